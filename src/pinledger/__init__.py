@@ -1,0 +1,1 @@
+"""A declarative test suite for the memory knobs of model-server deployments."""

@@ -1,0 +1,1 @@
+"""Runs ledgers and checks over a repository and gathers one Report."""

@@ -1,0 +1,1 @@
+"""Spans, quantities, formulas, verdicts, the solver and findings. No I/O."""

@@ -1,0 +1,110 @@
+"""What a check reports, and the catalogue of rules that can report it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pinledger.core.source import Span
+
+Severity = Literal["error", "warning", "note"]
+"""An error is certain and blocks, a warning is likely, a note is for interest."""
+
+PINS_PREFIX = "pins-"
+"""Starts the id of each rule that `update` mends."""
+
+CATALOGUE: dict[str, Rule] = {}
+
+
+class Label(NamedTuple):
+    span: Span
+    text: str
+
+
+class Fix(NamedTuple):
+    knob: str
+    value: str
+    """As it would be typed in its file."""
+    advice: str = ""
+    """The fix in words, when `knob=value` does not say it all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    severity: Severity
+    message: str
+    span: Span | None
+    remedy: str = ""
+    label: str = ""
+    related: Sequence[Label] = ()
+    details: Sequence[str] = ()
+    fixes: Sequence[Fix] = ()
+    ledger: str | None = None
+    guard: str | None = None
+    server: str | None = None
+    shortfall: float | None = None
+    """How far an arithmetic check is from holding, in base units, so that two runs can tell which is worse."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A kind of finding. Declare each once, at module level, beside the code that raises it."""
+
+    id: str
+    severity: Severity
+    """The usual severity. A finding may be lower where it is less certain."""
+    summary: str
+    remedy: str
+
+    def __post_init__(self) -> None:
+        if CATALOGUE.setdefault(self.id, self) != self:
+            raise ValueError(f"rule {self.id} is declared twice")
+
+    def at(
+        self,
+        span: Span | None,
+        message: str,
+        remedy: str = "",
+        *,
+        severity: Severity | None = None,
+        label: str = "",
+        related: Sequence[Label] = (),
+        details: Sequence[str] = (),
+        fixes: Sequence[Fix] = (),
+    ) -> Finding:
+        severity = severity or self.severity
+        return Finding(self.id, severity, message, span, remedy or self.remedy, label, related, details, fixes)
+
+    def error(self, span: Span | None, message: str, remedy: str = "") -> InputError:
+        """For `raise`, where reading cannot go on."""
+        return InputError(self.at(span, message, remedy))
+
+
+class InputError(Exception):
+    """Input that cannot be used. Whoever catches it reports its findings; it never reaches the user as a traceback."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(*findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "; ".join(finding.message for finding in self.findings)
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known spelling that `word` most likely stands for."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    matches = get_close_matches(word.casefold()[:200], by_folded, n=1, cutoff=cutoff)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A remedy for an unknown name: the nearest one, or else a few of those there are."""
+    names = sorted(known)
+    if match := nearest(word, names):
+        return f"did you mean {match}?"
+    return f"use one of: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}" if names else ""

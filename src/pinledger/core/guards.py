@@ -1,0 +1,96 @@
+"""Guards, and their verdicts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pinledger.core import arithmetic
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.findings import Severity
+from pinledger.core.formulas import Formula, Named, Operation
+from pinledger.core.quantities import Quantity
+from pinledger.core.source import Span
+from pinledger.core.values import INVALID_FORMULA, FormulaError, Judgement, Unknown
+
+Verdict = Literal["holds", "fails", "unproven", "owed", "waived"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Guard:
+    id: str
+    that: Formula
+    span: Span | None = None
+    """Where it is declared."""
+    message: str = ""
+    """What a failure says. `{by}` is the shortfall, and `{left}` and `{right}` are the values compared."""
+    remedy: str = ""
+    after_boot: bool = False
+    """Whether it may be owed until the deployed server has been observed."""
+    severity: Severity = "error"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Outcome:
+    guard: Guard
+    verdict: Verdict
+    slack: Quantity | None = None
+    """The room that is left, which is negative when it fails."""
+    gap: Unknown | None = None
+    """Why it is unproven or owed."""
+    judgement: Judgement | None = None
+
+
+def judge(guard: Guard, evaluator: Evaluator) -> Outcome:
+    """Holds if the whole range holds, and fails if none of it does. Raises InputError for an invalid formula."""
+    value = evaluator.value(guard.that, guard.span)
+    if isinstance(value, Judgement):
+        return Outcome(guard, "holds" if value.holds else "fails", judgement=value)
+    if isinstance(value, bool):
+        return Outcome(guard, "holds" if value else "fails", slack_of(guard.that, evaluator))
+    if isinstance(value, Unknown) and value.unit is None:
+        verdict: Verdict = "owed" if guard.after_boot and value.awaits_boot else "unproven"
+        return Outcome(guard, verdict, slack_of(guard.that, evaluator), value)
+    remedy = "compare it with something, as in `x <= limit`"
+    raise INVALID_FORMULA.error(guard.span, f"guard {guard.id}: `{guard.that}` is not a condition", remedy)
+
+
+def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation | None:
+    """The comparison that a verdict turns on. For `a and b`, that is the one that fails, or else the tighter one."""
+    node = evaluator.target(condition)
+    while isinstance(node, Named):
+        node = evaluator.target(node.formula)
+    if not isinstance(node, Operation):
+        return None
+    if node.operator in ("<=", "<", ">=", ">", "=="):
+        return node
+    if node.operator != "and":
+        return None
+    try:
+        open_parts = [part for part in node.operands if evaluator.truth(part) is not True]
+    except FormulaError:
+        open_parts = [node.operands[0]]  # it failed, so the part at fault was never reached
+    if open_parts:
+        failing = [part for part in open_parts if evaluator.truth(part) is False]
+        return deciding_comparison((failing or open_parts)[0], evaluator)
+    slacks = [(slack, part) for part in node.operands if (slack := slack_of(part, evaluator)) is not None]
+    if len({slack.unit.dimension for slack, _ in slacks}) != 1:
+        return None
+    return deciding_comparison(min(slacks, key=lambda pair: pair[0].low)[1], evaluator)
+
+
+def demand_and_limit(comparison: Operation) -> tuple[Formula, Formula]:
+    """The side that must be smaller, then the side that must be larger."""
+    left, right = comparison.operands
+    return (right, left) if comparison.operator in (">=", ">") else (left, right)
+
+
+def slack_of(condition: Formula, evaluator: Evaluator) -> Quantity | None:
+    comparison = deciding_comparison(condition, evaluator)
+    if comparison is None:
+        return None
+    demand, limit = (evaluator.value(side) for side in demand_and_limit(comparison))
+    if not (isinstance(demand, Quantity) and isinstance(limit, Quantity)):
+        return None
+    slack = arithmetic.subtract(limit, demand, "compare")
+    return arithmetic.negate(arithmetic.absolute(slack)) if comparison.operator == "==" else slack

@@ -1,0 +1,149 @@
+"""Exact quantities and ranges, with bytes and time as checked dimensions."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+from pinledger.core import limits
+
+Number = int | Fraction
+Dimension = tuple[int, int]
+"""The powers of bytes and of seconds."""
+
+COUNT: Dimension = (0, 0)
+SIZE: Dimension = (1, 0)
+TIME: Dimension = (0, 1)
+
+
+class Unit(NamedTuple):
+    name: str
+    scale: Number
+    dimension: Dimension
+
+
+PLAIN = Unit("", 1, COUNT)
+UNITS: dict[str, Unit] = {
+    unit.name: unit
+    for unit in (
+        Unit("B", 1, SIZE),
+        *(Unit(f"{prefix}B", 1000**power, SIZE) for power, prefix in enumerate("kMGTP", 1)),
+        *(Unit(f"{prefix}iB", 1024**power, SIZE) for power, prefix in enumerate("KMGTP", 1)),
+        Unit("pages", 4096, SIZE),
+        Unit("ms", Fraction(1, 1000), TIME),
+        Unit("s", 1, TIME),
+        Unit("min", 60, TIME),
+        Unit("h", 3600, TIME),
+        Unit("%", Fraction(1, 100), COUNT),
+        *(Unit(name, 1, COUNT) for name in ("tokens", "slots", "ranks")),
+    )
+}
+# `_MB` and `_GB` are left out on purpose: programs disagree on whether they are decimal.
+_UNIT_BY_NAME_ENDING = {
+    **{name.lower(): UNITS[name] for name in ("KiB", "MiB", "GiB", "TiB", "ms")},
+    "bytes": UNITS["B"],
+    "seconds": UNITS["s"],
+    "secs": UNITS["s"],
+    "minutes": UNITS["min"],
+    "hours": UNITS["h"],
+}
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+
+
+def exact(number: Number) -> Number:
+    """Whole numbers are kept as `int`, which is many times faster than `Fraction`."""
+    return number if type(number) is int or number.denominator != 1 else number.numerator
+
+
+def parse_number(text: str) -> Number | None:
+    """A plain decimal number in ASCII digits, or None."""
+    if len(text) > limits.NUMBER_DIGITS:
+        return None
+    if text.isascii() and text.isdigit():
+        return int(text)
+    return exact(Fraction(text)) if _DECIMAL.fullmatch(text) else None
+
+
+def unit_of_name(name: str) -> Unit:
+    """The unit that a name such as `HOST_POOL_MIB` declares."""
+    head, _, ending = name.replace("-", "_").rpartition("_")
+    return _UNIT_BY_NAME_ENDING.get(ending.lower(), PLAIN) if head else PLAIN
+
+
+def describe_dimension(dimension: Dimension) -> str:
+    names = {COUNT: "a plain number", SIZE: "a size", TIME: "a time"}
+    return names.get(dimension) or f"a quantity in {_base_unit(dimension).name}"
+
+
+def _base_unit(dimension: Dimension) -> Unit:
+    powers = [(name, power) for name, power in zip(("B", "s"), dimension, strict=True) if power]
+    above, below = (
+        " ".join(name if abs(power) == 1 else f"{name}^{abs(power)}" for name, power in powers if power * sign > 0)
+        for sign in (1, -1)
+    )
+    return Unit(f"{above}/{below}" if below else above, 1, dimension)
+
+
+def format_number(number: Number, places: int = 2, grouped: bool = True) -> str:
+    """Exact when `places` decimals are enough. Otherwise rounded, though never to zero."""
+    group = "," if grouped else ""
+    if number.denominator == 1:
+        return f"{number.numerator:{group}}"
+    while places < limits.NUMBER_DIGITS and round(abs(number) * 10**places) == 0:
+        places += 2
+    whole, part = divmod(round(abs(number) * 10**places), 10**places)
+    decimals = f"{part:0{places}}"
+    if (number * 10**places).denominator == 1:
+        decimals = decimals.rstrip("0")
+    return f"{'-' if number < 0 else ''}{whole:{group}}.{decimals}"
+
+
+class Quantity(NamedTuple):
+    """A closed range in base units (bytes, seconds). `unit` is how it is shown, and carries the dimension."""
+
+    low: Number
+    high: Number
+    unit: Unit = PLAIN
+
+    @classmethod
+    def of(cls, number: Number, unit: Unit | str = PLAIN) -> Quantity:
+        if isinstance(unit, str):
+            unit = UNITS[unit]
+        scaled = exact(number * unit.scale)
+        return cls(scaled, scaled, unit)
+
+    @classmethod
+    def in_base_units(cls, low: Number, high: Number, dimension: Dimension) -> Quantity:
+        return cls(low, high, _base_unit(dimension))
+
+    @property
+    def is_exact(self) -> bool:
+        return self.low == self.high
+
+    def shown_in(self, unit: Unit | str) -> Quantity:
+        return Quantity(self.low, self.high, UNITS[unit] if isinstance(unit, str) else unit)
+
+    def text(self, precise: bool = False) -> str:
+        """Such as `161,848 MiB` or `14.50 .. 14.60 GiB`. `precise` keeps every decimal that an input can have."""
+        unit = self.unit
+        if unit.dimension == SIZE and unit.scale < 2**20 and unit.name != "pages" and not precise:
+            largest = max(-self.low, self.high)
+            unit = UNITS["GiB"] if largest >= 2**30 else UNITS["MiB"] if largest >= 2**20 else unit
+        ends = [_format_in(self.low, unit, precise)]
+        if self.high != self.low and (high := _format_in(self.high, unit, precise)) != ends[0]:
+            ends.append(high)
+        return " .. ".join(ends) + (unit.name if unit.name in ("", "%") else f" {unit.name}")
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+def _format_in(number: Number, unit: Unit, precise: bool) -> str:
+    scale = unit.scale
+    if type(number) is int and type(scale) is int and number % scale == 0:
+        return f"{number // scale:,}"
+    scaled = Fraction(number) / scale
+    is_measure = unit.dimension != COUNT
+    text = format_number(scaled, 12 if precise else 2 if is_measure or abs(scaled) >= 100 else 4)
+    return f"{text}0" if is_measure and text[-2:-1] == "." else text

@@ -1,0 +1,79 @@
+"""Keeps secrets out of everything that is printed or written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+MASK = "***"
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORDS = frozenset(
+    {"password", "passwd", "passphrase", "secret", "secrets", "credential", "credentials", "apikey", "authorization"}
+)
+_SECRET_LAST_WORDS = frozenset({"token", "key", "pass", "pwd", "pat", "auth", "dsn"})
+_SECRET_PLURAL_AFTER = {"keys": {"api", "access"}, "tokens": {"api", "auth", "access", "bearer"}}
+# `bytes_per_token`, `eos_token` and `sort_key` are about text and tables, not access.
+_HARMLESS_BEFORE = frozenset({"per", "a", "max", "min", "first", "eos", "bos", "pad", "unk", "stop", "sort", "type"})
+
+_VALUE = r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|%s)"""
+_NAME = r"(?<![\w.-])([A-Za-z][\w.-]{0,100})"
+_FLAG = re.compile(r"""(?<![\w-])(--?[A-Za-z][\w-]{0,100})(?:=|["']?,?[ \t]+(?!["']?-))""" + _VALUE % r"[^\s,\]]+")
+_LINE_ASSIGNMENT = re.compile(
+    rf"""^[\s#;-]*(?:export\s+)?["']?{_NAME}["']?[ \t]*[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
+)
+_ASSIGNMENT = re.compile(_NAME + r"""(?=["']?(?:[ \t]*=[ \t]*|:[-=]|:[ \t]*)""" + _VALUE % r"[^\s,}]+" + ")")
+_NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
+_FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
+_SELF_EVIDENT = re.compile(
+    r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|[Bb]earer\s+([\w.~+/=-]{8,})"
+    r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
+)
+
+
+def is_secret(name: str) -> bool:
+    """True for `HF_TOKEN`, `--api-key` and `masterKey`; false for `MAX_NUM_BATCHED_TOKENS` and `--tokenizer`."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words:
+        return False
+    before = words[-2] if len(words) > 1 else ""
+    return (
+        not _SECRET_WORDS.isdisjoint(words)
+        or (words[-1] in _SECRET_LAST_WORDS and before not in _HARMLESS_BEFORE and words != ["key"])
+        or before in _SECRET_PLURAL_AFTER.get(words[-1], ())
+    )
+
+
+def secret_ranges(text: str) -> list[tuple[int, int]]:
+    """Where `text`, in any of the formats that are read, holds the value of a secret. Sorted and disjoint."""
+    ranges = [match.span(match.lastindex or 0) for match in _SELF_EVIDENT.finditer(text)]
+    for pattern in (_FLAG, _LINE_ASSIGNMENT, _ASSIGNMENT, _NAME_THEN_VALUE, _FLAG_THEN_ITEM):
+        ranges += [match.span(2) for match in pattern.finditer(text) if is_secret(match[1])]
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def mask(text: str) -> str:
+    """`text` with each secret that it can be seen to hold replaced."""
+    for start, end in reversed(secret_ranges(text)):
+        text = text[:start] + MASK + text[end:]
+    return text
+
+
+def mask_value(name: str, value: str) -> str:
+    return MASK if value and is_secret(name) else mask(value)
+
+
+def mask_words(words: Iterable[str]) -> list[str]:
+    """A command's words, with the values of secret flags and variables replaced."""
+    masked, hiding = [], False
+    for word in words:
+        if word.startswith("-"):
+            hiding = word.lstrip("-").replace("-", "_").isidentifier() and is_secret(word)
+        masked.append(MASK if hiding and not word.startswith("-") else mask(word))
+    return masked

@@ -1,0 +1,164 @@
+"""A string that remembers where each of its characters was typed.
+
+Readers cut, join and substitute `Text` as they would `str`, so a flag's value that came through an env file, a
+`${X:-default}` and a folded YAML block still points at the characters that `set` has to change.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from pinledger.core.source import Span
+
+Origin = Literal[
+    "literal",  # typed where it is used
+    "default",  # the default of ${X:-default}
+    "env-file",
+    "variable",  # a variable or macro that the same deployment defines
+    "config-file",
+    "config-map",
+    "engine-default",
+    "derived",  # follows from other knobs
+]
+_RUN = re.compile(r"\w+|\s+|.", re.DOTALL)
+
+
+class Piece(NamedTuple):
+    text: str
+    span: Span
+    origin: Origin = "literal"
+    unknown: str = ""
+    """Why the runtime's value cannot be known. `text` is then what was typed, such as `$(nproc)`."""
+
+    def cut(self, start: int, end: int) -> Piece:
+        span = self.span
+        if span.end - span.start == len(self.text):
+            span = Span(span.file, span.start + start, span.start + end)
+        return Piece(self.text[start:end], span, self.origin, self.unknown)
+
+
+class Text:
+    """Always holds at least one piece, so that even an empty value has a place."""
+
+    __slots__ = ("pieces", "value")
+
+    def __init__(self, pieces: tuple[Piece, ...]) -> None:
+        self.pieces = pieces
+        self.value = pieces[0].text if len(pieces) == 1 else "".join([piece.text for piece in pieces])
+
+    @classmethod
+    def at(cls, span: Span, origin: Origin = "literal") -> Text:
+        """The characters of `span`, as typed."""
+        return cls((Piece(span.text, span, origin),))
+
+    @classmethod
+    def placed(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
+        """A value that `span` stands for without spelling it, such as an escape or a computed number."""
+        return cls((Piece(value, span, origin),))
+
+    @classmethod
+    def unresolved(cls, span: Span, why: str, shown: str | None = None) -> Text:
+        """A value that only the runtime could supply."""
+        return cls((Piece(span.text if shown is None else shown, span, "literal", why),))
+
+    @classmethod
+    def aligned(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
+        """`value` was decoded from `span` by dropping quotes, indentation or escapes: find each part of it again."""
+        typed = span.text
+        at = typed.find(value)
+        if at >= 0:
+            return cls.at(Span(span.file, span.start + at, span.start + at + len(value)), origin)
+        runs: list[list[int]] = []  # start and end in the value, then in the typed text
+        cursor = 0
+        for run in _RUN.finditer(value):
+            word = run.group()
+            found = cursor if typed.startswith(word, cursor) else -1
+            if found < 0 and not word.isspace():
+                found = typed.find(word, cursor, cursor + len(word) + 512)
+            if found < 0:
+                runs.append([run.start(), run.end(), cursor, cursor])
+                continue
+            last = runs[-1] if runs else None
+            cursor = found + len(word)
+            if last and last[3] == found and last[1] - last[0] == last[3] - last[2]:
+                last[1], last[3] = run.end(), cursor
+            else:
+                runs.append([run.start(), run.end(), found, cursor])
+        file, base = span.file, span.start
+        return cls(tuple(Piece(value[a:b], Span(file, base + c, base + d), origin) for a, b, c, d in runs))
+
+    @classmethod
+    def join(cls, parts: Iterable[Text]) -> Text:
+        """Concatenates one or more texts."""
+        pieces = [piece for part in parts for piece in part.pieces]
+        return cls(tuple([piece for piece in pieces if piece.text or piece.unknown] or pieces[-1:]))
+
+    def __add__(self, other: Text) -> Text:
+        return Text.join((self, other))
+
+    def __getitem__(self, part: slice) -> Text:
+        start, end, _ = part.indices(len(self.value))
+        end = max(start, end)
+        if len(self.pieces) == 1:
+            return Text((self.pieces[0].cut(start, end),))
+        kept: list[Piece] = []
+        offset = 0
+        for piece in self.pieces:
+            after = offset + len(piece.text)
+            if start == end and after >= start:
+                return Text((piece.cut(start - offset, start - offset)._replace(unknown=""),))
+            if (after > start and offset < end) or (not piece.text and start <= offset <= end):
+                kept.append(piece.cut(max(start - offset, 0), min(end, after) - offset))
+            elif offset >= end:
+                break
+            offset = after
+        return Text(tuple(kept))
+
+    def strip(self, characters: str | None = None) -> Text:
+        start = len(self.value) - len(self.value.lstrip(characters))
+        return self[start : len(self.value.rstrip(characters))]
+
+    def coming_from(self, origin: Origin) -> Text:
+        """Marks what was literal as reached through `origin`. An origin nearer to the typed characters is kept."""
+        return Text(
+            tuple([Piece(p.text, p.span, origin, p.unknown) if p.origin == "literal" else p for p in self.pieces])
+        )
+
+    @property
+    def unknown(self) -> str:
+        """Why this cannot be known, or "" when it can. Check it before trusting `value`."""
+        for piece in self.pieces:
+            if piece.unknown:
+                return piece.unknown
+        return ""
+
+    @property
+    def origin(self) -> Origin:
+        return self._leading().origin
+
+    @property
+    def span(self) -> Span:
+        """Where to point: all of it when it was typed in one place, otherwise its most telling piece."""
+        lead = self._leading()
+        if len(self.pieces) == 1:
+            return lead.span
+        first, last = self.pieces[0].span, self.pieces[-1].span
+        together = all(piece.origin == lead.origin and piece.span.file is first.file for piece in self.pieces)
+        return Span(first.file, first.start, last.end) if together and first.start <= last.end else lead.span
+
+    @property
+    def editable(self) -> Span | None:
+        """The characters that spell this value, or None when it is put together from several places."""
+        span = self.span
+        return span if span.text == self.value and not self.unknown else None
+
+    def _leading(self) -> Piece:
+        for piece in self.pieces:
+            if piece.unknown or piece.origin != "literal":
+                return piece
+        return self.pieces[0]
+
+    def __repr__(self) -> str:
+        return f"Text({self.value!r}{', unknown' if self.unknown else ''} at {self.span!r})"

@@ -1,0 +1,1 @@
+"""One module an engine: its flags, its defaults by version and its log lines."""

@@ -1,0 +1,36 @@
+"""A launch, as its engine understands it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pinledger.core.findings import Finding
+from pinledger.core.formulas import Formula, Input
+from pinledger.launches.launch import Launch, Unresolved
+
+Version = tuple[int, ...]
+
+
+@dataclass(slots=True)
+class Server:
+    launch: Launch
+    engine: str
+    version: Version | None = None
+    """Only an official image's tag gives one."""
+    is_official: bool = False
+    """Whether the image is the engine's own. Any other build may have flags of its own."""
+    knobs: dict[str, Input] = field(default_factory=dict)
+    """By long name (`max_model_len`): every flag and engine variable that is set, and the defaults that are known."""
+    derived: dict[str, Formula] = field(default_factory=dict)
+    """`window`, `slots`, `gpu_fraction` and `ranks`, as `Named` formulas over the knobs, where the engine has them."""
+    findings: list[Finding] = field(default_factory=list)
+    """What the engine would refuse or misread in its arguments and variables."""
+    unresolved: list[Unresolved] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.launch.name
+
+    @property
+    def path(self) -> str:
+        return self.launch.span.path

@@ -1,0 +1,1 @@
+"""One module a runtime: what it would start, with which words, variables and limits."""

@@ -1,0 +1,80 @@
+"""What a runtime would start: the one shape that Compose, Kubernetes, systemd and scripts are all read into."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pinledger.core.findings import Finding
+from pinledger.core.formulas import Input
+from pinledger.core.source import Span
+from pinledger.core.text import Text
+
+Runtime = Literal["compose", "kubernetes", "docker", "systemd", "shell", "llama-swap"]
+
+
+class Unresolved(NamedTuple):
+    """Something that only the running system could say. It is listed, and never guessed."""
+
+    what: str
+    why: str
+    span: Span
+
+
+@dataclass(slots=True)
+class Container:
+    """Sizes are knobs whose value is a Quantity, or Unknown. None means that the deployment does not set it."""
+
+    image: Text | None = None
+    memory_limit: Input | None = None
+    memory_request: Input | None = None
+    shm_size: Input | None = None
+    shm: Literal["default", "sized", "unbounded", "unknown"] = "default"
+    """`default` is the runtime's 64 MiB, `sized` goes with `shm_size`, `unbounded` is the host's or has no limit."""
+    memlock: Input | None = None
+    """Its value is the word "unlimited" where there is no limit."""
+    gpu_count: Input | None = None
+    """None where the deployment asks for all GPUs, or does not say."""
+    gpu_ids: tuple[str, ...] = ()
+    """The cards that it names, when it names them."""
+    devices: tuple[str, ...] = ()
+    """Device paths that are passed in, such as /dev/kfd."""
+
+
+@dataclass(slots=True)
+class Launch:
+    name: str
+    """Unique in its file. A ledger's `server:` uses it."""
+    span: Span
+    runtime: Runtime
+    argv: list[Text]
+    """The program and its arguments, once shells, `env`, `exec` and `docker run` have been seen through."""
+    after_entrypoint: bool = False
+    """True when `argv` follows the image's own entrypoint, and so does not start with a program."""
+    env: dict[str, Text] = field(default_factory=dict)
+    env_is_partial: bool = False
+    """True when something outside the repository (a Secret, a missing env file) may set more variables."""
+    container: Container = field(default_factory=Container)
+    """Limits apply without an image too: a systemd unit has MemoryMax= and LimitMEMLOCK=."""
+    mounts: dict[str, str | Text] = field(default_factory=dict)
+    """By path as the server sees it: a file or folder of the repository, or a ConfigMap's content."""
+    active: bool = True
+    """False when it does not run as committed: no replicas, under a profile, or left out of its kustomization."""
+    replicas: int = 1
+    profiles: tuple[str, ...] = ()
+    """It runs only when one of these is switched on."""
+    swap_group: str | None = None
+    """Launches in one file that share a group replace each other, and never run together."""
+    findings: list[Finding] = field(default_factory=list)
+    """Traps on the way here. They are reported only if this turns out to be a model server."""
+    unresolved: list[Unresolved] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Found:
+    """What one file defines."""
+
+    launches: list[Launch] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """Faults of the whole file. They are reported only if the file defines, or plainly means to define, a server."""
+    unresolved: list[Unresolved] = field(default_factory=list)

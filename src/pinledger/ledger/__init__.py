@@ -1,0 +1,1 @@
+"""The ledger file: its models, name lookup, observations and pins."""

@@ -1,0 +1,125 @@
+"""The one interface through which files are seen, and its work-tree and overlay backings."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from typing import Protocol
+
+from pinledger.core import limits
+from pinledger.readers.ignore import Ignores
+
+OUTSIDE = "it is outside the repository"
+TOO_LARGE = f"it is larger than {limits.FILE_BYTES // 2**20} MiB"
+_NEVER_SEARCHED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "node_modules", "__pycache__"})
+
+
+class Tree(Protocol):
+    """Paths are relative to the root, with forward slashes. The root itself is ""."""
+
+    def read(self, path: str) -> bytes:
+        """Raises OSError, whose `strerror` says why in words fit to print. Too large a file is `errno.EFBIG`."""
+
+    def is_file(self, path: str) -> bool: ...
+
+    def files(self) -> list[str]:
+        """Every file that discovery may look at, sorted: those that .gitignore and .pinledgerignore leave."""
+
+
+class WorkTree:
+    def __init__(self, root: str) -> None:
+        self.root = os.path.realpath(root)
+        self._prefix = os.path.join(self.root, "")
+        self._real_folders: dict[str, str] = {}
+        self._files: list[str] | None = None
+
+    def real_path(self, path: str) -> str:
+        """Where `path` is on disk, after symbolic links. Raises OSError if that is outside the repository."""
+        if "\0" in path:
+            raise OSError(errno.EINVAL, "its name holds a NUL character")
+        folder, _, name = path.rpartition("/")
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.join(os.path.realpath(os.path.join(self.root, folder)), "")
+        real = self._real_folders[folder] + name
+        if name == ".." or os.path.islink(real):
+            real = os.path.realpath(real)
+        if not real.startswith(self._prefix):
+            raise OSError(errno.EXDEV, OUTSIDE)
+        return real
+
+    def read(self, path: str) -> bytes:
+        # Without O_NONBLOCK, opening a named pipe would wait for ever.
+        descriptor = os.open(
+            self.real_path(path), os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+        )
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.EISDIR, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a file")
+            if status.st_size > limits.FILE_BYTES:
+                raise OSError(errno.EFBIG, TOO_LARGE)
+            return os.read(descriptor, status.st_size)
+        finally:
+            os.close(descriptor)
+
+    def is_file(self, path: str) -> bool:
+        """True for a link that leads nowhere too, so that reading it says what is wrong."""
+        try:
+            return not stat.S_ISDIR(os.lstat(self._prefix + path).st_mode) and not os.path.isdir(self._prefix + path)
+        except (OSError, ValueError):
+            return False
+
+    def files(self) -> list[str]:
+        if self._files is None:
+            by_git, by_us = Ignores(".gitignore", self.read), Ignores(".pinledgerignore", self.read)
+            found = set(self._walk("", by_git, by_us))
+            if by_git.has_matched:
+                # .gitignore has no say over a file that is committed.
+                found.update(p for p in self._tracked() - found if self.is_file(p) and not by_us.hides_file(p))
+            self._files = sorted(found)
+        return self._files
+
+    def _walk(self, top: str, *ignores: Ignores) -> Iterator[str]:
+        folders = [top]
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(self._prefix + folder) as listing:
+                    entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
+            except OSError:
+                continue
+            if folder and ("pyvenv.cfg" in entries or ".git" in entries):
+                continue
+            active = [ignore for ignore in ignores if ignore.enter(folder, ignore.name in entries)]
+            for name, is_folder in entries.items():
+                path = f"{folder}{name}/" if is_folder else folder + name
+                if name in _NEVER_SEARCHED or any(ignore.hides_entry(folder, path) for ignore in active):
+                    continue
+                if is_folder:
+                    folders.append(path)
+                else:
+                    yield path
+
+    def _tracked(self) -> set[str]:
+        from pinledger.readers.git import tracked_files
+
+        return tracked_files(self.root)
+
+
+class Overlay:
+    """A tree with some files replaced or added: the state that an edit would bring about."""
+
+    def __init__(self, base: Tree, replaced: dict[str, bytes]) -> None:
+        self.base = base
+        self.replaced = replaced
+
+    def read(self, path: str) -> bytes:
+        return self.replaced[path] if path in self.replaced else self.base.read(path)
+
+    def is_file(self, path: str) -> bool:
+        return path in self.replaced or self.base.is_file(path)
+
+    def files(self) -> list[str]:
+        return sorted({*self.base.files(), *self.replaced})

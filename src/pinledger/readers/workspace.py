@@ -1,0 +1,108 @@
+"""A tree of files, with each one decoded, vetted and parsed at most once."""
+
+from __future__ import annotations
+
+import errno
+import posixpath
+import re
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError, Rule, nearest
+from pinledger.core.source import File, Span
+from pinledger.readers.tree import Tree
+
+T = TypeVar("T")
+
+UNREADABLE = Rule(
+    "file-unreadable",
+    "error",
+    "A file that is needed is missing, binary, outside the repository, or a Git LFS pointer.",
+    "point at a text file inside the repository",
+)
+MERGE_CONFLICT = Rule(
+    "merge-conflict",
+    "error",
+    "A file still holds merge-conflict markers, so it has two values for some knobs.",
+    "finish the merge, and remove the markers",
+)
+_CONFLICT = re.compile(r"^<{7}(?: .*)?\r?$", re.MULTILINE)
+_LFS_POINTER = "version https://git-lfs.github.com/spec/"
+
+
+def beside(path: str, relative: str) -> str:
+    """The path that `relative` names when it is written in the file at `path`."""
+    joined = posixpath.normpath(posixpath.join(posixpath.dirname(path), relative))
+    return "" if joined == "." else joined
+
+
+def vetted(file: File) -> File:
+    """Refuses what no reader should make sense of."""
+    text = file.text
+    if "\0" in text:
+        looks_wide = text[:64].count("\0") >= min(len(text), 64) // 3
+        cause = "holds NUL bytes: it is binary" + (", or UTF-16 without a byte-order mark" if looks_wide else "")
+        raise UNREADABLE.error(File(file.path, "").start, f"{file.path} {cause}", "save it as UTF-8 text")
+    if text.startswith(_LFS_POINTER):
+        raise UNREADABLE.error(file.start, f"{file.path} is a Git LFS pointer, not the file", "run `git lfs pull`")
+    if "<<<<<<<" in text and (marker := _CONFLICT.search(text)) and "\n>>>>>>>" in text:
+        raise MERGE_CONFLICT.error(file.line_span(Span(file, *marker.span()).line), "an unfinished merge starts here")
+    return file
+
+
+class Workspace:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._kept: dict[Hashable, Any] = {}
+        self._recent: dict[Hashable, Any] = {}
+
+    def file(self, path: str, named_at: Span | None = None) -> File:
+        """Raises InputError. `named_at` is where the path was written, which is where a missing file is reported."""
+        key = ("file", path)
+        if key not in self._recent:
+            try:
+                self._recent[key] = vetted(File.decode(path, self.tree.read(path)))
+            except OSError as error:
+                raise self._unreadable(path, error, named_at or File(path, "").start) from None
+        file: File = self._recent[key]
+        return file
+
+    def parsed(self, path: str, read: Callable[[File], T], named_at: Span | None = None) -> T:
+        """`read(file)`, remembered. Callers share the result, so they must not change it."""
+        return self.remember((read, path), lambda: read(self.file(path, named_at)))
+
+    def remember(self, key: Hashable, make: Callable[[], T], *, repo_wide: bool = False) -> T:
+        """`make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`."""
+        store = self._kept if repo_wide else self._recent
+        if key not in store:
+            store[key] = make()
+        value: T = store[key]
+        return value
+
+    def forget(self) -> None:
+        """Frees single files, so that memory stays flat over a large repository."""
+        self._recent.clear()
+
+    def names_in(self, folder: str) -> list[str]:
+        """The names of the discoverable files directly in `folder`."""
+        return self.remember("folders", self._by_folder, repo_wide=True).get(folder, [])
+
+    def _by_folder(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for path in self.tree.files():
+            folder, _, name = path.rpartition("/")
+            folders.setdefault(folder, []).append(name)
+        return folders
+
+    def _unreadable(self, path: str, error: OSError, span: Span) -> InputError:
+        if error.errno == errno.EFBIG:
+            return limits.OVER_LIMIT.error(span, f"cannot read {path}: {error.strerror}")
+        if error.errno in (errno.ENOENT, errno.ENOTDIR):
+            folder, _, name = path.rpartition("/")
+            match = nearest(name, set(self.names_in(folder)) - {name}, cutoff=0.8)
+            remedy = f"did you mean {match}?" if match else "correct the path, or add the file"
+            return UNREADABLE.error(span, f"{path} does not exist", remedy)
+        cause = "its symbolic links form a loop" if error.errno == errno.ELOOP else str(error.strerror).lower()
+        remedy = "make it readable to this user" if error.errno == errno.EACCES else ""
+        return UNREADABLE.error(span, f"cannot read {path}: {cause}", remedy)

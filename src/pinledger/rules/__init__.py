@@ -1,0 +1,1 @@
+"""Shipped rule modules, and the checks that need no configuration."""
