@@ -1,0 +1,69 @@
+"""Env files. There is no one format: each dialect is read as the program that consumes it would."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pinledger.core.findings import InputError
+from pinledger.core.limits import OVER_LIMIT
+from pinledger.core.source import File
+from pinledger.core.text import Text
+from pinledger.readers.env.model import DIALECTS, Dialect, EnvFile
+from pinledger.readers.env.plain import read_plain
+from pinledger.readers.env.traps import REFUSED
+
+__all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any"]
+
+ENV_LINES = 20_000
+"""In a file that is not all plain lines."""
+_READ_ONLY_IN_BASH = frozenset({"UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"})
+
+
+def read_env(
+    file: File,
+    dialect: Dialect,
+    inherited: Mapping[str, Text] | None = None,
+    *,
+    earlier: Mapping[str, Text] | None = None,
+    caller_may_export: bool = False,
+) -> EnvFile:
+    """Never raises: a file that the real reader refuses gives an error finding.
+
+    `inherited` is the caller's environment. The other two are for Compose: `earlier` is what the files before this one
+    set, and with `caller_may_export` a variable that nothing sets is unresolved rather than empty.
+    """
+    plain = read_plain(file)
+    if plain is not None and (dialect != "bash" or _READ_ONLY_IN_BASH.isdisjoint(plain.values)):
+        return plain
+    try:
+        if file.text.count("\n") > ENV_LINES:
+            raise OVER_LIMIT.error(file.start, f"{file.path} has more than {ENV_LINES:,} lines")
+        if dialect == "bash":
+            from pinledger.readers.shell.env_file import read_bash_env
+
+            return read_bash_env(file, inherited or {})
+        if file.encoding != "utf-8":
+            raise REFUSED.error(file.start, f"{file.path} is {file.encoding.upper()}, not UTF-8", "save it as UTF-8")
+        if dialect == "compose":
+            from pinledger.readers.env.compose import ComposeEnvReader
+
+            return ComposeEnvReader(file, inherited or {}, earlier or {}, caller_may_export).read()
+        if dialect == "systemd":
+            from pinledger.readers.env.systemd import read_systemd_env
+
+            return read_systemd_env(file)
+        from pinledger.readers.env.verbatim import read_kustomize_env, read_raw_env
+
+        return read_raw_env(file, inherited or {}) if dialect == "raw" else read_kustomize_env(file)
+    except InputError as error:
+        return EnvFile(findings=list(error.findings), refused=True)
+
+
+def read_env_any(file: File) -> EnvFile:
+    """For a file whose consumer is unknown. A key on which the dialects differ is unresolved, with a finding."""
+    plain = read_plain(file)
+    if plain is not None:
+        return plain
+    from pinledger.readers.env.consensus import consensus
+
+    return consensus({dialect: read_env(file, dialect) for dialect in DIALECTS})

@@ -1,0 +1,31 @@
+"""The usual env file: plain NAME=value lines, comments and blanks, which every dialect reads alike."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.core.source import File, Span
+from pinledger.core.text import Piece, Text
+from pinledger.readers.env.model import EnvFile
+
+_PLAIN_FILE = re.compile(
+    r"(?:(?:[A-Za-z_]\w*+=[\w./:,@%+=^-]*+|[ \t]*+(?:#[^\n\r\0\udc80-\udcff]*+(?<!\\))?)(?:\n|\Z))*+", re.ASCII
+)
+_ASSIGNMENT = re.compile(r"^(\w+)=(.*)", re.MULTILINE)
+
+
+def read_plain(file: File) -> EnvFile | None:
+    """None when some line needs its dialect's own reader."""
+    if file.bom or not _PLAIN_FILE.fullmatch(file.text):
+        return None
+    values: dict[str, Text] = {}
+    key_spans: dict[str, Span] = {}
+    for match in _ASSIGNMENT.finditer(file.text):
+        key, value = match.groups()
+        if key in values:
+            return None
+        start, end = match.span()
+        equals = start + len(key)
+        key_spans[key] = Span(file, start, equals)
+        values[key] = Text((Piece(value, Span(file, equals + 1, end), "env-file"),))
+    return EnvFile(values, key_spans)
