@@ -1,0 +1,28 @@
+"""Kubernetes: manifests, kustomizations, Flux, and the charts and operators that are known here.
+
+A file's resources are `place`d (through each kustomization and Flux Kustomization that takes them in), turned into
+pods by a module of `shapes`, and read container by container in `pods`.
+"""
+
+from __future__ import annotations
+
+from pinledger.core.source import File
+from pinledger.launches.launch import Found
+from pinledger.readers.workspace import Workspace
+
+_IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "Application", "modelSpec")
+_IN_VALUES = ("containers:", '"containers"', "modelSpec", "valuesInline")
+
+
+def may_hold(path: str) -> bool:
+    return path.endswith((".yaml", ".yml", ".json"))
+
+
+def read(workspace: Workspace, file: File) -> Found:
+    text = file.text
+    is_manifest = "apiVersion" in text and any(word in text for word in _IN_MANIFESTS)
+    if not (is_manifest or "values" in file.path.rpartition("/")[2] or any(word in text for word in _IN_VALUES)):
+        return Found()
+    from pinledger.launches.kubernetes.reader import read_manifests
+
+    return read_manifests(workspace, file)

@@ -1,0 +1,95 @@
+"""Reading the strings of one container, and the ConfigMaps that it refers to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pinledger.core.findings import Label, Rule, did_you_mean
+from pinledger.core.secrets import is_secret
+from pinledger.core.text import Text
+from pinledger.launches.kubernetes.nodes import truth_at, typed_value
+from pinledger.launches.kubernetes.placement import Match, Placement
+from pinledger.launches.kubernetes.workload import Workload
+from pinledger.launches.launch import Launch, Unresolved
+from pinledger.readers.document import Node, Scalar, entries_at, string_at, text_at
+
+MISSING_KEY = Rule(
+    "k8s-configmap-key",
+    "error",
+    "A container needs a key that its ConfigMap lacks, so it never starts.",
+    "add the key to the ConfigMap",
+)
+NOT_A_STRING = Rule(
+    "k8s-not-a-string",
+    "error",
+    "An argument, a variable or a ConfigMap entry is not a YAML string, so the API server refuses the resource.",
+    "put it in quotes",
+)
+OUTSIDE = "it is not in the repository, or more than one has that name"
+
+
+@dataclass(slots=True)
+class ContainerReader:
+    """What the readers of one container share."""
+
+    placement: Placement
+    workload: Workload
+    launch: Launch
+
+    def string(self, node: Node, what: str, name: str = "") -> Text:
+        """A field that the API server accepts only as a string. A null is an empty one."""
+        value = typed_value(node)
+        if not isinstance(node, Scalar):
+            message = f"{what} is a list or a mapping, not a string"
+            self.launch.findings.append(NOT_A_STRING.at(node.span, message, "put all of it in single quotes"))
+            return Text.unresolved(node.span, "it is not a string", "...")
+        if value is None:
+            return Text.placed("", node.span)
+        if not isinstance(value, str):
+            message = f"{what} is a {'boolean' if isinstance(value, bool) else 'number'} in YAML, not a string"
+            remedy = "" if is_secret(name) else f'write "{node.raw}", with the quotes'
+            self.launch.findings.append(NOT_A_STRING.at(node.span, message, remedy))
+        return node.text
+
+    def config_map(self, reference: Node) -> tuple[Match | None, dict[str, Text]]:
+        name = string_at(reference, "name")
+        match = self.workload.find(self.placement, "ConfigMap", name)
+        if match is None:
+            return None, {}
+        self.launch.findings += match.resource.findings
+        self.launch.unresolved += match.resource.unresolved
+        data = {
+            key: Text.unresolved(node.span, "it is binary data", "...")
+            for key, node in entries_at(match.resource.node, "binaryData").items()
+        }
+        for key, node in entries_at(match.resource.node, "data").items():
+            data[key] = self.string(node, f"{key} in ConfigMap {name}", key).coming_from("config-map")
+        return match, data
+
+    def entry(self, reference: Node, key: Text) -> Text | None:
+        """None when an optional key is absent."""
+        match, data = self.config_map(reference)
+        name = string_at(reference, "name")
+        if key.value in data:
+            return data[key.value]
+        if match and not match.resource.unresolved and not key.unknown:
+            if truth_at(reference, "optional"):
+                return None
+            self.launch.findings.append(
+                MISSING_KEY.at(
+                    key.span,
+                    f"ConfigMap {name} has no key {key.value}",
+                    did_you_mean(key.value, data),
+                    severity="error" if match.is_certain else "warning",
+                    related=[Label(match.resource.span, "defined here")],
+                )
+            )
+        why = f"ConfigMap {name} does not state it" if match else f"it comes from ConfigMap {name}: {OUTSIDE}"
+        return Text.unresolved(key.span, why, f"<{key.value}>")
+
+    def not_read(self, kind: str, reference: Node) -> None:
+        name = text_at(reference, "name")
+        why = "Secrets are never read" if kind == "Secret" else OUTSIDE
+        self.launch.unresolved.append(
+            Unresolved(f"{kind} {string_at(reference, 'name')}", why, (name or reference).span)
+        )

@@ -1,0 +1,29 @@
+"""One module for each family of documents that defines pods. Each turns its own into workloads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pinledger.launches.kubernetes.placement import Placement
+from pinledger.launches.kubernetes.resources import Resource
+from pinledger.launches.kubernetes.shapes import charts, kserve, llmkube, manifests, production_stack
+from pinledger.launches.kubernetes.workload import Workload
+
+Shape = Callable[[Placement], list[Workload]]
+
+_BY_GROUP_AND_KIND: dict[tuple[str, str], Shape] = {
+    ("", ""): charts.from_values_file,
+    ("helm.toolkit.fluxcd.io", "HelmRelease"): charts.from_helm_release,
+    ("argoproj.io", "Application"): charts.from_argo_application,
+    ("inference.llmkube.dev", "InferenceService"): llmkube.from_inference_service,
+    ("production-stack.vllm.ai", "VLLMRuntime"): production_stack.from_vllm_runtime,
+    ("serving.kserve.io", "InferenceService"): kserve.from_inference_service,
+    ("serving.kserve.io", "ServingRuntime"): kserve.from_serving_runtime,
+    ("serving.kserve.io", "ClusterServingRuntime"): kserve.from_serving_runtime,
+}
+
+
+def shape_of(resource: Resource) -> Shape | None:
+    """None for a resource that defines no container."""
+    shape = _BY_GROUP_AND_KIND.get((resource.group if resource.kind else "", resource.kind))
+    return shape or (manifests.from_manifest if manifests.holds_containers(resource) else None)

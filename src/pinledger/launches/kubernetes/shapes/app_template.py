@@ -1,0 +1,173 @@
+"""The bjw-s app-template chart."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pinledger.launches.kubernetes.nodes import build, count_at, key_span, truth_at, with_entry
+from pinledger.launches.kubernetes.patches import merge
+from pinledger.launches.kubernetes.resources import Resource
+from pinledger.launches.kubernetes.shapes.helm import Release
+from pinledger.launches.kubernetes.shapes.manifests import image_of
+from pinledger.launches.kubernetes.workload import ENGINE_WORD, Workload
+from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, text_at
+
+
+def fits(values: Node) -> bool:
+    return any(entries_at(controller, "containers") for controller in entries_at(values, "controllers").values())
+
+
+def from_values(release: Release) -> list[Workload]:
+    values, workloads = release.values, []
+    controllers = {key: node for key, node in entries_at(values, "controllers").items() if entries_at(node)}
+    made_by_chart = _objects(release, "configMaps", "ConfigMap") + _objects(release, "service", "Service")
+    for key, controller in controllers.items():
+        pod = {
+            "enableServiceLinks": "false",
+            **entries_at(values, "defaultPodOptions"),
+            **entries_at(controller, "pod"),
+            "volumes": [_volume(name, item) for name, item in _enabled(values, "persistence").items()],
+        }
+        for group in ("containers", "initContainers"):
+            pod[group] = [_container(release, key, group, name) for name in _enabled(controller, group)]
+        replicas = count_at(controller, "replicas")
+        is_suspended = truth_at(controller, "cronjob", "suspend") or truth_at(controller, "job", "suspend")
+        workload = Workload(
+            release.name if len(controllers) == 1 else f"{release.name}/{key}",
+            key_span(node_at(values, "controllers") or values, key),
+            build(pod, controller.span),
+            1 if replicas is None else replicas,
+            active=truth_at(controller, "enabled", default=True) and not is_suspended,
+            made_by_chart=made_by_chart,
+            findings=release.take_findings(),
+        )
+        workloads.append(workload)
+    return workloads
+
+
+def _enabled(node: Node | None, key: str) -> dict[str, Node]:
+    items = entries_at(node, key).items()
+    return {name: item for name, item in items if isinstance(item, Mapping) and truth_at(item, "enabled", default=True)}
+
+
+def _alias(identifier: str) -> str:
+    """A name that only a reference by identifier can reach."""
+    return f"<{identifier}>"
+
+
+def _objects(release: Release, key: str, kind: str) -> list[Resource]:
+    values, objects = release.values, []
+    full_name = string_at(values, "global", "fullnameOverride") or release.installed_as
+    items = _enabled(values, key)
+    always_appends = truth_at(values, "global", "alwaysAppendIdentifierToResourceName")
+    for identifier, item in items.items():
+        long_name = f"{full_name}-{identifier}"
+        is_long = (len(items) > 1 or always_appends) and not f"-{full_name}".endswith(f"-{identifier}")
+        parts = (string_at(item, "prefix"), long_name if is_long else full_name, string_at(item, "suffix"))
+        name = string_at(item, "forceRename") or "-".join(filter(None, parts))
+        node = build(
+            {"data": node_at(item, "data"), "binaryData": node_at(item, "binaryData"), "spec": item}, item.span
+        )
+        # Before version 4, the identifier was appended to every ConfigMap's name.
+        names = (_alias(identifier), long_name, name)
+        objects.append(replace(Resource.of(node), kind=kind, names=names, span=item.span))
+    return objects
+
+
+def _volume(name: str, item: Node) -> dict[str, object]:
+    kind = string_at(item, "type")
+    sources = {
+        "emptyDir": {"emptyDir": item},
+        "hostPath": {"hostPath": {"path": node_at(item, "hostPath")}},
+        "configMap": {"configMap": {**entries_at(item), "name": _referred_name(item)}},
+        "custom": entries_at(item, "volumeSpec"),
+    }
+    source = sources.get(kind)
+    return {**(source if isinstance(source, dict) else {}), "name": name}
+
+
+def _referred_name(reference: Node | None) -> object:
+    identifier = string_at(reference, "identifier")
+    return _alias(identifier) if identifier else node_at(reference, "name")
+
+
+def _container(release: Release, controller_key: str, group: str, name: str) -> dict[str, object]:
+    controller = node_at(release.values, "controllers", controller_key)
+    container = entries_at(controller, group)[name]
+    defaults = node_at(controller, "defaultContainerOptions")
+    if defaults and string_at(controller, "defaultContainerOptionsStrategy") == "merge":
+        container = merge(defaults, container, {}) or container
+    own = {
+        key: node
+        for key, node in entries_at(container).items()
+        if string_at(node) or entries_at(node) or items_at(node)
+    }
+    options = entries_at(defaults) | own
+    image = options.get("image")
+    if image and (tag := release.printed(node_at(image, "tag"), "tag", "warning")):
+        image = with_entry(image, "tag", Scalar.of_text(tag))
+    return {
+        **options,
+        "name": build(name, container.span),
+        "image": image_of(image),
+        **{key: [node] for key in ("command", "args") if isinstance(node := options.get(key), Scalar)},
+        "env": [_variable(release, key, value) for key, value in _variables(options.get("env"))],
+        "envFrom": [_env_source(release, source) for source in items_at(options.get("envFrom"))],
+        "volumeMounts": _mounts(release.values, controller_key, name),
+    }
+
+
+def _variables(env: Node | None) -> list[tuple[str, Node]]:
+    """A list keeps its order. A mapping is sorted by name, with each variable after those in its `dependsOn`."""
+    if not isinstance(env, Mapping):
+        return [(string_at(item, "name"), with_entry(item, "name", None)) for item in items_at(env)]
+    waiting: dict[str, set[str]] = {}
+    for name, value in env.entries.items():
+        needs = [string_at(need) for need in items_at(value, "dependsOn")] or [string_at(value, "dependsOn")]
+        waiting[name] = {need for need in needs if need in env.entries}
+    order = sorted(name for name, needs in waiting.items() if not needs)
+    waiting = {name: needs for name, needs in sorted(waiting.items()) if needs}
+    for done in order:
+        for name in [name for name, needs in waiting.items() if done in needs]:
+            waiting[name].discard(done)
+            if not waiting[name]:
+                order.append(name)
+                del waiting[name]
+    return [(name, env.entries[name]) for name in [*order, *waiting]]
+
+
+def _variable(release: Release, name: str, entry: Node) -> Node:
+    value = entry if isinstance(entry, Scalar) else node_at(entry, "value")
+    if value:
+        is_engines = ENGINE_WORD.match(name) or name.startswith(("LLAMA_", "LMCACHE_"))
+        text = release.printed(value, name, "error" if is_engines else "warning")
+        return build({"name": name, "value": text or value}, entry.span)
+    source = node_at(entry, "valueFrom") or with_entry(entry, "dependsOn", None)
+    if reference := node_at(source, "configMapKeyRef"):
+        source = build({"configMapKeyRef": {**entries_at(reference), "name": _referred_name(reference)}}, source.span)
+    return build({"name": name, "valueFrom": source}, entry.span)
+
+
+def _env_source(release: Release, source: Node) -> Node:
+    entry: dict[str, object] = {"prefix": node_at(source, "prefix")}
+    for short in ("configMap", "secret"):
+        if name := text_at(source, short):
+            is_identifier = name.value in entries_at(release.values, f"{short}s")
+            entry[f"{short}Ref"] = {"name": _alias(name.value) if is_identifier else name}
+        elif reference := node_at(source, f"{short}Ref"):
+            entry[f"{short}Ref"] = {"name": _referred_name(reference)}
+    return build(entry, source.span)
+
+
+def _mounts(values: Node, controller: str, container: str) -> list[dict[str, object]]:
+    mounts: list[dict[str, object]] = []
+    for name, item in _enabled(values, "persistence").items():
+        default = string_at(item, "hostPath") or f"/{name}"
+        places = items_at(item, "globalMounts") + items_at(item, "advancedMounts", controller, container)
+        if not items_at(item, "globalMounts") and not entries_at(item, "advancedMounts"):
+            places = [build({}, item.span)]
+        mounts += [
+            {"name": name, "mountPath": string_at(place, "path") or default, "subPath": node_at(place, "subPath")}
+            for place in places
+        ]
+    return mounts

@@ -1,0 +1,125 @@
+"""Pods and containers wherever they are nested: in the built-in workloads, and in any custom resource."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pinledger.core.text import Text
+from pinledger.launches.kubernetes.environment import is_run_by_shell
+from pinledger.launches.kubernetes.nodes import build, count_at, truth_at, with_entry
+from pinledger.launches.kubernetes.placement import Placement
+from pinledger.launches.kubernetes.resources import Resource
+from pinledger.launches.kubernetes.workload import Workload
+from pinledger.readers.document import Mapping, Node, Sequence, items_at, node_at, string_at, text_at
+
+# Controllers that add nothing to a pod but these variables.
+_INJECTED_BY_KIND = {
+    **dict.fromkeys(("Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController"), ()),
+    **dict.fromkeys(("Rollout", "DeploymentConfig"), ()),
+    **dict.fromkeys(("Job", "CronJob"), ("JOB_COMPLETION_INDEX",)),
+    "LeaderWorkerSet": ("LWS_LEADER_ADDRESS", "LWS_GROUP_SIZE", "LWS_WORKER_INDEX"),
+}
+_NEVER_RUN = frozenset({"CustomResourceDefinition", "ConfigMap", "Kustomization", "Policy", "ClusterPolicy"})
+_NOT_SEARCHED = frozenset({"metadata", "status", "initContainers", "initContainer"})
+_UNTELLING_KEYS = frozenset({"spec", "template", "jobTemplate", "podTemplate", "leaderWorkerTemplate", "container"})
+
+
+class NestedPod(NamedTuple):
+    pod: Node
+    role: str
+    """The nearest key or name above it that tells it from its resource's other pods."""
+    replicas: int
+    is_suspended: bool
+
+
+def holds_containers(resource: Resource) -> bool:
+    return resource.kind not in _NEVER_RUN and any(pods_in(resource.node))
+
+
+def pods_in(node: Node, role: str = "", replicas: int = 1, is_suspended: bool = False) -> Iterator[NestedPod]:
+    if isinstance(node, Sequence):
+        for item in node.items:
+            yield from pods_in(
+                item, string_at(item, "groupName") or string_at(item, "name") or role, replicas, is_suspended
+            )
+    if not isinstance(node, Mapping):
+        return
+    counts = [count for key in ("replicas", "replicaCount") if (count := count_at(node, key)) is not None]
+    replicas *= counts[0] if counts else 1
+    is_suspended = is_suspended or truth_at(node, "suspend") or not truth_at(node, "enabled", default=True)
+    if any(node_at(container, "image") for container in items_at(node, "containers")):
+        yield NestedPod(node, role, replicas, is_suspended)
+    elif container := _lone_container(node):
+        yield NestedPod(with_entry(node, "containers", build([container], node.span)), role, replicas, is_suspended)
+    else:
+        for key, child in node.entries.items():
+            if key not in _NOT_SEARCHED:
+                below = role if key in _UNTELLING_KEYS else key.removesuffix("Template")
+                yield from pods_in(child, below, replicas * _workers(node, key), is_suspended)
+
+
+def _workers(node: Node, key: str) -> int:
+    """A LeaderWorkerSet's `size` counts the leader, which is a worker too unless it has its own template."""
+    if key != "workerTemplate":
+        return 1
+    return max(0, (count_at(node, "size") or 1) - bool(node_at(node, "leaderTemplate")))
+
+
+def image_of(node: Node | None) -> Text | None:
+    """An image as one string, or as the parts that charts ask for."""
+    image = text_at(node) or text_at(node, "repository")
+    if image and (registry := text_at(node, "registry")) and registry.value:
+        image = registry + Text.placed("/", registry.span) + image
+    for mark, key in ((":", "tag"), ("@", "digest")):
+        if image and (part := text_at(node, key)) and part.value:
+            image = image + Text.placed(mark, part.span) + part
+    return image
+
+
+def _lone_container(node: Mapping) -> Node | None:
+    """An image beside a list of arguments, outside any `containers` list."""
+    image = image_of(node_at(node, "image"))
+    if not image:
+        return None
+    command = items_at(node, "command") or items_at(node, "image", "command")
+    args = items_at(node, "args") + items_at(node, "extraArgs")
+    return (
+        build({**node.entries, "image": image, "command": command, "args": args}, node.span) if command + args else None
+    )
+
+
+def from_manifest(placement: Placement) -> list[Workload]:
+    resource = placement.resource
+    workloads: list[Workload] = []
+    for pod, role, replicas, is_suspended in pods_in(resource.node):
+        if resource.group == "ray.io":
+            pod = _as_ray_runs_it(pod)
+        elif resource.group == "serving.knative.dev" and not node_at(pod, "enableServiceLinks"):
+            pod = with_entry(pod, "enableServiceLinks", build("false", pod.span))
+        is_first = not workloads
+        workloads.append(
+            Workload(
+                resource.name if is_first else f"{resource.name}/{role}",
+                resource.span if is_first or pod.span.path != resource.span.path else pod.span,
+                pod,
+                replicas,
+                active=not is_suspended,
+                is_complete=resource.kind in _INJECTED_BY_KIND,
+                injected=_INJECTED_BY_KIND.get(resource.kind, ()),
+            )
+        )
+    return workloads
+
+
+def _as_ray_runs_it(pod: Node) -> Node:
+    """KubeRay replaces the entrypoint: a shell runs the first container's words, joined by spaces, then `ray start`."""
+    first, *others = items_at(pod, "containers")
+    words = [text for key in ("command", "args") for item in items_at(first, key) if (text := text_at(item))]
+    if not words:
+        return with_entry(pod, "containers", build(others, pod.span))
+    if not is_run_by_shell([word.value for word in words]):
+        script = Text.join([part for word in words for part in (word, Text.placed(" ", word.span))]).strip()
+        first = with_entry(first, "command", build(["bash", "-c"], first.span))
+        first = with_entry(first, "args", build([script], first.span))
+    return with_entry(pod, "containers", build([first, *others], pod.span))

@@ -1,0 +1,196 @@
+"""vLLM's production stack: its chart's `modelSpec` entries, and its operator's VLLMRuntime."""
+
+from __future__ import annotations
+
+from pinledger.core.quantities import parse_number
+from pinledger.core.text import Text
+from pinledger.launches.kubernetes.nodes import build, count_at, key_span, truth_at
+from pinledger.launches.kubernetes.placement import Placement
+from pinledger.launches.kubernetes.resources import Resource
+from pinledger.launches.kubernetes.shapes.flags import Flag, words_for
+from pinledger.launches.kubernetes.shapes.helm import Release
+from pinledger.launches.kubernetes.shapes.manifests import image_of
+from pinledger.launches.kubernetes.workload import Workload
+from pinledger.readers.document import Node, entries_at, items_at, node_at, string_at, text_at
+
+_CHART_MODEL = (
+    Flag("enableLoRA", "--enable-lora", "switch"),
+    Flag("enableTool", "--enable-auto-tool-choice", "switch"),
+    Flag("toolCallParser", "--tool-call-parser"),
+)
+_CHART_CONFIG = (
+    Flag("enableChunkedPrefill", "--enable-chunked-prefill", "either"),
+    Flag("enablePrefixCaching", "--enable-prefix-caching", "always"),
+    Flag("maxModelLen", "--max-model-len"),
+    Flag("dtype", "--dtype"),
+    Flag("tensorParallelSize", "--tensor-parallel-size"),
+    Flag("maxNumSeqs", "--max-num-seqs"),
+    Flag("gpuMemoryUtilization", "--gpu_memory_utilization"),
+    Flag("maxLoras", "--max_loras"),
+    Flag("runner", "--runner"),
+    Flag("convert", "--convert"),
+)
+_CHART_CONFIG_ON_RAY = (
+    Flag("enableChunkedPrefill", "--enable-chunked-prefill", "either"),
+    Flag("enablePrefixCaching", "--enable-prefix-caching", "switch"),
+    Flag("maxModelLen", "--max-model-len"),
+    Flag("dtype", "--dtype"),
+    Flag("tensorParallelSize", "--tensor-parallel-size"),
+    Flag("pipelineParallelSize", "--pipeline-parallel-size"),
+    Flag("maxNumSeqs", "--max-num-seqs"),
+    Flag("gpuMemoryUtilization", "--gpu-memory-utilization"),
+    Flag("maxLoras", "--max-loras"),
+)
+_OPERATOR = (
+    Flag("model.enableLoRA", "--enable-lora", "switch"),
+    Flag("model.enableTool", "--enable-auto-tool-choice", "switch"),
+    Flag("model.toolCallParser", "--tool-call-parser"),
+    Flag("vllmConfig.enableChunkedPrefill", "--enable-chunked-prefill", "always"),
+    Flag("vllmConfig.enablePrefixCaching", "--enable-prefix-caching", "always"),
+    Flag("model.maxModelLen", "--max-model-len", "positive"),
+    Flag("model.dtype", "--dtype"),
+    Flag("vllmConfig.tensorParallelSize", "--tensor-parallel-size", "positive"),
+    Flag("model.maxNumSeqs", "--max-num-seqs", "positive"),
+    Flag("vllmConfig.gpuMemoryUtilization", "--gpu_memory_utilization"),
+    Flag("vllmConfig.maxLoras", "--max_loras", "positive"),
+)
+_VLLM_IN_LMCACHE_IMAGE = "/opt/venv/bin/vllm"
+_CONFIGS = "<configs>"
+_SHM_MOUNT = {"name": "shm", "mountPath": "/dev/shm"}
+
+
+def fits(values: Node) -> bool:
+    return bool(items_at(values, "servingEngineSpec", "modelSpec"))
+
+
+def from_values(release: Release) -> list[Workload]:
+    engine = entries_at(release.values)["servingEngineSpec"]
+    return [_from_model(release, engine, model) for model in items_at(engine, "modelSpec") if entries_at(model)]
+
+
+def _from_model(release: Release, engine: Node, model: Node) -> Workload:
+    lmcache, config = node_at(model, "lmcacheConfig"), node_at(model, "vllmConfig")
+    head = node_at(model, "raySpec", "headNode") if truth_at(model, "raySpec", "enabled") else None
+    is_disaggregated = truth_at(lmcache, "enablePD")
+    buffer = release.printed(node_at(lmcache, "cpuOffloadingBufferSize"), "cpuOffloadingBufferSize")
+    env = [
+        *([{"name": "VLLM_USE_V1", "value": "0"}] if string_at(config, "v0") == "1" else []),
+        *items_at(engine, "env"),
+        *items_at(model, "env"),
+        *(_local_cpu("False", "0") if is_disaggregated else []),
+        *(_local_cpu("True", buffer) if buffer and parse_number(buffer.value) != 0 else []),
+    ]
+    if devices := release.printed(node_at(lmcache, "cudaVisibleDevices"), "cudaVisibleDevices"):
+        env.append({"name": "CUDA_VISIBLE_DEVICES", "value": devices})
+    configs = {key: release.printed(node, key) for key, node in entries_at(engine, "configs").items()}
+    secret = node_at(model, "envFromSecret") if string_at(model, "envFromSecret", "name") else None
+    has_shm = node_at(config, "tensorParallelSize") is not None
+    tag = release.printed(node_at(model, "tag"), "tag")
+    container = {
+        "name": "vllm",
+        "image": image_of(build({"repository": node_at(model, "repository"), "tag": tag}, model.span))
+        or Text.unresolved(model.span, "another values file must give the image", "<image>"),
+        "command": _chart_command(release, engine, model, on_ray=head is not None),
+        "env": env,
+        "envFrom": [{"configMapRef": {"name": _CONFIGS}} if configs else None, secret and {"secretRef": secret}],
+        "resources": _chart_resources(head or model, with_gpus=head is None),
+        "volumeMounts": [_SHM_MOUNT if has_shm else None, *items_at(model, "extraVolumeMounts")],
+    }
+    pod = {
+        "containers": [container],
+        "volumes": [_shm_volume(text_at(model, "shmSize") or "20Gi"), *items_at(model, "extraVolumes")],
+        "hostIPC": str(is_disaggregated),
+    }
+    replicas = None if head or truth_at(model, "keda", "enabled") else count_at(model, "replicaCount")
+    return Workload(
+        string_at(model, "name") or release.name,
+        (node_at(model, "name") or model).span,
+        build(pod, model.span),
+        1 if replicas is None else replicas,
+        active=truth_at(engine, "enableEngine", default=True) and truth_at(model, "enabled", default=True),
+        is_complete=head is None,
+        injected=("POD_IP", "HF_HOME", "HF_TOKEN", "VLLM_API_KEY", "PYTHONHASHSEED", "PROMETHEUS_MULTIPROC_DIR"),
+        made_by_chart=[Resource(build({"data": configs}, engine.span), "ConfigMap", (_CONFIGS,), "", engine.span)],
+        findings=release.take_findings(),
+    )
+
+
+def _chart_command(release: Release, engine: Node, model: Node, on_ray: bool) -> list[object]:
+    config, lmcache = node_at(model, "vllmConfig"), node_at(model, "lmcacheConfig")
+    is_lmcache_image = string_at(model, "repository") == "lmcache/vllm-openai" and not on_ray
+    words: list[object] = [_VLLM_IN_LMCACHE_IMAGE if is_lmcache_image else "vllm", "serve", _model(model)]
+    words += ["--host", "0.0.0.0", "--port", release.printed(node_at(engine, "containerPort"), "port") or "8000"]
+    words += ["--distributed-executor-backend", "ray"] if on_ray else []
+    words += words_for(_CHART_MODEL, model)
+    if config and entries_at(config):
+        words += words_for(_CHART_CONFIG_ON_RAY if on_ray else _CHART_CONFIG, config, printed=release.printed)
+        words += [release.printed(word, "this argument") or word for word in items_at(config, "extraArgs")]
+    words += words_for([Flag("modelRevision", "--revision")], model, printed=release.printed)
+    if lmcache and truth_at(lmcache, "enabled"):
+        is_v1 = string_at(config, "v1") == "1" if on_ray else string_at(config, "v0") != "1"
+        words += _kv_transfer(lmcache, is_v1, string_at(lmcache, "kvRole") or "kv_both")
+    if template := text_at(model, "chatTemplate"):
+        words += ["--chat-template", Text.placed("" if on_ray else "/templates/", template.span) + template]
+    return words
+
+
+def _chart_resources(model: Node, with_gpus: bool) -> Node:
+    """On Ray the ranks are spread over several pods, so one pod's GPUs do not bound them."""
+    if given := entries_at(model, "resources"):
+        memory_only = {side: {"memory": node_at(amounts, "memory")} for side, amounts in given.items()}
+        return build(given if with_gpus else memory_only, model.span)
+    gpu_type = string_at(model, "requestGPUType") or "nvidia.com/gpu"
+    gpus = {gpu_type: node_at(model, "requestGPU")} if with_gpus and count_at(model, "requestGPU") else {}
+    sides = {
+        f"{side}s": {"memory": node_at(model, f"{side}Memory"), "cpu": node_at(model, f"{side}CPU"), **gpus}
+        for side in ("request", "limit")
+    }
+    return build(sides, model.span)
+
+
+def from_vllm_runtime(placement: Placement) -> list[Workload]:
+    resource = placement.resource
+    spec = node_at(resource.node, "spec") or resource.node
+    config, lmcache, deployment = (node_at(spec, key) for key in ("vllmConfig", "lmCacheConfig", "deploymentConfig"))
+    is_v1 = truth_at(config, "v1")
+    args: list[object] = [_model(node_at(spec, "model") or spec), "--host", "0.0.0.0"]
+    args += [*words_for((Flag("vllmConfig.port", "--port"), *_OPERATOR), spec), *items_at(config, "extraArgs")]
+    args += ["--chat-template", "/etc/chat-template.json"] if string_at(spec, "model", "chatTemplate") else []
+    env: list[object] = [{"name": "VLLM_USE_V1", "value": str(int(is_v1))}]
+    if lmcache and truth_at(lmcache, "enabled"):
+        args += _kv_transfer(lmcache, is_v1, "kv_both")
+        buffer = text_at(lmcache, "cpuOffloadingBufferSize")
+        env += _local_cpu("True", buffer) if buffer and buffer.value else []
+    asked, image, shm = node_at(deployment, "resources"), node_at(deployment, "image"), text_at(deployment, "shmSize")
+    amounts = {key: node_at(asked, key) for key in ("cpu", "memory") if string_at(asked, key)}
+    if string_at(asked, "gpu"):
+        amounts[string_at(asked, "gpuType") or "nvidia.com/gpu"] = node_at(asked, "gpu")
+    container = {
+        "name": "vllm",
+        "image": image_of(build({**entries_at(image), "repository": node_at(image, "name")}, spec.span)),
+        "command": [_VLLM_IN_LMCACHE_IMAGE, "serve"],
+        "args": args,
+        "env": env + items_at(config, "env"),
+        "resources": {"limits": amounts},
+        "volumeMounts": [_SHM_MOUNT] if shm and shm.value else [],
+    }
+    pod = build({"containers": [container], "volumes": [shm and _shm_volume(shm)]}, resource.span)
+    replicas = count_at(deployment, "replicas")
+    return [Workload(resource.name, resource.span, pod, 1 if replicas is None else replicas)]
+
+
+def _model(model: Node) -> Text:
+    return text_at(model, "modelURL") or Text.unresolved(model.span, "no modelURL is given here", "<model>")
+
+
+def _kv_transfer(lmcache: Node, is_v1: bool, role: str) -> list[Text]:
+    settings = f'{{"kv_connector":"LMCacheConnector{"V1" if is_v1 else ""}","kv_role":"{role}"}}'
+    return [Text.placed(word, key_span(lmcache, "enabled"), "derived") for word in ("--kv-transfer-config", settings)]
+
+
+def _local_cpu(is_on: str, size: Text | str) -> list[dict[str, object]]:
+    return [{"name": "LMCACHE_LOCAL_CPU", "value": is_on}, {"name": "LMCACHE_MAX_LOCAL_CPU_SIZE", "value": size}]
+
+
+def _shm_volume(size: Text | str) -> dict[str, object]:
+    return {"name": _SHM_MOUNT["name"], "emptyDir": {"medium": "Memory", "sizeLimit": size}}

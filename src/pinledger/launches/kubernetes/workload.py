@@ -1,0 +1,40 @@
+"""The one shape that manifests, charts' values and operators' resources are all turned into: a pod."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from pinledger.core.findings import Finding
+from pinledger.core.source import Span
+from pinledger.launches.kubernetes.placement import Match, Placement
+from pinledger.launches.kubernetes.resources import Resource
+from pinledger.launches.launch import Unresolved
+from pinledger.readers.document import Node
+
+ENGINE_WORD = re.compile(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGNORECASE)
+"""A hint, for naming and listing. The engine layer decides what is a server."""
+
+
+@dataclass(slots=True)
+class Workload:
+    name: str
+    span: Span
+    pod: Node
+    """A PodSpec."""
+    replicas: int = 1
+    active: bool = True
+    is_complete: bool = True
+    """False when a chart or an operator that is not known here may add variables, volumes and limits."""
+    injected: tuple[str, ...] = ()
+    """Variables that its controller sets."""
+    made_by_chart: list[Resource] = field(default_factory=list)
+    """ConfigMaps and Services."""
+    findings: list[Finding] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)
+
+    def find(self, placement: Placement, kind: str, name: str) -> Match | None:
+        for resource in self.made_by_chart:
+            if resource.kind == kind and name in resource.names:
+                return Match(resource, is_certain=True)
+        return placement.find(kind, name)
