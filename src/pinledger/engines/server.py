@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from pinledger.core.findings import Finding
+from pinledger.core.findings import Finding, Severity
 from pinledger.core.formulas import Formula, Input
 from pinledger.launches.launch import Launch, Unresolved
 
@@ -26,6 +26,8 @@ class Server:
     findings: list[Finding] = field(default_factory=list)
     """What the engine would refuse or misread in its arguments and variables."""
     unresolved: list[Unresolved] = field(default_factory=list)
+    is_beyond_tables: bool = False
+    """Whether `version` is newer, or older, than every release that the engine's table was made from."""
 
     @property
     def name(self) -> str:
@@ -34,3 +36,9 @@ class Server:
     @property
     def path(self) -> str:
         return self.launch.span.path
+
+    def by_version(self, severity: Severity = "error") -> Severity:
+        """The severity of a finding that is true of some versions only."""
+        if self.is_beyond_tables:
+            return "note"
+        return "warning" if self.version is None and severity == "error" else severity

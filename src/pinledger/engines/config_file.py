@@ -1,0 +1,105 @@
+"""The YAML file that `--config` names, which vLLM and SGLang turn into more arguments."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+from collections.abc import Iterator
+
+from pinledger.core.findings import InputError
+from pinledger.core.text import Text
+from pinledger.engines.arguments import MALFORMED, Arguments, read_arguments, settle_loose
+from pinledger.engines.reading import SETTING_IGNORED, VALUE_REFUSED, Given, Reading
+from pinledger.readers.document import Mapping, Node, Scalar, Sequence, to_plain
+from pinledger.readers.workspace import beside
+from pinledger.readers.yaml import read_embedded_yaml, read_yaml
+
+# Both engines load YAML 1.1, where these are truth values too.
+_TRUTH = {word: value for value, words in ((True, "true yes on"), (False, "false no off")) for word in words.split()}
+
+
+def read_config(reading: Reading, named: list[Given], words: list[Text], *, negates: bool) -> Arguments:
+    """`negates` says whether `key: false` becomes `--no-key`. Otherwise it is dropped."""
+    given = named[-1]
+    path = given.values[0]
+    if len(named) > 1:
+        reading.report(MALFORMED, path.span, "--config is given twice", "merge the files: only one is allowed")
+    if not any(word.value == "--config" for word in words):
+        message = f"{reading.engine.title} accepts --config=FILE, and never loads the file"
+        reading.report(SETTING_IGNORED, path.span, message, "put a space in place of =", "error")
+        return Arguments()
+    if not path.unknown and not path.value.endswith((".yaml", ".yml")):
+        reading.report(VALUE_REFUSED, path.span, "--config must name a .yaml or .yml file", "rename the file")
+    try:
+        documents = None if path.unknown else _documents(reading, path)
+    except InputError as error:
+        reading.server.findings += error.findings
+        documents = None
+    if documents is None:
+        reading.leave_open(
+            path.value or "the config file", path.unknown or "it is not read from the repository", path.span
+        )
+        return Arguments()
+    if not documents:
+        return Arguments()
+    if not isinstance(documents[0], Mapping):
+        reading.report(
+            VALUE_REFUSED, documents[0].span, "a config file must be a mapping", "write `flag-name: value` lines"
+        )
+        return Arguments()
+    arguments = read_arguments(
+        reading, [word.coming_from("config-file") for word in _words(reading, documents[0], negates)]
+    )
+    settle_loose(reading, arguments)
+    return arguments
+
+
+def _documents(reading: Reading, path: Text) -> list[Node] | None:
+    launch, workspace = reading.launch, reading.workspace
+    assert workspace is not None
+    wanted = posixpath.normpath(path.value)
+    candidates = []
+    for target in sorted(launch.mounts, key=len, reverse=True):
+        mounted = launch.mounts[target]
+        if isinstance(mounted, Text) and target == wanted:
+            return None if mounted.unknown else read_embedded_yaml(mounted, [])
+        if isinstance(mounted, str) and f"{wanted}/".startswith(f"{target.rstrip('/')}/"):
+            candidates = [posixpath.normpath(posixpath.join(mounted, posixpath.relpath(wanted, target)))]
+            break
+    if not candidates and launch.container.image is None:
+        candidates = [
+            beside(launch.span.path, posixpath.basename(wanted) if posixpath.isabs(wanted) else wanted),
+            wanted,
+        ]
+    inside = (name for name in candidates if not name.startswith(("/", "../")))
+    found = next((name for name in inside if workspace.tree.is_file(name)), None)
+    return None if found is None else read_yaml(workspace.file(found, path.span), [])
+
+
+def _words(reading: Reading, config: Mapping, negates: bool) -> Iterator[Text]:
+    for key, node in config.entries.items():
+        name = Text.placed(f"--{key}", config.key_spans[key])
+        flag = reading.table.get(f"--{key.replace('_', '-')}")
+        truth = _TRUTH.get(node.raw.lower()) if isinstance(node, Scalar) and node.plain else None
+        if isinstance(node, Sequence):
+            yield from (name, *map(_value, node.items)) if node.items else ()
+        elif (
+            truth is None
+            or (flag and flag.arity != "none" and not reading.engine.dotted)
+            or (flag and flag.kind == "bool")
+        ):
+            yield from (name, _value(node))
+        elif truth:
+            yield name
+        elif negates and f"--no-{key}" in reading.table:
+            yield Text.placed(f"--no-{key}", config.key_spans[key])
+        elif flag and (knob := reading.engine.knobs.get(flag.knob)) and knob.default_in(reading.version) is True:
+            if flag.kind == "on":
+                message = f"`{key}: {_value(node).value}` is dropped from a config file, so it stays on"
+                reading.report(SETTING_IGNORED, node.span, message, f"write `no-{key.replace('_', '-')}: true`")
+
+
+def _value(node: Node) -> Text:
+    if not isinstance(node, Scalar):
+        return Text.placed(json.dumps(to_plain(node)), node.span)
+    return Text.placed("None", node.span) if node.value is None else node.text

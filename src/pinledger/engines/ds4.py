@@ -1,0 +1,62 @@
+"""`ds4-server`, whose disk store of KV checkpoints is sized by flags."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.core.quantities import UNITS
+from pinledger.core.text import Text
+from pinledger.engines.arguments import read_arguments, settle_loose
+from pinledger.engines.engine import Engine, Knob, Parsed
+from pinledger.engines.flags import Flag, knob_name, own_flags
+from pinledger.engines.reading import Reading
+from pinledger.engines.scalars import not_whole, python_float
+
+KNOBS = {
+    "ctx": Knob(32768, minimum=1),
+    "kv_disk_space_mb": Knob(4096, UNITS["MiB"], minimum=1),
+    "kv_cache_min_tokens": Knob(512, minimum=1),
+    "kv_cache_cold_max_tokens": Knob(30000, minimum=0),
+    "kv_cache_continued_interval_tokens": Knob(10000, minimum=0),
+    "kv_cache_boundary_trim_tokens": Knob(32, minimum=0),
+    "kv_cache_boundary_align_tokens": Knob(2048, minimum=0),
+    "kv_cache_reject_different_quant": Knob(False),
+}
+_FLAGS = {
+    "int": "ctx tokens threads port mtp-draft tool-memory-max-ids kv-disk-space-mb kv-cache-min-tokens "
+    "kv-cache-cold-max-tokens kv-cache-continued-interval-tokens kv-cache-boundary-trim-tokens "
+    "kv-cache-boundary-align-tokens",
+    "float": "mtp-margin dir-steering-ffn dir-steering-attn",
+    "text": "model mtp chdir host trace kv-disk-dir dir-steering-file backend",
+    "on": "cors kv-cache-reject-different-quant disable-exact-dsml-tool-replay quality warm-weights metal cuda cpu",
+}
+_SHORT = (Flag("-m", "model"), Flag("-c", "ctx", "int"), Flag("-n", "tokens", "int"), Flag("-t", "threads", "int"))
+
+
+def _whole(text: str) -> Parsed:
+    return Parsed(int(text)) if re.fullmatch(r"\s*[-+]?[0-9]{1,10}", text) else Parsed(None, *not_whole(text))
+
+
+ENGINE = Engine(
+    "ds4",
+    "ds4-server",
+    own_flags(
+        *_SHORT,
+        *(
+            Flag(f"--{name}", knob_name(name), kind, "none" if kind == "on" else "one")
+            for kind, names in _FLAGS.items()
+            for name in names.split()
+        ),
+    ),
+    KNOBS,
+    {"int": _whole, "float": python_float},
+    roles={"window": "--ctx"},
+)
+
+
+def read(reading: Reading, program: str, words: list[Text]) -> None:
+    arguments = read_arguments(reading, words)
+    reading.take(arguments.givens)
+    settle_loose(reading, arguments)
+    reading.fill_defaults()
+    reading.derive(window=reading.knobs["ctx"], slots=1, ranks=1)

@@ -1,0 +1,59 @@
+"""What an image's name says about the build inside it."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from pinledger.engines.flags import parse_version
+from pinledger.engines.server import Version
+
+_DOCKER_HUB = re.compile(r"(?:(?:index\.|registry-1\.)?docker\.io|registry\.hub\.docker\.com|mirror\.gcr\.io)/")
+_PLATFORM = (
+    r"cu[0-9]*|cuda[0-9]*|rocm[0-9]*|vulkan|intel|musa|cpu|x86_64|amd64|aarch64|arm64|runtime|ubuntu[0-9]*|mi[0-9]+x"
+)
+_RELEASE = re.compile(
+    rf"(?:(?:server|full|{_PLATFORM})-)*(?:v?([0-9]{{1,4}}\.[0-9]{{1,4}}\.[0-9]{{1,4}})(?:\.[0-9]+|\.post[0-9]+)?|(b[0-9]{{3,6}}))"
+    rf"(?:-(?:{_PLATFORM}))*"
+)
+_FLOATING = re.compile(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
+
+
+class Image(NamedTuple):
+    repository: str
+    """Without Docker Hub's host."""
+    tag: str
+    has_digest: bool
+
+
+class Build(NamedTuple):
+    is_official: bool = False
+    release: str = ""
+    """As its engine names it: `0.22.0`, `b6441`."""
+    version: Version | None = None
+    is_floating: bool = False
+    """Whether the tag follows the newest release."""
+    is_patched: bool = False
+    """Whether the deployment replaces some of the engine's own files."""
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether it is a release as published, and so has nothing that the tables lack."""
+        return (self.version is not None or self.is_floating) and not self.is_patched
+
+
+def parse_image(reference: str) -> Image:
+    name, at, _ = reference.strip().partition("@")
+    if hub := _DOCKER_HUB.match(name):
+        name = name[hub.end() :]
+    folder, slash, last = name.rpartition("/")
+    repository, _, tag = last.partition(":")
+    return Image((folder + slash + repository).lower(), tag, bool(at))
+
+
+def official_build(image: Image) -> Build:
+    """A tag such as `nightly` or `gemma4` is built from a branch: it is official, and of no known version."""
+    if match := _RELEASE.fullmatch(image.tag):
+        release = match[1] or match[2]
+        return Build(True, release, parse_version(release))
+    return Build(True, is_floating=not image.has_digest and _FLOATING.fullmatch(image.tag) is not None)

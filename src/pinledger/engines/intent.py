@@ -1,0 +1,30 @@
+"""Whether a file that cannot be parsed is meant to define a server."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.core.source import File
+from pinledger.engines.registry import ROWS
+from pinledger.readers.workspace import Workspace
+
+_BETWEEN_WORDS = r"""[\s"',\\-]{1,80}"""
+_NAMES = [re.escape(program).replace(r"\ ", _BETWEEN_WORDS) for row in ROWS for program in row.programs]
+_SERVER = re.compile(
+    rf"(?<![\w.-])(?:{'|'.join([*_NAMES, *(row.official for row in ROWS if row.official)])})(?![\w/-])"
+)
+_COMMENT = re.compile(r"^[ \t]*[#;].*|[ \t]#.*", re.MULTILINE)
+# `${{ }}` is a workflow's own expression, and `{{.Name}}` a format of Docker's.
+_TEMPLATE = re.compile(r"(?<!\$)\{\{(?!\.|json )|\{%|<%|^[ \t]*%\{|^#@", re.MULTILINE)
+_TEMPLATE_NAME = re.compile(r"\.(?:j2|jinja2?|tm?pl|template|tftpl|gotmpl|in)(?:\.|\Z)")
+
+
+def means_to_define_server(workspace: Workspace, path: str) -> bool:
+    """True when its raw text names an engine's image or server program, and it is not a template."""
+    try:
+        text = File.decode(path, workspace.tree.read(path)).text.replace("\0", "")
+    except OSError:
+        return False
+    if _TEMPLATE_NAME.search(path.rpartition("/")[2]) or _TEMPLATE.search(text):
+        return False
+    return _SERVER.search(_COMMENT.sub("", text)) is not None

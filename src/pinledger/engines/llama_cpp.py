@@ -1,0 +1,151 @@
+"""llama.cpp's `llama-server`, and the forks that keep its name."""
+
+from __future__ import annotations
+
+from pinledger.core.formulas import Formula, cases, floor, lift, minimum, round_up
+from pinledger.core.quantities import PLAIN, UNITS
+from pinledger.core.text import Text
+from pinledger.core.values import Unknown
+from pinledger.engines.arguments import read_arguments, settle_loose
+from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, Parsed
+from pinledger.engines.flags import history_of
+from pinledger.engines.reading import SETTING_IGNORED, Given, Reading
+from pinledger.engines.scalars import c_float, c_int, json_text, truth
+from pinledger.engines.variables import read_variables, report_unread_variables
+
+MIB = UNITS["MiB"]
+PADDING = 256
+AUTO_SLOTS = 4
+PADDED_SLOTS, AUTO_PARALLEL = (6970,), (7410,)
+FITTED = Unknown("it is not set, so it is the model's own, or less if memory is short", "set --ctx-size", PLAIN)
+
+KNOBS = {
+    "ctx_size": Knob({(): 4096, AUTO_PARALLEL: FITTED}, minimum=0),
+    "parallel": Knob(1),
+    "kv_unified": Knob(False),
+    "kv_unified_per_slot": Knob(minimum=0),
+    "cache_type_k": Knob("f16"),
+    "cache_type_v": Knob("f16"),
+    "cache_ram": Knob({(6720,): 8192}, MIB),
+    "ctx_checkpoints": Knob({(6150,): 3, (6720,): 8, (8220,): 32}),
+    "batch_size": Knob(2048),
+    "ubatch_size": Knob(512),
+    "flash_attn": Knob({(): False, (6325,): "auto"}),
+    "fit": Knob({AUTO_PARALLEL: True}),
+    "fit_target": Knob({AUTO_PARALLEL: 1024}, MIB),
+    "fit_ctx": Knob({AUTO_PARALLEL: 4096}),
+    "n_gpu_layers": Knob({AUTO_PARALLEL: "auto"}),
+}
+_TRUE, _FALSE = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
+_truth = truth(_TRUE, _FALSE)
+
+
+def _margin(text: str) -> Parsed:
+    """One figure for every device, or a list with one for each."""
+    return Parsed(text) if "," in text or "/" in text else c_int(text)
+
+
+ENGINE = Engine(
+    "llama.cpp",
+    "llama-server",
+    history_of("llama.cpp"),
+    KNOBS,
+    {
+        "int": c_int,
+        "float": c_float,
+        "bool": _truth,
+        "json": json_text,
+        "text:fit_target": _margin,
+        "on": _truth,
+    },
+    roles={"window": "--ctx-size", "slots": "--parallel"},
+    prefixes=("LLAMA_ARG_", "LLAMA_"),
+    underscores=True,
+    reads_variables=True,
+)
+
+
+def read(reading: Reading, program: str, words: list[Text]) -> None:
+    # A negating variable wins over the plain one.
+    variables = sorted(read_variables(reading), key=lambda given: given.flag.kind == "off")
+    for given in variables:
+        reading.take(_as_flag(reading, given))
+    arguments = read_arguments(reading, words)
+    reading.take(arguments.givens)
+    settle_loose(reading, arguments)
+    report_unread_variables(reading)
+    knobs = reading.knobs
+    if "models_preset" in knobs and not knobs.keys() & {"model", "hf_repo", "model_url"}:
+        reading.doubt = reading.doubt or "each model's preset may set it"
+    slots = _slots(reading)
+    reading.fill_defaults()
+    reading.derive(window=_window(reading, slots), slots=slots, ranks=1)
+
+
+def _as_flag(reading: Reading, given: Given) -> list[Given]:
+    """A variable for a flag that takes no value."""
+    flag, name, (value,) = given
+    if flag.arity != "none" or value.unknown:
+        return [given]
+    if (
+        flag.kind == "off"
+        and flag.spelling.startswith("LLAMA_ARG_NO_")
+        and flag.spelling.replace("_NO_", "_") in reading.table
+    ):
+        if value.value in _FALSE:
+            message = f"{flag.spelling} counts as set, whatever its value"
+            reading.report(SETTING_IGNORED, value.span, message, "remove the variable")
+        return [Given(flag, name)]
+    if flag.kind == "on" and any(row.knob == flag.knob and row.kind == "off" for row in reading.table.values()):
+        return [given]
+    if value.value in _TRUE:
+        return [Given(flag, name)]
+    if value.value and value.value.lower() not in _FALSE:
+        reading.report(SETTING_IGNORED, value.span, f"{flag.spelling} is ignored unless it is 1 or true", "write 1")
+    return []
+
+
+def _slots(reading: Reading) -> Formula:
+    """Automatic slots are four, which share one cache."""
+    knobs, given = reading.knobs, reading.number("parallel")
+    if reading.since(*AUTO_PARALLEL):
+        is_auto = "parallel" not in knobs or (given is not None and given < 0)
+    else:
+        is_auto = reading.since(6930) and ("parallel" not in knobs or given == 1) and not reading.is_on("kv_unified")
+    if not is_auto:
+        reading.assume("parallel", 1)
+        return knobs["parallel"]
+    unified = knobs.get("kv_unified")
+    if unified is not None and unified.value is False and unified.span is not None and (given or not reading.doubt):
+        unified.value = True
+        message = "automatic slots always share one KV cache, whatever this says"
+        reading.report(SETTING_IGNORED, unified.span, message, "set --parallel too")
+    reading.assume("kv_unified", True)
+    reading.assume("parallel", AUTO_SLOTS)
+    return knobs["parallel"] if given is None else lift(AUTO_SLOTS)
+
+
+def _window(reading: Reading, slots: Formula) -> Formula | Unknown:
+    knobs = reading.knobs
+    context = knobs["ctx_size"]
+    cap = (
+        knobs["kv_unified_per_slot"]
+        if "kv_unified_per_slot" in knobs and reading.number("kv_unified_per_slot") != 0
+        else None
+    )
+    if cap is not None and context.value is FITTED:
+        return cap
+    if reading.number("ctx_size") == 0:
+        return FROM_THE_MODEL
+    if reading.number("parallel") == 0:
+        return Unknown("--parallel is 0", "give it one slot or more", PLAIN)
+    if not reading.since(*PADDED_SLOTS):
+        return floor(context / slots)
+    total = round_up(context, PADDING)
+    split = round_up(floor(total / slots), PADDING)
+    unified = knobs["kv_unified"]
+    if isinstance(unified.value, Unknown):
+        window = cases(slots == 1, total, unified, total, split)
+    else:
+        window = cases(unified, total, split)
+    return window if cap is None else minimum(window, cap)

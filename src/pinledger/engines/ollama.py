@@ -1,0 +1,90 @@
+"""`ollama serve`, which has variables and no flags."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.core.quantities import PLAIN, UNITS
+from pinledger.core.text import Text
+from pinledger.core.values import Unknown
+from pinledger.engines.arguments import STRAY
+from pinledger.engines.engine import Engine, Knob, Parsed
+from pinledger.engines.flags import history_of
+from pinledger.engines.reading import VALUE_MISREAD, Given, Reading, quoted
+from pinledger.engines.scalars import not_whole
+from pinledger.engines.variables import read_variables, report_unread_variables
+
+BY_GPU = Unknown("it is not set, and Ollama's default depends on the GPUs", "set it", PLAIN)
+
+KNOBS = {
+    "context_length": Knob({(): 2048, (0, 6, 7): 4096, (0, 15, 5): BY_GPU}),
+    "num_parallel": Knob({(): BY_GPU, (0, 10): 1}),
+    "max_loaded_models": Knob(BY_GPU),
+    "max_queue": Knob(512),
+    "keep_alive": Knob("5m"),
+    "kv_cache_type": Knob("f16"),
+    "gpu_overhead": Knob(0, UNITS["B"]),
+}
+_WHOLE = re.compile(r"[0-9]{1,19}")
+_DURATION = re.compile(r"[-+]?(?:[0-9]+|(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:ns|us|\xb5s|\u03bcs|ms|s|m|h))++)")
+_COUNTS = ("context_length", "num_parallel", "max_loaded_models", "max_queue", "gpu_overhead")
+_SWITCHES = ("flash_attention", "sched_spread", "noprune", "vulkan")
+_CACHE_TYPES = ("f16", "q8_0", "q4_0")
+_MODEL_OPTIONS = "num_gpu gpu_layers num_gpu_layers num_thread num_threads num_batch num_predict num_keep main_gpu"
+
+
+def _switch(text: str) -> Parsed:
+    if text in ("0", "f", "F", "false", "FALSE", "False"):
+        return Parsed(False)
+    if text.lower() in ("no", "n", "off", "disabled", "none"):
+        return Parsed(True, "anything but 0 or false turns it on", "write 0", is_refused=False)
+    return Parsed(True)
+
+
+ENGINE = Engine(
+    "ollama",
+    "Ollama",
+    history_of("ollama"),
+    KNOBS,
+    {f"text:{name}": lambda text: Parsed(int(text)) for name in _COUNTS}
+    | {f"text:{name}": _switch for name in _SWITCHES},
+    roles={"window": "OLLAMA_CONTEXT_LENGTH", "slots": "OLLAMA_NUM_PARALLEL"},
+    prefixes=("OLLAMA_",),
+    misplaced=dict.fromkeys(
+        _MODEL_OPTIONS.split(), "it is an option of a model: set it in the Modelfile or the request"
+    )
+    | dict.fromkeys(("gpu_memory_fraction", "gpu_memory_utilization"), "reserve memory with OLLAMA_GPU_OVERHEAD"),
+    reads_variables=True,
+)
+
+
+def read(reading: Reading, program: str, words: list[Text]) -> None:
+    if stray := next((word for word in words if not word.unknown), None):
+        message = f"`ollama serve` takes no arguments, and is given {quoted(stray.value)}"
+        reading.report(STRAY, stray.span, message, "set OLLAMA_ variables instead")
+    for flag, name, (typed,) in read_variables(reading):
+        value = typed if typed.unknown else typed.strip().strip("\"'")
+        if value.unknown or (value.value and _is_used(reading, flag.spelling, flag.knob, value)):
+            reading.take([Given(flag, name, [value])])
+    report_unread_variables(reading)
+    reading.fill_defaults()
+    reading.derive(window=reading.knobs["context_length"], slots=reading.knobs["num_parallel"], ranks=1)
+
+
+def _is_used(reading: Reading, variable: str, knob: str, value: Text) -> bool:
+    """Ollama falls back on its default for a value that it cannot read, and for a count of zero."""
+    text = value.value
+    if knob in _COUNTS and not _WHOLE.fullmatch(text):
+        cause, remedy = not_whole(text)
+    elif knob == "keep_alive" and not _DURATION.fullmatch(text):
+        cause, remedy = "it is not a duration", "write seconds, or units up to hours: 30m, 24h; -1 is for ever"
+    elif knob == "kv_cache_type" and not re.fullmatch(r"b?f16|f32|i?q[458]_(?:[01]|nl)", text.lower()):
+        message = f"{variable} is {quoted(text)}, which is not a cache type of Ollama's"
+        reading.report(VALUE_MISREAD, value.span, message, f"use one of: {', '.join(_CACHE_TYPES)}", "warning")
+        return True
+    else:
+        return knob not in _COUNTS[:3] or int(text) != 0
+    reading.report(
+        VALUE_MISREAD, value.span, f"Ollama uses its default in place of {variable} {quoted(text)}: {cause}", remedy
+    )
+    return False

@@ -1,0 +1,190 @@
+"""Tells which engine a launch starts, from its command and its image. A new engine is one module and one row."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+from pinledger.core.text import Text
+from pinledger.engines.arguments import STRAY
+from pinledger.engines.images import Build, Image, official_build, parse_image
+from pinledger.engines.reading import Reading
+from pinledger.engines.server import Server
+from pinledger.launches.launch import Launch
+from pinledger.readers.workspace import Workspace
+
+
+class Row(NamedTuple):
+    module: str
+    """It has an `ENGINE`, and `read(reading, program, words)`. `program` is "" after an image's own entrypoint."""
+    programs: tuple[str, ...]
+    """A program or Python module, and its subcommand if it needs one."""
+    word: str
+    """A pattern for the engine's name, as in the name of a private image."""
+    official: str = ""
+    """A pattern for the engine's own images."""
+    entrypoint: str = ""
+    """What those images run: a program, `{server}` for the server itself, or nothing."""
+    signature: tuple[str, ...] = ()
+    """Flags that no other program has, which tell the engine behind an entrypoint that cannot be seen."""
+
+
+ROWS = (
+    Row(
+        "vllm",
+        ("vllm serve", "vllm.entrypoints.cli.main serve", "vllm.entrypoints.openai.api_server"),
+        "vllm",
+        r"vllm/vllm-openai(?:-(?:rocm|cpu|xpu))?|public\.ecr\.aws/q9t5s3a7/vllm-(?:cpu-|arm64-cpu-)?release-repo",
+        "{server}",
+        ("--gpu-memory-utilization", "--max-num-seqs", "--max-num-batched-tokens"),
+    ),
+    Row(
+        "sglang", ("sglang serve", "sglang.launch_server"), "sglang", "lmsysorg/sglang", "", ("--mem-fraction-static",)
+    ),
+    Row(
+        "llama_cpp",
+        ("llama-server", "llama serve", "llama server"),
+        r"llama[-_.]?cpp(?![-_]python)|llama-server|ik[-_]llama",
+        r"ghcr\.io/(?:ggml-org|ggerganov)/llama\.cpp",
+        "{server}",
+        ("--ctx-size", "--n-gpu-layers", "-ngl"),
+    ),
+    Row("ollama", ("ollama serve", "ollama start"), "ollama", "ollama/ollama", "ollama"),
+    Row("ds4", ("ds4-server",), "ds4-server"),
+)
+MENTION = re.compile("|".join(["llama", *(row.word for row in ROWS if "llama" not in row.word)]), re.IGNORECASE)
+"""A file that does not match is not parsed by discovery."""
+
+_BY_PROGRAM = {program: row for row in ROWS for program in row.programs}
+_PYTHON = re.compile(r"python[0-9.]*")
+_RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "pixi": "run", "pdm": "run", "conda": "run", "uvx": ""}
+_NOT_SERVING = frozenset({"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--dry-run"})
+_SIDE_PROGRAM = re.compile(
+    r"router|proxy|gateway|exporter|bench|operator|controller|manager|swap|client|sidecar|dashboard|playground|download"
+    r"|mcp|studio|omni|whisper|diffusion|(?<![a-z])(?:web-?)?ui\b|\b(?:sim|cli|bot|eval|init|pull(?:er)?)\b"
+)
+_PLAIN_BUILD = re.compile(
+    r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
+)
+_ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
+_DEFAULT_SUBCOMMAND = "serve"
+_TOOLS_SERVER = ("--server", "-s")
+
+
+class _Start(NamedTuple):
+    row: Row
+    program: str
+    words: list[Text]
+
+
+def identify(launch: Launch, workspace: Workspace) -> Server | None:
+    """The server that `launch` starts, or None if it is no engine that is known here."""
+    reference = launch.container.image
+    image, owner, build = _image(reference.value) if reference is not None else (None, None, Build())
+    start = named = _by_program(launch.argv)
+    if start is None and image is not None and launch.after_entrypoint:
+        start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch.argv)
+    if start is None or any(word.value.partition("=")[0] in _NOT_SERVING for word in start.words):
+        return None
+    if start.row is not owner:
+        build = Build()
+    elif any(_ENGINE_FILES.search(target) for target in launch.mounts):
+        build = build._replace(is_patched=True)
+    module = _module(start.row.module)
+    if build.version and len(build.version) != len(module.ENGINE.history.versions[0]):
+        build = Build(is_official=True)
+    reading = Reading(module.ENGINE, launch, build, workspace)
+    if named and launch.after_entrypoint and build.is_stock and start.row.entrypoint:
+        message = f"the image's entrypoint already starts {reading.engine.title}, so `{start.program}` is passed to it"
+        reading.report(STRAY, launch.argv[0].span, message, "remove it from the command, or make it the entrypoint")
+    if not launch.argv and not build.is_official and start.row.signature:
+        reading.leave_open("the image's own command", "it is not in this file", reading.home)
+    module.read(reading, start.program, start.words)
+    return reading.server
+
+
+def as_other_engine(launch: Launch) -> Server:
+    """For a launch that a ledger names, though its engine is not known: its flags by long name, and no defaults."""
+    module = _module("other")
+    reading = Reading(module.ENGINE, launch, Build(), None)
+    module.read(reading, "", launch.argv)
+    return reading.server
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    return import_module(f"pinledger.engines.{name}")
+
+
+@cache
+def _image(reference: str) -> tuple[Image, Row | None, Build]:
+    image = parse_image(reference)
+    owner = next((row for row in ROWS if row.official and re.fullmatch(row.official, image.repository)), None)
+    return image, owner, official_build(image) if owner else Build()
+
+
+def _by_program(argv: list[Text]) -> _Start | None:
+    names = [word.value.rpartition("/")[2].removesuffix(".exe") for word in argv[:12]]
+    if not names:
+        return None
+    # An interpreter or a runner has options of its own, and then the program.
+    is_wrapped = _PYTHON.fullmatch(names[0]) or (names[0] in _RUNNERS and _RUNNERS[names[0]] in ("", *names[1:2]))
+    for index, name in enumerate(names if is_wrapped or argv[0].unknown else names[:1]):
+        for length, program in enumerate((name, " ".join(names[index : index + 2])), 1):
+            if program in _BY_PROGRAM:
+                return _Start(_BY_PROGRAM[program], program, argv[index + length :])
+        if name.endswith(".py") or name == "-c":
+            break
+    return None
+
+
+def _by_official_image(row: Row, image: Image, argv: list[Text]) -> _Start | None:
+    first = argv[0].value if argv else _DEFAULT_SUBCOMMAND
+    if image.tag.startswith(("full", "light")):
+        # llama.cpp's images of tools pick one by their first argument.
+        return _Start(row, "", argv[1:]) if image.tag.startswith("full") and first in _TOOLS_SERVER else None
+    if row.entrypoint == "{server}":
+        return _Start(row, "", argv)
+    return _Start(row, "", argv[1:]) if f"{row.entrypoint} {first}" in row.programs else None
+
+
+def _by_private_image(image: Image, argv: list[Text]) -> _Start | None:
+    name = image.repository.rpartition("/")[2]
+    if _SIDE_PROGRAM.search(name):
+        return None
+    flags = {word.value.partition("=")[0].replace("_", "-") for word in argv}
+    # A first word that is no flag is a program of the image's own, unless it looks like a model.
+    first = argv[0].value if argv else "-"
+    is_arguments = first.startswith("-") or ("/" in first and not re.search(r"\.(?:sh|py)\Z|bin/", first))
+    for row in ROWS:
+        match = re.search(row.word, name)
+        if match and not argv and _PLAIN_BUILD.fullmatch(name[: match.start()] + name[match.end() :]):
+            return _Start(row, "", argv)
+        if (
+            match
+            and f"{row.entrypoint or row.module} {first}" in row.programs
+            or match
+            and f"{row.module} {first}" in row.programs
+        ):
+            return _Start(row, "", argv[1:])
+        if (
+            match
+            and row.signature
+            and is_arguments
+            and flags
+            & {
+                "-m",
+                "-hf",
+                "--model",
+                "--model-path",
+                "--config",
+                "--max-model-len",
+                "--tensor-parallel-size",
+                *row.signature,
+            }
+        ):
+            return _Start(row, "", argv)
+    return next((_Start(row, "", argv) for row in ROWS if is_arguments and not flags.isdisjoint(row.signature)), None)

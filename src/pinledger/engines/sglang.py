@@ -1,0 +1,81 @@
+"""SGLang: `sglang serve` and `python -m sglang.launch_server`."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from pinledger.core.quantities import PLAIN, UNITS
+from pinledger.core.text import Text
+from pinledger.core.values import Unknown
+from pinledger.engines.arguments import read_arguments, settle_loose
+from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, share
+from pinledger.engines.flags import Flag, history_of
+from pinledger.engines.reading import Given, Reading
+from pinledger.engines.scalars import PYTHON, with_suffixes
+from pinledger.engines.variables import read_variables, report_unread_variables
+
+BY_GPU = Unknown("it is not set, and SGLang's default depends on the GPU", "set it", PLAIN)
+
+KNOBS = {
+    "mem_fraction_static": share(BY_GPU),
+    "context_length": Knob(FROM_THE_MODEL, minimum=1),
+    "max_running_requests": Knob(
+        Unknown("it is not set, and follows the size of the pool", "set it", PLAIN), minimum=1
+    ),
+    "max_total_tokens": Knob(minimum=1),
+    "chunked_prefill_size": Knob(BY_GPU),
+    "max_prefill_tokens": Knob(16384),
+    "kv_cache_dtype": Knob("auto"),
+    "cpu_offload_gb": Knob(0, UNITS["GiB"], minimum=0),
+    "enable_hierarchical_cache": Knob(False),
+    "hicache_size": Knob(0, UNITS["GB"]),
+    "hicache_ratio": Knob(2, grain=Fraction(1, 10)),
+    "tp_size": Knob(1, minimum=1),
+    "pp_size": Knob(1, minimum=1),
+    "dp_size": Knob(1, minimum=1),
+    "nnodes": Knob(1, minimum=1),
+    "port": Knob(minimum=0, maximum=65535),
+}
+ENGINE = Engine(
+    "sglang",
+    "SGLang",
+    history_of("sglang"),
+    KNOBS,
+    PYTHON | {"suffixed": with_suffixes({"k": 1, "M": 2, "G": 3, "T": 4}, {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4})},
+    roles={
+        "window": "--context-length",
+        "slots": "--max-running-requests",
+        "gpu_fraction": "--mem-fraction-static",
+        "ranks": "--tp-size",
+    },
+    prefixes=("SGLANG_", "SGL_"),
+    argparse=True,
+)
+
+
+def read(reading: Reading, program: str, words: list[Text]) -> None:
+    reading.take(read_variables(reading))
+    if program == "sglang serve":
+        # That command takes this flag for itself, and the model as its first word.
+        reading.table = reading.table | {"--model-type": Flag("--model-type", "model_type")}
+        if words and not words[0].value.startswith("-"):
+            reading.take([Given(reading.table["--model-path"], words[0], words[:1])])
+            words = words[1:]
+    arguments = read_arguments(reading, words)
+    if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
+        from pinledger.engines.config_file import read_config
+
+        reading.take(read_config(reading, named, words, negates=False).givens)
+    reading.take(arguments.givens)
+    settle_loose(reading, arguments)
+    report_unread_variables(reading)
+    reading.fill_defaults()
+    knobs = reading.knobs
+    ranks = knobs["tp_size"] * knobs["pp_size"]
+    reading.derive(
+        window=knobs["context_length"],
+        slots=knobs["max_running_requests"],
+        gpu_fraction=knobs["mem_fraction_static"],
+        # With DP attention, the data-parallel groups are carved out of the tensor-parallel ranks.
+        ranks=ranks if reading.is_on("enable_dp_attention") else ranks * knobs["dp_size"],
+    )

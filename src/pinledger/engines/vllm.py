@@ -1,0 +1,177 @@
+"""vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+
+from pinledger.core.formulas import Formula, floor, maximum
+from pinledger.core.quantities import PLAIN, UNITS
+from pinledger.core.text import Text
+from pinledger.core.values import Unknown
+from pinledger.engines.arguments import MALFORMED, Arguments, read_arguments, settle_loose
+from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, Parsed, share
+from pinledger.engines.flags import history_of
+from pinledger.engines.reading import SETTING_IGNORED, Reading
+from pinledger.engines.scalars import PYTHON, json_text, with_suffixes
+from pinledger.engines.variables import read_variables, report_unread_variables
+
+GIB = UNITS["GiB"]
+V1, SERVE_IS_ENTRYPOINT, EXTENSIBLE = (0, 8), (0, 11, 1), (0, 34)
+BY_GPU = Unknown("it is not set, and vLLM's default depends on the GPU", "set it", PLAIN)
+AUTO_FIT = Unknown("vLLM picks the longest that fits when it starts", "observe a boot log", PLAIN, awaits_boot=True)
+
+KNOBS = {
+    "gpu_memory_utilization": share({(): Fraction(9, 10), (0, 20): Fraction(92, 100)}),
+    "enable_extensible_kv_cache": Knob({EXTENSIBLE: True}),
+    "kv_cache_memory_bytes": Knob(unit=UNITS["B"], minimum=0),
+    "kv_cache_dtype": Knob("auto"),
+    "block_size": Knob({(): 16, (0, 34): 64}, minimum=1),
+    "max_model_len": Knob(FROM_THE_MODEL, minimum=1),
+    "max_num_seqs": Knob({(): 256, V1: BY_GPU}, minimum=1),
+    "max_num_batched_tokens": Knob(
+        {(): Unknown("it is not set, and follows the model's length", "set it", PLAIN), V1: BY_GPU}, minimum=1
+    ),
+    "enable_chunked_prefill": Knob({(): Unknown("it is not set, and follows the model's length", "set it"), V1: True}),
+    "enable_prefix_caching": Knob({(): False, V1: True}),
+    "swap_space": Knob({(): 4, (0, 18): None}, GIB, minimum=0),
+    "cpu_offload_gb": Knob(0, GIB, minimum=0),
+    "kv_offloading_size": Knob(unit=GIB, minimum=0),
+    "mm_processor_cache_gb": Knob(unit=GIB, minimum=0),
+    "tensor_parallel_size": Knob(1, minimum=1),
+    "pipeline_parallel_size": Knob(1, minimum=1),
+    "data_parallel_size": Knob(1, minimum=1),
+    "data_parallel_size_local": Knob(minimum=0),
+    "decode_context_parallel_size": Knob({(0, 10, 2): 1}, minimum=1),
+    "prefill_context_parallel_size": Knob({(0, 12): 1}, minimum=1),
+    "nnodes": Knob({(0, 11, 1): 1}, minimum=1),
+    "port": Knob(minimum=0, maximum=65535),
+}
+_suffixed = with_suffixes(dict(zip("kmgt", range(1, 5), strict=True)), dict(zip("KMGT", range(1, 5), strict=True)))
+_STRING_OR_SUFFIXED = re.compile(r'"(?:[^"\\]|\\.)*+"?|\b([0-9]++(?:\.[0-9]++)?[kKmMgGtT])\b')
+
+
+def _length(text: str) -> Parsed:
+    return Parsed(AUTO_FIT) if text.strip().lower() in ("auto", "-1") else _suffixed(text)
+
+
+def _json(text: str) -> Parsed:
+    """A bare `80m` is a number here."""
+    parsed = json_text(text)
+    if parsed.fault:
+        expanded = _STRING_OR_SUFFIXED.sub(lambda match: str(_suffixed(match[1]).value) if match[1] else match[0], text)
+        return parsed if json_text(expanded).fault else Parsed(expanded)
+    return parsed
+
+
+ENGINE = Engine(
+    "vllm",
+    "vLLM",
+    history_of("vllm"),
+    KNOBS,
+    PYTHON | {"suffixed": _suffixed, "suffixed-or-auto": _length, "json": _json},
+    roles={
+        "window": "--max-model-len",
+        "slots": "--max-num-seqs",
+        "gpu_fraction": "--gpu-memory-utilization",
+        "ranks": "--tensor-parallel-size",
+    },
+    prefixes=("VLLM_",),
+    argparse=True,
+    underscores=True,
+    dotted=True,
+)
+
+
+def read(reading: Reading, program: str, words: list[Text]) -> None:
+    is_serve = "api_server" not in program if program else reading.since(*SERVE_IS_ENTRYPOINT)
+    reading.take(read_variables(reading))
+    arguments = read_arguments(reading, words)
+    config = Arguments()
+    if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
+        from pinledger.engines.config_file import read_config
+
+        config = read_config(reading, named, words, negates=not is_serve and reading.since(0, 28))
+        reading.take(config.givens)
+    reading.take(arguments.givens)
+    if arguments.dotted or config.dotted:
+        from pinledger.engines.dotted import merge_dotted
+
+        merge_dotted(reading, config, arguments)
+    _take_model(reading, arguments, is_serve, is_certain=bool(program) or reading.version is not None)
+    report_unread_variables(reading)
+    _force_chunked_prefill(reading)
+    if reading.since(*EXTENSIBLE):
+        _assume_extensible_cache(reading)
+    reading.fill_defaults()
+    knobs = reading.knobs
+    reading.derive(
+        window=knobs["max_model_len"],
+        slots=knobs["max_num_seqs"],
+        gpu_fraction=knobs["gpu_memory_utilization"],
+        ranks=knobs["tensor_parallel_size"] * knobs["pipeline_parallel_size"] * _local_engines(reading),
+    )
+
+
+def _take_model(reading: Reading, arguments: Arguments, is_serve: bool, is_certain: bool) -> None:
+    """`vllm serve` takes the model as a positional argument, and the module as `--model`."""
+    flagged = next((given for given in arguments.givens if given.flag.knob == "model"), None)
+    first = arguments.loose[0] if arguments.loose else None
+    is_name = first is not None and (first.unknown or re.fullmatch(r"[^\s\\#]\S*", first.value)) is not None
+    if is_serve and flagged and not reading.since(*SERVE_IS_ENTRYPOINT):
+        message = f"`vllm serve` refuses --model in {reading.title}"
+        reading.report(MALFORMED, flagged.name.span, message, "put the model straight after `serve`")
+    elif is_serve and first is not None and is_name and not flagged:
+        arguments.loose.pop(0)
+        reading.put("model", Unknown(first.unknown) if first.unknown else first.value, first)
+    elif not is_serve and first is not None and not first.unknown and reading.since(0, 10) and is_certain:
+        # The module shares the parser of `vllm serve`, and never looks at its positional argument.
+        arguments.loose.pop(0)
+        if "model" not in reading.knobs:
+            message = "this entry point ignores a positional model, and serves its default one"
+            reading.report(SETTING_IGNORED, first.span, message, "put --model before it")
+        elif first.value.strip() and first.value.lower() != "true":
+            settle_loose(
+                reading,
+                Arguments([*arguments.givens], [], [first], arguments.after_switch, arguments.excused),
+                "warning",
+            )
+    settle_loose(reading, arguments)
+
+
+def _force_chunked_prefill(reading: Reading) -> None:
+    knob = reading.knobs.get("enable_chunked_prefill")
+    if reading.version is None or not V1 <= reading.version < (0, 11, 1):
+        return
+    switch = reading.launch.env.get("VLLM_USE_V1")
+    if switch is not None and switch.value != "1":
+        reading.assume("enable_chunked_prefill", KNOBS["enable_chunked_prefill"].default_in(()))
+    elif knob is not None and knob.value is False and knob.span is not None:
+        knob.value = True
+        message = f"{reading.title} turns chunked prefill on for a generative model, whatever this says"
+        reading.report(SETTING_IGNORED, knob.span, message, "remove it, or use 0.11.1 or later", "note")
+
+
+def _assume_extensible_cache(reading: Reading) -> None:
+    knobs = reading.knobs
+    if "kv_cache_memory_bytes" in knobs or "num_gpu_blocks_override" in knobs or reading.is_on("enable_elastic_ep"):
+        reading.assume("enable_extensible_kv_cache", False)
+    elif "kv_transfer_config" in knobs:
+        reading.assume("enable_extensible_kv_cache", Unknown("it depends on the KV connector", "set it"))
+    reading.assume("enable_extensible_kv_cache", True)
+    extensible = knobs["enable_extensible_kv_cache"].value
+    if extensible is not False:
+        unsure = Unknown("it is not set, and its default depends on the extensible cache", "set it", PLAIN)
+        reading.assume("gpu_memory_utilization", 1 if extensible is True else unsure)
+
+
+def _local_engines(reading: Reading) -> Formula | int:
+    """The data-parallel engines on this node."""
+    knobs = reading.knobs
+    if "data_parallel_size_local" in knobs:
+        return knobs["data_parallel_size_local"]
+    if "data_parallel_rank" in knobs or reading.is_on("data_parallel_external_lb"):
+        return 1
+    if (reading.number("nnodes") or 1) > 1:
+        return maximum(floor(knobs["data_parallel_size"] / knobs["nnodes"]), 1)
+    return knobs["data_parallel_size"]
