@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from fractions import Fraction
 
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Dial, Input
@@ -51,5 +50,5 @@ def size_knob(name: str, text: Text, findings: list[Finding]) -> Input:
         remedy = f"write {size}{'g' if size < 512 else 'm'} if that is what is meant"
         findings.append(SIZE_MISREAD.at(text.span, message, remedy, severity="warning"))
     knob.value = Quantity(size, size, unit)
-    knob.dial = Dial(name, unit, suffix, grain=max(1, Fraction(_SMALLEST_LIKELY, unit.scale)))
+    knob.dial = Dial(name, unit, suffix, grain=max(1, _SMALLEST_LIKELY // unit.scale))
     return knob

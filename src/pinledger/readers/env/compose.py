@@ -152,11 +152,12 @@ class ComposeEnvReader:
                 message = f"{key} uses {name}, which is not set above it: it is empty unless Compose's caller sets it"
                 remedy = "set it above this line; if the $ is meant as text, put the value in single quotes"
                 self.env.report(traps.OUTSIDE_VALUE.at(reference.span, message, remedy), key)
-            elif (own := self.env.values.get(reference.name)) and reference.name in self.inherited:
-                if own.value != self.inherited[reference.name].value:
-                    message = f"{key} takes {name} from the project's variables, not from the line above"
-                    remedy = "give the two the same value, or different names"
-                    self.env.report(traps.OUTSIDE_VALUE.at(reference.span, message, remedy, severity="note"), key)
+            elif (own := self.env.values.get(reference.name)) and self.inherited.get(
+                reference.name, own
+            ).value != own.value:
+                message = f"{key} takes {name} from the project's variables, not from the line above"
+                remedy = "give the two the same value, or different names"
+                self.env.report(traps.OUTSIDE_VALUE.at(reference.span, message, remedy, severity="note"), key)
 
 
 def _in_single_quotes(escape: re.Match[str]) -> str:

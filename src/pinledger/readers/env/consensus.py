@@ -33,7 +33,7 @@ def consensus(readings: dict[Dialect, EnvFile]) -> EnvFile:
             by_reading: dict[str | None, list[Dialect]] = {}
             for dialect, other in accepted.items():
                 text = other.values.get(key)
-                by_reading.setdefault(text and (text.unknown or text.value), []).append(dialect)
+                by_reading.setdefault((text.unknown or text.value) if text else None, []).append(dialect)
             if len(by_reading) == 1:
                 agreed.values[key] = env.values[key]
                 same.add(key)

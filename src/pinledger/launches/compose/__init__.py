@@ -1,0 +1,34 @@
+"""Docker Compose projects. Each service is one launch, with its command as Compose hands it to the container."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from pinledger.core.source import File
+from pinledger.launches.launch import Found
+from pinledger.readers.workspace import Workspace
+
+_TOP_LEVEL_KEY = re.compile(r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:""", re.MULTILINE)
+
+
+def may_hold(path: str) -> bool:
+    return path.endswith((".yaml", ".yml"))
+
+
+def read(workspace: Workspace, file: File) -> Found:
+    """Nothing for an override, or an included file: its services come with the file that heads the project."""
+    name = file.path.rpartition("/")[2]
+    is_named_so = name.startswith(("compose.y", "docker-compose.y"))
+    if not is_named_so and not _TOP_LEVEL_KEY.search(file.text):
+        return Found()
+    from pinledger.launches.compose.files import read_file
+
+    return read_file(workspace, file)
+
+
+def read_project(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str] = ()) -> Found:
+    """As `docker compose -f PATH... --env-file FILE...` reads them. Raises InputError."""
+    from pinledger.launches.compose.files import read_files
+
+    return read_files(workspace, paths, env_files)

@@ -1,0 +1,106 @@
+"""Turns each service of a loaded project into a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pinledger.core.findings import Finding
+from pinledger.core.source import Span
+from pinledger.core.text import Text
+from pinledger.launches.compose.command import argv_traps, read_words
+from pinledger.launches.compose.container import Sizes, read_container, whole_number
+from pinledger.launches.compose.environment import Environment, read_environment, traps_on
+from pinledger.launches.compose.gpus import read_gpus
+from pinledger.launches.compose.project import Project
+from pinledger.launches.compose.traps import REFUSED
+from pinledger.launches.compose.unseen import references_of, unseen_variables
+from pinledger.launches.launch import Launch, Unresolved
+from pinledger.readers.document import Mapping, items_at, node_at, string_at, text_at
+
+
+class Service(NamedTuple):
+    launch: Launch
+    node: Mapping
+    entrypoint: list[Text] | None
+    command: list[Text] | None
+    environment: Environment
+    sizes: Sizes
+    is_switched_on: bool
+    """By profiles alone, whatever its replicas."""
+
+
+def read_services(project: Project, exported: dict[str, Text]) -> list[Service]:
+    """Adds to `exported` the variables that a launcher in the repository seems to give Compose."""
+    return [_read_service(project, name, span, node, exported) for name, span, node in project.services]
+
+
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """One place can be reached by several routes, as through an alias or a file that is read twice."""
+    return list({(finding.rule, repr(finding.span), finding.message): finding for finding in findings}.values())
+
+
+def _read_service(project: Project, name: str, span: Span, node: Mapping, exported: dict[str, Text]) -> Service:
+    launch = Launch(name, span, "compose", [], findings=list(project.traps.get(name, ())))
+    launch.profiles = tuple(dict.fromkeys(string_at(item) for item in items_at(node, "profiles")))
+    is_switched_on = _is_switched_on(project, launch.profiles)
+    # Some faults stop Compose only once a profile switches the service on.
+    refusals = project.findings if is_switched_on else launch.findings
+    launch.replicas = _replicas(node, launch, refusals)
+    launch.active = is_switched_on and launch.replicas > 0
+
+    nodes = [node.entries.get("entrypoint"), node.entries.get("command")]
+    entrypoint, command = (read_words(one, launch.findings, project.findings) for one in nodes)
+    launch.argv, launch.after_entrypoint = [*(entrypoint or ()), *(command or ())], entrypoint is None
+    launch.findings += argv_traps(launch.argv, nodes)
+    environment = read_environment(project, node, launch, refusals)
+    sizes = read_container(project, node, launch, refusals)
+    read_gpus(node, launch, project.findings)
+    if name in project.partial:
+        mark_partial(launch, node, f"{name} takes settings from a file that cannot be read here")
+
+    references = references_of(node)
+    launch.findings += unseen_variables(project, node, references, environment, exported)
+    used = [*(reference.name for reference in references), *environment.declared]
+    for env in project.variable_files:
+        launch.findings += traps_on(project, env, used)
+    for reference in {reference.name: reference for reference in reversed(references)}.values():
+        if reference.result.unknown and not reference.operator.endswith("-"):
+            launch.unresolved.insert(0, Unresolved(f"${{{reference.name}}}", reference.result.unknown, reference.span))
+    launch.findings = distinct(launch.findings)
+    return Service(launch, node, entrypoint, command, environment, sizes, is_switched_on)
+
+
+def mark_partial(launch: Launch, node: Mapping, why: str) -> None:
+    """What the service does not set itself may be set elsewhere, so no default applies."""
+    launch.env_is_partial = True
+    if launch.container.shm == "default":
+        launch.container.shm = "unknown"
+    if "command" not in node.entries:
+        launch.argv.append(Text.unresolved(launch.span, why, "..."))
+
+
+def _is_switched_on(project: Project, profiles: tuple[str, ...]) -> bool:
+    if not profiles:
+        return True
+    listed = project.variables.get("COMPOSE_PROFILES")
+    chosen = {name.strip() for name in (listed.value if listed else "").split(",")}
+    return "*" in chosen or not chosen.isdisjoint(profiles)
+
+
+def _replicas(node: Mapping, launch: Launch, refusals: list[Finding]) -> int:
+    given = [one for one in (node_at(node, "scale"), node_at(node, "deploy", "replicas")) if one is not None]
+    if not given:
+        return 1
+    counts = {count for one in given if (count := whole_number(one)) is not None}
+    if (text := text_at(given[0])) and text.unknown:
+        launch.unresolved.append(Unresolved("the number of replicas", text.unknown, given[0].span))
+    count = max(counts, default=1)
+    for is_wrong, cause, remedy in (
+        (len(counts) > 1, "`scale` and `deploy.replicas` differ", "keep one of the two"),
+        (count < 0, "the number of replicas is negative", "write 0 or more"),
+        (count > 1 and "container_name" in node.entries, "replicas cannot share a container_name", "remove the name"),
+    ):
+        if is_wrong:
+            refusals.append(REFUSED.at(given[0].span, f"Compose refuses this: {cause}", remedy))
+    return max(count, 0)
