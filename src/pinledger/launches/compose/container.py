@@ -47,7 +47,7 @@ def read_container(project: Project, service: Mapping, launch: Launch, refusals:
         container.shm = "unbounded"
     elif ipc and (ipc.unknown or ":" in ipc.value or ipc.value == "none"):
         container.shm = "unknown"
-    elif own["shm_size"]:
+    elif own["shm_size"] is not None:
         container.shm, container.shm_size = "sized", own["shm_size"]
     for item in as_items(service.entries.get("tmpfs")):
         if (text := text_at(item)) and text.value.partition(":")[0].rstrip("/") == _SHM:
@@ -96,15 +96,15 @@ def _either(
         return own
     name = f"deploy.resources.{section}.memory"
     deployed = _size(name, node_at(resources, "memory"), project, launch)
-    if own and isinstance(own.value, Quantity):
-        other = deployed.value if deployed else Quantity.of(0)
+    if own is not None and isinstance(own.value, Quantity):
+        other = Quantity.of(0) if deployed is None else deployed.value
         if isinstance(other, Quantity) and other.low != own.value.low:
-            message = f"Compose refuses this: {own.name} and {name} {'differ' if deployed else 'must both be set'}"
+            message = f"Compose refuses this: {own.name} and {name} {'must both be set' if deployed is None else 'differ'}"
             related = [
-                Label(deployed.span if deployed and deployed.span else resources.span, f"the {section} are here")
+                Label(resources.span, f"the {section} are here")
             ]
             refusals.append(REFUSED.at(own.span, message, f"keep only {name}", related=related))
-    return deployed or own
+    return own if deployed is None else deployed
 
 
 def _memlock(node: Node | None) -> Input | None:

@@ -95,4 +95,4 @@ def _known(text: Text | None) -> str | None:
 
 
 def _bytes(knob: Input | None) -> int | None:
-    return int(knob.value.low) if knob and isinstance(knob.value, Quantity) else None
+    return int(knob.value.low) if knob is not None and isinstance(knob.value, Quantity) else None
