@@ -16,7 +16,9 @@ SIZE_MISREAD = Rule(
     "Docker refuses a size, or reads it as something other than it seems.",
     "write a number and one of k, m, g or t, such as 16g",
 )
-_SIZE = re.compile(r"([-+]?[0-9._]+(?:[eE][-+]?[0-9]+)?)( ?(?:([kmgtp])(?:i?b)?|b)?)", re.IGNORECASE | re.ASCII)
+_SIZE = re.compile(
+    r"([-+]?(?:[0-9.]|(?<=[0-9])_(?=[0-9]))+(?:[eE][-+]?[0-9]+)?)( ?(?:([kmgtp])(?:i?b)?|b)?)", re.IGNORECASE | re.ASCII
+)
 _KUBERNETES_SIZE = re.compile(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
 _SMALLEST_LIKELY = 2**20
 
@@ -24,7 +26,7 @@ _SMALLEST_LIKELY = 2**20
 def parse_size(typed: str) -> tuple[int, Unit, str] | None:
     """The bytes, the unit and the suffix as typed. None when Docker refuses it."""
     match = _SIZE.fullmatch(typed)
-    number = parse_number(match[1]) if match else None
+    number = parse_number(match[1].replace("_", "")) if match else None
     if match is None or number is None or number < 0:
         return None
     unit = UNITS[f"{match[3].upper()}iB" if match[3] else "B"]

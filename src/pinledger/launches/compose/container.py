@@ -99,10 +99,10 @@ def _either(
     if own is not None and isinstance(own.value, Quantity):
         other = Quantity.of(0) if deployed is None else deployed.value
         if isinstance(other, Quantity) and other.low != own.value.low:
-            message = f"Compose refuses this: {own.name} and {name} {'must both be set' if deployed is None else 'differ'}"
-            related = [
-                Label(resources.span, f"the {section} are here")
-            ]
+            message = (
+                f"Compose refuses this: {own.name} and {name} {'must both be set' if deployed is None else 'differ'}"
+            )
+            related = [Label(resources.span, f"the {section} are here")]
             refusals.append(REFUSED.at(own.span, message, f"keep only {name}", related=related))
     return own if deployed is None else deployed
 

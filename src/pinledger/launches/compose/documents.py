@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from pinledger.core import limits
-from pinledger.core.findings import Finding, InputError
+from pinledger.core.findings import InputError
+from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.launches.compose.merge import Path, Reset
+from pinledger.launches.compose.merge import Path, Report, Reset
+from pinledger.launches.compose.traps import MERGE_SURPRISE
 from pinledger.readers.document import Mapping, Node, Scalar, Sequence, walk
 from pinledger.readers.interpolation import Interpolator, Reference
+from pinledger.readers.yaml import read_embedded_yaml, read_yaml
+
+_HIDDEN = "\ue000"
+_END_OF_RESET_KEY = re.compile(r"(?<=\w)\w(?=:[ \t]+!reset\b)")
+
+
+def read_documents(file: File) -> list[Node]:
+    """Compose drops a `!reset` entry before it applies `<<`, so such an entry must not shadow a merged one."""
+    if "!reset" not in file.text or "<<" not in file.text:
+        return read_yaml(file)
+    read_yaml(file)  # for its faults, with the keys as they are typed
+    return read_embedded_yaml(Text.placed(_END_OF_RESET_KEY.sub(_HIDDEN, file.text), Span(file, 0, len(file.text))))
 
 
 class Interpolated(Scalar):
@@ -33,30 +48,39 @@ def references_in(node: Node | None) -> Iterator[Reference]:
 class Preparer:
     """Builds new nodes where something changes, and shares the rest."""
 
-    def __init__(self, interpolator: Interpolator, findings: list[Finding]) -> None:
+    def __init__(self, interpolator: Interpolator, report: Report) -> None:
         self.interpolator = interpolator
-        self.findings = findings
+        self.report = report
         self.resets: list[Reset] = []
         self.visited = 0
         self._scalars: dict[int, Scalar] = {}  # an alias is substituted once
 
-    def mapping(self, node: Mapping, path: Path = ()) -> Mapping:
-        entries = {}
-        for key, child in node.entries.items():
-            if child.tag in ("!reset", "!override"):
-                self.resets.append(Reset((*path, key), node.key_spans[key], child.tag == "!override"))
-            if child.tag != "!reset":
+    def mapping(self, node: Mapping, path: Path | None = ()) -> Mapping:
+        """`path` is None under an `!override`, where Compose looks for no more tags."""
+        entries, key_spans = {}, {}
+        for stored, child in node.entries.items():
+            where = node.key_spans[stored]
+            key = where.text if stored.endswith(_HIDDEN) else stored
+            key_spans[key] = where
+            if path is None or child.tag not in ("!reset", "!override"):
                 entries[key] = self._node(child, path, key)
-        return node if entries == node.entries else Mapping(entries, node.key_spans, node.span)
+                continue
+            self.resets.append(Reset((*path, key), where, child.tag == "!override"))
+            if child.tag == "!override":
+                entries[key] = self._node(child, None, key)
+            elif key != stored and key in node.entries and len(path) > 1:
+                message = f"this !reset is ignored: << brings {key} back"
+                self.report(path[1], MERGE_SURPRISE.at(where, message, f"take {key} out of the anchor"))
+        return node if entries == node.entries else Mapping(entries, key_spans, node.span)
 
-    def _node(self, node: Node, parent: Path, key: str) -> Node:
+    def _node(self, node: Node, parent: Path | None, key: str) -> Node:
         self.visited += 1
         if isinstance(node, Scalar):
             return self._scalar(node) if "$" in node.raw else node
-        path = (*parent, key)
+        path = None if parent is None else (*parent, key)
         if isinstance(node, Mapping):
             return self.mapping(node, path)
-        items = [self._node(item, path, "[]") for item in node.items if item.tag != "!reset"]
+        items = [self._node(item, path, "[]") for item in node.items if path is None or item.tag != "!reset"]
         return node if items == node.items else Sequence(items, node.span)
 
     def _scalar(self, node: Scalar) -> Scalar:
@@ -67,7 +91,7 @@ class Preparer:
             except InputError as error:
                 if error.findings[0].rule == limits.OVER_LIMIT.id:
                     raise
-                self.findings += error.findings
+                self.report("", error.findings[0])
                 text = Text.unresolved(node.span, str(error), "${...}")
             self._scalars[id(node)] = Interpolated(node, text, self.interpolator.references)
         return self._scalars[id(node)]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.core.text import Text
+from pinledger.launches.compose.documents import read_documents
 from pinledger.launches.compose.layout import DEFAULT_NAMES, extended_services, layout_of, project_of
 from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.schema import TOP_LEVEL
@@ -16,7 +17,6 @@ from pinledger.launches.compose.services import Service, distinct, mark_partial,
 from pinledger.launches.launch import Found, Unresolved
 from pinledger.readers.document import Mapping, Node, entries_at, items_at, node_at, string_at
 from pinledger.readers.workspace import Workspace
-from pinledger.readers.yaml import read_yaml
 
 _TEMPLATE_MARK = re.compile(r"(?<!\$)\{\{|\{%")
 _TEMPLATE_LINE = re.compile(r"^[ \t]*\{[{%]", re.MULTILINE)
@@ -47,7 +47,7 @@ def _is_template(file: File, findings: Sequence[Finding]) -> bool:
 
 def _read_file(workspace: Workspace, file: File) -> Found:
     path, name = file.path, posixpath.basename(file.path)
-    documents = workspace.parsed(path, read_yaml)
+    documents = workspace.parsed(path, read_documents)
     if name not in DEFAULT_NAMES and not any(_is_compose(document, name) for document in documents):
         return Found()
     layout = project_of(workspace, path)

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
+from pinledger.launches.compose.documents import read_documents
 from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.project import LOADED_DOCUMENTS, inside
 from pinledger.readers.document import Mapping, Node, entries_at, items_at, node_at, string_at, text_at
 from pinledger.readers.env import read_env
 from pinledger.readers.workspace import Workspace
-from pinledger.readers.yaml import read_yaml
 
 DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _OVERRIDE_NAMES = (
@@ -119,7 +119,7 @@ def _linking_files(workspace: Workspace) -> list[str]:
 def _linking_documents(workspace: Workspace, path: str) -> list[Node]:
     with contextlib.suppress(InputError):  # reported when that file is read for itself
         if _LINKS.search(workspace.file(path).text):
-            return workspace.parsed(path, read_yaml)
+            return workspace.parsed(path, read_documents)
     return []
 
 

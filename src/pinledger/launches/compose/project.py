@@ -12,7 +12,7 @@ from pinledger.core.findings import Finding, InputError, did_you_mean
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.compose import schema
-from pinledger.launches.compose.documents import Preparer
+from pinledger.launches.compose.documents import Preparer, read_documents
 from pinledger.launches.compose.merge import Reset, as_items, merge, without
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.launch import Unresolved
@@ -20,7 +20,6 @@ from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_
 from pinledger.readers.env import EnvFile, read_env
 from pinledger.readers.interpolation import Interpolator
 from pinledger.readers.workspace import Workspace
-from pinledger.readers.yaml import read_yaml
 
 LOADED_DOCUMENTS = 500
 """In one project, counting each time that a file is included."""
@@ -110,7 +109,7 @@ class Project:
         """Compose sets COMPOSE_PROJECT_NAME itself, if need be from the name of a folder on the host."""
         file = self.workspace.file(path)
         if "COMPOSE_PROJECT_NAME" not in self.variables:
-            documents = self.workspace.parsed(path, read_yaml)
+            documents = self.workspace.parsed(path, read_documents)
             name = text_at(documents[0], "name") if documents else None
             if name is None or not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name.value):
                 why = "Compose names the project after the folder that it is run in"
@@ -120,11 +119,11 @@ class Project:
     def _documents(self, path: str, named_at: Span | None, scope: Scope) -> Iterator[tuple[Mapping, list[Reset]]]:
         file = self.workspace.file(path, named_at)
         self.scopes.setdefault(path, scope)
-        for document in self.workspace.parsed(path, read_yaml):
+        for document in self.workspace.parsed(path, read_documents):
             if not isinstance(document, Mapping):
                 raise REFUSED.error(document.span, "a Compose file must be a mapping", "start it with `services:`")
             self._interpolator.variables = scope.variables
-            preparer = Preparer(self._interpolator, self.findings)
+            preparer = Preparer(self._interpolator, self.report)
             document = preparer.mapping(document)
             self._documents_loaded += 1
             self._nodes_loaded += preparer.visited
@@ -172,7 +171,7 @@ class Project:
         env_files = [path for path in listed if path and not self._is_absent(path, entry.span)]
         variables = self._with_env_files(scope.variables, env_files if listed else self._dotenv(folder), entry.span)
         loaded = self._load_files(files, Scope(folder, variables), chain)
-        shared = {key: node for key, node in loaded.entries.items() if key in ("services", "configs", "volumes")}
+        shared = {key: node for key, node in loaded.entries.items() if key not in ("name", "include")}
         return Mapping(shared, {key: loaded.key_spans[key] for key in shared}, loaded.span)
 
     def _is_absent(self, env_file: str, named_at: Span) -> bool:

@@ -67,6 +67,13 @@ def _inconsistencies(project: Project, services: list[Service]) -> list[Finding]
         for other, entry in needed.items():
             if other not in running and string_at(entry, "required") != "false" and not project.unresolved:
                 causes.append((entry.span, f"{name} depends on {other}, which is not defined or not switched on"))
+        networks = {string_at(item) for item in items_at(node, "networks")} | entries_at(node, "networks").keys()
+        for network in sorted(networks - {"default"} - entries_at(project.document, "networks").keys()):
+            causes.append(
+                (service.launch.span, f"the network {network} is not declared under the top-level `networks`")
+            )
+        if networks and string_at(node, "network_mode"):
+            causes.append((service.launch.span, f"{name} has both `network_mode` and `networks`"))
         for item in items_at(node, "volumes"):
             source, colon, _ = string_at(item).partition(":")
             if isinstance(item, Mapping):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.launches.compose.command import argv_traps, read_words
+from pinledger.launches.compose.command import read_words, script_traps
 from pinledger.launches.compose.container import Sizes, read_container, whole_number
 from pinledger.launches.compose.environment import Environment, read_environment, traps_on
 from pinledger.launches.compose.gpus import read_gpus
@@ -52,7 +52,7 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
     nodes = [node.entries.get("entrypoint"), node.entries.get("command")]
     entrypoint, command = (read_words(one, launch.findings, project.findings) for one in nodes)
     launch.argv, launch.after_entrypoint = [*(entrypoint or ()), *(command or ())], entrypoint is None
-    launch.findings += argv_traps(launch.argv, nodes)
+    launch.findings += script_traps(launch.argv, nodes)
     environment = read_environment(project, node, launch, refusals)
     sizes = read_container(project, node, launch, refusals)
     read_gpus(node, launch, project.findings)

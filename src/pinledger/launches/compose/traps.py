@@ -17,8 +17,8 @@ COMMAND_CUT = Rule(
 STRAY_ARGUMENT = Rule(
     "compose-stray-argument",
     "error",
-    "A comment, a backslash, an empty variable or two words in one list item reaches the program as an argument.",
-    "write the command as a list, with one argument to an item",
+    "A comment or a line's closing backslash in a string command reaches the program as an argument.",
+    "remove it, or write the command as a list, with one argument to an item",
 )
 VARIABLE_UNSEEN = Rule(
     "compose-variable-unseen",
