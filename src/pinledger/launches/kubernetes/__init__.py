@@ -10,7 +10,7 @@ from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
-_IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "Application", "modelSpec")
+_IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "VLLMRuntime", "RayService", "Application")
 _IN_VALUES = ("containers:", '"containers"', "modelSpec", "valuesInline")
 
 

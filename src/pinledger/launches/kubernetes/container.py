@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pinledger.core.findings import Label, Rule, did_you_mean
 from pinledger.core.secrets import is_secret
@@ -25,6 +25,7 @@ NOT_A_STRING = Rule(
     "An argument, a variable or a ConfigMap entry is not a YAML string, so the API server refuses the resource.",
     "put it in quotes",
 )
+_SUGGESTIONS = 10
 OUTSIDE = "it is not in the repository, or more than one has that name"
 
 
@@ -35,6 +36,12 @@ class ContainerReader:
     placement: Placement
     workload: Workload
     launch: Launch
+    _config_maps: dict[str, tuple[Match | None, dict[str, Text]]] = field(default_factory=dict)
+
+    @property
+    def may_suggest(self) -> bool:
+        """Finding the nearest name takes time for each one that is known, so only the first findings do it."""
+        return len(self.launch.findings) < _SUGGESTIONS
 
     def string(self, node: Node, what: str, name: str = "") -> Text:
         """A field that the API server accepts only as a string. A null is an empty one."""
@@ -53,6 +60,11 @@ class ContainerReader:
 
     def config_map(self, reference: Node) -> tuple[Match | None, dict[str, Text]]:
         name = string_at(reference, "name")
+        if name not in self._config_maps:
+            self._config_maps[name] = self._read_config_map(name)
+        return self._config_maps[name]
+
+    def _read_config_map(self, name: str) -> tuple[Match | None, dict[str, Text]]:
         match = self.workload.find(self.placement, "ConfigMap", name)
         if match is None:
             return None, {}
@@ -79,7 +91,7 @@ class ContainerReader:
                 MISSING_KEY.at(
                     key.span,
                     f"ConfigMap {name} has no key {key.value}",
-                    did_you_mean(key.value, data),
+                    did_you_mean(key.value, data) if self.may_suggest else "",
                     severity="error" if match.is_certain else "warning",
                     related=[Label(match.resource.span, "defined here")],
                 )

@@ -125,7 +125,7 @@ class Environment:
         if is_misplaced:
             cause, remedy = f"{name} is defined only further down", f"move {name} above {variable}"
         else:
-            match = nearest(name, self.launch.env, cutoff=0.8)
+            match = nearest(name, self.launch.env, cutoff=0.8) if self.reader.may_suggest else None
             cause = f"neither `env` nor `envFrom` defines {name}" + (" before this" if is_declared else "")
             remedy = f"did you mean $({match})?" if match else "define it in `env`: the image's own are not seen"
         may_be_link = is_linked and name.endswith("_PORT")
@@ -136,7 +136,8 @@ class Environment:
         is_defined = name in self.launch.env or name in self.declared
         if (self.has_eval if variable else self.has_shell) or not (is_defined or _VARIABLE_NAME.fullmatch(name)):
             return typed
-        if not is_defined and self.may_be_template():
+        # Flux can be told to substitute from outside the repository.
+        if not is_defined and (self.may_be_template() or self.reader.placement.flux):
             return unknown(typed, "it looks like a placeholder that is filled in before the manifest is applied")
         remedy = f"write $({name})" if is_defined and name != variable else f"write the value, or set {name} in `env`"
         severity: Severity = "error" if is_defined and not variable and not self.may_be_template() else "warning"
@@ -147,7 +148,7 @@ class Environment:
         resource = placement.resource
         is_flux_unseen = resource.group.endswith("fluxcd.io") and not placement.flux
         names = resource.name + string_at(resource.node, "metadata", "namespace") + string_at(self.container, "image")
-        return is_flux_unseen or "$" in names
+        return is_flux_unseen or "$" in names or not self.reader.workload.is_complete
 
     def report(self, typed: Text, variable: str, cause: str, remedy: str, severity: Severity) -> Text:
         if not is_secret(variable):

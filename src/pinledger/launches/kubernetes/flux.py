@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pinledger.core import limits
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.nodes import map_scalars, substitute, unknown
 from pinledger.readers.document import Node, Scalar, string_at
@@ -25,12 +26,20 @@ def post_build(node: Node, variables: Callable[[], Variables]) -> Node:
     if any(string_at(node, "metadata", place, _OPT_OUT) == "disabled" for place in ("labels", "annotations")):
         return node
 
+    added = 0
+
     def value_of(match: re.Match[str], typed: Text) -> Text:
+        nonlocal added
         name, operator, rest = match.groups()
         if not name:
             return typed[:1]
         values, is_partial = variables()
         value = values.get(name)
+        added += len(value.value) if value else 0
+        if added > limits.EXPANDED_CHARACTERS:
+            raise limits.OVER_LIMIT.error(
+                typed.span, "this resource grows too large when its variables are substituted"
+            )
         if rest and not operator:
             return unknown(typed, "Flux computes it with a string function")
         if value and (value.value or value.unknown or not operator):

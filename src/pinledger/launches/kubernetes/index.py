@@ -153,7 +153,7 @@ class Index:
 
     def manifests_under(self, folder: str) -> list[str]:
         prefix = posixpath.join(folder, "")
-        return [path for path in self._kinds if path.startswith(prefix)]
+        return sorted({path for path in (*self._kinds, *self.layers) if path.startswith(prefix)})
 
     def in_file(self, path: str, kind: str) -> list[Resource]:
         """Nothing for a file that cannot be read: its faults are reported when it is checked itself."""

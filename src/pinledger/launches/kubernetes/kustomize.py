@@ -212,7 +212,7 @@ def _retag(node: Node, images: list[Node], key: str = "") -> Node:
 
 def _new_image(image: Text, entry: Node) -> Text:
     name = _IMAGE_NAME.match(image.value)
-    if not name or name.group() != string_at(entry, "name"):
+    if not name or string_at(entry, "name") not in (name.group(), image.value.partition("@")[0], image.value):
         return image
     version = [
         Text.placed(mark, part.span) + part

@@ -127,10 +127,11 @@ def place(
         return [Placement(index, resource, siblings)]
     path, above = resource.span.path, (*above, resource.identity)
     outermost: list[tuple[Layer, Placement | None]] = []
+    roots = _roots(index, path)
     for member in [path, *_ancestors(index, path)]:
         applying = [flux for flux in _applying(index, member) if flux.identity not in above]
         outermost += [(_flux_layer(index, f), f) for flux in applying for f in _place_flux(index, flux, above)]
-        if member != path and not applying and member in _roots(index, path):
+        if member != path and not applying and member in roots:
             outermost.append((index.layers[member], None))
     placements = [
         Placement(index, output, siblings, layer, flux, _is_applied(index, layer, flux))
@@ -213,7 +214,7 @@ def _flux_layer(index: Index, flux: Placement) -> Layer:
         spec = node_at(flux.resource.node, "spec") or flux.resource.node
         folder = flux_folder(flux.source)
         own = index.kustomization_in(folder)
-        below = [] if own else dict.fromkeys([*index.manifests_under(folder), *index.layers])
+        below = [] if own else index.manifests_under(folder)
         members = [own] if own else [p for p in below if flux.source.identity in _identities(_applying(index, p))]
         return Layer(flux.source.span.path, spec, members, index.resolve(folder, items_at(spec, "components")))
 

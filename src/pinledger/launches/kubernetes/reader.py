@@ -51,8 +51,7 @@ def read_manifests(workspace: Workspace, file: File) -> Found:
         if launch.span.path == file.path
     ]
     if not launches:
-        is_other_chart = any(resource.kind in ("", "HelmRelease") for resource in resources)
-        is_other_chart = is_other_chart and not any(_takes_values(resource) for resource in resources)
+        is_other_chart = "values" in posixpath.basename(file.path) or any(map(_is_whole_release, resources))
         why = "it sets values of a chart that is not known here: check its rendered output instead"
         return _unread_server(file, why) if is_other_chart else Found()
     _make_unique(launches)
@@ -74,8 +73,8 @@ def _unread_server(file: File, why: str) -> Found:
     return Found(unresolved=[Unresolved("a server", why, file.line_span(Span(file, *line.span()).line))])
 
 
-def _takes_values(resource: Resource) -> bool:
-    return bool(items_at(resource.node, "spec", "valuesFrom"))
+def _is_whole_release(resource: Resource) -> bool:
+    return resource.kind == "HelmRelease" and not items_at(resource.node, "spec", "valuesFrom")
 
 
 def _defining(index: Index, file: File, resources: list[Resource]) -> list[Resource]:

@@ -15,7 +15,7 @@ from pinledger.readers.document import Mapping, Node, items_at, node_at, string_
 class Resource:
     node: Node
     kind: str
-    """Empty for a document that is no Kubernetes object, such as a chart's values."""
+    """Empty for a document that is no Kubernetes object, such as a chart's values or a kustomization."""
     names: tuple[str, ...]
     """As typed, then after each kustomization that renames it. References may use any of them."""
     namespace: str
@@ -29,7 +29,8 @@ class Resource:
     @classmethod
     def of(cls, node: Node) -> Resource:
         name = node_at(node, "metadata", "name") or node_at(node, "metadata", "generateName")
-        kind = string_at(node, "kind") if string_at(node, "apiVersion") else ""
+        api = string_at(node, "apiVersion")
+        kind = string_at(node, "kind") if api and not api.startswith("kustomize.config.k8s.io/") else ""
         return cls(node, kind, (string_at(name),), string_at(node, "metadata", "namespace"), (name or node).span)
 
     @property

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
+from pinledger.launches.kubernetes.nodes import count_at
 from pinledger.launches.kubernetes.placement import Match, Placement
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.launch import Unresolved
-from pinledger.readers.document import Node
+from pinledger.readers.document import Node, text_at
 
 ENGINE_WORD = re.compile(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGNORECASE)
 """A hint, for naming and listing. The engine layer decides what is a server."""
@@ -32,6 +33,12 @@ class Workload:
     """ConfigMaps and Services."""
     findings: list[Finding] = field(default_factory=list)
     unresolved: list[Unresolved] = field(default_factory=list)
+
+    def scaled_by(self, replicas: Node | None) -> Workload:
+        """One replica is Kubernetes' own default."""
+        text, count = text_at(replicas), count_at(replicas)
+        gaps = [Unresolved("replicas", text.unknown, text.span)] if text and text.unknown else []
+        return replace(self, replicas=1 if count is None else count, unresolved=self.unresolved + gaps)
 
     def find(self, placement: Placement, kind: str, name: str) -> Match | None:
         for resource in self.made_by_chart:

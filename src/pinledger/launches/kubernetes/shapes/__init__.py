@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.resources import Resource
-from pinledger.launches.kubernetes.shapes import charts, kserve, llmkube, manifests, production_stack
+from pinledger.launches.kubernetes.shapes import charts, kserve, llmkube, manifests, production_stack, ray
 from pinledger.launches.kubernetes.workload import Workload
 
 Shape = Callable[[Placement], list[Workload]]
@@ -17,6 +17,7 @@ _BY_GROUP_AND_KIND: dict[tuple[str, str], Shape] = {
     ("argoproj.io", "Application"): charts.from_argo_application,
     ("inference.llmkube.dev", "InferenceService"): llmkube.from_inference_service,
     ("production-stack.vllm.ai", "VLLMRuntime"): production_stack.from_vllm_runtime,
+    **{("ray.io", kind): ray.from_ray for kind in ("RayCluster", "RayService", "RayJob")},
     ("serving.kserve.io", "InferenceService"): kserve.from_inference_service,
     ("serving.kserve.io", "ServingRuntime"): kserve.from_serving_runtime,
     ("serving.kserve.io", "ClusterServingRuntime"): kserve.from_serving_runtime,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 
-from pinledger.launches.kubernetes.nodes import build, count_at, key_span, truth_at, with_entry
+from pinledger.launches.kubernetes.nodes import build, key_span, truth_at, with_entry
 from pinledger.launches.kubernetes.patches import merge
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.kubernetes.shapes.helm import Release
@@ -30,18 +31,16 @@ def from_values(release: Release) -> list[Workload]:
         }
         for group in ("containers", "initContainers"):
             pod[group] = [_container(release, key, group, name) for name in _enabled(controller, group)]
-        replicas = count_at(controller, "replicas")
         is_suspended = truth_at(controller, "cronjob", "suspend") or truth_at(controller, "job", "suspend")
         workload = Workload(
             release.name if len(controllers) == 1 else f"{release.name}/{key}",
             key_span(node_at(values, "controllers") or values, key),
             build(pod, controller.span),
-            1 if replicas is None else replicas,
             active=truth_at(controller, "enabled", default=True) and not is_suspended,
             made_by_chart=made_by_chart,
             findings=release.take_findings(),
         )
-        workloads.append(workload)
+        workloads.append(workload.scaled_by(node_at(controller, "replicas")))
     return workloads
 
 
@@ -121,19 +120,14 @@ def _variables(env: Node | None) -> list[tuple[str, Node]]:
     """A list keeps its order. A mapping is sorted by name, with each variable after those in its `dependsOn`."""
     if not isinstance(env, Mapping):
         return [(string_at(item, "name"), with_entry(item, "name", None)) for item in items_at(env)]
-    waiting: dict[str, set[str]] = {}
+    order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(sorted(env.entries), ()))
     for name, value in env.entries.items():
         needs = [string_at(need) for need in items_at(value, "dependsOn")] or [string_at(value, "dependsOn")]
-        waiting[name] = {need for need in needs if need in env.entries}
-    order = sorted(name for name, needs in waiting.items() if not needs)
-    waiting = {name: needs for name, needs in sorted(waiting.items()) if needs}
-    for done in order:
-        for name in [name for name, needs in waiting.items() if done in needs]:
-            waiting[name].discard(done)
-            if not waiting[name]:
-                order.append(name)
-                del waiting[name]
-    return [(name, env.entries[name]) for name in [*order, *waiting]]
+        order.add(name, *(need for need in needs if need in env.entries))
+    try:
+        return [(name, env.entries[name]) for name in order.static_order()]
+    except CycleError:
+        return list(env.entries.items())
 
 
 def _variable(release: Release, name: str, entry: Node) -> Node:

@@ -194,7 +194,6 @@ def from_inference_service(placement: Placement) -> list[Workload]:
     ]
     if not model and runtime:
         gaps.append(Unresolved(f"Model {string_at(spec, 'modelRef')}", OUTSIDE, service.weights.span))
-    replicas = count_at(spec, "replicas")
-    workload = Workload(resource.name, resource.span, build(pod, resource.span), 1 if replicas is None else replicas)
-    workload.active, workload.unresolved = not truth_at(spec, "suspend"), gaps
-    return [workload]
+    is_active = not truth_at(spec, "suspend")
+    workload = Workload(resource.name, resource.span, build(pod, resource.span), active=is_active, unresolved=gaps)
+    return [workload.scaled_by(node_at(spec, "replicas"))]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pinledger.core.text import Text
-from pinledger.launches.kubernetes.environment import is_run_by_shell
 from pinledger.launches.kubernetes.nodes import build, count_at, truth_at, with_entry
 from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.kubernetes.workload import Workload
+from pinledger.launches.launch import Unresolved
 from pinledger.readers.document import Mapping, Node, Sequence, items_at, node_at, string_at, text_at
 
 # Controllers that add nothing to a pod but these variables.
@@ -84,6 +84,8 @@ def _lone_container(node: Mapping) -> Node | None:
         return None
     command = items_at(node, "command") or items_at(node, "image", "command")
     args = items_at(node, "args") + items_at(node, "extraArgs")
+    if args and not command:
+        args.append(build(Text.unresolved(node.span, "its chart or operator may add arguments", "..."), node.span))
     return (
         build({**node.entries, "image": image, "command": command, "args": args}, node.span) if command + args else None
     )
@@ -92,10 +94,10 @@ def _lone_container(node: Mapping) -> Node | None:
 def from_manifest(placement: Placement) -> list[Workload]:
     resource = placement.resource
     workloads: list[Workload] = []
+    scale = text_at(resource.node, "spec", "replicas")
+    gaps = [Unresolved("replicas", scale.unknown, scale.span)] if scale and scale.unknown else []
     for pod, role, replicas, is_suspended in pods_in(resource.node):
-        if resource.group == "ray.io":
-            pod = _as_ray_runs_it(pod)
-        elif resource.group == "serving.knative.dev" and not node_at(pod, "enableServiceLinks"):
+        if resource.group == "serving.knative.dev" and not node_at(pod, "enableServiceLinks"):
             pod = with_entry(pod, "enableServiceLinks", build("false", pod.span))
         is_first = not workloads
         workloads.append(
@@ -107,19 +109,7 @@ def from_manifest(placement: Placement) -> list[Workload]:
                 active=not is_suspended,
                 is_complete=resource.kind in _INJECTED_BY_KIND,
                 injected=_INJECTED_BY_KIND.get(resource.kind, ()),
+                unresolved=gaps,
             )
         )
     return workloads
-
-
-def _as_ray_runs_it(pod: Node) -> Node:
-    """KubeRay replaces the entrypoint: a shell runs the first container's words, joined by spaces, then `ray start`."""
-    first, *others = items_at(pod, "containers")
-    words = [text for key in ("command", "args") for item in items_at(first, key) if (text := text_at(item))]
-    if not words:
-        return with_entry(pod, "containers", build(others, pod.span))
-    if not is_run_by_shell([word.value for word in words]):
-        script = Text.join([part for word in words for part in (word, Text.placed(" ", word.span))]).strip()
-        first = with_entry(first, "command", build(["bash", "-c"], first.span))
-        first = with_entry(first, "args", build([script], first.span))
-    return with_entry(pod, "containers", build([first, *others], pod.span))

@@ -47,5 +47,5 @@ def from_values(release: Release) -> list[Workload]:
         "volumeMounts": node_at(values, "volumeMounts"),
     }
     pod = {"containers": [container], "volumes": node_at(values, "volumes"), "hostIPC": node_at(values, "hostIPC")}
-    replicas = None if truth_at(values, "autoscaling", "enabled") else count_at(values, "replicaCount")
-    return [Workload(release.name, span, build(pod, span), 1 if replicas is None else replicas)]
+    replicas = None if truth_at(values, "autoscaling", "enabled") else node_at(values, "replicaCount")
+    return [Workload(release.name, span, build(pod, span)).scaled_by(replicas)]

@@ -55,6 +55,7 @@ _OPERATOR = (
     Flag("vllmConfig.maxLoras", "--max_loras", "positive"),
 )
 _VLLM_IN_LMCACHE_IMAGE = "/opt/venv/bin/vllm"
+_PEER_SETTINGS = ',"kv_connector_extra_config":{"discard_partial_chunks": false, "lmcache_rpc_port": "%s"}'
 _CONFIGS = "<configs>"
 _SHM_MOUNT = {"name": "shm", "mountPath": "/dev/shm"}
 
@@ -88,8 +89,7 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
     tag = release.printed(node_at(model, "tag"), "tag")
     container = {
         "name": "vllm",
-        "image": image_of(build({"repository": node_at(model, "repository"), "tag": tag}, model.span))
-        or Text.unresolved(model.span, "another values file must give the image", "<image>"),
+        "image": _image({"repository": node_at(model, "repository"), "tag": tag}, model),
         "command": _chart_command(release, engine, model, on_ray=head is not None),
         "env": env,
         "envFrom": [{"configMapRef": {"name": _CONFIGS}} if configs else None, secret and {"secretRef": secret}],
@@ -101,18 +101,17 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         "volumes": [_shm_volume(text_at(model, "shmSize") or "20Gi"), *items_at(model, "extraVolumes")],
         "hostIPC": str(is_disaggregated),
     }
-    replicas = None if head or truth_at(model, "keda", "enabled") else count_at(model, "replicaCount")
+    replicas = None if head or truth_at(model, "keda", "enabled") else node_at(model, "replicaCount")
     return Workload(
         string_at(model, "name") or release.name,
         (node_at(model, "name") or model).span,
         build(pod, model.span),
-        1 if replicas is None else replicas,
         active=truth_at(engine, "enableEngine", default=True) and truth_at(model, "enabled", default=True),
         is_complete=head is None,
         injected=("POD_IP", "HF_HOME", "HF_TOKEN", "VLLM_API_KEY", "PYTHONHASHSEED", "PROMETHEUS_MULTIPROC_DIR"),
         made_by_chart=[Resource(build({"data": configs}, engine.span), "ConfigMap", (_CONFIGS,), "", engine.span)],
         findings=release.take_findings(),
-    )
+    ).scaled_by(replicas)
 
 
 def _chart_command(release: Release, engine: Node, model: Node, on_ray: bool) -> list[object]:
@@ -128,7 +127,11 @@ def _chart_command(release: Release, engine: Node, model: Node, on_ray: bool) ->
     words += words_for([Flag("modelRevision", "--revision")], model, printed=release.printed)
     if lmcache and truth_at(lmcache, "enabled"):
         is_v1 = string_at(config, "v1") == "1" if on_ray else string_at(config, "v0") != "1"
-        words += _kv_transfer(lmcache, is_v1, string_at(lmcache, "kvRole") or "kv_both")
+        role = "kv_both" if on_ray else string_at(lmcache, "kvRole") or "kv_both"
+        if node_at(lmcache, "enablePD") and not on_ray:
+            words += _kv_transfer(lmcache, True, role, _PEER_SETTINGS % string_at(lmcache, "nixlRole"))
+        else:
+            words += _kv_transfer(lmcache, is_v1, role)
     if template := text_at(model, "chatTemplate"):
         words += ["--chat-template", Text.placed("" if on_ray else "/templates/", template.span) + template]
     return words
@@ -154,7 +157,7 @@ def from_vllm_runtime(placement: Placement) -> list[Workload]:
     config, lmcache, deployment = (node_at(spec, key) for key in ("vllmConfig", "lmCacheConfig", "deploymentConfig"))
     is_v1 = truth_at(config, "v1")
     args: list[object] = [_model(node_at(spec, "model") or spec), "--host", "0.0.0.0"]
-    args += [*words_for((Flag("vllmConfig.port", "--port"), *_OPERATOR), spec), *items_at(config, "extraArgs")]
+    args += ["--port", text_at(config, "port") or "8000", *words_for(_OPERATOR, spec), *items_at(config, "extraArgs")]
     args += ["--chat-template", "/etc/chat-template.json"] if string_at(spec, "model", "chatTemplate") else []
     env: list[object] = [{"name": "VLLM_USE_V1", "value": str(int(is_v1))}]
     if lmcache and truth_at(lmcache, "enabled"):
@@ -167,7 +170,7 @@ def from_vllm_runtime(placement: Placement) -> list[Workload]:
         amounts[string_at(asked, "gpuType") or "nvidia.com/gpu"] = node_at(asked, "gpu")
     container = {
         "name": "vllm",
-        "image": image_of(build({**entries_at(image), "repository": node_at(image, "name")}, spec.span)),
+        "image": _image({**entries_at(image), "repository": node_at(image, "name")}, spec),
         "command": [_VLLM_IN_LMCACHE_IMAGE, "serve"],
         "args": args,
         "env": env + items_at(config, "env"),
@@ -175,16 +178,19 @@ def from_vllm_runtime(placement: Placement) -> list[Workload]:
         "volumeMounts": [_SHM_MOUNT] if shm and shm.value else [],
     }
     pod = build({"containers": [container], "volumes": [shm and _shm_volume(shm)]}, resource.span)
-    replicas = count_at(deployment, "replicas")
-    return [Workload(resource.name, resource.span, pod, 1 if replicas is None else replicas)]
+    return [Workload(resource.name, resource.span, pod).scaled_by(node_at(deployment, "replicas"))]
+
+
+def _image(parts: dict[str, object], owner: Node) -> Text:
+    return image_of(build(parts, owner.span)) or Text.unresolved(owner.span, "no image is given here", "<image>")
 
 
 def _model(model: Node) -> Text:
     return text_at(model, "modelURL") or Text.unresolved(model.span, "no modelURL is given here", "<model>")
 
 
-def _kv_transfer(lmcache: Node, is_v1: bool, role: str) -> list[Text]:
-    settings = f'{{"kv_connector":"LMCacheConnector{"V1" if is_v1 else ""}","kv_role":"{role}"}}'
+def _kv_transfer(lmcache: Node, is_v1: bool, role: str, more: str = "") -> list[Text]:
+    settings = f'{{"kv_connector":"LMCacheConnector{"V1" if is_v1 else ""}","kv_role":"{role}"{more}}}'
     return [Text.placed(word, key_span(lmcache, "enabled"), "derived") for word in ("--kv-transfer-config", settings)]
 
 
