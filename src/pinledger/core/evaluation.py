@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pinledger.core import arithmetic
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Computed, Constant, Formula, Input, Name, Named, Operation
+from pinledger.core.formulas import Computed, Constant, Every, Formula, Input, Name, Named, Operation
 from pinledger.core.numerals import not_a_number
 from pinledger.core.quantities import Number, Quantity, describe_dimension, exact
 from pinledger.core.source import Span
@@ -49,10 +49,10 @@ class Evaluator:
             formula = self.resolve(formula)
         return formula
 
-    def parts(self, formula: Formula) -> Iterator[Formula]:
-        """Every node that `formula` rests on, once each, in reading order, with names resolved."""
+    def parts(self, *formulas: Formula) -> Iterator[Formula]:
+        """Every node that `formulas` rest on, once each, in reading order, with names resolved."""
         seen: set[int] = set()
-        pending = [formula]
+        pending = list(formulas[::-1])
         while pending:
             node = self.target(pending.pop())
             if id(node) not in seen:
@@ -66,11 +66,23 @@ class Evaluator:
     def inputs(self, formula: Formula) -> list[Input]:
         return [node for node in self.parts(formula) if isinstance(node, Input)]
 
+    def spread(self, operation: Operation) -> Operation:
+        """`operation` with each `[*]` selection replaced by its items."""
+        if not any(type(operand) is Name and Every() in operand.steps for operand in operation.operands):
+            return operation
+        operands: list[Formula] = []
+        for operand in map(self.target, operation.operands):
+            is_list = isinstance(operand, Operation) and operand.operator == "list"
+            operands += operand.operands if isinstance(operand, Operation) and is_list else [operand]
+        return Operation(operation.operator, tuple(operands))
+
     def _evaluate(self, formula: Formula) -> Value:
         if type(formula) is Operation:
             special = _SPECIAL_FORMS.get(formula.operator)
             if special:
                 return special(self, formula.operands)
+            if formula.operator in _TAKE_LISTS:
+                formula = self.spread(formula)
             return self._calculate(formula, [self._evaluate(operand) for operand in formula.operands])
         if type(formula) is Name:
             return self._evaluate(self.resolve(formula))
@@ -250,14 +262,20 @@ class Evaluator:
 
 def _leading(unknowns: Sequence[Unknown]) -> Unknown:
     """The gap to report: one that no narrower range closes, and that no boot closes, if there is one."""
-    return min(unknowns, key=lambda unknown: (unknown.from_range, unknown.awaits_boot))
+    return min(unknowns, key=lambda unknown: (not unknown.reported, unknown.from_range, unknown.awaits_boot))
 
 
+def _bare_list(evaluator: Evaluator, operands: Sequence[Formula]) -> Value:
+    raise FormulaError("[*] selects several values", "put it inside sum(), min() or max()")
+
+
+_TAKE_LISTS = frozenset(name for name, (count, _) in arithmetic.OPERATORS.items() if count == arithmetic.ANY_NUMBER)
 _SPECIAL_FORMS: dict[str, Callable[[Evaluator, Sequence[Formula]], Value]] = {
     "and": lambda evaluator, operands: evaluator._connect(operands, decisive=False),
     "or": lambda evaluator, operands: evaluator._connect(operands, decisive=True),
     "not": Evaluator._not,
     "cases": Evaluator._cases,
     "lookup": Evaluator._lookup,
+    "list": _bare_list,
 }
 FUNCTIONS = frozenset(name for name in (*arithmetic.OPERATORS, "cases", "lookup") if name[0].isalpha()) - {"neg"}

@@ -38,6 +38,8 @@ class Unknown:
     """True when an observation would supply it. Only such a gap can be owed."""
     from_range: bool = False
     """True when a narrower range of inputs could settle it."""
+    reported: bool = False
+    """True when it follows from an error that has a finding of its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,5 @@
+"""`python -m pinledger`."""
+
+from pinledger.commands.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,65 @@
+"""An evaluated ledger as plain data: what is reported, and what is pinned."""
+
+from __future__ import annotations
+
+from pinledger.checking.evaluation import Evaluation
+from pinledger.checking.report import GuardReport, LedgerReport, ValueReport
+from pinledger.core import arithmetic
+from pinledger.core.explanation import budget, shown, value_or_unknown
+from pinledger.core.formulas import Input
+from pinledger.core.guards import Outcome
+from pinledger.core.quantities import Quantity
+from pinledger.core.secrets import MASK, mask
+from pinledger.ledger.pins import SECTIONS
+
+
+def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerReport:
+    ledger, evaluator = evaluation.ledger, evaluation.ledger.evaluator
+    report = LedgerReport(ledger.path, findings=list(evaluation.findings), waived=list(evaluation.waived))
+    report.servers = [(entry.server.path, entry.server.name) for entry in ledger.servers]
+    record = report.record = {section: {} for section in SECTIONS}
+    for name, node in evaluation.named.items():
+        value, text = value_or_unknown(node, evaluator), shown(node, evaluator)
+        is_figure = isinstance(value, Quantity) and text != MASK
+        report.values[name] = (
+            ValueReport(text, value.low, value.high) if isinstance(value, Quantity) and is_figure else ValueReport(text)
+        )
+        if isinstance(node, Input):
+            record[f"{node.kind}s"][name] = (
+                f"{text} (the engine's default)" if node.origin == "engine-default" else text
+            )
+        else:
+            record["values"][name], record["formulas"][name] = text, str(node.formula)
+    for name, fact in ledger.spec.facts.items():
+        if fact.under and name in record["facts"]:
+            record["facts"][name] += mask(f", under {', '.join(f'{k} = {v}' for k, v in fact.under.items())}")
+    for outcome in evaluation.outcomes:
+        guard, summary = outcome.guard, summarise(outcome)
+        is_drawn = with_budgets and not (outcome.gap and outcome.gap.reported)
+        report.guards[guard.id] = GuardReport(
+            outcome.verdict, summary, budget(guard.that, evaluator) if is_drawn else None
+        )
+        marks = [
+            mark for mark, is_so in (("after boot", guard.after_boot), ("warns", guard.severity != "error")) if is_so
+        ]
+        condition = mask(str(guard.that)) if '"' in str(guard.that) else str(guard.that)
+        record["guards"][guard.id] = summary
+        record["conditions"][guard.id] = f"{condition} ({', '.join(marks)})" if marks else condition
+    record["waivers"] = evaluation.waivers.record()
+    return report
+
+
+def summarise(outcome: Outcome) -> str:
+    """Such as `holds, 152 MiB spare`."""
+    slack = outcome.slack
+    if outcome.judgement is not None:
+        return f"{outcome.verdict}, {outcome.judgement.summary}"
+    if slack is None:
+        return outcome.verdict
+    if slack.low == slack.high == 0:
+        return f"{outcome.verdict}, equal"
+    return (
+        f"{outcome.verdict}, {arithmetic.negate(slack)} short"
+        if slack.high <= 0
+        else f"{outcome.verdict}, {slack} spare"
+    )

@@ -1,0 +1,81 @@
+"""The result of a run, as plain data. Every output format is made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pinledger.core.explanation import Budget
+from pinledger.core.findings import PINS_PREFIX, Finding
+from pinledger.core.guards import Verdict
+from pinledger.core.quantities import Number
+
+OK, BLOCKED, COULD_NOT_RUN, OUT_OF_DATE = range(4)
+_COULD_NOT_RUN = frozenset({"rule-crashed", "nothing-to-check", "usage"})
+
+
+class ValueReport(NamedTuple):
+    text: str
+    low: Number | None = None
+    high: Number | None = None
+
+
+class GuardReport(NamedTuple):
+    verdict: Verdict
+    summary: str
+    """The verdict with its slack, as it is pinned."""
+    budget: Budget | None = None
+    """Only when the run was asked for budgets."""
+
+
+class Waived(NamedTuple):
+    finding: Finding
+    reason: str
+
+
+ServerKey = tuple[str, str]
+"""A server's file and its name."""
+
+
+@dataclass(slots=True)
+class LedgerReport:
+    path: str
+    values: dict[str, ValueReport] = field(default_factory=dict)
+    guards: dict[str, GuardReport] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+    record: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What is pinned, by section and name."""
+    servers: list[ServerKey] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    """All of them, those of the ledgers included."""
+    ledgers: list[LedgerReport] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+    servers: list[ServerKey] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> int:
+        errors = [finding.rule for finding in self.findings if finding.severity == "error"]
+        if not _COULD_NOT_RUN.isdisjoint(errors):
+            return COULD_NOT_RUN
+        return BLOCKED if blocking(self.findings) else OUT_OF_DATE if errors else OK
+
+
+def blocking(findings: Iterable[Finding]) -> list[Finding]:
+    """The errors that `update` cannot mend."""
+    return [f for f in findings if f.severity == "error" and not f.rule.startswith(PINS_PREFIX)]
+
+
+def in_reading_order(findings: Iterable[Finding]) -> list[Finding]:
+    """By place, and each once, however many servers or ledgers came across it."""
+    once: dict[tuple[str, int, str, str, str], Finding] = {}
+    for finding in findings:
+        path, start = (finding.span.path, finding.span.start) if finding.span else ("", 0)
+        owner = finding.ledger if finding.guard and finding.ledger else ""
+        once.setdefault((path, start, finding.rule, finding.message, owner), finding)
+    return [once[key] for key in sorted(once)]

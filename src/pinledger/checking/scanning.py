@@ -1,0 +1,107 @@
+"""Lists the servers under some paths, with their effective knobs. It runs no rule module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from pinledger.checking.batches import in_batches
+from pinledger.checking.report import in_reading_order
+from pinledger.checking.scope import files_under
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.explanation import definition, shown, value_or_unknown
+from pinledger.core.findings import Finding
+from pinledger.core.formulas import Formula, Input
+from pinledger.core.quantities import Number, Quantity, exact
+from pinledger.core.secrets import MASK, mask_words
+from pinledger.core.source import Span
+from pinledger.core.text import Origin
+from pinledger.core.values import Unknown
+from pinledger.engines.discovery import discover
+from pinledger.engines.server import Server
+from pinledger.launches.discovery import may_hold_launches
+from pinledger.launches.launch import Unresolved
+from pinledger.readers.workspace import Workspace
+
+
+class KnobReport(NamedTuple):
+    value: Number | str | bool | None
+    """A number is in the flag's own unit. None where it cannot be known."""
+    text: str
+    span: Span | None
+    origin: Origin
+
+
+@dataclass(slots=True)
+class ServerReport:
+    name: str
+    engine: str
+    version: str | None
+    image: str | None
+    span: Span
+    active: bool
+    argv: list[str]
+    derived: dict[str, KnobReport]
+    """`window`, `slots`, `gpu_fraction` and `ranks`."""
+    knobs: dict[str, KnobReport]
+
+
+@dataclass(slots=True)
+class Scan:
+    servers: list[ServerReport] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """Only the errors of files that could not be read. The rest is for `check`."""
+
+
+def scan(workspace: Workspace, paths: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Scan:
+    files = [path for path in files_under(workspace, paths) if may_hold_launches(path)]
+    parts = in_batches(files, lambda batch: _scan_batch(workspace, batch), progress)
+    unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}
+    findings = in_reading_order(finding for part in parts for finding in part.findings)
+    return Scan([server for part in parts for server in part.servers], list(unresolved.values()), findings)
+
+
+def _scan_batch(workspace: Workspace, paths: Sequence[str]) -> Scan:
+    found = Scan()
+    for path in paths:
+        defined = discover(workspace, path)
+        found.servers += map(server_report, defined.servers)
+        found.unresolved += defined.unresolved
+        for server in defined.servers:
+            found.unresolved += [*server.launch.unresolved, *server.unresolved]
+        if not defined.servers:
+            found.findings += [finding for finding in defined.findings if finding.severity == "error"]
+    workspace.forget()
+    return found
+
+
+def server_report(server: Server) -> ServerReport:
+    launch, evaluator = server.launch, Evaluator()
+    image = launch.container.image
+    return ServerReport(
+        server.name,
+        server.engine,
+        ".".join(map(str, server.version)) if server.version else None,
+        image.value if image else None,
+        launch.span,
+        launch.active,
+        mask_words(word.value for word in launch.argv),
+        {name: _knob(formula, evaluator, launch.span) for name, formula in server.derived.items()},
+        {name: _knob(knob, evaluator, launch.span) for name, knob in server.knobs.items()},
+    )
+
+
+def _knob(formula: Formula, evaluator: Evaluator, server: Span) -> KnobReport:
+    value, text, leaf = value_or_unknown(formula, evaluator), shown(formula, evaluator), definition(formula, evaluator)
+    plain: Number | str | bool | None = text
+    if isinstance(value, Quantity) and text != MASK:
+        plain = exact(Fraction(value.low) / value.unit.scale) if value.is_exact else None
+    elif isinstance(value, bool | Unknown):
+        plain = None if isinstance(value, Unknown) else value
+    if isinstance(leaf, Input):
+        return KnobReport(plain, text, leaf.span or server, leaf.origin)
+    typed = next((knob for knob in evaluator.inputs(formula) if knob.typed is not None), None)
+    return KnobReport(plain, text, typed.span if typed else server, "derived" if typed else "engine-default")

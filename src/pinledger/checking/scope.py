@@ -1,0 +1,108 @@
+"""Which ledgers and files a run covers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.source import File
+from pinledger.launches.discovery import may_hold_launches
+from pinledger.ledger.paths import is_ledger, owner_of
+from pinledger.readers.document import Scalar, walk
+from pinledger.readers.formats import read_document
+from pinledger.readers.globs import is_glob, matching_files
+from pinledger.readers.workspace import Workspace, beside
+
+PINS_ORPHANED = Rule(
+    "pins-orphaned",
+    "error",
+    "A pin file has no ledger, so the figures in it are no longer checked.",
+    "restore the ledger, or run `pinledger update` to remove the pin file",
+)
+STRAY_FILE = Rule(
+    "ledger-not-read",
+    "warning",
+    "A file looks like a ledger or its observations, but its name keeps it from being read.",
+    "name a ledger `ledger.yaml` or `NAME.ledger.yaml`",
+)
+_MISNAMED = re.compile(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
+_LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
+
+
+@dataclass(slots=True)
+class Scope:
+    ledgers: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """Those that may define a server."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
+    """A file that is named is taken even if it is ignored. "" is the whole repository."""
+    folders = tuple(f"{path}/" if path else "" for path in paths)
+    named = [path for path in paths if path and workspace.tree.is_file(path)]
+    return sorted({*named, *(path for path in workspace.tree.files() if path.startswith(folders))})
+
+
+def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
+    """Everything under `paths`, and each ledger elsewhere that names a file there."""
+    scope, files = Scope(), files_under(workspace, paths)
+    for path in files:
+        if is_ledger(path):
+            scope.ledgers.append(path)
+        elif (owner := owner_of(path)) is not None:
+            if workspace.tree.is_file(owner):
+                scope.ledgers.append(owner)
+            else:
+                scope.findings.append(_orphan(path, owner))
+        elif _MISNAMED.search(path) and _LEDGER_KEY.search(_text(workspace, path)):
+            scope.findings.append(STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger"))
+        elif may_hold_launches(path):
+            scope.files.append(path)
+    if "" not in paths:
+        inside = set(files)
+        outside = (path for path in workspace.tree.files() if is_ledger(path) and path not in inside)
+        scope.ledgers += [path for path in outside if _names_any(workspace, path, inside)]
+    scope.ledgers = sorted(set(scope.ledgers))
+    return scope
+
+
+def _orphan(path: str, owner: str) -> Finding:
+    if path.endswith(".pins.yaml"):
+        return PINS_ORPHANED.at(File(path, "").start, f"there is no {owner} for this pin file")
+    return STRAY_FILE.at(
+        File(path, "").start, f"there is no {owner} for these observations", "restore it, or remove them"
+    )
+
+
+def _text(workspace: Workspace, path: str) -> str:
+    try:
+        return workspace.file(path).text
+    except InputError:
+        return ""
+
+
+def _names_any(workspace: Workspace, ledger: str, files: set[str]) -> bool:
+    """Whether one of the ledger's sources, schemas or rule modules is among `files`."""
+    try:
+        root = read_document(workspace.file(ledger), "yaml")
+    except InputError:
+        return False
+    finally:
+        workspace.forget()
+    named = [
+        (steps[-1], node.raw)
+        for steps, node in walk(root)
+        if isinstance(node, Scalar)
+        and steps
+        and (steps[0] == "sources" or steps[-1] == "use")
+        and steps[-1] != "server"
+    ]
+    for key, text in named:
+        if key in ("use", "schema") and any(path.endswith((f"rules/{text}.py", f"schemas/{text}")) for path in files):
+            return True
+        if not files.isdisjoint(matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]):
+            return True
+    return False

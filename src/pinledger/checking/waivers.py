@@ -1,0 +1,124 @@
+"""The waivers in a ledger file. Each names a rule and a reason, and one that excuses nothing is an error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule, nearest
+from pinledger.core.guards import Outcome
+from pinledger.core.quantities import Quantity, describe_dimension
+from pinledger.ledger.facts import figure_at
+from pinledger.ledger.ledger import Ledger
+
+BAD_WAIVER = Rule(
+    "waiver-invalid",
+    "error",
+    "A waiver lacks its reason or its largest shortfall, or names something that cannot be waived.",
+    "complete it, or remove it",
+)
+UNUSED_WAIVER = Rule(
+    "waiver-unused",
+    "error",
+    "A waiver excuses nothing. Left in place, it would hide the next real failure.",
+    "remove it",
+)
+_NEVER_WAIVED = frozenset(
+    {"ledger-invalid", "formula-invalid", "unknown-name", "not-a-number", "schema-invalid", "source-not-found"}
+    | {"rule-crashed", "nothing-to-check", BAD_WAIVER.id, UNUSED_WAIVER.id}
+)
+
+
+def can_be_waived(rule: str) -> bool:
+    """Not where the finding means that something went unchecked."""
+    return rule not in _NEVER_WAIVED and not rule.startswith(PINS_PREFIX)
+
+
+class LedgerWaivers:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._specs = ledger.spec.waivers
+        self._limits: dict[int, Quantity] = {}
+        self._relevant: set[int] = set()
+        """Those that excuse something, or would if it were smaller or known."""
+        self._invalid: dict[int, Sequence[Finding]] = {}
+        for index, spec in enumerate(self._specs):
+            if not can_be_waived(spec.rule):
+                self._refuse(index, f"{spec.rule} cannot be waived", "mend what it reports")
+            elif spec.up_to is not None:
+                self._read_limit(index)
+
+    def _read_limit(self, index: int) -> None:
+        try:
+            limit = figure_at(self._ledger.node("waivers", index, "up_to"))
+        except InputError as error:
+            self._invalid[index] = error.findings
+            return
+        if isinstance(limit, Quantity) and limit.is_exact:
+            self._limits[index] = limit
+        else:
+            self._refuse(index, "up_to must be one figure", "write it as `1123 MiB`")
+
+    def _refuse(self, index: int, message: str, remedy: str) -> None:
+        self._invalid[index] = [BAD_WAIVER.at(self._ledger.node("waivers", index, "rule").span, message, remedy)]
+
+    def _for(self, rule: str) -> list[int]:
+        return [index for index, spec in enumerate(self._specs) if spec.rule == rule and index not in self._invalid]
+
+    def excuse_guard(self, outcome: Outcome) -> str | None:
+        """The reason, if the guard's worst shortfall is known and is within a waiver."""
+        if outcome.verdict == "holds":
+            return None
+        for index in self._for(outcome.guard.id):
+            self._relevant.add(index)
+            slack, limit = outcome.slack, self._limits.get(index)
+            if slack is None:
+                if outcome.verdict == "fails":
+                    return self._specs[index].reason
+            elif limit is None:
+                remedy = f"add `up_to: {_shortfall(slack).text(precise=True).replace(',', '')}`"
+                self._refuse(index, "a guard's waiver must give the largest shortfall that it accepts", remedy)
+            elif limit.unit.dimension != slack.unit.dimension:
+                self._refuse(index, f"up_to must be {describe_dimension(slack.unit.dimension)}", "correct its unit")
+            elif -slack.low <= limit.high:
+                return self._specs[index].reason
+        return None
+
+    def exceeded(self, outcome: Outcome) -> list[str]:
+        indices = self._for(outcome.guard.id)
+        return [f"its waiver accepts only {self._limits[index]}" for index in indices if index in self._limits]
+
+    def excuse_finding(self, finding: Finding) -> str | None:
+        for index in self._for(finding.rule):
+            spec, limit = self._specs[index], self._limits.get(index)
+            names = [entry.server.name for entry in self._ledger.servers if entry.steps == (spec.server,)]
+            if spec.server is None or finding.server in (spec.server, *names):
+                self._relevant.add(index)
+                if limit is None or finding.shortfall is None or finding.shortfall <= float(limit.high):
+                    return spec.reason
+        return None
+
+    def faults(self, findings: Sequence[Finding]) -> Iterator[Finding]:
+        """Asked last, with the ledger's other findings."""
+        for faults in self._invalid.values():
+            yield from faults
+        if any(finding.severity == "error" and not can_be_waived(finding.rule) for finding in findings):
+            return  # what a waiver is for may not have been reached
+        for index, spec in enumerate(self._specs):
+            if index not in self._relevant and index not in self._invalid:
+                meant = nearest(spec.rule, {*self._ledger.guards, *(finding.rule for finding in findings)}, 0.8)
+                remedy = f"did you mean {meant}?" if meant and meant != spec.rule else ""
+                span = self._ledger.node("waivers", index, "rule").span
+                yield UNUSED_WAIVER.at(span, f"nothing here needs the waiver of {spec.rule}", remedy)
+
+    def record(self) -> dict[str, str]:
+        """As they are pinned."""
+        lines: dict[str, str] = {}
+        for index, spec in enumerate(self._specs):
+            name = spec.rule if spec.server is None else f"{spec.rule} on {spec.server}"
+            limit = f"up to {self._limits[index].text(precise=True)}, " if index in self._limits else ""
+            lines[name] = "; ".join(filter(None, [lines.get(name), f"{limit}because {' '.join(spec.reason.split())}"]))
+        return lines
+
+
+def _shortfall(slack: Quantity) -> Quantity:
+    return Quantity(-slack.low, -slack.low, slack.unit)

@@ -1,0 +1,71 @@
+"""Writes files all or none, so that a kill or a full disk leaves each one whole."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Mapping
+
+from pinledger.core.findings import Rule
+from pinledger.core.source import File
+from pinledger.readers.tree import Tree, WorkTree
+
+UNWRITABLE = Rule(
+    "file-unwritable",
+    "error",
+    "A file could not be written. The others of the same change were left as they were.",
+    "free some disk space, or make the file and its folder writable",
+)
+
+
+def in_style_of(tree: Tree, path: str, text: str) -> bytes:
+    """`text`, which has LF line ends, with the line ends and encoding of the file that it replaces."""
+    try:
+        old = File.decode(path, tree.read(path))
+    except OSError:
+        old = File(path, "")
+    is_crlf = old.text.partition("\n")[0].endswith("\r")
+    return old.encode(text.replace("\n", "\r\n") if is_crlf else text)
+
+
+def write_all(tree: WorkTree, contents: Mapping[str, bytes | None]) -> None:
+    """None removes a file. Every new content is safely on disk before any file is replaced. Raises InputError."""
+    staged: dict[str, str] = {}
+    path = ""
+    try:
+        for path, content in contents.items():
+            if content is not None:
+                target = tree.real_path(path)
+                staged[path] = os.path.join(
+                    os.path.dirname(target), f".{os.path.basename(target)[:200]}.{os.getpid()}.new"
+                )
+                _stage(staged[path], content, target)
+        for path, content in contents.items():
+            if content is None:
+                os.unlink(os.path.join(tree.root, path))
+            else:
+                os.replace(staged[path], tree.real_path(path))
+                del staged[path]
+    except OSError as error:
+        raise UNWRITABLE.error(File(path, "").start, f"cannot write {path}: {str(error.strerror).lower()}") from None
+    finally:
+        for leftover in staged.values():
+            with contextlib.suppress(OSError):
+                os.unlink(leftover)
+
+
+def _stage(temporary: str, content: bytes, target: str) -> None:
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    old = os.stat(target) if os.path.exists(target) else None
+    # An env file may hold secrets, so its copy is never more widely readable than it was.
+    mode = stat.S_IMODE(old.st_mode) if old else 0o666
+    with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as stream:
+        if old:
+            if hasattr(os, "chown"):
+                with contextlib.suppress(PermissionError):
+                    os.chown(temporary, old.st_uid, old.st_gid)
+            os.chmod(temporary, mode)
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())

@@ -1,0 +1,132 @@
+"""What every command starts from: the repository, the paths asked for, and how to answer."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from pinledger.checking.report import Report
+from pinledger.checking.root import find_root
+from pinledger.core import limits
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.ledger.paths import is_ledger
+from pinledger.output import json, text
+from pinledger.output.style import Style
+from pinledger.readers.tree import Overlay, WorkTree
+from pinledger.readers.workspace import Workspace
+
+USAGE = Rule("usage", "error", "The command line names something that is not there.", "see `pinledger --help`")
+STANDARD_INPUT = "<stdin>.yaml"
+
+
+class Answer(NamedTuple):
+    text: str
+    code: int
+
+
+class Context:
+    def __init__(self, arguments: Namespace) -> None:
+        self.arguments = arguments
+        self.format: str = arguments.format
+        here = os.getcwd()
+        self._named = [name for name in _path_arguments(arguments) if name != "-"]
+        places = [_absolute(name) for name in self._named if os.path.lexists(name)] or [here]
+        folders = [place if os.path.isdir(place) else os.path.dirname(place) for place in places]
+        is_below_here = os.path.commonpath([here, *folders]) == here
+        root = find_root(os.path.commonpath(folders)) or (here if is_below_here else os.path.commonpath(folders))
+        self.tree = WorkTree(root)
+        self.workspace = Workspace(self.tree)
+        working_folder = _relative(here, root)
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+        self.style = Style(working_folder, _relative(root, here), colour, width)
+
+    def path(self, name: str) -> str:
+        """A path from the command line, as a path of the repository. Raises InputError."""
+        if not os.path.lexists(name):
+            raise USAGE.error(None, f"{name} does not exist", "correct the path")
+        return _relative(_absolute(name), self.tree.root)
+
+    def paths(self) -> list[str]:
+        """The PATH arguments. For `-`, standard input becomes a file of the workspace."""
+        names = self.arguments.paths or ["."]
+        if "-" in names:
+            piped = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+            if len(piped) > limits.FILE_BYTES:
+                raise limits.OVER_LIMIT.error(None, f"standard input is larger than {limits.FILE_BYTES // 2**20} MiB")
+            self.workspace = Workspace(Overlay(self.tree, {STANDARD_INPUT: piped}))
+        return [STANDARD_INPUT if name == "-" else self.path(name) for name in names]
+
+    def ledgers(self) -> list[str]:
+        """Those that --ledger names. Without it, those under the working folder, or else all of them."""
+        place = self.path(self.arguments.ledger or ".")
+        if self.tree.is_file(place):
+            if not is_ledger(place):
+                raise USAGE.error(None, f"{self.arguments.ledger} is not a ledger", "name a ledger.yaml, or its folder")
+            return [place]
+        prefix = f"{place}/" if place else ""
+        everywhere = [path for path in self.tree.files() if is_ledger(path)]
+        below = [path for path in everywhere if path.startswith(prefix)]
+        if self.arguments.ledger:
+            return [path for path in below if "/" not in path[len(prefix) :]] or below
+        return below or everywhere
+
+    def one_ledger(self, candidates: Sequence[str], what: str) -> str:
+        """The only one of `candidates`, which are the ledgers that have `what`. Raises InputError."""
+        if len(candidates) == 1:
+            return candidates[0]
+        if not candidates:
+            raise USAGE.error(
+                None, f"no ledger has {what}", "correct the name, or start a ledger with `pinledger init`"
+            )
+        listed = ", ".join(self.style.path(path) for path in candidates[:8]) + (", ..." if len(candidates) > 8 else "")
+        raise USAGE.error(None, f"{len(candidates)} ledgers have {what}: {listed}", "choose one with --ledger")
+
+    def report(self, report: Report) -> Answer:
+        """A whole report, in the format asked for."""
+        return Answer(import_module(f"pinledger.output.{self.format}").render(report, self.style), report.exit_code)
+
+    def answer(self, findings: Sequence[Finding], body: str, **data: Any) -> Answer:
+        """For a command with output of its own: `body` after the findings as text, and `data` beside them as JSON."""
+        code = Report(list(findings)).exit_code
+        if self.format == "json":
+            return Answer(json.document(findings, self.style, **data), code)
+        return Answer((text.findings_text(findings, self.style) + body).rstrip("\n") + "\n", code)
+
+
+def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answer:
+    context = Context(arguments)
+    try:
+        # What a rule module prints must not end up inside JSON or XML.
+        with contextlib.redirect_stdout(sys.stderr):
+            return run(context)
+    except InputError as error:
+        findings = list(error.findings)
+    except Exception as error:
+        from pinledger.rules.loading import crash_finding
+
+        findings = [crash_finding(error, None)]
+    return context.answer(findings, "") if context.format == "text" else context.report(Report(findings))
+
+
+def _path_arguments(arguments: Namespace) -> list[str]:
+    single = (getattr(arguments, key, None) for key in ("ledger", "path", "file"))
+    return [*getattr(arguments, "paths", ()), *filter(None, single)]
+
+
+def _absolute(name: str) -> str:
+    """With links resolved, except in a file's own name, which decides how it is read."""
+    path = os.path.abspath(name)
+    folder, last = os.path.split(path)
+    return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), last)
+
+
+def _relative(path: str, start: str) -> str:
+    relative = os.path.relpath(path, start).replace(os.sep, "/")
+    return "" if relative == "." else relative

@@ -1,0 +1,96 @@
+"""The command line's grammar. It imports nothing else, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+READ_KINDS = (
+    *(f"env:{dialect}" for dialect in ("compose", "raw", "bash", "systemd", "kustomize")),
+    *("env", "compose", "log", "yaml", "json", "toml", "ini", "kernel"),
+)
+_EXIT_CODES = """exit codes:
+  0  nothing blocks
+  1  an error, or a guard that fails or is unproven
+  2  could not run: wrong usage, a crashed rule module, or nothing to check
+  3  only pins or checked prose are out of date, so `update` is safe"""
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"pinledger {version('pinledger')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pinledger",
+        description="Checks the memory knobs of model-server deployments, and the arithmetic between them.",
+        epilog=_EXIT_CODES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, formats: Sequence[str] = ()) -> argparse.ArgumentParser:
+        added = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+        )
+        added.add_argument("--format", choices=("text", "json", *formats), default="text", help="default: text")
+        return added
+
+    def paths(added: argparse.ArgumentParser, more: str = "") -> None:
+        added.add_argument("paths", nargs="*", metavar="PATH", help=f"files or folders (default: this folder){more}")
+
+    def ledger(added: argparse.ArgumentParser) -> None:
+        added.add_argument("--ledger", metavar="PATH", help="the ledger or its folder, if there is more than one")
+
+    from_pipe = "; - reads rendered manifests from standard input"
+    added = command(
+        "check", "check every ledger and every server found", ("github", "sarif", "junit", "markdown", "html")
+    )
+    paths(added, from_pipe)
+    added.add_argument("--base", metavar="REF", help="fail only on what is new or worse since REF")
+    added.add_argument("--set", metavar="KNOB=VALUE", action="append", default=[], help="as if the knob were so")
+    added.add_argument("--settled", action="store_true", help="block on guards that are still owed")
+    ledger(added)
+
+    paths(command("update", "rewrite pins and checked prose, unless anything blocks"))
+
+    added = command("explain", "show where a value or a guard comes from, what a knob moves, or what a rule means")
+    added.add_argument("name", metavar="NAME", help="a value, a guard, a knob or a rule's id")
+    ledger(added)
+
+    added = command("set", "edit knobs where they live, and update the pins")
+    added.add_argument("settings", nargs="+", metavar="KNOB=VALUE")
+    added.add_argument("--follow", metavar="KNOB", action="append", default=[], help="move it until the guards hold")
+    ledger(added)
+
+    added = command("observe", "record readings from a boot log or a hardware report")
+    added.add_argument("source", metavar="SOURCE", help="a source of the ledger, or `host`")
+    added.add_argument("log", nargs="?", default="-", metavar="LOG", help="default: standard input")
+    added.add_argument("--at", metavar="REF", help="the commit that was deployed (default: the work tree)")
+    ledger(added)
+
+    added = command("diff", "show what moved since a commit, for the reviewer", ("markdown", "html"))
+    added.add_argument("ref", metavar="REF")
+    paths(added)
+
+    added = command("replay", "list the past commits at which findings appeared and went")
+    added.add_argument("range", metavar="RANGE", help="as `git log` takes it, such as main~200..main")
+    paths(added)
+
+    paths(command("scan", "list the servers found, their knobs, and what could not be resolved"), from_pipe)
+
+    added = command("init", "write a starting ledger, schema, nox session and CI job")
+    added.add_argument("path", nargs="?", default=".", metavar="PATH", help="default: this folder")
+
+    added = command("read", "show one file as pinledger reads it")
+    added.add_argument("file", metavar="FILE")
+    added.add_argument(
+        "--as", dest="kind", required=True, choices=READ_KINDS, metavar="KIND", help=", ".join(READ_KINDS)
+    )
+    return parser

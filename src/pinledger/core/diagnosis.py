@@ -1,0 +1,151 @@
+"""Turns a guard's outcome into a finding: what is wrong, where, from which figures, and what would mend it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from pinledger.core import arithmetic
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.explanation import addends, definition, filled_in, shown
+from pinledger.core.findings import Finding, Label, Severity
+from pinledger.core.formulas import Constant, Formula, Input, Named, Operation
+from pinledger.core.guards import Outcome, deciding_comparison, demand_and_limit
+from pinledger.core.solver import suggestions
+
+_MOST_LABELS = 4
+_FAILURES = {
+    "<=": "{0} is {by} above {1}",
+    ">=": "{0} is {by} below {1}",
+    "<": "{0} ({left}) is not below {1}",
+    ">": "{0} ({left}) is not above {1}",
+    "==": "{0} is {left}, and must equal {1}",
+}
+_NEEDS = {
+    "<=": "must cover {}",
+    ">=": "must cover {}",
+    "<": "must exceed {}",
+    ">": "must exceed {}",
+    "==": "must be {}",
+}
+
+
+def failure(
+    outcome: Outcome, others: Sequence[Outcome] | None, evaluator: Evaluator, was: Mapping[str, str] = {}
+) -> Finding:
+    """For a guard that fails. Its fixes keep `others` sound; with None, no fix is looked for.
+
+    `was` gives the earlier values of inputs, by name.
+    """
+    guard, judgement = outcome.guard, outcome.judgement
+    leaves = [leaf for leaf in evaluator.inputs(guard.that) if leaf.span is not None]
+    moved = [leaf for leaf in leaves if leaf.name in was and was[leaf.name] != shown(leaf, evaluator)]
+    labels = {leaf.span: f"was {was[leaf.name]}" for leaf in moved}
+    if judgement is not None:
+        span = judgement.span or guard.span
+        related = [Label(place, text) for place, text in labels.items() if place is not None]
+        message, details, fixes = guard.message or judgement.summary, judgement.details, judgement.fixes
+        return Finding(guard.id, guard.severity, message, span, guard.remedy, "", related, details, fixes)
+
+    found = [] if others is None else suggestions(guard, others, evaluator)
+    # The knob that did not move is the forgotten partner, and so the likelier fix.
+    found.sort(key=lambda suggestion: (suggestion.knob.span in labels, suggestion.knob.typed is None))
+    comparison = deciding_comparison(guard.that, evaluator)
+    primary, need = _limit_knob(comparison, evaluator) if comparison is not None else (None, "")
+    if primary is None:
+        typed = [leaf for leaf in leaves if leaf.typed is not None]
+        primary = next(iter([*moved, *(s.knob for s in found if s.knob.span), *typed]), None)
+    span = guard.span if primary is None else primary.span
+    label = "; ".join(filter(None, [labels.pop(span, ""), need]))
+    for leaf in leaves:
+        is_telling = leaf.typed is not None and (not moved or any(leaf is s.knob for s in found))
+        if is_telling and leaf.span != span and len(labels) < _MOST_LABELS:
+            labels.setdefault(leaf.span, f"{leaf.name} is {shown(leaf, evaluator)}")
+    return Finding(
+        guard.id,
+        guard.severity,
+        _message(outcome, comparison, evaluator),
+        span,
+        guard.remedy,
+        label,
+        [Label(place, text) for place, text in labels.items() if place is not None],
+        _workings(guard.that, comparison, evaluator),
+        [suggestion.fix for suggestion in found],
+        shortfall=None if outcome.slack is None else float(min(-outcome.slack.low, 10**300)),
+    )
+
+
+def doubt(outcome: Outcome, severity: Severity, evaluator: Evaluator) -> Finding:
+    """For a guard that is unproven or owed."""
+    guard, gap = outcome.guard, outcome.gap
+    assert gap is not None
+    state = "owed after boot" if outcome.verdict == "owed" else "unproven"
+    related = [
+        Label(leaf.span, f"{leaf.name} is {shown(leaf, evaluator)}")
+        for leaf in evaluator.inputs(guard.that)
+        if leaf.span is not None and leaf.typed is not None and outcome.verdict != "owed"
+    ]
+    details = [f"needs {guard.that}"]
+    return Finding(
+        guard.id, severity, f"{state}: {gap.reason}", guard.span, gap.remedy, "", related[:_MOST_LABELS], details
+    )
+
+
+def _limit_knob(comparison: Operation, evaluator: Evaluator) -> tuple[Input | None, str]:
+    """The knob that is the whole of the limit, if there is one, and what it has to be."""
+    demand, limit = demand_and_limit(comparison)
+    if comparison.operator == "==":
+        demand, limit = limit, demand
+    leaf = definition(limit, evaluator)
+    if isinstance(leaf, Input) and leaf.typed is not None:
+        return leaf, _NEEDS[comparison.operator].format(shown(demand, evaluator))
+    return None, ""
+
+
+def _message(outcome: Outcome, comparison: Operation | None, evaluator: Evaluator) -> str:
+    if comparison is None:
+        return outcome.guard.message or f"`{outcome.guard.that}` does not hold"
+    left, right = comparison.operands
+    figures = {
+        "left": shown(left, evaluator),
+        "right": shown(right, evaluator),
+        "by": "" if outcome.slack is None else str(arithmetic.negate(outcome.slack)),
+        "0": _called(left, evaluator, with_value=False),
+        "1": _called(right, evaluator, with_value=True),
+    }
+    template = outcome.guard.message or _FAILURES[comparison.operator]
+    return re.sub(r"\{(\w+)\}", lambda field: figures.get(field[1], field[0]), template)
+
+
+def _called(side: Formula, evaluator: Evaluator, with_value: bool) -> str:
+    if isinstance(side, Constant):
+        return shown(side, evaluator)
+    name = f"`{side}`" if isinstance(side, Operation) else str(side)
+    return f"{name} ({shown(side, evaluator)})" if with_value else name
+
+
+def _workings(condition: Formula, comparison: Operation | None, evaluator: Evaluator) -> list[str]:
+    if comparison is None:
+        leaves = evaluator.inputs(condition)[: 2 * _MOST_LABELS]
+        return [", ".join(f"{leaf} is {shown(leaf, evaluator)}" for leaf in leaves)] if leaves else []
+    lines = []
+    for side in comparison.operands:
+        node, figure = definition(side, evaluator), shown(side, evaluator)
+        if len(terms := addends(side, evaluator)) > 1:
+            lines.append(f"{figure} = {' + '.join(_term(part, evaluator) for part in terms)}")
+        elif isinstance(node, Operation):
+            name = f"{side} = " if isinstance(evaluator.target(side), Named) else ""
+            lines.append(f"{name}{node} = {filled_in(side, evaluator)} = {figure}")
+        elif isinstance(node, Input) and node.typed is None:
+            note = node.note or ("the engine's default" if node.origin == "engine-default" else "")
+            lines.append(f"{side} is {figure}" + (f" ({note})" if note else ""))
+    return lines
+
+
+def _term(part: Formula, evaluator: Evaluator) -> str:
+    node, figure = definition(part, evaluator), shown(part, evaluator)
+    if isinstance(part, Constant):
+        return figure
+    is_product = isinstance(node, Operation) and node.operator == "*"
+    name = f"({part})" if isinstance(part, Operation) else str(part)
+    return f"{name} {figure}" + (f" ({filled_in(part, evaluator)})" if is_product else "")

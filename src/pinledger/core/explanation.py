@@ -1,0 +1,147 @@
+"""A formula with its figures filled in, as plain data that outlives the evaluator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.findings import InputError
+from pinledger.core.formulas import Computed, Formula, Input, Named, Operation, spell_operation
+from pinledger.core.guards import deciding_comparison, demand_and_limit
+from pinledger.core.quantities import Quantity
+from pinledger.core.secrets import MASK, is_secret, mask
+from pinledger.core.source import Span
+from pinledger.core.values import Judgement, Unknown, Value, show
+
+_MOST_TERMS = 24
+
+
+@dataclass(slots=True)
+class Term:
+    name: str
+    text: str
+    """Its value, fit to print."""
+    quantity: Quantity | None
+    kind: str
+    """value, knob, fact or observation."""
+    span: Span | None = None
+    formula: str = ""
+    """Empty for a leaf."""
+    note: str = ""
+    children: list[Term] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Budget:
+    """A comparison, as terms that add up against a limit."""
+
+    total: Term
+    terms: list[Term]
+    limit: Term
+
+
+def value_or_unknown(formula: Formula, evaluator: Evaluator) -> Value:
+    """For showing a part that the verdict may never have reached."""
+    try:
+        return evaluator.value(formula)
+    except InputError as error:
+        return Unknown(str(error), reported=True)
+
+
+def shown(formula: Formula, evaluator: Evaluator) -> str:
+    """The value, fit to print or to pin: exact for an input, and masked for a secret."""
+    node, value = evaluator.target(formula), value_or_unknown(formula, evaluator)
+    if isinstance(value, Quantity):
+        is_hidden = isinstance(node, Input) and node.kind == "knob" and not value.unit.name and is_secret(node.name)
+        return MASK if is_hidden else value.text(precise=isinstance(node, Input))
+    if isinstance(value, str) and any(is_secret(leaf.name) for leaf in evaluator.inputs(node)):
+        return MASK
+    return mask(show(value, precise=True))
+
+
+def term(formula: Formula, evaluator: Evaluator) -> Term:
+    """`formula` alone, without children."""
+    node = evaluator.target(formula)
+    value = value_or_unknown(node, evaluator)
+    made = Term(str(formula), shown(node, evaluator), value if isinstance(value, Quantity) else None, "value")
+    if isinstance(node, Input):
+        made.kind, made.span = node.kind, node.span
+        made.note = value.reason if isinstance(value, Unknown) else node.note
+        made.note = made.note or ("" if node.origin == "literal" else node.origin.replace("-", " "))
+    elif isinstance(node, Named):
+        made.span, made.formula, made.note = node.span, str(node.formula), node.note
+    elif (knob := next((leaf for leaf in evaluator.inputs(node) if leaf.span), None)) is not None:
+        made.span = knob.span
+    return made
+
+
+def tree(formula: Formula, evaluator: Evaluator) -> Term:
+    """Down to the inputs. A value that is met again is not opened a second time."""
+    opened: set[int] = set()
+
+    def grow(part: Formula) -> Term:
+        node, made = evaluator.target(part), term(part, evaluator)
+        if not isinstance(node, Input) and id(node) not in opened:
+            opened.add(id(node))
+            below = _named_parts(node.formula if isinstance(node, Named) else node, evaluator)
+            made.children = [grow(child) for child in {id(child): child for child in below}.values()]
+        return made
+
+    return grow(formula)
+
+
+def _named_parts(formula: Formula, evaluator: Evaluator) -> Iterator[Formula]:
+    node = evaluator.target(formula)
+    if isinstance(node, Named | Input):
+        yield node
+    elif isinstance(node, Operation | Computed):
+        for operand in node.operands:
+            yield from _named_parts(operand, evaluator)
+
+
+def definition(formula: Formula, evaluator: Evaluator) -> Formula:
+    """What is left of `formula` once names and aliases are looked through."""
+    node = evaluator.target(formula)
+    while isinstance(node, Named):
+        node = evaluator.target(node.formula)
+    return node
+
+
+def addends(formula: Formula, evaluator: Evaluator) -> list[Formula]:
+    """The terms of a sum, opening nested sums while there is room. Anything else is its own single term."""
+    terms, index = [formula], 0
+    for _ in range(4 * _MOST_TERMS):
+        if index == len(terms):
+            break
+        node = definition(terms[index], evaluator)
+        is_sum = isinstance(node, Operation) and node.operator in ("+", "sum")
+        parts = evaluator.spread(node).operands if isinstance(node, Operation) and is_sum else ()
+        if parts and (len(terms) == 1 or len(terms) + len(parts) <= _MOST_TERMS):
+            terms[index : index + 1] = parts
+        else:
+            index += 1
+    return terms
+
+
+def filled_in(formula: Formula, evaluator: Evaluator) -> str:
+    """The definition with figures in place of names, such as `40 * 112 MiB`. Empty for a plain figure."""
+
+    def spell(part: Formula) -> str:
+        return spell_operation(part, spell) if isinstance(part, Operation) else shown(part, evaluator)
+
+    node = definition(formula, evaluator)
+    return spell(node) if isinstance(node, Operation) else ""
+
+
+def budget(condition: Formula, evaluator: Evaluator) -> Budget | None:
+    """None unless `condition` holds one known quantity under another."""
+    if isinstance(value_or_unknown(condition, evaluator), Judgement):
+        return None
+    comparison = deciding_comparison(condition, evaluator)
+    if comparison is None or comparison.operator == "==":
+        return None
+    demand, limit = demand_and_limit(comparison)
+    terms = [term(part, evaluator) for part in addends(demand, evaluator)]
+    made = Budget(term(demand, evaluator), terms, term(limit, evaluator))
+    return made if made.total.quantity is not None and made.limit.quantity is not None else None

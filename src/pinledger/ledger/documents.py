@@ -1,0 +1,148 @@
+"""A data file as entries: each scalar becomes a knob, typed by the file's schema."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence as Keys
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from pinledger.core.formulas import Dial, Formula, Input, Match, Step
+from pinledger.core.numerals import unambiguous_number
+from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity
+from pinledger.core.text import Text
+from pinledger.core.values import Table, Unknown, Value
+from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
+from pinledger.ledger.schemas.shape import UNTYPED, Shape
+from pinledger.readers.document import Mapping, Node, Scalar, Sequence, node_at, string_at
+
+Path = tuple[str | int, ...]
+
+# Only the suffixes that mean the same in every program that takes them.
+_SIZE = re.compile(r"([0-9.]+)( ?([KMGT]i)B?)")
+_IDENTIFYING_KEYS = ("name", "id", "model_name")
+
+
+@dataclass(slots=True)
+class Document:
+    faulty: set[Path] = field(default_factory=set)
+    """Keys that already have an error."""
+    used: set[str] = field(default_factory=set)
+    """Top-level keys that something has asked for."""
+
+
+class DocumentEntry(Entry):
+    __slots__ = ("_below", "_input", "_item_names", "document", "node", "path", "shape")
+
+    def __init__(
+        self,
+        steps: tuple[Step, ...],
+        node: Node,
+        shape: Shape = UNTYPED,
+        document: Document | None = None,
+        path: Path = (),
+    ) -> None:
+        super().__init__(steps, node.span)
+        self.node = node
+        self.shape = shape
+        self.document = document or Document()
+        self.path = path
+        self._below: dict[str | int, Entry] = {}
+        self._item_names: list[Step] | None = None
+        self._input: Input | None = None
+
+    def keys(self) -> Keys[str | int]:
+        if isinstance(self.node, Mapping):
+            return list(self.node.entries)
+        return range(len(self.node.items)) if isinstance(self.node, Sequence) else ()
+
+    def get(self, key: str | int) -> Entry | None:
+        key = str(key) if isinstance(self.node, Mapping) else key
+        if key not in self._below:
+            if not self.path:
+                self.document.used.add(str(key))
+            path, node = (*self.path, key), node_at(self.node, key)
+            if node is None:
+                return Broken((*self.steps, key), self.span) if path in self.document.faulty else None
+            steps = (*self.steps, self._item_name(key) if isinstance(key, int) else key)
+            self._below[key] = DocumentEntry(steps, node, self.shape.child(key), self.document, path)
+        return self._below[key]
+
+    def _item_name(self, index: int) -> Step:
+        """By its name where it has one, so that pins do not move when a list is reordered."""
+        if self._item_names is None:
+            assert isinstance(self.node, Sequence)
+            items = self.node.items
+            key = next((key for key in _IDENTIFYING_KEYS if string_at(items[0], key)), "")
+            names = [string_at(item, key) for item in items]
+            counts = Counter(names)
+            self._item_names = [Match(key, n) if n and counts[n] == 1 else i for i, n in enumerate(names)]
+        return self._item_names[index]
+
+    @property
+    def text(self) -> str | None:
+        is_known = isinstance(self.node, Scalar) and self.node.value is not None and not self.node.text.unknown
+        return self.node.raw if isinstance(self.node, Scalar) and is_known else None
+
+    @property
+    def formula(self) -> Formula:
+        if self._input is None:
+            if isinstance(self.node, Scalar):
+                self._input = self._knob(self.node)
+            elif (table := self._table()) is not None:
+                self._input = Input(self.name, table, self.span)
+            else:
+                return super().formula
+        return self._input
+
+    def _knob(self, scalar: Scalar) -> Input:
+        key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
+        called = key if len(self.path) == 1 and key.isupper() else self.name
+        knob = text_knob(self.name, scalar.text, called, key, self.shape)
+        if self.path in self.document.faulty:
+            knob.value = ALREADY_REPORTED
+        elif isinstance(scalar.value, bool):
+            knob.value, knob.dial = scalar.value, None
+        elif type(scalar.value) is int and knob.dial is not None:  # such as YAML's 1_000
+            knob.value = Quantity.of(scalar.value, knob.dial.unit)
+        return knob
+
+    def _table(self) -> Table | None:
+        """A mapping of numbers serves as a table for lookup()."""
+        if not isinstance(self.node, Mapping) or not all(isinstance(n, Scalar) for n in self.node.entries.values()):
+            return None
+        rows: list[tuple[Quantity | str, Value]] = []
+        for key, item in zip(self.node.entries, self.items(), strict=True):
+            number, leaf = unambiguous_number(key), item.formula
+            if not (isinstance(leaf, Input) and isinstance(leaf.value, Quantity)):
+                return None
+            rows.append((key if number is None else Quantity.of(number), leaf.value))
+        return Table(rows)
+
+
+def text_knob(name: str, text: Text, called: str, key: str, shape: Shape = UNTYPED) -> Input:
+    """A number where `text` is one and the schema allows it; otherwise the text. A fix names it as `called`."""
+    value: Value = text.value
+    dial = shape.dial(called, key, _grain(text.value))
+    if text.unknown:
+        value = Unknown(f"{name} cannot be known: {text.unknown}", "write the value itself in the repository")
+    elif not shape.is_text:
+        value, dial = _number_or_text(text.value, dial)
+    return Input(name, value, text.span, "knob", text.origin, text, dial)
+
+
+def _number_or_text(text: str, dial: Dial) -> tuple[Value, Dial]:
+    if (number := unambiguous_number(text)) is not None:
+        return Quantity.of(number, dial.unit), dial
+    sized = _SIZE.fullmatch(text) if dial.unit is PLAIN else None
+    if sized and (number := unambiguous_number(sized[1])) is not None:
+        unit = UNITS[f"{sized[3]}B"]
+        return Quantity.of(number, unit), replace(dial, unit=unit, suffix=sized[2])
+    return text, dial
+
+
+def _grain(text: str) -> Number:
+    """A figure that is typed with decimals is moved by hundredths, or by its own last place if that is finer."""
+    decimals = re.match(r"[-+]?[0-9]*\.([0-9]{1,12})", text) if "." in text else None
+    return Fraction(1, 10 ** max(2, len(decimals[1]))) if decimals else 1

@@ -1,0 +1,143 @@
+"""What a dotted name walks through. Files, servers, the host and observations all look alike from here."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+
+from pinledger.core.findings import did_you_mean, nearest
+from pinledger.core.formulas import Every, Formula, Input, Match, Step, spell_path
+from pinledger.core.source import Span
+from pinledger.core.values import FormulaError, Unknown
+
+ALREADY_REPORTED = Unknown("it rests on an input that has an error", reported=True)
+
+
+class UnknownNameError(FormulaError):
+    def __init__(self, message: str, remedy: str, near: Span | None = None) -> None:
+        super().__init__(message, remedy)
+        self.near = near
+        """A key in the source that looks like a misspelling of the name."""
+
+
+class Entry(ABC):
+    """A place in a source: a value, or a collection of further entries."""
+
+    __slots__ = ("span", "steps")
+
+    def __init__(self, steps: tuple[Step, ...], span: Span | None) -> None:
+        self.steps = steps
+        self.span = span
+
+    @property
+    def name(self) -> str:
+        """As a formula would write it."""
+        return spell_path(self.steps)
+
+    @abstractmethod
+    def get(self, key: str | int) -> Entry | None:
+        """May raise FormulaError, to refuse a name with a reason of its own."""
+
+    @abstractmethod
+    def keys(self) -> Sequence[str | int]: ...
+
+    @property
+    def formula(self) -> Formula:
+        """Its value. Raises FormulaError for a collection."""
+        raise UnknownNameError(f"{self.name} holds several values", did_you_mean("", map(str, self.keys())))
+
+    @property
+    def text(self) -> str | None:
+        """Its value as typed, for joins and selectors. None for a collection, and for what cannot be known."""
+        return None
+
+    def items(self) -> list[Entry]:
+        return [entry for key in self.keys() if (entry := self.get(key)) is not None]
+
+    def select(self, steps: Sequence[Step], *, strict: bool = True) -> list[Entry]:
+        """The entries under `steps`. One that is missing raises FormulaError if `strict`, and is left out if not."""
+        entries: list[Entry] = [self]
+        for step in steps:
+            entries = [below for entry in entries for below in entry._step(step, strict)]
+        return entries
+
+    def _step(self, step: Step, strict: bool) -> list[Entry]:
+        if isinstance(step, Every):
+            return self.items()
+        if isinstance(step, Match):
+            return self._matching(step, strict)
+        entry = self.get(step)
+        if entry is None and strict:
+            known = [str(key) for key in self.keys()]
+            close = self.get(match) if (match := nearest(str(step), known, cutoff=0.8)) else None
+            message = f"{self.name} has no {'item' if isinstance(step, int) else 'key'} {step}"
+            raise UnknownNameError(message, did_you_mean(str(step), known), close.span if close else None)
+        return [] if entry is None else [entry]
+
+    def _matching(self, step: Match, strict: bool) -> list[Entry]:
+        texts = [(item, field.text) for item in self.items() if (field := item.get(step.key)) is not None]
+        found = [item for item, text in texts if text == step.value]
+        if strict and len(found) != 1:
+            known = Counter(text for _, text in texts if text is not None)
+            remedy = "select by a key that is unique, or by position" if found else did_you_mean(step.value, known)
+            raise UnknownNameError(f"{self.name} has {len(found)} items whose {step.key} is {step.value!r}", remedy)
+        return found
+
+
+class Leaf(Entry):
+    __slots__ = ("_formula",)
+
+    def __init__(self, steps: tuple[Step, ...], formula: Formula) -> None:
+        super().__init__(steps, getattr(formula, "span", None))
+        self._formula = formula
+
+    def get(self, key: str | int) -> None:
+        return None
+
+    def keys(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def formula(self) -> Formula:
+        return self._formula
+
+    @property
+    def text(self) -> str | None:
+        leaf = self._formula
+        if not isinstance(leaf, Input) or isinstance(leaf.value, Unknown):
+            return None
+        return leaf.value if isinstance(leaf.value, str) else leaf.typed.value if leaf.typed is not None else None
+
+
+class Group(Entry):
+    __slots__ = ("members",)
+
+    def __init__(self, steps: tuple[Step, ...], span: Span | None, members: dict[str, Entry]) -> None:
+        super().__init__(steps, span)
+        self.members = members
+
+    def get(self, key: str | int) -> Entry | None:
+        return self.members.get(str(key))
+
+    def keys(self) -> Sequence[str]:
+        return list(self.members)
+
+
+class Broken(Entry):
+    """Stands in for what could not be read, so that its one error is not repeated for each use."""
+
+    __slots__ = ()
+
+    def get(self, key: str | int) -> Entry:
+        return Broken((*self.steps, key), self.span)
+
+    def keys(self) -> Sequence[str]:
+        return ()
+
+    def select(self, steps: Sequence[Step], *, strict: bool = True) -> list[Entry]:
+        return [Broken((*self.steps, *steps), self.span)]
+
+    @property
+    def formula(self) -> Formula:
+        return Input(self.name, ALREADY_REPORTED)

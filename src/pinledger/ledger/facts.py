@@ -1,0 +1,84 @@
+"""Figures that the ledger's author states."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.findings import InputError
+from pinledger.core.formulas import Constant, Formula, Input, Name
+from pinledger.core.parsing import FormulaSyntaxError, parse_formula
+from pinledger.core.quantities import PLAIN, Quantity, unit_of_name
+from pinledger.core.source import Span
+from pinledger.core.values import Table, Unknown, Value, show
+from pinledger.ledger.spec import FactSpec
+from pinledger.ledger.validation import INVALID_LEDGER, formula_finding
+from pinledger.readers.document import Node, Scalar, node_at
+
+
+def formula_at(node: Node | None, main_key: str = "") -> tuple[Formula, Span]:
+    """The formula in a scalar, or under the main key of its long form. Raises InputError."""
+    scalar = node_at(node, main_key) or node
+    assert isinstance(scalar, Scalar)
+    try:
+        return parse_formula(scalar.raw), scalar.span
+    except FormulaSyntaxError as error:
+        raise InputError(formula_finding(error, scalar, scalar.span)) from None
+
+
+def figure_at(node: Node | None) -> Value:
+    """What starts like a number is one, and may use arithmetic but no names. Anything else is a word."""
+    assert isinstance(node, Scalar)
+    if node.raw[:1] not in tuple("0123456789.-(\"'"):
+        return node.value if isinstance(node.value, bool) else node.raw
+    formula, span = formula_at(node)
+    return formula.value if isinstance(formula, Constant) else Evaluator().value(formula, span)
+
+
+def read_fact(name: str, spec: FactSpec, node: Node) -> Input:
+    """Raises InputError."""
+    if (spec.value is None) == (spec.table is None):
+        raise INVALID_LEDGER.error(node.span, f"{name} needs either `value:` or `table:`", "give exactly one of them")
+    place = node_at(node, "value") or node_at(node, "table") or node
+    if spec.table is None:
+        value = _in_unit_of(name, figure_at(place))
+    else:
+        keys = [figure_at(Scalar(key, key, place.span)) for key in spec.table]
+        rows = [_in_unit_of(name, figure_at(node_at(place, key))) for key in spec.table]
+        if not all(isinstance(key, str) or (isinstance(key, Quantity) and key.is_exact) for key in keys):
+            raise INVALID_LEDGER.error(place.span, f"a row of {name} has a range for its key", "use one figure")
+        value = Table([(key, row) for key, row in zip(keys, rows, strict=True) if isinstance(key, str | Quantity)])
+    return Input(name, value, place.span, "fact", note=spec.source)
+
+
+def _in_unit_of(name: str, value: Value) -> Value:
+    if isinstance(value, Quantity) and value.unit is PLAIN and (unit := unit_of_name(name)) is not PLAIN:
+        return Quantity(Quantity.of(value.low, unit).low, Quantity.of(value.high, unit).high, unit)
+    return value
+
+
+def tie_to_knobs(fact: Input, spec: FactSpec, node: Node, evaluator: Evaluator) -> None:
+    """Makes `fact` unknown unless each knob in its `under:` has the stated value. Raises InputError."""
+    unit = fact.value.unit if isinstance(fact.value, Quantity) else None
+    for text, typed in spec.under.items():
+        place = node_at(node, "under", text)
+        assert place is not None
+        knob, _ = formula_at(Scalar(text, text, place.span))
+        if not isinstance(knob, Name):
+            raise INVALID_LEDGER.error(place.span, f"`{text}` is not a knob's name", "write it as `source.KEY`")
+        now = evaluator.value(knob, place.span)
+        then = typed if isinstance(now, str) else figure_at(place)
+        if isinstance(now, Quantity) and isinstance(then, Quantity) and then.unit is PLAIN:
+            then = Quantity(then.low * now.unit.scale, then.high * now.unit.scale, now.unit)
+        fact.tied_to |= {leaf.key for leaf in evaluator.inputs(knob)}
+        if isinstance(now, Unknown):
+            fact.value = replace(now, unit=unit)
+        elif not _within(now, then):
+            reason = f"{fact} holds under {knob} = {show(then, True)}, which is now {show(now, True)}"
+            fact.value = Unknown(reason, f"measure {fact} again, and update its `under:`", unit)
+
+
+def _within(now: Value, then: Value) -> bool:
+    if isinstance(now, Quantity) and isinstance(then, Quantity):
+        return now.unit.dimension == then.unit.dimension and then.low <= now.low and now.high <= then.high
+    return type(now) is type(then) and now == then

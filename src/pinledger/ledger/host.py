@@ -1,0 +1,46 @@
+"""What a ledger says of the machine that its servers run on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pinledger.core.formulas import Input
+from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.ledger.servers import ServerEntry
+
+
+@dataclass(slots=True)
+class Card:
+    name: str
+    memory: Input
+    reserve: Input | None
+    runs: list[ServerEntry]
+    unified: bool
+
+
+@dataclass(slots=True)
+class Host:
+    ram: Input | None = None
+    kernel: list[Entry] = field(default_factory=list)
+    """The sources that hold kernel parameters, as `module.parameter`."""
+    cards: list[Card] = field(default_factory=list)
+    scenarios: dict[str, list[ServerEntry]] = field(default_factory=dict)
+    """Which servers run together, where the ledger says."""
+
+    def facts(self) -> list[Input]:
+        stated = [self.ram, *(fact for card in self.cards for fact in (card.memory, card.reserve))]
+        return [fact for fact in stated if fact is not None]
+
+    def entry(self) -> Entry:
+        """`host.ram`, `host.gpus.NAME.memory` and `host.gpus.NAME.reserve`."""
+
+        def group(steps: tuple[str, ...], **facts: Input | None) -> Group:
+            return Group(
+                steps, None, {key: Leaf((*steps, key), fact) for key, fact in facts.items() if fact is not None}
+            )
+
+        host, gpus = group(("host",), ram=self.ram), group(("host", "gpus"))
+        for card in self.cards:
+            gpus.members[card.name] = group(("host", "gpus", card.name), memory=card.memory, reserve=card.reserve)
+        host.members["gpus"] = gpus
+        return host

@@ -1,0 +1,133 @@
+"""One ledger in memory: its sources, values and guards, and what each name in a formula stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Label, Rule, did_you_mean
+from pinledger.core.formulas import Every, Formula, Input, Name, Named, Operation, Step
+from pinledger.core.guards import Guard
+from pinledger.core.source import Span
+from pinledger.core.values import FormulaError
+from pinledger.ledger.entries import ALREADY_REPORTED, Entry, UnknownNameError
+from pinledger.ledger.host import Host
+from pinledger.ledger.observations import Observations
+from pinledger.ledger.servers import ServerEntry
+from pinledger.ledger.sources import Source
+from pinledger.ledger.spec import LedgerSpec
+from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.readers.document import Node, Scalar, node_at, walk
+from pinledger.readers.workspace import Workspace
+
+UNKNOWN_NAME = Rule(
+    "unknown-name",
+    "error",
+    "A formula uses a name that no source, fact or value has. Nothing is ever assumed for it.",
+    "correct the name, or add the key to its file",
+)
+HOST = "host"
+OBSERVED = "observed"
+
+
+class Ledger:
+    def __init__(self, workspace: Workspace, root: Node, spec: LedgerSpec) -> None:
+        self.workspace = workspace
+        self.root = root
+        self.spec = spec
+        self.path = root.span.path
+        self.sources: dict[str, Source] = {}
+        self.host = Host()
+        self.values: dict[str, Named | Input] = {}
+        """Facts and values, by name."""
+        self.guards: dict[str, Guard] = {}
+        self.findings: list[Finding] = []
+        self.observations = Observations(workspace, self.path)
+        self.evaluator = Evaluator(self.resolve)
+        self._resolved: dict[str, Formula] = {}
+
+    @property
+    def servers(self) -> list[ServerEntry]:
+        """Those that it names one by one. Servers that a glob gathers are checked as if it did not."""
+        return [source.entry for source in self.sources.values() if isinstance(source.entry, ServerEntry)]
+
+    def node(self, *path: str | int) -> Node:
+        """The ledger file's node at `path`, or the nearest one above it."""
+        return node_at(self.root, *path) or self.node(*path[:-1])
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Records bad input and goes on, so that one run reports all of it."""
+        try:
+            yield
+        except InputError as error:
+            self.findings += error.findings
+
+    def define(self, value: Named | Input) -> None:
+        """Raises InputError."""
+        earlier = self.values.get(value.name)
+        if earlier is not None or value.name in self.sources or value.name == HOST:
+            related = [Label(earlier.span, "first defined here")] if earlier is not None and earlier.span else []
+            remedy = "rename one; to use a rule module twice, give each use its own `as:`"
+            raise InputError(INVALID_LEDGER.at(value.span, f"the name {value.name} is taken", remedy, related=related))
+        self.values[value.name] = value
+
+    def require(self, guard: Guard) -> None:
+        """Raises InputError."""
+        if guard.id.startswith(PINS_PREFIX):
+            raise INVALID_LEDGER.error(guard.span, f"a guard's id may not start with {PINS_PREFIX}", "rename it")
+        if guard.id in self.guards:
+            remedy = "rename one; to use a rule module twice, give each use its own `as:`"
+            raise INVALID_LEDGER.error(guard.span, f"there is already a guard {guard.id}", remedy)
+        self.guards[guard.id] = guard
+
+    def entries(self, steps: Sequence[Step], *, strict: bool = True) -> list[Entry]:
+        """What a name selects in a source or the host. Raises FormulaError."""
+        first, *rest = steps
+        if first != HOST and first not in self.sources:
+            known = [*self.values, *self.sources, HOST]
+            holders = [f"{name}.{first}" for name, source in self.sources.items() if first in source.entry.keys()]  # noqa: SIM118
+            raise UnknownNameError(f"{Name(tuple(steps))} is not defined", did_you_mean(str(first), holders or known))
+        entry = self.host.entry() if first == HOST else self.sources[str(first)].entry
+        if rest[:1] == [OBSERVED] and OBSERVED not in entry.keys():  # noqa: SIM118
+            return self.observations.of(entry).select(rest[1:], strict=strict)
+        return entry.select(rest, strict=strict)
+
+    def resolve(self, name: Name) -> Formula:
+        """A name that is not there is reported once, and is unknown from then on."""
+        formula = self.values.get(name.text)
+        if formula is not None:
+            return formula
+        if name.text not in self._resolved:
+            try:
+                self._resolved[name.text] = self.look_up(name)
+            except FormulaError as error:
+                self.findings.append(self.unknown_name(name, error))
+                self._resolved[name.text] = Input(name.text, ALREADY_REPORTED)
+        return self._resolved[name.text]
+
+    def look_up(self, name: Name) -> Formula:
+        """Raises FormulaError."""
+        if name.text in self.values:
+            return self.values[name.text]
+        formulas = tuple([entry.formula for entry in self.entries(name.steps)])
+        if not formulas:
+            raise UnknownNameError(f"{name} selects nothing", "correct the path")
+        return Operation("list", formulas) if Every() in name.steps else formulas[0]
+
+    def unknown_name(self, name: Name, error: FormulaError) -> Finding:
+        written, near = self._where_written(name), getattr(error, "near", None)
+        related = [Label(near, "is this misspelt?")] if near else []
+        return UNKNOWN_NAME.at(written, str(error), error.remedy, related=related)
+
+    def _where_written(self, name: Name) -> Span:
+        """Parsed formulas are shared between ledgers and carry no place, so it is looked for only when needed."""
+        for wanted in (name.text, str(name.steps[0])):
+            pattern = re.compile(rf"(?<![\w.]){re.escape(wanted)}(?!\w)")
+            for section in ("values", "guards", "links", "rules", "facts"):
+                for _, node in walk(node_at(self.root, section) or Scalar(None, "", self.root.span)):
+                    if isinstance(node, Scalar) and (match := pattern.search(node.raw)):
+                        return node.text[match.start() : match.end()].span
+        return self.node("rules").span

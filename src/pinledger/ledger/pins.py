@@ -1,0 +1,52 @@
+"""The pin file: one fact a line, in a stable order, for reviewers. No verdict ever reads it."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from pinledger.core.source import File
+from pinledger.readers.document import Scalar, entries_at
+from pinledger.readers.formats import read_document
+
+FORMAT_VERSION = 1
+SECTIONS = ("knobs", "facts", "observations", "values", "guards", "formulas", "conditions", "waivers")
+
+Record = dict[str, dict[str, str]]
+"""Each section's lines, by name. `formulas` defines the values, and `conditions` the guards."""
+
+_HEADER = f"# Written by `pinledger update`. Review it in the diff; do not edit it.\nversion: {FORMAT_VERSION}\n"
+_NEEDS_QUOTES = re.compile(r"""\A(?![\w(./])|[:\s]\Z|: | #|[^\x20-\x7e\xa1-\u2027\u2030-\ud7ff]""")
+_UNPRINTABLE = re.compile("[\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]")
+_STRAY_BYTE = re.compile("[\ud800-\udfff]")
+
+
+def format_pins(record: Record) -> str:
+    lines = [_HEADER]
+    for section in SECTIONS:
+        if pinned := record.get(section):
+            lines.append(f"{section}:\n")
+            lines += [f"  {_scalar(name)}: {_scalar(text)}\n" for name, text in sorted(pinned.items())]
+    return "".join(lines)
+
+
+def _scalar(text: str) -> str:
+    if not _NEEDS_QUOTES.search(text):
+        return text
+    quoted = json.dumps(_STRAY_BYTE.sub("\ufffd", text), ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
+
+
+def parse_pins(file: File) -> Record:
+    """Raises InputError for a file that is not YAML, or that a later release wrote."""
+    from pinledger.ledger.validation import require_version
+
+    root = read_document(file, "yaml")
+    require_version(root, FORMAT_VERSION)
+    return {
+        section: {
+            name: line.raw if isinstance(line, Scalar) else "" for name, line in entries_at(root, section).items()
+        }
+        for section in entries_at(root)
+        if entries_at(root, section)
+    }

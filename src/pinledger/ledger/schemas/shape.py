@@ -1,0 +1,144 @@
+"""What a schema says of one key: its type, its unit and how it may be turned."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
+
+from pinledger.core.formulas import Dial
+from pinledger.core.quantities import UNITS, Number, Unit, exact, unit_of_name
+
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
+
+
+def follow(document: dict[str, Any], reference: str) -> Any:
+    """What a local `$ref` points at, or None."""
+    if reference[1:2] not in ("", "/"):
+        return next((schema for schema in _mappings(document) if schema.get("$anchor") == reference[1:]), None)
+    target: Any = document
+    for part in unquote(reference).split("/")[1:]:
+        key = part.replace("~1", "/").replace("~0", "~")
+        choices = {str(index): item for index, item in enumerate(target)} if isinstance(target, list) else target
+        target = choices.get(key) if isinstance(choices, dict) else None
+    return target
+
+
+def _mappings(data: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(data, dict):
+        yield data
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from _mappings(item)
+
+
+class Shape:
+    """Every subschema that may apply at one place, with references and combinations opened."""
+
+    def __init__(self, document: dict[str, Any], schemas: list[Any]) -> None:
+        self._document = document
+        self._children: dict[str | int, Shape] = {}
+        self._dials: dict[tuple[str, str, Number], Dial] = {}
+        opened: dict[int, dict[str, Any]] = {}
+        pending = list(schemas)
+        while pending:
+            schema = pending.pop(0)
+            if isinstance(schema, dict) and id(schema) not in opened:
+                opened[id(schema)] = schema
+                pending += [follow(document, schema["$ref"])] if "$ref" in schema else []
+                pending += [*schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
+                pending += [schema.get("then"), schema.get("else")]
+        self._schemas = list(opened.values())
+
+    def child(self, step: str | int) -> Shape:
+        if not self._schemas:
+            return self
+        if step not in self._children:
+            below = [inner for schema in self._schemas for inner in _subschemas(schema, step)]
+            self._children[step] = Shape(self._document, below)
+        return self._children[step]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key for schema in self._schemas for key in schema.get("properties", ())]
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """Empty where the schema does not say."""
+        found = {_JSON_TYPES.get(type(choice), "") for choice in self._listed}
+        for schema in self._schemas:
+            declared = schema.get("type", [])
+            found.update([declared] if isinstance(declared, str) else declared)
+        return frozenset(found)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return not self.types.isdisjoint(("integer", "number"))
+
+    @cached_property
+    def is_text(self) -> bool:
+        return "string" in self.types and not self.is_numeric and self._first("x-unit") is None
+
+    @cached_property
+    def _listed(self) -> list[Any]:
+        return [item for s in self._schemas for item in (*s.get("enum", ()), *([s["const"]] if "const" in s else ()))]
+
+    def unit(self, key: str) -> Unit:
+        return UNITS.get(self._first("x-unit")) or unit_of_name(key)
+
+    def dial(self, name: str, key: str, grain: Number) -> Dial:
+        if (name, key, grain) not in self._dials:
+            self._dials[name, key, grain] = self._dial(name, key, grain)
+        return self._dials[name, key, grain]
+
+    def narrowed(self, dial: Dial) -> Dial:
+        """An engine's dial, within this schema's step and bounds."""
+        own = self.dial(dial.name, "", dial.grain)
+        highest = min((bound for bound in (own.maximum, dial.maximum) if bound is not None), default=None)
+        lowest = max(own.minimum, dial.minimum)
+        return replace(
+            dial, step=own.step or dial.step, minimum=lowest, maximum=highest, choices=own.choices or dial.choices
+        )
+
+    def _dial(self, name: str, key: str, grain: Number) -> Dial:
+        grain = self._number("multipleOf") or (min(grain, Fraction(1, 100)) if "number" in self.types else grain)
+        lowest, highest = self._number("minimum"), self._number("maximum")
+        if (above := self._number("exclusiveMinimum")) is not None:
+            lowest = above + grain
+        if (below := self._number("exclusiveMaximum")) is not None:
+            highest = below - grain
+        numbers = [exact(Fraction(str(choice))) for choice in self._listed if type(choice) in (int, float)]
+        words = [choice for choice in self._listed if isinstance(choice, str)]
+        # `anyOf: [{const: auto}, {type: integer}]` lists a word, yet leaves the numbers open.
+        choices = [*numbers, *words] if numbers or not self.is_numeric else []
+        return Dial(name, self.unit(key), "", grain, self._number("x-step"), lowest or 0, highest, choices)
+
+    def _first(self, keyword: str) -> Any:
+        return next((schema[keyword] for schema in self._schemas if keyword in schema), None)
+
+    def _number(self, keyword: str) -> Number | None:
+        found = self._first(keyword)
+        return exact(Fraction(str(found))) if type(found) in (int, float) and abs(found) < 1e300 else None
+
+
+UNTYPED = Shape({}, [])
+
+
+def _subschemas(schema: dict[str, Any], step: str | int) -> list[Any]:
+    if isinstance(step, int):
+        items = schema.get("items")
+        leading = items if isinstance(items, list) else schema.get("prefixItems", [])
+        return [leading[step] if step < len(leading) else items]
+    named = [schema["properties"][step]] if step in schema.get("properties", ()) else []
+    named += [inner for pattern, inner in schema.get("patternProperties", {}).items() if _matches(pattern, step)]
+    return named or [schema.get("additionalProperties")]
+
+
+def _matches(pattern: str, key: str) -> bool:
+    try:
+        return re.search(pattern, key) is not None
+    except re.error:
+        return False

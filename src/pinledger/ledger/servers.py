@@ -1,0 +1,109 @@
+"""A server as entries: its knobs, what follows from them, its variables and its container's limits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pinledger.core.formulas import Computed, Formula, Input, Named, Operation, Step, spell_path
+from pinledger.core.values import Unknown
+from pinledger.engines.server import Server
+from pinledger.ledger.documents import DocumentEntry, text_knob
+from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.readers.document import Node
+
+_LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
+
+
+class ServerEntry(Entry):
+    """`steps` is empty for a server that no ledger names. Its knobs then go by their own names."""
+
+    __slots__ = ("model_config", "server")
+
+    def __init__(self, steps: tuple[Step, ...], server: Server, model_config: Node | None = None) -> None:
+        super().__init__(steps, server.launch.span)
+        self.server = _under_name(server, f"{spell_path(steps)}.") if steps else server
+        self.model_config = model_config
+        """The Hugging Face config that the ledger gives for it."""
+
+    def keys(self) -> Sequence[str]:
+        return [*self.server.derived, *self.server.knobs, *_PARTS]
+
+    def get(self, key: str | int) -> Entry | None:
+        steps, key = (*self.steps, key), str(key)
+        for formulas in (self.server.derived, self.server.knobs):
+            if key in formulas:
+                return Leaf(steps, formulas[key])
+        return _PARTS[key](self, steps) if key in _PARTS else None
+
+    def pinned(self) -> list[Formula]:
+        """What is pinned for every server, whether or not a guard uses it."""
+        image = self.get("image") if self.server.launch.container.image is not None else None
+        return [*self.server.derived.values(), *([image.formula] if image else [])]
+
+    def _word(self, steps: tuple[Step, ...], word: str) -> Entry:
+        return Leaf(steps, Input(spell_path(steps), word, self.span, origin="derived"))
+
+    def _image(self, steps: tuple[Step, ...]) -> Entry:
+        name, image = spell_path(steps), self.server.launch.container.image
+        if image is None or image.unknown:
+            reason = f"{name} cannot be known: {image.unknown}" if image else f"{self.name} runs from no image"
+            return Leaf(steps, Input(name, Unknown(reason), image.span if image else self.span))
+        return Leaf(steps, Input(name, image.value, image.span, origin=image.origin, typed=image))
+
+    def _env(self, steps: tuple[Step, ...]) -> Entry:
+        variables = self.server.launch.env.items()
+        knobs = {key: text_knob(spell_path((*steps, key)), text, key, key) for key, text in variables}
+        return Group(steps, self.span, {key: Leaf((*steps, key), knob) for key, knob in knobs.items()})
+
+    def _container(self, steps: tuple[Step, ...]) -> Entry:
+        limits = {key: getattr(self.server.launch.container, key) for key in _LIMITS}
+        return Group(
+            steps, self.span, {key: Leaf((*steps, key), knob) for key, knob in limits.items() if knob is not None}
+        )
+
+
+_PARTS: dict[str, Callable[[ServerEntry, tuple[Step, ...]], Entry | None]] = {
+    "name": lambda entry, steps: entry._word(steps, entry.server.name),
+    "engine": lambda entry, steps: entry._word(steps, entry.server.engine),
+    "image": ServerEntry._image,
+    "env": ServerEntry._env,
+    "container": ServerEntry._container,
+    "model_config": lambda entry, steps: DocumentEntry(steps, entry.model_config) if entry.model_config else None,
+}
+
+
+def _under_name(server: Server, prefix: str) -> Server:
+    """A copy whose knobs are named as the ledger's formulas name them, so that two servers' pins stay apart."""
+    copies: dict[int, Formula] = {}
+
+    def renamed_input(leaf: Input, name: str) -> Input:
+        copy = copies.get(id(leaf))
+        if not isinstance(copy, Input):
+            copy = copies[id(leaf)] = Input(
+                prefix + name, leaf.value, leaf.span, leaf.kind, leaf.origin, leaf.typed, leaf.dial, leaf.note
+            )
+        return copy
+
+    def renamed(formula: Formula) -> Formula:
+        if isinstance(formula, Input):
+            return renamed_input(formula, formula.name)
+        if isinstance(formula, Operation):
+            return Operation(formula.operator, tuple(map(renamed, formula.operands)))
+        if isinstance(formula, Computed):
+            return Computed(formula.name, formula.function, tuple(map(renamed, formula.operands)))
+        if isinstance(formula, Named) and id(formula) not in copies:
+            inner = renamed(formula.formula)
+            copies[id(formula)] = Named(prefix + formula.name, inner, formula.span, formula.unit, formula.note)
+        return copies.get(id(formula), formula)
+
+    container = replace(server.launch.container)
+    for key in _LIMITS:
+        if (limit := getattr(container, key)) is not None:
+            setattr(container, key, renamed_input(limit, f"container.{key}"))
+    return replace(
+        server,
+        launch=replace(server.launch, container=container),
+        knobs={key: renamed_input(knob, key) for key, knob in server.knobs.items()},
+        derived={key: renamed(formula) for key, formula in server.derived.items()},
+    )

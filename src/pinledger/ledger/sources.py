@@ -1,0 +1,201 @@
+"""Opens the files that a ledger's `sources:` name."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
+from pinledger.core.formulas import Step
+from pinledger.core.quantities import Quantity
+from pinledger.core.solver import present_setting
+from pinledger.core.source import Span
+from pinledger.engines.discovery import Defined, defined_by, defined_in, discover
+from pinledger.engines.registry import as_other_engine
+from pinledger.engines.server import Server
+from pinledger.ledger.documents import Document, DocumentEntry
+from pinledger.ledger.entries import Broken, Entry, Group
+from pinledger.ledger.schemas.shape import UNTYPED
+from pinledger.ledger.servers import ServerEntry
+from pinledger.ledger.spec import SourceSpec
+from pinledger.readers.document import Mapping, Node, Scalar, node_at
+from pinledger.readers.env import DIALECTS, read_env, read_env_any
+from pinledger.readers.formats import format_of, read_document
+from pinledger.readers.globs import is_glob, matching_files
+from pinledger.readers.workspace import Workspace, beside
+
+if TYPE_CHECKING:
+    from pinledger.ledger.schemas.loading import Schema
+
+SOURCE_NOT_FOUND = Rule(
+    "source-not-found",
+    "error",
+    "A ledger's source names a server, a format or a set of files that is not there.",
+    "run `pinledger scan` to see the servers' names",
+)
+EVERY_SERVER = "*"
+
+
+@dataclass(slots=True)
+class Source:
+    name: str
+    entry: Entry
+    paths: list[str] = field(default_factory=list)
+    """The files that `file:` names."""
+    faults: list[Finding] = field(default_factory=list)
+    traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
+    """Asked last: a trap in an env file matters only on a key that turned out to be in use."""
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self.faults
+        for trap in self.traps:
+            yield from trap()
+
+
+def open_source(workspace: Workspace, name: str, spec: SourceSpec, node: Node) -> Source:
+    """Never raises: a source that cannot be read has faults, and an entry whose every value is unknown."""
+    opener = _Opener(workspace, spec, node, Source(name, Broken((name,), node.span)))
+    try:
+        opener.source.entry = opener.entry()
+    except InputError as error:
+        opener.source.faults += error.findings
+    return opener.source
+
+
+class _Opener:
+    def __init__(self, workspace: Workspace, spec: SourceSpec, node: Node, source: Source) -> None:
+        self.workspace = workspace
+        self.spec = spec
+        self.node = node
+        self.source = source
+        self.ledger = node.span.path
+
+    def place(self, key: str) -> Span:
+        return (node_at(self.node, key) or self.node).span
+
+    def entry(self) -> Entry:
+        spec, steps = self.spec, (self.source.name,)
+        path = beside(self.ledger, spec.file)
+        if not is_glob(spec.file) or self.workspace.tree.is_file(path):
+            self.source.paths = [path]
+            if spec.server != EVERY_SERVER:
+                return self.one(steps, path)
+        else:
+            self.source.paths = matching_files(self.workspace, self.ledger, spec.file)
+            if not self.source.paths:
+                raise SOURCE_NOT_FOUND.error(self.place("file"), f"no file matches {spec.file}", "correct the pattern")
+        members: dict[str, Entry] = {}
+        for path in self.source.paths:
+            key = posixpath.relpath(f"/{path}", posixpath.dirname(f"/{self.ledger}"))
+            if spec.server is None:
+                members[key] = self.one((*steps, key), path)
+                continue
+            self.workspace.file(path, self.place("file"))
+            defined = discover(self.workspace, path)
+            self.source.faults += [] if defined.servers else defined.findings
+            for server in (server for server in defined.servers if spec.server in (EVERY_SERVER, server.name)):
+                members[f"{key}#{server.name}"] = self.server((*steps, f"{key}#{server.name}"), server)
+        if not members:
+            raise SOURCE_NOT_FOUND.error(self.place("server"), f"{spec.file} defines no such server")
+        return Group(steps, self.node.span, members)
+
+    def one(self, steps: tuple[Step, ...], path: str) -> Entry:
+        spec = self.spec
+        form = spec.form or format_of(self.workspace.file(path, self.place("file")))
+        if form and spec.server is None and not (spec.model or spec.overrides or spec.env_files):
+            return self.document(steps, path, form)
+        return self.server(steps, self.find_server(self.definitions(path), path))
+
+    def schema(self) -> Schema | None:
+        if self.spec.schema_file is None:
+            return None
+        from pinledger.ledger.schemas.loading import load_schema
+
+        return load_schema(self.workspace, self.ledger, self.spec.schema_file, self.place("schema"))
+
+    def validate(self, root: Node, schema: Schema | None, is_all_text: bool) -> Document:
+        if schema is None:
+            return Document()
+        from pinledger.ledger.schemas.violations import violations
+
+        found = violations(root, schema, is_all_text)
+        self.source.faults += [finding for _, finding in found]
+        return Document({path for path, _ in found}, set(schema.shape.keys))
+
+    def document(self, steps: tuple[Step, ...], path: str, form: str) -> Entry:
+        file, schema = self.workspace.file(path, self.place("file")), self.schema()
+        kind, _, named_dialect = form.partition(":")
+        if kind != "env":
+            root = self.workspace.remember((form, path), lambda: read_document(file, form))
+            document = self.validate(root, schema, is_all_text=form in ("ini", "kernel"))
+        else:
+            dialect = next((dialect for dialect in DIALECTS if dialect == named_dialect), None)
+            env = read_env(file, dialect) if dialect else read_env_any(file)
+            root = Mapping({key: Scalar.of_text(text) for key, text in env.values.items()}, env.key_spans, file.start)
+            document = self.validate(root, schema, is_all_text=True)
+            self.source.traps.append(lambda: env.findings_for(document.used))
+        return DocumentEntry(steps, root, schema.shape if schema else UNTYPED, document)
+
+    def definitions(self, path: str) -> Defined:
+        self.workspace.file(path, self.place("file"))
+        if not (self.spec.overrides or self.spec.env_files):
+            return defined_in(self.workspace, path)
+        from pinledger.launches.compose import read_project
+
+        overrides = [self.named_file("overrides", name) for name in self.spec.overrides]
+        env_files = [self.named_file("env_files", name) for name in self.spec.env_files]
+        return defined_by(read_project(self.workspace, [path, *overrides], env_files), self.workspace)
+
+    def named_file(self, key: str, name: str) -> str:
+        return self.workspace.file(beside(self.ledger, name), self.place(key)).path
+
+    def find_server(self, defined: Defined, path: str) -> Server:
+        self.source.faults += defined.findings
+        wanted = self.spec.server
+        servers = [server for server in defined.servers if wanted in (None, server.name)]
+        servers = servers or [as_other_engine(launch) for launch in defined.others if launch.name == wanted][:1]
+        if len(servers) == 1:
+            return servers[0]
+        if any(finding.severity == "error" for finding in defined.findings):
+            raise InputError
+        names = [server.name for server in defined.servers] or [launch.name for launch in defined.others]
+        if wanted is not None:
+            raise SOURCE_NOT_FOUND.error(
+                self.place("server"), f"{path} has no server {wanted}", did_you_mean(wanted, names)
+            )
+        if servers:
+            remedy = f"add `server:` with one of: {', '.join(names)}"
+            raise SOURCE_NOT_FOUND.error(self.place("file"), f"{path} defines {len(servers)} servers", remedy)
+        remedy = "say its format with `as:` (env, yaml, json, toml, ini or kernel), or name a `server:`"
+        raise SOURCE_NOT_FOUND.error(
+            self.place("file"), f"{path} defines no server, and its format is not clear", remedy
+        )
+
+    def server(self, steps: tuple[Step, ...], server: Server) -> ServerEntry:
+        config = None
+        if self.spec.model is not None:
+            path = self.named_file("model", self.spec.model)
+            config = self.workspace.remember(("json", path), lambda: read_document(self.workspace.file(path), "json"))
+        entry = ServerEntry(steps, server, config)
+        if schema := self.schema():
+            self.validate(_as_document(server), schema, is_all_text=False)
+            for key, knob in entry.server.knobs.items():
+                knob.dial = knob.dial and schema.shape.child(key).narrowed(knob.dial)
+        return entry
+
+
+def _as_document(server: Server) -> Mapping:
+    """The knobs that are set, for a schema to validate: numbers as they are typed, without their suffix."""
+    document = Mapping({}, {}, server.launch.span)
+    for key, knob in server.knobs.items():
+        if knob.typed is not None and knob.span is not None:
+            scalar = Scalar.of_text(knob.typed)
+            if isinstance(knob.value, Quantity):
+                number = present_setting(knob) if knob.dial else knob.value.low
+                scalar.value = number if isinstance(number, int) else float(number or 0)
+            elif isinstance(knob.value, bool):
+                scalar.value = knob.value
+            document.entries[key], document.key_spans[key] = scalar, knob.span
+    return document

@@ -1,0 +1,137 @@
+"""The ledger file's shape. Every scalar arrives as the text that was typed, so that numbers stay exact."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    WithJsonSchema,
+    model_validator,
+)
+
+FORMAT_VERSION = 1
+
+Typed = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Prose = Annotated[str, Field(pattern=r"\S")]
+OneOrMore = Annotated[
+    list[str],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+]
+Format = Literal[
+    "env", "env:compose", "env:raw", "env:bash", "env:systemd", "env:kustomize", "yaml", "json", "toml", "ini", "kernel"
+]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Abbreviable(Strict):
+    """A lone scalar stands for the mapping with only its main key."""
+
+    main_key: ClassVar[str]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        return {cls.main_key: given} if isinstance(given, str) else given
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        described = handler(schema)
+        handler.resolve_ref_schema(described)["type"] = ["object", "string", "number", "boolean"]
+        return described
+
+
+class SourceSpec(Abbreviable):
+    main_key = "file"
+    file: Prose = Field(description="Relative to the ledger. A glob gives one entry for each file.")
+    form: Format | None = Field(None, alias="as", description="The format, where the file's name does not say.")
+    schema_file: str | None = Field(
+        None, alias="schema", description="A JSON Schema, beside the ledger or in schemas/."
+    )
+    server: str | None = Field(None, description='A server as `scan` names it, or "*" for all in the files.')
+    model: str | None = Field(None, description="The served model's Hugging Face config.json.")
+    overrides: OneOrMore = Field([], description="More Compose files, as further -f flags would give them.")
+    env_files: OneOrMore = Field([], description="Compose's --env-file.")
+
+
+class FactSpec(Abbreviable):
+    main_key = "value"
+    value: Typed | None = Field(None, description="A figure, a range such as `14.5 .. 14.6 GiB`, or a word.")
+    table: dict[str, Typed] | None = Field(None, description="Rows for lookup(), in place of a value.")
+    source: str = Field("", description="Where the figure came from.")
+    under: dict[str, Typed] = Field({}, description="The knob values that it holds under.")
+
+
+class CardSpec(Strict):
+    memory: FactSpec
+    reserve: FactSpec | None = Field(None, description="Taken by the desktop and by tenants that are not listed.")
+    runs: OneOrMore = Field([], description="The server sources that use this card.")
+    unified: bool = Field(False, description="The card's memory is the host's RAM.")
+
+
+class HostSpec(Strict):
+    ram: FactSpec | None = None
+    kernel: OneOrMore = Field([], description="The sources that hold the kernel command line and modprobe.d options.")
+    gpus: dict[str, CardSpec] = {}
+
+
+class ValueSpec(Abbreviable):
+    main_key = "is"
+    formula: Typed = Field(alias="is")
+    unit: str | None = Field(None, description="The unit to show it in.")
+
+
+class GuardSpec(Abbreviable):
+    main_key = "that"
+    that: Typed = Field(description="A comparison that must hold.")
+    settle: Literal["after-boot"] | None = Field(None, description="Lets it be owed until the server is observed.")
+    message: str = Field("", description="What a failure says. {by} is the shortfall.")
+    remedy: str = ""
+
+
+class LinkSpec(Strict):
+    each: dict[str, str] = Field(min_length=1, max_length=1, description="A name, and the entries that it runs over.")
+    partner: dict[str, str] = Field({}, max_length=1, description="A name, and the entries to find the partner among.")
+    on: Typed | None = Field(None, description="`a == b`: the key of an entry, and that of its partner.")
+    where: Typed | None = Field(None, description="Only entries for which this holds are checked.")
+    that: Typed = Field(description="A comparison that must hold for each entry and its partner.")
+    remedy: str = ""
+
+
+class RuleSpec(Abbreviable):
+    main_key = "use"
+    use: str = Field(description="A shipped rule module, or one in rules/.")
+    prefix: str = Field("", alias="as", description="Goes before its values and guards, to use a module twice.")
+    given: dict[str, Any] = Field({}, alias="with", description="Its parameters.")
+
+
+class WaiverSpec(Strict):
+    rule: str = Field(description="A guard's or a rule's id.")
+    reason: Prose
+    up_to: Typed | None = Field(None, description="The largest shortfall that is accepted.")
+    server: str | None = Field(None, description="Only this source's findings.")
+
+
+class LedgerSpec(Strict):
+    """A pinledger ledger: where knobs are read from, and what must hold between them."""
+
+    model_config = ConfigDict(title="pinledger ledger")
+
+    version: Annotated[Literal["1"], WithJsonSchema({"const": FORMAT_VERSION})]
+    sources: dict[str, SourceSpec] = {}
+    host: HostSpec = Field(default_factory=HostSpec.model_construct)
+    scenarios: dict[str, OneOrMore] = Field({}, description="Which servers run together. By default, all do.")
+    facts: dict[str, FactSpec] = {}
+    values: dict[str, ValueSpec] = {}
+    guards: dict[str, GuardSpec] = {}
+    links: dict[str, LinkSpec] = {}
+    rules: list[RuleSpec] = []
+    waivers: list[WaiverSpec] = []

@@ -1,0 +1,71 @@
+"""What `scan` prints."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pinledger.checking.scanning import KnobReport, Scan, ServerReport
+from pinledger.core.secrets import mask
+from pinledger.output.json import number, place
+from pinledger.output.style import Style, counted, printable, safe
+
+_VALUE_WIDTH = 44
+
+
+def scan_text(scan: Scan, style: Style) -> str:
+    blocks = [_server_text(server, style) for server in scan.servers]
+    if scan.unresolved:
+        lines = [f"  {style.place(item.span)}: {safe(item.what)}: {safe(item.why)}" for item in scan.unresolved]
+        blocks.append("\n".join([style.paint("unresolved", "warning"), *lines]))
+    inactive = sum(not server.active for server in scan.servers)
+    tally = counted(len(scan.servers), "server") + (f" ({inactive:,} not active)" if inactive else "")
+    return "\n\n".join([*blocks, tally + (f", {len(scan.unresolved):,} unresolved" if scan.unresolved else "")])
+
+
+def _server_text(server: ServerReport, style: Style) -> str:
+    kind = " ".join(filter(None, [server.engine, server.version])) + ("" if server.active else ", not active")
+    lines = [f"{style.paint(printable(server.name), 'strong')} ({kind}) {style.place(server.span)}"]
+    typed = {name: knob for name, knob in server.knobs.items() if knob.origin != "engine-default"}
+    rows = {printable(name): (_cut(printable(knob.text)), knob) for name, knob in (server.derived | typed).items()}
+    name_width, value_width = max(map(len, rows), default=0), max((len(text) for text, _ in rows.values()), default=0)
+    for name, (text, knob) in rows.items():
+        lines.append(
+            f"  {name:{name_width}}  {text:{value_width}}  {style.paint(_whence(knob, server, style), 'faint')}"
+        )
+    return "\n".join(lines)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _VALUE_WIDTH else text[: _VALUE_WIDTH - 3] + "..."
+
+
+def _whence(knob: KnobReport, server: ServerReport, style: Style) -> str:
+    origin = knob.origin.replace("-", " ")
+    if knob.origin == "engine-default" or knob.span is None:
+        return origin
+    where = f"line {knob.span.line}" if knob.span.path == server.span.path else style.place(knob.span)
+    return where if knob.origin == "literal" else f"{where}, {origin}"
+
+
+def scan_data(scan: Scan, style: Style) -> dict[str, Any]:
+    return {
+        "servers": [
+            {
+                "name": server.name,
+                "engine": server.engine,
+                "version": server.version,
+                "image": server.image and mask(server.image),
+                **place(server.span, style),
+                "active": server.active,
+                "argv": server.argv,
+                "knobs": {name: _knob_data(knob, style) for name, knob in (server.knobs | server.derived).items()},
+            }
+            for server in scan.servers
+        ],
+        "unresolved": [{"what": mask(u.what), "why": mask(u.why), **place(u.span, style)} for u in scan.unresolved],
+    }
+
+
+def _knob_data(knob: KnobReport, style: Style) -> dict[str, Any]:
+    value = knob.value if isinstance(knob.value, str) else number(knob.value)
+    return {"value": value, "text": knob.text, **place(knob.span, style), "origin": knob.origin}

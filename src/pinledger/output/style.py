@@ -1,0 +1,66 @@
+"""What every format needs: paths as the user would type them, and text that is safe to show."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+
+from pinledger.core.secrets import mask
+from pinledger.core.source import Span
+
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_COLOURS = {
+    "error": "1;31",
+    "warning": "1;33",
+    "note": "1;36",
+    "good": "1;32",
+    "frame": "34",
+    "strong": "1",
+    "faint": "2",
+}
+
+
+def printable(text: str) -> str:
+    """One line, in which control characters and stray bytes are spelt out rather than acted on."""
+    return _UNSAFE.sub(lambda match: _spelt(match.group()), text)
+
+
+def _spelt(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()
+
+
+def safe(text: str) -> str:
+    """A message, printable and with its secrets masked."""
+    return printable(mask(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    working_folder: str = ""
+    """Relative to the repository's root, with forward slashes. It may lead out of it."""
+    root_from_there: str = ""
+    colour: bool = False
+    width: int = 80
+
+    def path(self, path: str) -> str:
+        """A repository path, relative to the working folder."""
+        if not self.working_folder or path.startswith("<stdin>"):
+            return path
+        if path.startswith(f"{self.working_folder}/"):
+            return path[len(self.working_folder) + 1 :]
+        if self.working_folder.startswith(".."):
+            return f"{self.root_from_there}/{path}"
+        return os.path.relpath(f"/{path}", f"/{self.working_folder}").replace(os.sep, "/")
+
+    def place(self, span: Span) -> str:
+        return printable(f"{self.path(span.path)}:{span.line}")
+
+    def paint(self, text: str, role: str) -> str:
+        return f"\x1b[{_COLOURS[role]}m{text}\x1b[0m" if self.colour and text else text

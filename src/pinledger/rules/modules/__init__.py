@@ -1,0 +1,1 @@
+"""The rule modules that ship with pinledger. They use only `pinledger.api`, as anyone's may."""
