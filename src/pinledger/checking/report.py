@@ -12,7 +12,7 @@ from pinledger.core.guards import Verdict
 from pinledger.core.quantities import Number
 
 OK, BLOCKED, COULD_NOT_RUN, OUT_OF_DATE = range(4)
-_COULD_NOT_RUN = frozenset({"rule-crashed", "nothing-to-check", "usage"})
+_COULD_NOT_RUN = frozenset({"rule-crashed", "nothing-to-check", "revision-unreadable", "usage"})
 
 
 class ValueReport(NamedTuple):

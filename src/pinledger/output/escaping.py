@@ -1,0 +1,37 @@
+"""Keeps users' text as text in Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.output.style import printable
+
+# An underscore inside a word starts no emphasis, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=\d)[.)](?= |$)")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# Forges link mentions, issue numbers and addresses after escapes are undone. A word joiner stops that, unseen.
+_LINKED = re.compile(r"@(?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
+
+
+def markdown_text(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", _one_line(text).strip()).translate(_ENTITIES)
+    return _LINKED.sub(r"\g<0>&NoBreak;", escaped)
+
+
+def markdown_code(text: str, *, in_table: bool = False) -> str:
+    """A code span. In a table, and only there, a pipe needs a backslash even inside one."""
+    text = _one_line(text) or " "
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
+    span = f"{fence}{padding}{text}{padding}{fence}"
+    return span.replace("|", r"\|") if in_table else span
+
+
+def markdown_block(text: str, language: str = "") -> str:
+    """A fenced block that no line of `text` can close."""
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return "\n".join([fence + language, *map(printable, text.splitlines()), fence])
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.splitlines()))
