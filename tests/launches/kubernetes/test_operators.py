@@ -114,3 +114,9 @@ def test_ray_serve_declares_an_engine(launch):
     server = launch(resource("RayService", "llm", "ray.io/v1", spec=spec))
     assert " ".join(argv(server)[2:]) == 'org/m --max-model-len 4096 --enforce-eager --limit-mm-per-prompt {"image": 1}'
     assert (server.name, server.findings) == ("llm/m", [])
+
+
+def test_llmkube_on_metal_runs_no_image(launch):
+    service, model = llmkube()
+    server = launch(service, model | {"spec": {"hardware": {"accelerator": "metal"}}})
+    assert (argv(server)[0], bool(server.container.image.unknown)) == ("llama-server", True)

@@ -20,6 +20,7 @@ SERVER = deployment(args=["org/m"])
     [
         {"llm.json": json.dumps(SERVER, indent="\t")},
         {"llm.yaml": resource("List", "", items=[SERVER])},
+        {"llm.yaml": SERVER | {"kind": None}},
         {"llm.yaml": "\ufeff" + dump(SERVER).replace("\n", "\r\n")},
         {"llm.yaml": resource("Pod", "llm", spec=SERVER["spec"]["template"]["spec"])},
         {"llm.yaml": resource("CronJob", "llm", "batch/v1", spec={"jobTemplate": {"spec": SERVER["spec"]}})},

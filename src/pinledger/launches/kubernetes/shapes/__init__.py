@@ -8,11 +8,11 @@ from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.kubernetes.shapes import charts, kserve, llmkube, manifests, production_stack, ray
 from pinledger.launches.kubernetes.workload import Workload
+from pinledger.readers.document import node_at
 
 Shape = Callable[[Placement], list[Workload]]
 
 _BY_GROUP_AND_KIND: dict[tuple[str, str], Shape] = {
-    ("", ""): charts.from_values_file,
     ("helm.toolkit.fluxcd.io", "HelmRelease"): charts.from_helm_release,
     ("argoproj.io", "Application"): charts.from_argo_application,
     ("inference.llmkube.dev", "InferenceService"): llmkube.from_inference_service,
@@ -26,5 +26,7 @@ _BY_GROUP_AND_KIND: dict[tuple[str, str], Shape] = {
 
 def shape_of(resource: Resource) -> Shape | None:
     """None for a resource that defines no container."""
-    shape = _BY_GROUP_AND_KIND.get((resource.group if resource.kind else "", resource.kind))
+    if not resource.kind and not (resource.name and node_at(resource.node, "spec")):
+        return charts.from_values_file
+    shape = _BY_GROUP_AND_KIND.get((resource.group, resource.kind))
     return shape or (manifests.from_manifest if manifests.holds_containers(resource) else None)

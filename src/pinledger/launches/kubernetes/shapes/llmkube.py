@@ -176,7 +176,7 @@ def from_inference_service(placement: Placement) -> list[Workload]:
     elif name != "generic":
         return []
     memory = node_at(spec, "resources", "hostMemory" if string_at(spec, "resources", "hostMemory") else "memory")
-    container = {
+    container: dict[str, object] = {
         "name": name,
         "image": text_at(spec, "image") or (runtime and runtime.image),
         "command": [*(items_at(spec, "command") or (runtime.command if runtime else ()))],
@@ -186,6 +186,10 @@ def from_inference_service(placement: Placement) -> list[Workload]:
         "resources": {"requests": {"memory": memory}, "limits": {"nvidia.com/gpu": service.gpus}},
         "volumeMounts": node_at(spec, "extraVolumeMounts"),
     }
+    is_native = string_at(service.model, "hardware", "accelerator") == "metal"
+    if is_native and name == "llamacpp":
+        container["image"] = Text.unresolved(resource.span, "an agent runs the Mac's own build", "<image>")
+        container["command"] = ["llama-server"]
     pod = {"containers": [container], "volumes": node_at(spec, "extraVolumes"), "enableServiceLinks": name != "vllm"}
     gaps = [
         Unresolved(f"{name}Config.{key}", "the flags that it stands for are not read", node.span)
@@ -196,4 +200,5 @@ def from_inference_service(placement: Placement) -> list[Workload]:
         gaps.append(Unresolved(f"Model {string_at(spec, 'modelRef')}", OUTSIDE, service.weights.span))
     is_active = not truth_at(spec, "suspend")
     workload = Workload(resource.name, resource.span, build(pod, resource.span), active=is_active, unresolved=gaps)
+    workload.is_complete = not is_native
     return [workload.scaled_by(node_at(spec, "replicas"))]
