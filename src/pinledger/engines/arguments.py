@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pinledger.core.findings import Rule, Severity
+from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.engines.flags import Flag, knob_name
-from pinledger.engines.reading import Given, Reading, quoted
+from pinledger.engines.judging import quoted
+from pinledger.engines.reading import Given, Reading
 
 MALFORMED = Rule(
     "argument-malformed",
@@ -25,6 +28,11 @@ STRAY = Rule(
 )
 _NEGATIVE = re.compile(r"-[0-9]+|-[0-9]*\.[0-9]+")
 _JOINED = re.compile(r"\s*(--?[A-Za-z][\w.-]*)(?:\s|\Z)|\s+(--?[A-Za-z][\w.-]*)=")
+_TRUTH_WORDS = {"true": True, "1": True, "on": True, "yes": True, "false": False, "0": False, "off": False, "no": False}
+_NAMES_A_MODEL = re.compile(
+    r"(?i)\A(?!.*(?:args|flags|opts|options|[@*]))(?:.*(?:model|path|repo|dir|weights|checkpoint|ckpt|/)|\$\{?1)"
+)
+_LEAST = {"none": 0, "optional": 0, "two": 2}
 _MOST = {"none": 0, "two": 2, "list": 10**6}
 _STRAY_CAUSES = (
     (r"\s*", "an argument is empty", "remove it, or give its variable a value"),
@@ -35,21 +43,33 @@ _STRAY_CAUSES = (
 )
 
 
+class Loose(NamedTuple):
+    """A word that belongs to no flag."""
+
+    word: Text
+    after: Flag | None
+    """The flag just before it, where that takes no value."""
+    is_excused: bool
+    """It may be the value of an unknown or unresolved flag, or it follows a fault that is reported."""
+
+
 @dataclass(slots=True)
 class Arguments:
     givens: list[Given] = field(default_factory=list)
     dotted: list[Given] = field(default_factory=list)
     """`--flag.key value`. Their names keep the keys."""
-    loose: list[Text] = field(default_factory=list)
-    """Words that belong to no flag, known or not."""
-    after_switch: dict[int, Flag] = field(default_factory=dict)
-    """The flag before a loose word, by the word's id, where that flag takes no value."""
-    excused: set[int] = field(default_factory=set)
-    """Ids of loose words that may be the value of an unresolved flag, or that follow a fault already reported."""
+    loose: list[Loose] = field(default_factory=list)
 
-    def take_loose(self) -> Text | None:
-        """The first loose word, for an engine that has a positional argument."""
-        return self.loose.pop(0) if self.loose else None
+    def take_positional(self) -> Text | None:
+        """The first loose word, unless it is plainly a mistake or the value of something else."""
+        if not self.loose:
+            return None
+        word, after, is_excused = self.loose[0]
+        if is_excused or (after and word.value.lower() in _TRUTH_WORDS) or (not word.unknown and _cause(word)):
+            return None
+        if word.unknown and not _NAMES_A_MODEL.search(word.value):
+            return None  # such as "$@" or $ARGS, which may hold flags too
+        return self.loose.pop(0).word
 
 
 def read_arguments(reading: Reading, words: Sequence[Text]) -> Arguments:
@@ -59,32 +79,33 @@ def read_arguments(reading: Reading, words: Sequence[Text]) -> Arguments:
 
 def settle_loose(reading: Reading, arguments: Arguments, severity: Severity = "error") -> None:
     """Only the first stray word is reported, since one mistake usually leaves several."""
-    strays = []
-    for word in arguments.loose:
+    for word, _, _ in arguments.loose:
         if word.unknown:
             reading.leave_open(word.value, word.unknown, word.span)
-        elif id(word) not in arguments.excused:
-            strays.append(word)
-    if not strays:
+    stray = next((loose for loose in arguments.loose if not loose.word.unknown and not loose.is_excused), None)
+    if stray is None:
         return
-    word = strays[0]
-    if reading.launch.after_entrypoint and not reading.build.is_official:
-        severity = "note"  # the image's own entrypoint may take it
-    if switch := arguments.after_switch.get(id(word)):
-        if word.value.lower() in ("true", "false", "1", "0", "on", "off", "yes", "no"):
-            report_needless_value(reading, switch, word, severity)
-            return
-    known = (row for row in _STRAY_CAUSES if re.fullmatch(row[0], word.value, re.DOTALL))
-    _, message, remedy = next(known, ("", "{} belongs to no flag", "remove it, or quote the value that it is part of"))
-    follows_secret = any(given.flag.knob.endswith(("key", "token")) for given in arguments.givens)
-    reading.report(
-        STRAY, word.span, message.format("a word" if follows_secret else quoted(word.value)), remedy, severity
-    )
+    word = stray.word
+    if reading.has_own_entrypoint:
+        severity = "note"
+    if stray.after and word.value.lower() in _TRUTH_WORDS:
+        report_needless_value(reading, stray.after, word, severity)
+        return
+    message, remedy = _cause(word) or ("{} belongs to no flag", "remove it, or quote the value that it is part of")
+    # It may be the rest of a secret that has a space in it.
+    shown = "a word" if any(is_secret(given.flag.knob) for given in arguments.givens) else quoted(word.value)
+    reading.report(STRAY, word.span, message.format(shown), remedy, severity)
+
+
+def _cause(word: Text) -> tuple[str, str] | None:
+    if word.value[:1].isalnum() and word.value[1:2] != ">":
+        return None
+    return next(((m, r) for pattern, m, r in _STRAY_CAUSES if re.fullmatch(pattern, word.value, re.DOTALL)), None)
 
 
 def report_needless_value(reading: Reading, flag: Flag, value: Text, severity: Severity = "error") -> None:
     remedy = f"write {flag.spelling} alone"
-    if value.value.lower() in ("false", "0", "off", "no"):
+    if _TRUTH_WORDS.get(value.value.lower()) is False:
         opposites = (f for f in reading.table.values() if f.knob == flag.knob and f.kind != flag.kind)
         opposite = next((f.spelling for f in opposites if f.spelling.startswith("--")), None)
         remedy = f"write {opposite}" if opposite else f"leave {flag.spelling} out"
@@ -95,6 +116,17 @@ def report_needless_value(reading: Reading, flag: Flag, value: Text, severity: S
 
 def _arity_has_changed(reading: Reading, flag: Flag) -> bool:
     return any(other.arity != flag.arity for other in reading.engine.history.rows.get(flag.spelling, ()))
+
+
+def _is_flag(text: str) -> bool:
+    if text[:1] != "-" or text in ("-", "--"):
+        return False
+    return text[1] == "-" or not _NEGATIVE.fullmatch(text)
+
+
+def _split(word: Text) -> tuple[Text, Text | None]:
+    equals = word.value.find("=")
+    return (word, None) if equals < 0 else (word[:equals], word[equals + 1 :])
 
 
 class _Reader:
@@ -114,25 +146,16 @@ class _Reader:
             self.position += 1
             if self._is_joined(word):
                 switch, excusing = None, True
-            elif self._is_flag(word) and not self._split(word)[0].unknown:
-                flag = self._read_flag(word)
-                switch, excusing = (flag if flag and flag.arity == "none" else None), flag is None
+            elif _is_flag(word.value) and not (parts := _split(word))[0].unknown:
+                flag = self._read_flag(word, *parts)
+                switch = flag if flag and flag.arity == "none" else None
+                last = words[self.position - 1].value
+                # JSON that was split at its spaces is reported once, as JSON.
+                excusing = flag is None or ("{" in last and last.count("{") > last.count("}"))
             elif word.value != "--" or not self.engine.argparse:
-                found.loose.append(word)
-                if switch:
-                    found.after_switch[id(word)] = switch
-                if excusing:
-                    found.excused.add(id(word))
+                found.loose.append(Loose(word, switch, excusing))
                 switch, excusing = None, excusing or bool(word.unknown)
         return found
-
-    def _is_flag(self, word: Text) -> bool:
-        text = word.value
-        return text[:1] == "-" and text not in ("-", "--") and not _NEGATIVE.fullmatch(text)
-
-    def _split(self, word: Text) -> tuple[Text, Text | None]:
-        equals = word.value.find("=")
-        return (word, None) if equals < 0 else (word[:equals], word[equals + 1 :])
 
     def _is_joined(self, word: Text) -> bool:
         """Reports a flag that shares its argument with white space or a value."""
@@ -156,52 +179,55 @@ class _Reader:
         return True
 
     def _severity(self) -> Severity:
-        """An entrypoint that is not the engine's own may split or add words."""
-        return "warning" if self.reading.launch.after_entrypoint and not self.reading.build.is_official else "error"
+        return "warning" if self.reading.has_own_entrypoint else "error"
 
     def _lose(self, flag: Flag, word: Text) -> None:
         """The knob is meant to be set, so its default must not stand in."""
         lost = Text.unresolved(word.span, f"{flag.spelling} does not get its value", "")
         self.found.givens.append(Given(flag, word, [lost]))
 
-    def _read_flag(self, word: Text) -> Flag | None:
-        """None where it cannot be told how many of the next words are its values."""
+    def _read_flag(self, word: Text, name: Text, attached: Text | None) -> Flag | None:
+        """None for a flag that is not known."""
         engine, table = self.engine, self.reading.table
-        name, attached = self._split(word)
         spelling, dot, _ = name.value.partition(".") if engine.dotted else (name.value, "", "")
-        if engine.underscores and spelling.startswith("--"):
+        if engine.underscores and spelling[:2] == "--":
             spelling = spelling.replace("_", "-")
         flag = table.get(spelling)
-        if flag is None and engine.argparse and spelling[:2] in table and not self._abbreviates(spelling):
+        if flag is None and engine.argparse and spelling[:2] in table and not self._is_long(spelling):
             flag, name, attached, dot = table[spelling[:2]], word[:2], word[2:], ""  # as in -O3
         if flag is None:
             from pinledger.engines.names import find_flag
 
             flag = find_flag(self.reading, spelling, name)
-        is_known = flag is not None
-        flag = self._fitting(flag, attached) if flag else Flag(spelling, knob_name(spelling), "untyped", "optional")
-        if attached is not None and not engine.argparse and is_known:
-            message = f"{engine.title} does not take {spelling}=VALUE"
-            if flag.arity == "none":
-                report_needless_value(self.reading, flag, attached, self._severity())
-            else:
-                self.reading.report(MALFORMED, word.span, message, "put a space in place of =", self._severity())
-        elif attached is not None and flag.arity == "none":
-            report_needless_value(self.reading, flag, attached, self._severity())
+        if flag is None:
+            self._read_unknown(Flag(spelling, knob_name(spelling), "untyped", "optional"), name, attached)
+            return None
+        flag = self._fitting(flag, attached)
+        values = self._values("one" if dot else flag.arity) if attached is None else [attached]
         if attached is not None and flag.arity == "none":
+            report_needless_value(self.reading, flag, attached, self._severity())
             self._lose(flag, word)
-            return flag
-        values = [attached] if attached is not None else self._values(flag._replace(arity="one") if dot else flag)
-        if values is None:
+        elif values is None:
             severity = self.reading.server.by_version() if _arity_has_changed(self.reading, flag) else "error"
             remedy = "give it a value; a variable that is empty leaves none"
             self.reading.report(MALFORMED, word.span, f"{spelling} has no value", remedy, severity)
             self._lose(flag, word)
         else:
+            if attached is not None and not engine.argparse:
+                message = f"{engine.title} does not take {spelling}=VALUE"
+                self.reading.report(MALFORMED, word.span, message, "put a space in place of =", self._severity())
             (self.found.dotted if dot else self.found.givens).append(Given(flag, name, values))
-        return flag if is_known else None
+        return flag
 
-    def _abbreviates(self, spelling: str) -> bool:
+    def _read_unknown(self, flag: Flag, name: Text, attached: Text | None) -> None:
+        """It is taken to have a value if one follows."""
+        values = self._values(flag.arity) if attached is None else [attached]
+        if flag.knob in self.engine.knobs:
+            self._lose(flag, name)
+        elif flag.knob:
+            self.found.givens.append(Given(flag, name, values or ()))
+
+    def _is_long(self, spelling: str) -> bool:
         """Whether `-nd` is more likely a long name with one dash than `-n` with a value."""
         return f"-{spelling}" in self.reading.table or spelling in self.engine.history.rows
 
@@ -222,21 +248,25 @@ class _Reader:
 
     def _next_value(self) -> Text | None:
         word = self.words[self.position] if self.position < len(self.words) else None
-        if word is None or (self._is_flag(word) and " " not in word.value.partition("=")[0]):
+        if word is None or (_is_flag(word.value) and " " not in word.value.partition("=")[0]):
             return None
-        return None if word.value.lstrip().startswith("--") and _JOINED.match(word.value) else word
+        joined = _JOINED.match(word.value) if "-" in word.value else None
+        name = (joined[1] or joined[2]) if joined else ""
+        return None if name.startswith("--") or name in self.reading.table else word
 
-    def _values(self, flag: Flag) -> list[Text] | None:
+    def _values(self, arity: str) -> list[Text] | None:
         """None when there are too few."""
         values: list[Text] = []
-        while len(values) < _MOST.get(flag.arity, 1):
+        while len(values) < _MOST.get(arity, 1):
             word = self._next_value()
-            if word is None and not self.engine.argparse and flag.arity != "optional":
+            if word is None and not self.engine.argparse and arity != "optional":
                 # These programs take whatever comes next. Only one of their own flags shows that the value is missing.
                 word = self.words[self.position] if self.position < len(self.words) else None
                 word = None if word is None or word.value in self.engine.history.rows else word
-            if word is None or (values and flag.arity == "list" and word.unknown):
+            if word is None or (values and arity == "list" and word.unknown):
                 break
+            if word.unknown and arity == "optional":
+                self.reading.leave_open(word.value, word.unknown, word.span)  # it may be flags instead
             values.append(word)
             self.position += 1
-        return values if len(values) >= {"none": 0, "optional": 0, "two": 2}.get(flag.arity, 1) else None
+        return values if len(values) >= _LEAST.get(arity, 1) else None

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import posixpath
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pinledger.core.findings import InputError
 from pinledger.core.text import Text
 from pinledger.engines.arguments import MALFORMED, Arguments, read_arguments, settle_loose
-from pinledger.engines.reading import SETTING_IGNORED, VALUE_REFUSED, Given, Reading
+from pinledger.engines.judging import VALUE_REFUSED
+from pinledger.engines.reading import SETTING_IGNORED, Given, Reading
 from pinledger.readers.document import Mapping, Node, Scalar, Sequence, to_plain
 from pinledger.readers.workspace import beside
 from pinledger.readers.yaml import read_embedded_yaml, read_yaml
@@ -18,13 +20,24 @@ from pinledger.readers.yaml import read_embedded_yaml, read_yaml
 _TRUTH = {word: value for value, words in ((True, "true yes on"), (False, "false no off")) for word in words.split()}
 
 
-def read_config(reading: Reading, named: list[Given], words: list[Text], *, negates: bool) -> Arguments:
-    """`negates` says whether `key: false` becomes `--no-key`. Otherwise it is dropped."""
-    given = named[-1]
-    path = given.values[0]
+class Style(NamedTuple):
+    """How the file's values become words."""
+
+    negates: bool = False
+    """`key: false` becomes `--no-key`. Otherwise it is dropped."""
+    passes_truth: bool = False
+    """A flag that takes a value gets `true` or `false` as that value."""
+    spreads_lists: bool = True
+    dumps_json: bool = True
+    """Otherwise a list or a mapping is written as Python prints it."""
+
+
+def read_config(reading: Reading, named: list[Given], style: Style) -> Arguments:
+    """`named` are the uses of `--config`."""
+    path = named[-1].values[0]
     if len(named) > 1:
         reading.report(MALFORMED, path.span, "--config is given twice", "merge the files: only one is allowed")
-    if not any(word.value == "--config" for word in words):
+    if not any(word.value == "--config" for word in reading.launch.argv):
         message = f"{reading.engine.title} accepts --config=FILE, and never loads the file"
         reading.report(SETTING_IGNORED, path.span, message, "put a space in place of =", "error")
         return Arguments()
@@ -36,20 +49,15 @@ def read_config(reading: Reading, named: list[Given], words: list[Text], *, nega
         reading.server.findings += error.findings
         documents = None
     if documents is None:
-        reading.leave_open(
-            path.value or "the config file", path.unknown or "it is not read from the repository", path.span
-        )
-        return Arguments()
+        why = path.unknown or "it is not read from the repository"
+        reading.leave_open(path.value or "the config file", why, path.span)
     if not documents:
         return Arguments()
-    if not isinstance(documents[0], Mapping):
-        reading.report(
-            VALUE_REFUSED, documents[0].span, "a config file must be a mapping", "write `flag-name: value` lines"
-        )
+    config = documents[0]
+    if not isinstance(config, Mapping):
+        reading.report(VALUE_REFUSED, config.span, "a config file must be a mapping", "write `flag-name: value` lines")
         return Arguments()
-    arguments = read_arguments(
-        reading, [word.coming_from("config-file") for word in _words(reading, documents[0], negates)]
-    )
+    arguments = read_arguments(reading, [word.coming_from("config-file") for word in _words(reading, config, style)])
     settle_loose(reading, arguments)
     return arguments
 
@@ -76,27 +84,28 @@ def _documents(reading: Reading, path: Text) -> list[Node] | None:
     return None if found is None else read_yaml(workspace.file(found, path.span), [])
 
 
-def _words(reading: Reading, config: Mapping, negates: bool) -> Iterator[Text]:
+def _words(reading: Reading, config: Mapping, style: Style) -> Iterator[Text]:
     for key, node in config.entries.items():
         name = Text.placed(f"--{key}", config.key_spans[key])
         flag = reading.table.get(f"--{key.replace('_', '-')}")
         truth = _TRUTH.get(node.raw.lower()) if isinstance(node, Scalar) and node.plain else None
-        if isinstance(node, Sequence):
+        if isinstance(node, Sequence) and style.spreads_lists:
             yield from (name, *map(_value, node.items)) if node.items else ()
-        elif (
-            truth is None
-            or (flag and flag.arity != "none" and not reading.engine.dotted)
-            or (flag and flag.kind == "bool")
-        ):
+        elif not isinstance(node, Scalar) and not style.dumps_json:
+            yield from (name, Text.placed(str(to_plain(node)), node.span))
+        elif truth is None or (flag and (flag.kind == "bool" or (style.passes_truth and flag.arity != "none"))):
             yield from (name, _value(node))
         elif truth:
             yield name
-        elif negates and f"--no-{key}" in reading.table:
+        elif style.negates and f"--no-{key}" in reading.table:
             yield Text.placed(f"--no-{key}", config.key_spans[key])
-        elif flag and (knob := reading.engine.knobs.get(flag.knob)) and knob.default_in(reading.version) is True:
-            if flag.kind == "on":
-                message = f"`{key}: {_value(node).value}` is dropped from a config file, so it stays on"
-                reading.report(SETTING_IGNORED, node.span, message, f"write `no-{key.replace('_', '-')}: true`")
+        elif flag and flag.kind == "on" and _is_on_by_default(reading, flag.knob):
+            message = f"`{key}: {_value(node).value}` is dropped from a config file, so it stays on"
+            reading.report(SETTING_IGNORED, node.span, message, f"write `no-{key.replace('_', '-')}: true`")
+
+
+def _is_on_by_default(reading: Reading, name: str) -> bool:
+    return name in reading.engine.knobs and reading.engine.knobs[name].default_in(reading.version) is True
 
 
 def _value(node: Node) -> Text:

@@ -74,5 +74,7 @@ class Engine:
     """Reads `--a_b` as `--a-b`."""
     dotted: bool = False
     """Reads `--flag.key value` as JSON."""
+    outruns_tables: bool = False
+    """Its floating tags follow every commit, so they have flags and choices that no table has."""
     reads_variables: bool = False
     """Whether a variable can set a knob that has a default."""

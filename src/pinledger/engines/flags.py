@@ -5,8 +5,8 @@ A file under `tables/` lists the releases that it was made from, then one row fo
     SPELLING FIRST LAST KNOB KIND ARITY CHOICES
 
 A dash stands for the newest release, the spelling's own name, or any value. KIND is `on`, `off`, `bool`, `int`,
-`suffixed`, `suffixed-or-auto`, `float`, `json`, `json-or-text` or `text`, followed by `?` where `None` or nothing leaves the knob unset.
-ARITY is `none`, `one`, `two`, `optional`, `list`, or `repeat` for a flag whose values add up.
+`suffixed`, `suffixed-or-auto`, `float`, `json`, `json-or-text` or `text`, followed by `?` where `None` or nothing
+leaves the knob unset. ARITY is `none`, `one`, `two`, `optional`, `list`, or `repeat` where values add up.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core.formulas import Formula, cases, floor, lift, minimum, round_up
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
@@ -16,27 +18,35 @@ from pinledger.engines.variables import read_variables, report_unread_variables
 MIB = UNITS["MiB"]
 PADDING = 256
 AUTO_SLOTS = 4
-PADDED_SLOTS, AUTO_PARALLEL = (6970,), (7410,)
+ONE_SLOT_MEANS_AUTO = (7126,)
+AUTO_SLOTS_FLAG = PAIRED_SWITCHES = (7698,)
+SLOTS_CHANGING = (range(6846, 7126), range(7424, 7698))
+"""Builds between those that were read, in which it is not known what `--parallel 1` gives."""
 FITTED = Unknown("it is not set, so it is the model's own, or less if memory is short", "set --ctx-size", PLAIN)
 
+# A default changed somewhere between two builds that were read. It is unknown for those in between.
+CHANGING = Unknown("its default changed at about this build", "set it")
 KNOBS = {
-    "ctx_size": Knob({(): 4096, AUTO_PARALLEL: FITTED}, minimum=0),
+    "ctx_size": Knob({(): 4096, (7325,): FITTED}),
     "parallel": Knob(1),
     "kv_unified": Knob(False),
     "kv_unified_per_slot": Knob(minimum=0),
     "cache_type_k": Knob("f16"),
     "cache_type_v": Knob("f16"),
-    "cache_ram": Knob({(6720,): 8192}, MIB),
-    "ctx_checkpoints": Knob({(6150,): 3, (6720,): 8, (8220,): 32}),
+    "cache_ram": Knob({(6674,): CHANGING, (6845,): 8192}, MIB),
+    "ctx_checkpoints": Knob(
+        {(6134,): CHANGING, (6191,): 3, (6674,): CHANGING, (6845,): 8, (8096,): CHANGING, (8224,): 32}
+    ),
     "batch_size": Knob(2048),
     "ubatch_size": Knob(512),
-    "flash_attn": Knob({(): False, (6325,): "auto"}),
-    "fit": Knob({AUTO_PARALLEL: True}),
-    "fit_target": Knob({AUTO_PARALLEL: 1024}, MIB),
-    "fit_ctx": Knob({AUTO_PARALLEL: 4096}),
-    "n_gpu_layers": Knob({AUTO_PARALLEL: "auto"}),
+    "flash_attn": Knob({(): False, (6192,): CHANGING, (6441,): "auto"}),
+    "fit": Knob({(7423,): True}),
+    "fit_target": Knob({(7423,): 1024}, MIB),
+    "fit_ctx": Knob({(7423,): 4096}),
+    "n_gpu_layers": Knob({(7698,): "auto"}),
 }
 _TRUE, _FALSE = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
+_CONFIG = re.compile(r"(?:/etc|\.config)/llama\.cpp(?:/config\.ini|/)?\Z")
 _truth = truth(_TRUE, _FALSE)
 
 
@@ -61,11 +71,14 @@ ENGINE = Engine(
     roles={"window": "--ctx-size", "slots": "--parallel"},
     prefixes=("LLAMA_ARG_", "LLAMA_"),
     underscores=True,
+    outruns_tables=True,
     reads_variables=True,
 )
 
 
 def read(reading: Reading, program: str, words: list[Text]) -> None:
+    if config := next((target for target in reading.launch.mounts if _CONFIG.search(target)), None):
+        reading.leave_open(config, "llama.cpp's own config file is not read", reading.launch.span)
     # A negating variable wins over the plain one.
     variables = sorted(read_variables(reading), key=lambda given: given.flag.kind == "off")
     for given in variables:
@@ -83,24 +96,23 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
 
 
 def _as_flag(reading: Reading, given: Given) -> list[Given]:
-    """A variable for a flag that takes no value."""
+    """What a variable amounts to, where its flag takes no value."""
     flag, name, (value,) = given
     if flag.arity != "none" or value.unknown:
         return [given]
-    if (
-        flag.kind == "off"
-        and flag.spelling.startswith("LLAMA_ARG_NO_")
-        and flag.spelling.replace("_NO_", "_") in reading.table
-    ):
+    has_opposite = any(
+        row.knob == flag.knob and row.kind != flag.kind and row.spelling[0] != "-" for row in reading.table.values()
+    )
+    if has_opposite and reading.since(*PAIRED_SWITCHES):
+        if flag.kind == "on":
+            return [given]
         if value.value in _FALSE:
-            message = f"{flag.spelling} counts as set, whatever its value"
+            message = f"{flag.spelling} turns it off whatever its value is"
             reading.report(SETTING_IGNORED, value.span, message, "remove the variable")
         return [Given(flag, name)]
-    if flag.kind == "on" and any(row.knob == flag.knob and row.kind == "off" for row in reading.table.values()):
-        return [given]
     if value.value in _TRUE:
         return [Given(flag, name)]
-    if value.value and value.value.lower() not in _FALSE:
+    if value.value and value.value.lower() not in (*_FALSE, "no"):
         reading.report(SETTING_IGNORED, value.span, f"{flag.spelling} is ignored unless it is 1 or true", "write 1")
     return []
 
@@ -108,10 +120,16 @@ def _as_flag(reading: Reading, given: Given) -> list[Given]:
 def _slots(reading: Reading) -> Formula:
     """Automatic slots are four, which share one cache."""
     knobs, given = reading.knobs, reading.number("parallel")
-    if reading.since(*AUTO_PARALLEL):
+    if reading.since(*AUTO_SLOTS_FLAG):
         is_auto = "parallel" not in knobs or (given is not None and given < 0)
     else:
-        is_auto = reading.since(6930) and ("parallel" not in knobs or given == 1) and not reading.is_on("kv_unified")
+        is_one = "parallel" not in knobs or given == 1
+        is_auto = is_one and not reading.is_on("kv_unified") and "model_draft" not in knobs
+        if is_auto and any(reading.since(builds.start) and not reading.since(builds.stop) for builds in SLOTS_CHANGING):
+            reading.assume("kv_unified", True)  # with one slot or four, a request may use all of the context
+            reading.assume("parallel", CHANGING)
+            return lift(CHANGING)
+        is_auto = is_auto and reading.since(*ONE_SLOT_MEANS_AUTO)
     if not is_auto:
         reading.assume("parallel", 1)
         return knobs["parallel"]
@@ -122,6 +140,8 @@ def _slots(reading: Reading) -> Formula:
         reading.report(SETTING_IGNORED, unified.span, message, "set --parallel too")
     reading.assume("kv_unified", True)
     reading.assume("parallel", AUTO_SLOTS)
+    if knobs["parallel"].origin == "engine-default":
+        knobs["parallel"].dial = None  # setting it would also end the sharing
     return knobs["parallel"] if given is None else lift(AUTO_SLOTS)
 
 
@@ -135,11 +155,11 @@ def _window(reading: Reading, slots: Formula) -> Formula | Unknown:
     )
     if cap is not None and context.value is FITTED:
         return cap
-    if reading.number("ctx_size") == 0:
+    if (size := reading.number("ctx_size")) is not None and size <= 0:
         return FROM_THE_MODEL
     if reading.number("parallel") == 0:
         return Unknown("--parallel is 0", "give it one slot or more", PLAIN)
-    if not reading.since(*PADDED_SLOTS):
+    if not reading.since(SLOTS_CHANGING[0].start):
         return floor(context / slots)
     total = round_up(context, PADDING)
     split = round_up(floor(total / slots), PADDING)

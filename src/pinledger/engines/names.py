@@ -29,8 +29,8 @@ UNREAD_VARIABLE = Rule(
     "A variable looks like one of the engine's, but the engine never reads it.",
     "remove it",
 )
-MOST_UNKNOWN_NAMES = 50
-"""Findings on one server, past which no more names are compared."""
+MOST_UNKNOWN_NAMES = 200
+"""On one server. Past it, no more names are compared."""
 MOST_MOUNTED_FILES = 300
 
 # What the engines and their clients call the same thing.
@@ -52,39 +52,44 @@ _ADDRESSES = frozenset({"host", "port", "model", "model_path", "served_model_nam
 def find_flag(reading: Reading, spelling: str, word: Text) -> Flag | None:
     """What a spelling that is not in the version's table stands for. Reports it if the engine would refuse it."""
     history = reading.engine.history
-    if not history.rows:
+    if not history.rows or _is_spent(reading):
         return None
-    fits = _abbreviated(reading, reading.table, spelling)
-    if len(fits) == 1 and (reading.build.is_stock or spelling not in history.rows):
+    longer = [name for name in history.rows if name.startswith(spelling)] if reading.engine.argparse else []
+    fits = _distinct(reading.table, longer)
+    is_listed = spelling in history.rows
+    if len(fits) == 1 and (reading.is_stock or not is_listed):
         return fits[0]
-    if len(reading.server.findings) > MOST_UNKNOWN_NAMES:
-        return None
-    flag = history.rows[spelling][-1] if spelling in history.rows else None
-    if flag is None and reading.engine.argparse:
-        elsewhere = (_abbreviated(reading, history.at(version), spelling) for version in reversed(history.versions))
+    if is_listed:
+        flag: Flag | None = history.rows[spelling][-1]
+    else:
+        elsewhere = (_distinct(history.at(version), longer) for version in reversed(history.versions) if longer)
         flag = next((found[0] for found in elsewhere if len(found) == 1), None)
-    severity = reading.server.by_version() if reading.build.is_stock else "note"
-    if len(fits) > 1 and spelling not in history.rows:
-        if flag is None or reading.build.is_stock:
-            listed = ", ".join(sorted(fit.spelling for fit in fits)[:4])
-            severity = severity if reading.build.is_stock else "warning"
+    severity = reading.server.by_version() if reading.is_stock else "note"
+    if len(fits) > 1 and not is_listed:
+        if flag is None or reading.is_stock:
+            message = f"{spelling} is ambiguous: it fits {', '.join(sorted(fit.spelling for fit in fits)[:4])}"
             reading.report(
-                UNKNOWN_FLAG, word.span, f"{spelling} is ambiguous: it fits {listed}", "spell it out", severity
+                UNKNOWN_FLAG, word.span, message, "spell it out", severity if reading.is_stock else "warning"
             )
     elif flag:
-        message = f"{reading.title if reading.version else 'the newest ' + reading.title} has no {flag.spelling}"
-        lifetime = history.lifetime(flag.spelling, reading.version)
-        reading.report(FLAG_NOT_IN_VERSION, word.span, f"{message}: {lifetime}", "", severity)
+        release = reading.title if reading.version else f"the newest {reading.title}"
+        message = f"{release} has no {flag.spelling}: {history.lifetime(flag.spelling, reading.version)}"
+        reading.report(FLAG_NOT_IN_VERSION, word.span, message, "", severity)
     else:
         _report_unknown(reading, spelling, word)
     return flag
 
 
-def _abbreviated(reading: Reading, table: dict[str, Flag], spelling: str) -> list[Flag]:
-    if not reading.engine.argparse:
-        return []
-    # Spellings of one flag count once, as they do from Python 3.12.
-    return list({(flag.knob, flag.kind): flag for name, flag in table.items() if name.startswith(spelling)}.values())
+def _is_spent(reading: Reading) -> bool:
+    reading.names_compared += 1
+    if reading.names_compared == MOST_UNKNOWN_NAMES:
+        reading.leave_open("the rest of its flags", f"over {MOST_UNKNOWN_NAMES} names are unknown", reading.launch.span)
+    return reading.names_compared >= MOST_UNKNOWN_NAMES
+
+
+def _distinct(table: dict[str, Flag], spellings: list[str]) -> list[Flag]:
+    """Spellings of one flag count once, as they do for argparse from Python 3.12."""
+    return list({(table[name].knob, table[name].kind): table[name] for name in spellings if name in table}.values())
 
 
 def _report_unknown(reading: Reading, spelling: str, word: Text) -> None:
@@ -92,12 +97,12 @@ def _report_unknown(reading: Reading, spelling: str, word: Text) -> None:
     role = reading.engine.roles.get(_ROLES.get(knob_name(spelling), ""))
     likely = misspelt(spelling, flags) or role
     severity: Severity = "warning"
-    if reading.build.is_stock and reading.version:
+    if reading.is_stock and reading.version:
         below, above = reading.engine.history.around(reading.version)
         # A flag may have come and gone between two releases that were read.
         severity = "error" if likely or below == above else "warning"
         severity = ("warning" if likely else "note") if reading.server.is_beyond_tables else severity
-    elif not likely and not reading.build.is_stock:
+    elif not likely and not reading.is_stock:
         return
     meant = likely or nearest(spelling, flags, 0.75)
     remedy = f"did you mean {meant}?" if meant else ""
@@ -128,12 +133,12 @@ def _is_slip(word: str, other: str) -> bool:
 
 def report_unread(reading: Reading, name: str, value: Text) -> None:
     """For a variable that has the engine's prefix, and is not in the version's table."""
-    if len(reading.server.findings) > MOST_UNKNOWN_NAMES or not value.value:
+    if not value.value or _is_spent(reading):
         return
     history = reading.engine.history
     severity: Severity
     if name in history.rows:
-        if not reading.build.is_stock:
+        if not reading.is_stock:
             return
         sizes_memory = history.rows[name][-1].knob in reading.engine.knobs or name in reading.engine.roles.values()
         message = f"{reading.title} does not read {name}: {history.lifetime(name, reading.version)}"
@@ -141,7 +146,7 @@ def report_unread(reading: Reading, name: str, value: Text) -> None:
     elif remedy := _remedy_for(reading, name, value):
         message = f"{reading.engine.title} never reads {name}"
         # An image's own entrypoint often turns such variables into flags.
-        severity = "note" if reading.launch.after_entrypoint and not reading.build.is_official else "warning"
+        severity = "note" if reading.has_own_entrypoint else "warning"
     else:
         return
     if not _is_used(reading, name, value):
@@ -150,24 +155,28 @@ def report_unread(reading: Reading, name: str, value: Text) -> None:
 
 def _remedy_for(reading: Reading, name: str, value: Text) -> str:
     """What to write in its place, or "" if nothing shows that the engine was meant to read it."""
-    engine = reading.engine
+    engine, table = reading.engine, reading.table
     prefix = next(prefix for prefix in engine.prefixes if name.startswith(prefix))
     stem = name.removeprefix(prefix).lower()
-    flag = reading.table.get(f"--{stem.replace('_', '-')}") or reading.table.get(
-        engine.roles.get(_ROLES.get(stem, ""), "")
-    )
     if stem in _ADDRESSES:
         return ""
-    if flag:
+    spellings = (f"--{stem.replace('_', '-')}", f"-{stem}", engine.roles.get(_ROLES.get(stem, ""), ""))
+    if flag := next((table[spelling] for spelling in spellings if spelling in table), None):
         knob = reading.knobs.get(flag.knob)
-        if knob is not None and knob.typed is not None and knob.typed.value == value.value:
+        if (
+            knob is not None
+            and knob.origin != "engine-default"
+            and (knob.typed is None or knob.typed.value == value.value)
+        ):
             return ""  # the setting arrives by another way
-        variables = (f.spelling for f in reading.table.values() if f.knob == flag.knob and f.spelling[0] != "-")
-        variable = next(variables, None)
+        variable = next(
+            (name for name, row in table.items() if (row.knob, row.kind) == (flag.knob, flag.kind) and name[0] != "-"),
+            None,
+        )
         return f"did you mean {variable}?" if variable else f"pass {flag.spelling} on the command line"
     if stem in engine.misplaced:
         return engine.misplaced[stem]
-    stems = {other.removeprefix(prefix): other for other in reading.table if other.startswith(prefix)}
+    stems = {other.removeprefix(prefix): other for other in table if other.startswith(prefix)}
     meant = misspelt(stem, stems)
     return f"did you mean {stems[meant]}?" if meant else ""
 

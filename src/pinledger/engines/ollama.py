@@ -10,7 +10,8 @@ from pinledger.core.values import Unknown
 from pinledger.engines.arguments import STRAY
 from pinledger.engines.engine import Engine, Knob, Parsed
 from pinledger.engines.flags import history_of
-from pinledger.engines.reading import VALUE_MISREAD, Given, Reading, quoted
+from pinledger.engines.judging import VALUE_MISREAD, quoted
+from pinledger.engines.reading import Given, Reading
 from pinledger.engines.scalars import not_whole
 from pinledger.engines.variables import read_variables, report_unread_variables
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pinledger.core.text import Text
 from pinledger.engines.arguments import STRAY
+from pinledger.engines.engine import Engine
 from pinledger.engines.images import Build, Image, official_build, parse_image
 from pinledger.engines.reading import Reading
 from pinledger.engines.server import Server
@@ -35,7 +36,12 @@ class Row(NamedTuple):
 ROWS = (
     Row(
         "vllm",
-        ("vllm serve", "vllm.entrypoints.cli.main serve", "vllm.entrypoints.openai.api_server"),
+        (
+            "vllm serve",
+            "vllm.entrypoints.cli.main serve",
+            "vllm.entrypoints.openai.api_server",
+            "vllm.entrypoints.launchers.api_server.entry",
+        ),
         "vllm",
         r"vllm/vllm-openai(?:-(?:rocm|cpu|xpu))?|public\.ecr\.aws/q9t5s3a7/vllm-(?:cpu-|arm64-cpu-)?release-repo",
         "{server}",
@@ -60,8 +66,12 @@ MENTION = re.compile("|".join(["llama", *(row.word for row in ROWS if "llama" no
 
 _BY_PROGRAM = {program: row for row in ROWS for program in row.programs}
 _PYTHON = re.compile(r"python[0-9.]*")
+_SHELL = re.compile(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
+_BUILD_MARKS = re.compile(r"\Aik[-_]|[-_](?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*\Z|\.(?:exe|bin)\Z")
 _RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "pixi": "run", "pdm": "run", "conda": "run", "uvx": ""}
-_NOT_SERVING = frozenset({"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--dry-run"})
+_NOT_SERVING = frozenset(
+    {"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--completion-bash", "--dry-run"}
+)
 _SIDE_PROGRAM = re.compile(
     r"router|proxy|gateway|exporter|bench|operator|controller|manager|swap|client|sidecar|dashboard|playground|download"
     r"|mcp|studio|omni|whisper|diffusion|(?<![a-z])(?:web-?)?ui\b|\b(?:sim|cli|bot|eval|init|pull(?:er)?)\b"
@@ -69,6 +79,7 @@ _SIDE_PROGRAM = re.compile(
 _PLAIN_BUILD = re.compile(
     r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
 )
+_COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--max-model-len", "--tensor-parallel-size")
 _ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
 _DEFAULT_SUBCOMMAND = "serve"
 _TOOLS_SERVER = ("--server", "-s")
@@ -89,21 +100,32 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
         start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch.argv)
     if start is None or any(word.value.partition("=")[0] in _NOT_SERVING for word in start.words):
         return None
-    if start.row is not owner:
-        build = Build()
-    elif any(_ENGINE_FILES.search(target) for target in launch.mounts):
-        build = build._replace(is_patched=True)
     module = _module(start.row.module)
-    if build.version and len(build.version) != len(module.ENGINE.history.versions[0]):
-        build = Build(is_official=True)
-    reading = Reading(module.ENGINE, launch, build, workspace)
-    if named and launch.after_entrypoint and build.is_stock and start.row.entrypoint:
-        message = f"the image's entrypoint already starts {reading.engine.title}, so `{start.program}` is passed to it"
-        reading.report(STRAY, launch.argv[0].span, message, "remove it from the command, or make it the entrypoint")
-    if not launch.argv and not build.is_official and start.row.signature:
+    reading = Reading(
+        module.ENGINE, launch, _build(module.ENGINE, launch, build) if start.row is owner else Build(), workspace
+    )
+    reading.has_own_entrypoint = not named and not reading.build.is_official
+    first = launch.argv[0] if launch.argv else None
+    if first is None and reading.has_own_entrypoint and start.row.signature:
         reading.leave_open("the image's own command", "it is not in this file", reading.home)
+    elif first and launch.after_entrypoint and start.row is owner and start.row.entrypoint:
+        is_shell = _SHELL.fullmatch(first.value) is not None
+        if named or is_shell:
+            message = f"the image's entrypoint starts {reading.engine.title}, so `{first.value}` becomes its argument"
+            reading.report(STRAY, first.span, message, "remove the program from the command, or make it the entrypoint")
+        if is_shell and not named:
+            reading.doubt, start = "the command does not reach the server", start._replace(words=[])
     module.read(reading, start.program, start.words)
     return reading.server
+
+
+def _build(engine: Engine, launch: Launch, build: Build) -> Build:
+    """An official image's build, as far as this launch leaves it as it is."""
+    if build.version and len(build.version) != len(engine.history.versions[0]):
+        return Build(is_official=True)  # numbered in another way than the tables
+    if any(_ENGINE_FILES.search(target) for target in launch.mounts):
+        return build._replace(is_patched=True)
+    return build
 
 
 def as_other_engine(launch: Launch) -> Server:
@@ -127,17 +149,23 @@ def _image(reference: str) -> tuple[Image, Row | None, Build]:
 
 
 def _by_program(argv: list[Text]) -> _Start | None:
-    names = [word.value.rpartition("/")[2].removesuffix(".exe") for word in argv[:12]]
-    if not names:
+    if not argv:
         return None
+    names = [word.value.rpartition("/")[2] for word in argv[:12]]
     # An interpreter or a runner has options of its own, and then the program.
     is_wrapped = _PYTHON.fullmatch(names[0]) or (names[0] in _RUNNERS and _RUNNERS[names[0]] in ("", *names[1:2]))
     for index, name in enumerate(names if is_wrapped or argv[0].unknown else names[:1]):
-        for length, program in enumerate((name, " ".join(names[index : index + 2])), 1):
+        bare = _BUILD_MARKS.sub("", name)
+        for length, program in enumerate((bare, " ".join([bare, *names[index + 1 : index + 2]])), 1):
             if program in _BY_PROGRAM:
                 return _Start(_BY_PROGRAM[program], program, argv[index + length :])
         if name.endswith(".py") or name == "-c":
             break
+    if argv[0].unknown and len(argv) > 1 and argv[1].value.startswith("-"):
+        # A program in a variable shows by its flags. Only a server has a port.
+        flags = {word.value for word in argv}
+        rows = (row for row in ROWS if "--port" in flags and not flags.isdisjoint(row.signature))
+        return next((_Start(row, row.programs[0], argv[1:]) for row in rows if " " not in row.programs[0]), None)
     return None
 
 
@@ -158,33 +186,13 @@ def _by_private_image(image: Image, argv: list[Text]) -> _Start | None:
     flags = {word.value.partition("=")[0].replace("_", "-") for word in argv}
     # A first word that is no flag is a program of the image's own, unless it looks like a model.
     first = argv[0].value if argv else "-"
-    is_arguments = first.startswith("-") or ("/" in first and not re.search(r"\.(?:sh|py)\Z|bin/", first))
+    is_arguments = first.startswith("-") or ("/" in first and not re.search(r"\.(?:sh|py)\Z|bin/|\A\./", first))
     for row in ROWS:
-        match = re.search(row.word, name)
-        if match and not argv and _PLAIN_BUILD.fullmatch(name[: match.start()] + name[match.end() :]):
-            return _Start(row, "", argv)
-        if (
-            match
-            and f"{row.entrypoint or row.module} {first}" in row.programs
-            or match
-            and f"{row.module} {first}" in row.programs
-        ):
-            return _Start(row, "", argv[1:])
-        if (
-            match
-            and row.signature
-            and is_arguments
-            and flags
-            & {
-                "-m",
-                "-hf",
-                "--model",
-                "--model-path",
-                "--config",
-                "--max-model-len",
-                "--tensor-parallel-size",
-                *row.signature,
-            }
-        ):
-            return _Start(row, "", argv)
+        if match := re.search(row.word, name):
+            if not argv and _PLAIN_BUILD.fullmatch(name[: match.start()] + name[match.end() :]):
+                return _Start(row, "", argv)
+            if any(program.partition(" ")[2] == first for program in row.programs if first):
+                return _Start(row, "", argv[1:])
+            if row.signature and is_arguments and not flags.isdisjoint((*_COMMON_FLAGS, *row.signature)):
+                return _Start(row, "", argv)
     return next((_Start(row, "", argv) for row in ROWS if is_arguments and not flags.isdisjoint(row.signature)), None)

@@ -79,7 +79,7 @@ def with_suffixes(decimal: Mapping[str, int], binary: Mapping[str, int]) -> Pars
         if suffix in binary and not digits.isdigit():
             whole = int(Fraction(digits) * 1024 ** binary[suffix])
             return Parsed(None, f"the binary suffix {suffix} cannot follow a fraction", f"write {whole}")
-        unit = UNITS.get(suffix) or UNITS.get(f"{suffix}B")
+        unit = UNITS.get(suffix) or UNITS.get(f"{suffix}B") or UNITS.get(f"{suffix.upper()}iB")
         remedy = f"write {int(Fraction(digits) * unit.scale)}" if unit else "write it out in full"
         return Parsed(None, f"its suffixes are {' '.join(decimal)} (decimal) and {' '.join(binary)} (binary)", remedy)
 
@@ -137,9 +137,8 @@ def json_text(text: str) -> Parsed:
 
 
 def json_or_text(text: str) -> Parsed:
-    """Only what is in braces has to be JSON."""
-    bare = text.strip().strip("'")
-    return json_text(text) if bare.startswith("{") and bare.endswith("}") else Parsed(text)
+    """Only what starts with a brace has to be JSON."""
+    return json_text(text) if text.lstrip().lstrip("'").startswith("{") else Parsed(text)
 
 
 def _python_bool(text: str) -> Parsed:

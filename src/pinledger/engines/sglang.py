@@ -11,7 +11,7 @@ from pinledger.engines.arguments import read_arguments, settle_loose
 from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, share
 from pinledger.engines.flags import Flag, history_of
 from pinledger.engines.reading import Given, Reading
-from pinledger.engines.scalars import PYTHON, with_suffixes
+from pinledger.engines.scalars import PYTHON, json_or_text, with_suffixes
 from pinledger.engines.variables import read_variables, report_unread_variables
 
 BY_GPU = Unknown("it is not set, and SGLang's default depends on the GPU", "set it", PLAIN)
@@ -41,7 +41,11 @@ ENGINE = Engine(
     "SGLang",
     history_of("sglang"),
     KNOBS,
-    PYTHON | {"suffixed": with_suffixes({"k": 1, "M": 2, "G": 3, "T": 4}, {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4})},
+    PYTHON
+    | {
+        "text:hicache_storage_backend_extra_config": json_or_text,
+        "suffixed": with_suffixes({"k": 1, "M": 2, "G": 3, "T": 4}, {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4}),
+    },
     roles={
         "window": "--context-length",
         "slots": "--max-running-requests",
@@ -63,12 +67,15 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
             words = words[1:]
     arguments = read_arguments(reading, words)
     if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
-        from pinledger.engines.config_file import read_config
+        from pinledger.engines.config_file import Style, read_config
 
-        reading.take(read_config(reading, named, words, negates=False).givens)
+        reading.take(read_config(reading, named, Style(passes_truth=True)).givens)
     reading.take(arguments.givens)
     settle_loose(reading, arguments)
     report_unread_variables(reading)
+    mode = reading.knobs.get("hicache_host_memory_mode")
+    if mode is not None and mode.value != "cache":
+        reading.assume("hicache_ratio", Unknown("its default depends on --hicache-host-memory-mode", "set it", PLAIN))
     reading.fill_defaults()
     knobs = reading.knobs
     ranks = knobs["tp_size"] * knobs["pp_size"]

@@ -45,6 +45,8 @@ KNOBS = {
     "decode_context_parallel_size": Knob({(0, 10, 2): 1}, minimum=1),
     "prefill_context_parallel_size": Knob({(0, 12): 1}, minimum=1),
     "nnodes": Knob({(0, 11, 1): 1}, minimum=1),
+    "enable_expert_parallel": Knob({V1: False}),
+    "enforce_eager": Knob(False),
     "port": Knob(minimum=0, maximum=65535),
 }
 _suffixed = with_suffixes(dict(zip("kmgt", range(1, 5), strict=True)), dict(zip("KMGT", range(1, 5), strict=True)))
@@ -69,7 +71,7 @@ ENGINE = Engine(
     "vLLM",
     history_of("vllm"),
     KNOBS,
-    PYTHON | {"suffixed": _suffixed, "suffixed-or-auto": _length, "json": _json},
+    PYTHON | {"suffixed": _suffixed, "suffixed-or-auto": _length, "json": _json, "text:kv_transfer_config": json_text},
     roles={
         "window": "--max-model-len",
         "slots": "--max-num-seqs",
@@ -89,20 +91,25 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
     arguments = read_arguments(reading, words)
     config = Arguments()
     if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
-        from pinledger.engines.config_file import read_config
+        from pinledger.engines.config_file import Style, read_config
 
-        config = read_config(reading, named, words, negates=not is_serve and reading.since(0, 28))
+        negates = not is_serve and reading.since(0, 28)
+        style = Style(negates, spreads_lists=reading.since(0, 10, 2), dumps_json=reading.since(0, 16))
+        config = read_config(reading, named, style)
         reading.take(config.givens)
     reading.take(arguments.givens)
     if arguments.dotted or config.dotted:
         from pinledger.engines.dotted import merge_dotted
 
         merge_dotted(reading, config, arguments)
-    _take_model(reading, arguments, is_serve, is_certain=bool(program) or reading.version is not None)
+    (_take_model if is_serve else _drop_positional)(reading, arguments)
+    settle_loose(reading, arguments)
     report_unread_variables(reading)
     _force_chunked_prefill(reading)
     if reading.since(*EXTENSIBLE):
         _assume_extensible_cache(reading)
+    if "kv_offloading_size" in reading.knobs and reading.since(0, 14):
+        reading.assume("kv_offloading_backend", "native")
     reading.fill_defaults()
     knobs = reading.knobs
     reading.derive(
@@ -113,30 +120,35 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
     )
 
 
-def _take_model(reading: Reading, arguments: Arguments, is_serve: bool, is_certain: bool) -> None:
-    """`vllm serve` takes the model as a positional argument, and the module as `--model`."""
+def _take_model(reading: Reading, arguments: Arguments) -> None:
+    """`vllm serve` takes the model as its positional argument."""
     flagged = next((given for given in arguments.givens if given.flag.knob == "model"), None)
-    first = arguments.loose[0] if arguments.loose else None
-    is_name = first is not None and (first.unknown or re.fullmatch(r"[^\s\\#]\S*", first.value)) is not None
-    if is_serve and flagged and not reading.since(*SERVE_IS_ENTRYPOINT):
+    if flagged and not reading.since(*SERVE_IS_ENTRYPOINT):
         message = f"`vllm serve` refuses --model in {reading.title}"
         reading.report(MALFORMED, flagged.name.span, message, "put the model straight after `serve`")
-    elif is_serve and first is not None and is_name and not flagged:
-        arguments.loose.pop(0)
-        reading.put("model", Unknown(first.unknown) if first.unknown else first.value, first)
-    elif not is_serve and first is not None and not first.unknown and reading.since(0, 10) and is_certain:
-        # The module shares the parser of `vllm serve`, and never looks at its positional argument.
-        arguments.loose.pop(0)
-        if "model" not in reading.knobs:
-            message = "this entry point ignores a positional model, and serves its default one"
-            reading.report(SETTING_IGNORED, first.span, message, "put --model before it")
-        elif first.value.strip() and first.value.lower() != "true":
-            settle_loose(
-                reading,
-                Arguments([*arguments.givens], [], [first], arguments.after_switch, arguments.excused),
-                "warning",
-            )
-    settle_loose(reading, arguments)
+    elif not flagged and (model := arguments.take_positional()):
+        reading.put("model", Unknown(model.unknown) if model.unknown else model.value, model)
+    elif "model" not in reading.knobs and not arguments.loose and not reading.doubt and not reading.has_own_entrypoint:
+        for given in arguments.givens:
+            if given.flag.arity == "list" and len(given.values) > 1:
+                message = f"no model is named: {given.flag.spelling} takes every word up to the next flag"
+                reading.report(
+                    MALFORMED, given.values[-1].span, message, "put the model straight after `serve`", "warning"
+                )
+                break
+
+
+def _drop_positional(reading: Reading, arguments: Arguments) -> None:
+    """The module shares the parser of `vllm serve` from 0.10, and never looks at the positional argument."""
+    if not arguments.loose or arguments.loose[0].word.unknown or not reading.since(0, 10):
+        return
+    if "model" not in reading.knobs and (model := arguments.take_positional()):
+        message = "this entry point ignores a positional model, and serves its default one"
+        reading.report(SETTING_IGNORED, model.span, message, "put --model before it")
+    elif len(arguments.loose) == 1:
+        is_harmless = arguments.loose[0].word.value.strip().lower() in ("", "true")
+        settle_loose(reading, arguments, "note" if is_harmless else "warning")
+        arguments.loose.clear()
 
 
 def _force_chunked_prefill(reading: Reading) -> None:
