@@ -1,0 +1,29 @@
+"""The one command reader: what a launch really starts, behind shells, wrappers and `docker run`."""
+
+from __future__ import annotations
+
+from pinledger.launches.launch import Launch
+from pinledger.launches.wrappers import WRAPPERS
+from pinledger.readers.workspace import Workspace
+
+SHELLS = frozenset({"sh", "bash", "dash", "ash"})
+CONTAINER_TOOLS = frozenset({"docker", "podman", "nerdctl", "nvidia-docker"})
+_STARTS_ANOTHER = SHELLS | CONTAINER_TOOLS | WRAPPERS.keys()
+
+
+def see_through(launch: Launch, workspace: Workspace) -> list[Launch]:
+    """Each command of `launch` that may be a server. The main one keeps its name; the others are `NAME/PROGRAM`."""
+    launches = [launch]
+    program = launch.argv[0].value if launch.argv else ""
+    is_script = (
+        program.endswith((".sh", ".bash")) or (launch.runtime == "shell" and "/" in program) or program in launch.mounts
+    )
+    if is_script or program.rpartition("/")[2] in _STARTS_ANOTHER:
+        from pinledger.launches.unwrapping import started_by
+
+        launches = started_by(launch, workspace)
+    if any(inner.mounts for inner in launches):
+        from pinledger.launches.router import mounted_presets
+
+        launches += [model for inner in launches for model in mounted_presets(inner, workspace)]
+    return launches

@@ -1,0 +1,85 @@
+"""Finds the repository's file behind a path that is written for the host or for a container."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.text import Text
+from pinledger.launches.launch import Launch
+from pinledger.readers.shell.values import checkout_path, in_checkout, masked
+from pinledger.readers.workspace import Workspace
+
+MATCHED_BY_NAME = Rule(
+    "path-matched-by-name",
+    "note",
+    "A path on the host is taken to be the repository's file of the same name.",
+    "if it is another file, rename one of the two",
+)
+_MOST_PATH_PARTS = 8
+
+
+def on_host(workspace: Workspace, written_in: str, path: Text) -> tuple[str, Finding | None] | None:
+    """The repository's path, and a note if it only has the same name. `written_in` is the file that names it."""
+    if (exact := checkout_path(path)) is not None:
+        return (exact, None) if _is_file(workspace, exact) else None
+    is_relative = not path.unknown and not path.value.startswith("/")
+    candidates: Iterator[str]
+    if is_relative:
+        candidates = (posixpath.normpath(posixpath.join(folder, path.value)) for folder in _upwards(written_in))
+    else:
+        candidates = _same_ending(written_in, masked(path).rpartition("\ufffd")[2].split("/")[1:])
+    found = next((candidate for candidate in candidates if _is_file(workspace, candidate)), None)
+    if found is None:
+        return None
+    return found, None if is_relative else MATCHED_BY_NAME.at(path.span, f"{path.value} is read from {found}")
+
+
+def _is_file(workspace: Workspace, path: str) -> bool:
+    return bool(path) and not path.startswith(("/", "../")) and workspace.tree.is_file(path)
+
+
+def _upwards(path: str) -> Iterator[str]:
+    while path:
+        path = posixpath.dirname(path)
+        yield path
+
+
+def _same_ending(written_in: str, parts: list[str]) -> Iterator[str]:
+    """The longest shared ending comes first. A bare name counts only beside the file, unless it is a script's."""
+    folders = list(_upwards(written_in))
+    beside = folders[: 2 if folders[0].endswith(".d") else 1]
+    for length in range(min(len(parts), _MOST_PATH_PARTS), 0, -1):
+        for folder in folders if length > 1 or parts[-1].endswith(".sh") else beside:
+            yield posixpath.normpath(posixpath.join(folder, *parts[-length:]))
+
+
+def content_of(launch: Launch, workspace: Workspace, path: Text) -> tuple[Text, Text, Finding | None] | None:
+    """A file that `launch` can open: its full path, its text, and any note on how it was found."""
+    try:
+        if launch.container.image is not None or launch.runtime in ("compose", "kubernetes", "docker"):
+            text = _mounted(launch, workspace, path)
+            return (path, text, None) if text else None
+        found = on_host(workspace, launch.span.path, path)
+        return (in_checkout(found[0], path.span), _text(workspace, found[0]), found[1]) if found else None
+    except InputError:
+        return None  # it is binary or unreadable, and so no script
+
+
+def _text(workspace: Workspace, path: str) -> Text:
+    file = workspace.file(path)
+    return Text.at(file.start._replace(end=len(file.text)))
+
+
+def _mounted(launch: Launch, workspace: Workspace, path: Text) -> Text | None:
+    wanted = posixpath.normpath(path.value)
+    targets = [target for target in launch.mounts if f"{wanted}/".startswith(f"{target.rstrip('/')}/")]
+    if path.unknown or not targets:
+        return None
+    target = max(targets, key=len)
+    source, inside = launch.mounts[target], wanted[len(target.rstrip("/")) :]
+    if isinstance(source, Text):
+        return None if inside else source
+    found = posixpath.normpath(f"{source or '.'}{inside}")
+    return _text(workspace, found) if _is_file(workspace, found) else None

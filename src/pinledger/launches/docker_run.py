@@ -1,0 +1,233 @@
+"""`docker run` and `podman run`."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import replace
+
+from pinledger.core.findings import InputError
+from pinledger.core.formulas import Input
+from pinledger.core.quantities import UNITS, Quantity
+from pinledger.core.text import Text
+from pinledger.core.values import Unknown
+from pinledger.launches.deployed import on_host
+from pinledger.launches.docker_sizes import size_knob
+from pinledger.launches.launch import Container, Launch, Unresolved
+from pinledger.readers.env import read_env
+from pinledger.readers.shell.values import Spread, checkout_path, masked
+from pinledger.readers.workspace import Workspace, beside
+
+_SWITCHES = re.compile(
+    r"-[ditPq]+|--(?:rm|rmi|detach|interactive|tty|init|privileged|read-only(?:-tmpfs)?|publish-all|quiet|replace|help"
+    r"|no-healthcheck|no-hosts|no-hostname|oom-kill-disable|sig-proxy|disable-content-trust|use-api-socket|env-host"
+    r"|http-proxy|tls-verify|rootfs|passwd|unsetenv-all|debug|remote)"
+)
+_LONG_NAMES = {"-e": "--env", "-v": "--volume", "-m": "--memory"}
+_SHORT_WITH_VALUE = re.compile(r"-[ditPq]*([a-zA-Z])=?(.*)", re.DOTALL)
+_DOCKERS_OWN = re.compile(
+    r"-[ditepvuw]+|--(?:rm|name|gpus|ipc|net|network|env|env-file|volume|mount|device|entrypoint|runtime|restart|user"
+    r"|shm-size|memory|ulimit|publish|privileged|init|label|group-add|security-opt|cap-add|detach)"
+)
+_IMAGE_LIKE = re.compile(r"[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?:[:@][\w.:@-]+)?")
+_VOLUME_PART = re.compile(r"[^:]+")
+
+Options = list[tuple[str, Text]]
+
+
+def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] | None:
+    """The container's launch and its `--name`. None for any other subcommand, and where there is no image."""
+    words = launch.argv[:0:-1]
+    _take_options(words)
+    if words and words[-1].value == "container":
+        words.pop()
+    subcommand = words.pop().value if words else ""
+    if subcommand not in ("run", "create", "exec"):
+        return None
+    options = _take_options(words)
+    if not words:
+        return None
+    image = Text(words.pop().pieces)
+    if subcommand == "exec":
+        unknown = Text.unresolved(image.span, "the container is started elsewhere", "<image>")
+        inner = contained(launch, unknown, options, words[::-1], workspace)
+        inner.after_entrypoint, inner.env_is_partial, inner.container.shm = False, True, "unknown"
+        return inner, ""
+    names = [value for option, value in options if option == "--name" and not value.unknown]
+    return contained(launch, image, options, words[::-1], workspace), names[-1].value if names else ""
+
+
+def _take_options(words: list[Text]) -> Options:
+    """Takes the options off the end of `words`, which are in reverse. An unresolved run of them has no name."""
+    options: Options = []
+    while words:
+        word = words[-1]
+        if isinstance(word, Spread) and _stands_for_options(word, words[-2] if len(words) > 1 else None):
+            options.append(("", words.pop()))
+            continue
+        if not word.value.startswith("-"):
+            break
+        words.pop()
+        name, equals, _ = word.value.partition("=")
+        if _SWITCHES.fullmatch(name) or name == "--":
+            options.append((name, word))
+            continue
+        attached = len(name) + 1 if equals else 0
+        if short := _SHORT_WITH_VALUE.fullmatch(word.value):
+            name, attached = _LONG_NAMES.get(f"-{short[1]}", f"-{short[1]}"), short.start(2) if short[2] else 0
+        if attached or words:
+            options.append((name, word[attached:] if attached else words.pop()))
+    return options
+
+
+def _stands_for_options(word: Text, following: Text | None) -> bool:
+    """An unresolved word before the image is either more options or the image itself."""
+    if following is None or re.search("image|img", word.value, re.IGNORECASE):
+        return False
+    if following.value.startswith("-"):
+        return word.value.startswith("<maybe") or bool(_DOCKERS_OWN.fullmatch(following.value.partition("=")[0]))
+    is_image = _IMAGE_LIKE.fullmatch(following.value) and re.search("[/:]", following.value)
+    return bool(following.unknown or is_image or word.value.startswith("<maybe"))
+
+
+def take_options(words: list[Text]) -> Options:
+    """`words` as options of `run`."""
+    return _take_options(words[::-1])
+
+
+def contained(host: Launch, image: Text, options: Options, arguments: list[Text], workspace: Workspace) -> Launch:
+    """What runs in the container. Of the host's variables and limits, it has only what the options pass on."""
+    launch = replace(
+        host,
+        runtime="docker",
+        argv=arguments,
+        after_entrypoint=True,
+        env={},
+        env_is_partial=False,
+        container=Container(image),
+        mounts={},
+        findings=list(host.findings),
+        unresolved=list(host.unresolved),
+    )
+    last = dict(options)
+    if entrypoint := last.get("--entrypoint"):
+        launch.argv, launch.after_entrypoint = _entrypoint(entrypoint) + arguments, False
+    # Env files are read before any -e, wherever they stand.
+    for option, value in sorted(options, key=lambda option: option[0] != "--env-file"):
+        if option == "--env-file":
+            _read_env_file(launch, host, value, workspace)
+        elif option == "--env":
+            _set_variable(launch, host, value)
+        elif option in ("--volume", "--mount"):
+            _mount(launch, host, value, workspace, is_keyed=option == "--mount")
+        elif option == "--ulimit" and value.value.startswith("memlock="):
+            launch.container.memlock = _memlock(value[len("memlock=") :])
+        elif not option:
+            launch.unresolved.append(Unresolved(value.value, value.unknown, value.span))
+            launch.env_is_partial = True
+    _read_memory(launch, last)
+    _read_gpus(launch, options)
+    return launch
+
+
+def _entrypoint(value: Text) -> list[Text]:
+    if value.value.startswith("["):  # Podman also takes a JSON list
+        return [value[slice(*item.span(1))] for item in re.finditer(r'"([^"]*)"', value.value)]
+    return [value] if value.value else []
+
+
+def _set_variable(launch: Launch, host: Launch, value: Text) -> None:
+    name, equals, _ = masked(value).partition("=")
+    if "\ufffd" in name:
+        launch.env_is_partial = True
+    elif equals:
+        launch.env[name] = value[len(name) + 1 :]
+    else:
+        launch.env[name] = host.env.get(name) or Text.unresolved(
+            value.span, "the caller's value is passed on", f"${name}"
+        )
+
+
+def _read_env_file(launch: Launch, host: Launch, path: Text, workspace: Workspace) -> None:
+    found = on_host(workspace, host.span.path, path)
+    if found is None:
+        launch.env_is_partial = True
+        launch.unresolved.append(Unresolved(path.value, "this env file is not in the repository", path.span))
+        return
+    try:
+        env = read_env(workspace.file(found[0], path.span), "raw", host.env)
+    except InputError as error:
+        launch.findings += error.findings
+        launch.env_is_partial = True
+        return
+    launch.env |= {name: value.coming_from("env-file") for name, value in env.values.items()}
+    launch.findings += [*env.findings, *filter(None, [found[1]])]
+
+
+def _mount(launch: Launch, host: Launch, value: Text, workspace: Workspace, *, is_keyed: bool) -> None:
+    if is_keyed:
+        patterns = (rf"(?:^|,)(?:{keys})=([^,]*)" for keys in ("source|src", "target|destination|dst"))
+        ends = [value[slice(*end.span(1))] for pattern in patterns if (end := re.search(pattern, masked(value)))]
+    else:
+        ends = [value[slice(*end.span())] for end in _VOLUME_PART.finditer(masked(value))]
+    if len(ends) < 2 or ends[1].unknown:
+        return
+    source, target = ends[0], posixpath.normpath(ends[1].value)
+    path = checkout_path(source)
+    if path is None and not source.unknown and source.value.startswith("."):
+        path = beside(host.span.path, source.value)
+    if path is None and "/" in source.value and (found := on_host(workspace, host.span.path, source)):
+        path = found[0]
+    if path is not None and not path.startswith(".."):
+        launch.mounts[target] = path
+    elif target == "/dev/shm":
+        launch.container.shm = "unbounded"
+
+
+def _memlock(value: Text) -> Input:
+    soft = value[: len(value.value.partition(":")[0])]
+    knob = Input("memlock", Unknown(soft.unknown or "it is not a number", unit=UNITS["B"]), soft.span, typed=soft)
+    if soft.value == "-1":
+        knob.value = "unlimited"
+    elif re.fullmatch("[0-9]{1,19}", soft.value):
+        knob.value = Quantity.of(int(soft.value), "B")
+    return knob
+
+
+def _read_memory(launch: Launch, last: dict[str, Text]) -> None:
+    container = launch.container
+    if (limit := last.get("--memory")) and limit.value != "0":
+        container.memory_limit = size_knob("memory", limit, launch.findings)
+    if request := last.get("--memory-reservation"):
+        container.memory_request = size_knob("memory_reservation", request, launch.findings)
+    ipc = last.get("--ipc")
+    if container.shm == "unbounded" or (ipc and ipc.value == "host"):
+        container.shm = "unbounded"
+    elif "" in last or "--pod" in last or (ipc and ipc.value not in ("", "private", "shareable")):
+        container.shm = "unknown"
+    if container.shm != "unbounded" and (size := last.get("--shm-size")):
+        container.shm, container.shm_size = "sized", size_knob("shm_size", size, launch.findings)
+
+
+def _read_gpus(launch: Launch, options: Options) -> None:
+    container = launch.container
+    devices = [value for option, value in options if option == "--device"]
+    container.devices = tuple(device.value.partition(":")[0] for device in devices if device.value.startswith("/"))
+    asked = [value for option, value in options if option == "--gpus"]
+    named = [device for device in devices if "/gpu=" in device.value]
+    if not asked and not named:
+        return
+    lead = (asked or named)[-1]
+    request = lead.value.strip("\"'")
+    if asked:
+        listed = re.search(r"device=([^=]*?)(?:,\w+=|$)", request)
+        ids = listed[1].split(",") if listed else []
+    else:
+        ids = [device.value.partition("=")[2] for device in named]
+    counted = re.match(r"(?:count=)?([0-9]{1,4})(?:,|$)", request)
+    if doubt := next((text.unknown for text in asked + named if text.unknown), ""):
+        container.gpu_count = Input("gpus", Unknown(doubt), lead.span, typed=lead)
+    elif (ids and "all" not in ids) or counted:
+        container.gpu_ids = tuple(ids)
+        count = int(counted[1]) if counted else len(ids)
+        container.gpu_count = Input("gpus", Quantity.of(count), lead.span, origin=lead.origin, typed=lead)

@@ -1,0 +1,108 @@
+"""The lines of a unit file, and the words and `%` specifiers in a value."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from pinledger.core import limits
+from pinledger.core.findings import Finding, Rule
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.readers.shell.escapes import C_ESCAPE, decode_escape
+from pinledger.readers.shell.values import Cutter
+
+IGNORED = Rule(
+    "systemd-setting-ignored",
+    "error",
+    "systemd skips a line, a variable or a limit of a unit with only a line in its log, and starts without it.",
+    "correct it, and check the unit with `systemd-analyze verify`",
+)
+REFUSED = Rule(
+    "systemd-unit-refused",
+    "error",
+    "systemd refuses to start a unit as it is written.",
+    "correct it, and check the unit with `systemd-analyze verify`",
+)
+UNIT_CHARACTERS = 2**17
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_KEY = re.compile(r"[A-Za-z][\w-]*[ \t]*=")
+_SPECIFIER = re.compile(r"%([%A-Za-z0-9])")
+_KNOWN_TO_THE_HOST = frozenset("aAbBCdDEfgGhHjJlLmMoqsStTuUvVwWyYiIP")
+
+
+class Setting(NamedTuple):
+    section: str
+    key: str
+    value: Text
+
+
+class UnitFile(NamedTuple):
+    settings: list[Setting]
+    findings: list[Finding]
+
+
+def parse_unit(file: File) -> UnitFile:
+    """A backslash joins the next line that is not a comment. There are no comments after a value."""
+    if len(file.text) > UNIT_CHARACTERS:
+        raise limits.OVER_LIMIT.error(file.start, f"{file.path} has more than {UNIT_CHARACTERS:,} characters")
+    unit = UnitFile([], [])
+    section = ""
+    pending: list[Text] = []
+    for match in _LINE.finditer(file.text):
+        line = Text.at(Span(file, *match.span(1)))
+        if line.value.lstrip(" \t").startswith(("#", ";")):
+            continue
+        if (len(line.value) - len(line.value.rstrip("\\"))) % 2:
+            pending += [line[:-1], Text.placed(" ", line[-1:].span)]
+            continue
+        line, pending = Text.join([*pending, line]).strip(" \t"), []
+        if line.value.startswith("[") and line.value.endswith("]"):
+            section = line.value[1:-1]
+        elif key := _KEY.match(line.value):
+            unit.settings.append(Setting(section, key[0].rstrip("= \t"), line[key.end() :].strip(" \t")))
+        elif line.value and section in ("Service", "Container"):
+            unit.findings.append(_stray_line(line, unit.settings[-1] if unit.settings else None))
+    return unit
+
+
+def _stray_line(line: Text, previous: Setting | None) -> Finding:
+    if previous and previous.value.value.endswith("\\"):
+        message = f"a space follows this backslash, so {previous.key}= ends here and the next line is skipped"
+        return IGNORED.at(previous.value[-1:].span, message, "delete the space")
+    if previous and line.value.startswith("-"):
+        remedy = "end the line above with a backslash, and leave no blank line between"
+        return IGNORED.at(line.span, f"this line is not part of {previous.key}=, so its flags are lost", remedy)
+    return IGNORED.at(line.span, "systemd skips this line, which is not Key=value", severity="warning")
+
+
+def unescape(line: str, at: int, quote: str) -> tuple[str, int] | None:
+    """C escapes count in every kind of quotes. One that systemd does not know stays as typed."""
+    if line.startswith("\\s", at):
+        return " ", 2
+    escape = C_ESCAPE.match(line, at)
+    if escape and escape[0][1] not in "eE?" and (not escape[0][1].isdigit() or len(escape[0]) == 4):
+        return decode_escape(escape), len(escape[0])
+    return (line[at : at + 2], 2) if line.startswith("\\ ", at) else None
+
+
+def with_specifiers(text: Text, unit_name: str) -> tuple[Text, Text | None]:
+    """`text` with `%i` and its kin filled in, and the first one that systemd does not have."""
+    if "%" not in text.value:
+        return text, None
+    stem = unit_name.rpartition(".")[0]
+    prefix, at_sign, instance = stem.partition("@")
+    filled = {"%": "%", "p": prefix}
+    if instance or not at_sign:
+        filled |= {"n": unit_name, "N": stem, "i": instance, "I": instance.replace("-", "/")}
+    cutter, parts, cursor, invalid = Cutter(text), [], 0, None
+    for match in _SPECIFIER.finditer(cutter.source):
+        typed = cutter.cut(*match.span())
+        if match[1] in filled:
+            value = Text.placed(filled[match[1]], typed.span)
+        else:
+            value = Text.unresolved(typed.span, f"systemd fills in {match[0]}", match[0])
+            invalid = invalid or (None if match[1] in _KNOWN_TO_THE_HOST or match[1] in "nN" else typed)
+        parts += [cutter.cut(cursor, match.start()), value]
+        cursor = match.end()
+    return Text.join([*parts, cutter.cut(cursor, len(cutter.source))]), invalid

@@ -1,0 +1,263 @@
+"""Follows a script without running it, and notes the commands that it would start."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError
+from pinledger.core.source import Span
+from pinledger.core.text import Text
+from pinledger.readers.shell import control
+from pinledger.readers.shell.assignments import assign, declare
+from pinledger.readers.shell.builtins import BUILTINS
+from pinledger.readers.shell.conditions import double_brackets, negated
+from pinledger.readers.shell.expansion import Caller, Expander, Refused
+from pinledger.readers.shell.files import Locate, ScriptFile, parse_file
+from pinledger.readers.shell.parser import DECLARATIONS
+from pinledger.readers.shell.state import Budget, State, Status, Variable, joined
+from pinledger.readers.shell.syntax import (
+    Block,
+    Calculation,
+    Case,
+    Chain,
+    For,
+    Function,
+    If,
+    Jump,
+    Negation,
+    Script,
+    Simple,
+    Statement,
+    Subshells,
+    Test,
+    While,
+    Word,
+)
+
+DEPTH = 80
+"""Of statements, function calls and sourced files within each other."""
+# These set up a toolchain, not a deployment.
+_SETS_NO_KNOBS = re.compile(r"(?:activate|conda\.sh|setvars\.sh|set_env\.sh|bashrc|profile|os-release|/\.\w+/env)\Z")
+_KNOB_LIKE = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,3}")
+
+
+class Command(NamedTuple):
+    """A program that the script may start."""
+
+    argv: list[Text]
+    state: State
+    typed: Simple
+    cut_off: list[Text]
+    """Arguments that were meant for it, but follow a broken line continuation."""
+    in_background: bool
+
+
+class Landing(NamedTuple):
+    """Where a `break`, `continue` or `return` arrives."""
+
+    kind: Jump
+    states: list[State]
+    statuses: list[Status]
+
+
+class Shell(Expander):
+    def __init__(self, state: State, caller: Caller, budget: Budget, name: Text, locate: Locate) -> None:
+        super().__init__(state, caller, budget, name)
+        self.locate = locate
+        self.commands: list[Command] = []
+        self.unread: list[Text] = []
+        """What may set variables and could not be read. Each is unresolved, and says why."""
+        self.sourced: list[ScriptFile] = []
+        self.locals: list[dict[str, Variable | None]] = []
+        """For each running function, what its local variables hide."""
+        self.gave_up = False
+        """Whether some of the text could not be read."""
+        self._functions: dict[str, Statement] = {}
+        self._calling: list[str | Span] = []
+        self._landings: list[Landing] = []
+        self._in_background = False
+        self._depth = 0
+
+    def run_file(self, file: ScriptFile) -> Status:
+        script, findings = parse_file(file.text)
+        self.findings += findings
+        return self.run_script(script)
+
+    def run_script(self, script: Script) -> Status:
+        """Raises InputError past a limit."""
+        status: Status = True
+        for line in script.lines:
+            status = self.run(line)
+        if script.error and (self.state.is_live or not self.commands):
+            self.gave_up = True
+            if script.error.rule == limits.OVER_LIMIT.id:
+                raise InputError(script.error)
+            self.findings.append(script.error)
+        return status
+
+    def run(self, statement: Statement) -> Status:
+        if not self.state.is_live:
+            return None
+        self._depth += 1
+        self.budget.spend(1, self.script)
+        if self._depth > DEPTH:
+            raise limits.OVER_LIMIT.error(self.script.span, f"shell calls are nested more than {DEPTH} levels deep")
+        try:
+            return self._dispatch(statement)
+        except Refused as refusal:
+            self.report(refusal.finding)
+            self.state.is_live = not refusal.is_fatal
+            return False
+        finally:
+            self._depth -= 1
+
+    def _dispatch(self, statement: Statement) -> Status:
+        status: Status = True
+        match statement:
+            case Simple():
+                return self._simple(statement)
+            case Block(statements):
+                for inner in statements:
+                    status = self.run(inner)
+            case Chain():
+                return control.chain(self, statement)
+            case If():
+                return control.choose(self, statement)
+            case Case():
+                return control.match_case(self, statement)
+            case For():
+                control.for_each(self, statement)
+                return None
+            case While():
+                control.repeat(self, statement)
+                return None
+            case Negation(body):
+                return negated(self.run(body))
+            case Test(words):
+                return double_brackets(self, words)
+            case Calculation(expression):
+                number = self.calculate(self.string(expression))
+                return None if number is None else bool(number)
+            case Function(name, body):
+                self._functions[name] = body
+            case Subshells():
+                self._subshells(statement)
+                return None
+        return status
+
+    def _subshells(self, statement: Subshells) -> None:
+        outer = self.state, self._landings, self._in_background
+        self._in_background |= statement.in_background
+        for body in statement.bodies:
+            self.state, self._landings = outer[0].copy(), []
+            self.landing_after("return", partial(self.run, body))
+        self.state, self._landings, self._in_background = outer
+
+    def _simple(self, command: Simple) -> Status:
+        if command.words and command.words[0].typed.value in DECLARATIONS:
+            return declare(self, command.words[0].typed.value, command.words[1:])
+        argv = [field for word in command.words if isinstance(word, Word) for field in self.fields(word)]
+        hidden = {item.name: self.state.variables.get(item.name) for item in command.assignments}
+        for assignment in command.assignments:
+            assign(self, assignment)
+        if not argv:
+            return (
+                None
+                if any("$(" in item.typed.value or "`" in item.typed.value for item in command.assignments)
+                else True
+            )
+        for name in hidden:
+            self.state.variables[name] = self.state.variables[name]._replace(exported=True)
+        status = self._call(argv, command)
+        self._restore(hidden)
+        return status
+
+    def _restore(self, hidden: dict[str, Variable | None]) -> None:
+        for name, variable in hidden.items():
+            if variable:
+                self.state.variables[name] = variable
+            else:
+                self.state.variables.pop(name, None)
+
+    def _call(self, argv: list[Text], command: Simple) -> Status:
+        name = "" if argv[0].unknown else argv[0].value
+        if (body := self._functions.get(name)) is not None:
+            return self._enter(name, argv[1:], lambda: self._run_function(body))
+        if builtin := BUILTINS.get(name):
+            return builtin(self, argv[1:], command)
+        if name == "exec" and len(argv) == 1:
+            return True
+        cut_off = [field for word in command.cut_off for field in self.fields(word)]
+        self.budget.spend(len(self.state.variables) // 64, argv[0])
+        self.commands.append(Command(argv, self.state.copy(), command, cut_off, self._in_background))
+        self.state.is_live = name != "exec"
+        return None
+
+    def _run_function(self, body: Statement) -> Status:
+        self.locals.append({})
+        status = self.landing_after("return", lambda: self.run(body))
+        self._restore(self.locals.pop())
+        return status
+
+    def _enter(self, callee: str | Span, arguments: list[Text] | None, run: Callable[[], Status]) -> Status:
+        if callee in self._calling:
+            return None
+        outer = self.state.arguments
+        if arguments is not None:
+            self.state.arguments = tuple(arguments)
+        self._calling.append(callee)
+        status = run()
+        self._calling.pop()
+        if arguments is not None:
+            self.state.arguments = outer
+        return status
+
+    def source(self, arguments: list[Text]) -> Status:
+        path = arguments[0]
+        file = self.locate(path, self.state.folder)
+        if not file:
+            if not _SETS_NO_KNOBS.search(path.value):
+                self.lose_track(path, "this sourced file is not in the repository")
+            return None
+        self.sourced.append(file)
+        outer = self.script, self.origin
+        self.script = file.path
+        self.origin = "variable" if file.path.value.endswith("sh") else "env-file"
+        status = self._enter(
+            file.text.span, arguments[1:] or None, lambda: self.landing_after("return", lambda: self.run_file(file))
+        )
+        self.script, self.origin = outer
+        return status
+
+    def lose_track(self, cause: Text, why: str) -> None:
+        """For something that may set any variable. The numbers set so far are what it is there to override."""
+        self.unread.append(Text.unresolved(cause.span, why, cause.value))
+        self.state.unread = reason = f"{cause.value} may set it"
+        for name, variable in self.state.variables.items():
+            value = variable.value
+            if isinstance(value, Text) and _KNOB_LIKE.fullmatch(value.value) and "r" not in variable.attributes:
+                self.state.variables[name] = variable._replace(value=Text.unresolved(value.span, reason, f"${name}"))
+
+    def landing_after(self, kind: Jump, run: Callable[[], Status]) -> Status:
+        """Calls `run`, and then goes on with every way through it that ended in a jump of this `kind`, too."""
+        landing = Landing(kind, [], [])
+        self._landings.append(landing)
+        status = run()
+        self._landings.pop()
+        statuses = {*landing.statuses, *([status] if self.state.is_live else [])}
+        self.state = self.join([self.state, *landing.states])
+        return statuses.pop() if len(statuses) == 1 else None
+
+    def jump(self, kind: Jump, levels: int, status: Status) -> None:
+        if landings := [landing for landing in self._landings if landing.kind == kind][-levels:]:
+            landings[0].states.append(self.state)
+            landings[0].statuses.append(status)
+            self.state = State(is_live=False)
+
+    def join(self, states: list[State]) -> State:
+        self.budget.spend(sum(len(state.variables) for state in states) // 64, self.script)
+        return joined(states)

@@ -1,0 +1,113 @@
+"""A shell's variables at one point of a script, and what is left of them where two ways through it meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from pinledger.core import limits
+from pinledger.core.source import Span
+from pinledger.core.text import Text
+from pinledger.readers.shell.values import UNDECIDED, Spread, either_text, either_words, same
+
+STEPS = 40_000
+"""Words expanded for one launch, with the scripts that it runs."""
+
+Status = bool | None
+"""Whether a command succeeds. None where only running it could tell."""
+Value = Text | tuple[Text, ...] | dict[str, Text] | None
+"""A string, an array, an associative array, or None for a variable that is known to be unset."""
+
+
+class Budget:
+    def __init__(self) -> None:
+        self.left = STEPS
+
+    def spend(self, steps: int, at: Text) -> None:
+        self.left -= steps
+        if self.left < 0:
+            raise limits.OVER_LIMIT.error(at.span, f"reading this shell text takes more than {STEPS:,} steps")
+
+
+class Variable(NamedTuple):
+    value: Value
+    exported: bool = False
+    attributes: str = ""
+    """The letters given to `declare`, such as `r` for read-only."""
+    named_at: Span | None = None
+
+
+@dataclass(slots=True)
+class State:
+    variables: dict[str, Variable] = field(default_factory=dict)
+    arguments: tuple[Text, ...] = ()
+    folder: Text | None = None
+    exports_all: bool = False
+    unread: str = ""
+    """Why any variable may have been set by something that could not be read."""
+    is_live: bool = True
+    """False once this way through the script has ended or jumped."""
+
+    def copy(self) -> State:
+        return replace(self, variables=self.variables.copy())
+
+    def environment(self) -> dict[str, Text]:
+        """What a command started now would inherit."""
+        return {name: v.value for name, v in self.variables.items() if v.exported and isinstance(v.value, Text)}
+
+
+def words_of(value: Value) -> tuple[Text, ...]:
+    if isinstance(value, dict):
+        return tuple(value.values())
+    return (value,) if isinstance(value, Text) else value or ()
+
+
+def joined(states: Iterable[State]) -> State:
+    """What holds whichever of `states` was reached. It takes them over."""
+    live = [state for state in states if state.is_live]
+    if not live:
+        return State(is_live=False)
+    result = live[0]
+    for other in live[1:]:
+        ours, theirs = result.variables, other.variables
+        for name in [name for name in ours | theirs if ours.get(name) is not theirs.get(name)]:
+            ours[name] = _either_variable(name, ours.get(name), theirs.get(name))
+        if result.arguments is not other.arguments:
+            result.arguments = tuple(either_words(result.arguments, other.arguments))
+        if result.folder is not other.folder:
+            result.folder = None
+        result.unread = other.unread and result.unread
+    return result
+
+
+def is_unchanged(before: State, after: State) -> bool:
+    ours, theirs = before.variables, after.variables
+    return (
+        ours.keys() == theirs.keys()
+        and _same_value(before.arguments, after.arguments)
+        and all(v is theirs[name] or _same_value(v.value, theirs[name].value) for name, v in ours.items())
+    )
+
+
+def _same_value(one: Value, other: Value) -> bool:
+    ours, theirs = words_of(one), words_of(other)
+    return len(ours) == len(theirs) and all(map(same, ours, theirs))
+
+
+def _either_variable(name: str, one: Variable | None, other: Variable | None) -> Variable:
+    present = [variable for variable in (one, other) if variable]
+    lead = present[-1]._replace(exported=any(variable.exported for variable in present))
+    ours, theirs = (variable.value if variable else None for variable in (one, other))
+    words = words_of(ours) + words_of(theirs)
+    if not words:
+        return lead
+    if isinstance(ours, tuple) or isinstance(theirs, tuple):
+        return lead._replace(value=tuple(either_words(words_of(ours), words_of(theirs))))
+    if isinstance(ours, Text) and isinstance(theirs, Text) and present[0].exported == present[1].exported:
+        return lead._replace(value=either_text(ours, theirs))
+    if isinstance(ours, dict) or isinstance(theirs, dict):
+        is_same = isinstance(ours, dict) and isinstance(theirs, dict) and [*ours] == [*theirs]
+        unknown = (Spread.of(words[0].span, UNDECIDED, f"${name}"),)
+        return lead._replace(value=ours if is_same and _same_value(ours, theirs) else unknown)
+    return lead._replace(value=Text.unresolved(words[0].span, UNDECIDED, f"${name}"))

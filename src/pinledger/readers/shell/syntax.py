@@ -1,0 +1,148 @@
+"""The syntax tree of shell text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pinledger.core.findings import Finding
+from pinledger.core.text import Text
+
+
+class Characters(NamedTuple):
+    text: Text
+    quoted: bool
+
+
+class Parameter(NamedTuple):
+    """`$name`, or `${<prefix>name[index]<operator>operand/replacement}`. A name of "" is a bad substitution."""
+
+    typed: Text
+    quoted: bool
+    name: str
+    prefix: str = ""
+    subscript: Word | None = None
+    operator: str = ""
+    operand: Word | None = None
+    replacement: Word | None = None
+
+
+class Substitution(NamedTuple):
+    """`$(...)`, backquotes or `<(...)`. The body is None where its output is not what the word stands for."""
+
+    typed: Text
+    quoted: bool
+    body: Block | None
+
+
+class Arithmetic(NamedTuple):
+    typed: Text
+    quoted: bool
+    expression: Word
+
+
+Part = Characters | Parameter | Substitution | Arithmetic
+
+
+class Word(NamedTuple):
+    typed: Text
+    parts: tuple[Part, ...]
+
+
+@dataclass(slots=True)
+class Assignment:
+    typed: Text
+    name: str
+    subscript: Word | None
+    appends: bool
+    value: Word | list[Word | Assignment]
+    """A list for `name=(...)`, where `[key]=value` is an assignment with no name."""
+
+
+@dataclass(slots=True)
+class Simple:
+    typed: Text
+    assignments: list[Assignment] = field(default_factory=list)
+    words: list[Word | Assignment] = field(default_factory=list)
+    """Assignments appear among the arguments of `export` and its kin."""
+    redirects: list[tuple[str, Word]] = field(default_factory=list)
+    cut_off: list[Word] = field(default_factory=list)
+    """Words on later lines that were meant for this command."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Block(NamedTuple):
+    statements: list[Statement]
+
+
+class Chain(NamedTuple):
+    first: Statement
+    rest: list[tuple[str, Statement]]
+    """Each with its `&&` or `||`."""
+
+
+class Negation(NamedTuple):
+    body: Statement
+
+
+class Subshells(NamedTuple):
+    """Parentheses, the stages of a pipeline, or a job: what they assign is lost."""
+
+    bodies: list[Statement]
+    in_background: bool = False
+
+
+class If(NamedTuple):
+    arms: list[tuple[Block, Block]]
+    otherwise: Block
+
+
+class CaseArm(NamedTuple):
+    patterns: list[Word]
+    body: Block
+    terminator: str
+
+
+class Case(NamedTuple):
+    subject: Word
+    arms: list[CaseArm]
+
+
+class For(NamedTuple):
+    variable: Word
+    items: list[Word] | None
+    """None stands for the positional parameters."""
+    body: Statement
+
+
+class While(NamedTuple):
+    condition: Statement
+    body: Statement
+    step: Statement | None = None
+
+
+class Function(NamedTuple):
+    name: str
+    body: Statement
+
+
+class Test(NamedTuple):
+    """`[[ ... ]]`, whose operators are words too."""
+
+    words: list[Word]
+
+
+class Calculation(NamedTuple):
+    """`(( ... ))`."""
+
+    expression: Word
+
+
+Statement = Simple | Block | Chain | Negation | Subshells | If | Case | For | While | Function | Test | Calculation
+Jump = Literal["break", "continue", "return"]
+
+
+class Script(NamedTuple):
+    lines: list[Block]
+    """Bash reads and runs a line at a time, so those before a syntax error still take effect."""
+    error: Finding | None
