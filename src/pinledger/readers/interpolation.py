@@ -16,7 +16,7 @@ from pinledger.core.text import Piece, Text
 GO_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 """What Go programs trim as white space."""
 
-SUBSTITUTIONS = 50_000
+SUBSTITUTIONS = 20_000
 """Pieces of text put together for one env file or one Compose project, and escapes in one value."""
 SCANNED_CHARACTERS = 32 * limits.EXPANDED_CHARACTERS
 """Searched or copied for one env file or one Compose project."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
@@ -11,7 +10,7 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.compose.merge import Path, Report, Reset
 from pinledger.launches.compose.traps import MERGE_SURPRISE
-from pinledger.readers.document import Mapping, Node, Scalar, Sequence, walk
+from pinledger.readers.document import Mapping, Node, Scalar, Sequence
 from pinledger.readers.interpolation import Interpolator, Reference
 from pinledger.readers.yaml import read_embedded_yaml, read_yaml
 
@@ -38,11 +37,16 @@ class Interpolated(Scalar):
         self.references = references
 
 
-def references_in(node: Node | None) -> Iterator[Reference]:
-    if node is not None:
-        for _, child in walk(node):
-            if isinstance(child, Interpolated):
-                yield from child.references
+def references_in(*nodes: Node | None) -> list[Reference]:
+    found = []
+    for node in nodes:
+        if isinstance(node, Interpolated):
+            found += node.references
+        elif isinstance(node, Mapping):
+            found += references_in(*node.entries.values())
+        elif isinstance(node, Sequence):
+            found += references_in(*node.items)
+    return found
 
 
 class Preparer:

@@ -139,8 +139,14 @@ def _read_file(
     try:
         file = project.workspace.file(path, node.span)
     except InputError as error:
+        if project.caller_may_export and error.findings[0].rule == UNREADABLE.id:
+            # An encrypted file, or a link to one on the host, is readable where Compose runs.
+            launch.env_is_partial = True
+            launch.unresolved.append(Unresolved(f"the env file {path}", str(error), node.span))
+            return None
         env = EnvFile(findings=list(error.findings), refused=True)
     else:
+        project.spend(node.span, characters=len(file.text))
         env = read_env(
             file,
             "raw" if dialect else "compose",

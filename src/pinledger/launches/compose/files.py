@@ -11,13 +11,16 @@ from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.launches.compose.documents import read_documents
 from pinledger.launches.compose.layout import DEFAULT_NAMES, extended_services, layout_of, project_of
+from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.schema import TOP_LEVEL
 from pinledger.launches.compose.services import Service, distinct, mark_partial, read_services
+from pinledger.launches.compose.traps import COMMAND_CUT
 from pinledger.launches.launch import Found, Unresolved
 from pinledger.readers.document import Mapping, Node, entries_at, items_at, node_at, string_at
 from pinledger.readers.workspace import Workspace
 
+_SERVER_COMMAND = re.compile(r"(?:vllm|sglang|ollama)\s+serve|vllm\.entrypoints|sglang\.launch_server|llama-server")
 _TEMPLATE_MARK = re.compile(r"(?<!\$)\{\{|\{%")
 _TEMPLATE_LINE = re.compile(r"^[ \t]*\{[{%]", re.MULTILINE)
 
@@ -120,4 +123,11 @@ def _load(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) 
 
 
 def _found(project: Project, services: list[Service]) -> Found:
-    return Found([one.launch for one in services], distinct(project.findings), project.unresolved)
+    # What is left of a cut command may no longer be a server, and a launch's findings would then go unreported.
+    cuts = [f for one in services for f in one.launch.findings if f.rule == COMMAND_CUT.id and _names_server(one.node)]
+    return Found([one.launch for one in services], distinct([*project.findings, *cuts]), project.unresolved)
+
+
+def _names_server(service: Mapping) -> bool:
+    items = [item for key in ("entrypoint", "command") for item in as_items(service.entries.get(key))]
+    return bool(_SERVER_COMMAND.search(" ".join(map(string_at, items))))

@@ -23,6 +23,8 @@ from pinledger.readers.workspace import Workspace
 
 LOADED_DOCUMENTS = 500
 """In one project, counting each time that a file is included."""
+_CHARACTERS_PER_VALUE = 16
+_MAY_CHANGE = re.compile(r"[$!\\*]")  # an escape can spell $, and aliases must be counted
 _ELSEWHERE = re.compile(r"[/~]|\.\.(?:/|\Z)|[\w+]+://|git@")
 
 Variables = dict[str, Text]
@@ -63,7 +65,7 @@ class Project:
         self.document = Mapping({}, {}, File("", "").start)
         self._interpolator = Interpolator({}, caller_may_export)
         self._extended: dict[str, tuple[Scope, Mapping, list[Reset]]] = {}
-        self._documents_loaded = self._nodes_loaded = 0
+        self._documents_loaded = self._values_read = 0
 
     def load(self, paths: Sequence[str], env_files: Sequence[str] = ()) -> None:
         """`env_files` replace the `.env` beside the first file. Raises InputError for a file that cannot be read."""
@@ -90,6 +92,12 @@ class Project:
         """A finding on no service is one on the project."""
         (self.traps.setdefault(service, []) if service else self.findings).append(finding)
 
+    def spend(self, where: Span, values: int = 0, characters: int = 0) -> None:
+        """Counts work that aliases, includes and shared env files can multiply."""
+        self._values_read += values + characters // _CHARACTERS_PER_VALUE
+        if self._values_read > limits.DOCUMENT_NODES:
+            raise limits.OVER_LIMIT.error(where, f"this project comes to more than {limits.DOCUMENT_NODES:,} values")
+
     def _dotenv(self, folder: str) -> list[str]:
         path = posixpath.join(folder, ".env")
         return [path] if self.workspace.tree.is_file(path) else []
@@ -98,6 +106,7 @@ class Project:
         values: Variables = {}
         for path in paths:
             file = self.workspace.file(path, named_at)
+            self.spend(named_at or file.start, characters=len(file.text))
             env = read_env(file, "compose", outer, earlier=values, caller_may_export=self.caller_may_export)
             if env.refused:
                 raise InputError(*env.findings)
@@ -124,12 +133,13 @@ class Project:
                 raise REFUSED.error(document.span, "a Compose file must be a mapping", "start it with `services:`")
             self._interpolator.variables = scope.variables
             preparer = Preparer(self._interpolator, self.report)
-            document = preparer.mapping(document)
+            if _MAY_CHANGE.search(file.text):
+                document = preparer.mapping(document)
             self._documents_loaded += 1
-            self._nodes_loaded += preparer.visited
-            if self._documents_loaded > LOADED_DOCUMENTS or self._nodes_loaded > limits.DOCUMENT_NODES:
-                most = f"{LOADED_DOCUMENTS} documents or {limits.DOCUMENT_NODES:,} values"
-                raise limits.OVER_LIMIT.error(named_at or file.start, f"this project loads more than {most}")
+            if self._documents_loaded > LOADED_DOCUMENTS:
+                message = f"this project loads more than {LOADED_DOCUMENTS} documents"
+                raise limits.OVER_LIMIT.error(named_at or file.start, message)
+            self.spend(named_at or file.start, values=preparer.visited, characters=len(file.text))
             yield document, preparer.resets
 
     def _load_files(self, files: Sequence[tuple[str, Span | None]], scope: Scope, chain: tuple[str, ...]) -> Mapping:

@@ -12,6 +12,7 @@ from pinledger.launches.compose.command import read_words, script_traps
 from pinledger.launches.compose.container import Sizes, read_container, whole_number
 from pinledger.launches.compose.environment import Environment, read_environment, traps_on
 from pinledger.launches.compose.gpus import read_gpus
+from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.compose.unseen import references_of, unseen_variables
@@ -50,6 +51,7 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
     launch.active = is_switched_on and launch.replicas > 0
 
     nodes = [node.entries.get("entrypoint"), node.entries.get("command")]
+    project.spend(span, characters=sum(len(string_at(item)) for one in nodes for item in as_items(one)))
     entrypoint, command = (read_words(one, launch.findings, project.findings) for one in nodes)
     launch.argv, launch.after_entrypoint = [*(entrypoint or ()), *(command or ())], entrypoint is None
     launch.findings += script_traps(launch.argv, nodes)

@@ -25,9 +25,7 @@ _SET_IN_SCRIPT = re.compile(r"(?:^|[\s;&(\"])(?:(\w+)=|for (\w+) in\b)")
 
 def references_of(service: Mapping) -> list[Reference]:
     """Those in the settings that hold knobs."""
-    return [
-        reference for key in _SETTINGS if key in service.entries for reference in references_in(service.entries[key])
-    ]
+    return references_in(*map(service.entries.get, _SETTINGS))
 
 
 def unseen_variables(
@@ -69,8 +67,8 @@ def _differs(reference: Reference, value: Text | None) -> bool:
 
 def _outcome(reference: Reference) -> str:
     if reference.operator.endswith("-"):
-        shown = is_secret(reference.name) or len(reference.result.value) > 40 or not reference.result.value
-        return "takes its default" if shown else f"is {reference.result.value}"
+        is_hidden = is_secret(reference.name) or len(reference.result.value) > 40 or not reference.result.value
+        return "takes its default" if is_hidden else f"is {reference.result.value}"
     return "is empty unless the caller exports it"
 
 
@@ -113,7 +111,7 @@ def _in_script(service: Mapping, environment: Environment) -> list[Finding]:
         first_set: dict[str, int] = {}
         for match in _SET_IN_SCRIPT.finditer(node.span.text if bare else ""):
             first_set.setdefault(match[1] or match[2], node.span.start + match.end())
-        for reference in bare:
+        for reference in {reference.name: reference for reference in bare}.values():
             name, span = reference.name, reference.span
             # In `NAME=$NAME`, the script takes the caller's value on purpose.
             is_set_before = first_set.get(name, span.start) < span.start

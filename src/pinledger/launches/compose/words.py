@@ -12,6 +12,8 @@ from pinledger.launches.compose.traps import REFUSED
 from pinledger.readers.interpolation import SUBSTITUTIONS, Cutter
 
 _TOKEN = re.compile(r"""([ \t\r\n]+)|([^ \t\r\n\\'"`();&|<>]+)|.""", re.DOTALL)
+_SPECIAL = re.compile(r"""[\\'"`();&|<>#]""")
+_WORD = re.compile(r"[^ \t\r\n]+")
 _ESCAPED = {"n": "\n", "t": "\t"}
 _NO_SHELL = "put the value in single quotes; no shell reads a string command"
 
@@ -30,6 +32,8 @@ class Words:
 def split_words(text: Text) -> Words:
     """Raises InputError where Compose would stop."""
     source, cut = text.value, Cutter(text).cut
+    if not _SPECIAL.search(source) and len(source) <= SUBSTITUTIONS:
+        return Words([cut(*word.span()) for word in _WORD.finditer(source)])
     result = Words()
     parts: list[Text] = []
     quote, opened, position, tokens = "", 0, 0, 0  # the quote is ', ", ` or the ) that will close a $(
