@@ -10,6 +10,7 @@ from pinledger.launches.kubernetes.environment import Environment, has_service_l
 from pinledger.launches.kubernetes.nodes import truth_at
 from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.quantities import read_amount, read_limits, size_knob
+from pinledger.launches.kubernetes.swapped import swapped_models
 from pinledger.launches.kubernetes.workload import ENGINE_WORD, Workload
 from pinledger.launches.launch import Launch
 from pinledger.readers.document import Node, items_at, node_at, string_at, text_at
@@ -37,7 +38,7 @@ def launches_of(workload: Workload, placement: Placement) -> list[Launch]:
         is_apart = container is not main and container.span.path == workload.span.path
         launch = Launch(name, container.span if is_apart else workload.span, "kubernetes", [])
         _read_container(ContainerReader(placement, workload, launch), container)
-        launches.append(launch)
+        launches += [launch, *swapped_models(launch, placement.index.generator_files)]
     return launches
 
 

@@ -110,7 +110,8 @@ def _variants(index: Index, resource: Resource, siblings: list[Resource], shape:
     for placement, label in zip(placements, _labels(placements), strict=True):
         for launch in _launches(placement, shape):
             if _settings(launch) != base.get(launch.name):
-                changed.append(replace(launch, name=f"{launch.name}@{label}"))
+                group = launch.swap_group and f"{launch.swap_group}@{label}"
+                changed.append(replace(launch, name=f"{launch.name}@{label}", swap_group=group))
             elif launch.name not in unchanged or launch.active:
                 unchanged[launch.name] = launch
     return [*unchanged.values(), *changed]
