@@ -219,6 +219,7 @@ def test_a_part_of_a_project_is_not_a_project_too(repo):
             "llm/compose.yaml": service("command: a"),
             "base.yaml": service("command: a"),
             "other/dual.yml": service("command: a"),
+            "chart.yaml": "services: {web: {image: x, port: 80}}\n",
             "values.yaml": "replicas: 1\nservices: {web: {image: x}}\n",
         }
     )

@@ -36,6 +36,7 @@ def traps(env, *keys):
         ("N=4\r\n", "bash", "error env-value-altered"),
         ("\ufeffN=4\n", "bash systemd", "error env-line-lost"),
         ("N=4\n".encode("utf-16"), "compose raw systemd kustomize", "error env-file-refused"),
+        ("# shape\rN=4\r", "compose raw bash kustomize", "error env-line-lost"),
         ("N: 4\n", "compose", "warning env-dialect-dependent"),
         ("N: 4\n", "systemd", "warning env-line-lost"),
         ("N\n", "compose raw kustomize", "warning env-outside-value"),

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from pinledger.core.findings import Finding, InputError
+from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.launches.compose.documents import read_documents
@@ -21,6 +21,7 @@ from pinledger.readers.document import Mapping, Node, entries_at, items_at, node
 from pinledger.readers.workspace import Workspace
 
 _SERVER_COMMAND = re.compile(r"(?:vllm|sglang|ollama)\s+serve|vllm\.entrypoints|sglang\.launch_server|llama-server")
+_KEYS_OF_CHART_VALUES = frozenset({"args", "enabled", "env", "port", "replicas", "resources"})
 _TEMPLATE_MARK = re.compile(r"(?<!\$)\{\{|\{%")
 _TEMPLATE_LINE = re.compile(r"^[ \t]*\{[{%]", re.MULTILINE)
 
@@ -72,7 +73,10 @@ def _is_compose(document: Node, file_name: str) -> bool:
     services = entries_at(document, "services").values()
     if "compose" in file_name:
         return bool(services or items_at(document, "include"))
-    if not all(key in TOP_LEVEL or key.startswith("x-") for key in entries_at(document)):
+    unknown = [key for key in entries_at(document) if key not in TOP_LEVEL and not key.startswith("x-")]
+    if not all(nearest(key, TOP_LEVEL, cutoff=0.85) for key in unknown):
+        return False
+    if any(entries_at(one).keys() & _KEYS_OF_CHART_VALUES for one in services):
         return False
     return any(string_at(one, "image") or entries_at(one).keys() & {"build", "extends", "command"} for one in services)
 

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from pinledger.core.findings import InputError
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.source import File
+from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.env.model import DIALECTS, Dialect, EnvFile
 from pinledger.readers.env.plain import read_plain
-from pinledger.readers.env.traps import REFUSED
+from pinledger.readers.env.traps import LINE_LOST, REFUSED
 
 __all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any"]
 
 ENV_LINES = 20_000
 """In a file that is not all plain lines."""
+_AFTER_LONE_RETURN = re.compile(r"\r([A-Za-z_]\w*+)=")
 _READ_ONLY_IN_BASH = frozenset({"UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"})
 
 
@@ -36,27 +38,37 @@ def read_env(
     if plain is not None and (dialect != "bash" or _READ_ONLY_IN_BASH.isdisjoint(plain.values)):
         return plain
     try:
-        if file.text.count("\n") > ENV_LINES:
-            raise OVER_LIMIT.error(file.start, f"{file.path} has more than {ENV_LINES:,} lines")
-        if dialect == "bash":
-            from pinledger.readers.shell.env_file import read_bash_env
-
-            return read_bash_env(file, inherited or {})
-        if file.encoding != "utf-8":
-            raise REFUSED.error(file.start, f"{file.path} is {file.encoding.upper()}, not UTF-8", "save it as UTF-8")
-        if dialect == "compose":
-            from pinledger.readers.env.compose import ComposeEnvReader
-
-            return ComposeEnvReader(file, inherited or {}, earlier or {}, caller_may_export).read()
-        if dialect == "systemd":
-            from pinledger.readers.env.systemd import read_systemd_env
-
-            return read_systemd_env(file)
-        from pinledger.readers.env.verbatim import read_kustomize_env, read_raw_env
-
-        return read_raw_env(file, inherited or {}) if dialect == "raw" else read_kustomize_env(file)
+        env = _read_in_full(file, dialect, inherited or {}, earlier or {}, caller_may_export)
     except InputError as error:
-        return EnvFile(findings=list(error.findings), refused=True)
+        env = EnvFile(findings=list(error.findings), refused=True)
+    if dialect != "systemd" and (lost := _AFTER_LONE_RETURN.search(file.text)):
+        message = f"{lost[1]} is not set: the line before it ends in a lone carriage return, which ends no line here"
+        env.report(LINE_LOST.at(Span(file, *lost.span(1)), message, "save the file with LF line ends"))
+    return env
+
+
+def _read_in_full(
+    file: File, dialect: Dialect, inherited: Mapping[str, Text], earlier: Mapping[str, Text], caller_may_export: bool
+) -> EnvFile:
+    if file.text.count("\n") > ENV_LINES:
+        raise OVER_LIMIT.error(file.start, f"{file.path} has more than {ENV_LINES:,} lines")
+    if dialect == "bash":
+        from pinledger.readers.shell.env_file import read_bash_env
+
+        return read_bash_env(file, inherited)
+    if file.encoding != "utf-8":
+        raise REFUSED.error(file.start, f"{file.path} is {file.encoding.upper()}, not UTF-8", "save it as UTF-8")
+    if dialect == "compose":
+        from pinledger.readers.env.compose import ComposeEnvReader
+
+        return ComposeEnvReader(file, inherited, earlier, caller_may_export).read()
+    if dialect == "systemd":
+        from pinledger.readers.env.systemd import read_systemd_env
+
+        return read_systemd_env(file)
+    from pinledger.readers.env.verbatim import read_kustomize_env, read_raw_env
+
+    return read_raw_env(file, inherited) if dialect == "raw" else read_kustomize_env(file)
 
 
 def read_env_any(file: File) -> EnvFile:

@@ -20,7 +20,6 @@ _SKIPPED = re.compile(f"(?:[{GO_SPACE}]++|#[^\n]*+)*+")
 _KEY = re.compile(rf"(?:export(?=[\t\n\f\r ])[{_BLANK}]*+)?([\w.\[\]{_BLANK}-]*+)(.?)[{_BLANK}]*+", re.DOTALL)
 _QUOTED = {quote: re.compile(rf"{quote}((?:[^{quote}\\]++|\\.)*+){quote}", re.DOTALL) for quote in "'\""}
 _ESCAPE = re.compile(r"\\(0[0-9]{0,3}|.)|[\udc80-\udcff]", re.DOTALL)
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _IN_DOUBLE_QUOTES = {**_CONTROLS, "$": "$$", '"': '"', "\\": "\\"}
 _SHELL_ONLY = re.compile(r"(?<![$\\])\$\(|\A~(?:/|\Z)|\A`.*`\Z")
@@ -73,7 +72,7 @@ class ComposeEnvReader:
         if after_quote:
             message = f"Compose refuses this file: the quotes of {after_quote} have closed, and more text follows"
             return traps.REFUSED.error(where, message, f"check the quotes of {after_quote}; put JSON in single quotes")
-        if _STRAY_BYTE.match(where.text):
+        if traps.STRAY_BYTE.match(where.text):
             cause = "a name holds a byte that is not UTF-8"
         return traps.REFUSED.error(where, f"Compose refuses this file: {cause}")
 
@@ -100,7 +99,7 @@ class ComposeEnvReader:
         end = len(self.file.text) if end < 0 else end
         value = self.file.text[start:end].partition(" #")[0].rstrip(GO_SPACE)
         typed = Span(self.file, start, start + len(value))
-        self._assign(key, name, typed, unescape(typed, _STRAY_BYTE, lambda _: _REPLACEMENT))
+        self._assign(key, name, typed, unescape(typed, traps.STRAY_BYTE, lambda _: _REPLACEMENT))
         if "\t#" in value or (after_space and value.startswith("#")):
             cause = "a tab, not a space, comes before it" if "\t#" in value else "no value comes before it"
             message = f"Compose keeps this comment as part of {key}, because {cause}"
@@ -161,11 +160,11 @@ class ComposeEnvReader:
 
 
 def _in_single_quotes(escape: re.Match[str]) -> str:
-    return "'" if escape[1] == "'" else _STRAY_BYTE.sub(_REPLACEMENT, escape[0])
+    return "'" if escape[1] == "'" else traps.STRAY_BYTE.sub(_REPLACEMENT, escape[0])
 
 
 def _in_double_quotes(escape: re.Match[str]) -> str:
     body = escape[1] or ""
     if body.startswith("0"):
         return chr(int(body, 8)) if re.fullmatch("0[0-3][0-7]{2}", body) else "\\" + body[1:]
-    return _IN_DOUBLE_QUOTES.get(body) or _STRAY_BYTE.sub(_REPLACEMENT, escape[0])
+    return _IN_DOUBLE_QUOTES.get(body) or traps.STRAY_BYTE.sub(_REPLACEMENT, escape[0])

@@ -25,7 +25,6 @@ _ESCAPE = re.compile(r"\\(.?)", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _MEANT = re.compile(r"\ufeff?(?:export\s+|- )?([\w.-]*)")
 _CONTINUED_COMMENT = re.compile(r"\\\n[ \t]*([A-Za-z_]\w*)=")
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _QUOTED_PARTS = 1_000
 
 
@@ -51,7 +50,7 @@ def read_systemd_env(file: File) -> EnvFile:
             continue
         parts = _parts(file, position - shift)
         position = parts[-1].end() + shift
-        if stray := _STRAY_BYTE.search(file.text, name.start, parts[-1].end()):
+        if stray := traps.STRAY_BYTE.search(file.text, name.start, parts[-1].end()):
             message = "systemd refuses this file: it holds a byte that is not UTF-8"
             raise traps.REFUSED.error(Span(file, *stray.span()), message, "save it as UTF-8")
         if _NAME.fullmatch(key):

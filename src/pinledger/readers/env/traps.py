@@ -56,6 +56,8 @@ DIALECT_DEPENDENT = Rule(
     'name the program that reads the file, as in `as: "env:systemd"`, or write the line as plain NAME=value',
 )
 
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
+"""A byte that is not UTF-8, as `File` decodes it."""
 _CURLY_QUOTED = re.compile("[\u2018\u2019\u201c\u201d\u201e].*[\u2018\u2019\u201c\u201d]", re.DOTALL)
 _EXPANSION = re.compile(r"\$\{[A-Za-z_]|\$[A-Z_][A-Z0-9_]*\b|\$\(|\A[\"']?~(?:/|\Z)|\A`.*`\Z")
 _ASSIGNMENT_LINE = re.compile(r"[\r\n](?:export )?([A-Za-z_][A-Za-z0-9_]*)=")

@@ -13,7 +13,6 @@ from pinledger.readers.env.model import EnvFile
 from pinledger.readers.interpolation import GO_SPACE
 
 _LONGEST_LINE = 65_535  # Go's line scanner gives up on more
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^"'].*?|)[ \t]#""")
 _QUOTED = re.compile(r"""\s*(["']).*\1\s*""")
 _NAME = re.compile(r"[\w.-]+")
@@ -60,7 +59,7 @@ def read_kustomize_env(file: File) -> EnvFile:
 
 def _lines(file: File, reader: str) -> Iterator[tuple[Span, Span | None]]:
     """The name and the value of each line that is not blank or a comment."""
-    if stray := _STRAY_BYTE.search(file.text):
+    if stray := traps.STRAY_BYTE.search(file.text):
         message = f"{reader} refuses this file: it holds a byte that is not UTF-8"
         raise traps.REFUSED.error(Span(file, *stray.span()), message, "save it as UTF-8")
     offset = 0
