@@ -58,7 +58,7 @@ def _llama_options(head: re.Match[str], parameters: str, body: str, cache_types:
         kind = "bool"
     elif "kv_cache_type_from_str" in body:
         choices = cache_types
-    words = re.findall(r'value == "([^"]+)"', body)
+    words = re.findall(r'(?:value|arg_next) == "([^"]+)"', body)
     if kind == "int" or (kind == "text" and words and re.search(r"else\s*\{\s*throw", body) and "is_" not in body):
         choices = tuple(sorted(words))
     elif kind == "bool" and "is_autoy" in body:

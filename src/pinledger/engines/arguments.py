@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pinledger.core.findings import Rule, Severity
+from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.engines.flags import Flag, knob_name
@@ -26,14 +27,16 @@ STRAY = Rule(
     "An argument is empty or belongs to no flag, so the engine refuses to start.",
     "remove it",
 )
+MOST_WORDS = 10_000
 _NEGATIVE = re.compile(r"-[0-9]+|-[0-9]*\.[0-9]+")
+_LONG = re.compile(r"--[a-z]")
 _JOINED = re.compile(r"\s*(--?[A-Za-z][\w.-]*)(?:\s|\Z)|\s+(--?[A-Za-z][\w.-]*)=")
 _TRUTH_WORDS = {"true": True, "1": True, "on": True, "yes": True, "false": False, "0": False, "off": False, "no": False}
 _NAMES_A_MODEL = re.compile(
     r"(?i)\A(?!.*(?:args|flags|opts|options|[@*]))(?:.*(?:model|path|repo|dir|weights|checkpoint|ckpt|/)|\$\{?1)"
 )
 _LEAST = {"none": 0, "optional": 0, "two": 2}
-_MOST = {"none": 0, "two": 2, "list": 10**6}
+_MOST = {"none": 0, "two": 2, "list": MOST_WORDS}
 _STRAY_CAUSES = (
     (r"\s*", "an argument is empty", "remove it, or give its variable a value"),
     (r"\s*\\\s*", "a backslash arrives as an argument", "remove it: only a shell joins lines with one"),
@@ -74,6 +77,9 @@ class Arguments:
 
 def read_arguments(reading: Reading, words: Sequence[Text]) -> Arguments:
     """Call `settle_loose` once the engine has taken its positional arguments."""
+    if len(words) > MOST_WORDS:
+        reading.report(OVER_LIMIT, words[MOST_WORDS].span, f"a server has more than {MOST_WORDS:,} arguments")
+        reading.doubt, words = "its arguments are too many to read", ()
     return _Reader(reading, words).read()
 
 
@@ -109,12 +115,14 @@ def report_needless_value(reading: Reading, flag: Flag, value: Text, severity: S
         opposites = (f for f in reading.table.values() if f.knob == flag.knob and f.kind != flag.kind)
         opposite = next((f.spelling for f in opposites if f.spelling.startswith("--")), None)
         remedy = f"write {opposite}" if opposite else f"leave {flag.spelling} out"
-    if severity == "error" and _arity_has_changed(reading, flag):
+    if severity == "error" and _arity_may_differ(reading, flag):
         severity = reading.server.by_version()
     reading.report(MALFORMED, value.span, f"{flag.spelling} takes no value in {reading.title}", remedy, severity)
 
 
-def _arity_has_changed(reading: Reading, flag: Flag) -> bool:
+def _arity_may_differ(reading: Reading, flag: Flag) -> bool:
+    if reading.engine.is_forked and not reading.is_stock:
+        return True
     return any(other.arity != flag.arity for other in reading.engine.history.rows.get(flag.spelling, ()))
 
 
@@ -208,7 +216,7 @@ class _Reader:
             report_needless_value(self.reading, flag, attached, self._severity())
             self._lose(flag, word)
         elif values is None:
-            severity = self.reading.server.by_version() if _arity_has_changed(self.reading, flag) else "error"
+            severity = self.reading.server.by_version() if _arity_may_differ(self.reading, flag) else "error"
             remedy = "give it a value; a variable that is empty leaves none"
             self.reading.report(MALFORMED, word.span, f"{spelling} has no value", remedy, severity)
             self._lose(flag, word)
@@ -233,6 +241,8 @@ class _Reader:
 
     def _fitting(self, flag: Flag, attached: Text | None) -> Flag:
         """Where the release is open to doubt, and releases differ on whether `flag` takes a value, follow the text."""
+        if flag.kind == "bool" and not self.reading.build.is_official and attached is None and not self._next_value():
+            return flag._replace(kind="on", arity="none")  # as llama.cpp's forks have `--fit`
         rows = self.engine.history.rows.get(flag.spelling, ())
         if len(rows) < 2 or self.reading.build.is_floating:
             return flag
@@ -260,9 +270,11 @@ class _Reader:
         while len(values) < _MOST.get(arity, 1):
             word = self._next_value()
             if word is None and not self.engine.argparse and arity != "optional":
-                # These programs take whatever comes next. Only one of their own flags shows that the value is missing.
+                # These programs take whatever comes next. Only a flag there shows that the value is missing.
                 word = self.words[self.position] if self.position < len(self.words) else None
-                word = None if word is None or word.value in self.engine.history.rows else word
+                word = (
+                    None if word is None or word.value in self.engine.history.rows or _LONG.match(word.value) else word
+                )
             if word is None or (values and arity == "list" and word.unknown):
                 break
             if word.unknown and arity == "optional":

@@ -74,7 +74,7 @@ class Engine:
     """Reads `--a_b` as `--a-b`."""
     dotted: bool = False
     """Reads `--flag.key value` as JSON."""
-    outruns_tables: bool = False
-    """Its floating tags follow every commit, so they have flags and choices that no table has."""
+    is_forked: bool = False
+    """Forks keep its name and change its flags, and its floating tags follow every commit."""
     reads_variables: bool = False
     """Whether a variable can set a knob that has a default."""

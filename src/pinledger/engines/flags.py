@@ -79,8 +79,8 @@ class History:
         below = self.around(version)[0]
         earlier = [flag for flag in self.rows[spelling] if flag.last < below]
         if earlier:
-            return f"it is gone from {self.releases[earlier[-1].last + 1]}"
-        return f"it is there from {self.releases[self.rows[spelling][0].first]}"
+            return f"it was removed by {self.releases[earlier[-1].last + 1]}"
+        return f"it is added by {self.releases[self.rows[spelling][0].first]}"
 
 
 @cache

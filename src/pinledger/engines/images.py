@@ -33,6 +33,8 @@ class Build(NamedTuple):
     version: Version | None = None
     is_floating: bool = False
     """Whether the tag follows the newest release."""
+    is_respin: bool = False
+    """A later release under the same number, such as `.post3`, which may have flags of the next one."""
     is_patched: bool = False
     """Whether the deployment replaces some of the engine's own files."""
 
@@ -55,5 +57,5 @@ def official_build(image: Image) -> Build:
     """A tag such as `nightly` or `gemma4` is built from a branch: it is official, and of no known version."""
     if match := _RELEASE.fullmatch(image.tag):
         release = match[1] or match[2]
-        return Build(True, release, parse_version(release))
+        return Build(True, release, parse_version(release), is_respin=".post" in image.tag)
     return Build(True, is_floating=not image.has_digest and _FLOATING.fullmatch(image.tag) is not None)

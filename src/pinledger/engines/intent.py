@@ -10,10 +10,11 @@ from pinledger.readers.workspace import Workspace
 
 _BETWEEN_WORDS = r"""[\s"',\\-]{1,80}"""
 _NAMES = [re.escape(program).replace(r"\ ", _BETWEEN_WORDS) for row in ROWS for program in row.programs]
-_SERVER = re.compile(
-    rf"(?<![\w.-])(?:{'|'.join([*_NAMES, *(row.official for row in ROWS if row.official)])})(?![\w/-])"
+_IMAGES = [row.official for row in ROWS if row.official]
+_SERVER = re.compile(rf"(?<![\w.-])(?:(?<!//)(?:{'|'.join(_NAMES)})(?![\w/.:-])|(?:{'|'.join(_IMAGES)})(?![\w/-]))")
+_COMMENT_OR_LABEL = re.compile(
+    r"^[ \t]*[#;].*|[ \t]#.*|(?:name|app|host|description)[\"']?[:=].*", re.MULTILINE | re.IGNORECASE
 )
-_COMMENT = re.compile(r"^[ \t]*[#;].*|[ \t]#.*", re.MULTILINE)
 # `${{ }}` is a workflow's own expression, and `{{.Name}}` a format of Docker's.
 _TEMPLATE = re.compile(r"(?<!\$)\{\{(?!\.|json )|\{%|<%|^[ \t]*%\{|^#@", re.MULTILINE)
 _TEMPLATE_NAME = re.compile(r"\.(?:j2|jinja2?|tm?pl|template|tftpl|gotmpl|in)(?:\.|\Z)")
@@ -27,4 +28,4 @@ def means_to_define_server(workspace: Workspace, path: str) -> bool:
         return False
     if _TEMPLATE_NAME.search(path.rpartition("/")[2]) or _TEMPLATE.search(text):
         return False
-    return _SERVER.search(_COMMENT.sub("", text)) is not None
+    return _SERVER.search(_COMMENT_OR_LABEL.sub("", text)) is not None

@@ -94,6 +94,8 @@ def _after_fault(reading: Reading, flag: Flag, typed: Text, parsed: Parsed) -> P
     if parsed.is_refused:
         message = f"{reading.title} refuses {shown}: {parsed.fault}"
         reading.report(VALUE_REFUSED, typed.span, message, parsed.remedy, severity)
+        if severity == "note" and flag.kind == "text":
+            return typed.value
         return Unknown(f"{reading.engine.title} refuses its value", parsed.remedy)
     used = parsed.value
     read_as = format_number(used, 6) if type(used) is int or type(used) is Fraction else str(used).lower()

@@ -55,6 +55,13 @@ def _margin(text: str) -> Parsed:
     return Parsed(text) if "," in text or "/" in text else c_int(text)
 
 
+def _slot_count(text: str) -> Parsed:
+    parsed = c_int(text)
+    return (
+        Parsed(None, "it needs a slot", "write 1 or more, or -1 for automatic slots") if parsed.value == 0 else parsed
+    )
+
+
 ENGINE = Engine(
     "llama.cpp",
     "llama-server",
@@ -62,6 +69,7 @@ ENGINE = Engine(
     KNOBS,
     {
         "int": c_int,
+        "int:parallel": _slot_count,
         "float": c_float,
         "bool": _truth,
         "json": json_text,
@@ -71,7 +79,7 @@ ENGINE = Engine(
     roles={"window": "--ctx-size", "slots": "--parallel"},
     prefixes=("LLAMA_ARG_", "LLAMA_"),
     underscores=True,
-    outruns_tables=True,
+    is_forked=True,
     reads_variables=True,
 )
 
@@ -157,8 +165,6 @@ def _window(reading: Reading, slots: Formula) -> Formula | Unknown:
         return cap
     if (size := reading.number("ctx_size")) is not None and size <= 0:
         return FROM_THE_MODEL
-    if reading.number("parallel") == 0:
-        return Unknown("--parallel is 0", "give it one slot or more", PLAIN)
     if not reading.since(SLOTS_CHANGING[0].start):
         return floor(context / slots)
     total = round_up(context, PADDING)

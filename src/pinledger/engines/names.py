@@ -56,16 +56,15 @@ def find_flag(reading: Reading, spelling: str, word: Text) -> Flag | None:
         return None
     longer = [name for name in history.rows if name.startswith(spelling)] if reading.engine.argparse else []
     fits = _distinct(reading.table, longer)
-    is_listed = spelling in history.rows
-    if len(fits) == 1 and (reading.is_stock or not is_listed):
+    listed = history.rows[spelling][-1] if spelling in history.rows else None
+    # A flag that was removed is not meant as short for another that happens to start alike.
+    was_removed = listed is not None and listed.last < history.around(reading.version)[0]
+    if len(fits) == 1 and not (listed and was_removed and listed.knob != fits[0].knob):
         return fits[0]
-    if is_listed:
-        flag: Flag | None = history.rows[spelling][-1]
-    else:
-        elsewhere = (_distinct(history.at(version), longer) for version in reversed(history.versions) if longer)
-        flag = next((found[0] for found in elsewhere if len(found) == 1), None)
-    severity = reading.server.by_version() if reading.is_stock else "note"
-    if len(fits) > 1 and not is_listed:
+    elsewhere = (_distinct(history.at(version), longer) for version in reversed(history.versions) if longer)
+    flag = listed or next((found[0] for found in elsewhere if len(found) == 1), None)
+    severity = reading.server.by_version("warning" if len(fits) == 1 else "error") if reading.is_stock else "note"
+    if len(fits) > 1 and not listed:
         if flag is None or reading.is_stock:
             message = f"{spelling} is ambiguous: it fits {', '.join(sorted(fit.spelling for fit in fits)[:4])}"
             reading.report(
@@ -145,8 +144,10 @@ def report_unread(reading: Reading, name: str, value: Text) -> None:
         remedy, severity = "", reading.server.by_version("warning") if sizes_memory else "note"
     elif remedy := _remedy_for(reading, name, value):
         message = f"{reading.engine.title} never reads {name}"
-        # An image's own entrypoint often turns such variables into flags.
-        severity = "note" if reading.has_own_entrypoint else "warning"
+        severity = "warning"
+        if reading.has_own_entrypoint:  # which often turns such variables into flags
+            severity = "note"
+            reading.leave_open(name, "the image's own entrypoint may turn it into a flag", value.span)
     else:
         return
     if not _is_used(reading, name, value):

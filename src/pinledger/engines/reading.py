@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pinledger.core.findings import Label, Rule, Severity
@@ -45,11 +45,12 @@ class Reading:
         self.engine = engine
         self.launch = launch
         self.build = build
-        self.is_stock = build.is_stock and not (build.is_floating and engine.outruns_tables)
+        self.is_stock = build.is_stock and not (build.is_floating and engine.is_forked)
         """Whether the build has nothing that the tables lack."""
         self.workspace = workspace
-        self.version = version = build.version
-        self.table = engine.history.at(version)
+        version = build.version
+        self.version = (*version, 1) if version and build.is_respin else version
+        self.table = engine.history.at(self.version)
         beyond = version is not None and not engine.history.covers(version)
         self.server = Server(launch, engine.name, version, build.is_official, is_beyond_tables=beyond)
         self.knobs = self.server.knobs
@@ -172,6 +173,7 @@ class Reading:
         self.report(SETTING_IGNORED, before.span, message, "", "warning" if typed_together else "note", related)
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _valued(engine: Engine, name: str, plain: Plain) -> tuple[Value, Dial | None]:
     assert plain is not None
     if isinstance(plain, str | bool | Unknown):
@@ -180,7 +182,6 @@ def _valued(engine: Engine, name: str, plain: Plain) -> tuple[Value, Dial | None
     return Quantity.of(plain, dial.unit), dial
 
 
-@cache
 def _dial(engine: Engine, name: str, is_whole: bool) -> Dial:
     knob = engine.knobs.get(name, _NO_KNOB)
     grain = knob.grain if is_whole or knob.grain != 1 else Fraction(1, 100)

@@ -45,7 +45,7 @@ ROWS = (
         "vllm",
         r"vllm/vllm-openai(?:-(?:rocm|cpu|xpu))?|public\.ecr\.aws/q9t5s3a7/vllm-(?:cpu-|arm64-cpu-)?release-repo",
         "{server}",
-        ("--gpu-memory-utilization", "--max-num-seqs", "--max-num-batched-tokens"),
+        ("--gpu-memory-utilization", "--max-num-seqs", "--max-num-batched-tokens", "--enforce-eager"),
     ),
     Row(
         "sglang", ("sglang serve", "sglang.launch_server"), "sglang", "lmsysorg/sglang", "", ("--mem-fraction-static",)
@@ -79,8 +79,9 @@ _SIDE_PROGRAM = re.compile(
 _PLAIN_BUILD = re.compile(
     r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
 )
-_COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--max-model-len", "--tensor-parallel-size")
+_COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--port", "--host", "--max-model-len")
 _ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
+_REINSTALL = re.compile(r"pip3? install [^\n;&]{0,300}\b(?:vllm|sglang)\b(?!\[)")
 _DEFAULT_SUBCOMMAND = "serve"
 _TOOLS_SERVER = ("--server", "-s")
 
@@ -123,7 +124,10 @@ def _build(engine: Engine, launch: Launch, build: Build) -> Build:
     """An official image's build, as far as this launch leaves it as it is."""
     if build.version and len(build.version) != len(engine.history.versions[0]):
         return Build(is_official=True)  # numbered in another way than the tables
-    if any(_ENGINE_FILES.search(target) for target in launch.mounts):
+    text = launch.span.file.text
+    if any(_ENGINE_FILES.search(target) for target in launch.mounts) or (
+        " install " in text and _REINSTALL.search(text)
+    ):
         return build._replace(is_patched=True)
     return build
 

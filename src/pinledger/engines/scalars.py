@@ -6,9 +6,11 @@ import json
 import re
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from pinledger.core import limits
 from pinledger.core.quantities import UNITS, format_number, parse_number
+from pinledger.core.values import Unknown
 from pinledger.engines.engine import Parsed, Parser
 
 _SUFFIXED = re.compile(r"([0-9]{1,30}(?:\.[0-9]{1,10})?) ?([A-Za-z]+)")
@@ -49,6 +51,7 @@ def python_int(text: str) -> Parsed:
         return Parsed(None, *not_whole(text))
 
 
+@lru_cache(maxsize=256)
 def python_float(text: str) -> Parsed:
     if (number := parse_number(text)) is not None:
         return Parsed(number)
@@ -61,7 +64,9 @@ def python_float(text: str) -> Parsed:
             return Parsed(None, "it takes no suffix", "write a plain number")
         return Parsed(None, *diagnose(text, "it must be a number", "write a number such as 0.9"))
     number = parse_number(spelt)
-    return Parsed(spelt if number is None else number)
+    if spelt == "nan":
+        return Parsed(None, "it must be a number", "write a number such as 0.9")
+    return Parsed(Unknown("it is too large or too small to reckon with") if number is None else number)
 
 
 def with_suffixes(decimal: Mapping[str, int], binary: Mapping[str, int]) -> Parser:
