@@ -14,11 +14,7 @@ _STARTS_ANOTHER = SHELLS | CONTAINER_TOOLS | WRAPPERS.keys()
 def see_through(launch: Launch, workspace: Workspace) -> list[Launch]:
     """Each command of `launch` that may be a server. The main one keeps its name; the others are `NAME/PROGRAM`."""
     launches = [launch]
-    program = launch.argv[0].value if launch.argv else ""
-    is_script = (
-        program.endswith((".sh", ".bash")) or (launch.runtime == "shell" and "/" in program) or program in launch.mounts
-    )
-    if is_script or program.rpartition("/")[2] in _STARTS_ANOTHER:
+    if launch.argv and _may_start_another(launch.argv[0].value, launch):
         from pinledger.launches.unwrapping import started_by
 
         launches = started_by(launch, workspace)
@@ -27,3 +23,10 @@ def see_through(launch: Launch, workspace: Workspace) -> list[Launch]:
 
         launches += [model for inner in launches for model in mounted_presets(inner, workspace)]
     return launches
+
+
+def _may_start_another(program: str, launch: Launch) -> bool:
+    _, slash, name = program.rpartition("/")
+    if name in _STARTS_ANOTHER or name.endswith((".sh", ".bash")):
+        return True
+    return bool(slash) and (launch.runtime == "shell" or program.startswith(tuple(launch.mounts)))

@@ -167,9 +167,9 @@ def _presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[Find
 
 def _sections(text: Text) -> tuple[dict[str, tuple[Span, _Settings]], list[Finding]]:
     """A `;` or `#` ends a value anywhere, a key may not be indented, and a repeated section starts afresh."""
-    from pinledger.readers.shell.values import Cutter
+    from pinledger.readers.shell.values import Masked
 
-    cutter = Cutter(text)
+    cutter = Masked(text)
     sections: dict[str, tuple[Span, _Settings]] = {}
     findings: list[Finding] = []
     settings: _Settings = {}

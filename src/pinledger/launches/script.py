@@ -3,37 +3,73 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from pinledger.core.source import File
 from pinledger.launches.launch import Found, Launch
+from pinledger.launches.wrappers import WRAPPERS
 from pinledger.readers.workspace import Workspace
 
 _SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
 _LIKELY_NAME = re.compile(r"(?:^|/)(?:bin/[\w-]+|(?:run|start|serve|launch|entrypoint)[\w-]*)\Z")
 _SHEBANG = re.compile(r"#![ \t]*\S*/(?:env +(?:-S +)?)?(?:ba|da|a)?sh\b")
-_STARTS_SERVER = re.compile(
-    r"serve\b(?<=[-_./ \t]serve)|server\b(?<=[-_./]server)|run(?<=[ \t(]run)(?=[ \t])|exec(?= .{0,200}\.sh\b)"
+_TEST = re.compile(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
+"""A test's servers are fakes, or are started only to be stopped again."""
+_CLUE = re.compile(r"""(?:server?|run|exec)(?=[\s"')};&]|\Z)|SERVER|BIN""")
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
+_SEPARATOR = re.compile(r"&&|\|\||; ")
+_ONLY_TALKS = re.compile(r"[\s{]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|for)\b)")
+_STARTS_CONTAINER = re.compile(r"(?i:docker|podman|nerdctl|runtime|engine)\S{0,20} +(?:container +)?run\b")
+_CONTAINER_STAYS_UP = re.compile(
+    r"""run(?:\s[\s\\]*(?:--rm[\s\\]+)?(?:-[it]*d|"?\$)"""
+    r"|\s.{0,400}?(?:--(?:gpus|device|runtime|publish|net|port|model|name|detach)|-p +[^\s:]{1,40}:))",
+    re.DOTALL,
 )
-_RUNS_CONTAINER = re.compile(r"docker|podman|nerdctl|runtime|engine", re.IGNORECASE)
-_ONLY_TALKS = re.compile(r"[ \t]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep)\b[^;&|]*\Z)")
-_LONGEST_LINE_START = 400
+_STARTS_UNNAMED = re.compile(
+    r"""\A\s*exec .*\.sh\b|\$\{?\w{0,40}(?:SERVER\w{0,40}\}?"? +[-\\]|BIN\w{0,40}\}?"? +(?:-m |-hf |--model|\\))"""
+)
+_PROGRAM = re.compile(r"""(?: +serve|(?:[-/]|\.(?:api|launch)_|(?:start|launch|run)_)server)(?=[\s"')};&]|\Z)""")
+_COMMAND_START = re.compile(r"""[;&|(`]|(?<![^\s=])["']|\) """)
+_LEADS_TO_PROGRAM = re.compile(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else|do|if|srun|docker)\Z|[$/.{{-]|\w+\+?=")
 
 
 def may_hold(path: str) -> bool:
-    return path.endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None
+    return (path.endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None) and not _TEST.search(path)
 
 
 def is_shell_script(name: str, text: str) -> bool:
     return _SHEBANG.match(text) is not None if text.startswith("#!") else name.endswith(_SUFFIXES)
 
 
+@lru_cache(maxsize=32)
 def may_start_server(text: str) -> bool:
     """A quick look, which spares most of a repository's scripts from being parsed."""
-    for match in _STARTS_SERVER.finditer(text):
-        before = text[max(match.start() - _LONGEST_LINE_START, 0) : match.start()].rpartition("\n")[2]
-        if not _ONLY_TALKS.match(before) and (match[0] != "run" or _RUNS_CONTAINER.search(before)):
-            return True
-    return False
+    document_end, starts_container = "", False
+    for line in map(str.strip, text.splitlines()):
+        if document_end:
+            document_end = "" if line == document_end else document_end
+        elif not line.startswith("#"):
+            if _CLUE.search(line):
+                commands = [command for command in _SEPARATOR.split(line) if not _ONLY_TALKS.match(command)]
+                starts_container = starts_container or any(map(_STARTS_CONTAINER.search, commands))
+                if any(map(_starts_server, commands)):
+                    return True
+            if "<<" in line and "((" not in line and (document := _HERE_DOCUMENT.search(line)):
+                document_end = document[1]
+    return starts_container and any(
+        _CONTAINER_STAYS_UP.match(text, run.end() - len("run")) for run in _STARTS_CONTAINER.finditer(text)
+    )
+
+
+def _starts_server(command: str) -> bool:
+    """Whether a program named like a server stands where a command does, and not in a sentence."""
+    program = _PROGRAM.search(command)
+    words = _COMMAND_START.split(command[: program.start()])[-1].split() if program else []
+    if program and (
+        _LEADS_TO_PROGRAM.match(words[0]) if len(words) > 1 else not re.match("--|[A-Z][a-z]", "".join(words))
+    ):
+        return True
+    return _STARTS_UNNAMED.search(command) is not None
 
 
 def read(workspace: Workspace, file: File) -> Found:

@@ -17,6 +17,7 @@ from pinledger.launches.launch import Launch, Unresolved
 from pinledger.launches.script import is_shell_script, may_start_server
 from pinledger.launches.wrappers import WRAPPERS, unwrap
 from pinledger.readers.env import read_env
+from pinledger.readers.env.traps import LINE_LOST, VALUE_ALTERED
 from pinledger.readers.shell.expansion import Caller
 from pinledger.readers.shell.files import ScriptFile
 from pinledger.readers.shell.interpreter import Command, Shell
@@ -51,6 +52,7 @@ _CHORES = re.compile(
 _SERVING = re.compile(r"serve|\Astart\Z")
 _ASKS_ONLY = frozenset({"--help", "-h", "--version"})
 _USES_ARGUMENTS = re.compile(r"\$\{?[@*1-9]|\bfor \w+\s*(?:;|do\b)|getopts|\bsource\b|(?:^|[;\s])\. ")
+_RUNS_ARGUMENTS = re.compile(r'\bexec .{0,100}\$\{?@|\n"?\$@"?\s*\Z')
 _SERVER_LINE = re.compile(
     r"(?:^|[;&])[ \t]*(?:exec |nohup )?(?:python[\d.]* +-m +)?([\w./-]+[-_.]server\b|[\w./-]+ +serve\b)", re.MULTILINE
 )
@@ -73,7 +75,8 @@ def started_by(outer: Launch, workspace: Workspace) -> list[Launch]:
         found = _as_one(found) or [_Started(outer)]
     servers = [each for each in found if each.may_serve]
     in_turn = [each for each in servers if not each.is_detached]
-    main = next(iter(in_turn or servers or found[::-1]), None)
+    # A service's set-up comes before its server. In a script, new servers are added at the end.
+    main = (in_turn or servers or found)[0 if outer.runtime == "shell" else -1] if found else None
     taken: Counter[str] = Counter()
     launches = []
     for each in found:
@@ -98,6 +101,12 @@ def _program(launch: Launch) -> str:
     return (file_name(launch.argv[0]) if launch.argv else "") or "command"
 
 
+def _identity(launch: Launch) -> str:
+    """Tells `python -m a.server` from `python b.py`."""
+    serving = [word.value for word in launch.argv[:4] if _SERVING.search(word.value)]
+    return " ".join([_program(launch), *(serving[:1] if _program(launch).startswith("python") else [])])
+
+
 def _distinct(found: list[_Started]) -> list[_Started]:
     by_content: dict[object, _Started] = {}
     for each in found:
@@ -112,7 +121,7 @@ def _as_one(found: list[_Started]) -> list[_Started]:
     merged: dict[object, _Started] = {}
     for index, each in enumerate(found):
         launch = each.launch
-        key = _program(launch) if each.may_serve and not each.is_detached else index
+        key = _identity(launch) if each.may_serve and not each.is_detached else index
         first = merged.setdefault(key, each).launch
         if first is launch:
             continue
@@ -190,7 +199,8 @@ class _Follower:
             unresolved = [*launch.unresolved, Unresolved(text.value, text.unknown, text.span)]
             return [_Started(replace(launch, unresolved=unresolved))] if text.unknown else []
         if lost := _lost_arguments(text, rest):
-            launch = replace(launch, findings=[*launch.findings, lost])
+            is_reported = any(finding.span in [word.span for word in rest] for finding in launch.findings)
+            launch = launch if is_reported else replace(launch, findings=[*launch.findings, lost])
             if len(text.value.split()) == 1:
                 return self.follow(replace(launch, argv=words), folder, depth + 1)
         return self._read(launch, ScriptFile(rest[0] if rest else launch.argv[0], text), rest[1:], folder, depth)
@@ -198,10 +208,7 @@ class _Follower:
     def _script(
         self, launch: Launch, script: ScriptFile, arguments: list[Text], folder: Text | None, depth: int
     ) -> list[_Started]:
-        passes_on = (
-            re.search(r'^\s*(?:exec .*)?"?\$\{?@', script.text.value, re.MULTILINE) and depth + len(arguments) > 1
-        )
-        if not passes_on and not may_start_server(script.text.value):
+        if not may_start_server(script.text.value) and not (arguments and _RUNS_ARGUMENTS.search(script.text.value)):
             return []
         if folder is None and (path := checkout_path(script.path)):
             folder = in_checkout(posixpath.dirname(path), script.path.span)
@@ -244,7 +251,7 @@ class _Follower:
                 and not file.path.value.endswith("sh")
             ):
                 traps = read_env(file.text.span.file, "bash", launch.env).findings
-                findings += [trap for trap in traps if trap.rule in ("env-line-lost", "env-value-altered")]
+                findings += [trap for trap in traps if trap.rule in (LINE_LOST.id, VALUE_ALTERED.id)]
         is_partial = launch.env_is_partial or bool(shell.unread)
         return replace(
             launch, findings=findings, unresolved=unresolved, env_is_partial=is_partial, after_entrypoint=False

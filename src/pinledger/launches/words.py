@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pinledger.core.text import Text
-from pinledger.readers.shell.values import Cutter, Spread
+from pinledger.readers.shell.values import Masked, Spread
 
 Unescape = Callable[[str, int, str], tuple[str, int] | None]
 """Given the line, a backslash's place and the open quote: what the escape stands for and its length, or None."""
@@ -22,7 +22,7 @@ class Split(NamedTuple):
 
 def split_words(line: Text, unescape: Unescape) -> Split:
     """Quotes group and are removed, wherever in a word they stand."""
-    cutter = Cutter(line)
+    cutter = Masked(line)
     source, cut = cutter.source, cutter.cut
     words: list[list[Text]] = [[]]
     quote, opened, at = "", 0, 0

@@ -12,7 +12,7 @@ from pinledger.launches.launch import Found, Launch, Unresolved
 from pinledger.launches.llama_swap.groups import swap_groups
 from pinledger.launches.words import split_words
 from pinledger.readers.document import Mapping, Node, entries_at, items_at, node_at, text_at
-from pinledger.readers.shell.values import Cutter
+from pinledger.readers.shell.values import Masked
 
 UNKNOWN_MACRO = Rule(
     "llama-swap-macro",
@@ -117,7 +117,7 @@ class _Expander:
     def _replaced(self, pattern: re.Pattern[str], text: Text, replacement: Callable[[Text], Text]) -> Text:
         if not pattern.search(text.value):
             return text
-        cutter, parts, cursor = Cutter(text), [], 0
+        cutter, parts, cursor = Masked(text), [], 0
         self.left -= len(text.pieces)
         for match in pattern.finditer(cutter.source):
             parts += [cutter.cut(cursor, match.start()), replacement(cutter.cut(*match.span()))]

@@ -13,7 +13,7 @@ from pinledger.launches.launch import Launch, Unresolved
 from pinledger.launches.systemd.syntax import IGNORED, unescape, with_specifiers
 from pinledger.launches.words import split_words
 from pinledger.readers.env import read_env
-from pinledger.readers.shell.values import Cutter, Spread, file_name
+from pinledger.readers.shell.values import Masked, Spread, file_name
 from pinledger.readers.workspace import Workspace
 
 NOT_EXPANDED = Rule(
@@ -123,7 +123,7 @@ def _split(word: Text, launch: Launch) -> list[Text]:
 
 
 def _substituted(word: Text, launch: Launch, is_for_shell: bool) -> Text:
-    cutter, parts, cursor, size = Cutter(word), [], 0, 0
+    cutter, parts, cursor, size = Masked(word), [], 0, 0
     for match in _DOLLAR.finditer(cutter.source):
         typed = value = cutter.cut(*match.span())
         if match[0] == "$$":

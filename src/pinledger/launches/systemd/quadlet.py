@@ -49,7 +49,7 @@ def read_container(
     ]
     options += take_options(words("PodmanArgs"))
     launch = contained(host, image[-1], options, words("Exec", slice(-1, None)), workspace)
-    # The container runs in the service's own cgroup.
-    launch.container.memory_limit = launch.container.memory_limit or host.container.memory_limit
+    if launch.container.memory_limit is None:
+        launch.container.memory_limit = host.container.memory_limit  # it runs in the service's own cgroup
     launch.env_is_partial |= any("type=env" in secret.value for secret in values("Secret"))
     return launch

@@ -32,7 +32,6 @@ def read_unit(workspace: Workspace, file: File) -> Found:
         launch = Launch(unit.name.rpartition(".")[0], file.start, "systemd", [], container=Container(shm="unbounded"))
         starts = [s.value.span for s in settings if s.key in ("ExecStart", "Image") and s.value.span.file is file]
         launch.span = starts[-1] if starts else file.start
-        # A line that is cut off may hold the very word that shows this to be a server.
         found.findings += [finding for finding in findings if finding not in found.findings]
         found.launches += filter(None, [_read(launch, unit, settings, workspace)])
     return found
@@ -59,8 +58,9 @@ def _read(launch: Launch, unit: Unit, settings: list[Setting], workspace: Worksp
     for name in " ".join(line.value for line in service("UnsetEnvironment")).split():
         launch.env.pop(name, None)
     launch.env_is_partial |= bool(service("PassEnvironment")) or not (unit.is_whole or unit.name in _PACKAGED_COMMANDS)
-    limit = _size(launch, "MemoryMax", service("MemoryMax")) or _size(launch, "MemoryLimit", service("MemoryLimit"))
-    launch.container.memory_limit = None if limit and isinstance(limit.value, str) else limit
+    key = "MemoryMax" if service("MemoryMax") else "MemoryLimit"
+    limit = _size(launch, key, service(key))
+    launch.container.memory_limit = None if limit is None or isinstance(limit.value, str) else limit
     launch.container.memlock = _size(launch, "LimitMEMLOCK", service("LimitMEMLOCK"))
     if unit.name.endswith(".container"):
         from pinledger.launches.systemd.quadlet import read_container
@@ -76,7 +76,7 @@ def _read(launch: Launch, unit: Unit, settings: list[Setting], workspace: Worksp
 
 def _size(launch: Launch, key: str, lines: list[Text]) -> Input | None:
     knobs = [size_setting(key, line, launch.findings) for line in lines]
-    return next(filter(None, reversed(knobs)), None) if knobs else None
+    return next((knob for knob in reversed(knobs) if knob is not None), None)
 
 
 def _report_misplaced(launch: Launch, settings: list[Setting]) -> None:

@@ -24,7 +24,7 @@ def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:
     if key == "LimitMEMLOCK":
         text = text[: len(text.value.partition(":")[0])]
     knob = Input(key, "unlimited", text.span, typed=text)
-    if text.value in ("infinity", ""):
+    if text.value == "infinity":
         return knob
     if key != "LimitMEMLOCK" and re.fullmatch(r"[0-9.]+%", text.value):
         knob.value = Unknown("it is a share of the host's RAM", f"write {key}= as a size", UNITS["B"])
@@ -32,7 +32,9 @@ def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:
     terms = list(_TERM.finditer(text.value))
     powers = [_SUFFIXES.index(term[2] or "B") for term in terms]
     size = int(sum(Fraction(term[1].rstrip(".")) * 1024**power for term, power in zip(terms, powers, strict=True)))
-    is_valid = "".join(term[0] for term in terms) == text.value and powers == sorted(set(powers), reverse=True)
+    is_valid = (
+        terms and "".join(term[0] for term in terms) == text.value and powers == sorted(set(powers), reverse=True)
+    )
     if not is_valid or (not size and key != "LimitMEMLOCK"):
         findings.append(IGNORED.at(text.span, f"systemd skips this {key}=, so it sets no limit", _remedy(text.value)))
         return None

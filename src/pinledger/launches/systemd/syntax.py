@@ -10,7 +10,7 @@ from pinledger.core.findings import Finding, Rule
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.shell.escapes import C_ESCAPE, decode_escape
-from pinledger.readers.shell.values import Cutter
+from pinledger.readers.shell.values import Masked
 
 IGNORED = Rule(
     "systemd-setting-ignored",
@@ -95,7 +95,7 @@ def with_specifiers(text: Text, unit_name: str) -> tuple[Text, Text | None]:
     filled = {"%": "%", "p": prefix}
     if instance or not at_sign:
         filled |= {"n": unit_name, "N": stem, "i": instance, "I": instance.replace("-", "/")}
-    cutter, parts, cursor, invalid = Cutter(text), [], 0, None
+    cutter, parts, cursor, invalid = Masked(text), [], 0, None
     for match in _SPECIFIER.finditer(cutter.source):
         typed = cutter.cut(*match.span())
         if match[1] in filled:

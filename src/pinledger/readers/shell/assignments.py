@@ -144,7 +144,7 @@ def _declare_one(shell: Shell, name: str, given: Assignment | None, value: Value
     if is_local and shell.locals and name not in shell.locals[-1]:
         shell.locals[-1][name] = variable
         variable = Variable(None, exported=bool(variable and variable.exported))
-    variable = variable or Variable(None)
+    variable = variable or Variable(None, is_only_named=set(options) <= {"x", "r"})
     empty: Value = {} if "A" in options else () if "a" in options else None
     attributes = variable.attributes + "".join(letter for letter in options if letter in "ilun")
     variables[name] = variable._replace(

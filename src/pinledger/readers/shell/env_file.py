@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
+from pinledger.core.secrets import is_secret
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.readers.document import SYNTAX
@@ -77,7 +78,8 @@ def _read_lines(shell: Shell, lines: list[Block], env: EnvFile) -> None:
             rule = traps.LINE_LOST if shell.state.is_live else traps.REFUSED
             env.report(rule.at(finding.span, finding.message, finding.remedy), *(names if shell.state.is_live else ()))
         for part in shell.taken_as_empty:
-            message = f"nothing above sets {part.name}, so it is empty unless the caller sets it"
+            name = "the variable that this $ starts" if any(map(is_secret, names)) else part.name
+            message = f"nothing above sets {name}, so it is empty unless the caller sets it"
             env.report(traps.OUTSIDE_VALUE.at(part.typed.span, message), *names)
         for command in commands if not shell.findings else ():
             _report_command(shell, command, before, len(commands) > 1 and bool(shell.commands), env)

@@ -175,7 +175,7 @@ class Expander:
             if spread := next((word for word in reached if isinstance(word, Spread)), None):
                 return (None, True) if spread.unknown == FROM_CALLER else (_unknown(part, spread.unknown), False)
             return (reached[-1] if len(reached) == int(name[:9]) > 0 else None), False
-        if variable := self.state.variables.get(name):
+        if (variable := self.state.variables.get(name)) and not variable.is_only_named:
             return variable.value, False
         if own := {"0": self.name, "BASH_SOURCE": self.script, "PWD": self.state.folder}.get(name):
             return own, False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pinledger.core import limits
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.readers.shell.values import UNDECIDED, Spread, either_text, either_words, same
+from pinledger.readers.shell.values import UNDECIDED, Spread, either_text, either_words, known, same
 
 STEPS = 40_000
 """Words expanded for one launch, with the scripts that it runs."""
@@ -36,6 +36,8 @@ class Variable(NamedTuple):
     attributes: str = ""
     """The letters given to `declare`, such as `r` for read-only."""
     named_at: Span | None = None
+    is_only_named: bool = False
+    """True after a bare `export NAME`, which leaves the value to the caller."""
 
 
 @dataclass(slots=True)
@@ -71,7 +73,8 @@ def joined(states: Iterable[State]) -> State:
     result = live[0]
     for other in live[1:]:
         ours, theirs = result.variables, other.variables
-        for name in [name for name in ours | theirs if ours.get(name) is not theirs.get(name)]:
+        differing = [name for name, variable in theirs.items() if ours.get(name) is not variable]
+        for name in differing + sorted(ours.keys() - theirs.keys()):
             ours[name] = _either_variable(name, ours.get(name), theirs.get(name))
         if result.arguments is not other.arguments:
             result.arguments = tuple(either_words(result.arguments, other.arguments))
@@ -95,8 +98,18 @@ def _same_value(one: Value, other: Value) -> bool:
     return len(ours) == len(theirs) and all(map(same, ours, theirs))
 
 
+def _covers(variable: Variable, other: Variable | None) -> bool:
+    """Whether `variable` is already so unknown that it stands for `other` too."""
+    if not isinstance(variable.value, Text) or variable.value.unknown != UNDECIDED or known(variable.value):
+        return False
+    return not other or (other.exported <= variable.exported and not isinstance(other.value, tuple | dict))
+
+
 def _either_variable(name: str, one: Variable | None, other: Variable | None) -> Variable:
     present = [variable for variable in (one, other) if variable]
+    for variable in present:
+        if _covers(variable, other if variable is one else one):
+            return variable
     lead = present[-1]._replace(exported=any(variable.exported for variable in present))
     ours, theirs = (variable.value if variable else None for variable in (one, other))
     words = words_of(ours) + words_of(theirs)

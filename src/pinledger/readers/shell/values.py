@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import posixpath
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 
 from pinledger.core.source import Span
 from pinledger.core.text import Text
+from pinledger.readers.interpolation import Cutter
 
 UNDECIDED = "it depends on a condition that is only decided at run time"
 _CHECKOUT = "it depends on where the repository is checked out"
 _CHECKOUT_SHOWN = "<repo>"
 _WORD = re.compile(r"\S+")
 _FLAG = re.compile(r"--?[A-Za-z]")
+_HOLDS_FLAG = re.compile(r"(?:^|\s)--?[A-Za-z]")
 _MOST_FLAGS_COMPARED = 300
 
 
@@ -29,27 +30,14 @@ class Spread(Text):
         return cls(Text.unresolved(span, why, shown).pieces)
 
 
-class Cutter:
-    """Takes many slices of one long text."""
+class Masked(Cutter):
+    """A text to be parsed. What an outer layer left unresolved is not syntax, whatever it looks like."""
 
     def __init__(self, text: Text) -> None:
-        self._pieces = tuple(p._replace(text="?") if p.unknown and not p.text else p for p in text.pieces)
-        self._starts = [0, *accumulate(len(piece.text) for piece in self._pieces[:-1])]
-        self.source = masked(Text(self._pieces))
-        """What an outer layer left unresolved is not syntax, whatever it looks like."""
-
-    def cut(self, start: int, end: int) -> Text:
-        starts, pieces = self._starts, self._pieces
-        first = bisect_right(starts, start) - 1
-        piece, offset = pieces[first], starts[first]
-        if end - offset <= len(piece.text):
-            part = piece.cut(start - offset, end - offset)
-            return Text((part if part.text else part._replace(unknown=""),))
-        kept = [
-            pieces[i].cut(max(start - starts[i], 0), min(end - starts[i], len(pieces[i].text)))
-            for i in range(first, bisect_left(starts, end))
-        ]
-        return Text(tuple(kept) or (piece.cut(0, 0),))
+        if text.unknown:
+            text = Text(tuple(p._replace(text="?") if p.unknown and not p.text else p for p in text.pieces))
+        super().__init__(text)
+        self.source = masked(text)
 
 
 def known(text: Text) -> str:
@@ -91,12 +79,18 @@ def either_text(one: Text, other: Text) -> Text:
     """A value that is one of the two. The words that they share stay known."""
     if same(one, other):
         return one
-    words = [[text[slice(*word.span())] for word in _WORD.finditer(masked(text))] for text in (one, other)]
-    if max(map(len, words)) > 1:
-        shared = either_words(*words)
+    if len(one.pieces) == 1 and one.unknown and one.unknown != _CHECKOUT:
+        return one
+    if any(_HOLDS_FLAG.search(known(text)) for text in (one, other)):
+        shared = either_words(*map(_words, (one, other)))
         if any(word.unknown for word in shared):
             return Text.join(part for word in shared for part in (word, Text.placed(" ", word.span)))[:-1]
     return _either_word(one, other)
+
+
+def _words(text: Text) -> list[Text]:
+    source = Masked(text)
+    return [source.cut(*word.span()) for word in _WORD.finditer(source.source)]
 
 
 def _either_word(one: Text, other: Text) -> Text:

@@ -14,7 +14,7 @@ from pinledger.core.text import Text
 from pinledger.readers.document import SYNTAX
 from pinledger.readers.shell.escapes import C_ESCAPE, decode_escape
 from pinledger.readers.shell.syntax import Arithmetic, Block, Characters, Parameter, Part, Substitution, Word
-from pinledger.readers.shell.values import Cutter
+from pinledger.readers.shell.values import Masked
 
 NESTING = 40
 
@@ -37,7 +37,7 @@ _HOME = re.compile(r"~(?=[/: \t\n;&|)}]|$)")
 _HOME_IN_LIST = re.compile(r"(?<=:)~(?=[/:]|$)")
 
 
-class WordReader(Cutter, ABC):
+class WordReader(Masked, ABC):
     def __init__(self, text: Text, depth: int = 0) -> None:
         super().__init__(text)
         self.at = 0

@@ -1,0 +1,186 @@
+import json
+
+import pytest
+from launch_samples import launches, line, rules, variables
+
+
+def service(repo, entrypoint, files=None, **settings):
+    compose = {"services": {"llm": {"image": "example/vllm", "entrypoint": entrypoint, **settings}}}
+    return launches(repo, {"compose.yaml": json.dumps(compose).replace("$", "$$"), **(files or {})})
+
+
+def script(repo, text, files=None):
+    return launches(repo, {"run.sh": text, **(files or {})})
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "exec",
+        "nohup nice -n 5",
+        "/usr/bin/env -u X A=1",
+        "sudo -E -u llm",
+        "numactl -N 0 --membind=0",
+        "taskset -c 0-7",
+        "timeout -k 5 1h",
+        "tini -g --",
+        "uv run --with vllm --no-sync",
+        "conda run -n llm",
+        "stdbuf -oL",
+    ],
+)
+def test_wrappers_are_seen_through(repo, wrapper):
+    (launch,) = script(repo, f"{wrapper} vllm serve m --port 1 >log 2>&1\n")
+    assert (launch.name, line(launch)) == ("run", "vllm serve m --port 1")
+
+
+def test_sudo_drops_the_callers_variables(repo):
+    (launch,) = script(repo, "export A=1\nsudo B=2 ollama serve\n")
+    assert variables(launch) == {"B": "2"}
+
+
+@pytest.mark.parametrize("options", [["-c"], ["-lc"], ["-euo", "pipefail", "-c"], ["--login", "-c"]])
+def test_shell_arguments(repo, options):
+    entrypoint = ["/bin/bash", *options, 'pip install x && exec vllm serve "$0" "$@" -n $N', "m"]
+    (launch,) = service(repo, entrypoint, command=["--a", "1"], environment={"N": "4"})
+    assert (launch.name, line(launch), rules(launch)) == ("llm", "vllm serve m --a 1 -n 4", [])
+
+
+@pytest.mark.parametrize("text", ["vllm serve m", 'vllm serve m "$@"'])
+def test_arguments_that_a_script_loses(repo, text):
+    (launch,) = launches(repo, {"a.service": f"[Service]\nExecStart=sh -c '{text}' --enforce-eager\n"})
+    assert (line(launch), rules(launch)) == ("vllm serve m", ["shell-arguments-lost"])
+
+
+def test_two_ways_to_start_one_service_are_one_server(repo):
+    text = "if probe; then exec vllm serve m --a 1 --b 2; else exec vllm serve m --a 1 --b 3 --c; fi"
+    (launch,) = [each for each in service(repo, ["sh", "-c", text]) if each.name == "llm"]
+    assert line(launch) == "vllm serve m --a 1 --b ? ?"
+    assert [entry.what for entry in launch.unresolved] == ["<maybe --c>"]
+
+
+def test_set_up_does_not_take_the_servers_name_or_flags(repo):
+    found = service(repo, ["sh", "-c", "python patch_server.py --x; python -m sglang.launch_server --y"])
+    assert (found[-1].name, line(found[-1])) == ("llm", "python -m sglang.launch_server --y")
+
+
+def test_mounted_entrypoint_and_what_it_sources(repo):
+    files = {"bin/go": '#!/bin/sh\n. "$(dirname "$0")/lib.sh"\nexec vllm serve "$@" -n $N\n', "bin/lib.sh": "N=4\n"}
+    (launch,) = service(repo, ["/app/go"], files, command=["m"], volumes=["./bin:/app:ro"])
+    assert line(launch) == "vllm serve m -n 4"
+    assert launch.argv[-1].span.path == "bin/lib.sh"
+
+
+def test_script_in_an_image_is_not_guessed_from_its_name(repo):
+    (launch,) = service(repo, ["/go.sh"], {"go.sh": "vllm serve m\n"})
+    assert line(launch) == "/go.sh"
+
+
+def test_sourced_env_file_with_its_traps(repo):
+    text = 'HERE="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\nsource "$HERE/a.env"\nvllm serve m -n $N "$@"\n'
+    _, launch = script(repo, text, {"a.env": "N=4\nM = 2\n"})
+    assert (line(launch), launch.argv[4].origin, launch.span.line) == ("vllm serve m -n 4 ?", "env-file", 3)
+    assert (rules(launch), [entry.what for entry in launch.unresolved]) == (["env-line-lost"], ['"$@"'])
+
+
+def test_script_that_needs_its_caller(repo):
+    text = """
+        M="${M:-}"
+        [ -z "$M" ] && exit 1
+        case "${1:-help}" in
+          a) llama-server -m "$M" -c "${C:-8}" ;;
+          b) llama-server -m b ;;
+        esac
+    """
+    found = script(repo, text)
+    assert [(each.name, line(each), each.swap_group) for each in found] == [
+        ("run", "llama-server -m ? -c 8", "run"),
+        ("run/llama-server", "llama-server -m b", "run"),
+    ]
+
+
+def test_jobs_run_together(repo):
+    found = script(repo, "for p in 1 2 3; do vllm serve m --port $p & done; wait\n")
+    assert [(each.name, each.swap_group) for each in found] == [("run", None), ("run/vllm", None), ("run/vllm-2", None)]
+
+
+def test_no_phantoms(repo):
+    text = """
+        echo vllm serve m
+        pkill -f "vllm serve m"
+        pip install vllm
+        command -v llama-server
+        llama-server --help
+        unused() { vllm serve m; }
+        if false; then vllm serve m; fi
+        cat <<END
+        vllm serve m
+        END
+    """
+    assert repo.write({"run.sh": text}).json("scan")["servers"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "at", "cause"),
+    [
+        ("vllm serve m \\\n  --a 1\n  --b 2\n", 2, "no backslash"),
+        ("vllm serve m \\\n  # --a 1 \\\n  --b 2\n", 2, "comment ends"),
+        ("vllm serve m \\ \n  --b 2\n", 1, "a space"),
+        ("vllm serve m \\ # why\n  --b 2\n", 1, "a comment follows"),
+        ("vllm serve m \\\n\n  --b 2\n", 1, "blank line"),
+        ("docker run --gpus all \\\n  # -it \\\n  vllm/vllm-openai m\n", 2, "comment ends"),
+        ("#!/bin/sh\r\nvllm serve m \\\r\n  --b 2\r\n", 1, "Windows"),
+        ('vllm serve m --a "1\n', 1, "never closed"),
+    ],
+)
+def test_broken_lines_are_reported(repo, text, at, cause):
+    launch = script(repo, text.encode())[0]
+    (finding,) = launch.findings
+    assert (finding.severity, finding.span.line) == ("error", at)
+    assert cause in finding.message
+
+
+@pytest.mark.parametrize(
+    "text", ["vllm serve m \\\n  --a 1 \\\n  # --b 2\necho done\n", "vllm serve m --t 'a \\ \nb' --u a\\ b\n"]
+)
+def test_sound_lines_are_not(repo, text):
+    assert script(repo, text)[0].findings == []
+
+
+def test_docker_run(repo):
+    text = """
+        export T=1 HIDDEN=2
+        docker run -dit --rm --name llm --gpus '"device=0,2"' -m 16g --shm-size=2g --ulimit memlock=-1:-1 \\
+          -e A=1 --env-file a.env -eT --device /dev/kfd -v "$PWD/c.yaml:/c.yaml:ro" \\
+          -p 1:1 vllm/vllm-openai:v0.11.0 m -tp 2
+    """
+    (launch,) = script(repo, text, {"a.env": "A=0\nB=2\n", "c.yaml": ""})
+    box = launch.container
+    assert (line(launch), launch.after_entrypoint, box.image.value) == ("m -tp 2", True, "vllm/vllm-openai:v0.11.0")
+    assert (variables(launch), launch.mounts) == ({"A": "1", "B": "2", "T": "1"}, {"/c.yaml": "c.yaml"})
+    assert (box.memory_limit.value.low, box.shm_size.value.low, box.memlock.value) == (2**34, 2**31, "unlimited")
+    assert (box.gpu_ids, box.gpu_count.value.low, box.devices) == (("0", "2"), 2, ("/dev/kfd",))
+
+
+@pytest.mark.parametrize(
+    ("words", "image", "command", "shm"),
+    [
+        ("--ipc host --entrypoint sh a/b -c 'exec vllm serve m'", "a/b", "vllm serve m", "unbounded"),
+        ("$OPTIONS a/b:1 --model m", "a/b:1", "--model m", "unknown"),
+        ("$OPTIONS --rm a/b --model m", "a/b", "--model m", "unknown"),
+        ("$X --model m", "$X", "--model m", "default"),
+    ],
+)
+def test_where_the_image_stands(repo, words, image, command, shm):
+    (launch,) = script(repo, f"podman run --name a {words}\n")
+    assert (launch.container.image.value, line(launch), launch.container.shm) == (image, command, shm)
+
+
+def test_nothing_is_executed(repo):
+    script(repo, f"X=$(touch {repo.root}/ran)\ntouch {repo.root}/ran\nvllm serve m\n")
+    assert not (repo.root / "ran").exists()
+
+
+def test_script_that_runs_itself_ends(repo):
+    found = script(repo, "./run.sh a\n./run.sh b\n./run.sh c\nvllm serve m\n")
+    assert "vllm serve m" in map(line, found)

@@ -1,0 +1,69 @@
+from launch_samples import launches, line, rules, variables
+
+PRESETS = """
+    version = 1
+    [*]
+    c = 4096
+    flash-attn = on
+    jinja = true
+    [a]
+    model = a.gguf ; note
+    LLAMA_ARG_CTX_SIZE = 8192
+    mmap = false
+    mlock = 0
+    load-on-startup = true
+    [b]
+    ngl = 1
+    no-mmap = false
+"""
+
+
+def test_each_section_is_a_server(repo):
+    a, b = launches(repo, {"models.ini": PRESETS})
+    assert line(a) == "llama-server --flash-attn on --jinja --model a.gguf --no-mmap"
+    assert variables(a) == {"LLAMA_ARG_CTX_SIZE": "8192"}
+    assert line(b) == "llama-server -c 4096 --flash-attn on --jinja -ngl 1 --mmap"
+    assert (b.name, b.span.line, b.argv[2].editable.line, b.swap_group) == ("b", 12, 3, None)
+
+
+def test_routers_own_flags_win(repo):
+    router = (
+        "docker run --gpus all -m 8g a/llama.cpp --port 1 --models-preset /models.ini --models-max 1 --ctx-size 16\n"
+    )
+    _, b = launches(repo, {"models.ini": PRESETS, "run.sh": router})
+    assert line(b) == "llama-server --flash-attn on --jinja -ngl 1 --mmap --ctx-size 16"
+    assert (b.swap_group, b.container.memory_limit.value.low) == ("router", 2**33)
+
+
+def test_presets_in_a_config_map(repo):
+    manifest = """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: presets}
+        data:
+          models.ini: |
+            [a]
+            ctx-size = 8
+        ---
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: llm}
+        spec:
+          containers:
+            - name: llm
+              image: ghcr.io/ggml-org/llama.cpp:server
+              args: [--models-preset, /c/models.ini]
+              volumeMounts: [{name: c, mountPath: /c}]
+          volumes: [{name: c, configMap: {name: presets}}]
+    """
+    _, model = launches(repo, {"pod.yaml": manifest})
+    assert (model.name, line(model), model.argv[-1].span.line) == ("llm/a", "llama-server --ctx-size 8", 7)
+
+
+def test_indented_key_is_refused(repo):
+    (launch,) = launches(repo, {"models.ini": "[a]\n  ctx-size = 8\n"})
+    assert rules(launch) == ["syntax"]
+
+
+def test_other_ini_files_are_left_alone(repo):
+    assert launches(repo, {"tox.ini": "[llama]\nmodel = a\n"}) == []

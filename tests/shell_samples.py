@@ -1,0 +1,41 @@
+"""Shell text with the arguments that bash gives to the last `app` in it. tests/real checks them against bash."""
+
+ARGUMENTS = [
+    (r"""app a"b c"'d e'\ f "" x""", ["ab cd e f", "", "x"]),
+    ("app a\\\nb \\\n  c", ["ab", "c"]),
+    (r'app "a\$b \q \\ \"" ' + r"$'x\ty\x41'", ['a$b \\q \\ "', "x\tyA"]),
+    ("app a `# note` \\\n b # c", ["a", "b"]),
+    ('a=1 b=2 e=3; app $a/$b-c"d"$e', ["1/2-cd3"]),
+    ("A=1 B=2\nC=3\napp $A$B$C", ["123"]),
+    ('X=" -a  1 "; E=; app $X "$X" $E "$E" p${X}q', ["-a", "1", " -a  1 ", "", "p", "-a", "1", "q"]),
+    ("X='--j \"a b\"'; app $X", ["--j", '"a', 'b"']),
+    ('app ${U:-a b} "${U:-a b}" ${U:+x} ${U-"c d"} "${U:-}"', ["a", "b", "a b", "c d", ""]),
+    ('S=1; E=; app ${S:+--s "$S"} ${E:-d} ${E-d} ${E+set} ${N:=4} $N', ["--s", "1", "d", "set", "4", "4"]),
+    ("M=org/a.b.gguf; app ${M##*/} ${M%.*} ${M%%.*} ${M//./_} ${M/#org/x} ${#M}", [
+        "a.b.gguf", "org/a.b", "org/a", "org/a_b_gguf", "x/a.b.gguf", "12"]),
+    ("M=abcd; app ${M:1:2} ${M: -1} ${M^^} ${M^}; ", ["bc", "d", "ABCD", "Abcd"]),
+    ("A=B; B=3; app ${!A}", ["3"]),
+    ("N=4; app $((N*1024)) $((010)) $((7/2)) $((-7%3)) $((2**3**2)) $((N>2?1:0)) $((10#08))", [
+        "4096", "8", "3", "-1", "512", "1", "8"]),
+    ("N=1; ((N++)); let N*=3; ((0 && (N=9))); app $N", ["6"]),
+    ('A=(a "b c"\n # no\n d); A+=(e); A[0]=z; app "${A[@]}" ${#A[@]} ${A[1]} "${A[*]}" "${A[@]:2}"', [
+        "z", "b c", "d", "e", "4", "b", "c", "z b c d e", "d", "e"]),
+    ('A=(); B=(1 "2 3"); app "${A[@]}" ${A[@]+"${A[@]}"} ${B[@]+"${B[@]}"} "x${B[@]}y"', ["1", "2 3", "x1", "2 3y"]),
+    ("declare -A M=([a]=1 [b]=2); M[c]=3; K=b; app ${M[$K]} ${M[c]} ${M[z]:-d}", ["2", "3", "d"]),
+    ('set -- a "b c" d; shift; app "$@" $# "$1" "${3:-e}" "${@:2}"', ["b c", "d", "2", "b c", "e", "d"]),
+    ('set -euo pipefail; set -- ; app "$@" "$*"', [""]),
+    ('f() { local X=$1; Y=$X; return 0; Y=no; }; X=out; f in; app $X $Y', ["out", "in"]),
+    ("f() { [ $1 = a ]; }; if f b; then X=1; elif f a; then X=2; else X=3; fi; app $X", ["2"]),
+    ('X=a; [ -n "$X" -a "$X" != b ] && Y=1 || Y=2; [[ $X == b* || ! -z $X ]] && Z=1; app $Y $Z', ["1", "1"]),
+    ("[[ v12 =~ ^v([0-9]+)$ ]] && app ${BASH_REMATCH[1]}", ["12"]),
+    ('case 12 in ""|*[!0-9]*) X=no;; 1*) X=a;& z) X+=b;; *) X=c;; esac; app $X', ["ab"]),
+    ("A=(); for n in 1 2 3 4; do [ $n = 2 ] && continue; [ $n = 4 ] && break; A+=($n); done; app ${A[@]}", ["1", "3"]),
+    ("S=0; for ((i=0;i<4;i++)); do S=$((S+i)); done; until [ $S -gt 7 ]; do S=$((S+1)); done; app $S", ["8"]),
+    ('set -- -c 9 -v; while [ $# -gt 0 ]; do case $1 in -c) C=$2; shift;; esac; shift; done; app $C', ["9"]),
+    ("X=1; (X=2); X=3 | true; X=4 true; app $X", ["1"]),
+    ('app {a,b}c {1..3} {"k":1,"j":2} {x} "{a,b}"', ["ac", "bc", "1", "2", "3", "k:1", "j:2", "{x}", "{a,b}"]),
+    ('IFS=, read -ra A <<< "1,,3"; IFS=:; P=a:b; app "${A[@]}" $P', ["1", "", "3", "a", "b"]),
+    ("cat >/dev/null <<'E'\napp no\nE\napp 2>&1 a </dev/null b", ["a", "b"]),
+    ("C=\"app 'a b' c\"; eval \"$C\"", ["a b", "c"]),
+    ("X=1; unset X; export Y=2 Z=3; declare -i N=2+3; app ${X:-gone} $Y$Z $N", ["gone", "23", "5"]),
+]  # fmt: skip
