@@ -45,7 +45,8 @@ def _llama_options(head: re.Match[str], parameters: str, body: str, cache_types:
             negations += [name.replace("LLAMA_ARG_", "LLAMA_ARG_NO_") for name in variables if "LLAMA_ARG_" in name]
             yield Option(negations, knob, "off", "none")
         return
-    kind, arity, choices = "text", "one", ()
+    kind, arity = "text", "one"
+    choices: tuple[str, ...] = ()
     if parameters.count(",") == 2:
         arity = "two"
     elif re.search(r"push_back|emplace_back|\.insert\(|overrides", body):

@@ -190,6 +190,8 @@ def vllm(root: Path) -> Iterator[Option]:
             if spellings := _spellings(call):
                 spellings += ["-O"] * ("--optimization-level" in spellings)  # rewritten before parsing
                 yield from _options(spellings, keywords, inverses)
+    for spelling in re.findall(r'\("(--[\w-]+)", (?:str|bool)\),', text):  # deprecated flags, added in a loop
+        yield from _options([spelling], {})
     for name in source.fields("FrontendArgs"):
         yield from _options(
             [f"--{name.replace('_', '-')}"], declared("FrontendArgs", name, "frontend_kwargs"), inverses

@@ -76,6 +76,7 @@ def test_a_file_named_after_an_equals_sign_is_never_loaded(configured):
     [
         ("max-model-lenght: 1", VLLM, "error flag-unknown"),
         ("max-num-seqs:", VLLM, "error value-refused"),
+        ("enforce-eager:", VLLM, "error argument-malformed"),
         ("- a", VLLM, "error value-refused"),
         ("a: [", VLLM, "error syntax"),
         ("speculative-config: {method: ngram}", "vllm/vllm-openai:v0.15.0", "error value-refused"),

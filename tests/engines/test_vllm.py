@@ -155,3 +155,21 @@ def test_the_rest_of_a_secret_is_not_quoted():
 def test_too_many_arguments_are_refused():
     found = server("m " + "-tp 2 " * 5000, VLLM)
     assert (raised(found), value(found, "ranks")) == (["error input-over-limit"], UNKNOWN)
+
+
+def test_a_flag_on_one_branch_of_a_script_leaves_only_its_own_knob_unknown(repo):
+    repo.write(
+        {"run.sh": 'A=()\nif [ -e /x ]; then A=(--max-num-seqs 2); fi\nvllm serve m --max-num-seqs 4 "${A[@]}"\n'}
+    )
+    (found,) = repo.json("scan")["servers"]
+    assert [found["knobs"][name]["value"] for name in ("slots", "ranks")] == [None, 1]
+
+
+def test_a_message_about_a_secrets_flag_is_not_masked(repo):
+    repo.write({"run.sh": "vllm serve m --api-key --port 80\n"})
+    assert [finding["message"] for finding in repo.findings()] == ["`--api-key` has no value"]
+
+
+def test_a_mistake_that_the_files_reader_reports_is_not_reported_again(repo):
+    repo.write({"compose.yaml": f"services:\n  a:\n    image: {VLLM}\n    command: >\n      m \\\n      --port=80\n"})
+    assert len(repo.findings()) == 1

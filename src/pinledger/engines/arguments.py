@@ -14,6 +14,7 @@ from pinledger.core.text import Text
 from pinledger.engines.flags import Flag, knob_name
 from pinledger.engines.judging import quoted
 from pinledger.engines.reading import Given, Reading
+from pinledger.launches.launch import Unresolved
 
 MALFORMED = Rule(
     "argument-malformed",
@@ -29,6 +30,7 @@ STRAY = Rule(
 )
 MOST_WORDS = 10_000
 _NEGATIVE = re.compile(r"-[0-9]+|-[0-9]*\.[0-9]+")
+_MAYBE = re.compile(r"<maybe (-[^<>]*)>")
 _LONG = re.compile(r"--[a-z]")
 _JOINED = re.compile(r"\s*(--?[A-Za-z][\w.-]*)(?:\s|\Z)|\s+(--?[A-Za-z][\w.-]*)=")
 _TRUTH_WORDS = {"true": True, "1": True, "on": True, "yes": True, "false": False, "0": False, "off": False, "no": False}
@@ -154,6 +156,9 @@ class _Reader:
             self.position += 1
             if self._is_joined(word):
                 switch, excusing = None, True
+            elif word.value[:1] == "<" and word.unknown and (maybe := _MAYBE.fullmatch(word.value)):
+                self._read_maybe(word, maybe[1].split(","))
+                switch, excusing = None, True
             elif _is_flag(word.value) and not (parts := _split(word))[0].unknown:
                 flag = self._read_flag(word, *parts)
                 switch = flag if flag and flag.arity == "none" else None
@@ -226,6 +231,15 @@ class _Reader:
                 self.reading.report(MALFORMED, word.span, message, "put a space in place of =", self._severity())
             (self.found.dotted if dot else self.found.givens).append(Given(flag, name, values))
         return flag
+
+    def _read_maybe(self, word: Text, spellings: list[str]) -> None:
+        """Flags that a script passes on one branch only. Their knobs are unknown, and no others."""
+        flags = [self.reading.table.get(spelling.partition(".")[0].replace("_", "-")) for spelling in spellings]
+        if any(flag is None or flag.knob in ("config", "models_preset") for flag in flags):
+            self.reading.leave_open(word.value, word.unknown, word.span)
+            return
+        self.reading.server.unresolved.append(Unresolved(word.value, word.unknown, word.span))
+        self.found.givens += [Given(flag, word, [word]) for flag in flags if flag]
 
     def _read_unknown(self, flag: Flag, name: Text, attached: Text | None) -> None:
         """It is taken to have a value if one follows."""

@@ -89,7 +89,9 @@ def _words(reading: Reading, config: Mapping, style: Style) -> Iterator[Text]:
         name = Text.placed(f"--{key}", config.key_spans[key])
         flag = reading.table.get(f"--{key.replace('_', '-')}")
         truth = _TRUTH.get(node.raw.lower()) if isinstance(node, Scalar) and node.plain else None
-        if isinstance(node, Sequence) and style.spreads_lists:
+        if isinstance(node, Scalar) and node.value is None and flag and flag.arity == "none":
+            reading.report(MALFORMED, name.span, f"`{key}` has no value", "write true, or remove the line")
+        elif isinstance(node, Sequence) and style.spreads_lists:
             yield from (name, *map(_value, node.items)) if node.items else ()
         elif not isinstance(node, Scalar) and not style.dumps_json:
             yield from (name, Text.placed(str(to_plain(node)), node.span))

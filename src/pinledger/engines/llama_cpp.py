@@ -138,6 +138,8 @@ def _slots(reading: Reading) -> Formula:
             reading.assume("parallel", CHANGING)
             return lift(CHANGING)
         is_auto = is_auto and reading.since(*ONE_SLOT_MEANS_AUTO)
+    if "parallel" in knobs and given is None:
+        reading.assume("kv_unified", Unknown("it is on if the slots turn out to be automatic", "set it"))
     if not is_auto:
         reading.assume("parallel", 1)
         return knobs["parallel"]
@@ -161,7 +163,7 @@ def _window(reading: Reading, slots: Formula) -> Formula | Unknown:
         if "kv_unified_per_slot" in knobs and reading.number("kv_unified_per_slot") != 0
         else None
     )
-    if cap is not None and context.value is FITTED:
+    if cap is not None and context.value == FITTED:
         return cap
     if (size := reading.number("ctx_size")) is not None and size <= 0:
         return FROM_THE_MODEL

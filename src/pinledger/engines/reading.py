@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from pinledger.core.findings import Label, Rule, Severity
 from pinledger.core.formulas import Dial, Input, Named, Operand, lift
 from pinledger.core.quantities import PLAIN, Quantity
+from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Origin, Text
 from pinledger.core.values import Unknown, Value
@@ -28,6 +30,7 @@ SETTING_IGNORED = Rule(
     "keep only the setting that is meant",
 )
 _NO_KNOB = Knob()
+_FLAG = re.compile(r"(?<![\w'-])--[\w-]+(?![\w-]| \*\*\*)")
 
 
 class Given(NamedTuple):
@@ -82,6 +85,10 @@ class Reading:
         severity: Severity | None = None,
         related: Sequence[Label] = (),
     ) -> None:
+        if any(found.severity == "error" and _touches(found.span, span) for found in self.launch.findings):
+            return  # the file's own reader has named the cause
+        # Output masks whatever follows a secret's flag, unless the flag is set off.
+        message = _FLAG.sub(lambda flag: f"`{flag[0]}`" if is_secret(flag[0]) else flag[0], message)
         self.server.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
 
     def leave_open(self, what: str, why: str, span: Span) -> None:
@@ -171,6 +178,10 @@ class Reading:
         typed_together = first.name.origin == second.name.origin == "literal"
         related = [Label(after.span, "this one counts")]
         self.report(SETTING_IGNORED, before.span, message, "", "warning" if typed_together else "note", related)
+
+
+def _touches(one: Span | None, other: Span) -> bool:
+    return one is not None and one.file is other.file and one.start <= other.end and other.start <= one.end
 
 
 @lru_cache(maxsize=1024, typed=True)

@@ -99,35 +99,43 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     start = named = _by_program(launch.argv)
     if start is None and image is not None and launch.after_entrypoint:
         start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch.argv)
+    elif start is None and launch.argv and launch.argv[0].unknown:
+        start = named = _by_unresolved_program(launch.argv)
     if start is None or any(word.value.partition("=")[0] in _NOT_SERVING for word in start.words):
         return None
     module = _module(start.row.module)
-    reading = Reading(
-        module.ENGINE, launch, _build(module.ENGINE, launch, build) if start.row is owner else Build(), workspace
-    )
-    reading.has_own_entrypoint = not named and not reading.build.is_official
-    first = launch.argv[0] if launch.argv else None
-    if first is None and reading.has_own_entrypoint and start.row.signature:
+    build = _as_launched(build, module.ENGINE, launch) if start.row is owner else Build()
+    reading = Reading(module.ENGINE, launch, build, workspace)
+    reading.has_own_entrypoint = not named and not build.is_official
+    if not launch.argv and reading.has_own_entrypoint and start.row.signature:
         reading.leave_open("the image's own command", "it is not in this file", reading.home)
-    elif first and launch.after_entrypoint and start.row is owner and start.row.entrypoint:
-        is_shell = _SHELL.fullmatch(first.value) is not None
-        if named or is_shell:
-            message = f"the image's entrypoint starts {reading.engine.title}, so `{first.value}` becomes its argument"
-            reading.report(STRAY, first.span, message, "remove the program from the command, or make it the entrypoint")
-        if is_shell and not named:
-            reading.doubt, start = "the command does not reach the server", start._replace(words=[])
+    elif launch.argv and launch.after_entrypoint and build.is_official and start.row.entrypoint:
+        start = _without_second_program(reading, start, is_named=named is not None)
     module.read(reading, start.program, start.words)
     return reading.server
 
 
-def _build(engine: Engine, launch: Launch, build: Build) -> Build:
-    """An official image's build, as far as this launch leaves it as it is."""
-    if build.version and len(build.version) != len(engine.history.versions[0]):
-        return Build(is_official=True)  # numbered in another way than the tables
-    text = launch.span.file.text
-    if any(_ENGINE_FILES.search(target) for target in launch.mounts) or (
-        " install " in text and _REINSTALL.search(text)
-    ):
+def _without_second_program(reading: Reading, start: _Start, is_named: bool) -> _Start:
+    """Reports a command that starts with a program, though the image's entrypoint has already started the server."""
+    first = reading.launch.argv[0]
+    if not is_named and not _SHELL.fullmatch(first.value):
+        return start
+    message = f"the image's entrypoint starts {reading.engine.title}, so `{first.value}` becomes its argument"
+    reading.report(STRAY, first.span, message, "remove the program from the command, or make it the entrypoint")
+    if is_named:
+        return start
+    reading.doubt = "the command does not reach the server"
+    return start._replace(words=[])
+
+
+def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
+    """An official image's build, as far as this launch shows it and leaves it as it is."""
+    image, text = launch.container.image, launch.span.file.text
+    is_comparable = build.version is None or len(build.version) == len(engine.history.versions[0])
+    if (image is not None and image.unknown) or not is_comparable:
+        return Build(is_official=True)
+    is_reinstalled = " install " in text and _REINSTALL.search(text) is not None
+    if is_reinstalled or any(_ENGINE_FILES.search(target) for target in launch.mounts):
         return build._replace(is_patched=True)
     return build
 
@@ -158,18 +166,29 @@ def _by_program(argv: list[Text]) -> _Start | None:
     names = [word.value.rpartition("/")[2] for word in argv[:12]]
     # An interpreter or a runner has options of its own, and then the program.
     is_wrapped = _PYTHON.fullmatch(names[0]) or (names[0] in _RUNNERS and _RUNNERS[names[0]] in ("", *names[1:2]))
-    for index, name in enumerate(names if is_wrapped or argv[0].unknown else names[:1]):
+    for index, name in enumerate(names if is_wrapped else names[:1]):
         bare = _BUILD_MARKS.sub("", name)
         for length, program in enumerate((bare, " ".join([bare, *names[index + 1 : index + 2]])), 1):
             if program in _BY_PROGRAM:
                 return _Start(_BY_PROGRAM[program], program, argv[index + length :])
         if name.endswith(".py") or name == "-c":
             break
-    if argv[0].unknown and len(argv) > 1 and argv[1].value.startswith("-"):
-        # A program in a variable shows by its flags. Only a server has a port.
-        flags = {word.value for word in argv}
-        rows = (row for row in ROWS if "--port" in flags and not flags.isdisjoint(row.signature))
-        return next((_Start(row, row.programs[0], argv[1:]) for row in rows if " " not in row.programs[0]), None)
+    return None
+
+
+def _by_unresolved_program(argv: list[Text]) -> _Start | None:
+    """The first word is a variable. It is a wrapper, an interpreter, or a server that shows by its flags."""
+    rest = argv[2:] if len(argv) > 1 and argv[1].value == "-m" else argv[1:]
+    if start := _by_program(rest):
+        return start
+    flags = {word.value for word in argv}
+    for row in ROWS:
+        subcommand = row.programs[0].split()[1:]
+        start_at = 1 + len(subcommand)
+        has_subcommand = [word.value for word in argv[1:start_at]] == subcommand
+        # Benchmarks and command-line clients share the flags, but have no port.
+        if "--port" in flags and has_subcommand and not flags.isdisjoint(row.signature):
+            return _Start(row, row.programs[0], argv[start_at:])
     return None
 
 

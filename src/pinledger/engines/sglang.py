@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 
+from pinledger.core.formulas import cases
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
@@ -78,11 +79,14 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
         reading.assume("hicache_ratio", Unknown("its default depends on --hicache-host-memory-mode", "set it", PLAIN))
     reading.fill_defaults()
     knobs = reading.knobs
-    ranks = knobs["tp_size"] * knobs["pp_size"]
+    replica = knobs["tp_size"] * knobs["pp_size"]
+    ranks = replica * knobs["dp_size"]
+    if "enable_dp_attention" in knobs:
+        # The data-parallel groups are then carved out of the tensor-parallel ranks.
+        ranks = cases(knobs["enable_dp_attention"], replica, ranks)
     reading.derive(
         window=knobs["context_length"],
         slots=knobs["max_running_requests"],
         gpu_fraction=knobs["mem_fraction_static"],
-        # With DP attention, the data-parallel groups are carved out of the tensor-parallel ranks.
-        ranks=ranks if reading.is_on("enable_dp_attention") else ranks * knobs["dp_size"],
+        ranks=ranks,
     )

@@ -166,10 +166,15 @@ def _force_chunked_prefill(reading: Reading) -> None:
 
 def _assume_extensible_cache(reading: Reading) -> None:
     knobs = reading.knobs
-    if "kv_cache_memory_bytes" in knobs or "num_gpu_blocks_override" in knobs or reading.is_on("enable_elastic_ep"):
+    rivals = [
+        knobs[name].value
+        for name in ("kv_cache_memory_bytes", "num_gpu_blocks_override", "enable_elastic_ep")
+        if name in knobs
+    ]
+    if any(value is not False and not isinstance(value, Unknown) for value in rivals):
         reading.assume("enable_extensible_kv_cache", False)
-    elif "kv_transfer_config" in knobs:
-        reading.assume("enable_extensible_kv_cache", Unknown("it depends on the KV connector", "set it"))
+    elif "kv_transfer_config" in knobs or any(isinstance(value, Unknown) for value in rivals):
+        reading.assume("enable_extensible_kv_cache", Unknown("another setting may turn it off", "set it"))
     reading.assume("enable_extensible_kv_cache", True)
     extensible = knobs["enable_extensible_kv_cache"].value
     if extensible is not False:
