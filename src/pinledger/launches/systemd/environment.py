@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Rule, nearest
@@ -22,6 +23,8 @@ NOT_EXPANDED = Rule(
     "ExecStart= is not read by a shell: only a whole-word $NAME and a plain ${NAME} are expanded.",
     "write ${NAME} for one argument and $NAME for several, and set defaults with Environment=",
 )
+REFERENCES = 300
+"""Dollar signs in one command."""
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _DOLLAR = re.compile(r"\$\$|\$\{([^}:]*)\}|(\$\{\w+:[^}]*\}|\$[A-Z_][A-Z0-9_]*\b|\$\()")
@@ -76,6 +79,8 @@ def read_environment_file(path: Text, launch: Launch, workspace: Workspace) -> N
 
 def expanded(words: list[Text], launch: Launch) -> list[Text]:
     """The arguments that systemd passes on. What it leaves as typed is a trap, unless a shell is to read it."""
+    if sum(word.value.count("$") for word in words) > REFERENCES:
+        raise limits.OVER_LIMIT.error(words[0].span, f"the command uses more than {REFERENCES} variables")
     argv: list[Text] = []
     is_for_shell, size = False, 0
     for word in words:
@@ -97,6 +102,10 @@ def _bound(size: int, word: Text) -> None:
         raise limits.OVER_LIMIT.error(word.span, f"the command grows past {limits.EXPANDED_CHARACTERS:,} characters")
 
 
+def _meant(name: str, launch: Launch) -> str | None:
+    return nearest(name, islice(launch.env, REFERENCES), cutoff=0.85)
+
+
 def _value(name: str, typed: Text, launch: Launch) -> Text | None:
     if name in launch.env:
         return launch.env[name].coming_from("variable")
@@ -113,7 +122,7 @@ def _split(word: Text, launch: Launch) -> list[Text]:
         return []
     value = _value(name, word, launch)
     if value is None:
-        if meant := nearest(name, launch.env, cutoff=0.85):
+        if meant := _meant(name, launch):
             message = f"nothing sets {name}, so this word is dropped"
             launch.findings.append(NOT_EXPANDED.at(word.span, message, f"did you mean {meant}?", severity="warning"))
         return []
@@ -129,7 +138,7 @@ def _substituted(word: Text, launch: Launch, is_for_shell: bool) -> Text:
         if match[0] == "$$":
             value = typed[1:]
         elif match[2] and not is_for_shell:
-            shown = "${...:...}" if ":" in match[0] else match[0]
+            shown = re.sub(":.*", ":...}", match[0])  # the default may be a secret
             launch.findings.append(NOT_EXPANDED.at(typed.span, f"systemd passes {shown} on as typed"))
             value = Text.unresolved(typed.span, "systemd does not expand it", typed.value)
         elif not match[2]:
@@ -141,7 +150,7 @@ def _substituted(word: Text, launch: Launch, is_for_shell: bool) -> Text:
 
 
 def _unset(name: str, typed: Text, launch: Launch, is_for_shell: bool) -> Text:
-    meant = nearest(name, launch.env, cutoff=0.8)
+    meant = _meant(name, launch)
     remedy = "write $$ for a $ that the shell should see" if is_for_shell else "set it with Environment="
     message = f"nothing sets {name}, so systemd puts nothing in its place"
     launch.findings.append(
