@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NoReturn
 
 from pydantic import ConfigDict, PlainValidator
 
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Formula, Name, Named, Operand, lift
+from pinledger.core.formulas import Formula, Name, Named, Operand, lift, spell_path
 from pinledger.core.guards import Guard
 from pinledger.core.parsing import parse_formula
 from pinledger.core.quantities import UNITS
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError, Value
 from pinledger.ledger.entries import Broken, Entry
+from pinledger.ledger.figures import Figure
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.spec import Strict
+from pinledger.ledger.supposing import supposing
 from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.readers import document
 
 
 def _as_formula(given: Any) -> Formula:
@@ -27,6 +31,8 @@ def _as_formula(given: Any) -> Formula:
 
 Expression = Annotated[Formula, PlainValidator(_as_formula)]
 """A parameter that the ledger gives as formula text."""
+Place = Entry | tuple[str | int, ...] | None
+"""An entry of a source, a path to one of the module's own parameters, or None for its `use:` line."""
 
 
 class RuleParameters(Strict):
@@ -45,11 +51,15 @@ class Builder:
         """Formula text, as a ledger would write it."""
         return parse_formula(text)
 
-    def value(self, name: str, formula: Operand, *, unit: str | None = None, note: str = "") -> Formula:
+    def value(
+        self, name: str | tuple[str | int, ...], formula: Operand, *, unit: str | None = None, note: str = ""
+    ) -> Formula:
         """Adds a value to the report and the pins, and gives it back for use in further formulas.
 
-        With `unit` it is shown in that unit, and must be of that kind.
+        With `unit` it is shown in that unit, and must be of that kind. A name in parts, such as
+        `("free", "gpu-0")`, is spelt so that a formula can use it: `free["gpu-0"]`.
         """
+        name = name if isinstance(name, str) else spell_path(name)
         name = f"{self._prefix}.{name}" if self._prefix else name
         value = Named(name, lift(formula), self._used_at, UNITS[unit] if unit else None, note)
         self._ledger.define(value)
@@ -64,14 +74,31 @@ class Builder:
         remedy: str = "",
         after_boot: bool = False,
         severity: Literal["error", "warning"] = "error",
+        at: Place = None,
     ) -> None:
-        """In `message`, `{by}` is the shortfall, and `{left}` and `{right}` are the values compared."""
+        """In `message`, `{by}` is the shortfall, and `{left}` and `{right}` are the values compared.
+
+        A finding that has no knob to point at points `at` this place.
+        """
         id = f"{self._prefix}-{id}" if self._prefix else id
-        self._ledger.require(Guard(id, lift(that), self._used_at, message, remedy, after_boot, severity))
+        span = self._span(at)
+        self._ledger.require(Guard(id, lift(that), span, message, remedy, after_boot, severity))
 
     def evaluate(self, formula: Operand) -> Value:
         """Its value now, for deciding which values and guards to add. Keep all arithmetic in formulas."""
         return self._ledger.evaluator.value(lift(formula), self._used_at)
+
+    def inputs(self, formula: Formula) -> list[Figure]:
+        """The knobs, facts and observations that it rests on. The values that it names must be defined by now."""
+        return [Figure(leaf) for leaf in self._ledger.evaluator.inputs(formula)]
+
+    def supposing(self, formula: Formula, settings: Mapping[str, Operand]) -> Formula:
+        """`formula` with these names replaced, inside the values that it uses too. They need not be defined."""
+        return supposing(formula, settings, self._ledger, self._used_at)
+
+    def servers_on(self, card: str) -> list[Entry]:
+        """The servers that `host.gpus.CARD.runs` lists."""
+        return [server for known in self._ledger.host.cards if known.name == card for server in known.runs]
 
     def entries(self, path: Formula | str) -> list[Entry]:
         """What a path such as `serves.serve[*]` selects. Under a `[*]`, an item that lacks a key is left out."""
@@ -86,6 +113,15 @@ class Builder:
             raise InputError  # the source has a finding of its own
         return found
 
-    def refuse(self, message: str, remedy: str, at: Entry | None = None) -> NoReturn:
-        """Stops with an error about the ledger's input, at an entry's line or else at the `use:` line."""
-        raise INVALID_LEDGER.error((at and at.span) or self._used_at, message, remedy)
+    def refuse(self, message: str, remedy: str, at: Place = None) -> NoReturn:
+        """Stops with an error about the ledger's input."""
+        raise INVALID_LEDGER.error(self._span(at), message, remedy)
+
+    def _span(self, at: Place) -> Span:
+        if not isinstance(at, tuple):
+            return (at and at.span) or self._used_at
+        uses = (("rules", index) for index in range(len(self._ledger.spec.rules)))
+        use = next(use for use in uses if self._ledger.node(*use, "use").span == self._used_at)
+        parent = self._ledger.node(*use, "with", *at[:-1])
+        key = parent.key_spans.get(str(at[-1])) if isinstance(parent, document.Mapping) else None
+        return key or self._ledger.node(*use, "with", *at).span
