@@ -1,0 +1,91 @@
+"""The files that a server reads again and again, against the page cache that was measured under its RAM budget."""
+
+import re
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from pinledger.api import Builder, Expression, Formula, Quantity, RuleParameters, Unknown, cases, depending_on, total
+
+MOST_CHOICES = 64
+_MEM_AVAILABLE = re.compile(r"(?<!not )(?<!never )(?<!than )mem_?available", re.IGNORECASE)
+
+
+class Parameters(RuleParameters):
+    files: dict[str, Expression] = Field(min_length=1)
+    """The parts of the file set."""
+    margin: Expression
+    cache: Expression
+    """An observation, or a fact whose `under:` names the budget."""
+    budget: Expression
+    """The RAM that the server holds for itself, and so takes from the page cache."""
+    also_under: list[Expression] = []
+    """Other knobs whose change makes an observed cache stale."""
+    knob: Expression | None = None
+    choices: list[Expression] = Field([], max_length=MOST_CHOICES)
+    """Settings of `knob` to work the file set out for."""
+    settle: Literal["after-boot"] | None = None
+    """Lets the guard be owed until the cache is observed."""
+
+    @model_validator(mode="after")
+    def _has_knob_with_choices(self) -> "Parameters":
+        if (self.knob is None) == bool(self.choices):
+            raise ValueError("give knob and choices together")
+        return self
+
+
+def build(ledger: Builder, given: Parameters) -> None:
+    _require_measured(ledger, given)
+    parts = [ledger.value(("files", name), size, unit="GiB") for name, size in given.files.items()]
+    file_set = ledger.value("file_set", total(parts), unit="GiB")
+    ledger.value("cache_spare", given.cache - file_set, unit="GiB")
+    ledger.guard(
+        "cache-holds-file-set",
+        file_set + given.margin <= given.cache,
+        message="the file set and its margin are {by} above the measured page cache",
+        after_boot=given.settle is not None,
+    )
+    if given.knob is not None:
+        _tabulate(ledger, file_set, given.knob, given)
+
+
+def _require_measured(ledger: Builder, given: Parameters) -> None:
+    measures = ledger.inputs(given.cache)
+    budgets = [figure for figure in ledger.inputs(given.budget) if figure.is_knob]
+    for measure in measures:
+        if _MEM_AVAILABLE.search(f"{measure.name} {measure.note}"):
+            ledger.refuse(
+                f"{measure.name} is MemAvailable, which is not a measure of the page cache",
+                "it also counts memory that the cache never gets: use `file` in the server's memory.stat, once warm",
+                ("cache",),
+            )
+    if not budgets and not isinstance(ledger.evaluate(given.budget), Unknown):
+        ledger.refuse("the budget must be read from a knob", "write it as `source.KEY`", ("budget",))
+    for measure in measures:
+        if ".observed." in measure.name and budgets:
+            depending_on(ledger, measure.name, *(knob.name for knob in budgets), *given.also_under)
+    if isinstance(ledger.evaluate(given.cache), Unknown):
+        return  # it cannot pass, and its own reason says more
+    for knob in budgets:
+        if not any(measure.holds_under(knob) for measure in measures):
+            ledger.refuse(
+                f"`{given.cache}` is not tied to {knob.name}, and a larger budget leaves less page cache",
+                f"use an observation, or a fact with `under: {{{knob.name}: VALUE}}`",
+                ("cache",),
+            )
+
+
+def _tabulate(ledger: Builder, file_set: Formula, knob: Formula, given: Parameters) -> None:
+    if not any(figure.name == str(knob) for figure in ledger.inputs(file_set)):
+        ledger.refuse(f"the file set does not depend on `{knob}`", "name the knob that sizes it", ("knob",))
+    rows: list[tuple[Quantity, Formula]] = []
+    for choice in given.choices:
+        setting = ledger.evaluate(choice)
+        if not (isinstance(setting, Quantity) and setting.is_exact):
+            ledger.refuse(f"the choice `{choice}` is not one number", "list numbers", ("choices",))
+        label, at = int(str(choice)) if str(choice).isdigit() else str(choice), {str(knob): setting}
+        size = ledger.value(("file_set_at", label), ledger.supposing(file_set, at), unit="GiB")
+        spare = ledger.value(("cache_spare_at", label), ledger.supposing(given.cache, at) - size, unit="GiB")
+        rows.append((setting, spare >= ledger.supposing(given.margin, at)))
+    rows.sort(key=lambda row: -row[0].low)
+    ledger.value("largest_choice", cases(*(part for setting, holds in rows for part in (holds, setting)), "none"))
