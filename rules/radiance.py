@@ -1,8 +1,24 @@
 """Radiance's own arithmetic: its checkpoint ladder, its expert floor, how it splits VRAM, and its queue."""
 
-from pinledger.api import Builder, Expression, Formula, RuleParameters, cases, floor, log2, maximum, minimum
+from pinledger.api import Builder, Expression, Formula, LineClass, RuleParameters, cases, floor, log2, maximum, minimum
 
 QUEUE_PER_SLOT = 8
+
+LINES = [
+    LineClass(
+        "pool",
+        r"kv: the cache can grow to [0-9.]+ [MG]iB a card -- (?P<kv_pool>[0-9]+) tokens of context"
+        r"(?:, [0-9.]+ sessions at (?P<knob_MAX_MODEL_LEN>[0-9]+))?",
+        units={"kv_pool": "tokens"},
+    ),
+    LineClass(
+        "worst case",
+        r"kv: the pool backs [0-9.]+% of the worst case \((?P<knob_MAX_SEQS>[0-9]+) sequences all at",
+    ),
+    # The wording of these two is composed, as no copy of Radiance's own was at hand. Correct it from a real log.
+    LineClass("checkpoints", r"prefix: (?P<checkpoint_slots>[0-9]+) checkpoint slots"),
+    LineClass("queue", r"\bqueue_cap[ =](?P<queue_cap>[0-9]+)", depends_on=["IMAGE", "MAX_SEQS"]),
+]
 
 
 class Parameters(RuleParameters):

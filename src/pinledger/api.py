@@ -1,6 +1,7 @@
 """What a rule module imports. These names keep working in every later release.
 
 A rule module is one Python file with a `Parameters` model and a `build(ledger, given)` function.
+It may also list, in `LINES`, the classes of line that `observe` should record for it.
 """
 
 from pinledger.core.findings import Fix
@@ -21,8 +22,11 @@ from pinledger.core.formulas import (
 )
 from pinledger.core.quantities import Quantity
 from pinledger.core.values import Judgement, Unknown
+from pinledger.engines.logs.line_class import LineClass
+from pinledger.engines.logs.wrong_pools import why_not_a_pool
 from pinledger.ledger.builder import Builder, Expression, RuleParameters
 from pinledger.ledger.entries import Entry
+from pinledger.ledger.observations.narrowing import depending_on
 
 __all__ = [
     "Builder",
@@ -31,6 +35,7 @@ __all__ = [
     "Fix",
     "Formula",
     "Judgement",
+    "LineClass",
     "Quantity",
     "RuleParameters",
     "Unknown",
@@ -38,6 +43,7 @@ __all__ = [
     "cases",
     "ceil",
     "computed",
+    "depending_on",
     "floor",
     "log2",
     "lookup",
@@ -46,4 +52,5 @@ __all__ = [
     "remainder",
     "round_up",
     "total",
+    "why_not_a_pool",
 ]

@@ -1,0 +1,172 @@
+"""`pinledger observe`, and `pinledger read --as log`."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from pinledger.checking.evaluation import Evaluation, evaluate
+from pinledger.checking.recording import summarise
+from pinledger.checking.writing import in_style_of, write_all
+from pinledger.commands.context import USAGE, Answer, Context
+from pinledger.core.findings import InputError, did_you_mean
+from pinledger.core.quantities import Quantity
+from pinledger.core.secrets import mask
+from pinledger.core.values import show
+from pinledger.engines.logs.reports import SHIPPED, cards_in, read_output
+from pinledger.ledger.entries import Broken, Entry
+from pinledger.ledger.ledger import HOST, Ledger
+from pinledger.ledger.loading import load_ledger
+from pinledger.ledger.observations.recording import with_records
+from pinledger.ledger.observations.taking import Taken, superseded, take
+from pinledger.ledger.sources import Source, open_source
+from pinledger.output.json import number
+from pinledger.output.style import counted, printable, safe
+from pinledger.readers.document import entries_at
+from pinledger.readers.formats import read_document
+from pinledger.readers.tree import Overlay
+from pinledger.readers.workspace import Workspace
+from pinledger.rules.loading import CRASHED
+
+_WORK_TREE = "work tree"
+_ALWAYS_IN_JSON = ("kv_pool", "window", "concurrency")
+
+
+def run(context: Context) -> Answer:
+    name: str = context.arguments.source
+    path = _ledger_with(context, name)
+    before = evaluate(context.workspace, path)
+    ledger, observations = before.ledger, before.ledger.observations
+    # Without a module's line classes, or over a file that cannot be read, readings would be lost.
+    if faults := [*observations.findings(), *(f for f in ledger.findings if f.rule == CRASHED.id)]:
+        raise InputError(*faults)
+    source, at = _as_deployed(context, ledger, name)
+    with _opened(context.arguments.log) as stream:
+        taken = take(stream, source, observations.declared, at)
+
+    old = context.workspace.file(observations.path).text if context.tree.is_file(observations.path) else None
+    dropped = superseded(observations.records.get(name, []), taken, observations.declared)
+    text = with_records(old and old.replace("\r\n", "\n"), name, taken.records, dropped)
+    writes = {observations.path: in_style_of(context.tree, observations.path, text)}
+    after = evaluate(Workspace(Overlay(context.tree, writes)), path)
+    write_all(context.tree, writes)
+
+    written = context.style.path(observations.path)
+    body = [*_what_was_recorded(name, taken, written), *_what_it_does(before, after, name)]
+    return context.answer(
+        taken.findings,
+        "\n".join(body),
+        written=[written],
+        readings={f"{name}.observed.{reading}": mask(text) for reading, text in taken.readings.items()},
+        guards={outcome.guard.id: {"verdict": outcome.verdict} for outcome in after.outcomes},
+    )
+
+
+def _ledger_with(context: Context, name: str) -> str:
+    ledgers = context.ledgers()
+    if name == HOST or not ledgers:
+        return context.one_ledger(ledgers, "a host" if name == HOST else f"a source {name}")
+    sources: dict[str, list[str]] = {}
+    for path in ledgers:
+        with contextlib.suppress(InputError) if ledgers[1:] else contextlib.nullcontext():
+            for source in entries_at(read_document(context.workspace.file(path), "yaml"), "sources"):
+                sources.setdefault(source, []).append(path)
+    if name not in sources:
+        raise USAGE.error(None, f"no ledger has a source {name}", did_you_mean(name, [*sources, HOST]))
+    return context.one_ledger(sources[name], f"a source {name}")
+
+
+def _as_deployed(context: Context, ledger: Ledger, name: str) -> tuple[Entry, str]:
+    """The source as the captured server saw it, and where that was taken from."""
+    if context.arguments.at is None:
+        return ledger.host.entry() if name == HOST else _readable(ledger.sources[name]), _WORK_TREE
+    from pinledger.readers.git_tree import GitTree
+
+    with GitTree(context.tree.root, context.arguments.at) as tree:
+        if name == HOST:
+            return ledger.host.entry(), tree.commit
+        workspace = Workspace(tree)
+        source = load_ledger(workspace, ledger.path).sources.get(name) if tree.is_file(ledger.path) else None
+        if source is None:
+            # The deployment may be older than its ledger, and than the files that the ledger brought along.
+            spec = ledger.spec.sources[name].model_copy(update={"schema_file": None, "model": None})
+            source = open_source(workspace, name, spec, ledger.node("sources", name))
+        return _readable(source), tree.commit
+
+
+def _readable(source: Source) -> Entry:
+    if isinstance(source.entry, Broken):
+        raise InputError(*source.faults)
+    return source.entry
+
+
+@contextlib.contextmanager
+def _opened(name: str) -> Iterator[BinaryIO]:
+    """A log may be anywhere, and may be a pipe."""
+    if name == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise USAGE.error(None, "there is no log to read", "name a file, or pipe the output in")
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream:
+            yield stream
+    except OSError as error:
+        raise USAGE.error(None, f"cannot read {name}: {str(error.strerror).lower()}", "correct the path") from None
+
+
+def _what_was_recorded(name: str, taken: Taken, path: str) -> list[str]:
+    lines = counted(sum(len(record.lines) for record in taken.records), "line")
+    which = f" of the last of {taken.boots} boots" if taken.boots > 1 else ""
+    readings = [safe(f"  {name}.observed.{reading} = {text}") for reading, text in taken.readings.items()]
+    return [f"recorded {lines}{which} in {printable(path)}", *readings]
+
+
+def _what_it_does(before: Evaluation, after: Evaluation, name: str) -> list[str]:
+    was = {outcome.guard.id: outcome.verdict for outcome in before.outcomes}
+    lines = []
+    for outcome in after.outcomes:
+        guard = outcome.guard
+        inputs = after.ledger.evaluator.inputs(guard.that)
+        if any(leaf.kind == "observation" and leaf.name.startswith(f"{name}.") for leaf in inputs):
+            moved = f" (was {was[guard.id]})" if was.get(guard.id, outcome.verdict) != outcome.verdict else ""
+            why = f": {outcome.gap.reason}" if outcome.gap else ""
+            lines.append(safe(f"  {guard.id}: {summarise(outcome)}{moved}{why}"))
+    errors = sum(finding.severity == "error" for finding in after.findings)
+    if errors:
+        advice = f"`pinledger check` now has {counted(errors, 'error')} to show"
+    else:
+        advice = "run `pinledger update` to bring the pins up to date"
+    return ["guards:", *lines, advice] if lines else ["no guard of the ledger uses these readings", advice]
+
+
+def show_log(context: Context) -> Answer:
+    with _opened(context.arguments.file) as stream:
+        output = read_output(stream, SHIPPED)
+    boots = [{name: figure.value for name, figure in boot.figures().items()} for boot in output.boots]
+    reports = {
+        report: {name: figure.value for name, figure in capture.figures().items()}
+        for report, capture in output.reports.items()
+    }
+    cards = {
+        index: {name: cell.value for name, cell in card.items() if name}
+        for index, card in cards_in(output.head).items()
+    }
+    sections = {f"boot {count}": boot for count, boot in enumerate(boots, 1)} | reports
+    sections |= {f"gpus[{index}]": card for index, card in cards.items()}
+    lines = [
+        line
+        for title, readings in sections.items()
+        for line in (f"{title}:", *(safe(f"  {name} = {show(value)}") for name, value in readings.items()))
+    ]
+    return context.answer(
+        [],
+        "\n".join(lines) or "no boot and no report",
+        boots=[dict.fromkeys(_ALWAYS_IN_JSON) | _plain(boot) for boot in boots],
+        reports={report: _plain(readings) for report, readings in reports.items()},
+        gpus=[{"index": index, **_plain(card)} for index, card in cards.items()],
+    )
+
+
+def _plain(readings: dict[str, Quantity | str]) -> dict[str, Any]:
+    """Sizes in bytes, and a range by its low end."""
+    return {name: mask(value) if isinstance(value, str) else number(value.low) for name, value in readings.items()}

@@ -1,0 +1,40 @@
+"""rocm-smi and amd-smi, as text, JSON or CSV. amd-smi's `MB` are MiB."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from pinledger.engines.logs.capture import Line
+from pinledger.engines.logs.cards import Cell, cell, csv_cells
+
+_FIELDS = {
+    "VRAM Total Memory (B)": ("total", "B"),
+    "VRAM Total Used Memory (B)": ("used", "B"),
+    **{f"{size}_vram": (size, "MiB") for size in ("total", "used", "free")},
+}
+_CSV_COLUMNS = _FIELDS | {f"vram_{size}": (size, "MiB") for size in ("total", "used", "free")}
+_BY_FOLDED_NAME = {name.casefold(): field for name, field in _CSV_COLUMNS.items()}
+_NUMBER = r"\"?:\s{0,80}(?:\{\s{0,80}\"value\":\s{0,80})?\"?([0-9]+)"
+_PART = re.compile(
+    r"(?:\bGPU\[|\bGPU\"?: ?|\"card)([0-9]{1,4})\b"
+    rf"|(?<!VIS_)\b({'|'.join(map(re.escape, _CSV_COLUMNS))}){_NUMBER}"
+    rf"|\bVRAM\"?:(?:\s{{0,80}}\{{)?(?:\s{{0,80}}\"?(?:TYPE|VENDOR)\"?:[^\n,]{{0,40}},?){{0,2}}\s{{0,80}}\"?SIZE{_NUMBER}",
+    re.IGNORECASE,
+)
+
+
+def cells(lines: Sequence[Line]) -> Iterator[Cell]:
+    yield from csv_cells(lines, _CSV_COLUMNS, ("device", "gpu"))
+    # JSON spreads one figure over several lines.
+    starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
+    card = None
+    for part in _PART.finditer("\n".join(line.text for line in lines)):
+        first, last = (bisect_right(starts, place) - 1 for place in (part.start(), part.end() - 1))
+        if part[1]:
+            card = (int(part[1]), lines[first])
+        elif card:
+            reading, unit = _BY_FOLDED_NAME[part[2].casefold()] if part[2] else ("total", "MiB")
+            yield from cell(card[0], reading, part[3] or part[4], unit, *lines[first : last + 1][::-1], card[1])

@@ -1,0 +1,165 @@
+"""Tells the boots in a log apart, even where it was cut down to a few lines of each."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from typing import NamedTuple
+
+from pinledger.engines.logs.capture import Capture, Hit
+from pinledger.engines.logs.line_class import BOOT_ERROR, LineClass
+
+MOST_BOOTS = 200
+"""Only the latest are kept."""
+MOST_SERVICES = 64
+MOST_RANKS = 4_096
+
+# In seconds. One process prints a line for each of its workers at once. Separate ranks can be minutes apart.
+_AT_ONCE, _BETWEEN_RANKS = 2, 600
+_SERVICE = re.compile(r"(?!(?:info|debug|warn|warning|error|stdout|stderr)\b)([a-z][\w.-]{0,100}) +\| ")
+_ENGINE_RANK = re.compile(r"(?:_DP|EngineCore_)([0-9]{1,5})|\((ApiServer_[0-9]{1,5}) ")
+_SCHEDULER_RANK = re.compile(r" ((?:DP|PP|TP)[0-9]{1,5})(?=[ \]])")
+_ENGINE_PROCESS = re.compile(r"\(EngineCore\w{0,10} pid=([0-9]{1,10})")
+_TIME = re.compile(r"([0-9]{2})[-/]([0-9]{2})[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
+_SECONDS = (31 * 86_400, 86_400, 3_600, 60, 1)
+
+
+class _Said(NamedTuple):
+    """A hit, with what its prefix tells."""
+
+    hit: Hit
+    rank: str
+    """Empty for the first rank, and where there is only one."""
+    process: str
+    time: int | None
+
+    @property
+    def key(self) -> tuple[LineClass, str]:
+        return self.hit.line_class, self.rank
+
+
+def _said(hit: Hit) -> _Said:
+    prefix = hit.line.text[: hit.match.start()][-400:]
+    engine, process, times = _ENGINE_RANK.search(prefix), _ENGINE_PROCESS.search(prefix), _TIME.findall(prefix)
+    ranks = [engine[2] or f"DP{engine[1]}"] if engine else _SCHEDULER_RANK.findall(prefix)
+    time = sum(int(part) * seconds for part, seconds in zip(times[-1], _SECONDS, strict=True)) if times else None
+    return _Said(hit, " ".join(rank for rank in ranks if rank[2:] != "0"), process[1] if process else "", time)
+
+
+class Boot(Capture):
+    def __init__(self, service: str) -> None:
+        super().__init__()
+        self.service = service
+        """As `docker compose logs` prefixes it. Empty in any other log."""
+        self._times: dict[tuple[LineClass, str], int | None] = {}
+        self._processes: dict[str, str] = {}
+        self._ended: dict[str, str] = {}
+        """The stage that each rank has come to, once it has a result or has failed."""
+        self._last_result: int | None = None
+        self._is_aside = False
+        self._next_setup: dict[LineClass, _Said] = {}
+        self._repeats: dict[tuple[LineClass, str], _Said] = {}
+        """These two hold lines that could be another worker's or the next boot's, until a later line shows which."""
+
+    def take(self, said: _Said) -> Boot:
+        """Gives the boot that the line belongs to: this one, or a new one."""
+        stage = said.hit.line_class.stage
+        if self._is_aside and stage == "result" and said.key in self._times:
+            return self
+        if said.key in self._repeats or stage != "result":
+            self._settle_repeats()
+        if self._is_ended_by(said):
+            following = Boot(self.service)
+            if stage != "start":
+                recent = [key for key, held in self._repeats.items() if not _apart(held.time, said.time, _AT_ONCE)]
+                for held in (*self._next_setup.values(), *map(self._repeats.pop, recent)):
+                    following._accept(held)
+                self._next_setup = {}
+            self.finish()
+            following._accept(said)
+            return following
+        if stage == "setup" and said.rank in self._ended:
+            self._next_setup.setdefault(said.hit.line_class, said)
+        elif stage == "result" and (said.key in self._times or _apart(self._last_result, said.time, _AT_ONCE)):
+            self._repeats[said.key] = said
+        else:
+            self._accept(said)
+        return self
+
+    def finish(self) -> None:
+        self._settle_repeats()
+        for said in self._next_setup.values():
+            self.add(said.hit)
+        self._next_setup = {}
+
+    def _settle_repeats(self) -> None:
+        for said in self._repeats.values():
+            self._accept(said)
+        self._repeats = {}
+
+    def _accept(self, said: _Said) -> None:
+        self.add(said.hit)
+        stage = said.hit.line_class.stage
+        self._is_aside |= stage == "aside"
+        self._last_result = said.time if stage == "result" else self._last_result
+        if len(self._times) < MOST_RANKS:
+            self._times[said.key] = said.time
+            if said.process:
+                self._processes[said.rank] = said.process
+            if BOOT_ERROR in said.hit.values or stage == "result":
+                self._ended[said.rank] = "failure" if BOOT_ERROR in said.hit.values else stage
+
+    def _is_ended_by(self, said: _Said) -> bool:
+        line_class, reached = said.hit.line_class, self._ended.get(said.rank)
+        stage = line_class.stage
+        if said.process and self._processes.get(said.rank, said.process) != said.process:
+            return True
+        if stage == "start":
+            return reached is not None or said.key in self._times
+        if self._has_other_window(said.hit):
+            return True
+        if BOOT_ERROR in said.hit.values:
+            return reached == "result" and (stage == "refusal" or bool(self._next_setup))
+        if stage != "result":
+            return False
+        if reached == "failure":
+            return True
+        if said.key in self._times:
+            return bool(self._next_setup) or _apart(self._times[said.key], said.time, _AT_ONCE)
+        first = self.first_hits.get(line_class)
+        return first is not None and _apart(_said(first).time, said.time, _BETWEEN_RANKS)
+
+    def _has_other_window(self, hit: Hit) -> bool:
+        """Setup lines may differ within a boot, as a draft model's does. So may results of different classes."""
+        window = self.figure("window") if "window" in hit.values else None
+        if window is None or window.value == hit.values["window"] or window.line_class.stage in ("start", "setup"):
+            return False
+        return window.line_class is hit.line_class or hit.line_class.stage != "result"
+
+
+def _apart(one: int | None, other: int | None, seconds: int) -> bool:
+    return one is not None and other is not None and abs(one - other) > seconds
+
+
+class Boots:
+    """The boots of a log, whose lines may be those of several Compose services."""
+
+    def __init__(self) -> None:
+        self._all: deque[Boot] = deque(maxlen=MOST_BOOTS)
+        self._current: dict[str, Boot] = {}
+
+    def add(self, hit: Hit) -> None:
+        prefix = _SERVICE.match(hit.line.text, 0, hit.match.start())
+        service = prefix[1] if prefix else ""
+        if service not in self._current and len(self._current) >= MOST_SERVICES:
+            service = ""
+        current = self._current.get(service)
+        boot = self._current[service] = (current or Boot(service)).take(_said(hit))
+        if boot is not current:
+            self._all.append(boot)
+
+    def finish(self) -> list[Boot]:
+        """Oldest first."""
+        for boot in self._current.values():
+            boot.finish()
+        return [*(boot for boot in self._current.values() if boot not in self._all), *self._all]

@@ -1,0 +1,60 @@
+"""llama-server's start-up lines. Of the classes that give a reading, the best is first."""
+
+from pinledger.engines.logs.line_class import LineClass
+
+_WINDOW = {"window": "tokens"}
+_POOL = {"kv_pool": "tokens"}
+_CONTEXT = r"\b(?:llama_context|llama_new_context_with_model|llama_init_from_model|create_memory):"
+
+CAPPED = LineClass("capped", r"exceeds the training context of the model \((?P<trained_window>[0-9]+)\)")
+
+# Fitting to the card tries contexts before the real one, so the last applies.
+LIBRARY_LINES = [
+    LineClass("slots", r"\bn_slots = (?P<slots>[0-9]+), n_ctx_slot = (?P<window>[0-9]+)", _WINDOW, choose="last"),
+    LineClass("slots", r"initializing slots.{0,80}?\bn_slots(?: = |=|\":)(?P<slots>[0-9]+)", choose="last"),
+    LineClass("slot", r"new slot.{0,100}?\bn_ctx(?:_slot)?(?: = |=|\":)(?P<window>[0-9]+)", _WINDOW, choose="last"),
+    LineClass("pool", rf"{_CONTEXT} +n_ctx += (?P<kv_pool>[0-9]+)", _POOL, choose="last"),
+    LineClass("sequence", rf"{_CONTEXT} +n_ctx(?:_per)?_seq += (?P<window>[0-9]+)", _WINDOW, choose="last"),
+    LineClass("sequences", rf"{_CONTEXT} +n_seq_max += (?P<slots>[0-9]+)", choose="last"),
+    # A sliding-window model prints its full cache first. Cells are counted for each stream.
+    LineClass("cells", r"(?:llama_kv_cache\w*|\binit): kv_size = (?P<kv_pool>[0-9]+)", _POOL, choose="first"),
+    LineClass(
+        "cells",
+        r"llama_kv_cache\w*: size = [^(]{1,30}\( *(?P<kv_pool>[0-9]+) cells, +[0-9]+ layers"
+        r"(?:, +[0-9]+(?:/ ?1)? seqs)?\)",
+        _POOL,
+        choose="first",
+    ),
+    LineClass("format", r" MiB.{0,60}, K \((?P<cache_format>\w+)\):", {"cache_format": "text"}, choose="first"),
+    CAPPED,
+    LineClass("draft", r"(?:loading|creating) (?:MTP )?draft (?:model|context)", stage="aside"),
+    *(
+        LineClass("failure", f"(?P<boot_error>{pattern})", choose="first", stage="failure")
+        for pattern in (
+            r"(?:V cache quantization|quantized V cache) (?:requires|was requested).{0,80}",
+            r"[KV] cache type \w+ with block size [0-9]+ does not divide.{0,80}",
+            r"does not support different K \(\w+\) and V \(\w+\) cache types",
+            r"failed to initialize the context.{0,120}",
+            r"error loading model: .{1,120}",
+            r"failed to create context with model",
+            r"exiting due to (?:model loading|HTTP server) error",
+        )
+    ),
+]
+LINES = [
+    *LIBRARY_LINES,
+    *(
+        LineClass("refusal", f"(?P<boot_error>{pattern})", choose="first", stage="refusal")
+        for pattern in (
+            r"error: (?:invalid|unknown) argument: \S{1,80}",
+            r"error while handling (?:argument|environment variable) .{1,160}",
+        )
+    ),
+    LineClass(
+        "build",
+        r"\bbuild(?:: | = |=|_info: b| )(?P<version>[0-9]{1,6})(?: \(|-| commit=\")[0-9a-f]{7}",
+        {"version": "text"},
+        stage="start",
+    ),
+    LineClass("model", r"\bload_model: loading model '", stage="start"),
+]

@@ -1,0 +1,28 @@
+"""/proc/meminfo, and a cgroup's memory.stat. Several samples of the page cache give a range."""
+
+from pinledger.engines.logs.line_class import LineClass
+
+
+def _meminfo(row: str, reading: str, *, is_hardware: bool = False) -> LineClass:
+    """Its `kB` are KiB."""
+    pattern = rf"(?<!Node [0-9] )\b{row}: +(?P<{reading}>[0-9]+) kB"
+    return LineClass(row, pattern, {reading: "KiB"}, () if is_hardware else None, "range", report="meminfo")
+
+
+def _memory_stat(row: str, reading: str) -> LineClass:
+    pattern = rf"(?:^|memory\.stat:){row} (?P<{reading}>[0-9]+)$"
+    return LineClass(row, pattern, {reading: "B"}, choose="range", report="memory.stat")
+
+
+LINES = [
+    _meminfo("MemTotal", "ram", is_hardware=True),
+    _meminfo("MemAvailable", "mem_available"),
+    _meminfo("Cached", "page_cache"),
+    _meminfo("Shmem", "shmem"),
+    _memory_stat("file", "page_cache"),
+    # cgroup v1 counts the groups below only in its totals.
+    _memory_stat("total_cache", "page_cache"),
+    _memory_stat("cache", "page_cache"),
+    _memory_stat("total_shmem", "shmem"),
+    _memory_stat("shmem", "shmem"),
+]

@@ -1,0 +1,111 @@
+"""Finds the few lines of interest in output of any size, in bounded memory."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import BinaryIO
+
+from pinledger.core.source import BYTE_ORDER_MARKS
+from pinledger.engines.logs.capture import Line
+
+CHUNK_BYTES = 2**18
+LINE_CHARACTERS = 2**15
+"""A longer line is read only from just before a mark, for this many characters."""
+HEAD_CHARACTERS = 2**18
+
+_LEAD_IN = 256
+_COLOUR = re.compile(r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|\^\[|[\u241b\ufffd])\[[0-9;?]{0,40}[A-Za-z]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_MESSAGE_KEYS = ("log", "MESSAGE", "textPayload", "message")
+# A server that logs its requests would otherwise take a pasted log for its own.
+_QUOTES_A_REQUEST = re.compile(
+    r"Received request |Generated response |Request \S{1,80} details|(?:Receive|Finish): obj=|\bprompt(?:: |=)['\"]"
+    r"|log_server_r\w*: +(?:request|response):"
+)
+
+
+def marked_lines(stream: BinaryIO, marks: Collection[str], head: list[Line]) -> Iterator[Line]:
+    """Each line that holds one of `marks`, in order, without colour codes or a JSON wrapper.
+
+    The first lines are also put in `head`, whatever they hold.
+    """
+    needed = [mark for mark in set(marks) if not any(other != mark and other in mark for other in marks)]
+    position, head_room = 0, HEAD_CHARACTERS
+    for text, start, end in _windows(stream):
+        if head_room > 0:
+            whole = [line for raw in text[start:end].split("\n") for line in _messages(raw) if line]
+            head += [Line(len(head) + index, line) for index, line in enumerate(whole)]
+            head_room -= end - start
+        places = {place for mark in needed for place in _places(text, mark, start, end)}
+        for first, last in sorted(places):
+            for line in _messages(text[first:last]):
+                position += 1
+                yield Line(position, line)
+
+
+def _windows(stream: BinaryIO) -> Iterator[tuple[str, int, int]]:
+    """Text, and the part of it to search. A line that starts in that part is whole, or longer than the limit."""
+    text, start = "", 0
+    for chunk in _decoded(stream):
+        text += chunk.replace("\r", "\n")
+        end = text.rfind("\n") + 1
+        is_overlong = len(text) - end > 2 * LINE_CHARACTERS
+        end = len(text) - LINE_CHARACTERS if is_overlong else end
+        if end > start:
+            yield text, start, end
+            start = _LEAD_IN if is_overlong else 0
+            text = text[end - start :]
+    yield text, start, len(text)
+
+
+def _decoded(stream: BinaryIO) -> Iterator[str]:
+    data = stream.read(CHUNK_BYTES)
+    decoder = codecs.getincrementaldecoder(_encoding(data))("replace")
+    while data:
+        yield decoder.decode(data)
+        data = stream.read(CHUNK_BYTES)
+
+
+def _encoding(head: bytes) -> str:
+    """PowerShell's `>` writes UTF-16, and `tail` then drops its byte-order mark."""
+    for encoding, mark in BYTE_ORDER_MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[0:256:2], head[1:256:2]
+    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
+        if high.count(0) > len(high) / 2 > low.count(0):
+            return encoding
+    return "utf-8"
+
+
+def _places(text: str, mark: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    found = text.find(mark, start)
+    while 0 <= found < end:
+        earliest = max(found - LINE_CHARACTERS, 0)
+        first = text.rfind("\n", earliest, found) + 1
+        last = text.find("\n", found, found + LINE_CHARACTERS)
+        last = min(found + LINE_CHARACTERS, len(text)) if last < 0 else last
+        yield first if first or not earliest else found - _LEAD_IN, last
+        found = text.find(mark, last + 1)
+
+
+def _messages(line: str) -> Iterator[str]:
+    line = line.lstrip("\ufeff")
+    if line.startswith('{"'):
+        line = _unwrapped(line)
+    for message in re.split(r"[\r\n]|#012", line):
+        if not _QUOTES_A_REQUEST.search(message):
+            yield _CONTROL.sub("", _COLOUR.sub("", message)).replace("\xa0", " ").strip()
+
+
+def _unwrapped(line: str) -> str:
+    """The message of a record from Docker's json-file driver, journald or a cloud logger."""
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return line
+    message = next((record[key] for key in _MESSAGE_KEYS if isinstance(record.get(key), str)), line)
+    return str(message.encode(errors="replace").decode())

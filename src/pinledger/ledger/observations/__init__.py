@@ -1,0 +1,65 @@
+"""Figures that were measured: the file that holds their lines, and the names that formulas give them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pinledger.core.findings import Finding, InputError
+from pinledger.engines.logs.line_class import LineClass
+from pinledger.ledger.entries import Broken, Entry
+from pinledger.ledger.paths import side_file
+from pinledger.readers.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pinledger.ledger.observations.file import Record
+    from pinledger.ledger.observations.readings import Observed
+
+
+class Observations:
+    """A ledger's observation file."""
+
+    def __init__(self, workspace: Workspace, ledger: str) -> None:
+        self.path = side_file(ledger, "observed")
+        self.declared: list[LineClass] = []
+        self._workspace = workspace
+        self._faults: Sequence[Finding] = ()
+        self._observed: dict[str, Observed] = {}
+
+    def declare(self, line_classes: Sequence[LineClass]) -> None:
+        """Adds a rule module's `LINES`. Every module has declared its own before any reading is asked for."""
+        for line_class in line_classes:
+            if not isinstance(line_class, LineClass):
+                raise TypeError(f"LINES must hold only LineClass objects, not {line_class!r}")
+            if line_class.regex and line_class not in self.declared:  # a bad pattern is its module's fault
+                self.declared.append(line_class)
+        self._observed.clear()
+
+    @cached_property
+    def records(self) -> dict[str, list[Record]]:
+        """By source. Empty if the file is missing or invalid."""
+        if not self._workspace.tree.is_file(self.path):
+            return {}
+        from pinledger.ledger.observations.file import read_records
+
+        try:
+            return read_records(self._workspace.file(self.path))
+        except InputError as error:
+            self._faults = error.findings
+            return {}
+
+    def of(self, source: Entry) -> Entry:
+        """`SOURCE.observed`, for a source or the host."""
+        records = self.records.get(source.name, [])
+        if self._faults or isinstance(source, Broken):
+            return Broken((*source.steps, "observed"), source.span)
+        if source.name not in self._observed:
+            from pinledger.ledger.observations.readings import Observed
+
+            self._observed[source.name] = Observed(source, records, self.declared)
+        return self._observed[source.name]
+
+    def findings(self) -> Iterator[Finding]:
+        if not self.records:
+            yield from self._faults

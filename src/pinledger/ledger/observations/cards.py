@@ -1,0 +1,78 @@
+"""`host.observed.gpus`: each card, by the report's index or by the ledger's name for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pinledger.core.findings import did_you_mean
+from pinledger.core.formulas import Input, spell_path
+from pinledger.core.quantities import UNITS
+from pinledger.core.values import Unknown
+from pinledger.engines.logs.capture import Line
+from pinledger.engines.logs.cards import GPUS, MODEL, SIZES
+from pinledger.engines.logs.reports import cards_in
+from pinledger.ledger.entries import Entry, Group, Leaf, UnknownNameError
+from pinledger.ledger.observations.file import Record
+
+if TYPE_CHECKING:
+    from pinledger.ledger.observations.readings import Observed
+
+FULL_QUERY = "nvidia-smi --query-gpu=index,name,memory.total,memory.used,memory.free --format=csv"
+_REMEDY = f"run `{FULL_QUERY} | pinledger observe host`, or the same with `amd-smi metric --mem-usage`"
+_NUMBERED = re.compile(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
+
+
+class ObservedCards(Entry):
+    def __init__(self, observed: Observed, record: Record | None) -> None:
+        super().__init__((*observed.steps, GPUS), None)
+        self._record = record
+        self._cards = cards_in([Line(*line) for line in enumerate(record.lines)]) if record else {}
+        self._names = [str(name) for gpus in observed.source.select([GPUS]) for name in gpus.keys()]  # noqa: SIM118
+        self._below: dict[str | int, Entry] = {}
+
+    def keys(self) -> Sequence[int]:
+        return sorted(self._cards) or [0]
+
+    def get(self, key: str | int) -> Entry:
+        if isinstance(key, str) and key not in self._names:
+            remedy = did_you_mean(key, self._names) or f"name a card by its index, as in {self.name}[0]"
+            raise UnknownNameError(f"host.gpus has no card {key}", remedy)
+        if key not in self._below:
+            index = key if isinstance(key, int) else self._index_of(key)
+            steps = (*self.steps, key)
+            readings = {name: self._reading(spell_path((*steps, name)), index, name) for name in (*SIZES, MODEL)}
+            self._below[key] = Group(steps, None, {name: Leaf((*steps, name), one) for name, one in readings.items()})
+        return self._below[key]
+
+    def _index_of(self, name: str) -> int | None:
+        """Never by its memory, which is what a guard is there to compare."""
+        if len(self._names) == len(self._cards) == 1:
+            return next(iter(self._cards))
+        if numbered := _NUMBERED.fullmatch(name):
+            return int(numbered[1])
+        models = {index: _letters(str(card[MODEL].value)) for index, card in self._cards.items() if MODEL in card}
+        matches = [index for index, model in models.items() if len(name) > 1 and _letters(name) in model]
+        return matches[0] if len(matches) == 1 else None
+
+    def _reading(self, full_name: str, index: int | None, reading: str) -> Input:
+        unit = None if reading == MODEL else UNITS["MiB"]
+        if self._record is None:
+            gap = Unknown(f"{full_name} has not been observed", _REMEDY, unit, awaits_boot=True)
+        elif index is None:
+            remedy = f"name the card by its index, as in {self.name}[0]"
+            gap = Unknown(f"it is not clear which of the report's cards gives {full_name}", remedy, unit)
+        elif index not in self._cards:
+            gap = Unknown(f"the recorded report has no card {index}, for {full_name}", _REMEDY, unit)
+        elif (cell := self._cards[index].get(reading)) is None:
+            why = ", and total less used is more than can be allocated" if reading == "free" else ""
+            gap = Unknown(f"the recorded report does not state {full_name}{why}", _REMEDY, unit, awaits_boot=True)
+        else:
+            span = self._record.spans[cell.lines[0].position]
+            return Input(full_name, cell.value, span, "observation", note="observed in the GPU report")
+        return Input(full_name, gap, kind="observation")
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).casefold()

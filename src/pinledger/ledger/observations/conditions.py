@@ -1,0 +1,124 @@
+"""What a source is set to, as far as it can bear on a measurement."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+from pinledger.core.formulas import Formula, Input, spell_path
+from pinledger.core.quantities import Quantity, format_number
+from pinledger.core.secrets import is_secret, mask
+from pinledger.core.values import Unknown, show
+from pinledger.ledger.documents import DocumentEntry
+from pinledger.ledger.entries import Entry, Group
+from pinledger.ledger.servers import ServerEntry
+from pinledger.readers.document import Scalar
+
+# Where the server listens, what it is called, and how it logs. HOST_POOL_MIB and TRANSPORT are none of these.
+_DOES_NOT_MATTER = re.compile(
+    r"(?:\w*_)?(?:port|host|hostname|proxy|origins)|tz|served_model_name|alias|api_prefix|root_path|ssl_\w+|allowed_\w+"
+    r"|(?:\w*_)?(?:log_?level|logging_level|no_usage_stats|do_not_track)|(?:disable|enable)_log_\w+|log_\w+"
+    r"|\w*uvicorn_\w+|max_log_len|verbose|verbosity|metrics|enable_metrics|otlp_\w+|otel_\w+|pythonunbuffered",
+    re.IGNORECASE,
+)
+_CONTAINER_KNOBS = ("gpu_count", "memory_limit")
+_MOST_CHANGES = 3
+
+
+class Condition(NamedTuple):
+    knob: Input
+    text: str | None
+    """As it is recorded. None for an engine's default, which the image stands for."""
+
+
+def conditions_of(source: Entry) -> dict[str, Condition]:
+    """By name within the source. The host has none."""
+    return dict(_conditions(source)) if source.name != "host" else {}
+
+
+def recorded(conditions: Mapping[str, Condition]) -> dict[str, str]:
+    return {name: condition.text for name, condition in conditions.items() if condition.text is not None}
+
+
+def changes(then: Mapping[str, str], now: Mapping[str, str], names: Collection[str] | None) -> str:
+    """Such as `max_model_len was 8192 and is now 16384`, for `names` or for all. Empty if nothing changed."""
+    found = [
+        f"{name} was {_shown(then.get(name))} and is now {_shown(now.get(name))}"
+        for name in ({**now, **then} if names is None else names)
+        if then.get(name) != now.get(name)
+    ]
+    more = len(found) - _MOST_CHANGES
+    return "; ".join(found[:_MOST_CHANGES]) + (f"; and {more} more" if more > 0 else "")
+
+
+def _shown(text: str | None) -> str:
+    return "not set" if text is None else text or "empty"
+
+
+@lru_cache(maxsize=4096)
+def _matters(name: str) -> bool:
+    return not (_DOES_NOT_MATTER.fullmatch(name.replace("-", "_")) or is_secret(name))
+
+
+def _conditions(entry: Entry) -> Iterator[tuple[str, Condition]]:
+    if isinstance(entry, ServerEntry):
+        yield from _of_server(entry)
+    elif isinstance(entry, DocumentEntry):
+        # A copy, so that the source does not count every key as one that a formula uses.
+        yield from _of_document(DocumentEntry(entry.steps, entry.node, entry.shape), len(entry.steps))
+    elif isinstance(entry, Group):
+        for key, member in entry.members.items():
+            yield from ((f"{key}:{name}", condition) for name, condition in _conditions(member))
+
+
+def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
+    server, container = entry.server, entry.server.launch.container
+    if container.image is not None:
+        yield "image", _as_typed(entry.select(["image"])[0].formula)
+    for name, knob in server.knobs.items():
+        if _matters(name):
+            yield name, Condition(knob, None) if knob.origin == "engine-default" else _as_understood(knob)
+    read_as_knobs = {id(knob.typed) for knob in server.knobs.values()}
+    for name, text in server.launch.env.items():
+        if _matters(name) and id(text) not in read_as_knobs:
+            yield f"env.{name}", _as_typed(Input(name, text.value, text.span, typed=text))
+    for name in _CONTAINER_KNOBS:
+        if (limit := getattr(container, name)) is not None:
+            yield f"container.{name}", _as_understood(limit)
+    if container.gpu_ids:
+        yield "container.gpu_ids", _as_understood(Input("gpu_ids", ",".join(container.gpu_ids)))
+
+
+def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
+    for item in entry.items():
+        key = item.steps[-1]
+        # A list item goes by its name, as in `name: HF_TOKEN` over `value: ...`.
+        if not _matters(str(getattr(key, "value", key))):
+            continue
+        if isinstance(item, DocumentEntry) and isinstance(item.node, Scalar):
+            yield spell_path(item.steps[depth:]), _as_typed(item.formula)
+        else:
+            yield from _of_document(item, depth)
+
+
+def _as_understood(knob: Input) -> Condition:
+    """The same for two spellings of one value, such as 32K and 32768."""
+    value = knob.value
+    if isinstance(value, Quantity):
+        number = format_number(Fraction(value.low) / value.unit.scale, 12, grouped=False)
+        return Condition(knob, f"{number} {value.unit.name}".rstrip())
+    return _as_typed(knob) if isinstance(value, Unknown) else Condition(knob, _recordable(show(value)))
+
+
+def _as_typed(knob: Formula) -> Condition:
+    """Where the program that reads it is not known, 1.10 may well differ from 1.1."""
+    assert isinstance(knob, Input)
+    return Condition(knob, _recordable(show(knob.value) if knob.typed is None else knob.typed.value))
+
+
+def _recordable(text: str) -> str:
+    text = text if text.isalnum() else mask(text)
+    return text if text.isprintable() else text.encode("unicode_escape").decode()

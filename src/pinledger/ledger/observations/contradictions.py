@@ -1,0 +1,140 @@
+"""Holds what a log says of its own settings against the source that it is claimed for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.findings import Finding, Rule
+from pinledger.core.formulas import Input
+from pinledger.core.quantities import Quantity, parse_number
+from pinledger.core.source import Span
+from pinledger.core.values import Unknown, Value, show
+from pinledger.engines.logs.arguments import COMPARED, LISTED_WHENEVER_SET, listed_arguments
+from pinledger.engines.logs.capture import Capture
+from pinledger.engines.logs.line_class import ARGUMENTS
+from pinledger.engines.logs.llama_cpp import CAPPED
+from pinledger.ledger.entries import Entry
+from pinledger.ledger.observations.conditions import conditions_of
+from pinledger.ledger.servers import ServerEntry
+
+CONTRADICTS = Rule(
+    "log-contradicts-source",
+    "error",
+    "A log's own window, arguments or version differ from the source's, so it is the log of another deployment.",
+    "observe the log of these settings, or name the commit that was deployed with --at",
+)
+_WINDOW_KEYS = ("max_model_len", "context_length")
+_RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.dev)")
+
+
+def contradictions(source: Entry, capture: Capture) -> list[Finding]:
+    claims = {name: text for name, (text, _) in capture.claims.items()}
+    arguments, is_whole = listed_arguments(claims.pop(ARGUMENTS, ""))
+    if isinstance(source, ServerEntry) and source.server.engine in ("llama.cpp", *COMPARED):
+        lists_only_changes = is_whole and "non-default" in capture.claims[ARGUMENTS][1].line.text
+        found = [
+            *_of_version(source, capture),
+            *_of_window(source, capture),
+            *_of_arguments(source, arguments, lists_only_changes),
+            *_of_knobs(source, claims, is_rounded=True),
+        ]
+    else:
+        if (window := capture.figure("window")) is not None:
+            claims |= dict.fromkeys(_WINDOW_KEYS, show(window.value).partition(" ")[0].replace(",", ""))
+        compared = {name: arguments[name] for names in COMPARED.values() for name in names if name in arguments}
+        compared.pop("model", None)  # a launcher may well turn a name into a path
+        found = [*_of_knobs(source, compared, is_rounded=False), *_of_knobs(source, claims, is_rounded=True)]
+    # Several lines restate one knob.
+    first: dict[object, Finding] = {}
+    for finding in found:
+        first.setdefault(finding.label or finding.span, finding)
+    return list(first.values())
+
+
+def _differs(span: Span | None, what: str, theirs: object, source: Entry, ours: object) -> Finding:
+    return CONTRADICTS.at(span, f"the log's {what} is {theirs}, and {source.name}'s is {ours}")
+
+
+def _of_version(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
+    version, printed = source.server.version, capture.figure("version")
+    release = _RELEASE.match(str(printed.value)) if printed else None
+    if version is None or printed is None or release is None:
+        return
+    theirs = tuple(int(part) for part in release.groups() if part)
+    # A build without its git history calls itself 0 or 1, and a release image may call itself the next one's draft.
+    is_nameless = len(theirs) != len(version) or max(theirs) <= 1 > sum(theirs[:-1])
+    is_next_draft = "dev" in str(printed.value) and theirs == (*version[:-1], version[-1] + 1)
+    if theirs != version and not is_nameless and not is_next_draft:
+        image = source.server.launch.container.image
+        yield _differs(
+            image.span if image else source.span, "version", printed.value, source, ".".join(map(str, version))
+        )
+
+
+def _of_window(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
+    server, evaluator = source.server, Evaluator()
+    # A Modelfile or a request overrides Ollama's settings, and the other engines choose their own slots.
+    for name in {"ollama": (), "llama.cpp": ("window", "slots")}.get(server.engine, ("window",)):
+        printed, formula = capture.figure(name), server.derived.get(name)
+        if printed is None or formula is None:
+            continue
+        theirs, ours = printed.value, evaluator.value(formula)
+        if not (isinstance(theirs, Quantity) and isinstance(ours, Quantity)) or ours.low <= theirs.low <= ours.high:
+            continue
+        if name == "window" and CAPPED in capture.first_hits and theirs.low < ours.low:
+            continue
+        typed = [knob.span for knob in evaluator.inputs(formula) if knob.typed is not None]
+        yield _differs(typed[0] if typed else source.span, name, theirs.shown_in(ours.unit), source, ours)
+
+
+def _of_arguments(source: ServerEntry, arguments: dict[str, str], lists_only_changes: bool) -> Iterator[Finding]:
+    server = source.server
+    for name in COMPARED.get(server.engine, ()):
+        knob, printed = server.knobs.get(name), arguments.get(name)
+        if knob is not None and knob.origin != "engine-default":
+            if printed is not None and _disagree(knob.value, printed, is_rounded=False):
+                yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
+            elif printed is None and lists_only_changes and name in LISTED_WHENEVER_SET and _is_known(knob):
+                message = f"{source.name} sets {name}, which the log's non-default arguments lack"
+                yield CONTRADICTS.at(knob.span, message, severity="warning")
+        elif printed is not None and lists_only_changes and (knob is None or _differs_from_default(knob, printed)):
+            # A private image's entrypoint, or a file that is not read, may add arguments.
+            is_certain = server.is_official and not server.unresolved and not server.launch.unresolved
+            message = f"the log's {name} is {printed}, and {source.name} does not set it"
+            yield CONTRADICTS.at(source.span, message, severity="error" if is_certain else "warning", label=name)
+
+
+def _is_known(knob: Input) -> bool:
+    return not isinstance(knob.value, Unknown)
+
+
+def _differs_from_default(knob: Input, printed: str) -> bool:
+    return not _is_known(knob) or _disagree(knob.value, printed, is_rounded=False)
+
+
+def _of_knobs(source: Entry, claims: dict[str, str], is_rounded: bool) -> Iterator[Finding]:
+    claimed = {name.casefold(): printed for name, printed in claims.items()}
+    is_default_sure = isinstance(source, ServerEntry) and source.server.version and not source.server.is_beyond_tables
+    for name, (knob, text) in conditions_of(source).items():
+        printed = claimed.get(name.casefold())
+        if printed is not None and (text is not None or is_default_sure) and _disagree(knob.value, printed, is_rounded):
+            yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
+
+
+def _disagree(value: Value, printed: str, is_rounded: bool) -> bool:
+    """Only where both are known, and of one kind."""
+    number = parse_number(printed.replace(",", ""))
+    if isinstance(value, Quantity) and number is not None:
+        places = len(printed.partition(".")[2])
+        leeway = Fraction(1, 2 * 10**places) if is_rounded and places else 0
+        return abs(Fraction(value.low) / value.unit.scale - number) > leeway
+    if isinstance(value, bool):
+        return printed in ("True", "False") and value != (printed == "True")
+    return isinstance(value, str) and number is None and _plain(value) != _plain(printed)
+
+
+def _plain(text: str) -> str:
+    return text.strip().rstrip("/").casefold()

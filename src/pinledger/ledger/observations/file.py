@@ -1,0 +1,58 @@
+"""The observation file: captured lines and what they were taken under. It has no field for a figure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pinledger.core.source import File, Span
+from pinledger.ledger.spec import Strict
+from pinledger.ledger.validation import require_version, validated
+from pinledger.readers.document import items_at, node_at
+from pinledger.readers.formats import read_document
+
+FORMAT_VERSION = 1
+
+
+class RecordSpec(Strict):
+    lines: list[str]
+    under: dict[str, str]
+    at: str
+
+
+class ObservedSpec(Strict):
+    version: Literal["1"]
+    sources: dict[str, dict[str, RecordSpec]] = {}  # noqa: RUF012
+
+
+@dataclass(slots=True)
+class Record:
+    """One boot or report of one source."""
+
+    report: str
+    lines: Sequence[str]
+    under: Mapping[str, str]
+    at: str
+    """The commit that `under` was taken from, or the words "work tree"."""
+    spans: Sequence[Span] = field(default_factory=list)
+
+
+def read_records(file: File) -> dict[str, list[Record]]:
+    """Raises InputError."""
+    root = read_document(file, "yaml")
+    require_version(root, FORMAT_VERSION)
+    spec = validated(ObservedSpec, root, file.start, "the observation file")
+    return {
+        source: [
+            Record(
+                report,
+                record.lines,
+                record.under,
+                record.at,
+                [line.span for line in items_at(node_at(root, "sources", source, report), "lines")],
+            )
+            for report, record in records.items()
+        ]
+        for source, records in spec.sources.items()
+    }

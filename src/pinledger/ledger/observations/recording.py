@@ -1,0 +1,84 @@
+"""Turns captured output into records of one source, and puts them into the observation file's text."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from pinledger.core.secrets import MASK, is_secret, mask
+from pinledger.engines.logs.capture import Capture, Line, hits_in
+from pinledger.engines.logs.line_class import LineClass
+from pinledger.engines.logs.reports import Cards
+from pinledger.engines.logs.wrong_pools import WRONG_POOLS
+from pinledger.ledger.observations.file import FORMAT_VERSION, Record
+
+_NEW_FILE = f"""\
+# Written by `pinledger observe`. Figures are read from these lines, and hold only under these settings.
+version: {FORMAT_VERSION}
+"""
+_LONG_LINE, _LEAD_OUT = 400, 40
+_LIST = re.compile(r"""([\w-]{1,100})(['"]?(?:=|: ))\[[^\]]{0,2000}\]""")
+
+
+def lines_of_capture(capture: Capture, classes: Sequence[LineClass]) -> list[str]:
+    """Those that decide a reading, and those that a missing pool will be explained by."""
+    lines = {line for figure in capture.figures().values() for line in figure.lines}
+    if capture.figure("kv_pool") is None:
+        lines |= {hit.line for line_class, hit in capture.first_hits.items() if line_class.name in WRONG_POOLS}
+    lines = lines or {hit.line for hit in capture.first_hits.values()}
+    return [_shortened(Line(line.position, _masked(line.text)), classes) for line in sorted(lines)]
+
+
+def lines_of_cards(cards: Cards) -> list[str]:
+    lines = {line for card in cards.values() for cell in card.values() for line in cell.lines}
+    return [_masked(line.text) for line in sorted(lines)]
+
+
+def _masked(text: str) -> str:
+    """A repr lists several API keys in one value."""
+    return mask(_LIST.sub(lambda found: found[1] + found[2] + MASK if is_secret(found[1]) else found[0], text))
+
+
+def _shortened(line: Line, classes: Sequence[LineClass]) -> str:
+    """An engine's whole configuration can follow the little that is read."""
+    spans = [hit.match.span() for hit in hits_in(line, classes)]
+    if len(line.text) <= _LONG_LINE or not spans:
+        return line.text
+    start, end = max(min(spans)[0] - _LONG_LINE, 0), max(end for _, end in spans) + _LEAD_OUT
+    return ("... " if start else "") + line.text[start:end] + (" ..." if end < len(line.text) else "")
+
+
+def with_records(text: str | None, source: str, records: Sequence[Record], superseded: Collection[str]) -> str:
+    """`text` is the present file, which must be valid, if there is one. Its comments are kept."""
+    from ruamel.yaml import YAML
+
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 2**20, True
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    document = yaml.load(text or _NEW_FILE)
+    reports = _section(_section(document, "sources"), source)
+    for report in superseded:
+        del reports[report]
+    for record in records:
+        entry = _section(reports, record.report)
+        entry["lines"] = list(record.lines)
+        _update(_section(entry, "under"), record.under)
+        # It comes last and is never removed, since the comment above the next entry hangs on it.
+        entry["at"] = record.at
+    written = io.StringIO()
+    yaml.dump(document, written)
+    return written.getvalue()
+
+
+def _section(parent: Any, key: str) -> Any:
+    if not parent.get(key):
+        parent[key] = type(parent)()
+    return parent[key]
+
+
+def _update(mapping: Any, wanted: Mapping[str, str]) -> None:
+    for key in [key for key in mapping if key not in wanted]:
+        del mapping[key]
+    mapping.update(wanted)

@@ -1,0 +1,148 @@
+"""Decides what of some captured output is one source's to record, and refuses what is not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.values import show
+from pinledger.engines.logs.boots import Boot
+from pinledger.engines.logs.capture import Capture, Line
+from pinledger.engines.logs.cards import GPUS
+from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
+from pinledger.engines.logs.nvidia_smi import lacks_header
+from pinledger.engines.logs.reports import (
+    BY_ENGINE,
+    OF_ANY_SOURCE,
+    SHIPPED,
+    Output,
+    cards_in,
+    read_output,
+    recorded_capture,
+)
+from pinledger.engines.logs.wrong_pools import POOL_REMEDY
+from pinledger.ledger.entries import Entry
+from pinledger.ledger.observations.cards import FULL_QUERY
+from pinledger.ledger.observations.conditions import conditions_of, recorded
+from pinledger.ledger.observations.contradictions import contradictions
+from pinledger.ledger.observations.file import Record
+from pinledger.ledger.observations.readings import POOL, classes_with, wrong_pools_in
+from pinledger.ledger.observations.recording import lines_of_capture, lines_of_cards
+from pinledger.ledger.servers import ServerEntry
+
+NOTHING_OBSERVED = Rule(
+    "nothing-observed",
+    "error",
+    "Captured output holds no line that gives a reading for this source, so nothing was recorded.",
+    "capture the whole start-up log, standard error included (2>&1)",
+)
+NO_POOL_LINE = Rule(
+    "no-pool-line",
+    "warning",
+    "A boot log lacks the pool line. Its other lines are recorded, and none of them stands in for the KV pool.",
+    POOL_REMEDY,
+)
+LAST_BOOT_FAILED = Rule(
+    "last-boot-failed",
+    "warning",
+    "The last boot in a log failed. It is recorded as such, and no earlier boot stands in for it.",
+    "mend the cause, and observe the next boot",
+)
+
+
+@dataclass(slots=True)
+class Taken:
+    records: list[Record] = field(default_factory=list)
+    readings: dict[str, str] = field(default_factory=dict)
+    """As they are shown, by their name after `observed.`."""
+    findings: list[Finding] = field(default_factory=list)
+    boots: int = 0
+
+
+def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str) -> Taken:
+    """Raises InputError if there is nothing to record or it is not this source's, and OSError."""
+    classes = classes_with(declared)
+    output = read_output(stream, classes, _foreign_to(source))
+    boots = _boots_of(source, output.boots)
+    taken, under = Taken(boots=len(boots)), recorded(conditions_of(source))
+    captures: dict[str, Capture] = {BOOT: boots[-1], **output.reports} if boots else output.reports
+    for report, capture in captures.items():
+        # A boot that has only begun is recorded too, so that an earlier one does not stand for it.
+        if capture.figures() or any(line_class.stage == "start" for line_class in capture.first_hits) or boots[1:]:
+            taken.findings += contradictions(source, capture)
+            own = [line_class for line_class in classes if line_class.report == report]
+            taken.records.append(Record(report, lines_of_capture(capture, own), under, at))
+            taken.readings |= {name: show(figure.value) for name, figure in capture.figures().items()}
+    if source.name == "host" and (cards := cards_in(output.head)):
+        taken.records.append(Record(GPUS, lines_of_cards(cards), under, at))
+        for index, card in cards.items():
+            taken.readings |= {f"{GPUS}[{index}].{name}": show(cell.value) for name, cell in card.items() if name}
+    if not taken.records:
+        raise _nothing(source, output, [why for capture in captures.values() for why in wrong_pools_in(capture)])
+    if any(finding.severity == "error" for finding in taken.findings):
+        raise InputError(*taken.findings)
+    taken.findings += _doubts(taken, captures)
+    return taken
+
+
+def superseded(earlier: Sequence[Record], taken: Taken, declared: Sequence[LineClass]) -> list[str]:
+    """The reports, other than those replaced, that have nothing to say beyond what was just taken."""
+    replaced = {BOOT, GPUS, *(record.report for record in taken.records)}
+    classes = classes_with(declared)
+    return [
+        record.report
+        for record in earlier
+        if record.report not in replaced
+        and (figures := recorded_capture(map(Line._make, enumerate(record.lines)), classes).figures())
+        and figures.keys() <= taken.readings.keys()
+    ]
+
+
+def _foreign_to(source: Entry) -> set[LineClass]:
+    engine = source.server.engine if isinstance(source, ServerEntry) else ""
+    if source.name != "host" and engine not in BY_ENGINE:
+        return set()
+    return set(SHIPPED) - {*BY_ENGINE.get(engine, ()), *OF_ANY_SOURCE}
+
+
+def _boots_of(source: Entry, boots: list[Boot]) -> list[Boot]:
+    services = sorted({boot.service for boot in boots})
+    if len(services) < 2:
+        return boots
+    name = source.server.name if isinstance(source, ServerEntry) else source.name
+    for pattern in (rf"{re.escape(name)}(?:[-_][0-9]+)?", rf".+[-_]{re.escape(name)}(?:[-_][0-9]+)?"):
+        if own := [boot for boot in boots if re.fullmatch(pattern, boot.service)]:
+            return own
+    message = f"the log mixes the boots of {', '.join(service or 'no service' for service in services)}"
+    raise NOTHING_OBSERVED.error(None, f"{message}, and none is {name}", "capture the log of that one service")
+
+
+def _nothing(source: Entry, output: Output, refusals: Sequence[str]) -> InputError:
+    message = f"no line gives a reading for {source.name}"
+    if refusals:
+        return InputError(NOTHING_OBSERVED.at(None, message, POOL_REMEDY, details=refusals))
+    if engine := next((name for name, lines in BY_ENGINE.items() if not output.foreign.isdisjoint(lines)), None):
+        return NOTHING_OBSERVED.error(
+            None, f"{message}: this is {engine}'s output", "name the source that it came from"
+        )
+    if cards_in(output.head):
+        return NOTHING_OBSERVED.error(None, f"{message}: this is a report of GPUs", "run `pinledger observe host`")
+    if lacks_header(output.head):
+        message += ": without its header, CSV does not say whether a figure is the total, used or free memory"
+    if not output.head:
+        message += ": the input is empty"
+    return NOTHING_OBSERVED.error(
+        None, message, f"give it the output of `{FULL_QUERY}`" if source.name == "host" else ""
+    )
+
+
+def _doubts(taken: Taken, captures: dict[str, Capture]) -> list[Finding]:
+    if BOOT_ERROR in taken.readings:
+        return [LAST_BOOT_FAILED.at(None, f"the last boot failed: {taken.readings[BOOT_ERROR]}")]
+    refusals = list(dict.fromkeys(why for capture in captures.values() for why in wrong_pools_in(capture)))
+    if POOL not in taken.readings and refusals:
+        return [NO_POOL_LINE.at(None, "no line states the KV pool, so it stays unknown", details=refusals)]
+    return []
