@@ -130,6 +130,7 @@ def test_no_phantoms(repo):
         ("vllm serve m \\\n\n  --b 2\n", 1, "blank line"),
         ("docker run --gpus all \\\n  # -it \\\n  vllm/vllm-openai m\n", 2, "comment ends"),
         ("#!/bin/sh\r\nvllm serve m \\\r\n  --b 2\r\n", 1, "Windows"),
+        ("#!/bin/sh\rvllm serve m\r", 1, "carriage return"),
         ('vllm serve m --a "1\n', 1, "never closed"),
     ],
 )

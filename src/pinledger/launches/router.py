@@ -17,9 +17,9 @@ SECTIONS = 500
 
 _PRESET_FLAG, _PRESET_VARIABLE = "--models-preset", "LLAMA_ARG_MODELS_PRESET"
 _OWN_KEY = re.compile(
-    r"^[ \t]*(?:ctx-size|n-gpu-layers|ngl|load-on-startup|hf-repo|flash-attn|cache-type-k|LLAMA_ARG_\w+)[ \t]*="
-    r"|^[ \t]*(?:m|model)[ \t]*=.*\.gguf[ \t\r]*$",
-    re.MULTILINE,
+    r"(?:^|\r)[ \t]*(?:ctx-size|n-gpu-layers|ngl|load-on-startup|hf-repo|flash-attn|cache-type-k|LLAMA_ARG_\w+)[ \t]*="
+    r"|(?:^|\r)[ \t]*(?:m|model)[ \t]*=[^\r\n]*\.gguf\b",
+    re.MULTILINE | re.IGNORECASE,
 )
 _LINE = re.compile(r"(?:\[[ \t]*([^]\n]+)\]|([A-Za-z_][\w.-]*)[ \t]*=[ \t]*([^;#]*))?[ \t]*(?:[;#].*)?")
 _NOT_FLAGS = frozenset({"version", "load-on-startup", "stop-timeout"})
@@ -69,7 +69,7 @@ _Settings = dict[str, tuple[Text, Text]]
 
 
 def may_hold(path: str) -> bool:
-    return path.endswith(".ini")
+    return path.lower().endswith(".ini")
 
 
 def read(workspace: Workspace, file: File) -> Found:

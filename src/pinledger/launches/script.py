@@ -34,11 +34,11 @@ _LEADS_TO_PROGRAM = re.compile(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else
 
 
 def may_hold(path: str) -> bool:
-    return (path.endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None) and not _TEST.search(path)
+    return (path.lower().endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None) and not _TEST.search(path)
 
 
 def is_shell_script(name: str, text: str) -> bool:
-    return _SHEBANG.match(text) is not None if text.startswith("#!") else name.endswith(_SUFFIXES)
+    return _SHEBANG.match(text) is not None if text.startswith("#!") else name.lower().endswith(_SUFFIXES)
 
 
 @lru_cache(maxsize=32)

@@ -8,8 +8,8 @@ from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
-_NAME = re.compile(r"\.ya?ml(?:\.(?:sample|example))?\Z")
-_MODELS = re.compile(r"""^["']?models["']?:""", re.MULTILINE)
+_NAME = re.compile(r"\.ya?ml(?:\.(?:sample|example))?\Z", re.IGNORECASE)
+_MODELS = re.compile(r"""(?:^|[\r{,])["']?models["']?:""", re.MULTILINE)
 _COMMAND = re.compile(r"""\bcmd["']?:""")
 
 

@@ -13,6 +13,7 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Piece, Text
 from pinledger.readers.shell.parser import parse
 from pinledger.readers.shell.syntax import Script
+from pinledger.readers.shell.values import Masked
 
 SCRIPT_CHARACTERS = 2**17
 
@@ -22,7 +23,7 @@ WINDOWS_LINE_ENDS = Rule(
     "A shell script has Windows line ends. The shell keeps each carriage return, and no backslash continues a line.",
     "save it with LF line ends, and add `*.sh text eol=lf` to .gitattributes",
 )
-_CODE_ENDING_IN_CR = re.compile(r"^(?:#!.*|[^#\n]*)\r$", re.MULTILINE)
+_CODE_ENDING_IN_CR = re.compile(r"^(?:#!.*|[^#\n]*)\r$|\A[^\r\n]*\r(?!.*\n)", re.MULTILINE)
 
 
 class ScriptFile(NamedTuple):
@@ -62,5 +63,7 @@ def _parse_pieces(pieces: tuple[Piece, ...]) -> tuple[Script, list[Finding]]:
     if line := _CODE_ENDING_IN_CR.search(text.value):
         message = "the script has Windows line ends, so the shell takes a carriage return as part of each last word"
         findings.append(WINDOWS_LINE_ENDS.at(text[line.start() : line.end() - 1].span, message))
-    runs = [text[slice(*run.span())] for run in re.finditer(r"[^\r]+", text.value)]
-    return parse(Text.join(runs or [text[:0]])), findings
+    source = Masked(text)
+    line_end = "" if "\n" in text.value else "\n"
+    runs = [(source.cut(*run.span()), run[0] == "\r") for run in re.finditer(r"[^\r]+|\r", source.source)]
+    return parse(Text.join(Text.placed(line_end, run.span) if is_cr else run for run, is_cr in runs)), findings
