@@ -52,6 +52,10 @@ def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None
     """Raises InputError if the ledger file itself is invalid. Rule modules are taken from `work_tree`."""
     ledger = load_ledger(workspace, path)
     apply_rules(ledger, work_tree or workspace)
+    if ledger.spec.links:
+        from pinledger.ledger.links import add_links
+
+        add_links(ledger)
     evaluation = Evaluation(ledger, LedgerWaivers(ledger))
     _break_off_faulty_values(ledger)
     for guard in ledger.guards.values():

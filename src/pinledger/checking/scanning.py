@@ -104,4 +104,4 @@ def _knob(formula: Formula, evaluator: Evaluator, server: Span) -> KnobReport:
     if isinstance(leaf, Input):
         return KnobReport(plain, text, leaf.span or server, leaf.origin)
     typed = next((knob for knob in evaluator.inputs(formula) if knob.typed is not None), None)
-    return KnobReport(plain, text, typed.span if typed else server, "derived" if typed else "engine-default")
+    return KnobReport(plain, text, *((server, "engine-default") if typed is None else (typed.span, "derived")))

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from pinledger.checking.report import Report
-from pinledger.checking.root import find_root
+from pinledger.checking.root import locate
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.ledger.paths import is_ledger
@@ -35,23 +35,18 @@ class Context:
         self.arguments = arguments
         self.format: str = arguments.format
         here = os.getcwd()
-        self._named = [name for name in _path_arguments(arguments) if name != "-"]
-        places = [_absolute(name) for name in self._named if os.path.lexists(name)] or [here]
-        folders = [place if os.path.isdir(place) else os.path.dirname(place) for place in places]
-        is_below_here = os.path.commonpath([here, *folders]) == here
-        root = find_root(os.path.commonpath(folders)) or (here if is_below_here else os.path.commonpath(folders))
-        self.tree = WorkTree(root)
+        places = [_absolute(name) for name in _path_arguments(arguments) if os.path.lexists(name)]
+        self.tree = WorkTree(locate(places or [here], here))
         self.workspace = Workspace(self.tree)
-        working_folder = _relative(here, root)
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-        self.style = Style(working_folder, _relative(root, here), colour, width)
+        self.style = Style.within(self.tree.root, here, colour, width)
 
     def path(self, name: str) -> str:
         """A path from the command line, as a path of the repository. Raises InputError."""
         if not os.path.lexists(name):
             raise USAGE.error(None, f"{name} does not exist", "correct the path")
-        return _relative(_absolute(name), self.tree.root)
+        return self.tree.path_of(_absolute(name))
 
     def paths(self) -> list[str]:
         """The PATH arguments. For `-`, standard input becomes a file of the workspace."""
@@ -125,8 +120,3 @@ def _absolute(name: str) -> str:
     path = os.path.abspath(name)
     folder, last = os.path.split(path)
     return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), last)
-
-
-def _relative(path: str, start: str) -> str:
-    relative = os.path.relpath(path, start).replace(os.sep, "/")
-    return "" if relative == "." else relative

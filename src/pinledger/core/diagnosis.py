@@ -14,6 +14,7 @@ from pinledger.core.guards import Outcome, deciding_comparison, demand_and_limit
 from pinledger.core.solver import suggestions
 
 _MOST_LABELS = 4
+_LONGEST_FORMULA = 90
 _FAILURES = {
     "<=": "{0} is {by} above {1}",
     ">=": "{0} is {by} below {1}",
@@ -134,8 +135,9 @@ def _workings(condition: Formula, comparison: Operation | None, evaluator: Evalu
         if len(terms := addends(side, evaluator)) > 1:
             lines.append(f"{figure} = {' + '.join(_term(part, evaluator) for part in terms)}")
         elif isinstance(node, Operation):
-            name = f"{side} = " if isinstance(evaluator.target(side), Named) else ""
-            lines.append(f"{name}{node} = {filled_in(side, evaluator)} = {figure}")
+            is_named = isinstance(evaluator.target(side), Named)
+            steps = [side, node] if is_named and len(str(node)) <= _LONGEST_FORMULA else [side]
+            lines.append(" = ".join(map(str, [*steps, filled_in(side, evaluator), figure])))
         elif isinstance(node, Input) and node.typed is None:
             note = node.note or ("the engine's default" if node.origin == "engine-default" else "")
             lines.append(f"{side} is {figure}" + (f" ({note})" if note else ""))

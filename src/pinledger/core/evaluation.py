@@ -208,7 +208,9 @@ class Evaluator:
                 doubts.append(truth)
         if not doubts:
             return not decisive
-        return replace(_leading(doubts), from_range=any(doubt.from_range for doubt in doubts))
+        # A boot settles `a or b` if it settles either, and `a and b` only if it settles both.
+        telling = [doubt for doubt in doubts if doubt.reported or doubt.awaits_boot == decisive] or doubts
+        return replace(_leading(telling), from_range=any(doubt.from_range for doubt in doubts))
 
     def _not(self, operands: Sequence[Formula]) -> Value:
         truth = self.truth(operands[0])

@@ -15,6 +15,7 @@ from pinledger.core.source import Span
 from pinledger.core.values import Judgement, Unknown, Value, show
 
 _MOST_TERMS = 24
+_ORIGINS = {"engine-default": "the engine's default", "default": "the default of a variable that is not set"}
 
 
 @dataclass(slots=True)
@@ -64,11 +65,12 @@ def term(formula: Formula, evaluator: Evaluator) -> Term:
     """`formula` alone, without children."""
     node = evaluator.target(formula)
     value = value_or_unknown(node, evaluator)
-    made = Term(str(formula), shown(node, evaluator), value if isinstance(value, Quantity) else None, "value")
+    text = shown(node, evaluator)
+    made = Term(str(formula), text, value if isinstance(value, Quantity) and text != MASK else None, "value")
     if isinstance(node, Input):
         made.kind, made.span = node.kind, node.span
         made.note = value.reason if isinstance(value, Unknown) else node.note
-        made.note = made.note or ("" if node.origin == "literal" else node.origin.replace("-", " "))
+        made.note = made.note or _ORIGINS.get(node.origin, "")
     elif isinstance(node, Named):
         made.span, made.formula, made.note = node.span, str(node.formula), node.note
     elif (knob := next((leaf for leaf in evaluator.inputs(node) if leaf.span), None)) is not None:

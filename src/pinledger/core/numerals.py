@@ -42,7 +42,8 @@ def not_a_number(name: str, text: str, span: Span, unit: Unit | None) -> Finding
         return NOT_A_NUMBER.at(span, f"{name} must be a number")
     cause, remedy = _diagnose(text, unit)
     shown = repr(text if len(text) <= 60 else text[:57] + "...")
-    return NOT_A_NUMBER.at(span, f"{name} must be a number, and is {shown}{': ' if cause else ''}{cause}", remedy)
+    found = f", and is {shown}" if text else ""
+    return NOT_A_NUMBER.at(span, f"{name} must be a number{found}{': ' if cause else ''}{cause}", remedy)
 
 
 def _diagnose(text: str, unit: Unit | None) -> tuple[str, str]:

@@ -34,7 +34,7 @@ _SELF_EVIDENT = re.compile(
 def is_secret(name: str) -> bool:
     """True for `HF_TOKEN`, `--api-key` and `masterKey`; false for `MAX_NUM_BATCHED_TOKENS` and `--tokenizer`."""
     words = [word.lower() for word in _WORD.findall(name)]
-    if not words:
+    if not words or "$" in name:
         return False
     before = words[-2] if len(words) > 1 else ""
     return (

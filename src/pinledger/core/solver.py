@@ -26,6 +26,7 @@ Test = Callable[[Setting], bool | None]
 _REACH = 2**20
 """How many times its present value a knob with no maximum is searched to."""
 _MOST_KNOBS = 12
+_FAR = 3
 
 
 class Suggestion(NamedTuple):
@@ -60,7 +61,18 @@ def movable_knobs(guard: Guard, evaluator: Evaluator) -> list[Input]:
 def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluator) -> list[Suggestion]:
     """For each knob under `failing`, the nearest setting that mends it and breaks nothing else."""
     found = (suggest(knob, [failing], outcomes, evaluator) for knob in movable_knobs(failing, evaluator)[:_MOST_KNOBS])
-    return [suggestion for suggestion in found if suggestion is not None]
+    stretched = [(suggestion, _stretch(suggestion)) for suggestion in found if suggestion is not None]
+    # Beside a small move, one of another order holds only by an accident of the arithmetic.
+    least = min((stretch for _, stretch in stretched if stretch is not None), default=1)
+    return [suggestion for suggestion, stretch in stretched if stretch is None or stretch <= _FAR * least]
+
+
+def _stretch(suggestion: Suggestion) -> Fraction | None:
+    """How many times larger or smaller it makes its knob."""
+    present, setting = present_setting(suggestion.knob), suggestion.setting
+    if isinstance(setting, str) or present is None or min(present, setting) <= 0:
+        return None
+    return Fraction(max(present, setting), min(present, setting))
 
 
 def suggest(

@@ -8,6 +8,7 @@ from collections.abc import Sequence as Keys
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
+from pinledger.core.findings import InputError
 from pinledger.core.formulas import Dial, Formula, Input, Match, Step
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity
@@ -16,11 +17,13 @@ from pinledger.core.values import Table, Unknown, Value
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
 from pinledger.ledger.schemas.shape import UNTYPED, Shape
 from pinledger.readers.document import Mapping, Node, Scalar, Sequence, node_at, string_at
+from pinledger.readers.yaml import read_embedded_yaml
 
 Path = tuple[str | int, ...]
 
 # Only the suffixes that mean the same in every program that takes them.
 _SIZE = re.compile(r"([0-9.]+)( ?([KMGT]i)B?)")
+_EMBEDDED_FILES = (".yaml", ".yml", ".json")
 _IDENTIFYING_KEYS = ("name", "id", "model_name")
 
 
@@ -65,6 +68,8 @@ class DocumentEntry(Entry):
             path, node = (*self.path, key), node_at(self.node, key)
             if node is None:
                 return Broken((*self.steps, key), self.span) if path in self.document.faulty else None
+            if isinstance(node, Scalar) and "\n" in node.raw and str(key).endswith(_EMBEDDED_FILES):
+                node = _embedded(node)
             steps = (*self.steps, self._item_name(key) if isinstance(key, int) else key)
             self._below[key] = DocumentEntry(steps, node, self.shape.child(key), self.document, path)
         return self._below[key]
@@ -119,6 +124,15 @@ class DocumentEntry(Entry):
                 return None
             rows.append((key if number is None else Quantity.of(number), leaf.value))
         return Table(rows)
+
+
+def _embedded(scalar: Scalar) -> Node:
+    """A file inside a ConfigMap. One that does not parse, such as a template, stays text and has no keys."""
+    try:
+        documents = read_embedded_yaml(scalar.text)
+    except InputError:
+        return scalar
+    return documents[0] if len(documents) == 1 else scalar
 
 
 def text_knob(name: str, text: Text, called: str, key: str, shape: Shape = UNTYPED) -> Input:

@@ -89,7 +89,7 @@ class Ledger:
         if first != HOST and first not in self.sources:
             known = [*self.values, *self.sources, HOST]
             holders = [f"{name}.{first}" for name, source in self.sources.items() if first in source.entry.keys()]  # noqa: SIM118
-            raise UnknownNameError(f"{Name(tuple(steps))} is not defined", did_you_mean(str(first), holders or known))
+            raise UnknownNameError(f"{Name(tuple(steps))} is not defined", f"did you mean {' or '.join(holders)}?" if holders else did_you_mean(str(first), known))
         entry = self.host.entry() if first == HOST else self.sources[str(first)].entry
         if rest[:1] == [OBSERVED] and OBSERVED not in entry.keys():  # noqa: SIM118
             return self.observations.of(entry).select(rest[1:], strict=strict)

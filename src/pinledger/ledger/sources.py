@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from pinledger.core.source import Span
 from pinledger.engines.discovery import Defined, defined_by, defined_in, discover
 from pinledger.engines.registry import as_other_engine
 from pinledger.engines.server import Server
+from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.documents import Document, DocumentEntry
 from pinledger.ledger.entries import Broken, Entry, Group
 from pinledger.ledger.schemas.shape import UNTYPED
@@ -24,7 +26,7 @@ from pinledger.readers.document import Mapping, Node, Scalar, node_at
 from pinledger.readers.env import DIALECTS, read_env, read_env_any
 from pinledger.readers.formats import format_of, read_document
 from pinledger.readers.globs import is_glob, matching_files
-from pinledger.readers.workspace import Workspace, beside
+from pinledger.readers.workspace import Workspace, beside, relative_to
 
 if TYPE_CHECKING:
     from pinledger.ledger.schemas.loading import Schema
@@ -36,6 +38,7 @@ SOURCE_NOT_FOUND = Rule(
     "run `pinledger scan` to see the servers' names",
 )
 EVERY_SERVER = "*"
+_AS_SCAN_SHOWS = "name the file that `pinledger scan` shows for it, which for an override or a patch is the base"
 
 
 @dataclass(slots=True)
@@ -86,20 +89,37 @@ class _Opener:
             self.source.paths = matching_files(self.workspace, self.ledger, spec.file)
             if not self.source.paths:
                 raise SOURCE_NOT_FOUND.error(self.place("file"), f"no file matches {spec.file}", "correct the pattern")
-        members: dict[str, Entry] = {}
-        for path in self.source.paths:
-            key = posixpath.relpath(f"/{path}", posixpath.dirname(f"/{self.ledger}"))
-            if spec.server is None:
-                members[key] = self.one((*steps, key), path)
-                continue
-            self.workspace.file(path, self.place("file"))
-            defined = discover(self.workspace, path)
-            self.source.faults += [] if defined.servers else defined.findings
-            for server in (server for server in defined.servers if spec.server in (EVERY_SERVER, server.name)):
-                members[f"{key}#{server.name}"] = self.server((*steps, f"{key}#{server.name}"), server)
-        if not members:
-            raise SOURCE_NOT_FOUND.error(self.place("server"), f"{spec.file} defines no such server")
+        members = self.documents() if spec.server is None else self.servers()
         return Group(steps, self.node.span, members)
+
+    def documents(self) -> dict[str, Entry]:
+        """By file name, or by path where two have one name. One that cannot be read does not hide the others."""
+        members: dict[str, Entry] = {}
+        names = Counter(map(posixpath.basename, self.source.paths))
+        for path in self.source.paths:
+            name = posixpath.basename(path)
+            key = name if names[name] == 1 else relative_to(self.ledger, path)
+            try:
+                members[key] = self.one((self.source.name, key), path)
+            except InputError as error:
+                self.source.faults += error.findings
+                members[key] = Broken((self.source.name, key), self.node.span)
+        return members
+
+    def servers(self) -> dict[str, Entry]:
+        """By name, or as `path#name` where two have one name."""
+        found: list[Server] = []
+        for path in self.source.paths:
+            if not is_glob(self.spec.file):
+                self.workspace.file(path, self.place("file"))
+            defined = discover(self.workspace, path) if may_hold_launches(path) else Defined()
+            self.source.faults += [] if defined.servers else defined.findings
+            found += [server for server in defined.servers if self.spec.server in (EVERY_SERVER, server.name)]
+        if not found:
+            raise SOURCE_NOT_FOUND.error(self.place("server"), f"{self.spec.file} defines no such server")
+        names = Counter(server.name for server in found)
+        keys = [s.name if names[s.name] == 1 else f"{relative_to(self.ledger, s.path)}#{s.name}" for s in found]
+        return {key: self.server((self.source.name, key), server) for key, server in zip(keys, found, strict=True)}
 
     def one(self, steps: tuple[Step, ...], path: str) -> Entry:
         spec = self.spec
@@ -163,7 +183,7 @@ class _Opener:
         names = [server.name for server in defined.servers] or [launch.name for launch in defined.others]
         if wanted is not None:
             raise SOURCE_NOT_FOUND.error(
-                self.place("server"), f"{path} has no server {wanted}", did_you_mean(wanted, names)
+                self.place("server"), f"{path} has no server {wanted}", did_you_mean(wanted, names) or _AS_SCAN_SHOWS
             )
         if servers:
             remedy = f"add `server:` with one of: {', '.join(names)}"

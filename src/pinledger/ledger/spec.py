@@ -100,7 +100,7 @@ class GuardSpec(Abbreviable):
 class LinkSpec(Strict):
     each: dict[str, str] = Field(min_length=1, max_length=1, description="A name, and the entries that it runs over.")
     partner: dict[str, str] = Field({}, max_length=1, description="A name, and the entries to find the partner among.")
-    on: Typed | None = Field(None, description="`a == b`: the key of an entry, and that of its partner.")
+    by: Typed | None = Field(None, description="`a == b`: the key of an entry, and that of its partner.")
     where: Typed | None = Field(None, description="Only entries for which this holds are checked.")
     that: Typed = Field(description="A comparison that must hold for each entry and its partner.")
     remedy: str = ""

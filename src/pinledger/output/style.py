@@ -18,6 +18,10 @@ _COLOURS = {
     "frame": "34",
     "strong": "1",
     "faint": "2",
+    "term-1": "36",
+    "term-2": "35",
+    "term-3": "32",
+    "term-4": "33",
 }
 
 
@@ -43,21 +47,21 @@ def counted(count: int, noun: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Style:
-    working_folder: str = ""
-    """Relative to the repository's root, with forward slashes. It may lead out of it."""
-    root_from_there: str = ""
+    root: str = ""
+    here: str = ""
+    """The repository's root and the working folder, each absolute and ending in a separator."""
     colour: bool = False
     width: int = 80
 
+    @classmethod
+    def within(cls, root: str, here: str, colour: bool = False, width: int = 80) -> Style:
+        return cls(os.path.join(root, ""), os.path.join(here, ""), colour, width)
+
     def path(self, path: str) -> str:
         """A repository path, relative to the working folder."""
-        if not self.working_folder or path.startswith("<stdin>"):
+        if self.root == self.here or path.startswith("<stdin>"):
             return path
-        if path.startswith(f"{self.working_folder}/"):
-            return path[len(self.working_folder) + 1 :]
-        if self.working_folder.startswith(".."):
-            return f"{self.root_from_there}/{path}"
-        return os.path.relpath(f"/{path}", f"/{self.working_folder}").replace(os.sep, "/")
+        return os.path.relpath(self.root + path, self.here).replace(os.sep, "/")
 
     def place(self, span: Span) -> str:
         return printable(f"{self.path(span.path)}:{span.line}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +12,7 @@ from pinledger.output.excerpts import columns, excerpt
 from pinledger.output.style import Style, counted, printable, safe
 
 _MOST_NOTES = 12
+_DETAIL_WIDTH = 100
 _VERDICTS = {"holds": "hold", "fails": "fail", "unproven": "unproven", "owed": "owed", "waived": "waived"}
 
 
@@ -50,8 +52,21 @@ def finding_text(finding: Finding, style: Style) -> str:
         lines.append(f"{margin}{arrow} {style.place(lead)}:{lead.column}")
         lines += _source_lines(sorted(in_file, key=lambda label: label.span.start), primary, finding, margin, style)
     trailer = [*finding.details, *advice(finding)]
-    lines += [f"{margin} {style.paint('=', 'frame')} {safe(line)}" for line in trailer]
+    for line in trailer:
+        first, *rest = _folded(safe(line))
+        lines += [f"{margin} {style.paint('=', 'frame')} {first}", *(f"{margin}     {more}" for more in rest)]
     return "\n".join(lines)
+
+
+def _folded(detail: str) -> list[str]:
+    """A long sum or chain of equals, broken between its terms."""
+    lines: list[str] = []
+    for part in re.split(r" (?=[+=] )", detail):
+        if lines and len(lines[-1]) + len(part) < _DETAIL_WIDTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(part)
+    return lines
 
 
 def _source_lines(

@@ -35,6 +35,10 @@ class WorkTree:
         self._real_folders: dict[str, str] = {}
         self._files: list[str] | None = None
 
+    def path_of(self, absolute: str) -> str:
+        relative = os.path.relpath(absolute, self.root).replace(os.sep, "/")
+        return "" if relative == "." else relative
+
     def real_path(self, path: str) -> str:
         """Where `path` is on disk, after symbolic links. Raises OSError if that is outside the repository."""
         if "\0" in path:

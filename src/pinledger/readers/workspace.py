@@ -37,6 +37,11 @@ def beside(path: str, relative: str) -> str:
     return "" if joined == "." else joined
 
 
+def relative_to(path: str, target: str) -> str:
+    """How the file at `path` would name `target`."""
+    return posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}"))
+
+
 def vetted(file: File) -> File:
     """Refuses what no reader should make sense of."""
     text = file.text

@@ -1,0 +1,203 @@
+"""Links: one guard for each entry of a list or a glob, joined to its partner by a key."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pinledger.core.findings import Label, did_you_mean
+from pinledger.core.formulas import Constant, Formula, Input, Match, Name, Operation, spell_path
+from pinledger.core.guards import Guard
+from pinledger.core.source import Span
+from pinledger.core.values import FormulaError, Judgement, Unknown, show
+from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry, Leaf
+from pinledger.ledger.facts import formula_at
+from pinledger.ledger.ledger import UNKNOWN_NAME, Ledger
+from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.readers.workspace import relative_to
+
+Bound = dict[str, Entry]
+"""The entries that a link's own names stand for."""
+
+
+class _AbsentError(FormulaError):
+    """The entry has no such key, or it is null."""
+
+
+def add_links(ledger: Ledger) -> None:
+    for id in ledger.spec.links:
+        with ledger.collecting():
+            _Link(ledger, id).add_guards()
+
+
+class _Link:
+    def __init__(self, ledger: Ledger, id: str) -> None:
+        self.ledger = ledger
+        self.id = id
+        self.spec = ledger.spec.links[id]
+        self.that, self.span = self.formula("that")
+        self.where = self.formula("where") if self.spec.where is not None else None
+        self.own_name = next(iter(self.spec.each))
+        self.partner_name = next(iter(self.spec.partner), None)
+        self.ids: Counter[str] = Counter()
+        if (self.partner_name is None) != (self.spec.by is None):
+            raise INVALID_LEDGER.error(self.span, "`partner:` and `by:` go together", "give both, or neither")
+        if self.partner_name == self.own_name:
+            raise INVALID_LEDGER.error(self.span, "an entry and its partner have the same name", "rename one")
+
+    def formula(self, *path: str) -> tuple[Formula, Span]:
+        return formula_at(self.ledger.node("links", self.id, *path))
+
+    def add_guards(self) -> None:
+        entries = self.selected("each", self.own_name)
+        partners = self.selected("partner", self.partner_name) if self.partner_name else []
+        if any(isinstance(entry, Broken) for entry in (*entries, *partners)):
+            return  # the source has a finding of its own
+        guards = list(self.joined(entries, partners) if self.partner_name else self.alone(entries))
+        if not guards:
+            span = self.where[1] if self.where else self.span
+            raise INVALID_LEDGER.error(span, f"link {self.id} checks nothing: no entry is left", "correct `where:`")
+        for guard in guards:
+            self.ids[guard.id] += 1
+            self.ledger.require(
+                guard if self.ids[guard.id] == 1 else replace(guard, id=f"{guard.id}/{self.ids[guard.id]}")
+            )
+
+    def selected(self, key: str, name: str) -> list[Entry]:
+        path, span = self.formula(key, name)
+        if not isinstance(path, Name):
+            raise INVALID_LEDGER.error(span, f"`{path}` is not a path into a source", "write it as `source.key[*]`")
+        try:
+            entries = self.ledger.entries(path.steps, strict=False) or self.ledger.entries(path.steps)
+        except FormulaError as error:
+            raise UNKNOWN_NAME.error(span, str(error), error.remedy) from None
+        if not entries:
+            raise UNKNOWN_NAME.error(span, f"{path} selects nothing", "correct the path")
+        return entries
+
+    def alone(self, entries: list[Entry]) -> Iterator[Guard]:
+        for entry in entries:
+            if self.is_wanted({self.own_name: entry}):
+                yield self.guard(_label(entry), {self.own_name: entry})
+
+    def joined(self, entries: list[Entry], partners: list[Entry]) -> Iterator[Guard]:
+        assert self.partner_name is not None
+        own_key, partner_key = self.keys()
+        by_key: dict[str | None, list[Entry]] = defaultdict(list)
+        for partner in partners:
+            by_key[self.key_of(partner_key, {self.partner_name: partner})].append(partner)
+        known = [key for key in by_key if key is not None]
+        if not known:
+            message = f"no partner has a value for {partner_key}"
+            raise UNKNOWN_NAME.error(
+                self.formula("by")[1], message, did_you_mean(str(partner_key.steps[-1]), map(str, partners[0].keys()))
+            )
+        for entry in entries:
+            bound = {self.own_name: entry}
+            if not self.is_wanted(bound):
+                continue
+            key = self.key_of(own_key, bound)
+            found = by_key.get(key, []) if key is not None else []
+            if not found:
+                yield self.without_partner(entry, own_key, partner_key, key, known)
+            for partner in found:
+                if self.is_wanted(pair := {**bound, self.partner_name: partner}):
+                    yield self.guard(_label(entry) + (f"/{_label(partner)}" if len(found) > 1 else ""), pair)
+
+    def keys(self) -> tuple[Name, Name]:
+        by, span = self.formula("by")
+        sides = by.operands if isinstance(by, Operation) and by.operator == "==" else ()
+        names = {side.steps[0]: side for side in sides if isinstance(side, Name)}
+        if self.own_name not in names or self.partner_name not in names:
+            remedy = f"write it as `{self.own_name}.KEY == {self.partner_name}.KEY`"
+            raise INVALID_LEDGER.error(span, "`by:` must equate a key of the entry with a key of its partner", remedy)
+        return names[self.own_name], names[self.partner_name or ""]
+
+    def key_of(self, name: Name, bound: Bound) -> str | None:
+        try:
+            entry = self.entry_for(name, bound)
+            value = entry.text if entry.text is not None else self.ledger.evaluator.value(entry.formula, self.span)
+        except FormulaError:
+            return None
+        return None if isinstance(value, Unknown) else show(value, precise=True).removeprefix("./")
+
+    def without_partner(
+        self, entry: Entry, own_key: Name, partner_key: Name, key: str | None, known: list[str]
+    ) -> Guard:
+        if key is None:
+            summary, span = f"{entry.name} has no {spell_path(own_key.steps[1:])} to find its partner by", entry.span
+        else:
+            summary = f"{entry.name} has no partner whose {spell_path(partner_key.steps[1:])} is {key}"
+            span = self.entry_for(own_key, {self.own_name: entry}).span
+        hint = did_you_mean(key, known) if key is not None and len(known) < 2000 else ""
+        remedy = "add the partner, or leave the entry out with `where:`"
+        verdict = Input(
+            f"{entry.name} has a partner", Judgement(False, summary, [hint] if "?" in hint else [], span=span)
+        )
+        return Guard(f"{self.id}/{_label(entry)}", verdict, self.span, remedy=remedy)
+
+    def is_wanted(self, bound: Bound) -> bool:
+        """An entry that lacks a key of `where:` is left out. One for which it cannot be decided stays in."""
+        if self.where is None:
+            return True
+        where, span = self.where
+        try:
+            value = self.ledger.evaluator.value(self.bind(where, bound), span)
+        except _AbsentError:
+            return False
+        if not isinstance(value, bool | Unknown):
+            raise INVALID_LEDGER.error(span, f"`{where}` is not a condition", "compare it with something")
+        return value is not False
+
+    def guard(self, label: str, bound: Bound) -> Guard:
+        try:
+            that = self.bind(self.that, bound)
+        except _AbsentError as error:
+            related = [Label(entry.span, f"{name} is this") for name, entry in bound.items() if entry.span]
+            remedy = " ".join(filter(None, [error.remedy if "?" in error.remedy else "", "`where:` can leave it out"]))
+            self.ledger.findings.append(UNKNOWN_NAME.at(self.span, str(error), remedy, related=related))
+            that = Constant(ALREADY_REPORTED)
+        return Guard(f"{self.id}/{label}", that, self.span, remedy=self.spec.remedy)
+
+    def bind(self, formula: Formula, bound: Bound) -> Formula:
+        """`formula` with the link's own names replaced. A partner that is not yet chosen is unknown."""
+        if isinstance(formula, Operation):
+            return Operation(formula.operator, tuple(self.bind(operand, bound) for operand in formula.operands))
+        if not isinstance(formula, Name) or formula.steps[0] not in (self.own_name, self.partner_name):
+            return formula
+        if formula.steps[0] not in bound:
+            return Constant(Unknown("the partner is not chosen yet"))
+        try:
+            entry = self.entry_for(formula, bound)
+            leaf = entry.formula
+        except FormulaError as error:
+            raise _AbsentError(str(error), error.remedy) from None
+        if entry.text is None and isinstance(leaf, Input) and isinstance(leaf.value, str):
+            raise _AbsentError(f"{entry.name} is null")
+        return leaf
+
+    def entry_for(self, name: Name, bound: Bound) -> Entry:
+        """Raises FormulaError. Every entry also has `key`, `file` and `folder`, unless it has keys by those names."""
+        entry, steps = bound[str(name.steps[0])], name.steps[1:]
+        if (
+            len(steps) == 1
+            and steps[0] in ("key", "file", "folder")
+            and entry.get(str(steps[0])) is None
+            and entry.span
+        ):
+            file = relative_to(self.ledger.path, entry.span.path)
+            word = {"key": _label(entry), "file": file, "folder": posixpath.dirname(file) or "."}[str(steps[0])]
+            return Leaf(
+                (*entry.steps, *steps), Input(spell_path((*entry.steps, *steps)), word, entry.span, origin="derived")
+            )
+        selected = entry.select(steps)
+        if len(selected) != 1:
+            raise FormulaError(f"{name} must select one value")
+        return selected[0]
+
+
+def _label(entry: Entry) -> str:
+    last = entry.steps[-1]
+    return last.value if isinstance(last, Match) else str(last)

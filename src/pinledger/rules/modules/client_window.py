@@ -1,0 +1,107 @@
+"""A LiteLLM model's `max_input_tokens` must not exceed the window of the server that it points at."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pinledger.api import Builder, Entry, Formula, Judgement, RuleParameters, computed
+
+# LiteLLM's own config, then the operator's LiteLLMModel resource.
+_SHAPES = (
+    ("model_name", "litellm_params", "api_base", "model_info", "max_input_tokens"),
+    ("modelName", "params", "apiBase", "info", "maxInputTokens"),
+)
+_ADDRESS = re.compile(r"(https?)://(?:[^/@]*@)?([^/:]+)(?::(\d+))?")
+
+
+class Parameters(RuleParameters):
+    litellm: str
+    """The source that holds LiteLLM's models, at any depth."""
+    servers: list[str] | str
+    """The sources that hold the servers."""
+    hosts: dict[str, str] = {}
+    """The server behind a host, or `host:port`, whose name does not say."""
+    elsewhere: list[str] = []
+    """Hosts that this repository does not deploy."""
+
+
+class Model(NamedTuple):
+    name: str
+    served_as: str
+    address: str
+    limit: Entry
+
+
+def build(ledger: Builder, given: Parameters) -> None:
+    servers = _servers(ledger, given)
+    ids: Counter[str] = Counter()
+    compared = 0
+    for model in (model for entry in ledger.entries(given.litellm) for model in _models(entry)):
+        address = _ADDRESS.match(model.address)
+        scheme, host, port = address.groups() if address else ("", model.address, None)
+        if host in given.elsewhere or f"{host}:{port}" in given.elsewhere:
+            continue
+        stated = given.hosts.get(f"{host}:{port}") or given.hosts.get(host)
+        # Behind a router such as llama-swap, the model's name picks the server.
+        names = [stated] if stated else [host.split(".")[0], *([model.served_as] if scheme != "https" else [])]
+        partners = next((servers[name] for name in names if name in servers), [])
+        ids[model.name] += 1
+        id = f"client-window/{model.name}" + (f"/{ids[model.name]}" if ids[model.name] > 1 else "")
+        for index, server in enumerate(partners):
+            compared += 1
+            ledger.guard(
+                id + (f"/{_text(server, 'name')}-{index + 1}" if len(partners) > 1 else ""),
+                model.limit.formula <= _window(ledger, server),
+                message=f"LiteLLM lets {model.name} send {{left}} tokens, and its server takes {{right}}",
+            )
+        if not partners and (stated or scheme != "https"):
+            lost = Judgement(False, f"{model.name} points at {host}, which is no server here", span=model.limit.span)
+            remedy = "name its server under `hosts:`, or list the host under `elsewhere:`"
+            ledger.guard(
+                id,
+                computed("has_server", lambda _, lost=lost: lost, host),
+                remedy=remedy,
+                severity="error" if stated else "warning",
+            )
+    if not compared:
+        remedy = "check that the models have max_input_tokens, and name each server's host under `hosts:`"
+        ledger.refuse(f"no LiteLLM model in {given.litellm} points at one of the servers", remedy)
+
+
+def _text(entry: Entry | None, key: str) -> str:
+    below = entry.get(key) if entry is not None else None
+    return (below.text if below is not None else None) or ""
+
+
+def _window(ledger: Builder, server: Entry) -> Formula:
+    window = server.get("window")
+    if window is None:
+        ledger.refuse(
+            f"{server.name} is of an engine whose window is not known", "list its host under `elsewhere:`", server
+        )
+    return window.formula
+
+
+def _servers(ledger: Builder, given: Parameters) -> dict[str, list[Entry]]:
+    """By the name that a host would go by, which is without any overlay or container after it."""
+    by_name: dict[str, list[Entry]] = {}
+    for source in [given.servers] if isinstance(given.servers, str) else given.servers:
+        for entry in ledger.entries(source):
+            for server in [entry] if entry.get("engine") is not None else entry.items():
+                name = _text(server, "name")
+                for alias in dict.fromkeys([name, re.split("[/@]", name)[0]]):
+                    by_name.setdefault(alias, []).append(server)
+    return by_name
+
+
+def _models(entry: Entry) -> Iterator[Model]:
+    for name_key, parameters_key, address_key, info_key, limit_key in _SHAPES:
+        parameters, info = entry.get(parameters_key), entry.get(info_key)
+        limit = info.get(limit_key) if info is not None else None
+        if limit is not None and limit.text is not None and (address := _text(parameters, address_key)):
+            served_as = _text(parameters, "model").partition("/")[2]
+            yield Model(_text(entry, name_key) or served_as, served_as, address, limit)
+            return
+    for below in entry.items():
+        yield from _models(below)

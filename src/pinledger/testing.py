@@ -1,0 +1,56 @@
+"""For testing rule modules and ledgers from pytest. These names keep working in every later release."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pinledger.checking.root import locate
+from pinledger.checking.run import Options, check
+from pinledger.ledger.paths import is_ledger
+from pinledger.output import json, text
+from pinledger.output.style import Style
+from pinledger.readers.tree import Overlay, WorkTree
+from pinledger.readers.workspace import Workspace, beside
+
+__all__ = ["Checked", "check_ledger"]
+
+
+@dataclass(frozen=True)
+class Checked:
+    exit_code: int
+    verdicts: dict[str, str]
+    """By guard."""
+    values: dict[str, str]
+    """By name, as they are printed, such as "161,848 MiB"."""
+    findings: list[dict[str, Any]]
+    """As `--format json` gives them."""
+    text: str
+    """What `check` would print."""
+
+
+def check_ledger(path: str | os.PathLike[str], files: Mapping[str, str] | None = None) -> Checked:
+    """Checks one ledger, without its pins, as if `files` held the given text. Nothing is written.
+
+    `files` are named relative to the ledger, and need not exist; neither need the ledger, if it is among them.
+    """
+    folder, name = os.path.split(os.path.abspath(path))
+    if not is_ledger(name):
+        raise ValueError(f"{name} is not a ledger's name: use ledger.yaml or NAME.ledger.yaml")
+    folder, here = os.path.realpath(folder), os.getcwd()
+    tree = WorkTree(locate([folder], here))
+    ledger = tree.path_of(os.path.join(folder, name))
+    overlay = Overlay(tree, {beside(ledger, file): content.encode() for file, content in (files or {}).items()})
+    if not overlay.is_file(ledger):
+        raise FileNotFoundError(path)
+    report, style = check(Workspace(overlay), [ledger], Options(pins=False)), Style.within(tree.root, here)
+    checked = next(found for found in report.ledgers if found.path == ledger)
+    return Checked(
+        report.exit_code,
+        {id: guard.verdict for id, guard in checked.guards.items()},
+        {name: value.text for name, value in checked.values.items()},
+        [json.finding_data(finding, style) for finding in report.findings],
+        text.render(report, style),
+    )

@@ -1,0 +1,105 @@
+import pytest
+
+LEDGER = """
+version: 1
+sources:
+  registry: registry.yaml
+  servers: {file: "models/**/*.yml", server: "*"}
+links:
+  utilization:
+    each: {entry: "registry.entries[*]"}
+    partner: {llm: "servers[*]"}
+    by: entry.compose == llm.file
+    where: entry.util > 0
+    that: entry.util == llm.gpu_fraction
+"""
+REGISTRY = """
+entries:
+  small: {compose: models/a/small.yml, util: 0.50}
+  large: {compose: ./models/b/deep/large.yml, util: 0.9}
+  other: {compose: models/none.yml, util: null}
+"""
+
+
+def server(fraction):
+    return (
+        f"services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: m --gpu-memory-utilization {fraction}\n"
+    )
+
+
+@pytest.fixture
+def fleet(repo):
+    servers = {"models/a/small.yml": server("0.5"), "models/b/deep/large.yml": server("${UTIL:-0.9}")}
+    return repo.write({"ledger.yaml": LEDGER, "registry.yaml": REGISTRY, **servers})
+
+
+def test_one_link_gives_a_guard_for_each_pair(fleet):
+    assert {id: g["verdict"] for id, g in fleet.ledger()["guards"].items()} == {
+        "utilization/small": "holds",
+        "utilization/large": "holds",
+    }
+
+
+def test_a_drift_points_at_its_entry(fleet):
+    fleet.edit("models/b/deep/large.yml", "0.9", "0.85")
+    (finding,) = fleet.findings()
+    assert (finding["guard"], finding["path"], finding["line"]) == ("utilization/large", "registry.yaml", 3)
+
+
+def test_an_entry_with_no_partner_is_reported(fleet):
+    fleet.edit("registry.yaml", "a/small", "a/smal")
+    (finding,) = fleet.findings()
+    assert (finding["line"], finding["details"]) == (2, ["did you mean models/a/small.yml?"])
+
+
+def test_an_entry_without_its_key_is_reported(fleet):
+    fleet.edit("registry.yaml", "compose: models/a/small.yml, ", "")
+    assert fleet.rules() == ["utilization/small"]
+
+
+def test_an_unknown_partner_value_is_never_green(fleet):
+    fleet.edit("models/a/small.yml", "0.5", "${FROM_LAUNCHER}")
+    assert fleet.ledger()["guards"]["utilization/small"]["verdict"] == "unproven"
+
+
+def test_where_may_look_at_the_partner(fleet):
+    fleet.edit("ledger.yaml", "entry.util > 0", "entry.util > 0 and llm.gpu_fraction > 0.6")
+    assert list(fleet.ledger()["guards"]) == ["utilization/large"]
+
+
+def test_files_can_be_joined_by_folder(repo):
+    ledger = """
+    version: 1
+    sources: {envs: "*/.env", clients: "*/client.json"}
+    links:
+      fits:
+        each: {env: "envs[*]"}
+        partner: {client: "clients[*]"}
+        by: env.folder == client.folder
+        that: client.context <= env.WINDOW
+    """
+    files = {
+        "a/.env": "WINDOW=8",
+        "a/client.json": '{"context": 8}',
+        "b/.env": "WINDOW=8",
+        "b/client.json": '{"context": 9}',
+    }
+    assert repo.write({"ledger.yaml": ledger, **files}).rules() == ["fits/b/.env"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("entry.util > 0", "entry.utl > 0", "checks nothing"),
+        ("that: entry.util", "that: entry.utl", "has no key utl"),
+        ("llm.file", "llm.fil", "no partner has a value"),
+        ("entry.compose == llm.file", "entry.compose", "must equate"),
+        ("    by: entry.compose == llm.file\n", "", "go together"),
+        ("registry.entries", "registry.entrys", "has no key entrys"),
+        ("models/**", "modles/**", "no file matches"),
+    ],
+)
+def test_a_slip_in_the_link_is_an_error(fleet, old, new, said):
+    fleet.edit("ledger.yaml", old, new)
+    assert fleet.run("check").code == 1
+    assert all(said in finding["message"] for finding in fleet.findings())

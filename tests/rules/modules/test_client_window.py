@@ -1,0 +1,64 @@
+import pytest
+
+COMPOSE = """
+services:
+  vision:
+    image: ghcr.io/ggml-org/llama.cpp:server
+    command: -m /m.gguf -np 2 -c 16384
+"""
+LEDGER = """
+version: 1
+sources:
+  litellm: client/*.yaml
+  servers: {file: compose.yaml, server: "*"}
+rules:
+  - use: client_window
+    with: {litellm: litellm, servers: servers%s}
+"""
+CONFIG = """\
+model_list:
+  - model_name: chat
+    litellm_params: {model: openai/m, api_base: "%s"}
+    model_info: {max_input_tokens: %d}
+  - model_name: hosted
+    litellm_params: {model: openai/vision, api_base: "https://api.example.com/v1"}
+    model_info: {max_input_tokens: 999999}
+"""
+RESOURCE = """\
+kind: LiteLLMModel
+spec:
+  modelName: chat
+  params: {model: openai/m, apiBase: "%s"}
+  info: {maxInputTokens: %d}
+"""
+CONFIG_MAP = "kind: ConfigMap\ndata:\n  config.yaml: |\n" + "".join(f"    {line}\n" for line in CONFIG.splitlines())
+
+
+def deploy(repo, client, more=""):
+    repo.write({"compose.yaml": COMPOSE, "ledger.yaml": LEDGER % more, "client/a.yaml": client})
+
+
+@pytest.mark.parametrize(("shape", "line"), [(CONFIG, 4), (RESOURCE, 5), (CONFIG_MAP, 7)])
+def test_a_limit_above_one_slots_window_fails_at_its_line(repo, shape, line):
+    deploy(repo, shape % ("http://vision.llm:8080/v1", 8192))
+    assert repo.rules() == []
+    deploy(repo, shape % ("http://vision.llm:8080/v1", 8193))
+    (finding,) = repo.findings()
+    assert (finding["rule"], finding["path"], finding["line"]) == ("client-window/chat", "client/a.yaml", line)
+
+
+def test_a_host_can_be_mapped_to_its_server(repo):
+    deploy(repo, CONFIG % ("http://192.0.2.1:8080", 9000), ', hosts: {"192.0.2.1:8080": vision}')
+    assert repo.rules() == ["client-window/chat"]
+
+
+def test_a_local_model_with_no_server_is_reported_unless_it_runs_elsewhere(repo):
+    for more, expected in (("", ["warning"]), (", elsewhere: [gone]", []), (", hosts: {gone: typo}", ["error"])):
+        deploy(repo, CONFIG % ("http://vision", 1), more)
+        repo.write({"client/b.yaml": RESOURCE % ("http://gone:8080", 1)})
+        assert [finding["severity"] for finding in repo.findings()] == expected
+
+
+def test_no_pair_at_all_is_an_error(repo):
+    deploy(repo, CONFIG % ("https://other.example.com", 1))
+    assert repo.rules() == ["ledger-invalid"]
