@@ -12,7 +12,9 @@ from pinledger.core.guards import Verdict
 from pinledger.core.quantities import Number
 
 OK, BLOCKED, COULD_NOT_RUN, OUT_OF_DATE = range(4)
-_COULD_NOT_RUN = frozenset({"rule-crashed", "nothing-to-check", "revision-unreadable", "usage"})
+_COULD_NOT_RUN = frozenset(
+    {"rule-crashed", "nothing-to-check", "revision-unreadable", "knob-not-found", "knob-not-settable", "usage"}
+)
 
 
 class ValueReport(NamedTuple):

@@ -9,9 +9,10 @@ from pinledger.checking.batches import in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
 from pinledger.checking.evaluation import NOTHING_TO_CHECK, evaluate
 from pinledger.checking.pinning import pin_finding
+from pinledger.checking.prose.staleness import prose_findings
 from pinledger.checking.recording import ledger_report
 from pinledger.checking.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
-from pinledger.checking.scope import scope_of
+from pinledger.checking.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.engines.discovery import discover
@@ -19,6 +20,7 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.workspace import Workspace
 from pinledger.rules.checks import check_servers
+from pinledger.rules.checks.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loading import blaming_modules
 
 
@@ -29,7 +31,7 @@ class Options:
     budgets: bool = False
     """Gives each guard its terms, for drawing."""
     pins: bool = True
-    """Compares the pin files. Off for a state that is only being tried, or that belongs to another revision."""
+    """Compares the pin files and checked prose. Off for a state that is only being tried, or that belongs to another revision."""
     work_tree: Workspace | None = None
     """Where rule modules come from, when the files are those of another revision."""
     progress: Callable[[int, int], None] | None = None
@@ -42,6 +44,7 @@ class _FileReport:
     servers: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     waived: list[Waived] = field(default_factory=list)
+    sets_ttm: bool = False
 
 
 @dataclass(slots=True)
@@ -49,11 +52,18 @@ class _Batch:
     ledgers: list[LedgerReport] = field(default_factory=list)
     files: list[_FileReport] = field(default_factory=list)
     comments: CommentWaivers = field(default_factory=CommentWaivers)
+    kernel_files: set[str] = field(default_factory=set)
+    """Those that a ledger's `host.kernel` names."""
 
 
-def check(workspace: Workspace, paths: Sequence[str] = ("",), options: Options = Options()) -> Report:
-    """Never raises for bad input, and one bad file does not hide the others' results."""
-    scope = scope_of(workspace, paths)
+def check(
+    workspace: Workspace, paths: Sequence[str] = ("",), options: Options = Options(), scope: Scope | None = None
+) -> Report:
+    """Never raises for bad input, and one bad file does not hide the others' results.
+
+    A `scope` is checked in place of what is under `paths`.
+    """
+    scope = scope or scope_of(workspace, paths)
     work = sorted([*scope.ledgers, *scope.files])
     batches = in_batches(work, lambda batch: _check_batch(workspace, batch, options), options.progress)
     report = Report(list(scope.findings), [ledger for batch in batches for ledger in batch.ledgers])
@@ -63,7 +73,9 @@ def check(workspace: Workspace, paths: Sequence[str] = ("",), options: Options =
         report.waived += ledger.waived
         claimed.update(ledger.servers)
     servers = set(claimed)
-    for file in (file for batch in batches for file in batch.files):
+    kernel_files = {path for batch in batches for path in batch.kernel_files}
+    files = [file for batch in batches for file in batch.files if file.path not in kernel_files]
+    for file in files:
         servers.update((file.path, name) for name in file.servers)
         # A server that a ledger names was checked there, with more facts and with its waivers.
         unclaimed: set[str | None] = {name for name in file.servers if (file.path, name) not in claimed}
@@ -72,8 +84,10 @@ def check(workspace: Workspace, paths: Sequence[str] = ("",), options: Options =
         report.findings += [finding for finding in file.findings if finding.server in unclaimed]
         report.waived += [waived for waived in file.waived if waived.finding.server in unclaimed]
     report.findings += CommentWaivers.faults([batch.comments for batch in batches], paths)
+    report.findings += prose_findings(workspace, report.ledgers, paths) if options.pins else []
     report.servers = sorted(servers)
-    if not (report.ledgers or report.servers or any(finding.severity == "error" for finding in report.findings)):
+    is_checked = report.ledgers or report.servers or any(file.sets_ttm for file in files)
+    if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
         report.findings.append(NOTHING_TO_CHECK.at(None, "found no ledger and no model server"))
     report.findings = in_reading_order(report.findings)
     return report
@@ -81,23 +95,25 @@ def check(workspace: Workspace, paths: Sequence[str] = ("",), options: Options =
 
 def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -> _Batch:
     batch = _Batch()
-    batch.ledgers = [_check_ledger(workspace, path, options, batch.comments) for path in paths if is_ledger(path)]
+    batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in paths if is_ledger(path)]
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
     for path in paths:
         if not is_ledger(path):
             file = _check_file(workspace, path, claimed, batch.comments)
-            batch.files += [file] if file.servers or file.findings else []
+            batch.files += [file] if file.servers or file.findings or file.sets_ttm else []
     workspace.forget()
     return batch
 
 
-def _check_ledger(workspace: Workspace, path: str, options: Options, comments: CommentWaivers) -> LedgerReport:
+def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> LedgerReport:
+    comments = batch.comments
     try:
         with blaming_modules(File(path, "").start):
             evaluation = evaluate(workspace, path, options.work_tree, options.settled)
             report = ledger_report(evaluation, options.budgets)
             for source in evaluation.ledger.sources.values():
                 comments.look_in(workspace, source.paths)
+                batch.kernel_files.update(source.paths if source.entry in evaluation.ledger.host.kernel else ())
     except InputError as error:
         return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
     report.findings = comments.apply(report.findings, report.waived)
@@ -114,7 +130,12 @@ def _check_file(workspace: Workspace, path: str, claimed: set[ServerKey], commen
             report.servers = [server.name for server in defined.servers]
             report.findings = list(defined.findings)
             if any((path, name) not in claimed for name in report.servers):
-                report.findings += check_servers([ServerEntry((), server) for server in defined.servers], None)
+                entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
+                report.findings += check_servers(entries, None)
+                comments.look_in(workspace, [path])
+            elif not report.servers and sets_ttm(workspace, path):
+                report.sets_ttm = True
+                report.findings += check_kernel_file(workspace.file(path))
                 comments.look_in(workspace, [path])
     except InputError as error:
         report.findings += error.findings

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from pinledger.checking.pinning import PINS_MISSING, PINS_OUTDATED, pins_text
+from pinledger.checking.prose.staleness import rewrites
 from pinledger.checking.report import Report, blocking
 from pinledger.checking.scope import PINS_ORPHANED
+from pinledger.checking.splicing import spliced
 from pinledger.checking.writing import in_style_of
 from pinledger.core.findings import InputError
 from pinledger.ledger.paths import side_file
@@ -15,7 +17,7 @@ def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | No
     """The new content of each file that is out of date; None to remove one. Raises InputError if anything blocks."""
     if blockers := blocking(report.findings):
         raise InputError(*blockers)
-    writes: dict[str, bytes | None] = {}
+    writes: dict[str, bytes | None] = {**spliced(rewrites(report.findings))}
     for ledger in report.ledgers:
         if any(finding.rule in (PINS_MISSING.id, PINS_OUTDATED.id) for finding in ledger.findings):
             path = side_file(ledger.path, "pins")

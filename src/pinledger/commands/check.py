@@ -2,13 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pinledger.checking.report import Report
 from pinledger.checking.run import Options, check
 from pinledger.commands.context import Answer, Context
 from pinledger.output.progress import progress_bar
+from pinledger.readers.workspace import Workspace
 
 
 def run(context: Context) -> Answer:
-    paths = context.paths()
+    arguments = context.arguments
+    paths = context.ledgers() if arguments.ledger and not arguments.paths else context.paths()
+    workspace = context.workspace
+    options = Options(arguments.settled, budgets=context.format == "html", pins=not arguments.set)
+    if arguments.set:
+        from pinledger.commands.set import planned
+
+        workspace = planned(context, arguments.set, [], paths).workspace
     with progress_bar("checking") as progress:
-        options = Options(context.arguments.settled, budgets=context.format == "html", progress=progress)
-        return context.report(check(context.workspace, paths, options))
+        options = replace(options, progress=progress)
+        if arguments.base is None:
+            report = check(workspace, paths, options)
+        else:
+            report = _since_base(context, workspace, paths, options)
+    return context.report(report)
+
+
+def _since_base(context: Context, workspace: Workspace, paths: Sequence[str], options: Options) -> Report:
+    from pinledger.checking.history.baseline import against_base
+    from pinledger.readers.git_tree import GitTree
+
+    ref = context.arguments.base
+    with GitTree(context.tree.root, ref) as base:
+        return against_base(check(workspace, paths, options), workspace, base, ref, paths, options)

@@ -7,7 +7,8 @@ import re
 from pinledger.output.style import printable
 
 # An underscore inside a word starts no emphasis, and names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[=#]|^[-+](?!\w)")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Forges link mentions, issue numbers and addresses after escapes are undone. A word joiner stops that, unseen.
 _LINKED = re.compile(r"@(?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
@@ -15,7 +16,7 @@ _LINKED = re.compile(r"@(?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
 
 def markdown_text(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", _one_line(text).strip()).translate(_ENTITIES)
-    return _LINKED.sub(r"\g<0>&NoBreak;", escaped)
+    return _LINKED.sub(r"\g<0>&NoBreak;", _LIST_NUMBER.sub(r"\1\\\2", escaped))
 
 
 def markdown_code(text: str, *, in_table: bool = False) -> str:

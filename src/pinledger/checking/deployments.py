@@ -1,0 +1,161 @@
+"""A ledger or a lone server with all of its knobs by name: what `set` edits, and what `diff` compares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from pinledger.checking.batches import in_batches
+from pinledger.checking.evaluation import Evaluation, evaluate
+from pinledger.checking.scope import Scope
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.findings import Finding, InputError
+from pinledger.core.formulas import Formula, Input
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.engines.discovery import discover
+from pinledger.engines.server import Server
+from pinledger.ledger.documents import DocumentEntry, text_knob
+from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.ledger.paths import is_ledger
+from pinledger.ledger.servers import ServerEntry
+from pinledger.readers.document import Scalar
+from pinledger.readers.workspace import Workspace
+from pinledger.rules.loading import blaming_modules
+
+T = TypeVar("T")
+
+_REACH = 200
+_DEFAULT_OF = re.compile(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
+_ASSIGNED_TO = re.compile(r"""(\w+)=["']?\Z""")
+_VALUE_END = re.compile(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
+
+
+class Address(NamedTuple):
+    path: str
+    server: str = ""
+    """Empty for a ledger."""
+
+
+@dataclass
+class Deployment:
+    address: Address
+    servers: list[ServerEntry] = field(default_factory=list)
+    evaluation: Evaluation | None = None
+    """None for a lone server, and for a ledger that cannot be read."""
+    findings: Sequence[Finding] = ()
+    """Of reading it and of its guards. The checks on a lone server are not run."""
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return self.evaluation.ledger.evaluator if self.evaluation else Evaluator()
+
+    @cached_property
+    def named(self) -> dict[str, Formula]:
+        """Its values and inputs, and the knobs that none of those rests on."""
+        named: dict[str, Formula] = dict(self.evaluation.named) if self.evaluation else {}
+        sources = self.evaluation.ledger.sources.values() if self.evaluation else ()
+        for entry in [*self.servers, *(source.entry for source in sources if isinstance(source.entry, DocumentEntry))]:
+            for leaf in _leaves(entry):
+                named.setdefault(leaf.name, leaf.formula)
+        for formula in list(named.values()):
+            if isinstance(formula, Input) and formula.typed is not None and formula.typed.editable is None:
+                for variable in _variables_in(formula.typed):
+                    named.setdefault(variable.name, variable)
+        return named
+
+    @cached_property
+    def files(self) -> set[str]:
+        """Those that it takes any text from."""
+        sources = self.evaluation.ledger.sources.values() if self.evaluation else ()
+        spans = [span for entry in self.servers for span in typed_spans(entry.server)]
+        spans += [formula.span for formula in self.named.values() if isinstance(formula, Input) and formula.span]
+        return {self.address.path, *(path for source in sources for path in source.paths), *(s.path for s in spans)}
+
+
+def survey(
+    workspace: Workspace,
+    scope: Scope,
+    look: Callable[[Deployment], T],
+    work_tree: Workspace | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> dict[Address, T]:
+    """What `look` makes of each deployment. It may run in another process, so it must give plain data."""
+
+    def work(paths: Sequence[str]) -> dict[Address, T]:
+        seen = {one.address: look(one) for path in paths for one in deployments_in(workspace, path, work_tree)}
+        workspace.forget()
+        return seen
+
+    batches = in_batches(sorted([*scope.ledgers, *scope.files]), work, progress)
+    return {address: seen for batch in batches for address, seen in batch.items()}
+
+
+def scope_around(addresses: Sequence[Address]) -> Scope:
+    """These deployments and no others, bar those that share a file with one."""
+    paths = sorted({address.path for address in addresses})
+    return Scope([path for path in paths if is_ledger(path)], [path for path in paths if not is_ledger(path)])
+
+
+def deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None = None) -> list[Deployment]:
+    try:
+        with blaming_modules(File(path, "").start):
+            if is_ledger(path):
+                evaluation = evaluate(workspace, path, work_tree)
+                return [Deployment(Address(path), evaluation.ledger.servers, evaluation, evaluation.findings)]
+            defined = discover(workspace, path)
+    except InputError as error:
+        return [Deployment(Address(path), findings=error.findings)]
+    if not defined.servers and any(finding.severity == "error" for finding in defined.findings):
+        return [Deployment(Address(path), findings=defined.findings)]
+    return [
+        Deployment(
+            Address(path, server.name),
+            [ServerEntry((), server)],
+            findings=[*defined.findings, *server.launch.findings, *server.findings],
+        )
+        for server in defined.servers
+    ]
+
+
+def deployment_at(workspace: Workspace, address: Address) -> Deployment:
+    """An empty one if it is no longer there."""
+    return next((one for one in deployments_in(workspace, address.path) if one.address == address), Deployment(address))
+
+
+def typed_spans(server: Server) -> Iterator[Span]:
+    launch, container = server.launch, server.launch.container
+    limits = (container.memory_limit, container.memory_request, container.shm_size, container.gpu_count)
+    knobs = (knob.typed for knob in (*server.knobs.values(), *limits, container.memlock) if knob is not None)
+    for text in (*launch.argv, *launch.env.values(), container.image, *knobs):
+        yield from (piece.span for piece in text.pieces) if text else ()
+
+
+def variables_defaulting_to(span: Span) -> list[str]:
+    """The X of `${X:-span}`, outermost first."""
+    is_whole = span.file.text[span.end : span.end + 2].lstrip("\"'").startswith("}")
+    return _DEFAULT_OF.findall(text_before(span)) if is_whole else []
+
+
+def text_before(span: Span) -> str:
+    return span.file.text[max(0, span.start - _REACH) : span.start]
+
+
+def _variables_in(text: Text) -> Iterator[Input]:
+    """The variables that make up part of a value, such as an image's tag."""
+    for piece in text.pieces:
+        part, span = Text((piece,)), piece.span
+        if piece.origin != "literal" and part.editable and _VALUE_END.match(span.file.text, span.end):
+            for name in (variables_defaulting_to(span) or _ASSIGNED_TO.findall(text_before(span)))[:1]:
+                yield text_knob(name, part, name, name)
+
+
+def _leaves(entry: Entry) -> Iterator[Entry]:
+    for item in entry.items():
+        if isinstance(item, Group):
+            yield from _leaves(item)
+        elif isinstance(item, Leaf) or (isinstance(item, DocumentEntry) and isinstance(item.node, Scalar)):
+            yield item

@@ -1,0 +1,1 @@
+"""Edits knobs where they live: what `set` writes, and what `check --set` only tries."""

@@ -1,0 +1,159 @@
+"""Settles each name on one knob of the repository, or says why it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pinledger.checking.deployments import (
+    Address,
+    Deployment,
+    deployment_at,
+    scope_around,
+    survey,
+    variables_defaulting_to,
+)
+from pinledger.checking.editing.naming import Knob, knobs_called, short_names
+from pinledger.checking.run import Options, check
+from pinledger.checking.scope import Scope, scope_of
+from pinledger.core.findings import Finding, InputError, Rule, nearest
+from pinledger.core.solver import suggestions
+from pinledger.core.source import Span
+from pinledger.ledger.paths import is_ledger
+from pinledger.readers.workspace import Workspace
+
+NO_SUCH_KNOB = Rule(
+    "knob-not-found",
+    "error",
+    "A name that is to be set belongs to no knob, or to several.",
+    "run `pinledger scan` to see the servers and their knobs",
+)
+_MOST_CHOICES = 12
+_MOST_SEARCHED_FOR_A_HINT = 50
+
+
+class Request(NamedTuple):
+    name: str
+    value: str | None = None
+    """None for a knob that is to follow."""
+    within: str | None = None
+    """The ledger or server file that its name was prefixed with."""
+
+
+class _Seen(NamedTuple):
+    files: set[str]
+    knobs: list[list[Knob]]
+    """For each request."""
+    faults: list[Finding]
+
+
+class Directory:
+    """One pass over the whole repository, since a file that is edited may serve deployments anywhere in it.
+
+    Names are looked for in what `check` would cover under `paths`.
+    `shown` gives a path as the user would type it.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        requests: Sequence[Request],
+        paths: Sequence[str],
+        shown: Callable[[str], str],
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self.workspace = workspace
+        self._requests = requests
+        everything = scope_of(workspace, [""])
+        # A ledger that is named is meant alone, without the others that read its files.
+        chosen = (
+            Scope(list(paths))
+            if all(map(is_ledger, paths))
+            else everything
+            if "" in paths
+            else scope_of(workspace, paths)
+        )
+        self._eligible = {*chosen.ledgers, *chosen.files}
+        everything.files = sorted({*everything.files, *chosen.files})
+        everything.ledgers = sorted({*everything.ledgers, *chosen.ledgers})
+        self._shown = shown
+        self._seen = survey(workspace, everything, self._look, progress=progress)
+        self.files = {address: seen.files for address, seen in self._seen.items()}
+
+    def _covers(self, request: Request, address: Address) -> bool:
+        return address.path in self._eligible if request.within is None else request.within == address.path
+
+    def _look(self, one: Deployment) -> _Seen:
+        knobs = [knobs_called(asked.name, one) if self._covers(asked, one.address) else [] for asked in self._requests]
+        return _Seen(one.files, knobs, [] if one.named else list(one.findings))
+
+    def knob_for(self, request: Request, near: Sequence[Address] = ()) -> Knob:
+        """Of several, one in a deployment that is `near` is preferred. Raises InputError."""
+        index = self._requests.index(request)
+        found = [knob for seen in self._seen.values() for knob in seen.knobs[index]]
+        # A ledger's name for a knob comes before its server's.
+        found.sort(key=lambda knob: bool(knob.address.server))
+        found = [knob for knob in found if knob.address in near] or found
+        choices = list({knob.place: knob for knob in reversed(found)}.values())[::-1]
+        if not choices:
+            raise self._unknown(request)
+        if len(choices) > 1 and not _are_one_variable(request.name, choices):
+            offered = self._offered_as_fix(request, found)
+            meant = [
+                knob for knob in choices if knob.span and (knob.span.start, knob.span.end, knob.span.path) in offered
+            ]
+            if len(meant) != 1:
+                raise self._ambiguous(request, choices)
+            choices = meant
+        if choices[0].refusal:
+            raise InputError(choices[0].refusal)
+        return choices[0]
+
+    def _offered_as_fix(self, request: Request, knobs: Sequence[Knob]) -> set[tuple[int, int, str]]:
+        """The places for which `check` gives this very setting as a fix."""
+        wanted, spans = (request.name, request.value), list[Span | None]()
+        scope = scope_around([knob.address for knob in knobs])
+        for finding in check(self.workspace, [], Options(pins=False), scope).findings:
+            if not any(fix[:2] == wanted for fix in finding.fixes):
+                continue
+            evaluation = deployment_at(self.workspace, Address(finding.ledger)).evaluation if finding.ledger else None
+            if evaluation and finding.guard:
+                guard = evaluation.ledger.guards[finding.guard]
+                found = suggestions(guard, evaluation.outcomes, evaluation.ledger.evaluator)
+                spans += [suggestion.knob.span for suggestion in found if suggestion.fix[:2] == wanted]
+            else:
+                spans += [finding.span, *(label.span for label in finding.related)]
+        return {(span.start, span.end, span.path) for span in spans if span}
+
+    def _ambiguous(self, request: Request, choices: Sequence[Knob]) -> InputError:
+        is_one_file = len({knob.address.path for knob in choices}) == 1 and request.within is None
+        names = [
+            ("" if is_one_file else f"{self._shown(knob.address.path)}:") + qualified(knob.address, knob.name)
+            for knob in choices[:_MOST_CHOICES]
+        ]
+        names += [f"and {len(choices) - _MOST_CHOICES:,} more"] if len(choices) > _MOST_CHOICES else []
+        message = f"{len(choices):,} knobs are called {request.name}"
+        return InputError(NO_SUCH_KNOB.at(None, message, "use one of these names, or --ledger", details=names))
+
+    def _unknown(self, request: Request) -> InputError:
+        covered = [address for address in self._seen if self._covers(request, address)]
+        names = {
+            name
+            for one in (deployment_at(self.workspace, address) for address in covered[:_MOST_SEARCHED_FOR_A_HINT])
+            for full, formula in one.named.items()
+            for name in short_names(full, formula, one)
+        }
+        meant = nearest(request.name, names, 0.75)
+        unknown = NO_SUCH_KNOB.at(None, f"no knob is called {request.name}", f"did you mean {meant}?" if meant else "")
+        return InputError(*(fault for address in covered for fault in self._seen[address].faults), unknown)
+
+
+def qualified(address: Address, name: str) -> str:
+    """A knob's name within the file that defines its deployment."""
+    return f"{address.server}.{name}" if address.server else name
+
+
+def _are_one_variable(name: str, knobs: Sequence[Knob]) -> bool:
+    """Whether they are all defaults of the variable `name`, in one file."""
+    spans = [knob.span for knob in knobs if knob.span and name in variables_defaulting_to(knob.span)]
+    return len(spans) == len(knobs) and len({span.path for span in spans}) == 1

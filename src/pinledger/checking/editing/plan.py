@@ -1,0 +1,147 @@
+"""Turns settings into edits, and the edits into a state of the repository that the ordinary check can run on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pinledger.checking.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
+from pinledger.checking.editing.choosing import NO_SUCH_KNOB, Directory, Request
+from pinledger.checking.editing.following import input_of, offered_setting, solved_setting
+from pinledger.checking.editing.naming import Knob
+from pinledger.checking.editing.spelling import spelling_of
+from pinledger.checking.report import Report, ServerKey, blocking
+from pinledger.checking.run import Options, check
+from pinledger.checking.splicing import spliced
+from pinledger.core.source import Span
+from pinledger.readers.tree import Overlay
+from pinledger.readers.workspace import Workspace
+
+
+class Edit(NamedTuple):
+    request: Request
+    value: str
+    span: Span
+    """The old value."""
+    replaced: Span
+    """That, with its quotes if they have to change."""
+    text: str
+
+
+class Plan:
+    """`real_path` tells which paths are links to one file. Its methods raise InputError."""
+
+    def __init__(self, directory: Directory, real_path: Callable[[str], str]) -> None:
+        self._directory = directory
+        self._real_path = real_path
+        self._edits: dict[tuple[str, int], Edit] = {}
+
+    @property
+    def edits(self) -> list[Edit]:
+        return list(self._edits.values())
+
+    @property
+    def contents(self) -> dict[str, bytes]:
+        """Of each file that changes."""
+        return spliced({edit.replaced: edit.text for edit in self.edits if edit.text != edit.replaced.text})
+
+    @property
+    def workspace(self) -> Workspace:
+        """The repository as it would be."""
+        contents = self.contents
+        linked = {link: content for path, content in contents.items() for link in self._links_to(path)}
+        return Workspace(Overlay(self._directory.workspace.tree, linked | contents))
+
+    @property
+    def affected(self) -> list[Address]:
+        """The deployments that read an edited file."""
+        edited = {link for path in {edit.span.path for edit in self.edits} for link in self._links_to(path)}
+        return [address for address, files in self._directory.files.items() if not edited.isdisjoint(files)]
+
+    def _links_to(self, path: str) -> set[str]:
+        workspace = self._directory.workspace
+        return workspace.remember((Plan, "links"), self._by_real_path, repo_wide=True).get(
+            self._real_path(path), {path}
+        )
+
+    def _by_real_path(self) -> dict[str, set[str]]:
+        paths: dict[str, set[str]] = {}
+        for path in set().union(*self._directory.files.values()):
+            paths.setdefault(self._real_path(path), set()).add(path)
+        return paths
+
+    def assign(self, request: Request) -> None:
+        assert request.value is not None
+        knob = self._directory.knob_for(request)
+        self._refuse_twice(request, knob)
+        self._put(request, knob, request.value)
+
+    def follow(self, requests: Sequence[Request]) -> None:
+        """Moves each follower, in turn and for as long as that helps, to the nearest setting that holds."""
+        near = self.affected
+        followers = {request: self._directory.knob_for(request, near) for request in requests}
+        for request, knob in followers.items():
+            self._refuse_twice(request, knob)
+        for _ in range(len(followers) + 1):
+            before = self.contents
+            for request, knob in followers.items():
+                others = [other for other in followers.values() if other is not knob]
+                if (value := self._setting_for(knob, others)) is not None:
+                    self._put(request, knob, value)
+            if self.contents == before:
+                return
+
+    def _setting_for(self, follower: Knob, others: Sequence[Knob]) -> str | None:
+        workspace = self.workspace
+        if not (blockers := blocking(self._check(workspace, Options(pins=False)).findings)):
+            return None
+        home = deployment_at(workspace, follower.address)
+        leaf = input_of(follower, home)
+        leaves = [input_of(other, deployment_at(workspace, other.address)) for other in others]
+        for ledger in dict.fromkeys(finding.ledger for finding in blockers if finding.ledger and finding.guard):
+            judged = deployment_at(workspace, Address(ledger))
+            if leaf is not None and (value := solved_setting(leaf, [x for x in leaves if x is not None], judged)):
+                return value
+        return offered_setting(follower, home, blockers)
+
+    def _refuse_twice(self, request: Request, knob: Knob) -> None:
+        earlier = self._edits.get(knob.place[:2])
+        if earlier is not None and earlier.value != request.value:
+            names = " and ".join(dict.fromkeys([earlier.request.name, request.name]))
+            raise NO_SUCH_KNOB.error(knob.span, f"one knob is named twice, as {names}", "name it once")
+
+    def _put(self, request: Request, knob: Knob, value: str) -> None:
+        assert knob.span is not None
+        replaced, text = spelling_of(value, knob, self._directory.workspace.tree)
+        self._edits[knob.place[:2]] = Edit(request, value, knob.span, replaced, text)
+        if request.name in variables_defaulting_to(knob.span):
+            for span in _defaults_of(request.name, knob.span):
+                self._edits.setdefault((span.path, span.start), Edit(request, value, span, span, text))
+
+    def servers_moved_by(self, edit: Edit) -> list[ServerKey]:
+        links, moved = self._links_to(edit.span.path), set()
+        for address in self.affected:
+            for entry in deployment_at(self._directory.workspace, address).servers:
+                spans = typed_spans(entry.server)
+                if any(s.path in links and s.start <= edit.span.end and edit.span.start <= s.end for s in spans):
+                    moved.add((entry.server.path, entry.server.name))
+        return sorted(moved)
+
+    def report(self, workspace: Workspace) -> Report:
+        """The check of what the edits reach. A server that only shares a file with one is not held against them."""
+        report = self._check(workspace, Options())
+        moved = {None, *(name for edit in self.edits for _, name in self.servers_moved_by(edit))}
+        return replace(report, findings=[f for f in report.findings if f.ledger or f.server in moved])
+
+    def _check(self, workspace: Workspace, options: Options) -> Report:
+        return check(workspace, [], options, scope_around(self.affected))
+
+
+def _defaults_of(variable: str, first: Span) -> Iterator[Span]:
+    """Setting a variable moves every use of it, so each of its defaults in the file is edited."""
+    for match in re.finditer(rf"""\$\{{{variable}:?[-=]["']?([^{{}}$"'\r\n]*)["']?\}}""", first.file.text):
+        span = Span(first.file, *match.span(1))
+        if not first.file.line_span(span.line).text.lstrip().startswith("#"):
+            yield span

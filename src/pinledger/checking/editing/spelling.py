@@ -1,0 +1,74 @@
+"""Finds how to type a value in a knob's place, by trying each way and reading the file again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pinledger.checking.deployments import deployment_at
+from pinledger.checking.editing.naming import NOT_SETTABLE, Knob, look_up, typed_text
+from pinledger.checking.splicing import spliced
+from pinledger.core.explanation import definition, value_or_unknown
+from pinledger.core.formulas import Input
+from pinledger.core.quantities import Quantity, parse_number
+from pinledger.core.secrets import mask_value
+from pinledger.core.source import Span
+from pinledger.readers.tree import Overlay, Tree
+from pinledger.readers.workspace import Workspace
+
+_QUOTES = ('"', "'")
+_UNTYPABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+
+
+def spelling_of(value: str, knob: Knob, tree: Tree) -> tuple[Span, str]:
+    """The span to replace, and its new text. Raises InputError if no way of typing `value` reads back as it."""
+    assert knob.span is not None
+    if _UNTYPABLE.search(value):
+        message = f"the value for {knob.name} holds a line break, a control character or a stray byte"
+        raise NOT_SETTABLE.error(knob.span, message, "give it as one line of text")
+    faithful = []
+    for span, text in _ways(value, knob.span):
+        errors = _errors_if_read_back(value, knob, Workspace(Overlay(tree, spliced({span: text}))))
+        if errors == 0:
+            return span, text
+        if errors is not None:
+            faithful.append((errors, span, text))
+    if faithful:
+        # Quotes can matter beyond the text: Kubernetes refuses a bare number among a container's arguments.
+        return min(faithful, key=lambda way: way[0])[1:]
+    said = f"{knob.name} would not read back as {mask_value(knob.name, value)!r}"
+    if knob.is_indirect:
+        raise NOT_SETTABLE.error(
+            knob.span, f"{said}: it only follows from this setting", "set that one by its own name"
+        )
+    raise NOT_SETTABLE.error(knob.span, f"{said} from here, with or without quotes")
+
+
+def _ways(value: str, span: Span) -> Iterator[tuple[Span, str]]:
+    yield span, value
+    text = span.file.text
+    opening = text[span.start - 1 : span.start]
+    if opening in _QUOTES and text.startswith(opening, span.end):
+        with_quotes = Span(span.file, span.start - 1, span.end + 1)
+        yield from ((with_quotes, f"{quote}{value}{quote}") for quote in (*_QUOTES, "") if quote != opening)
+    else:
+        yield from ((span, f"{quote}{value}{quote}") for quote in _QUOTES)
+        if not span.text and opening == ":":
+            yield span, f" {value}"
+
+
+def _errors_if_read_back(value: str, knob: Knob, edited: Workspace) -> int | None:
+    """None unless the knob now reads as `value`."""
+    deployment = deployment_at(edited, knob.address)
+    formula = look_up(knob.name, deployment)
+    if formula is None:
+        return None
+    if knob.is_indirect:
+        found = value_or_unknown(formula, deployment.evaluator)
+        is_faithful = isinstance(found, Quantity) and found.low == found.high == parse_number(value)
+    else:
+        leaf = definition(formula, deployment.evaluator)
+        text = typed_text(leaf) if isinstance(leaf, Input) else None
+        is_faithful = text is not None and text.value == value and not text.unknown
+    errors = [finding for finding in deployment.findings if finding.severity == "error" and finding.guard is None]
+    return len(errors) if is_faithful else None

@@ -1,0 +1,1 @@
+"""Holds the work tree against other commits."""

@@ -1,0 +1,1 @@
+"""Figures in comments and Markdown that a marker ties to a value."""

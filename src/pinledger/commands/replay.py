@@ -1,0 +1,18 @@
+"""`pinledger replay`."""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+from pinledger.checking.history.replaying import replay
+from pinledger.commands.context import Answer, Context
+from pinledger.output.progress import progress_bar
+from pinledger.output.replay import replay_data, replay_text
+from pinledger.readers.git import Repository
+
+
+def run(context: Context) -> Answer:
+    paths, style = context.paths(), context.style
+    with closing(Repository(context.tree.root)) as repository, progress_bar("replaying") as progress:
+        found = replay(context.workspace, repository, context.arguments.range, paths, progress)
+    return context.answer(found.findings, replay_text(found, style), **replay_data(found, style))

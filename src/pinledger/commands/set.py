@@ -1,0 +1,71 @@
+"""`pinledger set`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from pinledger.checking.editing.choosing import Directory, Request
+from pinledger.checking.editing.plan import Plan
+from pinledger.checking.report import blocking
+from pinledger.checking.updating import pending_writes
+from pinledger.checking.writing import write_all
+from pinledger.commands.context import USAGE, Answer, Context
+from pinledger.core.findings import PINS_PREFIX
+from pinledger.output.edits import edits_data, edits_text, refusal_text
+from pinledger.output.progress import progress_bar
+from pinledger.output.style import printable
+
+# A selector such as [name="x"] has an equals sign of its own.
+_SETTING = re.compile(r"((?:[^=\[]|\[[^\]]*\])+)=(.*)", re.DOTALL)
+
+
+def run(context: Context) -> Answer:
+    arguments, style = context.arguments, context.style
+    plan = planned(context, arguments.settings, arguments.follow, [context.path(".")])
+    workspace = plan.workspace
+    report = plan.report(workspace)
+    findings = [finding for finding in report.findings if not finding.rule.startswith(PINS_PREFIX)]
+    if blockers := blocking(findings):
+        body = refusal_text(blockers, [*(edit.request.name for edit in plan.edits), *arguments.follow])
+        return context.answer(findings, body, edits=[], written=[])
+    edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
+    writes = {**plan.contents, **pending_writes(report, workspace)}
+    write_all(context.tree, writes)
+    moved = {edit.request.name for edit in plan.edits}
+    lines = edits_text(edits, style)
+    lines += [
+        f"{printable(name)} need not move" for name in arguments.follow if _request(context, name).name not in moved
+    ]
+    lines += [f"wrote {printable(style.path(path))}" for path in writes]
+    written = [style.path(path) for path in writes]
+    return context.answer(findings, "\n".join(lines), edits=edits_data(edits, style), written=written)
+
+
+def planned(context: Context, settings: Sequence[str], followers: Sequence[str], paths: Sequence[str]) -> Plan:
+    """Names are looked for in the ledgers that --ledger names, or else in whatever is under `paths`."""
+    assigned = [_assignment(context, setting) for setting in settings]
+    following = [_request(context, name) for name in followers]
+    chosen = context.ledgers() if context.arguments.ledger else paths
+    if not chosen:
+        raise USAGE.error(None, f"there is no ledger in {context.arguments.ledger}", "correct the path")
+    with progress_bar("reading") as progress:
+        directory = Directory(context.workspace, [*assigned, *following], chosen, context.style.path, progress)
+    plan = Plan(directory, lambda path: os.path.realpath(os.path.join(context.tree.root, path)))
+    for request in assigned:
+        plan.assign(request)
+    plan.follow(following)
+    return plan
+
+
+def _assignment(context: Context, setting: str) -> Request:
+    match = _SETTING.fullmatch(setting)
+    if match is None:
+        raise USAGE.error(None, f"{setting} is not a setting", "write it as KNOB=VALUE")
+    return _request(context, match[1])._replace(value=match[2])
+
+
+def _request(context: Context, name: str) -> Request:
+    file, colon, rest = name.partition(":")
+    return Request(rest, within=context.path(file)) if colon and os.path.isfile(file) else Request(name)

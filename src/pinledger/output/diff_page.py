@@ -1,0 +1,181 @@
+"""The reviewer's page, in its order and its words. The text and Markdown formats only lay it out."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from pinledger.checking.deployments import Address
+from pinledger.checking.editing.choosing import qualified
+from pinledger.checking.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
+from pinledger.checking.report import blocking
+from pinledger.core.findings import Finding
+from pinledger.core.secrets import mask
+from pinledger.output.style import Style, counted
+from pinledger.output.text import fix_text
+
+_MOST_NAMES = 2
+
+
+class Code(str):
+    """A name, a formula or a command, as against words."""
+
+
+Line = Sequence[str]
+"""Pieces of one line, each words or `Code`."""
+
+
+class Block(NamedTuple):
+    form: Literal["moves", "list", "checklist", "words", "command"]
+    title: str
+    lines: Sequence[Line]
+    """For moves, each is a name, its text before and its text after."""
+    is_alarming: bool = False
+
+
+class Section(NamedTuple):
+    heading: Line
+    blocks: Sequence[Block]
+
+
+def sections(diff: Diff, style: Style) -> Iterator[Section]:
+    weakened = [
+        Block("list", title(one, style), [_weakening(weakening) for weakening in one.weakenings])
+        for one in diff.deployments
+        if one.weakenings
+    ]
+    if weakened:
+        yield Section(["The checks themselves changed"], weakened)
+    for one in diff.deployments:
+        blocks = [block for block in _blocks(one, style) if block.lines]
+        if blocks or one.status != "changed":
+            yield Section([Code(title(one, style)), *_status(one, style)], blocks)
+
+
+def summary(diff: Diff) -> str:
+    since = f"since {diff.ref}" + ("" if diff.commit.startswith(diff.ref) else f" ({diff.commit[:9]})")
+    if not diff.deployments:
+        return f"nothing moved {since} in {counted(diff.untouched, 'deployment')}"
+    results = {
+        "change{} to the checks": sum(len(one.weakenings) for one in diff.deployments),
+        "new error{}": sum(len(blocking(one.raised)) for one in diff.deployments),
+        "guard{} owed after boot": sum(len(one.owed) for one in diff.deployments),
+        "rollback{} that would block": sum(bool(one.rollback and one.rollback.blockers) for one in diff.deployments),
+    }
+    counts = [f"{count:,} {what.format('' if count == 1 else 's')}" for what, count in results.items() if count]
+    untouched = f", and {diff.untouched:,} did not" if diff.untouched else ""
+    moved = f"{counted(len(diff.deployments), 'deployment')} changed {since}{untouched}"
+    return f"{moved}: {', '.join(counts)}" if counts else moved
+
+
+def title(one: DeploymentDiff, style: Style) -> str:
+    return _called(one.path, one.server, style)
+
+
+def rollback_command(one: DeploymentDiff, style: Style) -> str | None:
+    if one.rollback is None or not one.rollback.settings:
+        return None
+    # A path that starts with a dash would be taken for an option.
+    path = f"./{shown}" if (shown := style.path(one.path)).startswith("-") else shown
+    prefix, address = f"{path}:" if one.server else "", Address(one.path, one.server or "")
+    settings = [f"{prefix}{qualified(address, name)}={value}" for name, value in one.rollback.settings.items()]
+    return shlex.join(["pinledger", "set", *settings, *([] if one.server else ["--ledger", path])])
+
+
+def _called(path: str, server: str | None, style: Style) -> str:
+    return f"{server} in {style.path(path)}" if server else style.path(path)
+
+
+def _status(one: DeploymentDiff, style: Style) -> Line:
+    if one.was:
+        return [", renamed from ", Code(_called(*one.was, style))]
+    return [] if one.status == "changed" else [f" is {one.status}"]
+
+
+def _weakening(weakening: Weakening) -> Line:
+    what, name, before, after = weakening
+    texts = [Code(mask(text)) for text in (before, after) if text is not None]
+    detail = [": ", texts[0], " -> ", texts[1]] if len(texts) == 2 else [": ", *texts] if texts else []
+    return [f"{what}: ", Code(name), *detail]
+
+
+def _blocks(one: DeploymentDiff, style: Style) -> Iterator[Block]:
+    absent = "" if one.status == "new" else "not set"
+    yield Block("list", "New or worse", [_finding(finding, style) for finding in one.raised], is_alarming=True)
+    yield Block("moves", "Knobs", [_move(move, absent) for move in one.knobs])
+    yield Block("moves", "Values", [_move(move, absent and "none") for move in one.values])
+    slack = [
+        [
+            Code(guard.id),
+            *(side.summary if side else absent and "no such guard" for side in (guard.before, guard.after)),
+        ]
+        for guard in one.guards
+        if guard.has_moved
+    ]
+    yield Block("moves", "Slack", slack)
+    partners = [
+        [Code(partner.name), f" stays at {partner.text} (in ", *_some(partner.through), ")"] for partner in one.partners
+    ]
+    yield Block("list", "Partners that did not move", partners)
+    yield Block("list", "Gone stale", [[Code(s.name), f" was {s.was}: {mask(s.reason)}"] for s in one.stale])
+    yield Block("list", "Mended", [_brief(finding) for finding in one.mended if finding.guard is None])
+    owed = [
+        [
+            Code(owed.needs),
+            " (",
+            Code(owed.guard),
+            ")",
+            *_quoted(owed.otherwise and f"; if not, {mask(owed.otherwise)}"),
+        ]
+        for owed in one.owed
+    ]
+    yield Block("checklist", "Owed after boot", owed)
+    yield Block("words", "", [["To settle: ", *_quoted(how)] for how in dict.fromkeys(o.how for o in one.owed) if how])
+    if one.rollback:
+        yield from _rollback(one.rollback, rollback_command(one, style))
+
+
+def _some(names: Sequence[str]) -> Line:
+    listed = [piece for name in names[:_MOST_NAMES] for piece in (", ", Code(name))][1:]
+    return [*listed, f" and {len(names) - _MOST_NAMES} more"] if len(names) > _MOST_NAMES else listed
+
+
+def _move(move: Move, absent: str) -> Line:
+    return [Code(move.name), *(absent if text is None else text or '""' for text in (move.before, move.after))]
+
+
+def _finding(finding: Finding, style: Style) -> Line:
+    place = [" at ", Code(style.place(finding.span))] if finding.span else []
+    fixes = f"; fix: {', or '.join(map(fix_text, finding.fixes))}" if finding.fixes else ""
+    return [f"{finding.severity} ", Code(finding.rule), *place, ": ", *_quoted(mask(finding.message + fixes))]
+
+
+def _brief(finding: Finding) -> Line:
+    return [Code(finding.rule), ": ", *_quoted(mask(finding.message))]
+
+
+def _quoted(text: str) -> Line:
+    """Messages put formulas and commands between backticks."""
+    pieces = text.split("`")
+    return [Code(piece) if index % 2 else piece for index, piece in enumerate(pieces)] if len(pieces) % 2 else [text]
+
+
+def _rollback(rollback: Rollback, command: str | None) -> Iterator[Block]:
+    by_hand = [
+        [
+            Code(move.name),
+            f" back to {move.after}" if move.after and "(default)" not in move.after else " to be removed",
+        ]
+        for move in rollback.by_hand
+    ]
+    if command is None:
+        yield Block("list", "Rollback, by hand", by_hand)
+        return
+    yield Block("command", "Rollback", [[command]])
+    if rollback.holds:
+        yield Block("words", "", [["That state would hold."]])
+    else:
+        blockers = [_brief(finding) for finding in rollback.blockers]
+        yield Block("list", "That state would not hold, so the command will refuse it", blockers, is_alarming=True)
+    yield Block("list", "It leaves these to be done by hand", by_hand)

@@ -1,0 +1,67 @@
+"""What `set` did, or why it did nothing."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from pinledger.checking.editing.plan import Edit
+from pinledger.checking.report import ServerKey
+from pinledger.core.findings import Finding
+from pinledger.core.secrets import MASK, mask_value
+from pinledger.output.excerpts import excerpt
+from pinledger.output.json import place
+from pinledger.output.style import Style, printable
+
+Edits = Sequence[tuple[Edit, Sequence[ServerKey]]]
+"""Each with the servers that it moves."""
+
+_MOST_SERVERS = 8
+
+
+def edits_text(edits: Edits, style: Style) -> list[str]:
+    lines = []
+    for edit, servers in edits:
+        old, new = (text or '""' for text in _values(edit))
+        move = f"is {new} already" if edit.span.text == edit.value else f"{old} -> {style.paint(new, 'strong')}"
+        lines.append(f"{style.place(edit.span)}: {printable(edit.request.name)} {move}")
+        if len(servers) > 1:
+            is_one_file = len({path for path, _ in servers}) == 1
+            names = [name if is_one_file else f"{name} ({style.path(path)})" for path, name in servers[:_MOST_SERVERS]]
+            more = ", ..." if len(servers) > _MOST_SERVERS else ""
+            lines.append(printable(f"  this moves {len(servers)} servers: {', '.join(names)}{more}"))
+    return lines
+
+
+def edits_data(edits: Edits, style: Style) -> list[dict[str, Any]]:
+    return [
+        {
+            "knob": edit.request.name,
+            **dict(zip(("before", "after"), _values(edit), strict=True)),
+            **place(edit.span, style),
+            "servers": [{"path": style.path(path), "name": name} for path, name in servers],
+        }
+        for edit, servers in edits
+    ]
+
+
+def refusal_text(blockers: Sequence[Finding], named: Collection[str]) -> str:
+    """`named` are the knobs that were set, or were already told to follow."""
+    taken = {_bare(name) for name in named}
+    knobs = dict.fromkeys(fix.knob for finding in blockers for fix in finding.fixes if _bare(fix.knob) not in taken)
+    options = " or ".join(f"`--follow {shlex.quote(knob)}`" for knob in knobs)
+    advice = f"; to let another knob make up for it, add {options}" if knobs else ""
+    return printable(f"nothing was written, since the result would block{advice}")
+
+
+def _values(edit: Edit) -> tuple[str, str]:
+    if excerpt(edit.span).marked == MASK:
+        return MASK, MASK
+    return printable(mask_value(edit.request.name, edit.span.text)), printable(
+        mask_value(edit.request.name, edit.value)
+    )
+
+
+def _bare(name: str) -> str:
+    return name.rpartition(".")[2].lstrip("-").replace("-", "_")
