@@ -14,6 +14,7 @@ from pinledger.readers.document import Scalar, walk
 from pinledger.readers.formats import read_document
 from pinledger.readers.globs import is_glob, matching_files
 from pinledger.readers.workspace import Workspace, beside
+from pinledger.rules.checks.ttm import may_hold_kernel_parameters
 
 PINS_ORPHANED = Rule(
     "pins-orphaned",
@@ -35,7 +36,7 @@ _LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
 class Scope:
     ledgers: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """Those that may define a server."""
+    """Those that may define a server, or set kernel parameters."""
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -59,7 +60,7 @@ def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
                 scope.findings.append(_orphan(path, owner))
         elif _MISNAMED.search(path) and _LEDGER_KEY.search(_text(workspace, path)):
             scope.findings.append(STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger"))
-        elif may_hold_launches(path):
+        elif may_hold_launches(path) or may_hold_kernel_parameters(path):
             scope.files.append(path)
     if "" not in paths:
         inside = set(files)

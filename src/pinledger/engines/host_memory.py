@@ -145,9 +145,7 @@ def _hicache(context: Context) -> Use | None:
 def _completes_text(server: Server) -> bool:
     """Prompts are saved only for completions, and a router leaves that to the servers that it starts."""
     is_router = not server.knobs.keys().isdisjoint(("models_preset", "models_dir")) and "model" not in server.knobs
-    return not is_router and not any(
-        setting(server, name) is True for name in ("embedding", "embeddings", "rerank", "reranking")
-    )
+    return not is_router and not any(setting(server, name) is True for name in ("embedding", "rerank"))
 
 
 def _prompt_cache(context: Context) -> Use | None:

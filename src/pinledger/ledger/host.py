@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pinledger.core.formulas import Input
+from pinledger.core.quantities import UNITS
 from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.ledger.schemas.shape import Shape
 from pinledger.ledger.servers import ServerEntry
+from pinledger.readers.kernel import PARAMETER_UNITS
 
 
 @dataclass(slots=True)
@@ -44,3 +48,14 @@ class Host:
             gpus.members[card.name] = group(("host", "gpus", card.name), memory=card.memory, reserve=card.reserve)
         host.members["gpus"] = gpus
         return host
+
+
+def kernel_shape(schema: dict[str, Any] | None = None) -> Shape:
+    """Gives kernel parameters their units, beside whatever a source's own `schema` says. Fixes go by whole GiB."""
+    modules = {
+        module: {
+            "properties": {key: {"x-unit": unit, "x-step": 2**30 // UNITS[unit].scale} for key, unit in units.items()}
+        }
+        for module, units in PARAMETER_UNITS.items()
+    }
+    return Shape(schema or {}, [schema, {"properties": modules}])

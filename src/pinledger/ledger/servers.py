@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pinledger.core.formulas import Computed, Formula, Input, Named, Operation, Step, spell_path
 from pinledger.core.values import Unknown
+from pinledger.engines.host_memory import Context, HostMemory, host_memory
 from pinledger.engines.server import Server
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
 from pinledger.readers.document import Node
+from pinledger.readers.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pinledger.engines.model_config import Model
 
 _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 
@@ -18,13 +24,32 @@ _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 class ServerEntry(Entry):
     """`steps` is empty for a server that no ledger names. Its knobs then go by their own names."""
 
-    __slots__ = ("model_config", "server")
+    __slots__ = ("host_memory", "model", "model_config", "server")
 
-    def __init__(self, steps: tuple[Step, ...], server: Server, model_config: Node | None = None) -> None:
+    def __init__(
+        self,
+        steps: tuple[Step, ...],
+        server: Server,
+        model_config: Node | None = None,
+        workspace: Workspace | None = None,
+    ) -> None:
+        """`workspace` lets a cache's own config file be read."""
         super().__init__(steps, server.launch.span)
-        self.server = _under_name(server, f"{spell_path(steps)}.") if steps else server
+        prefix = f"{spell_path(steps)}." if steps else ""
+        self.server = _under_name(server, prefix) if steps else server
         self.model_config = model_config
         """The Hugging Face config that the ledger gives for it."""
+        self.model = None if model_config is None else self._apply_model(model_config, prefix)
+        self.host_memory: HostMemory = host_memory(Context(self.server, prefix, self.model, workspace))
+
+    def _apply_model(self, config: Node, prefix: str) -> Model:
+        from pinledger.engines.model_config import Model
+
+        model, window = Model(config, self.server, prefix), self.server.derived.get("window")
+        if isinstance(window, Named):
+            window = replace(window, formula=model.window(window.formula))
+            self.server = replace(self.server, derived={**self.server.derived, "window": window})
+        return model
 
     def keys(self) -> Sequence[str]:
         return [*self.server.derived, *self.server.knobs, *_PARTS]
@@ -39,7 +64,8 @@ class ServerEntry(Entry):
     def pinned(self) -> list[Formula]:
         """What is pinned for every server, whether or not a guard uses it."""
         image = self.get("image") if self.server.launch.container.image is not None else None
-        return [*self.server.derived.values(), *([image.formula] if image else [])]
+        memory = [self.host_memory.total] if self.host_memory.terms else []
+        return [*self.server.derived.values(), *memory, *([image.formula] if image else [])]
 
     def _word(self, steps: tuple[Step, ...], word: str) -> Entry:
         return Leaf(steps, Input(spell_path(steps), word, self.span, origin="derived"))
@@ -63,12 +89,29 @@ class ServerEntry(Entry):
         )
 
 
+class _HostMemoryEntry(Group):
+    """A total that has its terms under it."""
+
+    __slots__ = ("_total",)
+
+    def __init__(self, steps: tuple[Step, ...], memory: HostMemory) -> None:
+        super().__init__(
+            steps, memory.total.span, {key: Leaf((*steps, key), part) for key, part in memory.parts().items()}
+        )
+        self._total = memory.total
+
+    @property
+    def formula(self) -> Formula:
+        return self._total
+
+
 _PARTS: dict[str, Callable[[ServerEntry, tuple[Step, ...]], Entry | None]] = {
     "name": lambda entry, steps: entry._word(steps, entry.server.name),
     "engine": lambda entry, steps: entry._word(steps, entry.server.engine),
     "image": ServerEntry._image,
     "env": ServerEntry._env,
     "container": ServerEntry._container,
+    "host_memory": lambda entry, steps: _HostMemoryEntry(steps, entry.host_memory),
     "model_config": lambda entry, steps: DocumentEntry(steps, entry.model_config) if entry.model_config else None,
 }
 

@@ -19,6 +19,7 @@ from pinledger.engines.server import Server
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.documents import Document, DocumentEntry
 from pinledger.ledger.entries import Broken, Entry, Group
+from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.schemas.shape import UNTYPED
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.spec import SourceSpec
@@ -150,6 +151,8 @@ class _Opener:
         if kind != "env":
             root = self.workspace.remember((form, path), lambda: read_document(file, form))
             document = self.validate(root, schema, is_all_text=form in ("ini", "kernel"))
+            if form == "kernel":
+                return DocumentEntry(steps, root, kernel_shape(schema.document if schema else None), document)
         else:
             dialect = next((dialect for dialect in DIALECTS if dialect == named_dialect), None)
             env = read_env(file, dialect) if dialect else read_env_any(file)
@@ -198,7 +201,7 @@ class _Opener:
         if self.spec.model is not None:
             path = self.named_file("model", self.spec.model)
             config = self.workspace.remember(("json", path), lambda: read_document(self.workspace.file(path), "json"))
-        entry = ServerEntry(steps, server, config)
+        entry = ServerEntry(steps, server, config, self.workspace)
         if schema := self.schema():
             self.validate(_as_document(server), schema, is_all_text=False)
             for key, knob in entry.server.knobs.items():

@@ -8,10 +8,28 @@ from dataclasses import replace
 from pinledger.core.findings import Finding
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
+from pinledger.rules.checks.cards import check_cards
+from pinledger.rules.checks.checklist import Checklist
+from pinledger.rules.checks.flags import check_flags
+from pinledger.rules.checks.host_memory import check_container_memory, check_ram
+from pinledger.rules.checks.memlock import check_memlock
+from pinledger.rules.checks.pool import check_pool
+from pinledger.rules.checks.ranks import check_ranks
+from pinledger.rules.checks.ttm import check_ttm
+from pinledger.rules.checks.window import check_window
+
+_FOR_EACH_SERVER = (check_window, check_pool, check_flags, check_ranks, check_container_memory, check_memlock)
+_FOR_SERVERS_TOGETHER = (check_cards, check_ram, check_ttm)
 
 
 def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:
     """`servers` are those that `ledger` names, or else those of one file. A finding on one server carries its name."""
+    checks = Checklist(ledger)
     for entry in servers:
         for finding in (*entry.server.launch.findings, *entry.server.findings):
             yield replace(finding, server=entry.server.name)
+        for check_one in _FOR_EACH_SERVER:
+            check_one(checks, entry)
+    for check_all in _FOR_SERVERS_TOGETHER:
+        check_all(checks, servers)
+    yield from checks.findings()
