@@ -104,6 +104,21 @@ def test_jobs_run_together(repo):
     assert [(each.name, each.swap_group) for each in found] == [("run", None), ("run/vllm", None), ("run/vllm-2", None)]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "docker run \\\n  vllm/vllm-openai m\n",
+        "ID=$(docker run -d vllm/vllm-openai m)\n",
+        "vllm \\\n  serve m --port 1\n",
+        "srun -N 1 vllm serve m\n",
+        'cmd=(\n  python -m sglang.launch_server\n)\n"${cmd[@]}"\n',
+        'B=~/llama-server\nmain() { "$B" -m m; }\nif [[ "${BASH_SOURCE[0]}" == "$0" ]]; then main "$@"; fi\n',
+    ],
+)
+def test_ways_to_write_a_launch(repo, text):
+    assert [server["name"] for server in repo.write({"run.sh": text}).json("scan")["servers"]] == ["run"]
+
+
 def test_no_phantoms(repo):
     text = """
         echo vllm serve m

@@ -40,6 +40,7 @@ WRAPPERS = {
     "flock": Wrapper("-w --timeout -E", operands=1),
     "timeout": Wrapper("-s --signal -k --kill-after", operands=1),
     "numactl": Wrapper("-N --cpunodebind -m --membind -C --physcpubind -i --interleave -p --preferred"),
+    "srun": Wrapper("-N --nodes -n --ntasks -c --cpus-per-task -p --partition -w -t --time -G --gpus --gres --mem"),
     "uv": Wrapper(_UV, subcommand="run"),
     "uvx": Wrapper(_UV),
     "pixi": Wrapper("-e --environment --manifest-path", subcommand="run"),

@@ -20,6 +20,7 @@ from pinledger.readers.shell.files import Locate, ScriptFile, parse_file
 from pinledger.readers.shell.parser import DECLARATIONS
 from pinledger.readers.shell.state import Budget, State, Status, Variable, joined
 from pinledger.readers.shell.syntax import (
+    Assignment,
     Block,
     Calculation,
     Case,
@@ -33,6 +34,7 @@ from pinledger.readers.shell.syntax import (
     Simple,
     Statement,
     Subshells,
+    Substitution,
     Test,
     While,
     Word,
@@ -164,6 +166,7 @@ class Shell(Expander):
         hidden = {item.name: self.state.variables.get(item.name) for item in command.assignments}
         for assignment in command.assignments:
             assign(self, assignment)
+            self._captured_containers(assignment)
         if not argv:
             return (
                 None
@@ -175,6 +178,12 @@ class Shell(Expander):
         status = self._call(argv, command)
         self._restore(hidden)
         return status
+
+    def _captured_containers(self, assignment: Assignment) -> None:
+        """`ID=$(docker run -d ...)` is the one substitution that leaves a server running."""
+        for part in assignment.value.parts if isinstance(assignment.value, Word) else ():
+            if isinstance(part, Substitution) and part.body and " run " in part.typed.value:
+                self._subshells(Subshells([part.body]))
 
     def _restore(self, hidden: dict[str, Variable | None]) -> None:
         for name, variable in hidden.items():

@@ -11,7 +11,7 @@ from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.readers.shell.values import UNDECIDED, Spread, either_text, either_words, known, same
 
-STEPS = 40_000
+STEPS = 20_000
 """Words expanded for one launch, with the scripts that it runs."""
 
 Status = bool | None
