@@ -5,7 +5,7 @@ from __future__ import annotations
 from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.report import GuardReport, LedgerReport, ValueReport
 from pinledger.core import arithmetic
-from pinledger.core.explanation import budget, shown, value_or_unknown
+from pinledger.core.explanation import budget, shown_value, value_or_unknown
 from pinledger.core.formulas import Input
 from pinledger.core.guards import Outcome
 from pinledger.core.quantities import Quantity
@@ -19,7 +19,8 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     report.servers = [(entry.server.path, entry.server.name) for entry in ledger.servers]
     record = report.record = {section: {} for section in SECTIONS}
     for name, node in evaluation.named.items():
-        value, text = value_or_unknown(node, evaluator), shown(node, evaluator)
+        value = node.value if isinstance(node, Input) else value_or_unknown(node, evaluator)
+        text = shown_value(node, value, evaluator)
         is_figure = isinstance(value, Quantity) and text != MASK
         report.values[name] = (
             ValueReport(text, value.low, value.high) if isinstance(value, Quantity) and is_figure else ValueReport(text)

@@ -54,13 +54,15 @@ class Evaluator:
         seen: set[int] = set()
         pending = list(formulas[::-1])
         while pending:
-            node = self.target(pending.pop())
+            node = pending.pop()
+            if type(node) is Name:
+                node = self.target(node)
             if id(node) not in seen:
                 seen.add(id(node))
                 yield node
-                if isinstance(node, Named):
+                if type(node) is Named:
                     pending.append(node.formula)
-                elif isinstance(node, Operation | Computed):
+                elif type(node) is Operation or type(node) is Computed:
                     pending += node.operands[::-1]
 
     def inputs(self, formula: Formula) -> list[Input]:
@@ -90,9 +92,9 @@ class Evaluator:
             return self._turned(formula, self._settings) if self._settings else formula.value
         if type(formula) is Constant:
             return formula.value
-        assert isinstance(formula, Named | Computed)
         known = self._values.get(id(formula))
         if known is None:
+            assert isinstance(formula, Named | Computed)
             value = self._named(formula) if isinstance(formula, Named) else self._computed(formula)
             known = self._values[id(formula)] = (formula, value)
         return known[1]

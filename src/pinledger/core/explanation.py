@@ -52,7 +52,10 @@ def value_or_unknown(formula: Formula, evaluator: Evaluator) -> Value:
 
 def shown(formula: Formula, evaluator: Evaluator) -> str:
     """The value, fit to print or to pin: exact for an input, and masked for a secret."""
-    node, value = evaluator.target(formula), value_or_unknown(formula, evaluator)
+    return shown_value(evaluator.target(formula), value_or_unknown(formula, evaluator), evaluator)
+
+
+def shown_value(node: Formula, value: Value, evaluator: Evaluator) -> str:
     if isinstance(value, Quantity):
         is_hidden = isinstance(node, Input) and node.kind == "knob" and not value.unit.name and is_secret(node.name)
         return MASK if is_hidden else value.text(precise=isinstance(node, Input))

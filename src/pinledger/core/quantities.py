@@ -48,6 +48,7 @@ _UNIT_BY_NAME_ENDING = {
     "minutes": UNITS["min"],
     "hours": UNITS["h"],
 }
+_SHOWN_AS_GIVEN = frozenset({"", "tokens", "MiB", "GiB"})
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 
 
@@ -126,7 +127,9 @@ class Quantity(NamedTuple):
 
     def text(self, precise: bool = False) -> str:
         """Such as `161,848 MiB` or `14.50 .. 14.60 GiB`. `precise` keeps every decimal that an input can have."""
-        unit = self.unit
+        low, high, unit = self
+        if type(low) is int and low == high and unit.name in _SHOWN_AS_GIVEN and low % unit.scale == 0:
+            return f"{low // unit.scale:,} {unit.name}".rstrip()
         if unit.dimension == SIZE and unit.scale < 2**20 and unit.name != "pages" and not precise:
             largest = max(-self.low, self.high)
             unit = UNITS["GiB"] if largest >= 2**30 else UNITS["MiB"] if largest >= 2**20 else unit

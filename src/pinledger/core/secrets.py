@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 MASK = "***"
 
@@ -16,6 +17,8 @@ _SECRET_PLURAL_AFTER = {"keys": {"api", "access"}, "tokens": {"api", "auth", "ac
 # `bytes_per_token`, `eos_token` and `sort_key` are about text and tables, not access.
 _HARMLESS_BEFORE = frozenset({"per", "a", "max", "min", "first", "eos", "bos", "pad", "unk", "stop", "sort", "type"})
 
+_HINT = re.compile("pass|secret|cred|key|auth|token|pwd|pat|dsn|://|bearer|hf_|gh[pos]_|sk-|nvapi-")
+"""Text without any of these holds no secret that the slower patterns could find."""
 _VALUE = r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|%s)"""
 _NAME = r"(?<![\w.-])([A-Za-z][\w.-]{0,100})"
 _FLAG = re.compile(r"""(?<![\w-])(--?[A-Za-z][\w-]{0,100})(?:=|["']?,?[ \t]+(?!["']?-))""" + _VALUE % r"[^\s,\]]+")
@@ -31,6 +34,7 @@ _SELF_EVIDENT = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
     """True for `HF_TOKEN`, `--api-key` and `masterKey`; false for `MAX_NUM_BATCHED_TOKENS` and `--tokenizer`."""
     words = [word.lower() for word in _WORD.findall(name)]
@@ -60,6 +64,8 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
 
 def mask(text: str) -> str:
     """`text` with each secret that it can be seen to hold replaced."""
+    if not _HINT.search(text.lower()):
+        return text
     for start, end in reversed(secret_ranges(text)):
         text = text[:start] + MASK + text[end:]
     return text

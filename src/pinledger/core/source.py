@@ -5,7 +5,9 @@ from __future__ import annotations
 import codecs
 import re
 from bisect import bisect_right
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, cast
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 BYTE_ORDER_MARKS = {
@@ -93,3 +95,7 @@ class Span(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"
+
+
+new_span = cast(Callable[[tuple[File, int, int]], Span], partial(tuple.__new__, Span))
+"""`Span(*fields)` at a third of the cost, for the readers' inner loops."""

@@ -7,10 +7,11 @@ Readers cut, join and substitute `Text` as they would `str`, so a flag's value t
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Literal, NamedTuple, cast
 
-from pinledger.core.source import Span
+from pinledger.core.source import Span, new_span
 
 Origin = Literal[
     "literal",  # typed where it is used
@@ -22,7 +23,15 @@ Origin = Literal[
     "engine-default",
     "derived",  # follows from other knobs
 ]
+_WORD = re.compile(r"\S+|\s+")
 _RUN = re.compile(r"\w+|\s+|.", re.DOTALL)
+"""Finer, for a word that holds an escape."""
+_SPACE = re.compile(r"\s*")
+
+
+def _past_space(text: str, start: int) -> int:
+    space = _SPACE.match(text, start, start + 512)
+    return space.end() if space else start
 
 
 class Piece(NamedTuple):
@@ -35,8 +44,11 @@ class Piece(NamedTuple):
     def cut(self, start: int, end: int) -> Piece:
         span = self.span
         if span.end - span.start == len(self.text):
-            span = Span(span.file, span.start + start, span.start + end)
-        return Piece(self.text[start:end], span, self.origin, self.unknown)
+            span = new_span((span.file, span.start + start, span.start + end))
+        return new_piece((self.text[start:end], span, self.origin, self.unknown))
+
+
+new_piece = cast(Callable[[tuple[str, Span, Origin, str]], Piece], partial(tuple.__new__, Piece))
 
 
 class Text:
@@ -67,13 +79,18 @@ class Text:
     def aligned(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
         """`value` was decoded from `span` by dropping quotes, indentation or escapes: find each part of it again."""
         typed = span.text
+        if typed == value:
+            return cls((new_piece((value, span, origin, "")),))
         at = typed.find(value)
         if at >= 0:
             return cls.at(Span(span.file, span.start + at, span.start + at + len(value)), origin)
         runs: list[list[int]] = []  # start and end in the value, then in the typed text
         cursor = 0
-        for run in _RUN.finditer(value):
-            word = run.group()
+        position = 0
+        while run := _WORD.match(value, position):
+            if not typed.startswith(run.group().strip(), _past_space(typed, cursor)):
+                run = _RUN.match(value, position) or run
+            word, position = run.group(), run.end()
             found = cursor if typed.startswith(word, cursor) else -1
             if found < 0 and not word.isspace():
                 found = typed.find(word, cursor, cursor + len(word) + 512)
@@ -141,9 +158,9 @@ class Text:
     @property
     def span(self) -> Span:
         """Where to point: all of it when it was typed in one place, otherwise its most telling piece."""
-        lead = self._leading()
         if len(self.pieces) == 1:
-            return lead.span
+            return self.pieces[0].span
+        lead = self._leading()
         first, last = self.pieces[0].span, self.pieces[-1].span
         together = all(piece.origin == lead.origin and piece.span.file is first.file for piece in self.pieces)
         return Span(first.file, first.start, last.end) if together and first.start <= last.end else lead.span

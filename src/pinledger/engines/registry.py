@@ -61,7 +61,10 @@ ROWS = (
     Row("ollama", ("ollama serve", "ollama start"), "ollama", "ollama/ollama", "ollama"),
     Row("ds4", ("ds4-server",), "ds4-server"),
 )
-MENTION = re.compile("|".join(["llama", *(row.word for row in ROWS if "llama" not in row.word)]), re.IGNORECASE)
+_STAND_FOR_AN_ENGINE = ("llama", "servingEngineSpec", "llmkube", "InferenceService", "llm_configs")
+MENTION = re.compile(
+    "|".join([*_STAND_FOR_AN_ENGINE, *(row.word for row in ROWS if "llama" not in row.word)]), re.IGNORECASE
+)
 """A file that does not match is not parsed by discovery."""
 
 _BY_PROGRAM = {program: row for row in ROWS for program in row.programs}

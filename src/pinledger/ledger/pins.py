@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from functools import lru_cache
 
 from pinledger.core.source import File
 from pinledger.readers.document import Scalar, entries_at
@@ -30,6 +31,7 @@ def format_pins(record: Record) -> str:
     return "".join(lines)
 
 
+@lru_cache(maxsize=4096)
 def _scalar(text: str) -> str:
     if not _NEEDS_QUOTES.search(text):
         return text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -97,6 +98,7 @@ def _finding(fault: ErrorDetails, model: type[BaseModel], node: Node | None, spa
     return INVALID_LEDGER.at(place, f"{where}: {said[:1].lower()}{said[1:]}")
 
 
+@cache
 def _keys(model: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 

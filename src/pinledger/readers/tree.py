@@ -13,7 +13,12 @@ from pinledger.readers.ignore import Ignores
 
 OUTSIDE = "it is outside the repository"
 TOO_LARGE = f"it is larger than {limits.FILE_BYTES // 2**20} MiB"
+_FILE, _FOLDER, _LINK = range(3)
 _NEVER_SEARCHED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "node_modules", "__pycache__"})
+
+
+def _kind(entry: os.DirEntry[str]) -> int:
+    return _LINK if entry.is_symlink() else _FOLDER if entry.is_dir() else _FILE
 
 
 class Tree(Protocol):
@@ -34,6 +39,8 @@ class WorkTree:
         self._prefix = os.path.join(self.root, "")
         self._real_folders: dict[str, str] = {}
         self._files: list[str] | None = None
+        self._listings: dict[str, dict[str, int]] = {}
+        """What the walk saw in each folder, which saves asking the disk again for each name."""
 
     def path_of(self, absolute: str) -> str:
         relative = os.path.relpath(absolute, self.root).replace(os.sep, "/")
@@ -43,7 +50,9 @@ class WorkTree:
         """Where `path` is on disk, after symbolic links. Raises OSError if that is outside the repository."""
         if "\0" in path:
             raise OSError(errno.EINVAL, "its name holds a NUL character")
-        folder, _, name = path.rpartition("/")
+        folder, slash, name = path.rpartition("/")
+        if self._listings.get(folder + slash, {}).get(name) == _FILE:
+            return self._prefix + path
         if folder not in self._real_folders:
             self._real_folders[folder] = os.path.join(os.path.realpath(os.path.join(self.root, folder)), "")
         real = self._real_folders[folder] + name
@@ -70,6 +79,9 @@ class WorkTree:
 
     def is_file(self, path: str) -> bool:
         """True for a link that leads nowhere too, so that reading it says what is wrong."""
+        folder, slash, name = path.rpartition("/")
+        if (listing := self._listings.get(folder + slash)) is not None and listing.get(name) != _LINK:
+            return listing.get(name) == _FILE
         try:
             return not stat.S_ISDIR(os.lstat(self._prefix + path).st_mode) and not os.path.isdir(self._prefix + path)
         except (OSError, ValueError):
@@ -91,17 +103,18 @@ class WorkTree:
             folder = folders.pop()
             try:
                 with os.scandir(self._prefix + folder) as listing:
-                    entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
+                    entries = {entry.name: _kind(entry) for entry in listing}
             except OSError:
                 continue
+            self._listings[folder] = entries
             if folder and ("pyvenv.cfg" in entries or ".git" in entries):
                 continue
             active = [ignore for ignore in ignores if ignore.enter(folder, ignore.name in entries)]
-            for name, is_folder in entries.items():
-                path = f"{folder}{name}/" if is_folder else folder + name
-                if name in _NEVER_SEARCHED or any(ignore.hides_entry(folder, path) for ignore in active):
+            for name, kind in entries.items():
+                path = f"{folder}{name}/" if kind == _FOLDER else folder + name
+                if name in _NEVER_SEARCHED or (active and any(ignore.hides_entry(folder, path) for ignore in active)):
                     continue
-                if is_folder:
+                if kind == _FOLDER:
                     folders.append(path)
                 else:
                     yield path

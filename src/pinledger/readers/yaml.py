@@ -24,7 +24,7 @@ from yaml.events import (
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Label
-from pinledger.core.source import File, Span
+from pinledger.core.source import File, Span, new_span
 from pinledger.core.text import Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
 
@@ -33,6 +33,7 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+_MAY_BE_TYPED = "0123456789-+.~nNtTfF"
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9])*|0x[0-9a-fA-F]+|0o[0-7]+)")
 _FLOAT = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s+(?:#.*\s+)*|$))*")
@@ -45,12 +46,12 @@ def read_yaml(file: File, duplicates: list[Finding] | None = None) -> list[Node]
 
     A repeated key is an error, unless `duplicates` is given to collect them: the last one then wins.
     """
-    return _Builder(file.text, lambda start, end: Span(file, start, end), duplicates).documents()
+    return _Builder(file, file.text, new_span, duplicates).documents()
 
 
 def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> list[Node]:
     """YAML or JSON held in another document's string. Spans point into the outer file."""
-    builder = _Builder(text.value, lambda start, end: text[start:end].span, duplicates)
+    builder = _Builder(text.span.file, text.value, lambda place: text[place[1] : place[2]].span, duplicates)
     builder.outer = text
     return builder.documents()
 
@@ -67,14 +68,24 @@ def _typed(raw: str) -> str | int | float | bool | None:
 
 
 class _Builder:
-    def __init__(self, source: str, span: Callable[[int, int], Span], duplicates: list[Finding] | None) -> None:
+    def __init__(
+        self,
+        file: File,
+        source: str,
+        locate: Callable[[tuple[File, int, int]], Span],
+        duplicates: list[Finding] | None,
+    ) -> None:
+        self.file = file
         self.source = source
-        self.span = span
+        self.locate = locate
         self.duplicates = duplicates
         self.outer: Text | None = None
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and height, to bound what aliases add
         self.nodes = 0
         self.deepest = 0
+
+    def span(self, start: int, end: int) -> Span:
+        return self.locate((self.file, start, end))
 
     def documents(self) -> list[Node]:
         if bad := _UNPRINTABLE.search(self.source):
@@ -103,24 +114,22 @@ class _Builder:
         return InputError(SYNTAX.at(self.span(at, at), message, remedy, related=related))
 
     def node(self, event: Any, depth: int) -> Node:
-        kind = type(event)
-        if kind is AliasEvent:
-            return self.alias(event, depth)
-        if event.anchor is not None:
-            return self.anchored(event, depth)
-        return self.content(event, depth)
+        if event.anchor is None:
+            return self.content(event, depth)
+        return self.alias(event, depth) if type(event) is AliasEvent else self.anchored(event, depth)
 
     def content(self, event: Any, depth: int) -> Node:
-        self.grow(event, 1, depth)
         kind = type(event)
         if kind is ScalarEvent:
             return self.scalar(event)
+        self.grow(event, 1, depth)
         start = event.start_mark.index
         if kind is MappingStartEvent:
             return self.mapping(event, self.span(start, start), depth + 1)
         assert kind is SequenceStartEvent
         items = []
         while type(item := self.next_event()) is not SequenceEndEvent:
+            self.grow(item, 1, depth)
             items.append(self.node(item, depth + 1))
         return Sequence(items, self.span(start, start), event.tag)
 
@@ -159,32 +168,45 @@ class _Builder:
         elif style:
             start = self.source.find("\n", start, end) + 1 or end
         plain = not style and tag != "tag:yaml.org,2002:str"
-        scalar = Scalar(_typed(raw) if plain else raw, raw, self.span(start, end), plain, tag)
+        value = _typed(raw) if plain and raw[:1] in _MAY_BE_TYPED else raw
+        scalar = Scalar(value, raw, self.locate((self.file, start, end)), plain, tag)
         if self.outer is not None and self.source[start:end] == raw:
             scalar._text = self.outer[start:end]
         return scalar
+
+    def unusual_key(self, event: Any, depth: int) -> tuple[str, Span]:
+        key = self.node(event, depth)
+        if not isinstance(key, Scalar):
+            remedy = "quote it; if this is a template, check its rendered output instead"
+            raise SYNTAX.error(key.span, "a key here is a list or a mapping, not text", remedy)
+        return key.raw, key.span
 
     def mapping(self, event: Any, span: Span, depth: int) -> Mapping:
         entries: dict[str, Node] = {}
         key_spans: dict[str, Span] = {}
         merged: list[Node] = []
-        while type(key_event := self.next_event()) is not MappingEndEvent:
-            key = self.node(key_event, depth)
-            value = self.node(self.next_event(), depth)
-            if not isinstance(key, Scalar):
-                remedy = "quote it; if this is a template, check its rendered output instead"
-                raise SYNTAX.error(key.span, "a key here is a list or a mapping, not text", remedy)
-            if key.raw == "<<" and key.plain:
+        next_event, node = self.next_event, self.node
+        while (kind := type(key := next_event())) is not MappingEndEvent:
+            self.nodes += 2
+            if self.nodes > limits.DOCUMENT_NODES:
+                self.grow(key, 0, depth)
+            if kind is ScalarEvent and not (key.style or key.tag or key.anchor):  # nearly every key
+                name, place = key.value, self.locate((self.file, key.start_mark.index, key.end_mark.index))
+            else:
+                name, place = self.unusual_key(key, depth)
+            value = node(next_event(), depth)
+            if name == "<<" and not getattr(key, "style", None):
                 merged += value.items if isinstance(value, Sequence) else [value]
                 continue
-            if key.raw in entries:
-                first = Label(key_spans[key.raw], "first given here")
-                finding = DUPLICATE_KEY.at(key.span, f"{key.raw} is given twice", related=[first])
+            if name in entries:
+                finding = DUPLICATE_KEY.at(
+                    place, f"{name} is given twice", related=[Label(key_spans[name], "first given here")]
+                )
                 if self.duplicates is None:
                     raise InputError(finding)
                 self.duplicates.append(finding)
-            entries[key.raw] = value
-            key_spans[key.raw] = key.span
+            entries[name] = value
+            key_spans[name] = place
         for source in merged:
             if not isinstance(source, Mapping):
                 raise SYNTAX.error(source.span, "<< can merge only mappings", "point it at an anchored mapping")

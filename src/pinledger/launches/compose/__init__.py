@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
+_SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
 _TOP_LEVEL_KEY = re.compile(r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:""", re.MULTILINE)
 
 
 def may_hold(path: str) -> bool:
-    return path.endswith((".yaml", ".yml"))
+    return path.endswith((".yaml", ".yml")) or _SAMPLE.search(path) is not None
 
 
 def read(workspace: Workspace, file: File) -> Found:
@@ -24,7 +27,14 @@ def read(workspace: Workspace, file: File) -> Found:
         return Found()
     from pinledger.launches.compose.files import read_file
 
-    return read_file(workspace, file)
+    if not _SAMPLE.search(name):
+        return read_file(workspace, file)
+    # A sample runs only once it has been copied and filled in, so Compose's refusals say nothing about it.
+    try:
+        launches = read_file(workspace, file).launches
+    except InputError:
+        return Found()
+    return Found([replace(launch, active=False) for launch in launches])
 
 
 def read_project(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str] = ()) -> Found:

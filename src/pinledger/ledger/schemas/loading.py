@@ -38,10 +38,15 @@ class Schema:
     """Says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
 
 
-def load_schema(workspace: Workspace, ledger: str, name: str, named_at: Span) -> Schema:
-    """`name` is relative to the ledger, or to a schemas/ folder at or above it. Raises InputError."""
+def schema_path(workspace: Workspace, ledger: str, name: str) -> str | None:
+    """`name` is relative to the ledger, or to a schemas/ folder at or above it."""
     places = [beside(ledger, name), *(posixpath.normpath(f"{above}schemas/{name}") for above in folders_above(ledger))]
-    path = next(filter(workspace.tree.is_file, places), None)
+    return next(filter(workspace.tree.is_file, places), None)
+
+
+def load_schema(workspace: Workspace, ledger: str, name: str, named_at: Span) -> Schema:
+    """Raises InputError."""
+    path = schema_path(workspace, ledger, name)
     if path is None:
         known = [file for above in folders_above(ledger) for file in workspace.names_in(f"{above}schemas")]
         message = f"there is no schema {name}, beside the ledger or in a schemas/ folder above it"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
-from pinledger.core.source import File, Span
-from pinledger.core.text import Piece, Text
+from pinledger.core.source import File, Span, new_span
+from pinledger.core.text import Text, new_piece
 from pinledger.readers.env.model import EnvFile
 
 _PLAIN_FILE = re.compile(
@@ -16,6 +17,12 @@ _ASSIGNMENT = re.compile(r"^(\w+)=(.*)", re.MULTILINE)
 
 def read_plain(file: File) -> EnvFile | None:
     """None when some line needs its dialect's own reader."""
+    lines = _lines(file)
+    return lines and EnvFile(dict(lines[0]), dict(lines[1]))
+
+
+@lru_cache(maxsize=4)  # a ledger and its Compose file often read the same one
+def _lines(file: File) -> tuple[dict[str, Text], dict[str, Span]] | None:
     if file.bom or not _PLAIN_FILE.fullmatch(file.text):
         return None
     values: dict[str, Text] = {}
@@ -26,6 +33,6 @@ def read_plain(file: File) -> EnvFile | None:
             return None
         start, end = match.span()
         equals = start + len(key)
-        key_spans[key] = Span(file, start, equals)
-        values[key] = Text((Piece(value, Span(file, equals + 1, end), "env-file"),))
-    return EnvFile(values, key_spans)
+        key_spans[key] = new_span((file, start, equals))
+        values[key] = Text((new_piece((value, new_span((file, equals + 1, end)), "env-file", "")),))
+    return values, key_spans
