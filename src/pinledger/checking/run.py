@@ -31,7 +31,7 @@ class Options:
     budgets: bool = False
     """Gives each guard its terms, for drawing."""
     pins: bool = True
-    """Compares the pin files and checked prose. Off for a state that is only being tried, or that belongs to another revision."""
+    """Compares pin files and checked prose. Off for a state that is only being tried, or is another revision's."""
     work_tree: Workspace | None = None
     """Where rule modules come from, when the files are those of another revision."""
     progress: Callable[[int, int], None] | None = None

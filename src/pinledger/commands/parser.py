@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from typing import Any
 
 READ_KINDS = (
     *(f"env:{dialect}" for dialect in ("compose", "raw", "bash", "systemd", "kustomize")),
     *("env", "compose", "log", "yaml", "json", "toml", "ini", "kernel"),
 )
+_OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settled")
 _EXIT_CODES = """exit codes:
   0  nothing blocks
   1  an error, or a guard that fails or is unproven
@@ -24,6 +26,19 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Command(argparse.ArgumentParser):
+    """Lets a knob be spelt as its flag, as in `set --max-model-len=8192`, which argparse would take for an option."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        words = list(args)
+        for index, word in enumerate(words):
+            flag, equals, _ = word.partition("=")
+            is_setting = self.prog.endswith(" set") and bool(equals)
+            if (is_setting or words[index - 1 : index] in (["--set"], ["--follow"])) and flag not in _OWN_OPTIONS:
+                words[index] = word.lstrip("-")
+        return super().parse_known_args(words, namespace)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pinledger",
@@ -33,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_Command)
 
     def command(name: str, summary: str, formats: Sequence[str] = ()) -> argparse.ArgumentParser:
         added = commands.add_parser(

@@ -103,6 +103,16 @@ class Repository:
         remedy = "correct the name, or fetch it; in CI a branch is usually there only as origin/NAME"
         return NO_REVISION.error(None, f"{ref} names no commit of this repository", remedy)
 
+    def require_whole(self, commit: str) -> None:
+        """A partial clone lacks the content of files that were never checked out."""
+        if self._is_partial and "\n?" in self.ask("rev-list", "--objects", "--no-walk", "--missing=print", commit):
+            remedy = "clone without `--filter`, or check that commit out once"
+            raise NO_REVISION.error(None, f"this clone is partial, and lacks some files of {commit[:9]}", remedy)
+
+    @cached_property
+    def _is_partial(self) -> bool:
+        return ".promisor=true" in self.ask("config", "--list", "--local")
+
     def ignores(self, path: str) -> bool:
         """Whether `path` is in the work tree, and git has been told to leave it out of every commit."""
         return f"{path}/".startswith(self._ignored)
@@ -113,7 +123,7 @@ class Repository:
         return tuple(f"{path.rstrip('/')}/" for path in listed.split("\0") if path)
 
     def blob(self, name: str) -> bytes:
-        """An object's content, by its id. Raises OSError if it is too large."""
+        """An object's content, by its id. Raises OSError."""
         if os.getpid() not in self._readers:
             pipe, command = subprocess.PIPE, _command(self.root, "cat-file", "--batch")
             started = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_environment())
@@ -125,10 +135,7 @@ class Repository:
         if size.isdigit() and int(size) <= limits.FILE_BYTES:
             return process.stdout.read(int(size) + 1)[:-1]
         self.close()
-        if size.isdigit():
-            raise OSError(errno.EFBIG, TOO_LARGE)
-        remedy = "clone without `--filter`, or run `git fetch --refetch --no-filter`"
-        raise NO_REVISION.error(None, "this clone lacks the content of earlier commits: it is partial", remedy)
+        raise OSError(errno.EFBIG, TOO_LARGE) if size.isdigit() else OSError(errno.EIO, "git does not have its content")
 
     def close(self) -> None:
         """Ends the git process that reads objects. So does dropping the last reference, and a later read starts one."""

@@ -24,6 +24,7 @@ class GitTree:
     def __init__(self, root: str | Repository, ref: str, ignoring_as: Tree | None = None) -> None:
         self.repository = Repository(root) if isinstance(root, str) else root
         self.commit = self.repository.resolve(ref)
+        self.repository.require_whole(self.commit)
         self._work_tree = WorkTree(self.repository.root)
         self._ignoring_as = ignoring_as
         self._entries = {"": (_FOLDER, "")}
@@ -58,6 +59,10 @@ class GitTree:
         if real in self._entries:
             return not self._is_folder(real)
         return path in self._entries or self._is_never_committed(real)
+
+    def blob_at(self, path: str) -> str | None:
+        """The id of a plain file's content."""
+        return self._entries[path][1] if self._mode(path) not in ("", _LINK, _FOLDER, _SUBMODULE) else None
 
     def files(self) -> list[str]:
         return self._files

@@ -164,11 +164,12 @@ def _essential(knobs: list[Move], shot: Snapshot) -> list[Move]:
 
 
 def _lost(address: Address, old: Snapshot, now: Workspace) -> list[Weakening]:
-    """Retiring a deployment weakens nothing. Leaving its files in place, unchecked, does."""
+    """A ledger's guards are listed only if what they guarded is still there."""
     if now.tree.is_file(address.path) and address.path not in now.tree.files():
         return [Weakening("now ignored", address.path)]
     if address.server:
         return []
     conditions = old.record.get("conditions", {})
     removed = [Weakening("guard removed", id, condition) for id, condition in conditions.items()]
-    return [Weakening("ledger removed", address.path), *(removed if any(map(now.tree.is_file, old.files)) else [])]
+    is_deployed = any(map(now.tree.is_file, set(old.files) - set(old.schemas.values())))
+    return [Weakening("ledger removed", address.path), *(removed if is_deployed else [])]

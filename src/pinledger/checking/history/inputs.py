@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from pinledger.checking.deployments import Deployment
 from pinledger.core.source import File
@@ -13,7 +14,10 @@ from pinledger.engines.registry import MENTION
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.readers.git import Repository
 from pinledger.readers.git_log import Commit
+from pinledger.readers.globs import is_glob
+from pinledger.rules.checks.ttm import may_hold_kernel_parameters
 
+_GPU_MEMORY_PARAMETER = re.compile("ttm|amdgpu", re.IGNORECASE)
 _PROSE = (".md", ".png", ".jpg", ".svg")
 
 
@@ -24,6 +28,8 @@ class Inputs:
     files: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
     """Of the servers and their folders. A patch or a kustomization that bears on one has to name it."""
+    patterns: set[str] = field(default_factory=set)
+    """The paths and globs that the ledgers name."""
 
     @classmethod
     def of(cls, deployment: Deployment) -> Inputs:
@@ -37,29 +43,36 @@ class Inputs:
         for part in parts:
             whole.files |= part.files
             whole.names |= part.names - {""}
+            whole.patterns |= part.patterns
         return whole
 
     def are_touched_by(self, commit: Commit, repository: Repository) -> bool:
         """By a file that was read, one beside or above it that might now be, or one that speaks of a server."""
         if not self.files.isdisjoint(commit.changes):
             return True
+        # Here `*` crosses folders, which errs towards checking a commit.
+        globs = [pattern.replace("**/", "*").replace("[", "[[]") for pattern in self.patterns if is_glob(pattern)]
         for path, blobs in commit.changes.items():
+            if path in self.patterns or any(fnmatchcase(path, glob) for glob in globs):
+                return True
             folder = posixpath.dirname(path)
             is_added_or_removed = len(blobs) == 1 and not path.endswith(_PROSE)
             if is_added_or_removed and any(posixpath.dirname(file) == folder for file in self.files):
                 return True
             if "ustomization" in path and any(file.startswith(posixpath.join(folder, "")) for file in self.files):
                 return True
-            if may_hold_launches(path) and any(self._bears_on(path, text_of(repository, blob)) for blob in blobs):
+            may_be_read = may_hold_launches(path) or may_hold_kernel_parameters(path)
+            if may_be_read and any(self._bears_on(path, text_of(repository, blob)) for blob in blobs):
                 return True
         return False
 
     def _bears_on(self, path: str, text: str) -> bool:
-        return may_define_server(path, text) or any(name in text for name in self.names)
+        return is_worth_reading(path, text) or any(name in text for name in self.names)
 
 
-def may_define_server(path: str, text: str) -> bool:
-    return MENTION.search(text) is not None or "compose" in posixpath.basename(path)
+def is_worth_reading(path: str, text: str) -> bool:
+    is_of_kernel = may_hold_kernel_parameters(path) and _GPU_MEMORY_PARAMETER.search(text)
+    return bool(MENTION.search(text) or "compose" in posixpath.basename(path) or is_of_kernel)
 
 
 def text_of(repository: Repository, blob: str) -> str:

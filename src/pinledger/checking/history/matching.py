@@ -48,7 +48,7 @@ def match(
         """For a server that was renamed: the old name has to be gone."""
         if not finding.server or (paths is not former and finding.server in present):
             return id(finding)
-        return home(finding, paths), subject(finding, paths).replace(finding.server, "")
+        return home(finding, paths), re.sub(rf"\b{re.escape(finding.server)}\b", "", subject(finding, paths))
 
     keys: list[Callable[[Finding, Mapping[str, str]], Hashable]] = [
         lambda finding, paths: (home(finding, paths), finding.server, wording(finding, paths)),

@@ -20,7 +20,7 @@ from pinledger.core.parsing import parse_formula
 from pinledger.core.quantities import PLAIN, UNITS, Quantity
 from pinledger.core.secrets import MASK
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError
+from pinledger.core.values import FormulaError, Table
 from pinledger.ledger.paths import folders_above, is_ledger
 from pinledger.readers.workspace import Workspace, beside
 from pinledger.rules.loading import blaming_modules
@@ -146,5 +146,6 @@ class _Ledgers:
         except FormulaError:
             return None
         value, said = value_or_unknown(formula, ledger.evaluator), shown(formula, ledger.evaluator)
-        is_figure = isinstance(value, Quantity) and said != MASK
-        return ValueReport(said, *value[:2]) if isinstance(value, Quantity) and is_figure else ValueReport(said)
+        if isinstance(value, Quantity) and said != MASK:
+            return ValueReport(said, value.low, value.high)
+        return None if isinstance(value, Table) else ValueReport(said)

@@ -1,0 +1,236 @@
+import os
+
+import pytest
+
+ENV = "envs/archon/service.env"
+PINS = "envs/archon/ledger.pins.yaml"
+
+
+def compose(command, more=""):
+    return f"services:\n  llm:\n    image: vllm/vllm-openai:v0.10.0\n    command: {command}\n{more}"
+
+
+TWO_SERVERS = """
+    services:
+      a:
+        image: vllm/vllm-openai:v0.10.0
+        command: --model m --max-model-len ${WINDOW:-4096} --max-num-seqs 4
+      b:
+        image: vllm/vllm-openai:v0.10.0
+        command: --model m --max-model-len ${WINDOW:-4096} --max-num-seqs 8
+"""
+POD = """\
+apiVersion: v1
+kind: Pod
+metadata: {name: llm}
+spec:
+  containers:
+    - name: llm
+      image: vllm/vllm-openai:v0.10.0
+      args: [--model, m, --max-model-len, auto]
+      resources:
+        limits: {memory: 32m}
+"""
+
+
+def with_ledger(file, content, guard):
+    return {file: content, "ledger.yaml": f"version: 1\nsources:\n  src: {file}\nguards:\n  fits: {guard}\n".encode()}
+
+
+def refusal(repo, *arguments):
+    """The one finding of a `set` that cannot run, which must have written nothing."""
+    before = {path: path.read_bytes() for path in repo.root.rglob("*") if path.is_file()}
+    assert repo.run("set", *arguments).code == 2
+    (finding,) = repo.json("set", *arguments)["findings"]
+    assert {path: path.read_bytes() for path in repo.root.rglob("*") if path.is_file()} == before
+    return finding
+
+
+def test_a_follower_moves_to_its_step_with_the_pins_and_the_prose(repo):
+    before = repo.copy_env("archon").read(ENV)
+    assert repo.run("set", "HOST_POOL_MIB=50176", "--follow", "TTM_MIN_MIB").code == 0
+    assert repo.read(ENV) == before.replace("49152", "50176").replace("162000", "164000").replace("161,848", "163,896")
+    assert "pinned: 163,896 MiB" in repo.read(PINS)
+    assert repo.run("check").code == 0
+
+
+def test_a_follower_that_need_not_move_stays(repo):
+    result = repo.copy_env("archon").run("set", "HOST_POOL_MIB=49000", "--follow", "TTM_MIN_MIB")
+    assert "TTM_MIN_MIB need not move" in result.out
+    assert "TTM_MIN_MIB=162000" in repo.read(ENV)
+
+
+@pytest.mark.parametrize("followers", [("TTM_MIN_MIB", "TTM_TARGET_GIB"), ("TTM_TARGET_GIB", "TTM_MIN_MIB")])
+def test_one_follower_may_push_another(repo, followers):
+    arguments = [word for name in followers for word in ("--follow", name)]
+    assert repo.copy_env("archon").run("set", "HOST_POOL_MIB=75000", *arguments).code == 0
+    assert "TTM_MIN_MIB=214000\nTTM_TARGET_GIB=209\n" in repo.read(ENV)
+
+
+def test_a_result_that_would_block_is_not_written(repo):
+    before = repo.copy_env("archon").read(ENV), repo.read(PINS)
+    result = repo.run("set", "HOST_POOL_MIB=50176")
+    assert result.code == 1
+    assert "`--follow TTM_MIN_MIB`" in result.out
+    assert "--follow HOST_POOL_MIB" not in result.out
+    assert (repo.read(ENV), repo.read(PINS)) == before
+
+
+def test_the_what_if_says_what_the_edit_would_and_writes_nothing(repo):
+    before = repo.copy_env("archon").read(ENV)
+    supposed = repo.findings("--set", "svc.HOST_POOL_MIB=50176")
+    assert repo.run("check", "--set", "HOST_POOL_MIB=49000").code == 0
+    assert repo.read(ENV) == before
+    assert supposed == repo.edit(ENV, "49152", "50176").findings() != []
+
+
+def test_a_fact_can_be_supposed(repo):
+    assert "ram-covers-pins" in repo.copy_env("archon").rules("--set", "host.ram=128 GiB")
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_each_fix_works_even_where_another_ledger_has_the_same_names(repo, index):
+    repo.copy_env("archon")
+    repo.write({f"envs/twin/{path.name}": path.read_bytes() for path in (repo.root / "envs/archon").iterdir()})
+    twin = repo.read("envs/twin/service.env")
+    fix = repo.edit(ENV, "49152", "50176").findings()[0]["fixes"][index]
+    assert repo.run("set", f"{fix['knob']}={fix['value']}").code == 0
+    assert repo.run("check").code == 0
+    assert repo.read("envs/twin/service.env") == twin
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "max_model_len",
+        "max-model-len",
+        "window",
+        "llm.window",
+        "llm.max_model_len",
+        "WINDOW",
+        "compose.yaml:llm.window",
+    ],
+)
+@pytest.mark.parametrize("has_ledger", [False, True])
+def test_a_knob_answers_to_each_of_its_names(repo, name, has_ledger):
+    text = compose("--model m --max-model-len ${WINDOW:-4096}  # why")
+    repo.write({"compose.yaml": text})
+    if has_ledger:
+        repo.write({"ledger.yaml": "version: 1\nsources:\n  llm: {file: compose.yaml, server: llm}\n"})
+    assert repo.run("set", f"{name}=8192").code == 0
+    assert repo.read("compose.yaml") == text.replace("4096", "8192")
+    assert repo.run("check").code == 0
+
+
+@pytest.mark.parametrize("command", [["set", "--max-model-len=8192"], ["check", "--set", "--max-model-len=8192"]])
+def test_a_knob_may_be_spelt_as_its_flag(repo, command):
+    repo.write({"compose.yaml": compose("--model m --max-model-len 4096")})
+    assert repo.run(*command).code == 0
+    assert ("8192" in repo.read("compose.yaml")) == (command[0] == "set")
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "guard"),
+    [
+        ("a.env", b"# caf\xc3\xa9\n\nN=100", "src.N > 1"),
+        ("a.yaml", b"\xef\xbb\xbfa:\r\n  N:   100 # 7\r\n", "src.a.N > 1"),
+        ("a.yaml", "a: {N: '100'}\n".encode("utf-16"), "src.a.N > 1"),
+        ("a.json", b'{"l": [{"name": "x=y", "N": 100}]}', 'src.l[name="x=y"].N > 1'),
+        ("a.toml", "# \u65e5\u672c\n[t]\nN = 100 # c".encode(), "src.t.N > 1"),
+        ("a.ini", b"[t]\r\nN = 100\r\n", "src.t.N > 1"),
+    ],
+)
+def test_every_other_byte_is_left_alone(repo, file, content, guard):
+    repo.write(with_ledger(file, content, guard))
+    assert repo.run("set", f"{guard.removesuffix(' > 1')}=25000").code == 0
+    encoding = "utf-16-le" if b"\0" in content else "utf-8"
+    assert (repo.root / file).read_bytes() == content.replace("100".encode(encoding), "25000".encode(encoding))
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "value", "expected"),
+    [
+        ("a.yaml", "N: old\n", "a: b # c", 'N: "a: b # c"\n'),
+        ("a.yaml", 'N: "old"\n', 'say "hi"', "N: 'say \"hi\"'\n"),
+        ("a.toml", "N = 1\n", "auto", 'N = "auto"\n'),
+    ],
+)
+def test_a_value_is_quoted_if_it_has_to_be(repo, file, content, value, expected):
+    repo.write(with_ledger(file, content, 'src.N != "x"'))
+    assert repo.run("set", f"N={value}").code == 0
+    assert repo.read(file) == expected
+
+
+def test_a_variable_is_edited_where_it_gets_its_value(repo):
+    text = compose("--model m --max-model-len ${WINDOW:-4096}").replace("v0.10.0", "${TAG:-v0.10.0}")
+    repo.write({"compose.yaml": text, ".env": "WINDOW=2048\n"})
+    assert repo.run("set", "WINDOW=8192", "TAG=v0.10.1").code == 0
+    assert (repo.read(".env"), repo.read("compose.yaml")) == ("WINDOW=8192\n", text.replace("v0.10.0", "v0.10.1"))
+
+
+def test_a_variable_takes_all_of_its_defaults_with_it(repo):
+    assert repo.write({"compose.yaml": TWO_SERVERS}).run("set", "WINDOW=8192").code == 0
+    assert repo.read("compose.yaml").count("${WINDOW:-8192}") == 2
+
+
+def test_an_edit_that_moves_several_servers_says_so(repo):
+    repo.write({"compose.yaml": TWO_SERVERS, ".env": "WINDOW=2048\n"})
+    assert "this moves 2 servers: a, b" in repo.run("set", "a.window=8192").out
+    assert "this moves" not in repo.run("set", "a.slots=2").out
+
+
+def test_kubernetes_gets_its_suffix_and_its_quotes(repo):
+    repo.write({"pod.yaml": POD.replace("auto", "4k")})
+    (fix,) = repo.findings()[0]["fixes"]
+    assert repo.run("set", f"{fix['knob']}={fix['value']}", "max_model_len=8192").code == 0
+    assert repo.read("pod.yaml") == POD.replace("auto", '"8192"').replace("32m", "32Mi")
+
+
+def test_a_deployment_that_shares_the_file_through_a_link_is_checked_too(repo):
+    repo.write(with_ledger("a.env", "N=5\n", "src.N > 1"))
+    repo.write({"other/ledger.yaml": "version: 1\nsources: {src: b.env}\nguards: {small: src.N < 10}\n"})
+    os.symlink("../a.env", repo.root / "other/b.env")
+    assert [f["rule"] for f in repo.json("set", "N=20", "--ledger", "ledger.yaml")["findings"]] == ["small"]
+
+
+def test_another_deployments_error_does_not_stand_in_the_way(repo):
+    repo.copy_env("archon").write({"other/compose.yaml": compose("--model m --gpu-memory-utilization 90")})
+    assert repo.run("set", "HOST_POOL_MIB=49000").code == 0
+
+
+def test_an_ambiguous_name_lists_choices_that_work(repo):
+    repo.write({"compose.yaml": TWO_SERVERS, "more/compose.yaml": compose("--model m --max-num-seqs 2")})
+    choices = refusal(repo, "max_num_seqs=16")["details"]
+    assert choices == [
+        "compose.yaml:a.max_num_seqs",
+        "compose.yaml:b.max_num_seqs",
+        "more/compose.yaml:llm.max_num_seqs",
+    ]
+    assert repo.run("set", f"{choices[1]}=16").code == 0
+    assert "seqs 4" in repo.read("compose.yaml") and "seqs 16" in repo.read("compose.yaml")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        (["gpu_memory_utilization=0.8"], "at the engine's default (0.9)"),
+        (["max_model_len=1"], "put together from several places"),
+        (["enforce_eager=false"], "is a switch"),
+        (["ranks=8"], "set what it follows from"),
+        (["max_num_seq=1"], "did you mean max_num_seqs?"),
+        (["max_num_seqs"], "KNOB=VALUE"),
+        (["max_num_seqs=1", "slots=2"], "named twice"),
+        (["model=a\nb: c"], "line break"),
+        (["model=$HOME"], "would not read back"),
+    ],
+)
+def test_what_cannot_be_set_is_refused(repo, settings, said):
+    flags = "--model m --max-model-len ${K}000 --enforce-eager --max-num-seqs 4 -tp 2 -pp 2"
+    finding = refusal(repo.write({"compose.yaml": compose(flags), ".env": "K=4\n"}), *settings)
+    assert said in f"{finding['message']}; {finding['remedy']}"
+
+
+def test_a_secret_is_set_and_not_shown(repo):
+    repo.write({"compose.yaml": compose("--model m --api-key hunter2old")})
+    assert "hunter2" not in repo.run("set", "api_key=hunter2new").out
+    assert "hunter2new" in repo.read("compose.yaml")
