@@ -1,6 +1,6 @@
 """Strata's own arithmetic: the chunk that it prefills by, the GPU slots that a prompt borrows, and what it rereads."""
 
-from pinledger.api import Builder, Expression, LineClass, Quantity, RuleParameters, cases, lookup, maximum
+from pinledger.api import Builder, Expression, LineClass, Quantity, RuleParameters, Unknown, cases, lookup, maximum
 
 LINES = [
     LineClass(
@@ -43,7 +43,8 @@ def build(ledger: Builder, given: Parameters) -> None:
         after_boot=True,
         severity="warning",
     )
-    for name, figure in {"chunk": chunk, "lent_slots": slots}.items():
+    is_measured = not isinstance(ledger.evaluate(slots), Unknown)  # if not, the file set says so already
+    for name, figure in ({"chunk": chunk, "lent_slots": slots} if is_measured else {"chunk": chunk}).items():
         ledger.guard(
             f"boot-confirms-{name.replace('_', '-')}",
             seen[name] == figure,

@@ -2,11 +2,11 @@
 version: 1
 knobs:
   ds4.ctx: 200,000
-  ds4.kv_cache_boundary_align_tokens: 2,048 (the engine's default)
-  ds4.kv_cache_boundary_trim_tokens: 32 (the engine's default)
-  ds4.kv_cache_cold_max_tokens: 30,000 (the engine's default)
+  ds4.kv_cache_boundary_align_tokens: 2,048
+  ds4.kv_cache_boundary_trim_tokens: 32
+  ds4.kv_cache_cold_max_tokens: 30,000
   ds4.kv_cache_continued_interval_tokens: 10,000
-  ds4.kv_cache_min_tokens: 512 (the engine's default)
+  ds4.kv_cache_min_tokens: 512
   ds4.kv_disk_space_mb: 4,096 MiB
 facts:
   file_overhead: 22 MiB

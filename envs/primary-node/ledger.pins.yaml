@@ -57,22 +57,18 @@ values:
   short.comfyui.rtx5090: 10,401 MiB
   short.vision.rtx5090: 10,401 MiB
   sim.budget.sim5090: 20,000 MiB
-  sim.committed.sim5090: 0 MiB
-  sim.evictable.sim5090: 0 MiB
-  sim.free.sim5090: 20,000 MiB
+  sim.committed.sim5090: 12,288 MiB
+  sim.evictable.sim5090: 12,288 MiB
+  sim.free.sim5090: 7,712 MiB
   sim.reservation["comfyui-sim"]: 12,288 MiB
   sim.reservation["vision-sim"]: 12,288 MiB
-  sim.scenario.cycle[1].free.sim5090: 7,712 MiB
-  sim.scenario.cycle[1].short.sim5090: 0 MiB
+  sim.scenario.cycle[1].short.sim5090: 4,576 MiB
+  sim.scenario.cycle[2].free.sim5090: 7,712 MiB
   sim.scenario.cycle[2].short.sim5090: 4,576 MiB
-  sim.scenario.cycle[3].free.sim5090: 7,712 MiB
-  sim.scenario.cycle[3].short.sim5090: 4,576 MiB
-  sim.scenario.cycle[4].free.sim5090: 20,000 MiB
-  sim.scenario.cycle[5].free.sim5090: 7,712 MiB
-  sim.scenario.cycle[5].short.sim5090: 0 MiB
-  sim.scenario.cycle[7].free.sim5090: 20,000 MiB
-  sim.short["comfyui-sim"].sim5090: 0 MiB
-  sim.short["vision-sim"].sim5090: 0 MiB
+  sim.scenario.cycle[3].free.sim5090: 20,000 MiB
+  sim.scenario.cycle[4].free.sim5090: 7,712 MiB
+  sim.scenario.cycle[4].short.sim5090: 0 MiB
+  sim.short["comfyui-sim"].sim5090: 4,576 MiB
 guards:
   can-start-comfyui-on-rtx5090: holds, 15,711 MiB spare
   can-start-vision-on-rtx5090: holds, 15,711 MiB spare
@@ -91,9 +87,8 @@ guards:
   reserve-covers-outside-rtx5090: waived, 1,123 MiB short
   scenario-residents-stay: "holds, up comfyui with eviction: denied (10,401 MiB short on rtx5090, with 0 MiB evictable); restored"
   sim-can-start-comfyui-sim-on-sim5090: holds, 7,712 MiB spare
-  sim-can-start-vision-sim-on-sim5090: holds, 7,712 MiB spare
-  sim-scenario-cycle: "holds, up vision-sim: admitted; up comfyui-sim: denied (4,576 MiB short on sim5090); up comfyui-sim with eviction: admitted (evicting vision-sim); down comfyui-sim: admitted; up vision-sim: admitted; readmit vision-sim: admitted; down vision-sim: admitted; restored"
-  sim-within-budget-sim5090: holds, 20,000 MiB spare
+  sim-scenario-cycle: "holds, up comfyui-sim: denied (4,576 MiB short on sim5090); up comfyui-sim with eviction: admitted (evicting vision-sim); down comfyui-sim: admitted; up vision-sim: admitted; readmit vision-sim: admitted; restored"
+  sim-within-budget-sim5090: holds, 7,712 MiB spare
   within-budget-rtx5090: holds, 1,887 MiB spare
 formulas:
   budget.rtx5090: serves["serves.toml"].gpu_roles[id="rtx5090"].vram_mib - serves["serves.toml"].gpu_roles[id="rtx5090"].reserve_mib
@@ -123,22 +118,18 @@ formulas:
   short.comfyui.rtx5090: max(reservation.comfyui - free.rtx5090, 0 MiB)
   short.vision.rtx5090: max(reservation.vision - free.rtx5090, 0 MiB)
   sim.budget.sim5090: simulated.gpu_roles[id="sim5090"].vram_mib - simulated.gpu_roles[id="sim5090"].reserve_mib
-  sim.committed.sim5090: 0 MiB
-  sim.evictable.sim5090: 0 MiB
+  sim.committed.sim5090: sim.reservation["vision-sim"]
+  sim.evictable.sim5090: sim.reservation["vision-sim"]
   sim.free.sim5090: sim.budget.sim5090 - sim.committed.sim5090
   sim.reservation["comfyui-sim"]: simulated.serve[name="comfyui-sim"].vram_mib
   sim.reservation["vision-sim"]: simulated.serve[name="vision-sim"].vram_mib
-  sim.scenario.cycle[1].free.sim5090: sim.budget.sim5090 - sim.reservation["vision-sim"]
-  sim.scenario.cycle[1].short.sim5090: max(sim.reservation["vision-sim"] - (sim.budget.sim5090 - 0 MiB), 0 MiB)
+  sim.scenario.cycle[1].short.sim5090: max(sim.reservation["comfyui-sim"] - (sim.budget.sim5090 - sim.reservation["vision-sim"]), 0 MiB)
+  sim.scenario.cycle[2].free.sim5090: sim.budget.sim5090 - sim.reservation["comfyui-sim"]
   sim.scenario.cycle[2].short.sim5090: max(sim.reservation["comfyui-sim"] - (sim.budget.sim5090 - sim.reservation["vision-sim"]), 0 MiB)
-  sim.scenario.cycle[3].free.sim5090: sim.budget.sim5090 - sim.reservation["comfyui-sim"]
-  sim.scenario.cycle[3].short.sim5090: max(sim.reservation["comfyui-sim"] - (sim.budget.sim5090 - sim.reservation["vision-sim"]), 0 MiB)
-  sim.scenario.cycle[4].free.sim5090: sim.budget.sim5090 - 0 MiB
-  sim.scenario.cycle[5].free.sim5090: sim.budget.sim5090 - sim.reservation["vision-sim"]
-  sim.scenario.cycle[5].short.sim5090: max(sim.reservation["vision-sim"] - (sim.budget.sim5090 - 0 MiB), 0 MiB)
-  sim.scenario.cycle[7].free.sim5090: sim.budget.sim5090 - 0 MiB
+  sim.scenario.cycle[3].free.sim5090: sim.budget.sim5090 - 0 MiB
+  sim.scenario.cycle[4].free.sim5090: sim.budget.sim5090 - sim.reservation["vision-sim"]
+  sim.scenario.cycle[4].short.sim5090: max(sim.reservation["vision-sim"] - (sim.budget.sim5090 - 0 MiB), 0 MiB)
   sim.short["comfyui-sim"].sim5090: max(sim.reservation["comfyui-sim"] - sim.free.sim5090, 0 MiB)
-  sim.short["vision-sim"].sim5090: max(sim.reservation["vision-sim"] - sim.free.sim5090, 0 MiB)
 conditions:
   can-start-comfyui-on-rtx5090: reservation.comfyui <= budget.rtx5090
   can-start-vision-on-rtx5090: reservation.vision <= budget.rtx5090
@@ -157,7 +148,6 @@ conditions:
   reserve-covers-outside-rtx5090: outside.rtx5090 <= serves["serves.toml"].gpu_roles[id="rtx5090"].reserve_mib (after boot)
   scenario-residents-stay: admission(budget.rtx5090, reservation.comfyui, reservation.embeddings, reservation.fast, reservation.ocr, reservation.reranker)
   sim-can-start-comfyui-sim-on-sim5090: sim.reservation["comfyui-sim"] <= sim.budget.sim5090
-  sim-can-start-vision-sim-on-sim5090: sim.reservation["vision-sim"] <= sim.budget.sim5090
   sim-scenario-cycle: admission(sim.budget.sim5090, sim.reservation["comfyui-sim"], sim.reservation["vision-sim"])
   sim-within-budget-sim5090: sim.committed.sim5090 <= sim.budget.sim5090
   within-budget-rtx5090: committed.rtx5090 <= budget.rtx5090

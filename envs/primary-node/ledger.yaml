@@ -29,16 +29,15 @@ rules:
     with:
       cards: simulated.gpu_roles[*]
       serves: simulated.serve[*]
+      running: [vision-sim]
       scenarios:
         cycle:
           steps:
-            - {up: vision-sim}
             - {up: comfyui-sim, expect: denied}
             - {up: comfyui-sim, evict: true, evicts: [vision-sim], transitions: [quiesce, drain, stop, start]}
             - {down: comfyui-sim, transitions: [stop]}
             - {up: vision-sim, transitions: [start]}
             - {readmit: vision-sim, transitions: [readmit]}
-            - {down: vision-sim}
           restores: true
 
 waivers:

@@ -1,7 +1,7 @@
 """The files that a server reads again and again, against the page cache that was measured under its RAM budget."""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
@@ -34,19 +34,26 @@ class Parameters(RuleParameters):
         return self
 
 
+class Choice(NamedTuple):
+    label: int | str
+    setting: Quantity
+    file_set: Formula
+
+
 def build(ledger: Builder, given: Parameters) -> None:
-    _require_measured(ledger, given)
     parts = [ledger.value(("files", name), size, unit="GiB") for name, size in given.files.items()]
     file_set = ledger.value("file_set", total(parts), unit="GiB")
+    choices = _file_sets(ledger, file_set, given)
+    _require_measured(ledger, given)
     ledger.value("cache_spare", given.cache - file_set, unit="GiB")
+    largest = ledger.evaluate(_add_largest(ledger, choices, given)) if choices else None
     ledger.guard(
         "cache-holds-file-set",
         file_set + given.margin <= given.cache,
         message="the file set and its margin are {by} above the measured page cache",
+        remedy=f"the largest of the listed choices that holds is {largest}" if isinstance(largest, Quantity) else "",
         after_boot=given.settle is not None,
     )
-    if given.knob is not None:
-        _tabulate(ledger, file_set, given.knob, given)
 
 
 def _require_measured(ledger: Builder, given: Parameters) -> None:
@@ -75,17 +82,27 @@ def _require_measured(ledger: Builder, given: Parameters) -> None:
             )
 
 
-def _tabulate(ledger: Builder, file_set: Formula, knob: Formula, given: Parameters) -> None:
-    if not any(figure.name == str(knob) for figure in ledger.inputs(file_set)):
+def _file_sets(ledger: Builder, file_set: Formula, given: Parameters) -> list[Choice]:
+    """Largest setting first."""
+    knob, choices = str(given.knob), []
+    if given.choices and not any(figure.name == knob for figure in ledger.inputs(file_set)):
         ledger.refuse(f"the file set does not depend on `{knob}`", "name the knob that sizes it", ("knob",))
-    rows: list[tuple[Quantity, Formula]] = []
     for choice in given.choices:
         setting = ledger.evaluate(choice)
         if not (isinstance(setting, Quantity) and setting.is_exact):
             ledger.refuse(f"the choice `{choice}` is not one number", "list numbers", ("choices",))
-        label, at = int(str(choice)) if str(choice).isdigit() else str(choice), {str(knob): setting}
-        size = ledger.value(("file_set_at", label), ledger.supposing(file_set, at), unit="GiB")
-        spare = ledger.value(("cache_spare_at", label), ledger.supposing(given.cache, at) - size, unit="GiB")
-        rows.append((setting, spare >= ledger.supposing(given.margin, at)))
-    rows.sort(key=lambda row: -row[0].low)
-    ledger.value("largest_choice", cases(*(part for setting, holds in rows for part in (holds, setting)), "none"))
+        label = int(str(choice)) if str(choice).isdigit() else str(choice)
+        size = ledger.value(("file_set_at", label), ledger.supposing(file_set, {knob: setting}), unit="GiB")
+        choices.append(Choice(label, setting, size))
+    return sorted(choices, key=lambda choice: -choice.setting.low)
+
+
+def _add_largest(ledger: Builder, choices: list[Choice], given: Parameters) -> Formula:
+    branches: list[Formula | Quantity] = []
+    for label, setting, size in choices:
+        cache, margin = (ledger.supposing(part, {str(given.knob): setting}) for part in (given.cache, given.margin))
+        holds = ledger.value(("cache_spare_at", label), cache - size, unit="GiB") >= margin
+        verdict = ledger.evaluate(holds)
+        if not (isinstance(verdict, Unknown) and verdict.from_range):  # part of the range is not enough
+            branches += [holds, setting]
+    return ledger.value("largest_choice", cases(*branches, "none") if branches else "none")

@@ -120,10 +120,11 @@ class Simulation:
             self._spent += workload.work + len(workload.events) if workload else MOST_FILES
 
     def _judge(self, workload: Workload, budget: Number) -> Judgement:
-        run, kept = Run(workload, budget, tells=True), workload.keeps
+        kept = workload.keeps
         subject, under = f"{kept.name} ({kept.reason}, {shown(kept.size)})", f"under {self.policy.name}"
-        if not run.loss:
+        if not Run(workload, budget).loss:
             return Judgement(True, f"{subject} survives {under}")
+        run = Run(replace(workload, work=0), budget, tells=True)
         lines, fixes = run.timeline, []
         if len(lines) > _MOST_LINES:
             lines = [*lines[:4], f"        and {len(lines) - _MOST_LINES:,} more", *lines[4 - _MOST_LINES :]]

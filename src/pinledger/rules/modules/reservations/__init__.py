@@ -9,6 +9,7 @@ from pinledger.rules.modules.reservations.scenarios import add_scenario
 
 __all__ = ["Parameters", "build"]
 
+MOST_WORK = 20_000
 FRACTION_TOLERANCE = 0.0001
 """A fraction is typed to four places, rounded or cut."""
 
@@ -37,6 +38,10 @@ def build(ledger: Builder, given: Parameters) -> None:
             _add_exclusive(ledger, serve, [node.serves[name] for name in standing])
     if given.servers is not None:
         _add_fractions(ledger, node, ledger.entries(given.servers), given)
+    steps = sum(len(scenario.steps) for scenario in given.scenarios.values())
+    if steps * sum(max(len(serve.sizes), 1) for serve in node.serves.values()) > MOST_WORK:
+        message = f"the scenarios' steps times the reservations come to over {MOST_WORK:,}"
+        ledger.refuse(message, "split the scenarios between ledgers", ("scenarios",))
     for name, scenario in given.scenarios.items():
         add_scenario(ledger, node, name, scenario, standing)
 
@@ -130,10 +135,12 @@ def _add_fractions(ledger: Builder, node: Node, entries: list[Entry], given: Par
         for card, size in serve.sizes.items():
             whole = node.cards[card].capacity if given.fraction_of == "capacity" else node.cards[card].budget
             share = ledger.value(("share", serve.name, card), size / whole)
+            is_known = not isinstance(ledger.evaluate(share), Unknown)
             ledger.guard(
                 f"fraction-matches-{serve.name}-on-{card}",
                 absolute(fraction - share) <= FRACTION_TOLERANCE,
                 message=f"the memory fraction of {serve.name} is {{left}} away from its reservation's share of {card}",
+                remedy=f"its reservation asks for a fraction of {ledger.evaluate(share)}" if is_known else "",
                 at=serve.entry,
             )
 

@@ -10,6 +10,7 @@ from pinledger.rules.modules.reservations.parameters import Parameters, Residenc
 Meaning = TypeVar("Meaning")
 
 MOST_ENTRIES = 1_000
+MOST_CARDS = 64
 NOTHING = Quantity.of(0, "MiB")
 _EXCLUSIVE = {"dual-gpu-exclusive": True, "exclusive": True, "true": True, "split": False, "false": False}
 _TRUTH = {"true": True, "false": False}
@@ -114,6 +115,8 @@ def _cards(ledger: Builder, given: Parameters) -> dict[str, Card]:
         else:
             budget = ledger.value(("budget", name), capacity - reserve, unit="MiB")
             cards[name] = Card(name, row.entry, capacity, reserve, budget)
+    if len(cards) > MOST_CARDS:
+        ledger.refuse(f"there are more than {MOST_CARDS} cards", "give each node its own ledger")
     if not cards:
         ledger.refuse("there are no cards", "give `cards`, or declare them under host.gpus")
     return cards

@@ -1,0 +1,204 @@
+import json
+import random
+
+import pytest
+from module_checks import Checked
+
+HOUR = 3600
+
+
+def store(repo, scenario, policy="checkpoint-boost", facts=None, **given):
+    given = {"policy": policy, "budget": "4164 B", "scenarios": {"s": scenario}} | given
+    ledger = {"version": 1, "facts": facts or {}, "rules": [{"use": "checkpoint_store", "with": given}]}
+    return Checked(repo.write({"ledger.yaml": json.dumps(ledger, indent=1)}))
+
+
+def file(reason, tokens=1024, size=4148, **more):
+    return {"reason": reason, "tokens": tokens, "size": f"{size} B"} | more
+
+
+def pair(kept, rival):
+    return {"files": {"kept": kept, "rival": rival}, "keeps": "kept"}
+
+
+def survives(repo, scenario, policy="checkpoint-boost", **given):
+    return {"holds": True, "fails": False}[store(repo, scenario, policy, **given).verdicts["keeps-s"]]
+
+
+@pytest.mark.parametrize("reason", ["cold", "evict", "shutdown"])
+@pytest.mark.parametrize(
+    ("policy", "score", "verdict"),
+    [("density", 0.247, "fails"), ("checkpoint-boost", 0.987, "holds"), ("superseded-discount", 0.494, "holds")],
+)
+def test_with_room_for_one_file_a_checkpoint_meets_a_denser_snapshot(repo, reason, policy, score, verdict):
+    checked = store(repo, pair(file(reason), file("continued", 1200)), policy)
+    assert checked.verdicts["keeps-s"] == verdict
+    assert [round(checked.numbers[f"score.s.{name}"], 3) for name in ("kept", "rival")] == [score, 0.289]
+
+
+def test_an_agents_file_is_not_deliberate(repo):
+    assert not survives(repo, pair(file("agent-session"), file("continued", 1200)))
+
+
+@pytest.mark.parametrize(
+    ("policy", "figures"),
+    [
+        ("density", ["0", "1", "39.86 h"]),
+        ("checkpoint-boost", ["3", "4", "2.49 h"]),
+        ("superseded-discount", ["1", "2", "6.00 h"]),
+        ({"score": "tokens"}, ["0", "none", "none"]),
+    ],
+)
+def test_the_hits_that_tie_and_win(repo, policy, figures):
+    values = store(repo, pair(file("cold"), file("continued")), policy).values
+    assert [values[name] for name in ("hits_to_tie", "hits_to_win", "win_lasts")] == figures
+
+
+@pytest.mark.parametrize(
+    ("hits", "idle", "checkpoint_idle", "kept"),
+    [
+        (2, 0, 1, True),
+        (3, 0, 1, False),  # a tie, and the checkpoint is the older
+        (3, 1, 2, True),  # one second of decay ends the tie
+        (4, 0, 0, False),
+        (4, int(2.49 * HOUR), 0, False),
+        (4, int(2.5 * HOUR), 0, True),
+        (3, 1, 1000 * HOUR, True),  # only hits decay: the boost never does
+    ],
+)
+def test_three_hits_tie_and_four_win(repo, hits, idle, checkpoint_idle, kept):
+    scenario = pair(file("cold", idle=f"{checkpoint_idle} s"), file("continued", hits=hits, idle=f"{idle} s"))
+    assert survives(repo, scenario) is kept
+
+
+def test_a_full_tie_takes_the_older_and_then_the_first(repo):
+    assert survives(repo, pair(file("cold"), file("cold", idle="1 s")))
+    assert not survives(repo, pair(file("cold"), file("cold")))
+
+
+@pytest.mark.parametrize(("idle", "kept"), [("39 h", True), ("40 h", False)])
+def test_a_hit_that_has_decayed_below_a_hundredth_is_none(repo, idle, kept):
+    assert survives(repo, pair(file("cold", hits=1, idle=idle), file("cold")), "density") is kept
+
+
+def test_a_new_file_is_protected_for_one_round_only(repo):
+    files = {"dense": file("continued", 9000, 2000), "kept": file("cold", 10, 3000, written_at="1 s")}
+    files["later"] = file("continued", 9000, 2000, written_at="61 s")
+    assert survives(repo, {"files": files, "keeps": "kept", "for": "59 s"})
+    checked = store(repo, {"files": files, "keeps": "kept", "for": "1 min"})
+    assert "is evicted at 1m01s" in checked.findings["keeps-s"]["message"]
+
+
+@pytest.mark.parametrize("policy", ["density", "superseded-discount"])
+def test_a_write_needs_one_percent_more_than_its_size(repo, policy):
+    scenario = {"files": {"kept": file("cold", written_at="0 s")}, "keeps": "kept"}
+    checked = store(repo, scenario, policy, budget="4189 B")
+    assert "refused as too large" in checked.findings["keeps-s"]["message"]
+    assert checked.values["least_budget.s"] == "4,190 B"
+    assert survives(repo, scenario, policy, budget="4190 B")
+
+
+def test_more_room_can_lose_what_less_room_keeps(repo):
+    scenario = pair(file("cold", size=1000), file("continued", size=4000, written_at="1 s"))
+    assert [survives(repo, scenario, budget=f"{size} B") for size in (4039, 4040, 4999, 5000)] == [1, 0, 0, 1]
+    assert store(repo, scenario).values["least_budget.s"] == "1,000 B"
+
+
+@pytest.mark.parametrize(("conversation", "kept"), [("same", True), ("other", False)])
+def test_a_superseded_snapshot_is_discounted(repo, conversation, kept):
+    files = {"kept": file("continued", 100, 1500), "old": file("continued", 1000, 1500, conversation="same")}
+    files["new"] = file("continued", 2000, 1500, conversation=conversation, written_at="1 s")
+    assert survives(repo, {"files": files, "keeps": "kept"}, "superseded-discount") is kept
+
+
+def test_a_load_adds_a_hit_or_deletes_a_long_file(repo):
+    files = {"kept": file("continued", 1000, 1500), "rival": file("continued", 1200, 1500)}
+    scenario = {"files": files | {"new": file("cold", 1, 1500, written_at="9 s")}, "keeps": "kept"}
+    assert not survives(repo, scenario)
+    files["kept"]["loaded_at"] = ["5 s"]
+    assert survives(repo, scenario, cold_max=1000)
+    checked = store(repo, scenario, cold_max=999)
+    assert "deleted by its own load at 0m05s" in checked.findings["keeps-s"]["message"]
+    assert checked.values["least_budget.s"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("prefill", "given", "writes"),
+    [
+        ({"tokens": 35000}, {}, ["10240 (continued", "20480 (continued", "30720 (continued"]),
+        ({"tokens": 25000}, {}, ["10240 (continued", "20480 (continued", "24576 (cold"]),
+        ({"tokens": 20600}, {}, ["10240 (continued", "20480 (cold"]),
+        ({"tokens": 25000, "cached": 10240}, {}, ["20480 (continued"]),
+        ({"tokens": 35000}, {"interval": 0}, []),
+        ({"tokens": 35000}, {"min_tokens": 20480}, ["20480 (continued", "30720 (continued"]),
+    ],
+)
+def test_what_a_prefill_writes(repo, prefill, given, writes):
+    files = {"kept": file("cold", 40000, loaded_at=["1 h"])}
+    scenario = {"files": files, "keeps": "kept", "prefills": {"p": prefill | {"tokens_per_second": 100}}}
+    flags = {"budget": "1 GiB", "token_size": "1 B", "interval": 10000, "align": 2048, "trim": 32, "cold_max": 30000}
+    store(repo, scenario, **flags | given)
+    assert [part.partition(",")[0] for part in repo.run("check").out.split("write p@")[1:]] == writes
+
+
+def test_a_policy_of_ones_own(repo):
+    scenario = pair(file("continued", 1), file("cold", 9000, idle="1 min"))
+    assert survives(repo, scenario, {"score": "-idle / 1 s"})
+    by_fact = {"score": 'cases(reason == "continued", weight, 1)'}
+    assert [survives(repo, scenario, by_fact, facts={"weight": weight}) for weight in (2, 0.5)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("given", "rule"),
+    [
+        ({"policy": "lru"}, "ledger-invalid"),
+        ({"policy": {"score": "hits > 1"}}, "ledger-invalid"),
+        ({"policy": {"score": "hit + 1"}}, "unknown-name"),
+        ({"policy": {"score": "1 / hits"}}, "formula-invalid"),
+        ({"budget": "4096"}, "ledger-invalid"),
+        ({"budget": "-1 B"}, "ledger-invalid"),
+        ({"half_life": "6 GiB"}, "ledger-invalid"),
+        ({"server": "nobody"}, "unknown-name"),
+        ({"scenarios": {"s": {"files": {"a": file("cold")}, "keeps": "b"}}}, "ledger-invalid"),
+        ({"scenarios": {"s": {"files": {"a": file("cold", size=0)}, "keeps": "a"}}}, "ledger-invalid"),
+        ({"scenarios": {"s": {"files": {"a": {"reason": "cold", "tokens": 1}}, "keeps": "a"}}}, "ledger-invalid"),
+    ],
+)
+def test_bad_parameters_are_refused(repo, given, rule):
+    assert set(store(repo, pair(file("cold"), file("continued")), **given).errors) == {rule}
+
+
+@pytest.mark.parametrize(
+    ("prefill", "reason"),
+    [
+        ({"tokens": 10**12, "tokens_per_second": 1}, "over 500 files"),
+        ({"tokens": 10, "tokens_per_second": 0}, "never advances"),
+        ({"tokens": 10, "tokens_per_second": "1 .. 2"}, "needs one figure"),
+    ],
+)
+def test_a_workload_that_cannot_be_simulated_is_unproven(repo, prefill, reason):
+    scenario = {"files": {"kept": file("cold")}, "keeps": "kept", "prefills": {"p": prefill}}
+    checked = store(repo, scenario, interval=1, token_size="1 B")
+    assert checked.verdicts["keeps-s"] == "unproven"
+    assert reason in checked.findings["keeps-s"]["message"]
+
+
+def test_a_search_that_runs_out_leaves_the_loss_certain(repo):
+    prefills = {"p": {"tokens": 490, "tokens_per_second": 1}}
+    scenario = {"files": {"kept": file("continued", 1, 4100)}, "keeps": "kept", "prefills": prefills}
+    checked = store(repo, scenario, interval=1, token_size="1 B")
+    assert checked.verdicts["keeps-s"] == "fails"
+    assert checked.values["least_budget.s"] == "unknown"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_least_budget_is_the_first_that_keeps_the_file(repo, seed):
+    draw = random.Random(seed)
+    files = {
+        f"f{index}": file(draw.choice(["cold", "continued"]), draw.randint(1, 9), draw.randint(2, 6))
+        | {"written_at": f"{index} s"}
+        for index in range(5)
+    }
+    scenario, policy = {"files": files, "keeps": "f0"}, ["density", "checkpoint-boost", "superseded-discount"][seed % 3]
+    first = next(size for size in range(1, 40) if survives(repo, scenario, policy, budget=f"{size} B"))
+    assert store(repo, scenario, policy).numbers["least_budget.s"] == first

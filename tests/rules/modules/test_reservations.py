@@ -1,0 +1,323 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+from module_checks import Checked, slack
+
+MIB = 2**20
+SCHEMA = (Path(__file__).parents[3] / "schemas/serves.toml.json").read_bytes()
+ROLE = {"id": "gpu", "vram_mib": 32768, "reserve_mib": 2048}
+
+
+def serve(name, size=None, residency=None, **more):
+    keys = {"name": name, "container": name, "runtime": "docker", "port": 1, "model": name, "up": "start"}
+    keys |= {"gpu_role": "gpu", "vram_mib": size} if size else {}
+    return {key: value for key, value in (keys | {"residency": residency} | more).items() if value is not None}
+
+
+def exclusive(name, **more):
+    mode = {"gpu_roles": ["a", "b"], "operating_mode": "dual-gpu-exclusive", "tensor_parallel_size": 2}
+    return serve(name, 90000, "on-demand", gpu_role=None, **(mode | more))
+
+
+def toml(roles, serves):
+    tables = [("gpu_roles", role) for role in roles] + [("serve", entry) for entry in serves]
+    return "".join(f"[[{name}]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in t.items()) for name, t in tables)
+
+
+def node(repo, serves, roles=(ROLE,), schema=True, files=None, **given):
+    repo.write({"schemas/serves.toml.json": SCHEMA})
+    source = {"file": "serves*.toml"} | ({"schema": "serves.toml.json"} if schema else {})
+    given = {"cards": "m[*].gpu_roles[*]", "serves": "m[*].serve[*]", "running": []} | given
+    use = {"use": "reservations", "with": {key: value for key, value in given.items() if value is not None}}
+    sources = {"m": source} | ({"c": {"file": "compose.yaml", "server": "*"}} if "servers" in given else {})
+    ledger = {"version": 1, "sources": sources, "rules": [use]}
+    repo.write({"ledger.yaml": json.dumps(ledger, indent=1), "serves.toml": toml(roles, serves), **(files or {})})
+    return Checked(repo)
+
+
+def play(repo, serves, running, step, roles=(ROLE,)):
+    """The scenario is made to fail, so that it prints everything that the step did."""
+    scenario = {"running": running, "steps": [step | {"transitions": ["never"]}]}
+    node(repo, serves, roles, scenarios={"s": scenario})
+    return " ".join(repo.run("check").out.split())
+
+
+FAST, STT = serve("fast", 20480, "on-demand"), serve("stt", 4096, "resident")
+L = [FAST, STT, serve("embed", 8192, "resident"), serve("plain")]
+E = [FAST, STT, serve("exp", 16384, "evictable", router_tier="t")]
+SMALL = [FAST, serve("stt", 16384, "resident"), serve("exp", 4096, "evictable")]
+TWO = [FAST, serve("a", 6144, "evictable"), serve("b", 24576, "evictable")]
+TIED = [FAST, serve("z", 10000, "evictable"), serve("y", 10000, "evictable")]
+EVICT = {"up": "fast", "evict": True}
+CARDS = [{"id": card, "vram_mib": 97887} for card in "ab"]
+X = [exclusive("big"), exclusive("other"), serve("chat", 5000, "resident", gpu_role="a"), serve("plain")]
+X.append(serve("proxy", gpu_inference=False))
+
+
+@pytest.mark.parametrize(
+    ("serves", "running", "step", "outcome"),
+    [
+        (L, ["fast", "stt"], {"up": "embed"}, "up embed: denied (2,048 MiB short on gpu)"),
+        (L, ["fast", "stt"], {"up": ["embed", "plain"]}, "up embed + plain: denied (2,048 MiB short on gpu)"),
+        (L, ["stt"], {"up": "embed"}, "26,624 MiB free on gpu = 1. up embed: admitted = start embed"),
+        (L, ["fast", "stt", "embed"], {"up": "fast"}, "-2,048 MiB free on gpu = 1. up fast: admitted"),
+        (L, ["fast", "stt", "embed"], {"up": "plain"}, "up plain: admitted = start plain"),
+        (L, ["fast"], {"up": ["stt", "embed"]}, "10,240 MiB free on gpu = 1. up stt + embed: denied (2,048 MiB"),
+        (L, ["fast", "embed"], {"up": "stt"}, "2,048 MiB free on gpu = 1. up stt: denied"),
+        (L, ["fast"], {"up": "stt"}, "up stt: admitted"),
+        (L, ["fast", "stt"], {"up": "embed", "evict": True}, "embed is not on-demand, so it may not evict"),
+        ([*L, serve("huge", 999999, gpu_role="other")], [], {"up": "huge"}, "up huge: admitted"),
+        ([*L, serve("rest", 10240)], ["fast"], {"up": "rest"}, "up rest: admitted"),
+        (E, ["exp", "stt"], {"up": "fast"}, "denied (10,240 MiB short on gpu) = `evict: true` would stop exp"),
+        (E, ["exp", "stt"], EVICT, "admitted (evicting exp) = quiesce t, drain t, stop exp, start fast ="),
+        ([*E[:2], serve("exp", 16384, "Evictable")], ["exp"], EVICT, "(evicting exp) = stop exp, start fast ="),
+        (E, ["exp"], EVICT | {"failing": "quiesce"}, "aborted (t did not quiesce) = quiesce t, readmit t 1 ledger"),
+        (E, ["exp"], EVICT | {"failing": "drain"}, "aborted (t did not drain) = quiesce t, drain t, readmit t 1"),
+        (SMALL, ["exp", "stt"], EVICT, "denied (10,240 MiB short on gpu, with 4,096 MiB evictable)"),
+        (TWO, ["a", "b"], EVICT, "admitted (evicting b) = stop b, start fast"),
+        (TWO, [], EVICT, "with eviction: admitted = start fast"),
+        (TIED, ["y", "z"], EVICT, "(evicting y) ="),
+        ([FAST, serve("job", 20000, "on_demand")], ["job"], EVICT, "with 0 MiB evictable"),
+        ([FAST, serve("job", 20000)], ["job"], EVICT, "with 0 MiB evictable"),
+        (E, [], {"readmit": "exp"}, "denied (exp is not running)"),
+    ],
+)
+def test_admission_and_eviction(repo, serves, running, step, outcome):
+    assert outcome in play(repo, serves, running, step)
+
+
+@pytest.mark.parametrize(
+    ("running", "step", "outcome"),
+    [
+        ([], {"up": "big"}, "denied (big is exclusive, and starts only by `enter`)"),
+        ([], {"enter": ["big", "chat"]}, "denied (`enter` takes one exclusive serve, alone)"),
+        (["chat", "proxy"], {"enter": "big"}, "big, proxy running; 7,887 MiB free on a; 7,887 MiB free on b"),
+        (["big"], {"up": "plain"}, "denied (big owns the cards)"),
+        (["big"], {"enter": "other"}, "denied (big owns the cards)"),
+        (["big"], {"up": "proxy"}, "up proxy: admitted"),
+        (["big", "other"], {"up": "proxy"}, "denied (big and other both own the cards)"),
+    ],
+)
+def test_exclusive_serves(repo, running, step, outcome):
+    assert outcome in play(repo, X, running, step, CARDS)
+
+
+def test_an_exclusive_serve_is_charged_in_full_on_each_card_and_runs_alone(repo):
+    alone = node(repo, X, CARDS, running=["big"])
+    assert (alone.values["committed.a"], alone.values["committed.b"], alone.errors) == ("90,000 MiB", "90,000 MiB", [])
+    assert node(repo, X, CARDS, running=["big", "chat"]).errors == ["runs-alone-big"]
+
+
+@pytest.mark.parametrize("schema", [True, False])
+@pytest.mark.parametrize(
+    ("roles", "serves"),
+    [
+        *(([ROLE | {"vram_mib": size}], L) for size in (0, True, "big")),
+        *(([ROLE | {"reserve_mib": size}], L) for size in (-1, 32769)),
+        ([{"id": "gpu"}], L),
+        ([ROLE | {"id": " "}], L),
+        ([{"vram_mib": 1}], L),
+        ([ROLE, ROLE], L),
+        *(([ROLE], [STT | {"vram_mib": size}]) for size in (0, -1, True, "big", [1])),
+        ([ROLE], [STT | {"router_tier": " "}]),
+        ([ROLE], [STT | {"residency": "resdent"}]),
+        ([ROLE], [STT | {"gpu_roles": ["gpu", "b"]}]),
+        ([ROLE], [STT, STT | {"container": "other"}]),
+        (CARDS, [exclusive("big", gpu_roles=["a", "a"])]),
+        ([], L),
+        ([ROLE], [serve("plain")]),
+    ],
+)
+def test_a_bad_manifest_is_refused(repo, roles, serves, schema):
+    errors = set(node(repo, serves, roles, schema).errors)
+    assert errors
+    assert errors <= {"schema-violation", "ledger-invalid", "unknown-name"}
+
+
+@pytest.mark.parametrize(
+    ("roles", "serves"),
+    [
+        ([ROLE | {"colour": "red"}], L),
+        ([ROLE], [STT | {"vram_mib": 1.5}]),
+        ([ROLE], [STT | {"vram_mib": "4096"}]),
+        ([ROLE], [STT | {"groups": ["all"]}]),
+        ([ROLE], [STT | {"runtime": "native"}]),
+        (CARDS, [exclusive("big", tensor_parallel_size=1)]),
+    ],
+)
+def test_the_schema_has_the_rest_of_the_format(repo, roles, serves):
+    assert node(repo, serves, roles).errors == ["schema-violation"]
+
+
+@pytest.mark.parametrize("half", [{"gpu_role": "gpu"}, {"vram_mib": 5}, {"vram_mib": 999999, "gpu_role": "gpv"}])
+def test_half_a_reservation_is_not_counted_and_draws_a_warning(repo, half):
+    checked = node(repo, [STT, serve("half", None, "resident", **half)], running=None)
+    assert (checked.values["committed.gpu"], checked.errors) == ("4,096 MiB", [])
+    assert checked.findings["counted-half"]["severity"] == "warning"
+
+
+def compose(fraction):
+    return {"compose.yaml": f"services: {{x: {{image: vllm/vllm-openai:v0.11.0, command: m {fraction}}}}}"}
+
+
+@pytest.mark.parametrize(("size", "fraction"), [(24000, "0.8"), (30000, "1.0"), (20000, "0.6667")])
+def test_a_fraction_of_the_budget(repo, size, fraction):
+    roles, files = [ROLE | {"vram_mib": 32048}], compose(f"--gpu-memory-utilization {fraction}")
+    for whole, verdict in (("budget", "holds"), ("capacity", "fails")):
+        checked = node(repo, [serve("x", size)], roles, files=files, servers="c[*]", fraction_of=whole)
+        assert checked.verdicts["fraction-matches-x-on-gpu"] == verdict
+
+
+def test_a_fraction_that_is_left_out_is_the_engines_default(repo):
+    checked = node(repo, [serve("x", 4096)], files=compose(""), servers="c[*]")
+    assert checked.verdicts["fraction-matches-x-on-gpu"] == "fails"
+
+
+def test_a_serve_whose_server_is_not_found_is_unproven_until_it_is_named(repo):
+    given = {"files": compose("--gpu-memory-utilization 0.125"), "servers": "c"}
+    assert node(repo, [STT], **given).verdicts["fraction-matches-stt-on-gpu"] == "unproven"
+    assert (
+        node(repo, [STT], **given, stated={"stt": {"server": "x"}}).verdicts["fraction-matches-stt-on-gpu"] == "holds"
+    )
+
+
+@pytest.mark.parametrize(("size", "reserve"), [(30721, 2048), (1, 32768)])
+def test_a_serve_above_the_whole_budget_can_never_start(repo, size, reserve):
+    checked = node(repo, [serve("x", size)], [ROLE | {"reserve_mib": reserve}])
+    assert checked.errors == ["can-start-x-on-gpu"]
+    assert checked.line(repo, "can-start-x-on-gpu")[0] == "serves.toml"
+
+
+def test_alternatives_count_the_first_and_must_hold_with_the_largest(repo):
+    serves = [STT, serve("main", 20000, "resident"), *(serve(n, 13000, "resident", groups=["pair"]) for n in "ab")]
+    assert node(repo, serves, running=None).errors == ["within-budget-gpu"]
+    checked = node(repo, serves, running=None, alternatives=[["main", "pair"]])
+    assert checked.errors == []
+    assert (checked.values["committed.gpu"], checked.values["most_committed.gpu"]) == ("24,096 MiB", "30,096 MiB")
+    serves[-1]["vram_mib"] += 625
+    assert node(repo, serves, running=None, alternatives=[["main", "pair"]]).errors == [
+        "alternatives-within-budget-gpu"
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"vram_mib": 4097}, {"residency": "evictable"}, {"router_tier": "t"}, {"gpu_role": "b"}, {"vram_mib": None}],
+)
+def test_a_mirror_must_agree_with_its_owner(repo, change):
+    mirror = {key: value for key, value in (STT | {"up": None} | change).items() if value is not None}
+    checked = node(repo, [STT], files={"serves.a.toml": toml([], [mirror])}, running=None)
+    assert checked.errors == ["mirror-agrees-stt-in-serves.a.toml"]
+    assert checked.values["committed.gpu"] == "4,096 MiB"
+
+
+def test_a_card_must_agree_across_the_set(repo):
+    checked = node(repo, [STT], files={"serves.a.toml": toml([ROLE | {"reserve_mib": 1}], [])})
+    assert checked.errors == ["card-agrees-gpu-in-serves.a.toml"]
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ({"expect": "denied"}, "must be denied, and is admitted (evicting exp)"),
+        ({"evicts": []}, "must evict nothing, and evicts exp"),
+        ({"transitions": ["quiesce", "drain", "stop stt", "start"]}, "must go through"),
+        ({}, "not restored: fast is still running, exp is stopped, t is still quiesced"),
+    ],
+)
+def test_each_expectation_of_a_scenario_can_fail(repo, step, message):
+    checked = node(repo, E, scenarios={"s": {"running": ["exp"], "steps": [EVICT | step], "restores": True}})
+    assert message in checked.findings["scenario-s"]["message"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"running": ["nobody"]},
+        {"scenarios": {f"s{index}": {"steps": [{"up": "fast"}] * 100} for index in range(51)}},
+        {"stated": {"nobody": {}}},
+        {"observed": {"nocard": {"gpu": "host.observed.gpus[0]"}}},
+        {"observed": {"gpu": {"gpu": "5 MiB"}}},
+        {"serve_keys": {"residency": "residence"}},
+        {"alternatives": [["fast", "stt"], ["stt", "embed"]]},
+        {"scenarios": {"s": {"steps": [{"up": "fast", "down": "stt"}]}}},
+        {"scenarios": {"s": {"steps": [{"up": "fast", "evicts": "nobody"}]}}},
+        {"scenarios": {"s": {"steps": [{"up": "fast"}] * 101}}},
+    ],
+)
+def test_bad_parameters_are_refused_in_the_ledger(repo, given):
+    checked = node(repo, L, **given)
+    assert checked.errors == ["ledger-invalid"]
+    assert checked.findings["ledger-invalid"]["path"] == "ledger.yaml"
+
+
+def test_a_manifest_of_another_shape(repo):
+    ledger = """
+        version: 1
+        sources: {m: models.yaml}
+        host: {gpus: {left: {memory: 24 GiB, reserve: 1 GiB}, right: {memory: 12 GiB}}}
+        rules:
+          - use: reservations
+            with:
+              serves: m.models
+              serve_keys: {size: gpu.gb, cards: gpu.on, residency: keep}
+              unit: GiB
+    """
+    models = """
+        models:
+          chat: {gpu: {gb: 10, on: [left, right]}, keep: resident}
+          draw: {gpu: {gb: 14, on: left}, keep: on-demand}
+    """
+    checked = Checked(repo.write({"ledger.yaml": ledger, "models.yaml": models}))
+    assert checked.errors == []
+    assert [checked.values[name] for name in ("free.right", "short.draw.left")] == ["2,048 MiB", "1,024 MiB"]
+    assert "has no unit" in Checked(repo.edit("ledger.yaml", "unit: GiB", "")).findings["ledger-invalid"]["message"]
+
+
+def test_servers_that_host_gpus_runs(repo):
+    ledger = """
+        version: 1
+        sources: {a: {file: compose.yaml, server: a}, b: {file: compose.yaml, server: b}}
+        host: {gpus: {card: {memory: 20000 MiB, reserve: 1000 MiB, runs: [a, b]}}}
+        rules:
+          - use: reservations
+            with: {stated: {}}
+    """
+    services = """
+        services:
+          a: {image: "vllm/vllm-openai:v0.11.0", command: m --gpu-memory-utilization 0.5}
+          b: {image: "ghcr.io/ggml-org/llama.cpp:server", command: -m m.gguf}
+    """
+    repo.write({"ledger.yaml": ledger, "compose.yaml": services})
+    assert Checked(repo).verdicts["within-budget-card"] == "unproven"
+    checked = Checked(repo.edit("ledger.yaml", "stated: {}", "stated: {b: {size: 9400 MiB}}"))
+    assert checked.values["free.card"] == "-400 MiB"
+    assert checked.fixes("within-budget-card") == {"gpu_memory_utilization": "0.48"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_moving_any_input_moves_the_slack(repo, seed):
+    draw = random.Random(seed).randint
+    role = {"id": "gpu", "vram_mib": draw(20000, 90000), "reserve_mib": draw(0, 4000)}
+    serves = [serve(f"s{index}", draw(1, 9000), "resident") for index in range(draw(1, 4))]
+
+    def room():
+        node(repo, serves, [role], running=None)
+        return slack(repo, "ledger.yaml", "within-budget-gpu")
+
+    before = room()
+    for table, key, sign in [(role, "vram_mib", 1), (role, "reserve_mib", -1), *((s, "vram_mib", -1) for s in serves)]:
+        table[key] += (step := draw(1, 500))
+        assert room() == (before := before + sign * step * MIB)
+
+
+def test_with_no_key_for_cards_a_serve_is_on_every_card(repo):
+    checked = node(repo, [serve("x", 1000, gpu_role=None)], CARDS, running=["x"], serve_keys={"cards": []})
+    assert (checked.values["committed.a"], checked.values["committed.b"]) == ("1,000 MiB", "1,000 MiB")
+
+
+def test_too_many_entries_are_refused(repo):
+    checked = node(repo, [serve(f"s{index}", 1) for index in range(1001)], schema=False)
+    assert "more than 1,000 entries" in checked.findings["ledger-invalid"]["message"]
