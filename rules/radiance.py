@@ -15,8 +15,12 @@ LINES = [
         "worst case",
         r"kv: the pool backs [0-9.]+% of the worst case \((?P<knob_MAX_SEQS>[0-9]+) sequences all at",
     ),
-    # The wording of these two is composed, as no copy of Radiance's own was at hand. Correct it from a real log.
-    LineClass("checkpoints", r"prefix: (?P<checkpoint_slots>[0-9]+) checkpoint slots"),
+    # Radiance's refusal of too many slots starts alike.
+    LineClass(
+        "checkpoints",
+        r"checkpoint slots: (?:auto: )?(?P<checkpoint_slots>[0-9]+) linear-state snapshot(?!.*Lower --checkpoint)",
+    ),
+    # This line's wording is composed, and has not been seen in a real log.
     LineClass("queue", r"\bqueue_cap[ =](?P<queue_cap>[0-9]+)", depends_on=["IMAGE", "MAX_SEQS"]),
 ]
 

@@ -29,7 +29,8 @@ _PART = re.compile(
 
 def listed_arguments(text: str) -> tuple[dict[str, str], bool]:
     """The plain values in `text`, which follows an opening bracket, and whether the list is whole."""
-    found, depth = {}, 0
+    found: dict[str, str] = {}
+    depth = 0
     for quoted_key, key, variable, quoted, bare, opens, closes in _PART.findall(text):
         depth += bool(opens) - bool(closes)
         if depth < 0:

@@ -38,7 +38,7 @@ class LineClass:
 
     name: str
     pattern: str = ""
-    """Searched for in each line, after any prefix. Without one, this narrows what the reading `name` depends on."""
+    """Searched for in each line; `^` rules out any prefix. Without one, this narrows the reading `name`."""
     units: Mapping[str, str] = field(default_factory=dict)
     """By reading: a unit, or "text". Any other reading is a plain number where it looks like one."""
     depends_on: Sequence[str] | None = None
@@ -98,6 +98,11 @@ class LineClass:
                 continue
             runs.append("")
         return max(runs, key=len)
+
+    @property
+    def raw_mark(self) -> str:
+        """The mark as it stands in unsplit text, where one that opens its line is far rarer."""
+        return f"\n{self.mark}" if self.mark and self.pattern.startswith(f"^{self.mark}") else self.mark
 
     def unit(self, reading: str) -> Unit | None:
         """None for text."""

@@ -6,8 +6,6 @@ _WINDOW = {"window": "tokens"}
 _POOL = {"kv_pool": "tokens"}
 _CONTEXT = r"\b(?:llama_context|llama_new_context_with_model|llama_init_from_model|create_memory):"
 
-CAPPED = LineClass("capped", r"exceeds the training context of the model \((?P<trained_window>[0-9]+)\)")
-
 # Fitting to the card tries contexts before the real one, so the last applies.
 LIBRARY_LINES = [
     LineClass("slots", r"\bn_slots = (?P<slots>[0-9]+), n_ctx_slot = (?P<window>[0-9]+)", _WINDOW, choose="last"),
@@ -26,15 +24,17 @@ LIBRARY_LINES = [
         choose="first",
     ),
     LineClass("format", r" MiB.{0,60}, K \((?P<cache_format>\w+)\):", {"cache_format": "text"}, choose="first"),
-    CAPPED,
-    LineClass("draft", r"(?:loading|creating) (?:MTP )?draft (?:model|context)", stage="aside"),
+    LineClass("capped", r"the slot context \((?P<knob_window>[0-9]+)\) exceeds the training context of the model"),
+    LineClass("draft", r"loading draft model", stage="aside"),
+    LineClass("draft", r"creating MTP draft context", stage="aside"),
+    # "failed to initialize the context" is not among these: fitting prints it in boots that go on to succeed.
     *(
         LineClass("failure", f"(?P<boot_error>{pattern})", choose="first", stage="failure")
         for pattern in (
-            r"(?:V cache quantization|quantized V cache) (?:requires|was requested).{0,80}",
+            r"V cache quantization requires flash_attn",
+            r"quantized V cache (?:requires|was requested).{0,80}",
             r"[KV] cache type \w+ with block size [0-9]+ does not divide.{0,80}",
             r"does not support different K \(\w+\) and V \(\w+\) cache types",
-            r"failed to initialize the context.{0,120}",
             r"error loading model: .{1,120}",
             r"failed to create context with model",
             r"exiting due to (?:model loading|HTTP server) error",

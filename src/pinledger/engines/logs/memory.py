@@ -10,7 +10,7 @@ def _meminfo(row: str, reading: str, *, is_hardware: bool = False) -> LineClass:
 
 
 def _memory_stat(row: str, reading: str) -> LineClass:
-    pattern = rf"(?:^|memory\.stat:){row} (?P<{reading}>[0-9]+)$"
+    pattern = rf"^{row} (?P<{reading}>[0-9]+)$"
     return LineClass(row, pattern, {reading: "B"}, choose="range", report="memory.stat")
 
 

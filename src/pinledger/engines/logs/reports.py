@@ -43,7 +43,7 @@ def read_output(stream: BinaryIO, classes: Sequence[LineClass], foreign: Collect
     from pinledger.engines.logs.stream import marked_lines
 
     output, boots = Output(), Boots()
-    for line in marked_lines(stream, [line_class.mark for line_class in classes], output.head):
+    for line in marked_lines(stream, [line_class.raw_mark for line_class in classes], output.head):
         for hit in hits_in(line, classes):
             if hit.line_class in foreign:
                 output.foreign.add(hit.line_class)

@@ -11,6 +11,8 @@ LINES = [
         r"(?:.*?\bmax_running_requests=(?P<slots>[0-9]+))?(?:.*?\bcontext_len=(?P<window>[0-9]+))?",
         {"kv_pool": "tokens", "window": "tokens"},
     ),
+    # Such a model goes on to allocate two caches, of which the sliding one is not the pool.
+    LineClass("full layers", r"\bfull_layer_tokens=(?P<kv_pool>[0-9]+)", {"kv_pool": "tokens"}),
     LineClass(
         "allocation",
         r"(?<!SWA )(?<![Dd]raft )KV Cache is allocated\. (?:dtype: (?:torch\.)?(?P<cache_format>\w+), )?"

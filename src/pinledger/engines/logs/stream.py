@@ -18,7 +18,7 @@ HEAD_CHARACTERS = 2**18
 
 _LEAD_IN = 256
 _COLOUR = re.compile(r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|\^\[|[\u241b\ufffd])\[[0-9;?]{0,40}[A-Za-z]")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _MESSAGE_KEYS = ("log", "MESSAGE", "textPayload", "message")
 # A server that logs its requests would otherwise take a pasted log for its own.
 _QUOTES_A_REQUEST = re.compile(
@@ -33,25 +33,33 @@ def marked_lines(stream: BinaryIO, marks: Collection[str], head: list[Line]) -> 
     The first lines are also put in `head`, whatever they hold.
     """
     needed = [mark for mark in set(marks) if not any(other != mark and other in mark for other in marks)]
+    outlines = {mark: _outline(mark) for mark in needed}
     position, head_room = 0, HEAD_CHARACTERS
     for text, start, end in _windows(stream):
         if head_room > 0:
             whole = [line for raw in text[start:end].split("\n") for line in _messages(raw) if line]
             head += [Line(len(head) + index, line) for index, line in enumerate(whole)]
             head_room -= end - start
-        places = {place for mark in needed for place in _places(text, mark, start, end)}
+        # A server repeats a few messages with other numbers, so what is left without them is quick to search.
+        distinct = b"\n" + b"\n".join(set(_outline(text).split(b"\n")))
+        present = [mark for mark in needed if outlines[mark] in distinct]
+        places = {place for mark in present for place in _places(text, mark, start, end)}
         for first, last in sorted(places):
             for line in _messages(text[first:last]):
                 position += 1
                 yield Line(position, line)
 
 
+def _outline(text: str) -> bytes:
+    return text.encode(errors="replace").translate(None, b"0123456789abcdef")
+
+
 def _windows(stream: BinaryIO) -> Iterator[tuple[str, int, int]]:
     """Text, and the part of it to search. A line that starts in that part is whole, or longer than the limit."""
-    text, start = "", 0
+    text, start = "\n", 0
     for chunk in _decoded(stream):
         text += chunk.replace("\r", "\n")
-        end = text.rfind("\n") + 1
+        end = max(text.rfind("\n"), 0)
         is_overlong = len(text) - end > 2 * LINE_CHARACTERS
         end = len(text) - LINE_CHARACTERS if is_overlong else end
         if end > start:
@@ -65,7 +73,7 @@ def _decoded(stream: BinaryIO) -> Iterator[str]:
     data = stream.read(CHUNK_BYTES)
     decoder = codecs.getincrementaldecoder(_encoding(data))("replace")
     while data:
-        yield decoder.decode(data)
+        yield decoder.decode(data).replace("\ufeff", "")
         data = stream.read(CHUNK_BYTES)
 
 
@@ -84,16 +92,16 @@ def _encoding(head: bytes) -> str:
 def _places(text: str, mark: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     found = text.find(mark, start)
     while 0 <= found < end:
+        found += text.startswith("\n", found)
         earliest = max(found - LINE_CHARACTERS, 0)
         first = text.rfind("\n", earliest, found) + 1
         last = text.find("\n", found, found + LINE_CHARACTERS)
         last = min(found + LINE_CHARACTERS, len(text)) if last < 0 else last
         yield first if first or not earliest else found - _LEAD_IN, last
-        found = text.find(mark, last + 1)
+        found = text.find(mark, max(last, found))
 
 
 def _messages(line: str) -> Iterator[str]:
-    line = line.lstrip("\ufeff")
     if line.startswith('{"'):
         line = _unwrapped(line)
     for message in re.split(r"[\r\n]|#012", line):

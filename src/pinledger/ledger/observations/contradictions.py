@@ -15,7 +15,6 @@ from pinledger.core.values import Unknown, Value, show
 from pinledger.engines.logs.arguments import COMPARED, LISTED_WHENEVER_SET, listed_arguments
 from pinledger.engines.logs.capture import Capture
 from pinledger.engines.logs.line_class import ARGUMENTS
-from pinledger.engines.logs.llama_cpp import CAPPED
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.conditions import conditions_of
 from pinledger.ledger.servers import ServerEntry
@@ -84,8 +83,8 @@ def _of_window(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
         theirs, ours = printed.value, evaluator.value(formula)
         if not (isinstance(theirs, Quantity) and isinstance(ours, Quantity)) or ours.low <= theirs.low <= ours.high:
             continue
-        if name == "window" and CAPPED in capture.first_hits and theirs.low < ours.low:
-            continue
+        if name in capture.claims and capture.claims[name][0] == str(ours.low):
+            continue  # it was asked for, and the model's own limit then lowered it
         typed = [knob.span for knob in evaluator.inputs(formula) if knob.typed is not None]
         yield _differs(typed[0] if typed else source.span, name, theirs.shown_in(ours.unit), source, ours)
 
