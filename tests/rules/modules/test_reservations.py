@@ -213,6 +213,11 @@ def test_a_mirror_must_agree_with_its_owner(repo, change):
     assert checked.values["committed.gpu"] == "4,096 MiB"
 
 
+def test_a_mirror_under_another_container_is_a_second_serve(repo):
+    checked = node(repo, [STT], files={"serves.a.toml": toml([], [STT | {"container": "Stt"}])})
+    assert "two serves are named stt" in checked.findings["ledger-invalid"]["message"]
+
+
 def test_a_card_must_agree_across_the_set(repo):
     checked = node(repo, [STT], files={"serves.a.toml": toml([ROLE | {"reserve_mib": 1}], [])})
     assert checked.errors == ["card-agrees-gpu-in-serves.a.toml"]

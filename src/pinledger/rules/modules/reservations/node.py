@@ -145,10 +145,11 @@ def _listed(ledger: Builder, path: Formula, cards: dict[str, Card], given: Param
     serves: dict[str, Serve] = {}
     for identity, rows in copies.items():
         owner = next((row for row in rows if row.find("owner")), rows[0])
-        serve = _serve(ledger, owner, cards, given)
-        serve.identity = identity
-        if serves.setdefault(serve.name, serve) is not serve:
-            ledger.refuse(f"two serves are named {serve.name}", "rename one", owner.find("name"))
+        if (name := owner.name()) in serves:
+            message = f"two serves are named {name}: one is {serves[name].identity}, and one {identity}"
+            ledger.refuse(message, "rename one; a mirror must have its owner's identity", owner.find("name"))
+        serves[name] = _serve(ledger, owner, cards, given)
+        serves[name].identity = identity
         files = [_file(row) for row in rows]
         for index, row in enumerate(rows):
             if row is not owner:
