@@ -105,3 +105,12 @@ def test_a_failure_is_never_written_into_prose(repo):
     assert [rule for rule, *_ in found(repo)] == ["fits"]
     assert repo.run("update").code == 1
     assert repo.read("README.md") == "163896 [pinledger: pinned]"
+
+
+@pytest.mark.parametrize(("command", "figure"), [(["update"], "163896"), (["set", "POOL_MIB=50"], "100")])
+def test_a_page_with_a_link_to_it_is_written_once(repo, command, figure):
+    repo.write({"README.md": "1 [pinledger: pinned]"})
+    (repo.root / "INDEX.md").symlink_to("README.md")
+    assert repo.run(*command).code == 0
+    assert repo.read("README.md") == f"{figure} [pinledger: pinned]"
+    assert (repo.root / "INDEX.md").is_symlink()

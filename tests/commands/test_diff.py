@@ -215,3 +215,12 @@ def test_markup_in_a_value_stays_text(repo):
 def test_a_revision_that_is_not_there_cannot_run(archon, command):
     result = archon.run(*command)
     assert (result.code, "names no commit" in result.out) == (2, True)
+
+
+def test_a_kernel_parameter_is_a_knob_too(repo):
+    before = 'GRUB_CMDLINE_LINUX="ttm.pages_limit=25165824"\n'
+    repo.write({"grub": before}).commit()
+    diff = only(repo.edit("grub", "25165824", "26214400"))
+    assert list(moves(diff["knobs"])) == ["ttm.pages_limit"]
+    assert repo.run(*shlex.split(diff["rollback"]["command"])[1:]).code == 0
+    assert repo.read("grub") == before

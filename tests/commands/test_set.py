@@ -234,3 +234,34 @@ def test_a_secret_is_set_and_not_shown(repo):
     repo.write({"compose.yaml": compose("--model m --api-key hunter2old")})
     assert "hunter2" not in repo.run("set", "api_key=hunter2new").out
     assert "hunter2new" in repo.read("compose.yaml")
+
+
+def test_a_flag_names_the_macro_that_fills_it(repo):
+    repo.write(
+        {"llama-swap.yaml": "macros: {ctx: 8192}\nmodels:\n  qwen:\n    cmd: llama-server -m q.gguf -c ${ctx}\n"}
+    )
+    assert repo.run("set", "-c=4096").code == 0
+    assert "{ctx: 4096}" in repo.read("llama-swap.yaml")
+
+
+@pytest.mark.parametrize("ledger", ["", "version: 1\nsources: {grub: grub}\nhost: {ram: 128 GiB, kernel: grub}\n"])
+def test_a_fix_for_a_kernel_parameter_works(repo, ledger):
+    repo.write(
+        {"grub": 'GRUB_CMDLINE_LINUX="quiet ttm.pages_limit=96G"\n', **({"ledger.yaml": ledger} if ledger else {})}
+    )
+    ((fix,),) = [finding["fixes"] for finding in repo.findings()]
+    assert repo.run("set", f"{fix['knob']}={fix['value']}").code == 0
+    assert repo.read("grub") == 'GRUB_CMDLINE_LINUX="quiet ttm.pages_limit=25165824"\n'
+
+
+def test_a_knob_follows_without_a_ledger(repo):
+    repo.write({"compose.yaml": compose("--model m --max-num-seqs 4 --max-num-batched-tokens 512")})
+    assert repo.run("set", "max_num_seqs=1024").code == 1
+    assert repo.run("set", "max_num_seqs=1024", "--follow", "--max-num-batched-tokens").code == 0
+    assert "seqs 1024 --max-num-batched-tokens 1024" in repo.read("compose.yaml")
+
+
+def test_a_neighbours_old_error_does_not_stand_in_the_way(repo):
+    repo.write({"compose.yaml": TWO_SERVERS.replace("seqs 8", "seqs many")})
+    assert repo.run("set", "a.slots=2").code == 0
+    assert repo.run("set", "b.window=2048").code == 1

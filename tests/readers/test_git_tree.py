@@ -111,3 +111,16 @@ def test_a_shallow_clone_says_how_to_deepen_it(repo):
     with pytest.raises(InputError, match="shallow") as refusal:
         GitTree(str(repo.root.parent / "shallow"), "HEAD~1")
     assert "fetch-depth: 0" in refusal.value.findings[0].remedy
+
+
+def test_a_partial_clone_is_refused_and_nothing_is_fetched(repo):
+    repo.write({"a.env": "old"}).commit()
+    repo.write({"a.env": "new"}).commit()
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "-q", "--filter=blob:none", repo.root.as_uri(), "../partial")
+    root = str(repo.root.parent / "partial")
+    with GitTree(root, "HEAD") as tree:
+        assert tree.read("a.env") == b"new"
+    for _ in range(2):
+        with pytest.raises(InputError, match="partial"):
+            GitTree(root, "HEAD~1")

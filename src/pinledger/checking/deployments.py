@@ -1,4 +1,4 @@
-"""A ledger or a lone server with all of its knobs by name: what `set` edits, and what `diff` compares."""
+"""A ledger, a lone server or a kernel file, with all its knobs by name: what `set` edits and `diff` compares."""
 
 from __future__ import annotations
 
@@ -16,18 +16,24 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Formula, Input
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.engines.discovery import discover
+from pinledger.engines.discovery import Defined, discover
 from pinledger.engines.server import Server
+from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.document import Scalar
+from pinledger.readers.formats import read_document
 from pinledger.readers.workspace import Workspace
+from pinledger.rules.checks.ttm import sets_ttm
 from pinledger.rules.loading import blaming_modules
 
 T = TypeVar("T")
 
+KERNEL = "kernel"
+"""Stands as the server's name for a file of kernel parameters."""
 _REACH = 200
 _DEFAULT_OF = re.compile(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
 _ASSIGNED_TO = re.compile(r"""(\w+)=["']?\Z""")
@@ -48,6 +54,8 @@ class Deployment:
     """None for a lone server, and for a ledger that cannot be read."""
     findings: Sequence[Finding] = ()
     """Of reading it and of its guards. The checks on a lone server are not run."""
+    kernel: Sequence[Entry] = ()
+    """The files that hold kernel parameters."""
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -58,7 +66,9 @@ class Deployment:
         """Its values and inputs, and the knobs that none of those rests on."""
         named: dict[str, Formula] = dict(self.evaluation.named) if self.evaluation else {}
         sources = self.evaluation.ledger.sources.values() if self.evaluation else ()
-        for entry in [*self.servers, *(source.entry for source in sources if isinstance(source.entry, DocumentEntry))]:
+        documents = [source.entry for source in sources if isinstance(source.entry, DocumentEntry)]
+        modules = [module for kernel in self.kernel for module in kernel.items()]
+        for entry in [*self.servers, *documents, *modules]:
             for leaf in _leaves(entry):
                 named.setdefault(leaf.name, leaf.formula)
         for formula in list(named.values()):
@@ -105,8 +115,12 @@ def deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None 
         with blaming_modules(File(path, "").start):
             if is_ledger(path):
                 evaluation = evaluate(workspace, path, work_tree)
-                return [Deployment(Address(path), evaluation.ledger.servers, evaluation, evaluation.findings)]
-            defined = discover(workspace, path)
+                ledger = evaluation.ledger
+                return [Deployment(Address(path), ledger.servers, evaluation, evaluation.findings, ledger.host.kernel)]
+            defined = discover(workspace, path) if may_hold_launches(path) else Defined()
+            if not defined.servers and sets_ttm(workspace, path):
+                parameters = DocumentEntry((), read_document(workspace.file(path), "kernel"), kernel_shape())
+                return [Deployment(Address(path, KERNEL), kernel=[parameters])]
     except InputError as error:
         return [Deployment(Address(path), findings=error.findings)]
     if not defined.servers and any(finding.severity == "error" for finding in defined.findings):
@@ -114,7 +128,7 @@ def deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None 
     return [
         Deployment(
             Address(path, server.name),
-            [ServerEntry((), server)],
+            [ServerEntry((), server, workspace=workspace)],
             findings=[*defined.findings, *server.launch.findings, *server.findings],
         )
         for server in defined.servers

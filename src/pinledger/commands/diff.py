@@ -19,6 +19,10 @@ def run(context: Context) -> Answer:
         paths = [_path(context, name, base) for name in context.arguments.paths or ["."]]
         options = Options(budgets=context.format == "html", progress=progress)
         diff = compare(context.workspace, base, ref, paths, options)
+    if context.format == "html":
+        from pinledger.output.html import diff_html
+
+        return Answer(diff_html(diff, style), Report(diff.findings).exit_code)
     if context.format == "markdown":
         return Answer(diff_markdown(diff, style), Report(diff.findings).exit_code)
     return context.answer(diff.findings, diff_text(diff, style), **diff_data(diff, style))

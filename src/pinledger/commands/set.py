@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pinledger.checking.editing.choosing import Directory, Request
 from pinledger.checking.editing.plan import Plan
 from pinledger.checking.report import blocking
-from pinledger.checking.updating import pending_writes
+from pinledger.checking.updating import one_per_file, pending_writes
 from pinledger.checking.writing import write_all
 from pinledger.commands.context import USAGE, Answer, Context
 from pinledger.core.findings import PINS_PREFIX
@@ -31,7 +31,7 @@ def run(context: Context) -> Answer:
         body = refusal_text(blockers, [*(edit.request.name for edit in plan.edits), *arguments.follow])
         return context.answer(findings, body, edits=[], written=[])
     edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
-    writes = {**plan.contents, **pending_writes(report, workspace)}
+    writes = one_per_file({**plan.contents, **pending_writes(report, workspace)}, context.tree)
     write_all(context.tree, writes)
     moved = {edit.request.name for edit in plan.edits}
     lines = edits_text(edits, style)

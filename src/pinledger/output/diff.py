@@ -46,7 +46,7 @@ def _text_lines(block: Block) -> Iterator[str]:
 
 def diff_markdown(diff: Diff, style: Style) -> str:
     said = summary(diff)
-    parts = [f"## pinledger\n\n{markdown_text(said[0].upper() + said[1:])}."]
+    parts = [f"## pinledger\n\n{markdown_text(said[0].upper() + said[1:])}. Compared with `{diff.commit[:9]}`."]
     if diff.findings:
         faults = [[Code(style.place(f.span) if f.span else f.rule), f": {mask(f.message)}"] for f in diff.findings]
         parts += _markdown_parts(Block("list", "Could not be compared", faults, is_alarming=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -16,6 +17,7 @@ from pinledger.output.style import Style, counted
 from pinledger.output.text import fix_text
 
 _MOST_NAMES = 2
+_DIGEST = re.compile(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
 
 
 class Code(str):
@@ -54,7 +56,7 @@ def sections(diff: Diff, style: Style) -> Iterator[Section]:
 
 
 def summary(diff: Diff) -> str:
-    since = f"since {diff.ref}" + ("" if diff.commit.startswith(diff.ref) else f" ({diff.commit[:9]})")
+    since = f"since {diff.ref}"
     if not diff.deployments:
         return f"nothing moved {since} in {counted(diff.untouched, 'deployment')}"
     results = {
@@ -142,7 +144,10 @@ def _some(names: Sequence[str]) -> Line:
 
 
 def _move(move: Move, absent: str) -> Line:
-    return [Code(move.name), *(absent if text is None else text or '""' for text in (move.before, move.after))]
+    return [
+        Code(move.name),
+        *(absent if text is None else _DIGEST.sub(r"\1...", text) or '""' for text in (move.before, move.after)),
+    ]
 
 
 def _finding(finding: Finding, style: Style) -> Line:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from pinledger.checking.deployments import Address, Deployment, text_before, variables_defaulting_to
@@ -75,10 +76,20 @@ def short_names(full: str, formula: Formula, deployment: Deployment) -> Iterator
         if span := formula.typed and formula.typed.editable:
             # Its flag as typed, its key in a chart's values, or the variable that it comes through.
             endings += variables_defaulting_to(span) or _KEY_BEFORE.findall(text_before(span))
-    yield from endings
+            endings += _flags_before(span, deployment)
+    owners = {deployment.address.server}
     for entry in deployment.servers:
-        if not entry.steps or full.startswith(f"{entry.name}."):
-            yield from (f"{owner}.{ending}" for owner in {entry.server.name, entry.name} - {""} for ending in endings)
+        owners |= {entry.name, entry.server.name} if full.startswith(f"{entry.name}.") else set()
+    yield from endings
+    yield from (f"{owner}.{ending}" for owner in owners - {""} for ending in endings)
+
+
+def _flags_before(span: Span, deployment: Deployment) -> Iterator[str]:
+    """The flag as it is spelt in the command, when its value is typed somewhere else."""
+    for entry in deployment.servers:
+        for flag, value in pairwise(entry.server.launch.argv):
+            if flag.value.startswith("-") and value.span == span:
+                yield flag.value
 
 
 def typed_text(leaf: Input) -> Text | None:

@@ -130,10 +130,14 @@ class Plan:
         return sorted(moved)
 
     def report(self, workspace: Workspace) -> Report:
-        """The check of what the edits reach. A server that only shares a file with one is not held against them."""
+        """The check of what the edits reach, less what was already wrong with a server that only shares a file."""
         report = self._check(workspace, Options())
         moved = {None, *(name for edit in self.edits for _, name in self.servers_moved_by(edit))}
-        return replace(report, findings=[f for f in report.findings if f.ledger or f.server in moved])
+        if all(finding.ledger or finding.server in moved for finding in report.findings):
+            return report
+        before = self._check(self._directory.workspace, Options(pins=False)).findings
+        old = {(f.rule, f.server, f.message) for f in before if not f.ledger and f.server not in moved}
+        return replace(report, findings=[f for f in report.findings if (f.rule, f.server, f.message) not in old])
 
     def _check(self, workspace: Workspace, options: Options) -> Report:
         return check(workspace, [], options, scope_around(self.affected))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pinledger.checking.deployments import Address, Deployment
+from pinledger.checking.deployments import KERNEL, Address, Deployment
 from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.history.changes import Owed
 from pinledger.checking.recording import ledger_report
@@ -76,9 +76,10 @@ class FindingsByDeployment:
 
 
 def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
-    if not (deployment.evaluation or deployment.servers):
+    if not (deployment.evaluation or deployment.named):
         return Snapshot(faults=list(deployment.findings))
     shot = Snapshot(servers=[Address(entry.server.path, entry.server.name) for entry in deployment.servers])
+    shot.servers += [Address(entry.span.path, KERNEL) for entry in deployment.kernel if entry.span]
     short_names = Counter(f.dial.name for f in deployment.named.values() if isinstance(f, Input) and f.dial)
     for name, formula in deployment.named.items():
         reading = _reading(formula, deployment)

@@ -76,7 +76,8 @@ def _judge(marker: Marker, value: ValueReport) -> Finding | None:
     now = figure.rewritten(Fraction(value.low) / unit.scale, Fraction(value.high) / unit.scale)
     if now == figure.span.text:
         return None
-    return STALE_PROSE.at(figure.span, f"this says {figure.span.text}, and {name} is {value.text}", label=_NOW + now)
+    said, meant = (f"{digits} {figure.word}".rstrip() for digits in (figure.span.text, now))
+    return STALE_PROSE.at(figure.span, f"this says {said}, and {name} is {meant}", label=_NOW + now)
 
 
 class _Ledgers:
