@@ -12,7 +12,7 @@ from pinledger.core.quantities import UNITS, Quantity, parse_number
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, is_several, is_switched_on, runs_vllm_v0, setting, since
+from pinledger.engines.settings import figure, is_given, is_several, is_switched_on, runs_vllm_v0, setting, since
 from pinledger.engines.topology import local_ranks
 from pinledger.readers.workspace import Workspace
 
@@ -119,7 +119,7 @@ def _kv_offload(context: Context) -> Use | None:
 def _lmcache(context: Context) -> Use | None:
     server = context.server
     config = server.knobs.get("kv_transfer_config")
-    if config is not None and config.typed is not None and not given(server, "kv_offloading_size"):
+    if config is not None and config.typed is not None and not is_given(server, "kv_offloading_size"):
         if not _IN_PROCESS_LMCACHE.search(config.typed.value):
             is_unread = config.typed.unknown and '"kv_connector"' not in config.typed.value
             return Use(lift(Unknown(config.typed.unknown, "", _GIB)), config) if is_unread else None
@@ -187,6 +187,11 @@ class HostMemory:
     terms: dict[str, Term]
     """Those that are on."""
     context: Context
+
+    def knobs(self) -> dict[str, Input]:
+        """The settings that size a term and are no knobs of the engine, such as LMCache's."""
+        named = {term.knob.name.removeprefix(self.context.prefix): term.knob for term in self.terms.values()}
+        return {name: knob for name, knob in named.items() if name not in self.context.server.knobs}
 
     def parts(self) -> dict[str, Formula]:
         """What a formula can name under it."""

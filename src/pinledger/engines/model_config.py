@@ -12,7 +12,7 @@ from pinledger.core.source import Span
 from pinledger.core.values import Unknown
 from pinledger.engines.engine import FROM_THE_MODEL
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, is_switched_on, json_object, setting, since
+from pinledger.engines.settings import figure, given, is_given, is_switched_on, json_object, setting, since
 from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_at, string_at
 
 HEADS = ("num_attention_heads", "n_head", "n_heads", "num_heads")
@@ -134,7 +134,7 @@ class Model:
         if engine == "sglang":
             return self._sglang_length()
         trained = self.number(_POSITIONS, "n_positions", "seq_length")
-        is_extended = any(given(self._server, name) for name in _LLAMA_EXTENSIONS)
+        is_extended = is_given(self._server, *_LLAMA_EXTENSIONS)
         return None if trained is None or is_extended else Length(trained, trained)
 
     def _vllm_length(self) -> Length | None:

@@ -18,6 +18,11 @@ def given(server: Server, name: str) -> Input | None:
     return None if knob is None or knob.origin == "engine-default" else knob
 
 
+def is_given(server: Server, *names: str) -> bool:
+    """Whether the deployment sets any of them."""
+    return any(given(server, name) is not None for name in names)
+
+
 def setting(server: Server, name: str) -> Value | None:
     knob = server.knobs.get(name)
     return None if knob is None else knob.value

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pinledger.core.formulas import Formula, ceil, lift, minimum
 from pinledger.core.quantities import PLAIN
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
-from pinledger.engines.settings import file_mentions, given, is_several, setting
+from pinledger.engines.settings import file_mentions, given, is_given, is_several, setting
 
 PARALLEL_SIZES = (
     "tensor_parallel_size",
@@ -28,6 +28,14 @@ _RAY = re.compile(r"\bray\b|\bRAY_|\bRay[A-Z]|multi-node-serving")
 _SELECTORS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _AMD = re.compile(r"rocm|amd\.com/|\bgfx[0-9]|strix", re.IGNORECASE)
 _NVIDIA = re.compile(r"cuda|\bcu1[0-9]{2}|nvidia|nvcr\.io|vllm/vllm-openai(?![-\w])", re.IGNORECASE)
+
+
+class Selector(NamedTuple):
+    """A variable that picks among the GPUs that a server can see."""
+
+    name: str
+    text: Text
+    devices: list[str]
 
 
 def has_several_ranks(server: Server) -> bool:
@@ -58,18 +66,17 @@ def local_ranks(server: Server) -> Formula:
     if not is_several(server, "nnodes"):
         return ranks
     is_fleet = server.engine == "vllm" and is_several(server, "data_parallel_size")
-    if is_fleet and not given(server, "data_parallel_rank") and not given(server, "data_parallel_external_lb"):
+    if is_fleet and not is_given(server, "data_parallel_rank", "data_parallel_external_lb"):
         engine = knobs["tensor_parallel_size"] * knobs["pipeline_parallel_size"]
         return minimum(ranks, ceil(engine * knobs["data_parallel_size"] / knobs["nnodes"]))
     return ceil(ranks / knobs["nnodes"])
 
 
-def device_selector(server: Server) -> tuple[str, Text, list[str]] | None:
-    """The variable that picks among the GPUs that the server can see, its text, and the devices that it lists."""
+def device_selector(server: Server) -> Selector | None:
     for name in _SELECTORS:
         text = server.launch.env.get(name)
         if text is not None and text.value.strip() not in ("", "all", "-1"):
-            return name, text, [device.strip() for device in text.value.split(",") if device.strip()]
+            return Selector(name, text, [device.strip() for device in text.value.split(",") if device.strip()])
     return None
 
 

@@ -52,14 +52,17 @@ class ServerEntry(Entry):
         return model
 
     def keys(self) -> Sequence[str]:
-        return [*self.server.derived, *self.server.knobs, *_PARTS]
+        return [*self.server.derived, *self.server.knobs, *self.host_memory.knobs(), *_PARTS]
 
     def get(self, key: str | int) -> Entry | None:
         steps, key = (*self.steps, key), str(key)
         for formulas in (self.server.derived, self.server.knobs):
             if key in formulas:
                 return Leaf(steps, formulas[key])
-        return _PARTS[key](self, steps) if key in _PARTS else None
+        if key in _PARTS:
+            return _PARTS[key](self, steps)
+        knob = self.host_memory.knobs().get(key)
+        return None if knob is None else Leaf(steps, knob)
 
     def pinned(self) -> list[Formula]:
         """What is pinned for every server, whether or not a guard uses it."""

@@ -10,7 +10,7 @@ from pinledger.core.findings import Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named, total
 from pinledger.core.quantities import Quantity
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, setting, since
+from pinledger.engines.settings import figure, given, is_given, setting, since
 from pinledger.engines.topology import device_selector, local_ranks
 from pinledger.ledger.host import Card
 from pinledger.ledger.servers import ServerEntry
@@ -26,6 +26,10 @@ OVER_COMMITTED = Rule(
 )
 _SHARE_KNOBS = {"vllm": "gpu_memory_utilization", "sglang": "mem_fraction_static"}
 _CHECKS_FREE_MEMORY = (0, 9, 2)
+_LARGE_CARD = 100 * 2**30
+"""A smaller card may be as large as the host's RAM by chance."""
+_MENU = 4
+"""A file that asks for a card more than this many times over is a menu, whose servers are started by name."""
 
 
 def check_cards(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
@@ -65,6 +69,11 @@ def _copies(checks: Checklist, entry: ServerEntry) -> int:
     return ceil(replicas(entry) * min(ranks, cards) / cards)
 
 
+def _looks_unified(checks: Checklist, card: Card) -> bool:
+    memory = figure(card.memory) or 0
+    return checks.ledger is not None and memory > _LARGE_CARD and memory == figure(checks.ledger.host.ram)
+
+
 def _declared_card(checks: Checklist, card: Card, company: Company) -> None:
     tenants = [entry for entry in company.members if entry in card.runs]
     unit = card.memory.value.unit if isinstance(card.memory.value, Quantity) else None
@@ -91,10 +100,10 @@ def _declared_card(checks: Checklist, card: Card, company: Company) -> None:
         uses[entry] = Named(called(entry), use if copies == 1 else copies * use, None, unit)
     if uses:
         _require(checks, card, company, uses, reserve, "error")
-    for choice, tier in TIERS if card.unified and tenants else ():
+    for choice, tier in TIERS if tenants and (card.unified or _looks_unified(checks, card)) else ():
         if in_ram := taken_by(checks, company.members, choice):
             both = {e: total(part[e] for part in (uses, in_ram) if e in part) for e in (*in_ram, *uses)}
-            _require(checks, card, company, both, reserve, least(tier, "warning" if uses else "error"))
+            _require(checks, card, company, both, reserve, tier if card.unified and not uses else "warning")
 
 
 def _require(
@@ -118,14 +127,14 @@ def _require(
 def _devices(checks: Checklist, server: Server) -> list[str]:
     """The host's cards that it names and uses. In Kubernetes, the scheduler picks them."""
     container, selector = server.launch.container, device_selector(server)
-    if server.launch.runtime == "kubernetes" or (selector is not None and selector[1].unknown):
+    if server.launch.runtime == "kubernetes" or (selector is not None and selector.text.unknown):
         return []
     devices = sorted(container.gpu_ids)
     if selector is not None:
         by_place = {str(place): device for place, device in enumerate(devices)}
         is_counted = container.gpu_count is not None and not devices
-        devices = [] if is_counted else [by_place.get(device, device) for device in selector[2]]
-    if given(server, "base_gpu_id") or given(server, "device_ids"):
+        devices = [] if is_counted else [by_place.get(device, device) for device in selector.devices]
+    if is_given(server, "base_gpu_id", "device_ids"):
         return []
     return devices[: int(checks.number(local_ranks(server)) or 0)]
 
@@ -134,9 +143,10 @@ def _named_devices(checks: Checklist, company: Company) -> None:
     by_device: dict[tuple[str, str], dict[ServerEntry, Input]] = {}
     for entry in company.members:
         server, share = entry.server, _share(entry.server)
-        if share is not None and figure(share) is not None and not given(server, "kv_cache_memory_bytes"):
+        if share is not None and figure(share) is not None and not is_given(server, "kv_cache_memory_bytes"):
             for device in _devices(checks, server):
                 by_device.setdefault((server.path, device), {})[entry] = share
+    menus = {path for (path, _), shares in by_device.items() if sum(figure(s) or 0 for s in shares.values()) > _MENU}
     for (path, device), shares in by_device.items():
         last = [*shares][-1]
         if len(shares) == 1 and replicas(last) == 1:
@@ -149,7 +159,9 @@ def _named_devices(checks: Checklist, company: Company) -> None:
             )
         # Only Compose starts all that a file holds. A script or a proxy may never run both.
         started: Severity = "error" if all(e.server.launch.runtime == "compose" for e in shares) else "warning"
-        severity = least(started, company.severity, *(_certainty(entry.server) for entry in shares))
+        severity = least(
+            "note" if path in menus else started, company.severity, *(_certainty(entry.server) for entry in shares)
+        )
         message = f"the servers on GPU {device} ask for {{left}} of its memory{company.when}"
         remedy = "lower the shares; if the servers take turns, give each a profile or a swap group"
         subject = f"{path} {' '.join(map(called, shares))}"

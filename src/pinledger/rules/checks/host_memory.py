@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from pinledger.core.findings import Rule, Severity
@@ -13,7 +13,7 @@ from pinledger.engines.settings import figure, given, since
 from pinledger.engines.topology import has_several_ranks, local_ranks
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.checks.checklist import Check, Checklist
-from pinledger.rules.checks.together import at_once, called, companies, least, replicas
+from pinledger.rules.checks.together import Company, at_once, called, companies, least, replicas
 
 ABOVE_LIMIT = Rule(
     "host-memory-above-limit",
@@ -127,25 +127,24 @@ def check_ram(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
         return
     for entry in servers:
         _swap_space(checks, entry, ram)
-    for check in _sums_against(checks, servers, ram):
-        checks.require(check)
-
-
-def _sums_against(checks: Checklist, servers: Sequence[ServerEntry], ram: Input) -> Iterator[Check]:
-    if not any(entry.host_memory.terms for entry in servers):
-        return
-    for company in companies(servers, checks.ledger):
+    for company in companies(servers, checks.ledger) if any(entry.host_memory.terms for entry in servers) else ():
         for choice, tier in TIERS:
-            if uses := taken_by(checks, company.members, choice):
-                last = [*uses][-1]
-                # Kubernetes may put a replica on another node.
-                may_spread = any(e.server.launch.runtime == "kubernetes" and replicas(e) > 1 for e in uses)
-                severity = least(tier, company.severity, "warning" if may_spread else "error")
-                verb = "come to" if tier == "error" else "may come to"
-                message = f"caches and offloads {verb} {{left}}{company.when}, and the host has {{right}}"
-                at = known_terms(checks, last, choice)[0].knob.span
-                taken = Named("host memory", at_once(uses), None, UNITS["GiB"])
-                yield Check(ABOVE_RAM, taken < ram, message, last, "", severity, at, company.when, False, len(uses) > 1)
+            _against_ram(checks, company, choice, tier, ram)
+
+
+def _against_ram(checks: Checklist, company: Company, choice: Choice, tier: Severity, ram: Input) -> None:
+    uses = taken_by(checks, company.members, choice)
+    if not uses:
+        return
+    # Kubernetes may put a replica on another node.
+    may_spread = any(entry.server.launch.runtime == "kubernetes" and replicas(entry) > 1 for entry in uses)
+    severity = least(tier, company.severity, "warning" if may_spread else "error")
+    verb = "come to" if tier == "error" else "may come to"
+    message = f"caches and offloads {verb} {{left}}{company.when}, and the host has {{right}}"
+    last, is_shared = [*uses][-1], len(company.members) > 1
+    that = Named("host memory", at_once(uses), None, UNITS["GiB"]) < ram
+    at = known_terms(checks, last, choice)[0].knob.span
+    checks.require(Check(ABOVE_RAM, that, message, last, "", severity, at, company.when, spans_servers=is_shared))
 
 
 def _swap_space(checks: Checklist, entry: ServerEntry, ram: Input) -> None:

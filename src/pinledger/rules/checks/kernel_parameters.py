@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pinledger.core.findings import Finding, Fix, Rule, nearest
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS, Number, Quantity
-from pinledger.core.source import File, Span
+from pinledger.core.source import Span
 from pinledger.readers.document import Mapping, Scalar, entries_at
 from pinledger.readers.kernel import PARAMETER_UNITS, is_modprobe
 
@@ -29,7 +29,9 @@ _MODULE_OF = {"pages_limit": "ttm", "page_pool_size": "ttm", "gttsize": "amdgpu"
 _LIKE_GTTSIZE = re.compile(r"g+t+_?(?:size|siz|mem|limit|max)\w*|gtt", re.IGNORECASE)
 _WHOLE = re.compile(r"\+?[0-9]{1,19}|-1|0[xX][0-9a-fA-F]{1,16}")
 _SUFFIXED = re.compile(r"([0-9]{1,12})([KMGT])(?:i?B)?", re.IGNORECASE)
-_STRAY = re.compile(r"^[ \t]*((?:amd)?ttm\.\w+|amdgpu\.gttsize|option[ \t]+(?:amd)?ttm)\b", re.MULTILINE)
+_MENTION = re.compile(
+    r"#.*|^[ \t]*options\b.*|\b(ttm|amdttm|amdgpu)[. \t](pages_limit|page_pool_size|gttsize)(?==)", re.MULTILINE
+)
 _PLAUSIBLE = {"pages": (_GIB + 1, 4096 * _GIB), "MiB": (256 * 2**20, 4096 * _GIB)}
 _MOST_NAMES = 200
 
@@ -50,7 +52,7 @@ def misplaced(root: Mapping) -> Iterator[Finding]:
             is_harmless = meant in entries_at(root, owner)
             message = f"{typed}, so the kernel ignores it"
             yield NOT_APPLIED.at(span, message, remedy, severity="warning" if is_harmless else None)
-    yield from _outside_options(root.span.file)
+    yield from _lost(root)
 
 
 def _meant(module: str, key: str) -> str | None:
@@ -62,10 +64,21 @@ def _meant(module: str, key: str) -> str | None:
     return bare if bare in _MODULE_OF else None
 
 
-def _outside_options(file: File) -> Iterator[Finding]:
-    for match in _STRAY.finditer(file.text) if is_modprobe(file) else ():
-        message = "modprobe ignores this line"
-        yield NOT_APPLIED.at(Span(file, *match.span(1)), message, "write `options MODULE PARAMETER=VALUE`")
+def _lost(root: Mapping) -> Iterator[Finding]:
+    """Parameters that the file spells out, and does not pass on."""
+    file = root.span.file
+    mentions = {(match[1], match[2]): Span(file, *match.span()) for match in _MENTION.finditer(file.text) if match[1]}
+    for (module, key), span in mentions.items():
+        if key in entries_at(root, module):
+            continue
+        if is_modprobe(file):
+            yield NOT_APPLIED.at(span, "modprobe ignores this line", f"write `options {module} {key}=...`")
+        else:
+            message, remedy = (
+                "this never reaches the kernel's command line",
+                "put it in the last GRUB_CMDLINE_LINUX_DEFAULT",
+            )
+            yield NOT_APPLIED.at(span, message, remedy, severity="warning")
 
 
 def misread(name: str, scalar: Scalar, knob: Input, ram: Quantity | None) -> Finding | None:

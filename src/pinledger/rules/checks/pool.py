@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from pinledger.core.findings import Rule
+from pinledger.core.findings import Label, Rule, Severity
 from pinledger.core.formulas import Input, Named, floor, maximum
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.values import Unknown
-from pinledger.engines.settings import figure, given, is_several, setting
+from pinledger.engines.settings import figure, given, is_given, is_several, setting
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.checks.checklist import Check, Checklist
+from pinledger.rules.checks.window import window_knob
 
 ABOVE_POOL = Rule(
     "window-above-pool",
@@ -17,12 +18,21 @@ ABOVE_POOL = Rule(
     "The KV pool does not hold one request of the full window.",
     "lower the window, or give the cache more memory",
 )
+BOOT_FAILED = Rule(
+    "boot-failed",
+    "error",
+    "The boot that was last observed failed, and no setting has changed since.",
+    "mend the cause; if it lay elsewhere, observe a boot that succeeds",
+)
+_SERVES_LESS = {"sglang": "kv_pool", "llama.cpp": "window"}
+"""These engines start all the same, and refuse a request that is longer than this reading."""
+_ROUND = 256
 _BYTES_A_VALUE = {"auto": 2, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
 
 
 def check_pool(checks: Checklist, entry: ServerEntry) -> None:
     server = entry.server
-    if checks.ledger is not None and server.engine in ("vllm", "sglang"):
+    if checks.ledger is not None and entry.name in checks.ledger.observations.records:
         _against_observation(checks, entry, checks.ledger.observations.of(entry))
     if entry.model is not None and (size := given(server, "kv_cache_memory_bytes")) is not None:
         _against_fixed_size(checks, entry, size)
@@ -41,17 +51,33 @@ def _reading(observed: Entry, name: str) -> Input | None:
 
 def _against_observation(checks: Checklist, entry: ServerEntry, observed: Entry) -> None:
     server = entry.server
-    knob = given(server, "max_model_len" if server.engine == "vllm" else "context_length")
+    knob, window = window_knob(server), server.derived.get("window")
     at = entry.span if knob is None else knob.span
-    if server.engine == "sglang":
-        if (pool := _reading(observed, "kv_pool")) is not None:
-            message = "the observed pool is {by} below the window, so SGLang refuses a request that long"
-            severity = "note" if knob is None else "warning"
-            checks.require(Check(ABOVE_POOL, server.derived["window"] <= pool, message, entry, "", severity, at))  # type: ignore[arg-type]
-    elif (concurrency := _reading(observed, "concurrency")) is not None:
+    concurrency = _reading(observed, "concurrency") if server.engine == "vllm" else None
+    if concurrency is not None:
         # The pool line would mislead: before 0.21, a hybrid model prints far less than it holds.
         message = "the boot measured room for {left} of one request of the full window, so vLLM does not start"
-        checks.require(Check(ABOVE_POOL, concurrency >= 1, message, entry, at=at))
+        tokens = None if window is None else checks.number(floor(window * concurrency / _ROUND) * _ROUND)
+        remedy = f"lower the window to about {tokens}, or give the cache more memory" if tokens else ""
+        checks.require(Check(ABOVE_POOL, concurrency >= 1, message, entry, remedy, at=at))
+    error = _reading(observed, "boot_error")
+    if error is not None and (concurrency is None or (figure(concurrency) or 0) >= 1):
+        rule = ABOVE_POOL if "max seq len" in str(error.value) else BOOT_FAILED
+        related = [Label(error.span, "recorded here")] if error.span else []
+        # Ollama goes on serving when one model does not load.
+        severity: Severity = "warning" if server.engine == "ollama" else "error"
+        message, place = (
+            f"the last boot with these settings failed: {error.value}",
+            at if rule is ABOVE_POOL else entry.span,
+        )
+        checks.report(rule.at(place, message, severity=severity, related=related), entry)
+    if window is None or server.engine not in _SERVES_LESS:
+        return
+    if (served := _reading(observed, _SERVES_LESS[server.engine])) is not None:
+        message = "the boot measured room for {right} in one request, and the window is {left}"
+        checks.require(
+            Check(ABOVE_POOL, window <= served, message, entry, "", "note" if knob is None else "warning", at)
+        )
 
 
 def _against_fixed_size(checks: Checklist, entry: ServerEntry, size: Input) -> None:
@@ -68,7 +94,7 @@ def _against_fixed_size(checks: Checklist, entry: ServerEntry, size: Input) -> N
         or is_split
         or kind not in _BYTES_A_VALUE
         or not figure(size)
-        or given(server, "num_gpu_blocks_override")
+        or is_given(server, "num_gpu_blocks_override")
     ):
         return
     if layers is None or heads is None or head_size is None:

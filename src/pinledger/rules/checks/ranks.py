@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named, floor, lift, maximum, minimum, remainder
 from pinledger.core.quantities import Quantity
-from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, is_several, setting, since
+from pinledger.engines.settings import figure, file_mentions, given, is_several, setting, since
 from pinledger.engines.topology import (
     RAY_MUST_BE_NAMED,
+    Selector,
     device_selector,
     gpu_request,
     has_several_ranks,
@@ -33,14 +35,17 @@ ABOVE_GPUS = Rule(
 )
 _ASSERTS_KV_HEADS = ("llama", "mistral", "mixtral", "qwen2", "qwen3", "gemma")
 """Model types, by their start, whose code refuses KV heads that cannot be split or copied evenly."""
+_SEES_EVERY_GPU = re.compile(r"WSL|Docker Desktop|privileged", re.IGNORECASE)
+"""There, a container is not confined to the GPUs that it asks for."""
 
 
 def check_ranks(checks: Checklist, entry: ServerEntry) -> None:
     server = entry.server
     if server.engine not in ("vllm", "sglang"):
         return
-    if device_selector(server) is not None and not is_placed_elsewhere(server):
-        _against_selector(checks, entry)
+    selector = device_selector(server)
+    if selector is not None and not selector.text.unknown and not is_placed_elsewhere(server):
+        _against_selector(checks, entry, selector)
     if is_several(server, "decode_context_parallel_size"):
         _decode_context(checks, entry)
     if server.engine == "sglang":
@@ -142,27 +147,22 @@ def _against_gpus(checks: Checklist, entry: ServerEntry) -> None:
         # Some chips hold two devices, and the variable can show a pod more GPUs than it asks for.
         is_loose = any(kind in gpu_request(entry.server) for kind in ("google.com/", "intel.com/", "huawei.com/"))
         if not is_loose and not (launch.runtime == "kubernetes" and "NVIDIA_VISIBLE_DEVICES" in launch.env):
-            _require_gpus(checks, entry, count, "its container is given", is_certain=True)
+            _require_gpus(
+                checks, entry, count, "its container is given", not file_mentions(entry.server, _SEES_EVERY_GPU)
+            )
     elif checks.ledger is not None and (cards := checks.ledger.host.cards):
         listed = Named("its cards in host.gpus", lift(sum(entry in card.runs for card in cards) or len(cards)))
         _require_gpus(checks, entry, listed, "the ledger gives it", is_certain=False)
 
 
-def _against_selector(checks: Checklist, entry: ServerEntry) -> None:
-    server = entry.server
-    name, text, devices = device_selector(server) or ("", None, [])
-    assert text is not None
-    if text.unknown:
-        if has_several_ranks(server):
-            _require_gpus(checks, entry, Input(name, Unknown(text.unknown), text.span, typed=text), "", False)
-        return
+def _against_selector(checks: Checklist, entry: ServerEntry, selector: Selector) -> None:
+    server, (name, text, devices) = entry.server, selector
     if has_several_ranks(server):
         listed = Input(name, Quantity.of(len(devices)), text.span, origin=text.origin, typed=text)
         _require_gpus(checks, entry, listed, f"{name} lists", is_certain=True)
     # A container numbers its GPUs from 0, whichever of the host's they are. CUDA stops at the first that is not there.
     count = figure(server.launch.container.gpu_count)
-    if count and "NVIDIA_VISIBLE_DEVICES" not in server.launch.env:
-        absent = [at for at, device in enumerate(devices) if device[:9].isdecimal() and int(device[:9]) >= count]
-        if absent:
-            found = Input(name, Quantity.of(absent[0]), text.span, origin=text.origin, typed=text)
-            _require_gpus(checks, entry, found, f"as a container numbers its own from 0, {name} finds", False)
+    absent = [at for at, device in enumerate(devices) if count and device.isdecimal() and int(device[:9]) >= count]
+    if absent and "NVIDIA_VISIBLE_DEVICES" not in server.launch.env and not file_mentions(server, _SEES_EVERY_GPU):
+        found = Input(name, Quantity.of(absent[0]), text.span, origin=text.origin, typed=text)
+        _require_gpus(checks, entry, found, f"a container numbers its own from 0, so {name} finds", is_certain=False)

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from pinledger.core.findings import Severity
+from pinledger.core.findings import InputError, Severity
 from pinledger.core.formulas import Formula, Named, maximum, total
+from pinledger.core.source import File
+from pinledger.launches.launch import Launch
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
+from pinledger.readers.document import Node, items_at, string_at
+from pinledger.readers.yaml import read_yaml
 
 _ORDER: tuple[Severity, ...] = ("note", "warning", "error")
 _MOST_PROFILES = 50
+_MOST_NAMED = 3
+_FIXED_PORT = re.compile(r"(?:^|:)[1-9][0-9]*\Z|\}\Z")
 
 
 class Company(NamedTuple):
@@ -53,19 +61,35 @@ def replicas(entry: ServerEntry) -> int:
 
 
 def at_once(uses: dict[ServerEntry, Formula]) -> Formula:
-    """The sum of `uses`, in which a swap group counts as its largest member."""
+    """The sum of `uses`, in which servers that replace each other count as the largest of them."""
     groups: dict[object, list[Formula]] = {}
     for entry, use in uses.items():
-        group = entry.server.launch.swap_group
-        groups.setdefault(entry if group is None else (entry.server.path, group), []).append(use)
-    return total(
-        members[0]
-        if len(members) == 1
-        else Named(
-            f"the largest of {', '.join(map(str, members[:3]))}{', ...' * (len(members) > 3)}", maximum(*members)
-        )
-        for members in groups.values()
+        launch = entry.server.launch
+        group = launch.swap_group or (len(uses) > 1 and _published_port(launch))
+        groups.setdefault((entry.server.path, group) if group else entry, []).append(use)
+    return total(members[0] if len(members) == 1 else _largest(members) for members in groups.values())
+
+
+def _largest(members: list[Formula]) -> Formula:
+    more = ", ..." if len(members) > _MOST_NAMED else ""
+    return Named(f"the largest of {', '.join(map(str, members[:_MOST_NAMED]))}{more}", maximum(*members))
+
+
+def _published_port(launch: Launch) -> str:
+    """Two Compose services that publish one port of the host cannot run together."""
+    ports = (
+        items_at(_document(launch.span.file), "services", launch.name, "ports") if launch.runtime == "compose" else []
     )
+    published = (string_at(ports[0], "published") or string_at(ports[0]).rpartition(":")[0]) if ports else ""
+    return published if _FIXED_PORT.search(published) else ""
+
+
+@lru_cache(maxsize=1)
+def _document(file: File) -> Node | None:
+    try:
+        return next(iter(read_yaml(file, [])), None)
+    except InputError:
+        return None
 
 
 def called(entry: ServerEntry) -> str:

@@ -151,6 +151,5 @@ def _against_pinned(checks: Checklist, servers: Sequence[ServerEntry], limit: Fo
             whose = "TTM's limit" if isinstance(limit, Input) else "TTM's default limit, half of RAM,"
             message = f"the servers pin {{left}}{company.when}, and {whose} is {{right}}"
             that, severity = at_once(uses) <= _in_gib(limit), least("warning", company.severity)
-            checks.require(
-                Check(BELOW_PINNED, that, message, [*uses][-1], "", severity, None, company.when, False, len(uses) > 1)
-            )
+            check = Check(BELOW_PINNED, that, message, [*uses][-1], severity=severity, subject=company.when)
+            checks.require(check._replace(spans_servers=len(uses) > 1))

@@ -6,7 +6,7 @@ from pinledger.core.findings import Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named, floor, lift
 from pinledger.engines.engine import FROM_THE_MODEL
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, runs_vllm_v0, setting, since
+from pinledger.engines.settings import figure, given, is_given, runs_vllm_v0, setting, since
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.checks.checklist import Check, Checklist
 
@@ -34,9 +34,13 @@ _SMALLEST_BUDGET, _LARGEST_BUDGET, _FEWEST_SEQS = 2048, 16384, 256
 """Of vLLM's defaults, which depend on the GPU."""
 
 
+def window_knob(server: Server) -> Input | None:
+    return given(server, _WINDOW_KNOBS.get(server.engine, ""))
+
+
 def check_window(checks: Checklist, entry: ServerEntry) -> None:
     server = entry.server
-    if entry.model is not None and (knob := given(server, _WINDOW_KNOBS.get(server.engine, ""))) is not None:
+    if entry.model is not None and (knob := window_knob(server)) is not None:
         _against_model(checks, entry, knob)
     if server.engine == "vllm":
         if (budget := given(server, "max_num_batched_tokens")) is not None:
@@ -60,7 +64,11 @@ def _against_model(checks: Checklist, entry: ServerEntry, knob: Input) -> None:
     remedy = ""
     if server.engine in ("llama.cpp", "ollama"):
         outcome, remedy = "so the rest cannot be used", "lower it"
-        if server.engine == "llama.cpp" and given(server, "parallel") and checks.number(server.derived["slots"]) != 1:
+        if (
+            server.engine == "llama.cpp"
+            and is_given(server, "parallel")
+            and checks.number(server.derived["slots"]) != 1
+        ):
             is_shared = setting(server, "kv_unified") is not False
             asked = floor(knob / server.derived["slots"])
             outcome = "even with all slots in use" if is_shared else outcome

@@ -1,0 +1,93 @@
+import pytest
+from check_samples import deployment, fixes, found, llama, notes, sglang, vllm
+
+OVER, LIKELY_OVER = ["error card-over-committed"], ["warning card-over-committed"]
+
+
+def share(fraction, version="0.22.0", flags="", **more):
+    return vllm(f"--gpu-memory-utilization {fraction} {flags}", version, **more)
+
+
+def on_card(services, reserve="0 GiB", unified=False, **ledger):
+    card = {"memory": "100 GiB", "reserve": reserve, "runs": list(services), "unified": unified}
+    return deployment(services, host={"gpus": {"card0": card}}, **ledger)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (on_card({"a": share(0.5), "b": share(0.5)}), []),
+        (on_card({"a": share(0.5), "b": share(0.5)}, "1 GiB"), OVER),
+        (on_card({"a": vllm(version="0.19.0")}, "9 GiB"), []),
+        (on_card({"a": vllm(version="0.20.0")}, "9 GiB"), OVER),
+        (on_card({"a": vllm(version="0.34.0")}, "9 GiB"), []),
+        (on_card({"a": vllm(version="0.34.0"), "b": share(0.1)}), LIKELY_OVER),
+        (on_card({"a": share(0.6), "b": sglang("--mem-fraction-static 0.6")}), LIKELY_OVER),
+        (on_card({"a": share(0.6, replicas=2)}), OVER),
+        (on_card({"a": share(0.6), "b": share(0.6, replicas=0)}), []),
+        (on_card({"a": share(0.6), "b": share(0.6, profiles=["spare"])}), []),
+        (on_card({"a": share(0.6, profiles=["x"]), "b": share(0.6, profiles=["y"])}), []),
+        (on_card({"a": share(0.6, profiles=["x"]), "b": share(0.6, profiles=["x"])}), LIKELY_OVER),
+        (on_card({"a": share(0.6), "b": share(0.6)}, scenarios={"day": ["a"], "night": ["b"]}), []),
+        (on_card({"a": share(0.6), "b": share(0.6, profiles=["x"])}, scenarios={"both": ["a", "b"]}), OVER),
+        (on_card({"a": share(0.6, flags="--enable-sleep-mode"), "b": share(0.6)}), []),
+        (on_card({"a": share(0.9, flags="--kv-cache-memory-bytes 2G"), "b": share(0.5)}), []),
+        (on_card({"a": share(0.9, flags="--kv-cache-memory-bytes 2G")}, "20 GiB"), OVER),
+        (on_card({"a": share(0.8, flags="--kv-offloading-size 30")}), []),
+        (on_card({"a": share(0.8, flags="--kv-offloading-size 30")}, unified=True), LIKELY_OVER),
+        (on_card({"a": share(0.8), "b": llama("--cache-ram 30720")}, unified=True), LIKELY_OVER),
+    ],
+)
+def test_a_declared_card(repo, files, expected):
+    assert found(repo, files) == expected
+
+
+@pytest.mark.parametrize(
+    ("server", "expected"),
+    [(share(0.6, replicas=2), []), (share(0.6, flags="-tp 2"), []), (share(0.6, flags="-tp 2", replicas=2), OVER * 2)],
+)
+def test_a_server_over_two_cards(repo, server, expected):
+    cards = {name: {"memory": "24 GiB", "runs": ["llm"]} for name in ("card0", "card1")}
+    assert found(repo, deployment(server, host={"gpus": cards})) == expected
+
+
+@pytest.mark.parametrize(
+    ("services", "expected"),
+    [
+        ({"a": vllm(gpus=[0]), "b": vllm(gpus=[0])}, OVER),
+        ({"a": vllm(gpus=[0]), "b": vllm(gpus=[1])}, []),
+        ({"a": vllm(), "b": vllm()}, []),
+        ({"a": share(0.4, gpus=[0]), "b": share(0.6, gpus=[0])}, []),
+        ({"a": vllm(gpus=[0], replicas=2)}, OVER),
+        ({"a": vllm("-tp 2", gpus=[0, 1]), "b": share(0.2, gpus=[1])}, OVER),
+        ({"a": vllm(gpus=[0, 1]), "b": vllm(gpus=[0, 1], env={"CUDA_VISIBLE_DEVICES": "1"})}, []),
+        ({"a": vllm(gpus=[0], ports=["80:8000"]), "b": vllm(gpus=[0], ports=["80:8000"])}, []),
+        ({"a": vllm(gpus=[0], ports=["80:8000"]), "b": vllm(gpus=[0], ports=["81:8000"])}, OVER),
+        ({name: vllm(gpus=[0]) for name in "abcdef"}, []),
+    ],
+)
+def test_a_named_device_needs_no_ledger(repo, services, expected):
+    assert found(repo, deployment(services)) == expected
+
+
+@pytest.mark.parametrize(("swap", "expected"), [("true", []), ("false", LIKELY_OVER)])
+def test_llama_swap_groups(repo, swap, expected):
+    model = "{cmd: 'vllm serve org/m --port ${PORT} --gpu-memory-utilization 0.6', env: [CUDA_VISIBLE_DEVICES=0]}"
+    config = f"models:\n  a: {model}\n  b: {model}\ngroups:\n  both: {{swap: {swap}, members: [a, b]}}\n"
+    assert found(repo, {"llama-swap.yaml": config}) == expected
+
+
+def test_fixes_name_their_server(repo):
+    expected = {"a.gpu_memory_utilization": "0.3", "b.gpu_memory_utilization": "0.4"}
+    assert fixes(repo, deployment({"a": share(0.6, gpus=[0]), "b": share(0.7, gpus=[0])})) == expected
+
+
+def test_a_tenant_without_a_share_is_noted(repo):
+    (note,) = notes(repo, on_card({"a": share(0.6), "b": llama()}))
+    assert "b is not counted on card0" in note["message"]
+
+
+@pytest.mark.parametrize(("memory", "expected"), [("120 GiB", LIKELY_OVER), ("96 GiB", [])])
+def test_a_large_card_of_the_size_of_ram_is_unified(repo, memory, expected):
+    host = {"ram": memory, "gpus": {"card0": {"memory": memory, "runs": ["llm"]}}}
+    assert found(repo, deployment(share(0.9, flags="--kv-offloading-size 30"), host=host)) == expected

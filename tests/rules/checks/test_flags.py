@@ -1,0 +1,37 @@
+import pytest
+from check_samples import DENSE, deployment, found, llama, service, sglang, vllm
+
+REFUSED = ["error flags-conflict"]
+OLD_LLAMA = "ghcr.io/ggml-org/llama.cpp:server-b5590"
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "expected"),
+    [
+        (vllm("--long-prefill-token-threshold 40000"), DENSE, REFUSED),
+        (vllm("--long-prefill-token-threshold 4000"), DENSE, []),
+        (vllm("--max-num-seqs 4 --max-num-active-seqs 8", "0.31.0"), None, REFUSED),
+        (vllm("-dp 2 -dpl 4"), None, REFUSED),
+        (vllm("-dp 4 -dpl 2"), None, []),
+        (vllm("--enable-expert-parallel"), DENSE, REFUSED),
+        (vllm("--enable-expert-parallel"), DENSE | {"num_local_experts": 8}, []),
+        (sglang("--page-size 64 --chunked-prefill-size 1000"), None, REFUSED),
+        (sglang("--page-size 64 --chunked-prefill-size -1"), None, []),
+        (sglang("--enable-hierarchical-cache --disable-radix-cache"), None, REFUSED),
+        (sglang("--enable-hierarchical-cache --hicache-ratio 0.5"), None, REFUSED),
+        (sglang("--enable-hierarchical-cache --hicache-ratio 0.5", "1.0.1"), None, []),
+        (sglang("--tp-size 2 --nnodes 2 --node-rank 2"), None, ["warning flags-conflict"]),
+        (llama("-fa off -ctv q8_0"), None, REFUSED),
+        (llama("-ctv q8_0", env={"LLAMA_ARG_FLASH_ATTN": "0"}), None, REFUSED),
+        (llama("-fa off -ctk q8_0"), None, []),
+        (llama("-ctv q8_0"), None, []),
+        (service(OLD_LLAMA, "-m /m.gguf -ctv q8_0"), None, REFUSED),
+        (service(OLD_LLAMA, "-m /m.gguf -ctv q8_0 -fa"), None, []),
+        (llama("-ctk q4_0"), DENSE | {"head_dim": 80}, REFUSED),
+        (llama("-ctk q4_0"), DENSE, []),
+        (llama("-ctk q8_0"), DENSE | {"kv_lora_rank": 512}, ["warning flags-conflict"]),
+        (llama("-np 300"), None, REFUSED),
+    ],
+)
+def test_flags_together(repo, server, model, expected):
+    assert found(repo, deployment(server, model)) == expected

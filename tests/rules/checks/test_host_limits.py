@@ -1,0 +1,92 @@
+import pytest
+from check_samples import LLAMA, LMCACHE, deployment, fixes, found, llama, service, sglang, vllm
+
+LIMIT, LIKELY_LIMIT = ["error host-memory-above-limit"], ["warning host-memory-above-limit"]
+RAM = ["error host-memory-above-ram"]
+SHM, MEMLOCK = ["warning shm-too-small"], ["warning memlock-too-low"]
+HOST = {"ram": "64 GiB"}
+
+
+@pytest.mark.parametrize(
+    ("server", "expected"),
+    [
+        (llama("--cache-ram 16384", mem_limit="16g"), LIMIT),
+        (llama("--cache-ram 8192", mem_limit="16g"), []),
+        (llama(mem_limit="4g"), LIKELY_LIMIT),
+        (llama("--embedding", mem_limit="4g"), []),
+        (llama("--cache-ram 0", mem_limit="4g"), []),
+        (llama("--cache-ram -1", mem_limit="64g"), LIKELY_LIMIT),
+        (llama("--cache-ram -1"), []),
+        (vllm("--swap-space 16 -tp 2", "0.6.6", mem_limit="24g"), LIMIT),
+        (vllm("--swap-space 16 -tp 2", "0.11.0", mem_limit="24g"), []),
+        (vllm("-tp 8", "0.6.6", mem_limit="24g"), LIKELY_LIMIT),
+        (vllm("--cpu-offload-gb 16 -tp 2", mem_limit="24g"), LIKELY_LIMIT),
+        (vllm("--kv-offloading-size 16 -tp 2", mem_limit="24g"), []),
+        (sglang("--enable-hierarchical-cache --hicache-size 16 --tp 2", mem_limit="24g"), LIMIT),
+        (vllm("-tp 2", ipc=None), SHM),
+        (vllm("-tp 2", ipc=None, shm_size="64m"), SHM),
+        (vllm("-tp 2", ipc=None, shm_size="1g"), []),
+        (vllm("-tp 2 --nnodes 2", ipc=None), []),
+        (sglang("--tp 2", ipc=None), SHM),
+        (vllm("--kv-offloading-size 16", "0.27.0", ipc=None, shm_size="8g"), ["error shm-too-small"]),
+        (vllm("--kv-offloading-size 16", "0.26.0", ipc=None, shm_size="8g"), []),
+        (vllm("--kv-offloading-size 16", "0.27.0", ipc=None), SHM),
+        (llama("--load-mode mlock"), MEMLOCK),
+        (llama("--load-mode mlock", ulimits={"memlock": 65536}), MEMLOCK),
+        (llama("--load-mode mlock", ulimits={"memlock": -1}), []),
+        (llama("--load-mode mlock", cap_add=["IPC_LOCK"]), []),
+        (vllm("--cpu-offload-gb 8", ulimits={"memlock": 2**26}), []),
+        (vllm("--cpu-offload-gb 8", ulimits={"memlock": 2**26}, devices=["/dev/kfd"]), MEMLOCK),
+    ],
+)
+def test_container_limits(repo, server, expected):
+    assert found(repo, deployment(server)) == expected
+
+
+def test_a_units_limits(repo):
+    unit = "[Service]\nUser=llm\nMemoryMax=8G\nExecStart=/bin/llama-server -m m.gguf --cache-ram 9000 --mlock\n"
+    assert found(repo, {"llm.service": unit}) == LIMIT + MEMLOCK
+
+
+def test_a_host_process_has_the_hosts_shm(repo):
+    assert found(repo, {"run.sh": "vllm serve org/m -tp 2\n"}) == []
+
+
+@pytest.mark.parametrize(
+    ("services", "more", "expected"),
+    [
+        (vllm("--swap-space 24 -tp 2", "0.11.0"), {}, RAM),
+        (vllm("--swap-space 22 -tp 2", "0.11.0"), {}, []),
+        (vllm("--kv-offloading-size 40"), {}, []),
+        (vllm("--kv-offloading-size 40", replicas=2), {}, RAM),
+        ({"a": vllm("--kv-offloading-size 40"), "b": llama("--cache-ram 30000")}, {}, RAM),
+        ({"a": vllm("--kv-offloading-size 60"), "b": llama()}, {}, ["warning host-memory-above-ram"]),
+        ({"a": vllm("--kv-offloading-size 40"), "b": llama("--cache-ram 30000", replicas=0)}, {}, []),
+        ({"a": vllm("--kv-offloading-size 40"), "b": llama("--cache-ram 30000")}, {"day": ["a"], "night": ["b"]}, []),
+    ],
+)
+def test_host_ram(repo, services, more, expected):
+    assert found(repo, deployment(services, host=HOST, scenarios=more)) == expected
+
+
+def test_a_fix_lowers_the_cache_and_never_the_ranks(repo):
+    server = vllm(f"-tp 4 {LMCACHE}", env={"LMCACHE_MAX_LOCAL_CPU_SIZE": "20"})
+    assert fixes(repo, deployment(server, host=HOST)) == {"LMCACHE_MAX_LOCAL_CPU_SIZE": "15"}
+
+
+def test_a_comment_waives_it(repo):
+    files = {
+        "compose.yaml": f"""
+            services:
+              llm:
+                image: {LLAMA}
+                command: -m /m.gguf --cache-ram 9000
+                # pinledger: waive host-memory-above-limit because one short prompt is ever sent
+                mem_limit: 8g
+            """
+    }
+    assert found(repo, files) == []
+
+
+def test_ollama_has_no_terms(repo):
+    assert found(repo, deployment(service("ollama/ollama", "serve", mem_limit="1g"), host=HOST)) == []

@@ -1,0 +1,60 @@
+"""The log lines here are composed."""
+
+import pytest
+from check_samples import DENSE, deployment, fixes, found, sglang, vllm
+
+ABOVE = ["error window-above-pool"]
+SGLANG_LINE = (
+    "max_total_num_tokens={}, chunked_prefill_size=8192, max_prefill_tokens=16384, max_running_requests=48, "
+    "context_len=32768"
+)
+TOO_LARGE = (
+    "ValueError: To serve at least one request with the model's max seq len (32768), (4.00 GiB KV cache is needed, "
+    "which is larger than the available KV cache memory (2.10 GiB)."
+)
+
+
+def observed(repo, server, log):
+    repo.write(deployment(server, facts={})).run("observe", "llm", stdin=log + "\n")
+    return found(repo, {})
+
+
+@pytest.mark.parametrize(
+    ("server", "log", "expected"),
+    [
+        (vllm("--max-model-len 32768"), "Maximum concurrency for 32,768 tokens per request: 0.99x", ABOVE),
+        (vllm("--max-model-len 32768"), "Maximum concurrency for 32,768 tokens per request: 1.00x", []),
+        (vllm("--max-model-len 32768"), TOO_LARGE, ABOVE),
+        (vllm(), "ValueError: No available memory for the cache blocks.", ["error boot-failed"]),
+        (sglang("--context-length 32768"), SGLANG_LINE.format(20000), ["warning window-above-pool"]),
+        (sglang("--context-length 32768"), SGLANG_LINE.format(40000), []),
+    ],
+)
+def test_observed_boots(repo, server, log, expected):
+    assert observed(repo, server, log) == expected
+
+
+def test_a_stale_reading_is_not_held_against_the_new_window(repo):
+    assert observed(repo, vllm("--max-model-len 32768"), TOO_LARGE) == ABOVE
+    assert repo.edit("compose.yaml", "32768", "16384").findings() == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "model", "expected"),
+    [
+        ("--kv-cache-memory-bytes 4G", DENSE, []),
+        ("--kv-cache-memory-bytes 4g", DENSE, ABOVE),
+        ("--kv-cache-memory-bytes 2G --kv-cache-dtype fp8", DENSE, []),
+        ("--kv-cache-memory-bytes 2G -tp 2", DENSE, []),
+        ("--kv-cache-memory-bytes 256M -tp 16", DENSE, ABOVE),
+        ("--kv-cache-memory-bytes 1G", DENSE | {"sliding_window": 4096}, []),
+        ("--kv-cache-memory-bytes 1G", DENSE | {"model_type": "qwen3_next"}, []),
+    ],
+)
+def test_a_fixed_cache_holds_one_request(repo, flags, model, expected):
+    assert found(repo, deployment(vllm(flags), model)) == expected
+
+
+def test_sglang_caps_its_pool(repo):
+    files = deployment(sglang("--context-length 32768 --max-total-tokens 16384"))
+    assert fixes(repo, files) == {"context_length": "16384", "max_total_tokens": "32768"}

@@ -1,0 +1,75 @@
+import pytest
+from check_samples import DENSE, deployment, fixes, found, sglang, vllm
+
+UNEVEN = ["error ranks-do-not-divide"]
+TOO_MANY, LIKELY_TOO_MANY = ["error ranks-above-gpus"], ["warning ranks-above-gpus"]
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "expected"),
+    [
+        (vllm("-tp 3"), DENSE, UNEVEN),
+        (vllm("-tp 16"), DENSE, []),
+        (vllm("-pp 3"), DENSE, []),
+        (vllm("-tp 3"), {"text_config": DENSE, "vision_config": {"num_attention_heads": 12}}, UNEVEN),
+        (vllm("-tp 5"), DENSE | {"num_attention_heads": 40}, UNEVEN),
+        (vllm("-tp 5"), DENSE | {"num_attention_heads": 40, "kv_lora_rank": 512}, []),
+        (vllm("-tp 4 -dcp 3"), None, UNEVEN),
+        (vllm("-tp 8 -dcp 2"), DENSE, UNEVEN),
+        (vllm("-tp 16 -dcp 2"), DENSE, []),
+        (vllm("-tp 8 -dcp 2"), DENSE | {"kv_lora_rank": 512}, []),
+        (sglang("--tp 3"), DENSE, UNEVEN),
+        (sglang("--tp 6 --dp 3 --enable-dp-attention"), DENSE, []),
+        (sglang("--tp 8 --dp 3 --enable-dp-attention"), None, UNEVEN),
+        (sglang("--tp 8 --nnodes 3"), None, UNEVEN),
+    ],
+)
+def test_division(repo, server, model, expected):
+    assert found(repo, deployment(server, model)) == expected
+
+
+@pytest.mark.parametrize(
+    ("server", "expected"),
+    [
+        (vllm("-tp 2 -pp 2", gpus=[0, 1]), TOO_MANY),
+        (vllm("-dp 4", gpus=[0, 1]), TOO_MANY),
+        (vllm("-dp 4 -dpl 2", gpus=[0, 1]), []),
+        (vllm("-tp 2", gpus=["0,1"]), []),
+        (vllm("-tp 4 --nnodes 2", gpus=[0, 1]), []),
+        (vllm("-tp 8 --nnodes 2", gpus=[0, 1]), TOO_MANY),
+        (vllm("-tp 2 -dp 2 --nnodes 2", gpus=[0, 1]), []),
+        (vllm("-tp 4 --distributed-executor-backend ray", gpus=[0]), []),
+        (vllm("-tp 4", "0.12.0", gpus=[0]), LIKELY_TOO_MANY),
+        (vllm("-tp 4", "0.12.0", gpus=[0], env={"RAY_ADDRESS": "head:6379"}), []),
+        (vllm("-tp 2", gpus=[0], privileged=True), LIKELY_TOO_MANY),
+        (vllm("-tp 2", gpus=[0, 1], env={"CUDA_VISIBLE_DEVICES": "0"}), TOO_MANY),
+        (vllm(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "1"}), LIKELY_TOO_MANY),
+        (vllm(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "0"}), []),
+        (vllm(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "1", "VLLM_WSL2_ENABLE_PIN_MEMORY": "1"}, version="0.26.0"), []),
+        (sglang("--tp 2 --dp 2", gpus=[0, 1]), TOO_MANY),
+        (sglang("--tp 2 --dp 2 --enable-dp-attention", gpus=[0, 1]), []),
+    ],
+)
+def test_gpus(repo, server, expected):
+    assert found(repo, deployment(server)) == expected
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"llm.service": "[Service]\nEnvironment=CUDA_VISIBLE_DEVICES=0\nExecStart=/bin/vllm serve org/m -tp 2\n"},
+        {"run.sh": "CUDA_VISIBLE_DEVICES=0 vllm serve org/m -tp 2\n"},
+        {"run.sh": "docker run --gpus device=0 --ipc host vllm/vllm-openai:v0.22.0 org/m -tp 2\n"},
+    ],
+)
+def test_gpus_in_other_formats(repo, files):
+    assert repo.write(files).rules() == ["ranks-above-gpus"]
+
+
+def test_the_ledgers_cards_count_where_the_container_takes_all(repo):
+    host = {"gpus": {"card0": {"memory": "24 GiB", "runs": ["llm"]}}}
+    assert found(repo, deployment(vllm("-tp 2"), host=host)) == LIKELY_TOO_MANY
+
+
+def test_a_fix_suits_the_heads_and_the_gpus(repo):
+    assert fixes(repo, deployment(vllm("-tp 7", gpus=range(7)), DENSE)) == {"tensor_parallel_size": "4"}
