@@ -52,6 +52,7 @@ def evaluator():
         ("lookup(rows, 3072)", "unknown"),
         ("1 / (0 .. 1)", "unknown"),
         ("unresolved * 0", "unknown"),
+        ("max(unmeasured * 1 MiB, 0)", "unknown"),
         ("1 / 300000", "0.000003"),
     ],
 )

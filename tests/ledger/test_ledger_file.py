@@ -151,3 +151,18 @@ def test_the_editors_schema_accepts_our_ledgers_and_no_misspelt_key(path):
     ledger = json.loads(json.dumps(yaml.safe_load(path.read_text())))
     validator.validate(ledger)
     assert not validator.is_valid({**ledger, "gaurds": {}})
+
+
+def test_a_fix_clears_the_whole_range_of_a_fact(repo):
+    text = HEAD + "facts:\n  cache: 10 .. 19 GiB\nguards:\n  g: svc.POOL_MIB <= cache\n"
+    assert only(repo, text, "POOL_MIB=20000")["fixes"] == [{"knob": "POOL_MIB", "value": "10240"}]
+
+
+def test_a_fix_takes_as_many_decimals_as_an_equality_needs(repo):
+    text = HEAD + "guards:\n  g: abs(svc.UTIL - 14336 / 32607) <= 0.0001\n"
+    assert only(repo, text, "UTIL=0.51")["fixes"] == [{"knob": "UTIL", "value": "0.4397"}]
+
+
+def test_a_misnamed_ledger_is_never_passed_over(repo):
+    repo.write({"ledger.yaml": "version: 1\nguards: {g: 1 < 2}\n", "b/ledger.yml": "version: 1\nguards: {g: 1 > 2}\n"})
+    assert (repo.rules(), repo.run("check").code) == (["ledger-not-read"], 1)

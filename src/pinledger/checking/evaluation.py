@@ -15,7 +15,7 @@ from pinledger.ledger.entries import ALREADY_REPORTED
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import side_file
-from pinledger.ledger.pins import parse_pins
+from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
 from pinledger.readers.workspace import Workspace
 from pinledger.rules.checks import check_servers
 from pinledger.rules.loading import apply_rules
@@ -113,7 +113,8 @@ def _pinned_inputs(ledger: Ledger) -> dict[str, str]:
         record = parse_pins(ledger.workspace.file(side_file(ledger.path, "pins")))
     except InputError:
         return {}
-    return {**record.get("knobs", {}), **record.get("facts", {})}
+    pinned = {**record.get("knobs", {}), **record.get("facts", {})}
+    return {name: text.removesuffix(DEFAULT_MARK).partition(", under ")[0] for name, text in pinned.items()}
 
 
 def _gather_findings(evaluation: Evaluation) -> None:

@@ -10,11 +10,12 @@ from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.recording import summarise
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.explanation import Budget, Term, budget, definition, shown, tree
+from pinledger.core.findings import Fix
 from pinledger.core.formulas import Formula, Input, Name, Named
 from pinledger.core.guards import Outcome, deciding_comparison
 from pinledger.core.parsing import parse_formula
 from pinledger.core.quantities import Number, Quantity
-from pinledger.core.solver import headroom, is_moved_by
+from pinledger.core.solver import headroom, is_moved_by, suggest
 from pinledger.core.values import FormulaError
 
 
@@ -43,7 +44,9 @@ class Explanation:
     moves: dict[str, str] = field(default_factory=dict)
     """For a knob or a fact, the values that rest on it."""
     stops: list[Stop] | None = None
-    """For a knob that can be turned."""
+    """For a knob that can be turned, while its guards hold."""
+    fixes: list[Fix] | None = None
+    """For one whose guards fail."""
 
 
 def subjects(evaluation: Evaluation, name: str) -> list[Outcome | Formula]:
@@ -94,7 +97,11 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
         ):
             explanation.moves[name] = shown(value, evaluator)
     explanation.guards = [_line(o, evaluator, False) for o in outcomes if is_moved_by(o.guard, leaf, evaluator)]
-    if leaf.dial is not None and isinstance(leaf.value, Quantity):
+    failing = [o.guard for o in outcomes if o.verdict == "fails" and is_moved_by(o.guard, leaf, evaluator)]
+    if leaf.dial is not None and failing:
+        mended = suggest(leaf, failing, outcomes, evaluator)
+        explanation.fixes = [mended.fix] if mended else []
+    elif leaf.dial is not None and isinstance(leaf.value, Quantity):
         ends = {upwards: headroom(leaf, outcomes, evaluator, upwards) for upwards in (False, True)}
         explanation.stops = [Stop(upwards, _setting(leaf, end[0]), end[1].id) for upwards, end in ends.items() if end]
     return explanation

@@ -10,7 +10,7 @@ from pinledger.core.formulas import Input
 from pinledger.core.guards import Outcome
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
-from pinledger.ledger.pins import SECTIONS
+from pinledger.ledger.pins import DEFAULT_MARK, SECTIONS
 
 
 def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerReport:
@@ -26,9 +26,7 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
             ValueReport(text, value.low, value.high) if isinstance(value, Quantity) and is_figure else ValueReport(text)
         )
         if isinstance(node, Input):
-            record[f"{node.kind}s"][name] = (
-                f"{text} (the engine's default)" if node.origin == "engine-default" else text
-            )
+            record[f"{node.kind}s"][name] = text + DEFAULT_MARK if node.origin == "engine-default" else text
         else:
             record["values"][name], record["formulas"][name] = text, str(node.formula)
     for name, fact in ledger.spec.facts.items():

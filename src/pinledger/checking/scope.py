@@ -24,7 +24,7 @@ PINS_ORPHANED = Rule(
 )
 STRAY_FILE = Rule(
     "ledger-not-read",
-    "warning",
+    "error",
     "A file looks like a ledger or its observations, but its name keeps it from being read.",
     "name a ledger `ledger.yaml` or `NAME.ledger.yaml`",
 )
@@ -74,7 +74,10 @@ def _orphan(path: str, owner: str) -> Finding:
     if path.endswith(".pins.yaml"):
         return PINS_ORPHANED.at(File(path, "").start, f"there is no {owner} for this pin file")
     return STRAY_FILE.at(
-        File(path, "").start, f"there is no {owner} for these observations", "restore it, or remove them"
+        File(path, "").start,
+        f"there is no {owner} for these observations",
+        "restore it, or remove them",
+        severity="warning",
     )
 
 

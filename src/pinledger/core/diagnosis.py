@@ -148,6 +148,6 @@ def _term(part: Formula, evaluator: Evaluator) -> str:
     node, figure = definition(part, evaluator), shown(part, evaluator)
     if isinstance(part, Constant):
         return figure
-    is_product = isinstance(node, Operation) and node.operator == "*"
-    name = f"({part})" if isinstance(part, Operation) else str(part)
-    return f"{name} {figure}" + (f" ({filled_in(part, evaluator)})" if is_product else "")
+    name = "" if isinstance(part, Operation) else f"{part} "
+    is_worked = not name or (isinstance(node, Operation) and node.operator == "*")
+    return name + figure + (f" ({filled_in(part, evaluator)})" if is_worked else "")

@@ -13,8 +13,8 @@ from pinledger.core.quantities import Number, Quantity, describe_dimension, exac
 from pinledger.core.source import Span
 from pinledger.core.values import INVALID_FORMULA, FormulaError, Judgement, Table, Unknown, Value, show
 
-Setting = tuple[Number, Number] | str
-"""What a knob is turned to: a range in its dial's unit, or a word."""
+Setting = tuple[Number, Number] | str | Quantity
+"""What an input is turned to: a range in its dial's unit, or a value as it stands."""
 Resolver = Callable[[Name], Formula]
 """Gives the same object each time for one name. Raises FormulaError or InputError for a name that it lacks."""
 
@@ -104,7 +104,7 @@ class Evaluator:
             unit = leaf.value.unit if isinstance(leaf.value, Quantity) else None
             return Unknown(f"{leaf} holds only under the present knobs", "", unit, leaf.kind == "observation")
         setting = settings.get(leaf.key)
-        if setting is None or isinstance(setting, str):
+        if setting is None or isinstance(setting, str | Quantity):
             return leaf.value if setting is None else setting
         if leaf.dial is None:
             return Unknown(f"{leaf} would change too")
@@ -163,9 +163,13 @@ class Evaluator:
             if not isinstance(value, Quantity | Unknown):
                 raise self._not_a_number(operand, value)
         # Stand-ins of the right unit let a unit mistake show before the figure is measured.
-        units = [value.unit for value in values if isinstance(value, Quantity | Unknown) and value.unit is not None]
+        stand_ins = [
+            value if isinstance(value, Quantity) else Quantity(1, 1, value.unit)
+            for value in values
+            if isinstance(value, Quantity | Unknown) and value.unit is not None
+        ]
         calculate = arithmetic.OPERATORS[operation.operator][1]
-        trial = calculate(*[Quantity(1, 1, unit) for unit in units]) if len(units) == len(values) else None
+        trial = calculate(*stand_ins) if len(stand_ins) == len(values) else None
         return replace(_leading(unknowns), unit=trial.unit if isinstance(trial, Quantity) else None)
 
     def _same(self, operation: Operation, left: Value, right: Value) -> bool:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Computed, Formula, Input, Named, Operation, spell_operation
+from pinledger.core.formulas import PRECEDENCE, Computed, Formula, Input, Named, Operation, spell_operation
 from pinledger.core.guards import deciding_comparison, demand_and_limit
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.core.source import Span
-from pinledger.core.values import Judgement, Unknown, Value, show
+from pinledger.core.values import Judgement, Table, Unknown, Value, show
 
 _MOST_TERMS = 24
 _ORIGINS = {"engine-default": "the engine's default", "default": "the default of a variable that is not set"}
@@ -133,10 +133,24 @@ def filled_in(formula: Formula, evaluator: Evaluator) -> str:
     """The definition with figures in place of names, such as `40 * 112 MiB`. Empty for a plain figure."""
 
     def spell(part: Formula) -> str:
-        return spell_operation(part, spell) if isinstance(part, Operation) else shown(part, evaluator)
+        if not isinstance(part, Operation):
+            return str(part) if isinstance(value_or_unknown(part, evaluator), Table) else shown(part, evaluator)
+        taken = _branch_taken(part, evaluator)
+        if taken is None:
+            return spell_operation(part, spell)
+        return f"({spell(taken)})" if isinstance(taken, Operation) and taken.operator in PRECEDENCE else spell(taken)
 
     node = definition(formula, evaluator)
     return spell(node) if isinstance(node, Operation) else ""
+
+
+def _branch_taken(choice: Operation, evaluator: Evaluator) -> Formula | None:
+    if choice.operator != "cases":
+        return None
+    for condition, branch in zip(choice.operands[:-1:2], choice.operands[1::2], strict=False):
+        if (truth := value_or_unknown(condition, evaluator)) is not False:
+            return branch if truth is True else None
+    return choice.operands[-1]
 
 
 def budget(condition: Formula, evaluator: Evaluator) -> Budget | None:

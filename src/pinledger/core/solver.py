@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 from typing import NamedTuple
 
 from pinledger.core import limits
 from pinledger.core.evaluation import Evaluator, Setting
+from pinledger.core.explanation import value_or_unknown
 from pinledger.core.findings import Fix, InputError
 from pinledger.core.formulas import Dial, Input, Operation
 from pinledger.core.guards import Guard, Outcome, slack_of
@@ -26,6 +29,7 @@ Test = Callable[[Setting], bool | None]
 _REACH = 2**20
 """How many times its present value a knob with no maximum is searched to."""
 _MOST_KNOBS = 12
+_MOST_RANGES = 3
 _FAR = 3
 
 
@@ -95,6 +99,7 @@ def is_moved_by(guard: Guard, knob: Input, evaluator: Evaluator) -> bool:
 
 def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence[Guard], evaluator: Evaluator) -> Test:
     key = knob.key
+    corners = {guard: _corners(guard, evaluator) for guard in (*must_hold, *must_not_block)}
 
     def test(setting: Setting) -> bool | None:
         turned = evaluator.turning({key: setting})
@@ -108,7 +113,7 @@ def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence
             if isinstance(value, Unknown):
                 if value.awaits_boot and guard.after_boot and guard not in must_hold:
                     continue
-                if is_one_setting or not value.from_range:
+                if is_one_setting or not value.from_range or _fails_at_a_corner(guard, turned, corners[guard]):
                     return False
                 answer = None
             elif not (value.holds if isinstance(value, Judgement) else value is True):
@@ -116,6 +121,18 @@ def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence
         return answer
 
     return test
+
+
+def _corners(guard: Guard, evaluator: Evaluator) -> list[dict[Hashable, Setting]]:
+    """Each way to put the guard's ranged facts at one of their ends."""
+    ranged = [(leaf.key, leaf.value) for leaf in evaluator.inputs(guard.that) if isinstance(leaf.value, Quantity)]
+    ends = [[(key, Quantity(end, end, v.unit)) for end in (v.low, v.high)] for key, v in ranged if not v.is_exact]
+    return [dict(corner) for corner in product(*ends[:_MOST_RANGES])] if ends else []
+
+
+def _fails_at_a_corner(guard: Guard, turned: Evaluator, corners: list[dict[Hashable, Setting]]) -> bool:
+    """Drops in one step the whole band of settings that a ranged fact leaves unproven."""
+    return any(value_or_unknown(guard.that, turned.turning(corner)) is False for corner in corners)
 
 
 def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Suggestion | None:
@@ -126,7 +143,13 @@ def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Sugge
         if not holding:
             return None
         return Suggestion(knob, dial, min(holding, key=lambda choice: _distance(choice, knob, guard, evaluator)))
-    if present is None or (bound := nearest(test, present, dial.grain, *search_range(dial, present))) is None:
+    if present is None:
+        return None
+    bound = nearest(test, present, dial.grain, *search_range(dial, present))
+    if bound is None and dial.grain < 1:  # an equality may need more decimals than are usual
+        dial = replace(dial, grain=Fraction(dial.grain, 100), step=None)
+        bound = nearest(test, present, dial.grain, *search_range(dial, present))
+    if bound is None:
         return None
     stepped = nearest(test, present, dial.step, *search_range(dial, present)) if dial.step else None
     beyond = bound + (dial.grain if bound > present else -dial.grain)

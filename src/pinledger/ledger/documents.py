@@ -12,6 +12,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.formulas import Dial, Formula, Input, Match, Step
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity
+from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.core.values import Table, Unknown, Value
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
@@ -73,6 +74,9 @@ class DocumentEntry(Entry):
             steps = (*self.steps, self._item_name(key) if isinstance(key, int) else key)
             self._below[key] = DocumentEntry(steps, node, self.shape.child(key), self.document, path)
         return self._below[key]
+
+    def key_span(self, key: str) -> Span | None:
+        return self.node.key_spans.get(key) if isinstance(self.node, Mapping) else None
 
     def _item_name(self, index: int) -> Step:
         """By its name where it has one, so that pins do not move when a list is reordered."""

@@ -52,6 +52,10 @@ class Entry(ABC):
         """Its value as typed, for joins and selectors. None for a collection, and for what cannot be known."""
         return None
 
+    def key_span(self, key: str) -> Span | None:
+        """Where one of its keys is written, if that is known."""
+        return None
+
     def items(self) -> list[Entry]:
         return [entry for key in self.keys() if (entry := self.get(key)) is not None]
 
@@ -70,9 +74,9 @@ class Entry(ABC):
         entry = self.get(step)
         if entry is None and strict:
             known = [str(key) for key in self.keys()]
-            close = self.get(match) if (match := nearest(str(step), known, cutoff=0.8)) else None
+            match = nearest(str(step), known, cutoff=0.8)
             message = f"{self.name} has no {'item' if isinstance(step, int) else 'key'} {step}"
-            raise UnknownNameError(message, did_you_mean(str(step), known), close.span if close else None)
+            raise UnknownNameError(message, did_you_mean(str(step), known), self.key_span(match) if match else None)
         return [] if entry is None else [entry]
 
     def _matching(self, step: Match, strict: bool) -> list[Entry]:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinledger.core.findings import Label, did_you_mean
+from pinledger.core.findings import Label, did_you_mean, nearest
 from pinledger.core.formulas import Constant, Formula, Input, Match, Name, Operation, spell_path
 from pinledger.core.guards import Guard
 from pinledger.core.source import Span
@@ -17,6 +17,8 @@ from pinledger.ledger.facts import formula_at
 from pinledger.ledger.ledger import UNKNOWN_NAME, Ledger
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.readers.workspace import relative_to
+
+_MOST_COMPARED = 500
 
 Bound = dict[str, Entry]
 """The entries that a link's own names stand for."""
@@ -131,10 +133,11 @@ class _Link:
         else:
             summary = f"{entry.name} has no partner whose {spell_path(partner_key.steps[1:])} is {key}"
             span = self.entry_for(own_key, {self.own_name: entry}).span
-        hint = did_you_mean(key, known) if key is not None and len(known) < 2000 else ""
+        meant = nearest(key, known[:_MOST_COMPARED], cutoff=0.9) if key is not None else None
         remedy = "add the partner, or leave the entry out with `where:`"
         verdict = Input(
-            f"{entry.name} has a partner", Judgement(False, summary, [hint] if "?" in hint else [], span=span)
+            f"{entry.name} has a partner",
+            Judgement(False, summary, [f"did you mean {meant}?"] if meant else [], span=span),
         )
         return Guard(f"{self.id}/{_label(entry)}", verdict, self.span, remedy=remedy)
 

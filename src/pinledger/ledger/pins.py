@@ -13,6 +13,8 @@ from pinledger.readers.formats import read_document
 FORMAT_VERSION = 1
 SECTIONS = ("knobs", "facts", "observations", "values", "guards", "formulas", "conditions", "waivers")
 
+DEFAULT_MARK = " (the engine's default)"
+
 Record = dict[str, dict[str, str]]
 """Each section's lines, by name. `formulas` defines the values, and `conditions` the guards."""
 

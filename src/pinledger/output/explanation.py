@@ -13,6 +13,7 @@ from pinledger.core.secrets import mask
 from pinledger.output.bars import bar_lines
 from pinledger.output.json import number, place
 from pinledger.output.style import Style, printable, safe
+from pinledger.output.text import fix_text
 
 
 def explanation_text(explanation: Explanation, style: Style) -> str:
@@ -31,6 +32,8 @@ def explanation_text(explanation: Explanation, style: Style) -> str:
         blocks += [bar_lines(line.budget, style) for line in explanation.guards if line.budget]
         if not explanation.guards:
             blocks.append(["no guard rests on it"])
+        elif explanation.fixes is not None:
+            blocks.append([f"fix: {safe(fix_text(fix))}" for fix in explanation.fixes] or ["it cannot mend this alone"])
         elif explanation.stops is not None:
             ends = {stop.upwards: f"to {stop.setting}, then {stop.guard} blocks" for stop in explanation.stops}
             reach = {
@@ -89,6 +92,7 @@ def explanation_data(explanation: Explanation, style: Style) -> dict[str, Any]:
         "guards": {line.id: {"text": mask(line.summary)} for line in explanation.guards},
         "moves": explanation.moves,
         "reach": reach,
+        "fixes": [{"knob": fix.knob, "value": fix.value} for fix in explanation.fixes or ()],
     }
 
 
