@@ -265,3 +265,8 @@ def test_a_neighbours_old_error_does_not_stand_in_the_way(repo):
     repo.write({"compose.yaml": TWO_SERVERS.replace("seqs 8", "seqs many")})
     assert repo.run("set", "a.slots=2").code == 0
     assert repo.run("set", "b.window=2048").code == 1
+
+
+def test_a_source_that_cannot_be_read_is_named_as_the_cause(repo):
+    (repo.copy_env("archon").root / ENV).unlink()
+    assert "service.env does not exist" in refusal(repo, "HOST_POOL_MIB=1")["message"]

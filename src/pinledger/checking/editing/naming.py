@@ -14,7 +14,7 @@ from pinledger.core.formulas import Formula, Input, Name
 from pinledger.core.parsing import parse_formula
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.core.values import FormulaError, Table
+from pinledger.core.values import FormulaError, Table, Unknown
 
 NOT_SETTABLE = Rule(
     "knob-not-settable",
@@ -120,6 +120,11 @@ def _knob(name: str, formula: Formula, deployment: Deployment) -> Knob:
     text = typed_text(leaf)
     if text is not None and text.editable is not None:
         return Knob(address, name, text.editable)
+    errors = [finding for finding in deployment.findings if finding.severity == "error" and finding.guard is None]
+    if text is None and isinstance(leaf.value, Unknown) and leaf.value.reported and errors:
+        cause = errors[0]
+        refusal = NOT_SETTABLE.at(cause.span, f"{name} cannot be read: {cause.message}", cause.remedy)
+        return Knob(address, name, leaf.span, refusal)
     why, remedy = _why_not(leaf, shown(leaf, evaluator))
     return Knob(address, name, leaf.span, NOT_SETTABLE.at(leaf.span, f"{name} {why}", remedy))
 
