@@ -28,6 +28,7 @@ def read(text, path="cmdline"):
         ('GRUB_CMDLINE_LINUX="ttm.pages_limit=100"\n#GRUB_CMDLINE_LINUX="ttm.pages_limit=5"\n', LIMIT),
         ('N=50\nGRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX ttm.pages_limit=$((N * 2))"\n', LIMIT),
         ("GRUB_DISTRIBUTOR=`lsb_release -i -s || echo Debian`\nGRUB_CMDLINE_LINUX=ttm.pages_limit=100\n", LIMIT),
+        ('grub_cmdline_linux="ttm.pages_limit=100"\n', {}),
         ("", {}),
     ],
 )
@@ -49,9 +50,10 @@ def test_a_computed_value_is_unknown():
     [
         'GRUB_CMDLINE_LINUX="ttm.pages_limit=1\n',
         "GRUB_CMDLINE_LINUX=quiet ttm.pages_limit=1\n",
+        "# limits\roptions ttm pages_limit=1\r",
         "a " * 2 * KERNEL_WORDS,
     ],
-    ids=["open quote", "no quotes", "too many"],
+    ids=["open quote", "no quotes", "carriage returns", "too many"],
 )
 def test_refusals(text):
     with pytest.raises(InputError):

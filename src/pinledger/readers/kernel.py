@@ -13,16 +13,17 @@ from pinledger.core import limits
 from pinledger.core.findings import InputError
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.readers.document import Mapping, Scalar
+from pinledger.readers.document import SYNTAX, Mapping, Scalar
 
 _TTM = {"pages_limit": "pages", "page_pool_size": "pages", "dma32_pages_limit": "pages"}
 PARAMETER_UNITS = {"ttm": _TTM, "amdttm": _TTM, "amdgpu": {"gttsize": "MiB"}}
 KERNEL_WORDS = 10_000
 
 _GRUB_VARIABLES = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
-_GRUB = re.compile(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE)
+_GRUB = re.compile(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE | re.IGNORECASE)
 _OPTIONS = re.compile(r"^[ \t]*options[ \t]+([^\s\\]+)((?:\\\r?\n|[^\n])*+)", re.MULTILINE)
 _WORD = re.compile(r'(?<!\S)#[^\n]*|((?:"[^"\n]*"?|[^\s"\\]|\\(?!\r?\n))++)')
+_LONE_RETURN = re.compile(r"\r[^\r\n]")
 _NOT_DECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
 
 
@@ -32,6 +33,9 @@ def is_modprobe(file: File) -> bool:
 
 def read_kernel(file: File) -> Mapping:
     """Raises InputError."""
+    if lone := _LONE_RETURN.search(file.text):
+        message = "lines end in a carriage return alone, which GRUB and modprobe do not take for a line end"
+        raise SYNTAX.error(Span(file, *lone.span()), message, "save the file with LF line ends")
     root = Mapping({}, {}, file.start)
     for count, (module, word) in enumerate(_parameters(file)):
         if count > KERNEL_WORDS:

@@ -90,3 +90,18 @@ def test_a_comment_waives_it(repo):
 
 def test_ollama_has_no_terms(repo):
     assert found(repo, deployment(service("ollama/ollama", "serve", mem_limit="1g"), host=HOST)) == []
+
+
+@pytest.mark.parametrize(
+    ("resources", "expected"),
+    [
+        ("requests: {memory: 16Gi}", LIKELY_LIMIT),
+        ("requests: {memory: 40Gi}", []),
+        ("requests: {memory: 16Gi}, limits: {memory: 48Gi}", []),
+        ("limits: {memory: 42G}", LIMIT),
+    ],
+)
+def test_a_pods_resources(repo, resources, expected):
+    container = f"{{name: llm, image: '{LLAMA}', args: [-m, m.gguf, -cram, '40960'], resources: {{{resources}}}}}"
+    pod = f"apiVersion: v1\nkind: Pod\nmetadata: {{name: llm}}\nspec:\n  containers: [{container}]\n"
+    assert found(repo, {"llm.yaml": pod}) == expected

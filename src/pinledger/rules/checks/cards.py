@@ -139,6 +139,10 @@ def _devices(checks: Checklist, server: Server) -> list[str]:
     return devices[: int(checks.number(local_ranks(server)) or 0)]
 
 
+def _is_menu(shares: dict[ServerEntry, Input]) -> bool:
+    return sum(figure(share) or 0 for entry, share in shares.items() if not entry.server.launch.swap_group) > _MENU
+
+
 def _named_devices(checks: Checklist, company: Company) -> None:
     by_device: dict[tuple[str, str], dict[ServerEntry, Input]] = {}
     for entry in company.members:
@@ -146,7 +150,7 @@ def _named_devices(checks: Checklist, company: Company) -> None:
         if share is not None and figure(share) is not None and not is_given(server, "kv_cache_memory_bytes"):
             for device in _devices(checks, server):
                 by_device.setdefault((server.path, device), {})[entry] = share
-    menus = {path for (path, _), shares in by_device.items() if sum(figure(s) or 0 for s in shares.values()) > _MENU}
+    menus = {path for (path, _), shares in by_device.items() if _is_menu(shares)}
     for (path, device), shares in by_device.items():
         last = [*shares][-1]
         if len(shares) == 1 and replicas(last) == 1:

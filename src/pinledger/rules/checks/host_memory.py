@@ -67,6 +67,8 @@ def check_container_memory(checks: Checklist, entry: ServerEntry) -> None:
     if entry.host_memory.terms:
         if container.memory_limit is not None:
             _against_limit(checks, entry, container.memory_limit)
+        elif container.memory_request is not None and entry.server.launch.runtime == "kubernetes":
+            _against_request(checks, entry, container.memory_request)
         _note_gaps(checks, entry)
     has_own_shm = container.image is not None and container.shm in ("default", "sized")
     if has_own_shm and (entry.host_memory.terms or has_several_ranks(entry.server)):
@@ -83,6 +85,13 @@ def _against_limit(checks: Checklist, entry: ServerEntry, limit: Input) -> None:
     if cache is not None and (figure(cache.knob) or 0) < 0:
         message = "the prompt cache has no limit, so it grows until the container's limit ends the server"
         checks.report(ABOVE_LIMIT.at(cache.knob.span, message, "give --cache-ram a size", severity="warning"), entry)
+
+
+def _against_request(checks: Checklist, entry: ServerEntry, request: Input) -> None:
+    if terms := known_terms(checks, entry, lambda term: term.is_certain):
+        message = f"{_subject(terms, 'error')} {{left}} of host memory, and the pod is placed by a request of {{right}}"
+        remedy = "lower them, or raise the request: a pod above its request is among the first to be evicted"
+        checks.require(Check(ABOVE_LIMIT, total(t.size for t in terms) <= request, message, entry, remedy, "warning"))
 
 
 def _subject(terms: list[Term], severity: Severity) -> str:

@@ -33,7 +33,6 @@ _MENTION = re.compile(
     r"#.*|^[ \t]*options\b.*|\b(ttm|amdttm|amdgpu)[. \t](pages_limit|page_pool_size|gttsize)(?==)", re.MULTILINE
 )
 _PLAUSIBLE = {"pages": (_GIB + 1, 4096 * _GIB), "MiB": (256 * 2**20, 4096 * _GIB)}
-_MOST_NAMES = 200
 
 
 def misplaced(root: Mapping) -> Iterator[Finding]:
@@ -44,7 +43,7 @@ def misplaced(root: Mapping) -> Iterator[Finding]:
         for key, value in node.entries.items()
         if isinstance(value, Scalar) and key not in PARAMETER_UNITS.get(module, ())
     ]
-    for module, key, span in named[:_MOST_NAMES]:
+    for module, key, span in named:
         if (meant := _meant(module, key)) is not None:
             owner = module if meant in PARAMETER_UNITS.get(module, ()) else _MODULE_OF[meant]
             typed = f"{module} has no parameter {key}" if module else f"{key} names no module"
