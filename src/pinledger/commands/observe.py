@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from pinledger.checking.evaluation import Evaluation, evaluate
-from pinledger.checking.recording import summarise
+from pinledger.checking.pinning import pin_finding
+from pinledger.checking.recording import ledger_report, summarise
 from pinledger.checking.writing import in_style_of, write_all
 from pinledger.commands.context import USAGE, Answer, Context
 from pinledger.core.findings import InputError, did_you_mean
@@ -54,7 +55,7 @@ def run(context: Context) -> Answer:
     write_all(context.tree, writes)
 
     written = context.style.path(observations.path)
-    body = [*_what_was_recorded(name, taken, written), *_what_it_does(before, after, name)]
+    body = [*_what_was_recorded(name, taken, written), *_what_it_does(before, after, name), *_what_is_next(after)]
     return context.answer(
         taken.findings,
         "\n".join(body),
@@ -128,15 +129,17 @@ def _what_it_does(before: Evaluation, after: Evaluation, name: str) -> list[str]
         guard = outcome.guard
         inputs = after.ledger.evaluator.inputs(guard.that)
         if any(leaf.kind == "observation" and leaf.name.startswith(f"{name}.") for leaf in inputs):
-            moved = f" (was {was[guard.id]})" if was.get(guard.id, outcome.verdict) != outcome.verdict else ""
+            moved = f" (before: {was[guard.id]})" if was.get(guard.id, outcome.verdict) != outcome.verdict else ""
             why = f": {outcome.gap.reason}" if outcome.gap else ""
             lines.append(safe(f"  {guard.id}: {summarise(outcome)}{moved}{why}"))
-    errors = sum(finding.severity == "error" for finding in after.findings)
-    if errors:
-        advice = f"`pinledger check` now has {counted(errors, 'error')} to show"
-    else:
-        advice = "run `pinledger update` to bring the pins up to date"
-    return ["guards:", *lines, advice] if lines else ["no guard of the ledger uses these readings", advice]
+    return ["guards:", *lines] if lines else ["no guard of the ledger uses these readings"]
+
+
+def _what_is_next(after: Evaluation) -> list[str]:
+    if errors := sum(finding.severity == "error" for finding in after.findings):
+        return [f"`pinledger check` now has {counted(errors, 'error')} to show"]
+    is_outdated = pin_finding(ledger_report(after), after.ledger.workspace) is not None
+    return ["run `pinledger update` to bring the pins up to date"] if is_outdated else []
 
 
 def show_log(context: Context) -> Answer:

@@ -14,7 +14,7 @@ COMPARED = {
     ),
     "sglang": (
         *("model_path", "context_length", "mem_fraction_static", "max_total_tokens", "max_running_requests"),
-        *("tp_size", "pp_size", "dp_size", "kv_cache_dtype", "hicache_size"),
+        *("tp_size", "pp_size", "dp_size", "hicache_size"),
     ),
     "ollama": ("context_length", "num_parallel", "kv_cache_type", "gpu_overhead"),
 }

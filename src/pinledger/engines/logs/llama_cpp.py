@@ -27,7 +27,6 @@ LIBRARY_LINES = [
     LineClass("capped", r"the slot context \((?P<knob_window>[0-9]+)\) exceeds the training context of the model"),
     LineClass("draft", r"loading draft model", stage="aside"),
     LineClass("draft", r"creating MTP draft context", stage="aside"),
-    # "failed to initialize the context" is not among these: fitting prints it in boots that go on to succeed.
     *(
         LineClass("failure", f"(?P<boot_error>{pattern})", choose="first", stage="failure")
         for pattern in (
@@ -35,6 +34,7 @@ LIBRARY_LINES = [
             r"quantized V cache (?:requires|was requested).{0,80}",
             r"[KV] cache type \w+ with block size [0-9]+ does not divide.{0,80}",
             r"does not support different K \(\w+\) and V \(\w+\) cache types",
+            r"failed to initialize the context(?!.*is normal during).{0,120}",
             r"error loading model: .{1,120}",
             r"failed to create context with model",
             r"exiting due to (?:model loading|HTTP server) error",

@@ -40,14 +40,18 @@ def marked_lines(stream: BinaryIO, marks: Collection[str], head: list[Line]) -> 
             whole = [line for raw in text[start:end].split("\n") for line in _messages(raw) if line]
             head += [Line(len(head) + index, line) for index, line in enumerate(whole)]
             head_room -= end - start
-        # A server repeats a few messages with other numbers, so what is left without them is quick to search.
-        distinct = b"\n" + b"\n".join(set(_outline(text).split(b"\n")))
-        present = [mark for mark in needed if outlines[mark] in distinct]
-        places = {place for mark in present for place in _places(text, mark, start, end)}
+        places = {place for mark in _maybe_in(text, outlines) for place in _places(text, mark, start, end)}
         for first, last in sorted(places):
             for line in _messages(text[first:last]):
                 position += 1
                 yield Line(position, line)
+
+
+def _maybe_in(text: str, outlines: dict[str, bytes]) -> list[str]:
+    """A server repeats a few messages with other numbers, so what is left without them is quick to search."""
+    distinct = b"\n" + b"\n".join(set(_outline(text).split(b"\n")))
+    absent = set(bytes(range(256)).translate(None, distinct))
+    return [mark for mark, outline in outlines.items() if absent.isdisjoint(outline) and outline in distinct]
 
 
 def _outline(text: str) -> bytes:

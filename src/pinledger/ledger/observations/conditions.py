@@ -17,9 +17,10 @@ from pinledger.ledger.entries import Entry, Group
 from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.document import Scalar
 
-# Where the server listens, what it is called, and how it logs. HOST_POOL_MIB and TRANSPORT are none of these.
+# Where the server listens, what it is called, and how it logs. PINNED_PER_HOST and TRANSPORT do matter.
 _DOES_NOT_MATTER = re.compile(
-    r"(?:\w*_)?(?:port|host|hostname|proxy|origins)|tz|served_model_name|alias|api_prefix|root_path|ssl_\w+|allowed_\w+"
+    r"(?:\w*_)?(?:port|hostname|proxy|origins)|(?:(?:vllm|sglang|llama_arg|ollama|api|bind|listen|server)_)?host"
+    r"|tz|served_model_name|alias|api_prefix|root_path|ssl_\w+|allowed_\w+"
     r"|(?:\w*_)?(?:log_?level|logging_level|no_usage_stats|do_not_track)|(?:disable|enable)_log_\w+|log_\w+"
     r"|\w*uvicorn_\w+|max_log_len|verbose|verbosity|metrics|enable_metrics|otlp_\w+|otel_\w+|pythonunbuffered",
     re.IGNORECASE,

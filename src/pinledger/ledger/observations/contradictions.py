@@ -25,6 +25,8 @@ CONTRADICTS = Rule(
     "A log's own window, arguments or version differ from the source's, so it is the log of another deployment.",
     "observe the log of these settings, or name the commit that was deployed with --at",
 )
+_ROUNDING = Fraction(1, 200)
+"""Of a fraction that is printed with two decimals."""
 _WINDOW_KEYS = ("max_model_len", "context_length")
 _RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.dev)")
 
@@ -127,8 +129,7 @@ def _disagree(value: Value, printed: str, is_rounded: bool) -> bool:
     """Only where both are known, and of one kind."""
     number = parse_number(printed.replace(",", ""))
     if isinstance(value, Quantity) and number is not None:
-        places = len(printed.partition(".")[2])
-        leeway = Fraction(1, 2 * 10**places) if is_rounded and places else 0
+        leeway = _ROUNDING if is_rounded and len(printed.partition(".")[2]) == 2 else 0
         return abs(Fraction(value.low) / value.unit.scale - number) > leeway
     if isinstance(value, bool):
         return printed in ("True", "False") and value != (printed == "True")

@@ -13,7 +13,7 @@ from pinledger.engines.logs.capture import Capture, Figure, Line
 from pinledger.engines.logs.cards import GPUS
 from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
 from pinledger.engines.logs.reports import SHIPPED, recorded_capture
-from pinledger.engines.logs.wrong_pools import POOL_REMEDY, WRONG_POOLS, why_not_a_pool
+from pinledger.engines.logs.wrong_pools import POOL_REMEDY, WRONG_POOLS, WrongPool, why_not_a_pool
 from pinledger.ledger.entries import Entry, Leaf, UnknownNameError
 from pinledger.ledger.observations.conditions import Condition, changes, conditions_of, recorded
 from pinledger.ledger.observations.file import Record
@@ -28,10 +28,10 @@ def classes_with(declared: Sequence[LineClass]) -> list[LineClass]:
     return [*(line_class for line_class in declared if line_class.pattern), *SHIPPED]
 
 
-def wrong_pools_in(capture: Capture) -> list[str]:
-    """The refusal of each line of `capture` that one might be tempted to work a pool out from."""
-    names = {line_class.name for line_class in capture.first_hits}
-    return [why for name, (_, why) in WRONG_POOLS.items() if name in names]
+def wrong_pools_in(*captures: Capture) -> list[WrongPool]:
+    """The lines that one might be tempted to work a pool out from."""
+    names = {line_class.name for capture in captures for line_class in capture.first_hits}
+    return [wrong for name, wrong in WRONG_POOLS.items() if name in names]
 
 
 class Reading(Leaf):
@@ -145,7 +145,8 @@ class Observed(Entry):
         return Input(full_name, gap, record.spans[error.lines[0].position], "observation", tied_to=self._tied_to(None))
 
     def _absent(self, name: str, full_name: str, capture: Capture, unit: Unit | None) -> Unknown:
-        reason = "; ".join([f"no recorded line gives {full_name}", *(wrong_pools_in(capture) if name == POOL else [])])
+        refused = ", ".join(wrong.title for wrong in wrong_pools_in(capture) if name == POOL)
+        reason = f"no recorded line gives {full_name}" + (f" (refused as sources: {refused})" if refused else "")
         remedy = POOL_REMEDY if name == POOL else f"run `pinledger observe {self.steps[0]}` on output that states it"
         return Unknown(reason, remedy, unit, awaits_boot=True)
 

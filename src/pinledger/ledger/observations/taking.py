@@ -80,11 +80,12 @@ def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str
         taken.records.append(Record(GPUS, lines_of_cards(cards), under, at))
         for index, card in cards.items():
             taken.readings |= {f"{GPUS}[{index}].{name}": show(cell.value) for name, cell in card.items() if name}
+    refusals = [wrong.refusal for wrong in wrong_pools_in(*captures.values())]
     if not taken.records:
-        raise _nothing(source, output, [why for capture in captures.values() for why in wrong_pools_in(capture)])
+        raise _nothing(source, output, refusals)
     if any(finding.severity == "error" for finding in taken.findings):
         raise InputError(*taken.findings)
-    taken.findings += _doubts(taken, captures)
+    taken.findings += _doubts(taken, refusals)
     return taken
 
 
@@ -139,10 +140,9 @@ def _nothing(source: Entry, output: Output, refusals: Sequence[str]) -> InputErr
     )
 
 
-def _doubts(taken: Taken, captures: dict[str, Capture]) -> list[Finding]:
+def _doubts(taken: Taken, refusals: Sequence[str]) -> list[Finding]:
     if BOOT_ERROR in taken.readings:
         return [LAST_BOOT_FAILED.at(None, f"the last boot failed: {taken.readings[BOOT_ERROR]}")]
-    refusals = list(dict.fromkeys(why for capture in captures.values() for why in wrong_pools_in(capture)))
     if POOL not in taken.readings and refusals:
         return [NO_POOL_LINE.at(None, "no line states the KV pool, so it stays unknown", details=refusals)]
     return []

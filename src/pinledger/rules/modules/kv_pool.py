@@ -1,10 +1,20 @@
 """A KV pool that is observed and never computed, against what the server is asked to hold."""
 
+from difflib import get_close_matches
 from typing import Any, Literal
 
 from pydantic import model_validator
 
 from pinledger.api import Builder, Expression, Formula, RuleParameters, Unknown, why_not_a_pool
+
+_CANNOT_BE_STATED = "a KV pool is read from the pool line, and cannot be stated"
+_PARAMETER_OF = {
+    "one-request-fits": "source",
+    "pool-meets-minimum": "at_least",
+    "over-commit-within-limit": "over_commit_limit",
+    "cache-format-resolves": "cache_format",
+    "preemptions-within-limit": "preemptions_limit",
+}
 
 
 class Parameters(RuleParameters):
@@ -27,11 +37,11 @@ class Parameters(RuleParameters):
     @classmethod
     def _takes_no_pool(cls, given: Any) -> Any:
         for key, typed in given.items() if isinstance(given, dict) else ():
-            if key not in cls.model_fields and not key.startswith("cache_f"):
+            # A misspelt parameter is left to get its suggestion.
+            if not get_close_matches(key, cls.model_fields, cutoff=0.85):
                 why = why_not_a_pool(key) or why_not_a_pool(str(typed))
                 if why or "pool" in key:
-                    why = why or "a KV pool is read from the pool line, and cannot be stated"
-                    raise ValueError(f"there is no parameter {key}: {why}")
+                    raise ValueError(f"there is no parameter {key}: {why or _CANNOT_BE_STATED}")
         return given
 
 
@@ -40,7 +50,8 @@ def build(ledger: Builder, given: Parameters) -> None:
         return ledger.formula(f"{given.source}.observed.{reading}")
 
     def guard(id: str, that: Formula, message: str, remedy: str) -> None:
-        ledger.guard(id, that, message=message, remedy=remedy, after_boot=given.settle == "after-boot")
+        after_boot = given.settle == "after-boot"
+        ledger.guard(id, that, message=message, remedy=remedy, after_boot=after_boot, at=(_PARAMETER_OF[id],))
 
     keys = _keys_of_source(ledger, given.source)
     window, slots = (_own(ledger, given, name, keys) for name in ("window", "slots"))
@@ -79,7 +90,7 @@ def _keys_of_source(ledger: Builder, source: str) -> list[str | int]:
     keys = list(entry.keys())
     # A data file's own `observed` key would pass a typed number off as a reading.
     if others or len(entry.steps) != 1 or "observed" in keys:
-        why = why_not_a_pool(source) or "a KV pool is read from the pool line, and cannot be stated"
+        why = why_not_a_pool(source) or _CANNOT_BE_STATED
         ledger.refuse(f"`{source}` is not a source that can be observed: {why}", "name the server", ("source",))
     return keys
 
