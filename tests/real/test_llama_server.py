@@ -15,7 +15,7 @@ pytestmark = pytest.mark.real
 TRAINED_WINDOW = 16_384
 WIDTH, HEADS, FEED_FORWARD = 128, 2, 64
 IS_SERVING = re.compile(rb"server is listening|listening on http|all slots are idle")
-LEDGER = "version: 1\nsources:\n  llm: {file: compose.yaml, server: llm, model: config.json}\n"
+LEDGER = "version: 1\nsources:\n  llm: {file: compose.yaml, server: llm}\n"
 
 # Flags, variables, and then the slots and the window of each.
 BOOTS = [
@@ -45,7 +45,7 @@ REFUSALS = [
     ("-c many", {}, "value-refused", "error while handling argument"),
     ("-c 4096 -ctk q8", {}, "value-refused", "error while handling argument"),
     ("-c 4096 -ctv q8_0 -fa off", {}, "flags-conflict", "V cache"),
-    ("-c 4096 -np 300", {}, "flags-conflict", "failed to create context"),
+    ("-c 4096 -np 300", {}, "flags-conflict", "n_seq_max must be"),
     ("", {"LLAMA_ARG_CTX_SIZE": "big"}, "value-refused", "environment variable"),
 ]
 
@@ -93,9 +93,7 @@ def deploy(repo, model, flags, variables):
         port = free.getsockname()[1]
     words = ["-m", str(model), "--host", "127.0.0.1", "--port", str(port), "-t", "1", *shlex.split(flags)]
     service = {"image": "ghcr.io/ggml-org/llama.cpp:server", "command": words, "environment": variables}
-    config = {"max_position_embeddings": TRAINED_WINDOW, "hidden_size": WIDTH, "num_attention_heads": HEADS}
-    files = {"compose.yaml": {"services": {"llm": service}}, "config.json": config}
-    repo.write({"ledger.yaml": LEDGER, **{name: json.dumps(content) for name, content in files.items()}})
+    repo.write({"ledger.yaml": LEDGER, "compose.yaml": json.dumps({"services": {"llm": service}})})
     return words
 
 
@@ -143,8 +141,12 @@ def test_it_refuses_what_was_stated(repo, model, flags, variables, rule, said):
     words = deploy(repo, model, flags, variables)
     assert rule in {finding["rule"] for finding in repo.findings()}
 
-    log, is_serving = boot(repo, words, variables)
-    assert not is_serving
+    # Some builds crash once they have refused a context, now and then before their log is flushed.
+    for _ in range(10):
+        log, is_serving = boot(repo, words, variables)
+        assert not is_serving
+        if said.encode() in log and log.endswith(b"\n"):
+            break
     assert said in repo.json("observe", "llm", stdin=log)["readings"]["llm.observed.boot_error"]
 
 

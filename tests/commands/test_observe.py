@@ -1,0 +1,207 @@
+"""Every log here is composed."""
+
+import pytest
+
+OBSERVED = "ledger.observed.yaml"
+COMPOSE = """
+    services:
+      llm:
+        image: vllm/vllm-openai:v0.22.0
+        command: org/m --max-model-len 8192 --gpu-memory-utilization 0.85 --port 8000 --api-key first-secret
+        environment: {HF_TOKEN: second-secret, NCCL_P2P_DISABLE: "1", VLLM_LOGGING_LEVEL: INFO}
+      other:
+        image: vllm/vllm-openai:v0.22.0
+        command: org/n
+"""
+LEDGER = """
+    version: 1
+    sources:
+      llm: {file: compose.yaml, server: llm}
+      other: {file: compose.yaml, server: other}
+    guards:
+      pool: {that: llm.observed.kv_pool >= 16000, settle: after-boot}
+"""
+LOG = "GPU KV cache size: 16,384 tokens\nMaximum concurrency for 8,192 tokens per request: 2.00x\n"
+ARGUMENTS = "non-default args: {'model': 'org/m', 'max_model_len': 8192, 'gpu_memory_utilization': 0.85}\n"
+REFUSAL = "ValueError: To serve at least one request with the model's max seq len (8192), (3.0 GiB KV cache is needed\n"
+METRICS = 'vllm:cache_config_info{kv_cache_size_tokens="20000"} 1.0\n'
+
+
+@pytest.fixture
+def site(repo):
+    return repo.write({"compose.yaml": COMPOSE, "ledger.yaml": LEDGER})
+
+
+def verdict(repo):
+    return repo.ledger()["guards"]["pool"]["verdict"]
+
+
+def test_it_says_what_it_recorded_and_what_that_settles(site):
+    assert site.run("observe", "llm", stdin=LOG).out.splitlines() == [
+        "recorded 2 lines in ledger.observed.yaml",
+        "  llm.observed.kv_pool = 16,384 tokens",
+        "  llm.observed.window = 8,192 tokens",
+        "  llm.observed.concurrency = 2",
+        "guards:",
+        "  pool: holds, 384 tokens spare (before: owed)",
+        "run `pinledger update` to bring the pins up to date",
+    ]
+
+
+def test_the_log_may_be_outside_the_repository(site, tmp_path):
+    (tmp_path / "boot.log").write_text(LOG)
+    assert site.run("observe", "llm", tmp_path / "boot.log").code == 0
+    assert verdict(site) == "holds"
+
+
+def test_the_figure_is_parsed_from_its_line_each_time(site):
+    site.run("observe", "llm", stdin=LOG)
+    assert verdict(site.edit(OBSERVED, "16,384", "15,384")) == "fails"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("len 8192", "len 4096", "max_model_len was 8192 and is now 4096"),
+        ("0.22.0", "0.24.0", "image was vllm/vllm-openai:v0.22.0 and is now vllm/vllm-openai:v0.24.0"),
+        ("--port", "--enforce-eager --port", "enforce_eager was not set and is now true"),
+        (" --gpu-memory-utilization 0.85", "", "gpu_memory_utilization was 0.85 and is now not set"),
+        ('DISABLE: "1"', 'DISABLE: "0"', "env.NCCL_P2P_DISABLE was 1 and is now 0"),
+    ],
+)
+def test_a_stale_reading_names_the_knob_and_its_old_value(site, old, new, said):
+    site.run("observe", "llm", stdin=LOG)
+    recorded = site.read(OBSERVED)
+    site.edit("compose.yaml", old, new)
+    assert f"llm.observed.kv_pool is stale: {said}" in site.run("check").out
+    site.run("update")
+    assert (verdict(site), site.read(OBSERVED)) == ("owed", recorded)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("8000", "9000"), ("8192", "8K"), ("0.85", "0.850"), ("-secret", "-rotated"), ("INFO", "DEBUG"), ("org/n", "o/p")],
+)
+def test_what_does_not_matter_leaves_it_fresh(site, old, new):
+    site.run("observe", "llm", stdin=LOG)
+    assert verdict(site.edit("compose.yaml", old, new)) == "holds"
+
+
+def test_no_secret_is_written_or_shown(site):
+    site.edit("compose.yaml", 'NCCL_P2P_DISABLE: "1"', "MIRROR: 'https://me:third-secret@example.invalid'")
+    log = "non-default args: {'api_key': ['first-secret', 'fourth-secret'], 'max_model_len': 8192}"
+    result = site.run("observe", "llm", stdin=log)
+    assert "max_model_len" in site.read(OBSERVED)
+    assert "secret" not in site.read(OBSERVED) + result.out
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        (LOG.replace("8,192", "4,096"), "window is 4,096, and llm's is 8,192"),
+        ("vLLM API server version 0.21.0\n" + LOG, "version is 0.21.0, and llm's is 0.22.0"),
+        (ARGUMENTS.replace("0.85", "0.95") + LOG, "gpu_memory_utilization is 0.95, and llm's is 0.85"),
+        (ARGUMENTS.replace("org/m", "org/x") + LOG, "model is org/x, and llm's is org/m"),
+        (ARGUMENTS.replace("}", ", 'enforce_eager': True}") + LOG, "enforce_eager is True, and llm does not set it"),
+        (LOG + "Desired GPU memory utilization is (0.9, 20 GiB)", "gpu_memory_utilization is 0.9"),
+        ("Initializing a V1 LLM engine (v0.22.0) with config: tensor_parallel_size=2\n" + LOG, "size is 2"),
+        ("max_total_num_tokens=20000, context_len=8192", "this is sglang's output"),
+        ("memory.total [MiB]\n900 MiB\n", "this is a report of GPUs"),
+        ("", "the input is empty"),
+    ],
+)
+def test_another_deployments_log_is_refused(site, log, said):
+    refused = site.run("observe", "llm", stdin=log)
+    assert (refused.code, said in refused.out) == (1, True), refused.out
+    assert not (site.root / OBSERVED).exists()
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        ARGUMENTS.replace("}", ", 'port': 1, 'speculative_config': {'model': 'draft', 'max_model_len': 9}}"),
+        ARGUMENTS.replace("}", ", 'compilation_config': Config(dtype='x', mode=<Mode.A: 3>)}"),
+        "vLLM API server version 0.22.1.dev3+g1234567\n",
+        "vLLM API server version 0.1.dev1+g1234567\n",
+        "vLLM API server version 0.21.0\n" + LOG.replace("8,192", "4,096") + "vLLM API server version 0.22.0\n",
+    ],
+)
+def test_what_does_not_contradict_the_source_is_taken(site, more):
+    assert site.json("observe", "llm", stdin=more + LOG)["findings"] == []
+    assert verdict(site) == "holds"
+
+
+def test_an_argument_that_the_log_lacks_draws_a_warning(site):
+    site.edit("compose.yaml", "--port", "--max-num-seqs 4 --port")
+    (finding,) = site.json("observe", "llm", stdin=ARGUMENTS + LOG)["findings"]
+    assert (finding["rule"], finding["severity"]) == ("log-contradicts-source", "warning")
+
+
+@pytest.mark.parametrize("failure", [REFUSAL, "EngineCore failed to start."])
+def test_a_failed_last_boot_is_covered_by_nothing_earlier(site, failure):
+    site.run("observe", "llm", stdin=LOG + METRICS)
+    assert "last-boot-failed" in site.run("observe", "llm", stdin=LOG + failure).out
+    assert verdict(site) == "unproven"
+    assert verdict(site.edit("compose.yaml", "8192", "4096")) == "owed"
+
+
+def test_the_smallest_of_two_fresh_reports_applies(site):
+    site.run("observe", "llm", stdin=LOG)
+    site.run("observe", "llm", stdin=METRICS)
+    assert site.ledger()["values"]["llm.observed.kv_pool"]["low"] == 16384
+
+
+def test_only_its_own_service_is_taken_from_a_compose_log(site):
+    lines = [f"llm-1    | {line}" for line in LOG.splitlines()] + ["other-1  | GPU KV cache size: 16 tokens"]
+    site.run("observe", "llm", stdin="\n".join(lines))
+    assert verdict(site) == "holds"
+    assert site.run("observe", "llm", stdin="\n".join(lines).replace("llm-1", "web-1")).code == 1
+
+
+def test_comments_line_ends_and_other_sources_are_kept(site):
+    for source in ("llm", "other"):
+        site.run("observe", source, stdin=LOG)
+    site.edit(OBSERVED, "  other:", "  # the spare\n  other:").edit(
+        OBSERVED, "    boot:\n", "    boot:\n      # cold\n"
+    )
+    before = site.edit(OBSERVED, "\n", "\r\n").read(OBSERVED)
+    site.run("observe", "llm", stdin=LOG.replace("16,384", "16,400"))
+    assert site.read(OBSERVED) == before.replace("16,384", "16,400", 1)
+
+
+@pytest.mark.parametrize("has_ledger", [True, False])
+def test_at_takes_the_settings_of_the_deployed_commit(site, has_ledger):
+    if not has_ledger:
+        (site.root / "ledger.yaml").unlink()
+    deployed = site.commit()
+    site.write({"ledger.yaml": LEDGER}).edit("compose.yaml", "8192", "4096")
+    assert site.run("observe", "llm", stdin=LOG).code == 1
+    assert site.run("observe", "llm", "--at", "HEAD", stdin=LOG).code == 0
+    assert deployed in site.read(OBSERVED)
+    assert verdict(site) == "owed"
+    assert verdict(site.edit("compose.yaml", "4096", "8192")) == "holds"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("version: 2\nnew: 1\n", "upgrade pinledger"),
+        ("version: 1\nsources: [1]\n", "sources must be a mapping"),
+        ("version: 1\nsources: {llm: {boot: {lines: [a], at: b}}}\n", "lacks the key under"),
+        ("version: 1\nsources: {a\n", "syntax"),
+    ],
+)
+def test_a_bad_file_is_reported_and_never_overwritten(site, text, said):
+    site.write({OBSERVED: text})
+    for result in (site.run("check"), site.run("observe", "llm", stdin=LOG)):
+        assert (result.code, said in result.out) == (1, True), result.out
+    assert site.read(OBSERVED) == text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [(["lm"], "did you mean llm?"), (["llm", "no.log"], "cannot read no.log"), (["llm", "."], "directory")],
+)
+def test_wrong_usage_exits_2(site, arguments, said):
+    result = site.run("observe", *arguments)
+    assert (result.code, said in result.out) == (2, True)

@@ -1,0 +1,59 @@
+import pytest
+
+VLLM = "{image: 'vllm/vllm-openai:v0.11.0', command: --model org/m --max-num-seqs 4 %s}"
+SGLANG = "{image: lmsysorg/sglang, command: python -m sglang.launch_server --model-path org/m --context-length 9000}"
+
+
+def deploy(repo, service, given="source: llm", source="{file: compose.yaml, server: llm}"):
+    ledger = f"version: 1\nsources:\n  llm: {source}\nrules:\n  - {{use: kv_pool, with: {{{given}}}}}\n"
+    return repo.write({"compose.yaml": f"services:\n  llm: {service}\n", "ledger.yaml": ledger})
+
+
+def fits(repo):
+    return repo.ledger()["guards"]["one-request-fits"]["verdict"]
+
+
+def test_the_concurrency_decides_for_a_hybrid_model(repo):
+    deploy(repo, VLLM % "--max-model-len 90000")
+    repo.run("observe", "llm", stdin="GPU KV cache size: 50,000 tokens\n")
+    assert fits(repo) == "owed"
+    log = "GPU KV cache size: 50,000 tokens\nMaximum concurrency for 90,000 tokens per request: 2.10x\n"
+    repo.run("observe", "llm", stdin=log)
+    assert fits(repo) == "holds"
+
+
+@pytest.mark.parametrize(("pool", "verdict"), [(9000, "holds"), (8999, "fails")])
+def test_the_pool_decides_where_there_is_no_concurrency_line(repo, pool, verdict):
+    deploy(repo, SGLANG).run("observe", "llm", stdin=f"max_total_num_tokens={pool}, context_len=9000")
+    assert fits(repo) == verdict
+
+
+def test_a_window_that_is_not_set_is_the_observed_one(repo):
+    log = "GPU KV cache size: 16,000 tokens, Maximum concurrency for 8,000 tokens per request: 2.00x"
+    deploy(repo, VLLM % "").run("observe", "llm", stdin=log)
+    assert repo.ledger()["values"]["over_commit"]["low"] == 2
+
+
+def test_over_commit_alone_is_no_fault(repo):
+    log = "GPU KV cache size: 9,000 tokens, Maximum concurrency for 8,000 tokens per request: 1.12x"
+    deploy(repo, VLLM % "--max-model-len 8000").run("observe", "llm", stdin=log)
+    assert repo.findings() == []
+
+
+def test_an_env_file_needs_its_window_and_slots_named(repo):
+    repo.write({"a.env": "LEN=8000\nSEQS=2\n"})
+    assert "has no window" in deploy(repo, "{}", source="a.env").findings()[0]["message"]
+    deploy(repo, "{}", "source: llm, window: llm.LEN, slots: llm.SEQS", "a.env")
+    repo.run("observe", "llm", stdin="GPU KV cache size: 7,000 tokens")
+    assert fits(repo) == "fails"
+
+
+def test_a_data_file_cannot_pass_a_number_off_as_observed(repo):
+    repo.write({"a.yaml": "{window: 1, slots: 1, observed: {kv_pool: 9, concurrency: 9}}"})
+    (finding,) = deploy(repo, "{}", source="a.yaml").findings()
+    assert "cannot be stated" in finding["message"]
+
+
+def test_a_misspelt_parameter_is_not_taken_for_a_wrong_source(repo):
+    (finding,) = deploy(repo, VLLM % "", "source: llm, cache_formt: fp8").findings()
+    assert finding["remedy"] == "did you mean cache_format?"
