@@ -35,24 +35,17 @@ services:
               capabilities: [gpu]
 """
 LEDGER = """\
+# {name}
 version: 1
 sources:
   svc: {{file: .env, as: "env:compose", schema: service.env.json}}
-  llm: {{file: compose.yaml, server: llm}}
-host:
-  ram: {ram} GiB
-facts:
-  ple: {ple} MiB
 rules:
-  - use: checkpoint_slots
-    with: {{slots: llm.slots, per_slot: 10, size: 112 MiB}}
   - use: pinned_memory
     with:
       ranks: svc.RANKS
       per_rank: {{host_pool: svc.HOST_POOL_MIB}}
-      per_host: {{ple: ple, prefix: 8192 MiB, arena: 2048 MiB, checkpoints: checkpoint_store}}
+      per_host: {{ple: svc.PLE_MIB, prefix: 8192 MiB, arena: 2048 MiB, checkpoints: svc.MAX_SEQS * 10 * 112 MiB}}
       ttm_minimum: svc.TTM_MIN_MIB
-      ram: host.ram
 """
 
 
@@ -70,10 +63,9 @@ def generate(root: Path, count: int) -> list[Path]:
             "PLE_MIB": chance.randint(40_000, 48_824),
             **{f"OPTION_{key}": chance.randint(0, 10**6) if key % 2 else f"word-{index}" for key in range(FILLER)},
         }
-        figures = {"name": folder.name, "port": 10_000 + index, "ple": knobs["PLE_MIB"]}
+        figures = {"name": folder.name, "port": 10_000 + index}
         figures |= {
             "limit": chance.randint(170, 200),
-            "ram": chance.randint(246, 512),
             "fraction": chance.randint(80, 95),
         }
         folder.mkdir(parents=True)

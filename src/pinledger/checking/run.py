@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
+import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from pinledger.checking.batches import in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
@@ -95,12 +98,18 @@ def check(
 
 def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -> _Batch:
     batch = _Batch()
-    batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in paths if is_ledger(path)]
-    claimed = {server for ledger in batch.ledgers for server in ledger.servers}
-    for path in paths:
-        if not is_ledger(path):
-            file = _check_file(workspace, path, claimed, batch.comments)
-            batch.files += [file] if file.servers or file.findings or file.sets_ttm else []
+    claimed: set[ServerKey] = set()
+    for _, in_folder in groupby(paths, posixpath.dirname):
+        folder = list(in_folder)
+        ledgers = [_check_ledger(workspace, path, options, batch) for path in folder if is_ledger(path)]
+        batch.ledgers += ledgers
+        claimed.update(server for ledger in ledgers for server in ledger.servers)
+        files = (_check_file(workspace, path, claimed, batch.comments) for path in folder if not is_ledger(path))
+        batch.files += [file for file in files if file.servers or file.findings or file.sets_ttm]
+        if ledgers:
+            # Freed at once, one deployment's memory serves the next while it is still in the processor's cache.
+            workspace.forget()
+            gc.collect(0)
     workspace.forget()
     return batch
 
