@@ -1,0 +1,46 @@
+"""Workflow commands, which GitHub shows as annotations on the lines at fault, and the job's summary."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import replace
+
+from pinledger.checking.report import Report
+from pinledger.core.findings import Finding
+from pinledger.output import markdown
+from pinledger.output.style import Style, printable, safe
+from pinledger.output.text import advice, tally
+
+_COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def render(report: Report, style: Style) -> str:
+    # GitHub takes paths from the top of the repository, whatever the step's working folder.
+    style = replace(style, here=style.root, colour=False)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        _append(summary, markdown.render(report, style))
+    return "\n".join([*(_annotation(finding, style) for finding in report.findings), tally(report, style)]) + "\n"
+
+
+def _append(path: str, text: str) -> None:
+    try:
+        with open(path, "a", encoding="utf-8") as stream:
+            stream.write(f"\n{text}")
+    except OSError as error:
+        print(f"pinledger: cannot write the job summary: {error.strerror}", file=sys.stderr)
+
+
+def _annotation(finding: Finding, style: Style) -> str:
+    span = finding.span
+    properties = {"file": span.path, "line": str(span.line), "col": str(span.column)} if span else {}
+    properties["title"] = finding.rule
+    listed = ",".join(f"{key}={printable(value.translate(_IN_PROPERTY))}" for key, value in properties.items())
+    # The job's log shows the message without the properties, so it names the place too.
+    labels = [*([(span, finding.label)] if span else []), *finding.related]
+    places = [style.place(place) + (f": {safe(text)}" if text else "") for place, text in labels]
+    lines = [safe(finding.message), *places, *map(safe, [*finding.details, *advice(finding)])]
+    message = "\n".join(lines).translate(_IN_MESSAGE)
+    return f"::{_COMMANDS[finding.severity]} {listed}::{message}"

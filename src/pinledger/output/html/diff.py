@@ -1,0 +1,65 @@
+"""The page of `diff`: the reviewer's page, with each budget before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pinledger.checking.history.changes import DeploymentDiff, Diff, GuardMove
+from pinledger.output.diff_page import Block, Code, Line, sections, summary, title
+from pinledger.output.html.budgets import guard_html
+from pinledger.output.html.markup import Html, finding_html, page, tag
+from pinledger.output.report_page import sentence
+from pinledger.output.style import Style
+
+
+def diff_html(diff: Diff, style: Style) -> str:
+    return page("pinledger: what moved", sentence(summary(diff)), _sections(diff, style))
+
+
+def _sections(diff: Diff, style: Style) -> Iterator[Html]:
+    if diff.findings:
+        yield tag("section", tag("h2", "Could not be compared"), [finding_html(f, style) for f in diff.findings])
+    deployments = {title(one, style): one for one in diff.deployments}
+    for heading, blocks in sections(diff, style):
+        parts = [_block(block) for block in blocks]
+        if one := deployments.get(heading[0]):
+            # The bars follow the first table, which is that of the knobs wherever one has moved.
+            at = next((index + 1 for index, block in enumerate(blocks) if block.form == "moves"), len(blocks))
+            parts[at:at] = _budgets(one, style)
+        yield tag("section", tag("h2", _inline(heading)), parts)
+
+
+def _budgets(one: DeploymentDiff, style: Style) -> list[Html]:
+    drawn = []
+    for move in filter(_is_drawn, one.guards):
+        states = {caption: guard for caption, guard in (("Before", move.before), ("After", move.after)) if guard}
+        drawn.append(guard_html(move.id, states, style))
+    return [tag("h3", "Budgets"), *drawn] if drawn else []
+
+
+def _is_drawn(move: GuardMove) -> bool:
+    """Its terms may have moved while its slack stayed."""
+    before, after = (
+        [term.text for term in (*guard.budget.terms, guard.budget.limit)] if guard and guard.budget else []
+        for guard in (move.before, move.after)
+    )
+    return before != after
+
+
+def _block(block: Block) -> Html:
+    if block.form == "moves":
+        head = tag("tr", tag("td"), tag("th", "Before"), tag("th", "After"))
+        rows = [tag("tr", [tag("td", _inline([cell])) for cell in line]) for line in block.lines]
+        body = [tag("table", head, rows)]
+    elif block.form == "command":
+        body = [tag("pre", block.lines[0])]
+    elif block.form == "words":
+        body = [tag("p", _inline(line)) for line in block.lines]
+    else:
+        body = [tag(f"ul.{block.form}", [tag("li", _inline(line)) for line in block.lines])]
+    heading = tag("h3", "\u26a0\ufe0e " if block.is_alarming else "", block.title) if block.title else ""
+    return tag("div.finding.error" if block.is_alarming else "div", heading, body)
+
+
+def _inline(line: Line) -> list[str]:
+    return [tag("code", piece) if isinstance(piece, Code) else piece.replace(" -> ", " \u2192 ") for piece in line]
