@@ -1,6 +1,7 @@
 import pytest
 
-from pinledger.engines.intent import means_to_define_server
+from pinledger.engines.intent import faults_that_count
+from pinledger.readers.document import SYNTAX
 from pinledger.readers.tree import WorkTree
 from pinledger.readers.workspace import Workspace
 
@@ -15,13 +16,18 @@ from pinledger.readers.workspace import Workspace
         ("a.yaml", b"name: vllm\nurl: http://llama-server:8080\nhost: llama-server.llm.svc", False),
         ("a.yaml", b"# vllm serve\nimage: nginx  # not ollama/ollama\n", False),
         ("a.yaml", b"image: vllm/vllm-openai:{{ .Values.tag }}", False),
+        ("a.yaml", b"image: registry.example:5000/ml/vllm:1\n  [", True),
+        ("a.yaml", b"image: example/ollama-exporter:1\n  [", False),
+        ("a.yaml", b"image: a\ncommand: --max-num-seqs=4\n  [", True),
+        ("a.json", b'{"name": "a", "image": "vllm/vllm-openai"', True),
         ("a.yaml.j2", b"image: vllm/vllm-openai", False),
     ],
 )
 def test_needs_an_image_or_a_program_outside_a_template(tmp_path, name, data, expected):
     (tmp_path / name).write_bytes(data)
-    assert means_to_define_server(Workspace(WorkTree(tmp_path)), name) is expected
+    faults = [SYNTAX.at(None, "broken")]
+    assert faults_that_count(Workspace(WorkTree(tmp_path)), name, faults) == (faults if expected else [])
 
 
 def test_a_file_that_cannot_be_opened_means_nothing(tmp_path):
-    assert not means_to_define_server(Workspace(WorkTree(tmp_path)), "gone.yaml")
+    assert not faults_that_count(Workspace(WorkTree(tmp_path)), "gone.yaml", [SYNTAX.at(None, "broken")])

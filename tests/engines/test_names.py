@@ -47,7 +47,7 @@ def test_an_official_image_with_its_files_replaced_may_have_more_flags():
     ],
 )
 def test_a_slip_is_not_another_word(name, meant):
-    assert misspelt(name, ["--tensor-parallel-size", "--max-model-len", "--cache-type-k", "--use-fp8-gemm"]) == meant
+    assert misspelt(name, ("--tensor-parallel-size", "--max-model-len", "--cache-type-k", "--use-fp8-gemm")) == meant
 
 
 @pytest.mark.parametrize(

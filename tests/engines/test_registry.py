@@ -5,7 +5,7 @@ from engine_samples import UNKNOWN, VLLM, launch, raised, server, value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinledger.engines.registry import MENTION, ROWS, as_other_engine
+from pinledger.engines.registry import ROWS, as_other_engine, mentions_engine
 
 LLAMA = "ghcr.io/ggml-org/llama.cpp"
 
@@ -121,7 +121,7 @@ def test_another_engine_has_its_flags_and_nothing_else():
 
 
 def test_discovery_looks_at_a_file_that_names_any_program():
-    assert all(MENTION.search(program) for row in ROWS for program in row.programs)
+    assert all(mentions_engine(program) for row in ROWS for program in row.programs)
 
 
 WORDS = (

@@ -90,8 +90,6 @@ READERS = {
 def disagreement(folder, dialect, seed):
     """What each made of the file, or None if they agree. A value that is left unknown is not a disagreement."""
     text = generate(seed)
-    if dialect == "bash" and "${${" in text:
-        return None  # bash refuses the whole file, where the shell reader gives up on that one line
     (folder / "a.env").write_bytes(text.encode())
     real = READERS[dialect][0](folder)
     env = read_env(File.decode("a.env", text.encode()), dialect)

@@ -53,7 +53,7 @@ class Scan:
     servers: list[ServerReport] = field(default_factory=list)
     unresolved: list[Unresolved] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    """Only the errors of files that could not be read. The rest is for `check`."""
+    """Only the faults of files that could not be read. The rest is for `check`."""
 
 
 def scan(workspace: Workspace, paths: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Scan:
@@ -73,7 +73,7 @@ def _scan_batch(workspace: Workspace, paths: Sequence[str]) -> Scan:
         for server in defined.servers:
             found.unresolved += [*server.launch.unresolved, *server.unresolved]
         if not defined.servers:
-            found.findings += [finding for finding in defined.findings if finding.severity == "error"]
+            found.findings += [finding for finding in defined.findings if finding.severity != "note"]
     workspace.forget()
     return found
 

@@ -1,14 +1,23 @@
 """Bounds on the work that any input can ask for. Each is far above real use."""
 
 from pinledger.core.findings import Rule
+from pinledger.core.source import Span
 
 FILE_BYTES = 8 * 2**20
+FILE_LINES = 500_000
 NESTING = 100
 DOCUMENT_NODES = 300_000
 """In one file, with every alias expanded."""
+SETTINGS = 50_000
+"""In one TOML or INI file, which are slower to read and never as large."""
 INCLUDE_DEPTH = 32
 EXPANDED_CHARACTERS = 2**20
 """In one value, after variables and macros are substituted."""
+SERVER_STEPS = 100_000
+"""For all the servers of one file. A word of a command is about one step."""
+LEDGER_CHARACTERS = 2**17
+SELECTED_ITEMS = 10_000
+"""By one `[*]` name."""
 FORMULA_CHARACTERS = 4_000
 NUMBER_DIGITS = 40
 """As typed."""
@@ -23,3 +32,17 @@ OVER_LIMIT = Rule(
     "An input is larger or deeper than pinledger will read.",
     "split or simplify it; if it is not a deployment file, list it in .pinledgerignore",
 )
+
+
+class Work:
+    """Counts steps against one limit, for work that several smaller limits would otherwise multiply."""
+
+    def __init__(self, most: int, what: str) -> None:
+        self.most = self.left = most
+        self.what = what
+
+    def spend(self, steps: int, at: Span) -> None:
+        """Raises InputError."""
+        self.left -= steps
+        if self.left < 0:
+            raise OVER_LIMIT.error(at, f"{self.what} takes more than {self.most:,} steps")

@@ -23,9 +23,10 @@ _VALUE = r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|%s)"""
 _NAME = r"(?<![\w.-])([A-Za-z][\w.-]{0,100})"
 _FLAG = re.compile(r"""(?<![\w-])(--?[A-Za-z][\w-]{0,100})(?:=|["']?,?[ \t]+(?!["']?-))""" + _VALUE % r"[^\s,\]]+")
 _LINE_ASSIGNMENT = re.compile(
-    rf"""^[\s#;-]*(?:export\s+)?["']?{_NAME}["']?[ \t]*[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
+    rf"""^(?:[^\S\n]|[#;-])*+(?:export\s+)?["']?{_NAME}["']?[ \t]*[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
 )
-_ASSIGNMENT = re.compile(_NAME + r"""(?=["']?(?:[ \t]*=[ \t]*|:[-=]|:[ \t]*)""" + _VALUE % r"[^\s,}]+" + ")")
+_ASSIGNMENT = re.compile(_NAME + r"""(?=(["']?(?:[ \t]*=[ \t]*|:[-=]|:[ \t]*))[^\s,}])""")
+_ASSIGNED = re.compile(_VALUE % r"[^\s,}]+")
 _NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
 _FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
 _SELF_EVIDENT = re.compile(
@@ -50,9 +51,16 @@ def is_secret(name: str) -> bool:
 
 def secret_ranges(text: str) -> list[tuple[int, int]]:
     """Where `text`, in any of the formats that are read, holds the value of a secret. Sorted and disjoint."""
+    if not _HINT.search(text.lower()):
+        return []
     ranges = [match.span(match.lastindex or 0) for match in _SELF_EVIDENT.finditer(text)]
-    for pattern in (_FLAG, _LINE_ASSIGNMENT, _ASSIGNMENT, _NAME_THEN_VALUE, _FLAG_THEN_ITEM):
+    for pattern in (_FLAG, _LINE_ASSIGNMENT, _NAME_THEN_VALUE, _FLAG_THEN_ITEM):
         ranges += [match.span(2) for match in pattern.finditer(text) if is_secret(match[1])]
+    hidden_to = 0  # values overlap in `a=b=c`, so reading each one would take quadratic time
+    for match in _ASSIGNMENT.finditer(text):
+        if match.end(2) >= hidden_to and is_secret(match[1]) and (value := _ASSIGNED.match(text, match.end(2))):
+            ranges.append(value.span())
+            hidden_to = value.end()
     merged: list[tuple[int, int]] = []
     for start, end in sorted(ranges):
         if merged and start <= merged[-1][1]:
@@ -64,11 +72,10 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
 
 def mask(text: str) -> str:
     """`text` with each secret that it can be seen to hold replaced."""
-    if not _HINT.search(text.lower()):
+    if not (secrets := secret_ranges(text)):
         return text
-    for start, end in reversed(secret_ranges(text)):
-        text = text[:start] + MASK + text[end:]
-    return text
+    edges = [0, *(edge for secret in secrets for edge in secret), len(text)]
+    return MASK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def mask_value(name: str, value: str) -> str:

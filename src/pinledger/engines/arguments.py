@@ -14,6 +14,7 @@ from pinledger.core.text import Text
 from pinledger.engines.flags import Flag, knob_name
 from pinledger.engines.judging import quoted
 from pinledger.engines.reading import Given, Reading
+from pinledger.launches.compose.traps import STRAY_ARGUMENT
 from pinledger.launches.launch import Unresolved
 
 MALFORMED = Rule(
@@ -185,7 +186,9 @@ class _Reader:
             remedy = "save the file with LF line ends" if text[-1] == "\r" else "remove it"
         else:
             message, remedy = f"{name} and what follows it are one argument, which nothing splits", ""
-        self.reading.report(MALFORMED, word.span, message, remedy, self._severity())
+        # Compose's reader reports the first of the backslashes that do this, and its remedy covers the rest.
+        if not (text[0].isspace() and any(found.rule == STRAY_ARGUMENT.id for found in self.reading.launch.findings)):
+            self.reading.report(MALFORMED, word.span, message, remedy, self._severity())
         flag = self.reading.table.get(name)
         if flag and flag.arity != "none":
             self._lose(flag, word)

@@ -5,13 +5,19 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass, field, replace
 
+from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
-from pinledger.engines.registry import MENTION, identify
+from pinledger.engines.registry import identify, mentions_engine
 from pinledger.engines.server import Server
 from pinledger.launches.command import see_through
 from pinledger.launches.discovery import read_launches
 from pinledger.launches.launch import Found, Launch, Unresolved
+from pinledger.readers.document import SYNTAX
 from pinledger.readers.workspace import Workspace
+
+_SERVER_STEPS = 30
+_NAME_STEPS, _REPEAT_STEPS = 200, 5
+"""Looking for the name that an unknown one stands for is slow the first time."""
 
 
 @dataclass(slots=True)
@@ -27,13 +33,25 @@ class Defined:
 
 
 def defined_by(found: Found, workspace: Workspace) -> Defined:
+    """Raises InputError past a limit."""
     defined = Defined(findings=list(found.findings), unresolved=list(found.unresolved))
+    work = limits.Work(limits.SERVER_STEPS, "reading this file's servers")
+    unknown_names: set[str] = set()
     for outer in found.launches:
-        for launch in see_through(outer, workspace):
+        for launch in see_through(outer, workspace, work):
+            work.spend(len(launch.argv) + len(launch.env) + len(launch.findings), launch.span)
             if server := identify(launch, workspace):
                 defined.servers.append(server)
+                new_names = set(server.unknown_names) - unknown_names
+                unknown_names |= new_names
+                steps = _SERVER_STEPS + len(server.unknown_names) * _REPEAT_STEPS + len(new_names) * _NAME_STEPS
+                work.spend(steps, launch.span)
             else:
                 defined.others.append(launch)
+    if not defined.servers:
+        # A script that breaks off may do so before the line that starts its server.
+        scripts = (launch for launch in defined.others if launch.runtime == "shell")
+        defined.findings += [f for one in scripts for f in one.findings if f.rule in (SYNTAX.id, limits.OVER_LIMIT.id)]
     return defined
 
 
@@ -49,15 +67,13 @@ def discover(workspace: Workspace, path: str) -> Defined:
     try:
         text = workspace.file(path).text
         # A Compose file may take its image and command from other files.
-        if not MENTION.search(text) and "compose" not in posixpath.basename(path):
+        if not mentions_engine(text) and "compose" not in posixpath.basename(path):
             return Defined()
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = Defined(findings=list(error.findings))
-    if defined.servers:
+    if defined.servers or not defined.findings:
         return defined
-    from pinledger.engines.intent import means_to_define_server
+    from pinledger.engines.intent import faults_that_count
 
-    if defined.findings and not means_to_define_server(workspace, path):
-        return replace(defined, findings=[])
-    return defined
+    return replace(defined, findings=faults_that_count(workspace, path, defined.findings))

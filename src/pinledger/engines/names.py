@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from pinledger.core.findings import InputError, Rule, Severity, nearest
 from pinledger.core.text import Text
@@ -52,7 +52,7 @@ _ADDRESSES = frozenset({"host", "port", "model", "model_path", "served_model_nam
 def find_flag(reading: Reading, spelling: str, word: Text) -> Flag | None:
     """What a spelling that is not in the version's table stands for. Reports it if the engine would refuse it."""
     history = reading.engine.history
-    if not history.rows or _is_spent(reading):
+    if not history.rows or _is_spent(reading, spelling):
         return None
     longer = [name for name in history.rows if name.startswith(spelling)] if reading.engine.argparse else []
     fits = _distinct(reading.table, longer)
@@ -79,11 +79,14 @@ def find_flag(reading: Reading, spelling: str, word: Text) -> Flag | None:
     return flag
 
 
-def _is_spent(reading: Reading) -> bool:
-    reading.names_compared += 1
-    if reading.names_compared == MOST_UNKNOWN_NAMES:
+def _is_spent(reading: Reading, name: str) -> bool:
+    names = reading.server.unknown_names
+    if len(names) == MOST_UNKNOWN_NAMES:
+        return True
+    names.append(name)
+    if len(names) == MOST_UNKNOWN_NAMES:
         reading.leave_open("the rest of its flags", f"over {MOST_UNKNOWN_NAMES} names are unknown", reading.launch.span)
-    return reading.names_compared >= MOST_UNKNOWN_NAMES
+    return len(names) == MOST_UNKNOWN_NAMES
 
 
 def _distinct(table: dict[str, Flag], spellings: list[str]) -> list[Flag]:
@@ -92,7 +95,7 @@ def _distinct(table: dict[str, Flag], spellings: list[str]) -> list[Flag]:
 
 
 def _report_unknown(reading: Reading, spelling: str, word: Text) -> None:
-    flags = [name for name in reading.table if name.startswith("-")]
+    flags = tuple(name for name in reading.table if name.startswith("-"))
     role = reading.engine.roles.get(_ROLES.get(knob_name(spelling), ""))
     likely = misspelt(spelling, flags) or role
     severity: Severity = "warning"
@@ -103,12 +106,16 @@ def _report_unknown(reading: Reading, spelling: str, word: Text) -> None:
         severity = ("warning" if likely else "note") if reading.server.is_beyond_tables else severity
     elif not likely and not reading.is_stock:
         return
-    meant = likely or nearest(spelling, flags, 0.75)
+    meant = likely or _nearest(spelling, flags, 0.75)
     remedy = f"did you mean {meant}?" if meant else ""
     reading.report(UNKNOWN_FLAG, word.span, f"{reading.title} has no flag {spelling[:80]}", remedy, severity)
 
 
-def misspelt(name: str, known: Iterable[str]) -> str | None:
+_nearest = lru_cache(maxsize=1024)(nearest)
+
+
+@lru_cache(maxsize=1024)  # the servers of one file often share their flags
+def misspelt(name: str, known: tuple[str, ...]) -> str | None:
     """The known name that `name` differs from only by a slip. A further word, or another word, is not a slip."""
     words = re.findall(r"[^-_]+", name[:100].lower())
     letters = "".join(words)
@@ -132,7 +139,7 @@ def _is_slip(word: str, other: str) -> bool:
 
 def report_unread(reading: Reading, name: str, value: Text) -> None:
     """For a variable that has the engine's prefix, and is not in the version's table."""
-    if not value.value or _is_spent(reading):
+    if not value.value or _is_spent(reading, name):
         return
     history = reading.engine.history
     severity: Severity
@@ -178,7 +185,7 @@ def _remedy_for(reading: Reading, name: str, value: Text) -> str:
     if stem in engine.misplaced:
         return engine.misplaced[stem]
     stems = {other.removeprefix(prefix): other for other in table if other.startswith(prefix)}
-    meant = misspelt(stem, stems)
+    meant = misspelt(stem, tuple(stems))
     return f"did you mean {stems[meant]}?" if meant else ""
 
 

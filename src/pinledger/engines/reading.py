@@ -57,7 +57,6 @@ class Reading:
         beyond = version is not None and not engine.history.covers(version)
         self.server = Server(launch, engine.name, version, build.is_official, is_beyond_tables=beyond)
         self.knobs = self.server.knobs
-        self.names_compared = 0
         self.has_own_entrypoint = False
         """Whether the words pass through an entrypoint that cannot be seen, which may split, take or add some."""
         self.doubt = ""

@@ -62,10 +62,7 @@ ROWS = (
     Row("ds4", ("ds4-server",), "ds4-server"),
 )
 _STAND_FOR_AN_ENGINE = ("llama", "servingEngineSpec", "llmkube", "InferenceService", "llm_configs")
-MENTION = re.compile(
-    "|".join([*_STAND_FOR_AN_ENGINE, *(row.word for row in ROWS if "llama" not in row.word)]), re.IGNORECASE
-)
-"""A file that does not match is not parsed by discovery."""
+_MENTIONS = [word.lower() for word in (*_STAND_FOR_AN_ENGINE, *(row.word for row in ROWS if "llama" not in row.word))]
 
 _BY_PROGRAM = {program: row for row in ROWS for program in row.programs}
 _PYTHON = re.compile(r"python[0-9.]*")
@@ -93,6 +90,11 @@ class _Start(NamedTuple):
     row: Row
     program: str
     words: list[Text]
+
+
+def mentions_engine(text: str) -> bool:
+    """A file that does not is not parsed by discovery."""
+    return any(map(text.lower().__contains__, _MENTIONS))
 
 
 def identify(launch: Launch, workspace: Workspace) -> Server | None:

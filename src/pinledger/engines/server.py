@@ -26,6 +26,8 @@ class Server:
     findings: list[Finding] = field(default_factory=list)
     """What the engine would refuse or misread in its arguments and variables."""
     unresolved: list[Unresolved] = field(default_factory=list)
+    unknown_names: list[str] = field(default_factory=list)
+    """The flags and variables that were looked for in the tables in vain."""
     is_beyond_tables: bool = False
     """Whether `version` is newer, or older, than every release that the engine's table was made from."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pinledger.core.limits import Work
 from pinledger.launches.launch import Launch
 from pinledger.launches.wrappers import WRAPPERS
 from pinledger.readers.workspace import Workspace
@@ -11,13 +12,13 @@ CONTAINER_TOOLS = frozenset({"docker", "podman", "nerdctl", "nvidia-docker"})
 _STARTS_ANOTHER = SHELLS | CONTAINER_TOOLS | WRAPPERS.keys()
 
 
-def see_through(launch: Launch, workspace: Workspace) -> list[Launch]:
+def see_through(launch: Launch, workspace: Workspace, work: Work | None = None) -> list[Launch]:
     """Each command of `launch` that may be a server. The main one keeps its name; the others are `NAME/PROGRAM`."""
     launches = [launch]
     if launch.argv and _may_start_another(launch.argv[0].value, launch):
         from pinledger.launches.unwrapping import started_by
 
-        launches = started_by(launch, workspace)
+        launches = started_by(launch, workspace, work)
     if any(inner.mounts for inner in launches):
         from pinledger.launches.router import mounted_presets
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.limits import Work
 from pinledger.core.text import Text
 from pinledger.launches.command import CONTAINER_TOOLS, SHELLS
 from pinledger.launches.deployed import content_of
@@ -21,7 +22,7 @@ from pinledger.readers.env.traps import LINE_LOST, VALUE_ALTERED
 from pinledger.readers.shell.expansion import Caller
 from pinledger.readers.shell.files import ScriptFile
 from pinledger.readers.shell.interpreter import Command, Shell
-from pinledger.readers.shell.state import Budget, State, Variable
+from pinledger.readers.shell.state import STEPS, Budget, State, Variable
 from pinledger.readers.shell.substitutions import moved
 from pinledger.readers.shell.values import (
     UNDECIDED,
@@ -54,7 +55,8 @@ _ASKS_ONLY = frozenset({"--help", "-h", "--version"})
 _USES_ARGUMENTS = re.compile(r"\$\{?[@*1-9]|\bfor \w+\s*(?:;|do\b)|getopts|\bsource\b|(?:^|[;\s])\. ")
 _RUNS_ARGUMENTS = re.compile(r'\bexec .{0,100}\$\{?@|\n"?\$@"?\s*\Z')
 _SERVER_LINE = re.compile(
-    r"(?:^|[;&])[ \t]*(?:exec |nohup )?(?:python[\d.]* +-m +)?([\w./-]+[-_.]server\b|[\w./-]+ +serve\b)", re.MULTILINE
+    r"(?:^|[;&])[ \t]*+(?:exec |nohup )?(?:python[\d.]* +-m +)?([\w./-]{1,300}(?:[-_.]server\b| ++serve\b))",
+    re.MULTILINE,
 )
 
 
@@ -66,8 +68,11 @@ class _Started(NamedTuple):
     may_serve: bool = False
 
 
-def started_by(outer: Launch, workspace: Workspace) -> list[Launch]:
-    found = _distinct(_Follower(workspace).follow(outer, None, 0))
+def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[Launch]:
+    follower = _Follower(workspace)
+    found = _distinct(follower.follow(outer, None, 0))
+    if work:
+        work.spend(min(STEPS - follower.budget.left, STEPS), outer.span)
     if outer.runtime == "shell":
         # Where a service has one server, a script may offer several to choose from.
         found = [each for each in found if each.launch is not outer]
@@ -241,6 +246,8 @@ class _Follower:
         except InputError as error:
             shell.gave_up = True
             unresolved.append(Unresolved("the rest of the script", str(error), script.text[:0].span))
+            remedy = "simplify it; the rest of it is not checked"
+            shell.findings += [replace(finding, severity="note", remedy=remedy) for finding in error.findings]
         unresolved += [Unresolved(text.value, text.unknown, text.span) for text in shell.unread]
         findings = [*launch.findings, *shell.findings]
         for file in (script, *shell.sourced):
@@ -291,7 +298,7 @@ def _unreadable(launch: Launch, script: Text) -> list[_Started]:
     """A server in text that could not be read to its end is still listed, with nothing known of it."""
     line = _SERVER_LINE.search(script.value)
     if not line:
-        return []
+        return [_Started(launch)] if launch.runtime == "shell" else []
     words = [script[slice(*word.span())] for word in re.compile(r"\S+").finditer(script.value, *line.span(1))]
     rest = Spread.of(words[-1].span, "the script cannot be read up to here", "<arguments>")
     return [_Started(replace(launch, argv=[*words, rest]), may_serve=True)]

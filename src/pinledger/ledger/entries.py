@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from pinledger.core.findings import did_you_mean, nearest
 from pinledger.core.formulas import Every, Formula, Input, Match, Step, spell_path
+from pinledger.core.limits import SELECTED_ITEMS
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError, Unknown
 
@@ -63,6 +64,8 @@ class Entry(ABC):
         """The entries under `steps`. One that is missing raises FormulaError if `strict`, and is left out if not."""
         entries: list[Entry] = [self]
         for step in steps:
+            if isinstance(step, Every) and sum(len(entry.keys()) for entry in entries) > SELECTED_ITEMS:
+                raise FormulaError(f"[*] selects more than {SELECTED_ITEMS:,} items of {self.name}", "select fewer")
             entries = [below for entry in entries for below in entry._step(step, strict)]
         return entries
 

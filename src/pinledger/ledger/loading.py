@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pinledger.core.findings import InputError, did_you_mean
 from pinledger.core.formulas import Input, Named, spell_path
 from pinledger.core.guards import Guard
+from pinledger.core.limits import LEDGER_CHARACTERS, OVER_LIMIT
 from pinledger.core.parsing import KEYWORDS
 from pinledger.core.quantities import SIZE, UNITS, Quantity
 from pinledger.core.source import Span
@@ -26,6 +27,8 @@ from pinledger.readers.workspace import Workspace
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
     """Raises InputError if the file itself is invalid. Faults in its parts are left in `Ledger.findings`."""
     file = workspace.file(path)
+    if len(file.text) > LEDGER_CHARACTERS:
+        raise OVER_LIMIT.error(file.start, f"{path} has more than {LEDGER_CHARACTERS:,} characters", "split it up")
     root = read_document(file, "yaml")
     require_version(root, FORMAT_VERSION)
     ledger = Ledger(workspace, root, validated(LedgerSpec, root, file.start, "the ledger"))

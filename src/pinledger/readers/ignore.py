@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,11 @@ from pinledger.core.source import File
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
+
+IGNORE_LINES = 5_000
+IGNORE_STARS = 6
+"""In one pattern, which becomes a regular expression that backtracks."""
+_STAR = re.compile(r"\*+")
 
 
 class Ignores:
@@ -55,9 +61,10 @@ class Ignores:
         from pathspec import GitIgnoreSpec
 
         patterns = GitIgnoreSpec([])
-        for line in lines:
-            with contextlib.suppress(ValueError):  # git passes over a malformed pattern too
-                patterns += GitIgnoreSpec.from_lines([line])
+        for line in lines[:IGNORE_LINES]:
+            if len(_STAR.findall(line)) <= IGNORE_STARS:
+                with contextlib.suppress(ValueError):  # git passes over a malformed pattern too
+                    patterns += GitIgnoreSpec.from_lines([line])
         return patterns
 
 

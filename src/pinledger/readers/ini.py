@@ -14,6 +14,7 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar
 
+CONTINUED_CHARACTERS = 2**16
 _LINE = re.compile(r"[^\r\n]+")
 _SECTION = re.compile(r"\[([^\]]*)\][ \t]*(?:[#;].*)?")
 _SEPARATOR = re.compile("[=:]")
@@ -25,14 +26,17 @@ def read_ini(file: File) -> Node:
     for count, match in enumerate(_LINE.finditer(file.text)):
         line = Text.at(Span(file, *match.span())).strip()
         indent = line.span.start - match.start()
-        if count > limits.DOCUMENT_NODES:
-            raise limits.OVER_LIMIT.error(line.span, f"more than {limits.DOCUMENT_NODES:,} lines")
+        if count >= limits.SETTINGS:
+            raise limits.OVER_LIMIT.error(line.span, f"more than {limits.SETTINGS:,} lines")
         if line.value[:1] in ("", "#", ";"):
             continue
         separator = _SEPARATOR.search(line.value)
         if last and indent > last[1]:
             first = section.entries[last[0]]
             assert isinstance(first, Scalar)
+            if len(first.raw) > CONTINUED_CHARACTERS:
+                message = f"a value is continued past {CONTINUED_CHARACTERS:,} characters"
+                raise limits.OVER_LIMIT.error(line.span, message)
             span = Span(file, first.span.start, line.span.end)
             section.entries[last[0]] = Scalar(f"{first.raw}\n{line.value}", f"{first.raw}\n{line.value}", span, False)
         elif header := _SECTION.fullmatch(line.value):

@@ -33,6 +33,8 @@ class _Parser:
 
     def skip(self) -> str:
         """Moves to the next character that matters, and gives it."""
+        if (character := self.text[self.at : self.at + 1]) not in " \t\r\n/":
+            return character
         gap = _GAP.match(self.text, self.at)
         self.at = gap.end() if gap else self.at
         return self.text[self.at : self.at + 1]
@@ -49,16 +51,16 @@ class _Parser:
         return SYNTAX.error(Span(self.file, at, at + 1), f"not valid JSON: expected {wanted}, found {found}", remedy)
 
     def value(self, depth: int) -> Node:
-        self.skip()
+        opener = self.skip()
         here = Span(self.file, self.at, self.at)
         self.nodes += 1
         if depth > limits.NESTING:
             raise limits.OVER_LIMIT.error(here, f"nested more than {limits.NESTING} levels deep")
         if self.nodes > limits.DOCUMENT_NODES:
             raise limits.OVER_LIMIT.error(here, f"more than {limits.DOCUMENT_NODES:,} values")
-        if self.take("{"):
+        if opener == "{" and self.take("{"):
             return self.mapping(here, depth + 1)
-        if self.take("["):
+        if opener == "[" and self.take("["):
             items = []
             while not self.take("]"):
                 items.append(self.value(depth + 1))
@@ -66,9 +68,8 @@ class _Parser:
             return Sequence(items, here)
         if literal := _LITERAL.match(self.text, self.at):
             self.at, raw = literal.end(), literal.group()
-            return Scalar(
-                json.loads(raw) if len(raw) <= limits.NUMBER_DIGITS else raw, raw, Span(self.file, *literal.span())
-            )
+            typed = raw if len(raw) > limits.NUMBER_DIGITS else int(raw) if raw.isdigit() else json.loads(raw)
+            return Scalar(typed, raw, Span(self.file, *literal.span()))
         return self.string("a value")
 
     def end_item(self, closer: str) -> None:
@@ -87,6 +88,7 @@ class _Parser:
         mapping = Mapping({}, {}, span)
         while not self.take("}"):
             key = self.string("a key in double quotes")
+            self.nodes += 1
             if key.raw in mapping.entries:
                 first = Label(mapping.key_spans[key.raw], "first given here")
                 raise InputError(DUPLICATE_KEY.at(key.span, f"{key.raw} is given twice", related=[first]))

@@ -19,15 +19,16 @@ from pinledger.readers.document import SYNTAX, Mapping, Node, Scalar, Sequence
 Path = tuple[str | int, ...]
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 # tomllib's work grows with the square of a key's parts.
-_DEEP_KEY = re.compile(rf"""^[ \t\[]*+(?:[\w"' \t-]++\.){{{limits.NESTING}}}""", re.MULTILINE)
+_KEY_PART = r"""(?:[\w \t-]++|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')++"""
+_DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}\.){{{limits.NESTING}}}", re.MULTILINE)
 
 
 def read_toml(file: File) -> Node:
     too_deep = f"nested more than {limits.NESTING} levels deep"
+    if sum(map(file.text.count, ",=[.")) > limits.SETTINGS:
+        raise limits.OVER_LIMIT.error(file.start, f"more than {limits.SETTINGS:,} values and parts of keys")
     if deep := _DEEP_KEY.search(file.text):
         raise limits.OVER_LIMIT.error(Span(file, deep.start(), deep.start()), too_deep)
-    if sum(map(file.text.count, ",=[")) > limits.DOCUMENT_NODES:
-        raise limits.OVER_LIMIT.error(file.start, f"more than {limits.DOCUMENT_NODES:,} values")
     if stray := re.search("[\udc80-\udcff]", file.text):
         raise SYNTAX.error(Span(file, *stray.span()), "not valid TOML: a byte that is not UTF-8", "save it as UTF-8")
     try:

@@ -14,7 +14,7 @@ from pinledger.readers.ignore import Ignores
 OUTSIDE = "it is outside the repository"
 TOO_LARGE = f"it is larger than {limits.FILE_BYTES // 2**20} MiB"
 _FILE, _FOLDER, _LINK = range(3)
-_NEVER_SEARCHED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "node_modules", "__pycache__"})
+NEVER_SEARCHED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "node_modules", "__pycache__"})
 
 
 def _kind(entry: os.DirEntry[str]) -> int:
@@ -39,6 +39,7 @@ class WorkTree:
         self._prefix = os.path.join(self.root, "")
         self._real_folders: dict[str, str] = {}
         self._files: list[str] | None = None
+        self._closed: list[str] = []
         self._listings: dict[str, dict[str, int]] = {}
         """What the walk saw in each folder, which saves asking the disk again for each name."""
 
@@ -82,6 +83,9 @@ class WorkTree:
         folder, slash, name = path.rpartition("/")
         if (listing := self._listings.get(folder + slash)) is not None and listing.get(name) != _LINK:
             return listing.get(name) == _FILE
+        parent, slash, last = folder.rpartition("/")
+        if folder and (listing := self._listings.get(parent + slash)) is not None and last not in listing and last.strip("."):
+            return False
         try:
             return not stat.S_ISDIR(os.lstat(self._prefix + path).st_mode) and not os.path.isdir(self._prefix + path)
         except (OSError, ValueError):
@@ -91,9 +95,11 @@ class WorkTree:
         if self._files is None:
             by_git, by_us = Ignores(".gitignore", self.read), Ignores(".pinledgerignore", self.read)
             found = set(self._walk("", by_git, by_us))
-            if by_git.has_matched:
-                # .gitignore has no say over a file that is committed.
-                found.update(p for p in self._tracked() - found if self.is_file(p) and not by_us.hides_file(p))
+            if by_git.has_matched or self._closed:
+                # .gitignore has no say over a file that is committed, and neither has a folder that cannot be listed.
+                closed = tuple(self._closed)
+                missed = (path for path in self._tracked() - found if path.startswith(closed) or self.is_file(path))
+                found.update(path for path in missed if not by_us.hides_file(path))
             self._files = sorted(found)
         return self._files
 
@@ -105,6 +111,7 @@ class WorkTree:
                 with os.scandir(self._prefix + folder) as listing:
                     entries = {entry.name: _kind(entry) for entry in listing}
             except OSError:
+                self._closed.append(folder)
                 continue
             self._listings[folder] = entries
             if folder and ("pyvenv.cfg" in entries or ".git" in entries):
@@ -112,7 +119,7 @@ class WorkTree:
             active = [ignore for ignore in ignores if ignore.enter(folder, ignore.name in entries)]
             for name, kind in entries.items():
                 path = f"{folder}{name}/" if kind == _FOLDER else folder + name
-                if name in _NEVER_SEARCHED or (active and any(ignore.hides_entry(folder, path) for ignore in active)):
+                if name in NEVER_SEARCHED or (active and any(ignore.hides_entry(folder, path) for ignore in active)):
                     continue
                 if kind == _FOLDER:
                     folders.append(path)

@@ -28,7 +28,7 @@ MERGE_CONFLICT = Rule(
     "finish the merge, and remove the markers",
 )
 _CONFLICT = re.compile(r"^<{7}(?: .*)?\r?$", re.MULTILINE)
-_LFS_POINTER = "version https://git-lfs.github.com/spec/"
+LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 
 def beside(path: str, relative: str) -> str:
@@ -49,7 +49,10 @@ def vetted(file: File) -> File:
         looks_wide = text[:64].count("\0") >= min(len(text), 64) // 3
         cause = "holds NUL bytes: it is binary" + (", or UTF-16 without a byte-order mark" if looks_wide else "")
         raise UNREADABLE.error(File(file.path, "").start, f"{file.path} {cause}", "save it as UTF-8 text")
-    if text.startswith(_LFS_POINTER):
+    if len(text) > limits.FILE_LINES and max(text.count("\n"), text.count("\r")) > limits.FILE_LINES:
+        message = f"{file.path} has more than {limits.FILE_LINES:,} lines"
+        raise limits.OVER_LIMIT.error(File(file.path, "").start, message)
+    if text.startswith(LFS_POINTER):
         raise UNREADABLE.error(file.start, f"{file.path} is a Git LFS pointer, not the file", "run `git lfs pull`")
     if "<<<<<<<" in text and (marker := _CONFLICT.search(text)) and "\n>>>>>>>" in text:
         raise MERGE_CONFLICT.error(file.line_span(Span(file, *marker.span()).line), "an unfinished merge starts here")

@@ -28,6 +28,8 @@ from pinledger.core.source import File, Span, new_span
 from pinledger.core.text import Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
 
+CHARACTERS_PER_VALUE = 64
+"""Long text counts as several values, or aliases could multiply it without bound."""
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -37,8 +39,8 @@ _MAY_BE_TYPED = "0123456789-+.~nNtTfF"
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9])*|0x[0-9a-fA-F]+|0o[0-7]+)")
 _FLOAT = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s+(?:#.*\s+)*|$))*")
-_UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_PRINTABLE_ASCII = re.compile("[\t\n\r -~]*+")
+_Parser = yaml.cyaml.CParser if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
 def read_yaml(file: File, duplicates: list[Finding] | None = None) -> list[Node]:
@@ -88,7 +90,7 @@ class _Builder:
         return self.locate((self.file, start, end))
 
     def documents(self) -> list[Node]:
-        if bad := _UNPRINTABLE.search(self.source):
+        if not _PRINTABLE_ASCII.fullmatch(self.source) and (bad := yaml.reader.Reader.NON_PRINTABLE.search(self.source)):
             is_stray_byte = "\udc80" <= bad.group() <= "\udcff"
             cause = "a byte that is not UTF-8" if is_stray_byte else f"the control character U+{ord(bad.group()):04X}"
             raise SYNTAX.error(self.span(*bad.span()), f"not valid YAML: {cause}", "remove it, and save as UTF-8")
@@ -97,6 +99,7 @@ class _Builder:
         try:
             while type(event := self.next_event()) is not StreamEndEvent:
                 if type(event) is DocumentStartEvent:
+                    self.grow(event, 2, 0)
                     node = self.node(self.next_event(), 0)
                     if not (isinstance(node, Scalar) and node.value is None):
                         documents.append(node)
@@ -167,6 +170,8 @@ class _Builder:
             start, end = start + 1, end - 1
         elif style:
             start = self.source.find("\n", start, end) + 1 or end
+        if len(raw) >= CHARACTERS_PER_VALUE:
+            self.nodes += len(raw) // CHARACTERS_PER_VALUE
         plain = not style and tag != "tag:yaml.org,2002:str"
         value = _typed(raw) if plain and raw[:1] in _MAY_BE_TYPED else raw
         scalar = Scalar(value, raw, self.locate((self.file, start, end)), plain, tag)
@@ -185,7 +190,7 @@ class _Builder:
         entries: dict[str, Node] = {}
         key_spans: dict[str, Span] = {}
         merged: list[Node] = []
-        next_event, node = self.next_event, self.node
+        next_event = self.next_event
         while (kind := type(key := next_event())) is not MappingEndEvent:
             self.nodes += 2
             if self.nodes > limits.DOCUMENT_NODES:
@@ -194,7 +199,8 @@ class _Builder:
                 name, place = key.value, self.locate((self.file, key.start_mark.index, key.end_mark.index))
             else:
                 name, place = self.unusual_key(key, depth)
-            value = node(next_event(), depth)
+            item = next_event()
+            value = self.scalar(item) if type(item) is ScalarEvent and item.anchor is None else self.node(item, depth)
             if name == "<<" and not getattr(key, "style", None):
                 merged += value.items if isinstance(value, Sequence) else [value]
                 continue

@@ -27,6 +27,7 @@ class Shape(NamedTuple):
     """What a string must match, and that in words."""
 
 
+MOST_FAULTS = 100
 _KIND_NAMES = {
     "s": "text",
     "i": "a whole number",
@@ -152,6 +153,8 @@ def _check_mapping(node: Mapping, shape: Shape, name: str, found: list[Finding])
     if shape.each is None and shape.keys is None:
         return
     for key, child in node.entries.items():
+        if len(found) >= MOST_FAULTS:
+            return
         where = node.key_spans[key]
         if inner := shape.each or (shape.keys or {}).get(key):
             _check(child, inner, key, where, found)

@@ -17,7 +17,10 @@ from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.compose.unseen import references_of, unseen_variables
 from pinledger.launches.launch import Launch, Unresolved
-from pinledger.readers.document import Mapping, items_at, node_at, string_at, text_at
+from pinledger.readers.document import Mapping, entries_at, items_at, node_at, string_at, text_at
+
+_VALUES_PER_SERVICE, _VALUES_PER_ITEM = 100, 6
+"""What each costs to read, beside a value that is only parsed."""
 
 
 class Service(NamedTuple):
@@ -42,6 +45,8 @@ def distinct(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _read_service(project: Project, name: str, span: Span, node: Mapping, exported: dict[str, Text]) -> Service:
+    listed = sum(len(items_at(setting)) + len(entries_at(setting)) for setting in node.entries.values())
+    project.spend(span, values=_VALUES_PER_SERVICE + _VALUES_PER_ITEM * listed)
     launch = Launch(name, span, "compose", [], findings=list(project.traps.get(name, ())))
     launch.profiles = tuple(dict.fromkeys(string_at(item) for item in items_at(node, "profiles")))
     is_switched_on = _is_switched_on(project, launch.profiles)

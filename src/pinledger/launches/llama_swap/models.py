@@ -122,7 +122,7 @@ class _Expander:
         for match in pattern.finditer(cutter.source):
             parts += [cutter.cut(cursor, match.start()), replacement(cutter.cut(*match.span()))]
             cursor = match.end()
-            self.left -= 1 + len(parts[-1].pieces) + len(parts[-1].value) // 16
+            self.left -= 1 + len(parts[-1].pieces) + len(parts[-1].value) // 16 + parts[-1].value.count(" ")
             if self.left < 0:
                 raise limits.OVER_LIMIT.error(text.span, f"its macros expand to more than {SUBSTITUTIONS:,} pieces")
         return Text.join([*parts, cutter.cut(cursor, len(cutter.source))])

@@ -7,6 +7,7 @@ from functools import partial
 
 from pinledger.core.findings import Label
 from pinledger.core.formulas import Input
+from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.launches.launch import Container, Found, Launch
@@ -21,6 +22,7 @@ _PACKAGED_COMMANDS = {"ollama.service": ("ollama", "serve")}
 """For the units that an installer writes, and that repositories only hold drop-ins for."""
 _READ_KEYS = ("ExecStart", "Environment", "EnvironmentFile", "MemoryMax", "LimitMEMLOCK")
 _PREFIXES = re.compile(r"[-@:+!|]*")
+ENV_FILES = 16
 
 
 def read_unit(workspace: Workspace, file: File) -> Found:
@@ -53,7 +55,9 @@ def _read(launch: Launch, unit: Unit, settings: list[Setting], workspace: Worksp
         for word in assignments(line, unit.name, launch):
             name = word.value.partition("=")[0]
             launch.env[name] = word[len(name) + 1 :]
-    for path in service("EnvironmentFile"):
+    if len(env_files := service("EnvironmentFile")) > ENV_FILES:
+        raise OVER_LIMIT.error(env_files[ENV_FILES].span, f"the unit has more than {ENV_FILES} env files")
+    for path in env_files:
         read_environment_file(with_specifiers(path, unit.name)[0], launch, workspace)
     for name in " ".join(line.value for line in service("UnsetEnvironment")).split():
         launch.env.pop(name, None)

@@ -25,6 +25,7 @@ INVALID_SCHEMA = Rule(
     "A schema is not valid JSON Schema, or refers to something that is not in the repository.",
     "correct the schema",
 )
+SCHEMA_FILES = 128
 _BUNDLED = "x-bundled"
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
@@ -70,7 +71,7 @@ class _Bundle:
             if follow(document, holder["$ref"]) is None:
                 raise INVALID_SCHEMA.error(span, f"$ref {span.text} leads nowhere", "point it at a definition")
         for holder, span in self.references:
-            if _leads_back(document, holder):
+            if _leads_back(document, holder, span):
                 raise INVALID_SCHEMA.error(span, f"$ref {span.text} leads back to itself", "break the cycle")
         try:
             quick = jsonschema_rs.validator_for(document, validate_formats=False, retriever=_refuse)
@@ -82,8 +83,8 @@ class _Bundle:
     def add(self, path: str, named_at: Span) -> str:
         """Gives the pointer to that file's schema within the bundle."""
         if path not in self.documents:
-            if len(self.documents) >= limits.INCLUDE_DEPTH * 4:
-                raise limits.OVER_LIMIT.error(named_at, f"a schema refers to over {limits.INCLUDE_DEPTH * 4} files")
+            if len(self.documents) >= SCHEMA_FILES:
+                raise limits.OVER_LIMIT.error(named_at, f"a schema refers to over {SCHEMA_FILES} files")
             file = self.workspace.file(path, named_at)
             root = self.roots[path] = read_document(file, "json" if path.endswith(".json") else "yaml")
             if not isinstance(root, Mapping) or not root.entries:
@@ -115,19 +116,21 @@ class _Bundle:
                 self.references.append((holder, node.span))
 
 
-def _leads_back(document: dict[str, Any], start: dict[str, Any]) -> bool:
+def _leads_back(document: dict[str, Any], start: dict[str, Any], span: Span) -> bool:
     """Whether a reference reaches itself without moving into the data, which no validator would finish."""
-    pending, seen = [follow(document, start["$ref"])], set()
+    pending, seen = [(follow(document, start["$ref"]), 1)], set()
     while pending:
-        schema = pending.pop()
+        schema, depth = pending.pop()
+        if depth > limits.NESTING:
+            raise limits.OVER_LIMIT.error(span, f"this $ref leads through more than {limits.NESTING} others")
         if schema is start:
             return True
         if isinstance(schema, list):
-            pending += schema
+            pending += [(item, depth) for item in schema]
         elif isinstance(schema, dict) and id(schema) not in seen:
             seen.add(id(schema))
-            pending += [schema[keyword] for keyword in _IN_PLACE if keyword in schema]
-            pending += [follow(document, schema["$ref"])] if isinstance(schema.get("$ref"), str) else []
+            pending += [(schema[keyword], depth) for keyword in _IN_PLACE if keyword in schema]
+            pending += [(follow(document, schema["$ref"]), depth + 1)] if isinstance(schema.get("$ref"), str) else []
     return False
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -133,12 +132,20 @@ def _subschemas(schema: dict[str, Any], step: str | int) -> list[Any]:
         leading = items if isinstance(items, list) else schema.get("prefixItems", [])
         return [leading[step] if step < len(leading) else items]
     named = [schema["properties"][step]] if step in schema.get("properties", ()) else []
-    named += [inner for pattern, inner in schema.get("patternProperties", {}).items() if _matches(pattern, step)]
+    named += [inner for pattern, inner in schema.get("patternProperties", {}).items() if matches(pattern, step)]
     return named or [schema.get("additionalProperties")]
 
 
-def _matches(pattern: str, key: str) -> bool:
+def matches(pattern: str, text: str) -> bool:
+    """As the standard reads a pattern, and in bounded time. Text that is not Unicode matches nothing."""
     try:
-        return re.search(pattern, key) is not None
-    except re.error:
+        return _matcher(pattern)(text)
+    except ValueError:
         return False
+
+
+@lru_cache(maxsize=1024)
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for({"pattern": pattern}).is_valid

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pinledger.core.findings import Finding, Rule, did_you_mean, nearest
 from pinledger.core.formulas import spell_path
+from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.numerals import not_a_number, unambiguous_number
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
@@ -27,6 +29,8 @@ VIOLATION = Rule(
     "A source has a key or a value that its schema does not allow.",
     "correct the value, or change the schema if it is meant",
 )
+_MOST_KEYS = 100
+_PLAIN_INTEGER = re.compile("[1-9][0-9]{0,17}").fullmatch
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _MUST = {
     "type": "be of type {}",
@@ -60,15 +64,17 @@ def violations(root: Node, schema: Schema, is_all_text: bool) -> list[tuple[Path
             return []
     except ValueError:
         pass  # it holds text that is not Unicode, which jsonschema can still judge
-    from jsonschema.validators import validator_for
+    from pinledger.ledger.schemas.bounded import errors_in
 
     try:
-        errors = list(validator_for(schema.document)(schema.document).iter_errors(data))
+        errors = errors_in(data, schema.document, root.span)
+    except RecursionError:
+        raise OVER_LIMIT.error(root.span, f"the file does not fit {schema.path}, too deep down to say where") from None
     except re.error as error:
         return [((), INVALID_SCHEMA.at(root.span, f"{schema.path} has a pattern that Python cannot read: {error}"))]
     found = [pair for error in errors for pair in _explain(error, root, schema.shape, is_all_text)]
     if not errors and not _has_stray_bytes(data):
-        # The two differ on a few patterns. The standard's reading is the quick one's.
+        # The two differ on a few keywords. The standard's reading is the quick one's.
         paths = [tuple(error.instance_path) for error in schema.quick.iter_errors(data)]
         found = [(path, VIOLATION.at(_place(root, path), f"{_called(path)} does not fit the schema")) for path in paths]
     return list({(path, finding.message): (path, finding) for path, finding in found}.values())
@@ -83,6 +89,8 @@ def _typed_by(shape: Shape, node: Node) -> Any:
         return {key: _typed_by(shape.child(key), child) for key, child in node.entries.items()}
     if not isinstance(node, Scalar):
         return to_plain(node)
+    if shape.is_numeric and _PLAIN_INTEGER(node.raw):
+        return int(node.raw)
     if shape.is_numeric and (number := unambiguous_number(node.raw)) is not None:
         if node.raw.lstrip("+-").isdigit():
             return number
@@ -134,14 +142,15 @@ def _explain(error: ValidationError, root: Node, shape: Shape, is_all_text: bool
 
 
 def _strangers(node: Mapping, shape: Shape) -> list[str]:
-    return [key for key in node.entries if key not in shape.keys and not shape.child(key).types]
+    strangers = (key for key in node.entries if key not in shape.keys and not shape.child(key).types)
+    return list(islice(strangers, _MOST_KEYS))
 
 
 def _unknown_keys(
     error: ValidationError, path: Path, node: Mapping, shape: Shape, place: Span
 ) -> Iterator[tuple[Path, Finding]]:
     absent = [key for key in shape.keys if key not in node.entries]
-    for key in (key for key in node.entries if repr(key) in error.message):
+    for key in islice((key for key in node.entries if repr(key) in error.message), _MOST_KEYS):
         meant = nearest(key, absent)
         remedy = f"did you mean {meant}?" if meant else "remove it, or add it to the schema"
         message = f"{_called((*path, key))} is not a key that the schema knows"

@@ -10,13 +10,11 @@ from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.env.model import DIALECTS, Dialect, EnvFile
-from pinledger.readers.env.plain import read_plain
+from pinledger.readers.env.plain import ENV_LINES, read_plain
 from pinledger.readers.env.traps import LINE_LOST, REFUSED
 
 __all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any"]
 
-ENV_LINES = 20_000
-"""In a file that is not all plain lines."""
 _AFTER_LONE_RETURN = re.compile(r"\r([A-Za-z_]\w*+)=")
 _READ_ONLY_IN_BASH = frozenset({"UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"})
 

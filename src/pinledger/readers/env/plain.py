@@ -9,6 +9,7 @@ from pinledger.core.source import File, Span, new_span
 from pinledger.core.text import Text, new_piece
 from pinledger.readers.env.model import EnvFile
 
+ENV_LINES = 10_000
 _PLAIN_FILE = re.compile(
     r"(?:(?:[A-Za-z_]\w*+=[\w./:,@%+=^-]*+|[ \t]*+(?:#[^\n\r\0\udc80-\udcff]*+(?<!\\))?)(?:\n|\Z))*+", re.ASCII
 )
@@ -23,7 +24,7 @@ def read_plain(file: File) -> EnvFile | None:
 
 @lru_cache(maxsize=4)  # a ledger and its Compose file often read the same one
 def _lines(file: File) -> tuple[dict[str, Text], dict[str, Span]] | None:
-    if file.bom or not _PLAIN_FILE.fullmatch(file.text):
+    if file.bom or file.text.count("\n") > ENV_LINES or not _PLAIN_FILE.fullmatch(file.text):
         return None
     values: dict[str, Text] = {}
     key_spans: dict[str, Span] = {}

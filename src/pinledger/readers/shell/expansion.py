@@ -80,7 +80,13 @@ class Expander:
             if _PLAIN.fullmatch(only.text.value) and not only.text.unknown:
                 return [only.text]
         separators = self.separators()
-        return [field for parts in expand_braces(word.parts) for field in split_fields(self.chunks(parts), separators)]
+        fields: list[Text] = []
+        for parts in expand_braces(word.parts):
+            chunks = self.chunks(parts)
+            expanded = (chunk.text.value for chunk in chunks if chunk.quoting is Quoting.EXPANDED)
+            self.budget.spend(sum(text.count(one) for text in expanded for one in set(separators)) // 2, word.typed)
+            fields += split_fields(chunks, separators)
+        return fields
 
     def string(self, word: Word) -> Text:
         """`word` as one value, as in an assignment."""
@@ -132,7 +138,9 @@ class Expander:
 
     def chunks(self, parts: tuple[Part, ...]) -> list[Chunk]:
         chunks: list[Chunk] = []
+        size = 0
         for part in parts:
+            counted = len(chunks)
             match part:
                 case Characters(text, quoted):
                     chunks.append(Chunk(text, Quoting.QUOTED if quoted else Quoting.BARE))
@@ -144,8 +152,10 @@ class Expander:
                     )
                 case Substitution():
                     chunks.append(Chunk(self._output(part), Quoting.QUOTED if part.quoted else Quoting.EXPANDED))
+            size += sum(len(text.pieces) * 64 + len(text.value) for text, _ in chunks[counted:])
+            if size // 256 > self.budget.left:
+                break
         if chunks:
-            size = sum(len(text.pieces) * 64 + len(text.value) for text, _ in chunks)
             self.budget.spend(1 + size // 256, chunks[0].text)
         return chunks
 

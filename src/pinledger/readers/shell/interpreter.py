@@ -105,7 +105,7 @@ class Shell(Expander):
         if not self.state.is_live:
             return None
         self._depth += 1
-        self.budget.spend(1, self.script)
+        self.budget.spend(1 + len(self.state.variables) // 256, self.script)  # any statement may copy them
         if self._depth > DEPTH:
             raise limits.OVER_LIMIT.error(self.script.span, f"shell calls are nested more than {DEPTH} levels deep")
         try:
