@@ -1,0 +1,2 @@
+max-num-seqs: 4
+enforce-eager: true

@@ -1,0 +1,1 @@
+max-model-len: 4096

@@ -1,0 +1,3 @@
+resources: [llm.yaml]
+configMapGenerator:
+  - {name: knobs, literals: [LEN=8192]}

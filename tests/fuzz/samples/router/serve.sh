@@ -1,0 +1,1 @@
+llama-server --models-preset ./models.ini --models-max 1
