@@ -1,5 +1,7 @@
 import json
 import re
+from importlib import resources
+from pathlib import Path
 
 import pytest
 import yaml
@@ -215,3 +217,10 @@ def test_the_requirement_is_a_url_without_credentials(record, url, works_in_ci):
         record = {**record, "vcs_info": {"vcs": "git", "commit_id": "abc"}}
     origin = origin_in(json.dumps(record) if record else "")
     assert (origin.requirement, not origin.caveat) == (f"pinledger @ {url}", works_in_ci)
+
+
+@pytest.mark.parametrize("name", ["forgejo", "gitlab", "nox"])
+def test_the_manual_shows_the_jobs_that_init_writes(name):
+    template = resources.files("pinledger.checking.starting").joinpath("templates", f"{name}.txt").read_text()
+    shown = template.replace("<requirement>", "pinledger @ git+https://example.com/OWNER/pinledger@REVISION")
+    assert shown in (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
