@@ -172,6 +172,13 @@ def test_what_git_ignores_is_left_out(repo):
     assert repo.run("check").code == 0
 
 
+def test_no_ledger_rests_on_a_schema_that_git_would_ignore(repo):
+    said = started(repo, {".gitignore": "*.json\n", "a/service.env": ENV, "b/compose.yaml": COMPOSE})
+    assert said["left_out"] == [
+        {"path": "a/service.env", "reason": "git would ignore schemas/a-service-env.schema.json"}
+    ]
+
+
 def test_a_ledger_is_not_put_where_it_would_be_deployed(repo):
     said = started(
         repo,

@@ -56,19 +56,21 @@ def plan_for(tree: WorkTree, place: str, requirement: str) -> Plan:
         remedy = "run it where the deployment's files are; files that git ignores are passed over"
         raise NOTHING_TO_CHECK.error(None, "found no model server and no env file, so nothing was written", remedy)
     plan = Plan(tree, kept=found.ledgers, left_out=found.left_out)
-    checkout, ledgers, schemas = Checkout(tree), list[str](), dict[str, str]()
+    checkout, ledgers, schema_names = Checkout(tree), list[str](), set[str]()
     for name, folder in found.folders.items():
-        path = _ledger_path(plan, name, folder)
-        if plan.exists(path) or checkout.lacks(path):
-            why = "add it to the ledger beside it" if plan.exists(path) else "git would ignore its ledger"
-            plan.left_out.update(dict.fromkeys([s.path for s in folder.servers] + [e.path for e in folder.envs], why))
-            continue
+        path, schemas = _ledger_path(plan, name, folder), {}
         for env in folder.envs:
-            schemas[env.path] = (
-                unused(_slug(env.path), {s.partition(".")[0] for s in schemas.values()}) + ".schema.json"
-            )
-            plan.add(f"schemas/{schemas[env.path]}", inferred_schema(env))
-        plan.add(path, ledger_text(path, folder, schemas))
+            schema_names.add(schema := unused(_slug(env.path), schema_names))
+            schemas[env.path] = f"{schema}.schema.json"
+        texts = {f"schemas/{schemas[env.path]}": inferred_schema(env) for env in folder.envs}
+        texts[path] = ledger_text(path, folder, schemas)
+        ignored = next(filter(checkout.lacks, [*texts, side_file(path, "pins")]), None)
+        if ignored or plan.exists(path):
+            why = f"git would ignore {ignored}" if ignored else "add it to the ledger beside it"
+            plan.left_out.update(dict.fromkeys([*(server.path for server in folder.servers), *schemas], why))
+            continue
+        for file, text in texts.items():
+            plan.add(file, text)
         ledgers.append(path)
     _add_pins(plan, place, ledgers)
     for job in jobs(tree, requirement):
