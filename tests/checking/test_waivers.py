@@ -1,4 +1,5 @@
 import pytest
+from check_samples import DENSE, deployment, vllm
 
 LEDGER = "version: 1\nsources: {svc: a.env}\nguards:\n  fits: svc.USED_MIB <= 100 MiB\nwaivers:\n  - %s\n"
 COMPOSE = """\
@@ -80,3 +81,104 @@ def test_a_comment_cannot_waive_a_guard(repo):
         "a.env": "# pinledger: waive fits because r\nUSED_MIB=110\n",
     }
     assert repo.write(files).rules() == ["fits", "waiver-unused"]
+
+
+def guarded(repo, that, waiver, a=110, b=100):
+    ledger = f"version: 1\nsources: {{svc: a.env}}\nguards:\n  fits: {that}\nwaivers:\n  - {{rule: fits, reason: r{waiver}}}\n"
+    return repo.write({"ledger.yaml": ledger, "a.env": f"A_MIB={a}\nB_MIB={b}\nMODE=fast\nN=0\n"})
+
+
+BOTH = "svc.A_MIB <= 100 MiB and svc.B_MIB <= 100 MiB"
+
+
+@pytest.mark.parametrize(
+    ("that", "b", "rules"),
+    [
+        (BOTH, 100, []),
+        (BOTH, 110, []),
+        (BOTH, 111, ["fits"]),
+        (f"{BOTH} and 1 <= 2", 111, ["fits"]),
+        (BOTH, "$X", ["env-dialect-dependent", "fits"]),
+        ('svc.A_MIB <= 100 MiB and svc.MODE == "safe"', 100, ["fits"]),
+        ("svc.A_MIB <= 100 MiB and svc.N >= 1", 100, ["fits"]),
+        ("svc.A_MIB <= 100 MiB and 1 / svc.N >= 1", 100, ["fits"]),
+    ],
+)
+def test_a_waiver_must_cover_every_part_of_its_guard(repo, that, b, rules):
+    assert guarded(repo, that, ", up_to: 10 MiB", b=b).rules() == rules
+
+
+def test_a_failure_says_what_its_waiver_leaves_out(repo):
+    out = guarded(repo, BOTH, ", up_to: 10 MiB", b=111).run("check").out
+    assert "its waiver accepts only 10 MiB" in out
+    assert "`svc.B_MIB <= 100 MiB` does not hold either" in out
+
+
+@pytest.mark.parametrize(
+    ("that", "waiver", "rules"),
+    [
+        ('svc.MODE == "safe"', "", []),
+        ('svc.MODE == "safe"', ", up_to: 1 MiB", ["fits", "waiver-invalid"]),
+        ("svc.A_MIB <= 1 MiB or svc.B_MIB <= 1 MiB", ", up_to: 1 MiB", ["fits", "waiver-invalid"]),
+        ('svc.MODE == "safe" and svc.A_MIB <= 1 MiB', "", ["fits", "waiver-invalid"]),
+    ],
+)
+def test_up_to_is_given_exactly_where_there_is_a_shortfall(repo, that, waiver, rules):
+    assert guarded(repo, that, waiver).rules() == rules
+
+
+def test_up_to_is_refused_for_a_finding_that_has_no_shortfall(repo, rule):
+    ledger = f"version: 1\nsources:\n  s: {{file: compose.yaml, server: llm}}\nwaivers:\n  - {{rule: {rule}, reason: r, up_to: 1}}\n"
+    assert repo.write({"ledger.yaml": ledger}).rules() == sorted([rule, "waiver-invalid"])
+
+
+@pytest.mark.parametrize(
+    ("waivers", "comment"),
+    [("waivers: [{rule: schema-violation, reason: r}]\n", ""), ("", "# pinledger: waive schema-violation because r\n")],
+)
+def test_waiving_an_inputs_error_does_not_pass_the_guards_that_rest_on_it(repo, waivers, comment):
+    ledger = f"version: 1\nsources: {{svc: {{file: a.env, schema: a.json}}}}\nguards: {{small: svc.N <= 8}}\n{waivers}"
+    schema = '{"properties": {"N": {"type": "integer", "maximum": 20}}}'
+    repo.write({"ledger.yaml": ledger, "a.env": f"{comment}N=99\n", "schemas/a.json": schema})
+    assert (repo.rules(), repo.run("update").code) == (["small"], 1)
+
+
+@pytest.mark.parametrize(
+    ("waiver", "rules"),
+    [
+        (", up_to: 4", []),
+        (", up_to: 3", ["fits"]),
+        (", up_to: 4 .. 9", ["fits", "waiver-invalid"]),
+        (", up_to: 1 / 0", ["fits", "formula-invalid"]),
+    ],
+)
+def test_a_range_is_waived_by_its_worst_end(repo, waiver, rules):
+    assert guarded(repo, "(3 .. 5) <= 1", waiver).rules() == rules
+
+
+def test_a_waiver_with_no_limit_is_told_the_worst_shortfall(repo):
+    remedies = {finding["rule"]: finding["remedy"] for finding in guarded(repo, "(3 .. 5) <= 1", "").findings()}
+    assert remedies["waiver-invalid"] == "add `up_to: 4`"
+
+
+def test_a_misspelt_waiver_is_told_its_guard(repo):
+    found = waive(repo, "{rule: fit, reason: r, up_to: 10 MiB}").findings()
+    assert [finding["remedy"] for finding in found if finding["rule"] == "waiver-unused"] == ["did you mean fits?"]
+
+
+@pytest.mark.parametrize("rule", ["fits", "unrelated"])
+def test_a_waiver_that_is_not_misspelt_is_only_unused(repo, rule):
+    (finding,) = waive(repo, f"{{rule: {rule}, reason: r, up_to: 1 MiB}}", 100).findings()
+    assert finding["remedy"] == "remove it"
+
+
+def test_a_waiver_is_not_called_unused_while_the_ledger_is_broken(repo):
+    assert waive(repo, "{rule: unknown-flag, reason: r}", "x").rules() == ["not-a-number"]
+
+
+@pytest.mark.parametrize(("limit", "is_waived"), [("", True), (", up_to: 100", True), (", up_to: 99", False)])
+def test_a_built_in_checks_shortfall_is_held_against_up_to(repo, limit, is_waived):
+    repo.write(deployment(vllm("--max-model-len 32868"), DENSE))
+    (rule,) = repo.rules()
+    repo.edit("ledger.yaml", '{"version": 1,', f'{{"version": 1, "waivers": [{{rule: {rule}, reason: r{limit}}}],')
+    assert repo.rules() == ([] if is_waived else [rule])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from pinledger.checking.comment_waivers import CommentWaivers
 from pinledger.checking.report import Waived
 from pinledger.checking.waivers import LedgerWaivers
 from pinledger.core.diagnosis import doubt, failure
@@ -133,4 +134,14 @@ def _gather_findings(evaluation: Evaluation) -> None:
         else:
             evaluation.findings.append(finding)
     evaluation.findings += evaluation.waivers.faults(evaluation.findings)
+    evaluation.findings += _unexplained_doubts(evaluation)
     evaluation.findings = [replace(finding, ledger=ledger.path) for finding in evaluation.findings]
+
+
+def _unexplained_doubts(evaluation: Evaluation) -> list[Finding]:
+    """A guard that rests on a faulty input leaves the blocking to that input's error, unless the error is waived."""
+    silent = [o for o in evaluation.outcomes if o.gap is not None and o.gap.reported and o.guard.severity == "error"]
+    if not silent or any(finding.severity == "error" for finding in CommentWaivers().apply(evaluation.findings, [])):
+        return []
+    remedy, evaluator = "mend that input: waiving its error does not make it known", evaluation.ledger.evaluator
+    return [replace(doubt(outcome, "error", evaluator), guard=outcome.guard.id, remedy=remedy) for outcome in silent]

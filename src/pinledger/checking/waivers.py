@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule, nearest
-from pinledger.core.guards import Outcome
+from pinledger.core.guards import Outcome, unmet_parts
 from pinledger.core.quantities import Quantity, describe_dimension
 from pinledger.ledger.facts import figure_at
 from pinledger.ledger.ledger import Ledger
@@ -65,27 +65,38 @@ class LedgerWaivers:
         return [index for index, spec in enumerate(self._specs) if spec.rule == rule and index not in self._invalid]
 
     def excuse_guard(self, outcome: Outcome) -> str | None:
-        """The reason, if the guard's worst shortfall is known and is within a waiver."""
-        if outcome.verdict == "holds":
+        """The reason, if the worst shortfall of every part of the guard is known and is within a waiver."""
+        indices = [] if outcome.verdict == "holds" else self._for(outcome.guard.id)
+        self._relevant.update(indices)
+        if not indices or (outcome.slack is None and outcome.verdict != "fails"):
             return None
-        for index in self._for(outcome.guard.id):
-            self._relevant.add(index)
-            slack, limit = outcome.slack, self._limits.get(index)
-            if slack is None:
-                if outcome.verdict == "fails":
-                    return self._specs[index].reason
-            elif limit is None:
-                remedy = f"add `up_to: {_shortfall(slack).text(precise=True).replace(',', '')}`"
-                self._refuse(index, "a guard's waiver must give the largest shortfall that it accepts", remedy)
-            elif limit.unit.dimension != slack.unit.dimension:
-                self._refuse(index, f"up_to must be {describe_dimension(slack.unit.dimension)}", "correct its unit")
-            elif -slack.low <= limit.high:
-                return self._specs[index].reason
-        return None
+        parts = unmet_parts(outcome.guard, self._ledger.evaluator)
+        return next((self._specs[index].reason for index in indices if self._covers(index, parts)), None)
+
+    def _covers(self, index: int, parts: Sequence[Outcome]) -> bool:
+        slacks, limit = [part.slack for part in parts if part.slack is not None], self._limits.get(index)
+        if limit is None and not slacks:
+            return all(part.verdict == "fails" for part in parts)
+        if limit is None:
+            remedy = f"add `up_to: {_shortfall(slacks[0]).text(precise=True).replace(',', '')}`"
+            self._refuse(index, "a guard's waiver must give the largest shortfall that it accepts", remedy)
+        elif not slacks:
+            self._refuse_limit(index)
+        elif not (alike := [slack for slack in slacks if slack.unit.dimension == limit.unit.dimension]):
+            self._refuse(index, f"up_to must be {describe_dimension(slacks[0].unit.dimension)}", "correct its unit")
+        else:
+            return len(alike) == len(parts) and all(-slack.low <= limit.high for slack in alike)
+        return False
+
+    def _refuse_limit(self, index: int) -> None:
+        message = f"{self._specs[index].rule} fails by no figure that up_to could limit"
+        self._refuse(index, message, "mend what it reports, or remove up_to to accept any such failure")
 
     def exceeded(self, outcome: Outcome) -> list[str]:
         indices = self._for(outcome.guard.id)
-        return [f"its waiver accepts only {self._limits[index]}" for index in indices if index in self._limits]
+        others = unmet_parts(outcome.guard, self._ledger.evaluator)[1:] if indices else []
+        lines = [f"its waiver accepts only {self._limits[index]}" for index in indices if index in self._limits]
+        return lines + [f"`{part.guard.that}` does not hold either" for part in others]
 
     def excuse_finding(self, finding: Finding) -> str | None:
         for index in self._for(finding.rule):
@@ -93,8 +104,10 @@ class LedgerWaivers:
             names = [entry.server.name for entry in self._ledger.servers if entry.steps == (spec.server,)]
             if spec.server is None or finding.server in (spec.server, *names):
                 self._relevant.add(index)
-                if limit is None or finding.shortfall is None or finding.shortfall <= float(limit.high):
+                if limit is None or (finding.shortfall is not None and finding.shortfall <= float(limit.high)):
                     return spec.reason
+                if finding.shortfall is None:
+                    self._refuse_limit(index)
         return None
 
     def faults(self, findings: Sequence[Finding]) -> Iterator[Finding]:

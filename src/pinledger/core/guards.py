@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pinledger.core import arithmetic
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.findings import Severity
+from pinledger.core.findings import InputError, Severity
 from pinledger.core.formulas import Formula, Named, Operation
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
@@ -55,11 +55,36 @@ def judge(guard: Guard, evaluator: Evaluator) -> Outcome:
     raise INVALID_FORMULA.error(guard.span, f"guard {guard.id}: `{guard.that}` is not a condition", remedy)
 
 
-def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation | None:
-    """The comparison that a verdict turns on. For `a and b`, that is the one that fails, or else the tighter one."""
-    node = evaluator.target(condition)
+def unmet_parts(guard: Guard, evaluator: Evaluator) -> list[Outcome]:
+    """The outcome of each part of `a and b and ...` that does not hold. Any other condition is one part."""
+    pending, outcomes = [guard.that], []
+    seen: set[int] = set()
+    while pending:
+        node = _unnamed(pending.pop(), evaluator)
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, Operation) and node.operator == "and":
+            pending += node.operands[::-1]
+            continue
+        part = replace(guard, that=node)
+        try:
+            outcomes.append(judge(part, evaluator))
+        except InputError:  # an earlier part failed, so this one was never reached
+            outcomes.append(Outcome(part, "unproven"))
+    return [outcome for outcome in outcomes if outcome.verdict != "holds"]
+
+
+def _unnamed(formula: Formula, evaluator: Evaluator) -> Formula:
+    node = evaluator.target(formula)
     while isinstance(node, Named):
         node = evaluator.target(node.formula)
+    return node
+
+
+def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation | None:
+    """The comparison that a verdict turns on. For `a and b`, that is the one that fails, or else the tighter one."""
+    node = _unnamed(condition, evaluator)
     if not isinstance(node, Operation):
         return None
     if node.operator in ("<=", "<", ">=", ">", "=="):
@@ -68,7 +93,7 @@ def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation |
         return None
     try:
         open_parts = [part for part in node.operands if evaluator.truth(part) is not True]
-    except FormulaError:
+    except (FormulaError, InputError):
         open_parts = [node.operands[0]]  # it failed, so the part at fault was never reached
     if open_parts:
         failing = [part for part in open_parts if evaluator.truth(part) is False]
