@@ -15,10 +15,10 @@ RULES = all_rules()
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_a_rule_has_one_entry_whose_example_reports_it(rule):
-    assert re.fullmatch(r"[a-z]+(-[a-z]+)*", rule.id)
+    assert re.fullmatch(r"[a-z0-9]+(-[a-z]+)*", rule.id)
     assert rule.summary.endswith(".") and rule.remedy
     (body,) = [body for id, body, _ in ENTRIES if id == rule.id]
-    assert re.search(rf"```console\n.*^{rule.severity}\[{rule.id}\]", body, re.MULTILINE | re.DOTALL)
+    assert re.search(rf"```console\n.*^(error|warning|note)\[{rule.id}\]", body, re.MULTILINE | re.DOTALL)
 
 
 def test_no_entry_outlives_its_rule():

@@ -6,63 +6,57 @@ import os
 import posixpath
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from typing import Any, TypeVar
+from itertools import accumulate, groupby
+from typing import TypeVar
 
 T = TypeVar("T")
 
-_BATCH_FILES = 64
-_WORTH_FORKING = 4
+_WORTH_FORKING = 3
 """Batches. Below this, starting workers costs more than they save."""
 _MOST_WORKERS = 8
 
-_forked_work: Callable[[Sequence[str]], Any]
-
 
 def in_batches(
-    paths: Sequence[str], work: Callable[[Sequence[str]], T], progress: Callable[[int, int], None] | None = None
+    paths: Sequence[str],
+    work: Callable[[Sequence[str]], T],
+    progress: Callable[[int, int], None] | None = None,
+    files_per_batch: int = 32,
 ) -> list[T]:
     """`work` on each batch of the sorted `paths`, in order. The result is the same however many cores there are."""
-    batches = list(_batches(paths))
-    results, done = [], 0
-    for batch, result in zip(batches, _results(batches, work), strict=True):
-        results.append(result)
-        done += len(batch)
+    batches = list(_batches(paths, files_per_batch))
+    # Workers are forked, so that they start with what is already imported and parsed. Only Linux does that safely.
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    done = list(accumulate(map(len, batches)))
+
+    def work_on(index: int) -> T:
+        return work(batches[index])
+
+    def report(index: int) -> None:
         if progress:
-            progress(done, len(paths))
-    return results
+            progress(done[index], len(paths))
+
+    if cores < 2 or len(batches) < _WORTH_FORKING:
+        results = []
+        for index in range(len(batches)):
+            results.append(work_on(index))
+            report(index)
+        return results
+    from pinledger.checking.forking import map_in_forks
+
+    return map_in_forks(work_on, len(batches), min(cores, _MOST_WORKERS), report)
 
 
-def _batches(paths: Sequence[str]) -> Iterator[list[str]]:
+def _batches(paths: Sequence[str], size: int) -> Iterator[list[str]]:
     """A folder stays together where it can, so that a ledger and the files that it reads are parsed once."""
     batch: list[str] = []
     for _, in_folder in groupby(paths, posixpath.dirname):
         for path in in_folder:
             batch.append(path)
-            if len(batch) >= 4 * _BATCH_FILES:
+            if len(batch) >= 8 * size:
                 yield batch
                 batch = []
-        if len(batch) >= _BATCH_FILES:
+        if len(batch) >= size:
             yield batch
             batch = []
     if batch:
         yield batch
-
-
-def _results(batches: list[list[str]], work: Callable[[Sequence[str]], T]) -> Iterator[T]:
-    # Workers are forked, so that they start with what is already imported and parsed. Only Linux does that safely.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    if cores < 2 or len(batches) < _WORTH_FORKING:
-        yield from map(work, batches)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    global _forked_work
-    _forked_work = work
-    with ProcessPoolExecutor(min(cores, _MOST_WORKERS), get_context("fork")) as pool:
-        yield from pool.map(_work_in_fork, batches)
-
-
-def _work_in_fork(batch: list[str]) -> Any:
-    return _forked_work(batch)

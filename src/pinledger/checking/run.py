@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,7 +108,6 @@ def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -
         if ledgers:
             # Freed at once, one deployment's memory serves the next while it is still in the processor's cache.
             workspace.forget()
-            gc.collect(0)
     workspace.forget()
     return batch
 
@@ -123,6 +121,7 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
             for source in evaluation.ledger.sources.values():
                 comments.look_in(workspace, source.paths)
                 batch.kernel_files.update(source.paths if source.entry in evaluation.ledger.host.kernel else ())
+            evaluation.ledger.close()
     except InputError as error:
         return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
     report.findings = comments.apply(report.findings, report.waived)

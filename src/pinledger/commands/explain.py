@@ -66,7 +66,9 @@ def _from_server(context: Context, name: str) -> Explanation | None:
         )
     for server in servers:
         try:
-            (entry,) = ServerEntry((server.name,), server).select(name[len(server.name) + 1 :].split("."))
+            (entry,) = ServerEntry((server.name,), server, workspace=context.workspace).select(
+                name[len(server.name) + 1 :].split(".")
+            )
             return Explanation(tree(entry.formula, Evaluator()))
         except FormulaError as error:
             raise USAGE.error(None, str(error), error.remedy) from None

@@ -24,6 +24,7 @@ def main(argv: list[str] | None = None) -> int:
     # A run makes millions of small objects and few cycles, so the usual collections cost a fifth of its time.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
     try:
         from pinledger.commands.context import run_command
 

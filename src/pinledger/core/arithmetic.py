@@ -88,7 +88,7 @@ def _product_unit(left: Unit, right: Unit, power: int) -> Unit:
 
 
 def _bounded(quantity: Quantity) -> Quantity:
-    for end in (quantity.low, quantity.high):
+    for end in (quantity.low,) if quantity.low is quantity.high else (quantity.low, quantity.high):
         if end.numerator.bit_length() > limits.NUMBER_BITS or end.denominator.bit_length() > limits.NUMBER_BITS:
             raise FormulaError(f"a number needs more than {limits.NUMBER_BITS:,} bits", "check for a runaway product")
     return quantity

@@ -161,6 +161,6 @@ def budget(condition: Formula, evaluator: Evaluator) -> Budget | None:
     if comparison is None or comparison.operator == "==":
         return None
     demand, limit = demand_and_limit(comparison)
-    terms = [term(part, evaluator) for part in addends(demand, evaluator)]
-    made = Budget(term(demand, evaluator), terms, term(limit, evaluator))
+    terms = [tree(part, evaluator) for part in addends(demand, evaluator)]
+    made = Budget(tree(demand, evaluator), terms, tree(limit, evaluator))
     return made if made.total.quantity is not None and made.limit.quantity is not None else None

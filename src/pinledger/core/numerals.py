@@ -34,7 +34,7 @@ _CAUSES = (
 
 def unambiguous_number(text: str) -> Number | None:
     """A number that every program reads alike, which `010` is not."""
-    return None if _LEADING_ZERO.fullmatch(text) else parse_number(text)
+    return None if text[:1] in "0+-" and _LEADING_ZERO.fullmatch(text) else parse_number(text)
 
 
 def not_a_number(name: str, text: str, span: Span, unit: Unit | None) -> Finding:

@@ -131,11 +131,11 @@ class Quantity(NamedTuple):
         if type(low) is int and low == high and unit.name in _SHOWN_AS_GIVEN and low % unit.scale == 0:
             return f"{low // unit.scale:,} {unit.name}".rstrip()
         if unit.dimension == SIZE and unit.scale < 2**20 and unit.name != "pages" and not precise:
-            largest = max(-self.low, self.high)
+            largest = max(-low, high)
             unit = UNITS["GiB"] if largest >= 2**30 else UNITS["MiB"] if largest >= 2**20 else unit
-        ends = [_format_in(self.low, unit, precise)]
-        if self.high != self.low and (high := _format_in(self.high, unit, precise)) != ends[0]:
-            ends.append(high)
+        ends = [_format_in(low, unit, precise)]
+        if high != low and (upper := _format_in(high, unit, precise)) != ends[0]:
+            ends.append(upper)
         return " .. ".join(ends) + (unit.name if unit.name in ("", "%") else f" {unit.name}")
 
     def __str__(self) -> str:

@@ -26,6 +26,7 @@ Origin = Literal[
 _WORD = re.compile(r"\S+|\s+")
 _RUN = re.compile(r"\w+|\s+|.", re.DOTALL)
 """Finer, for a word that holds an escape."""
+_TYPED_LINE = re.compile(r"\S[^\r\n]*+")
 _SPACE = re.compile(r"\s*")
 
 
@@ -49,6 +50,20 @@ class Piece(NamedTuple):
 
 
 new_piece = cast(Callable[[tuple[str, Span, Origin, str]], Piece], partial(tuple.__new__, Piece))
+
+
+def _folded(value: str, typed: str, span: Span, origin: Origin) -> tuple[Piece, ...]:
+    """The usual block, whose lines each reappear whole, with one space or line end after each. Empty for any other."""
+    pieces, position = [], 0
+    for line in _TYPED_LINE.finditer(typed):
+        end = position + line.end() - line.start()
+        if value[position:end] != line.group() or value[end : end + 1] not in " \n":
+            return ()
+        text = value[position : end + 1]
+        start = span.start + line.start()
+        pieces.append(new_piece((text, new_span((span.file, start, start + len(text))), origin, "")))
+        position = end + 1
+    return tuple(pieces) if position >= len(value) else ()
 
 
 class Text:
@@ -84,6 +99,8 @@ class Text:
         at = typed.find(value)
         if at >= 0:
             return cls.at(Span(span.file, span.start + at, span.start + at + len(value)), origin)
+        if folded := _folded(value, typed, span, origin):
+            return cls(folded)
         runs: list[list[int]] = []  # start and end in the value, then in the typed text
         cursor = 0
         position = 0

@@ -53,6 +53,10 @@ class Ledger:
         """Those that it names one by one. Servers that a glob gathers are checked as if it did not."""
         return [source.entry for source in self.sources.values() if isinstance(source.entry, ServerEntry)]
 
+    def close(self) -> None:
+        """Breaks the cycle through the evaluator, so that its memory is freed at once. No name resolves after this."""
+        self.evaluator = Evaluator()
+
     def node(self, *path: str | int) -> Node:
         """The ledger file's node at `path`, or the nearest one above it."""
         return node_at(self.root, *path) or self.node(*path[:-1])
@@ -89,7 +93,10 @@ class Ledger:
         if first != HOST and first not in self.sources:
             known = [*self.values, *self.sources, HOST]
             holders = [f"{name}.{first}" for name, source in self.sources.items() if first in source.entry.keys()]  # noqa: SIM118
-            raise UnknownNameError(f"{Name(tuple(steps))} is not defined", f"did you mean {' or '.join(holders)}?" if holders else did_you_mean(str(first), known))
+            raise UnknownNameError(
+                f"{Name(tuple(steps))} is not defined",
+                f"did you mean {' or '.join(holders)}?" if holders else did_you_mean(str(first), known),
+            )
         entry = self.host.entry() if first == HOST else self.sources[str(first)].entry
         if rest[:1] == [OBSERVED] and OBSERVED not in entry.keys():  # noqa: SIM118
             return self.observations.of(entry).select(rest[1:], strict=strict)

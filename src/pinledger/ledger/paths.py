@@ -26,5 +26,7 @@ def owner_of(path: str) -> str | None:
 
 def folders_above(path: str) -> list[str]:
     """From the file's own folder up to the root, each ready to have a name appended."""
-    parts = path.split("/")[:-1]
-    return ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts), -1, -1)]
+    folders = [path[: path.rfind("/") + 1]]
+    while folders[-1]:
+        folders.append(folders[-1][: folders[-1].rfind("/", 0, -1) + 1])
+    return folders

@@ -19,9 +19,7 @@ Record = dict[str, dict[str, str]]
 """Each section's lines, by name. `formulas` defines the values, and `conditions` the guards."""
 
 _HEADER = f"# Written by `pinledger update`. Review it in the diff; do not edit it.\nversion: {FORMAT_VERSION}\n"
-_NEEDS_QUOTES = re.compile(r"""\A(?![\w(./])|[:\s]\Z|: | #|[^\x20-\x7e\xa1-\u2027\u2030-\ud7ff]""")
-_UNPRINTABLE = re.compile("[\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]")
-_STRAY_BYTE = re.compile("[\ud800-\udfff]")
+_YAML_SYNTAX = re.compile(r"\A(?![\w(./])|[: ]\Z|: | #")
 
 
 def format_pins(record: Record) -> str:
@@ -35,10 +33,15 @@ def format_pins(record: Record) -> str:
 
 @lru_cache(maxsize=4096)
 def _scalar(text: str) -> str:
-    if not _NEEDS_QUOTES.search(text):
+    if text.isprintable() and not _YAML_SYNTAX.search(text):
         return text
-    quoted = json.dumps(_STRAY_BYTE.sub("\ufffd", text), ensure_ascii=False)
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
+    return "".join(map(_escaped, json.dumps(text, ensure_ascii=False)))
+
+
+def _escaped(character: str) -> str:
+    if "\ud800" <= character <= "\udfff":  # a stray byte, which YAML cannot hold
+        return "\ufffd"
+    return character if character.isprintable() else f"\\U{ord(character):08x}"
 
 
 def parse_pins(file: File) -> Record:

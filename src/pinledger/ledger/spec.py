@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
@@ -58,8 +59,10 @@ class SourceSpec(Abbreviable):
     )
     server: str | None = Field(None, description='A server as `scan` names it, or "*" for all in the files.')
     model: str | None = Field(None, description="The served model's Hugging Face config.json.")
-    overrides: OneOrMore = Field([], description="More Compose files, as further -f flags would give them.")
-    env_files: OneOrMore = Field([], description="Compose's --env-file.")
+    overrides: OneOrMore = Field(
+        default_factory=list, description="More Compose files, as further -f flags would give them."
+    )
+    env_files: OneOrMore = Field(default_factory=list, description="Compose's --env-file.")
 
 
 class FactSpec(Abbreviable):
@@ -67,20 +70,22 @@ class FactSpec(Abbreviable):
     value: Typed | None = Field(None, description="A figure, a range such as `14.5 .. 14.6 GiB`, or a word.")
     table: dict[str, Typed] | None = Field(None, description="Rows for lookup(), in place of a value.")
     source: str = Field("", description="Where the figure came from.")
-    under: dict[str, Typed] = Field({}, description="The knob values that it holds under.")
+    under: dict[str, Typed] = Field(default_factory=dict, description="The knob values that it holds under.")
 
 
 class CardSpec(Strict):
     memory: FactSpec
     reserve: FactSpec | None = Field(None, description="Taken by the desktop and by tenants that are not listed.")
-    runs: OneOrMore = Field([], description="The server sources that use this card.")
+    runs: OneOrMore = Field(default_factory=list, description="The server sources that use this card.")
     unified: bool = Field(False, description="The card's memory is the host's RAM.")
 
 
 class HostSpec(Strict):
     ram: FactSpec | None = None
-    kernel: OneOrMore = Field([], description="The sources that hold the kernel command line and modprobe.d options.")
-    gpus: dict[str, CardSpec] = {}
+    kernel: OneOrMore = Field(
+        default_factory=list, description="The sources that hold the kernel command line and modprobe.d options."
+    )
+    gpus: dict[str, CardSpec] = Field(default_factory=dict)
 
 
 class ValueSpec(Abbreviable):
@@ -99,7 +104,9 @@ class GuardSpec(Abbreviable):
 
 class LinkSpec(Strict):
     each: dict[str, str] = Field(min_length=1, max_length=1, description="A name, and the entries that it runs over.")
-    partner: dict[str, str] = Field({}, max_length=1, description="A name, and the entries to find the partner among.")
+    partner: dict[str, str] = Field(
+        default_factory=dict, max_length=1, description="A name, and the entries to find the partner among."
+    )
     by: Typed | None = Field(None, description="`a == b`: the key of an entry, and that of its partner.")
     where: Typed | None = Field(None, description="Only entries for which this holds are checked.")
     that: Typed = Field(description="A comparison that must hold for each entry and its partner.")
@@ -110,7 +117,7 @@ class RuleSpec(Abbreviable):
     main_key = "use"
     use: str = Field(description="A shipped rule module, or one in rules/.")
     prefix: str = Field("", alias="as", description="Goes before its values and guards, to use a module twice.")
-    given: dict[str, Any] = Field({}, alias="with", description="Its parameters.")
+    given: dict[str, Any] = Field(default_factory=dict, alias="with", description="Its parameters.")
 
 
 class WaiverSpec(Strict):
@@ -126,12 +133,14 @@ class LedgerSpec(Strict):
     model_config = ConfigDict(title="pinledger ledger")
 
     version: Annotated[Literal["1"], WithJsonSchema({"const": FORMAT_VERSION})]
-    sources: dict[str, SourceSpec] = {}
-    host: HostSpec = Field(default_factory=HostSpec.model_construct)
-    scenarios: dict[str, OneOrMore] = Field({}, description="Which servers run together. By default, all do.")
-    facts: dict[str, FactSpec] = {}
-    values: dict[str, ValueSpec] = {}
-    guards: dict[str, GuardSpec] = {}
-    links: dict[str, LinkSpec] = {}
-    rules: list[RuleSpec] = []
-    waivers: list[WaiverSpec] = []
+    sources: dict[str, SourceSpec] = Field(default_factory=dict)
+    host: HostSpec = Field(default_factory=cache(HostSpec.model_construct))
+    scenarios: dict[str, OneOrMore] = Field(
+        default_factory=dict, description="Which servers run together. By default, all do."
+    )
+    facts: dict[str, FactSpec] = Field(default_factory=dict)
+    values: dict[str, ValueSpec] = Field(default_factory=dict)
+    guards: dict[str, GuardSpec] = Field(default_factory=dict)
+    links: dict[str, LinkSpec] = Field(default_factory=dict)
+    rules: list[RuleSpec] = Field(default_factory=list)
+    waivers: list[WaiverSpec] = Field(default_factory=list)

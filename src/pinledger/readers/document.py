@@ -22,7 +22,13 @@ class Scalar:
     __slots__ = ("_text", "plain", "raw", "span", "tag", "value")
 
     def __init__(
-        self, value: str | int | float | bool | None, raw: str, span: Span, plain: bool = True, tag: str | None = None
+        self,
+        value: str | int | float | bool | None,
+        raw: str,
+        span: Span,
+        plain: bool = True,
+        tag: str | None = None,
+        text: Text | None = None,
     ) -> None:
         self.value = value
         self.raw = raw
@@ -32,14 +38,13 @@ class Scalar:
         self.plain = plain
         """Whether it was typed without quotes."""
         self.tag = tag
-        self._text: Text | None = None
+        self._text = text
 
     @classmethod
     def of_text(cls, text: Text) -> Scalar:
         """A string that was put together by a reader, and may be unknown."""
-        scalar = cls(text.value, text.value, text.span, plain=False)
-        scalar._text = text
-        return scalar
+        pieces = text.pieces
+        return cls(text.value, text.value, pieces[0].span if len(pieces) == 1 else text.span, False, None, text)
 
     @property
     def text(self) -> Text:
@@ -86,8 +91,10 @@ Node = Scalar | Sequence | Mapping
 def node_at(node: Node | None, *path: str | int) -> Node | None:
     """The node under `path`, or None if the document has another shape."""
     for step in path:
-        if isinstance(node, Mapping):
-            node = node.entries.get(str(step))
+        if type(node) is Mapping:
+            node = node.entries.get(step if type(step) is str else str(step))
+        elif node is None:
+            return None
         elif isinstance(node, Sequence) and isinstance(step, int) and -len(node.items) <= step < len(node.items):
             node = node.items[step]
         else:

@@ -9,7 +9,7 @@ from typing import Self
 
 from pinledger.readers.git import Repository
 from pinledger.readers.ignore import Ignores
-from pinledger.readers.tree import _NEVER_SEARCHED, OUTSIDE, Tree, WorkTree
+from pinledger.readers.tree import NEVER_SEARCHED, OUTSIDE, Tree, WorkTree
 
 _LINK, _SUBMODULE, _FOLDER = "120000", "160000", "040000"
 _MOST_LINKS = 40
@@ -76,7 +76,7 @@ class GitTree:
         for path, (mode, _) in self._entries.items():  # a folder comes before what it holds
             name = path.rpartition("/")[2]
             folder = path[: len(path) - len(name)]
-            if not path or folder not in searched or name in _NEVER_SEARCHED or mode == _SUBMODULE:
+            if not path or folder not in searched or name in NEVER_SEARCHED or mode == _SUBMODULE:
                 continue
             entry = f"{path}/" if mode == _FOLDER else path
             if searched[folder] and ignores.hides_entry(folder, entry):

@@ -50,6 +50,9 @@ class Cutter:
 
     def cut(self, start: int, end: int) -> Text:
         index = bisect_right(self.starts, start) - 1
+        piece, offset = self.pieces[index], self.starts[index]
+        if start < end <= offset + len(piece.text):  # nearly always
+            return Text((piece.cut(start - offset, end - offset),))
         kept: list[Piece] = []
         while not kept or (index < len(self.pieces) and self.starts[index] < end):
             piece, offset = self.pieces[index], self.starts[index]

@@ -84,7 +84,12 @@ class WorkTree:
         if (listing := self._listings.get(folder + slash)) is not None and listing.get(name) != _LINK:
             return listing.get(name) == _FILE
         parent, slash, last = folder.rpartition("/")
-        if folder and (listing := self._listings.get(parent + slash)) is not None and last not in listing and last.strip("."):
+        if (
+            folder
+            and (listing := self._listings.get(parent + slash)) is not None
+            and last not in listing
+            and last.strip(".")
+        ):
             return False
         try:
             return not stat.S_ISDIR(os.lstat(self._prefix + path).st_mode) and not os.path.isdir(self._prefix + path)

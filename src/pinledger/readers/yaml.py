@@ -40,7 +40,7 @@ _INTEGER = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9])*|0x[0-9a-fA-F]+|0o[0-7]+)")
 _FLOAT = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s+(?:#.*\s+)*|$))*")
 _PRINTABLE_ASCII = re.compile("[\t\n\r -~]*+")
-_Parser = yaml.cyaml.CParser if yaml.__with_libyaml__ else yaml.BaseLoader
+_Parser: Any = getattr(getattr(yaml, "cyaml", None), "CParser", yaml.BaseLoader)
 
 
 def read_yaml(file: File, duplicates: list[Finding] | None = None) -> list[Node]:
@@ -90,7 +90,9 @@ class _Builder:
         return self.locate((self.file, start, end))
 
     def documents(self) -> list[Node]:
-        if not _PRINTABLE_ASCII.fullmatch(self.source) and (bad := yaml.reader.Reader.NON_PRINTABLE.search(self.source)):
+        if not _PRINTABLE_ASCII.fullmatch(self.source) and (
+            bad := yaml.reader.Reader.NON_PRINTABLE.search(self.source)
+        ):
             is_stray_byte = "\udc80" <= bad.group() <= "\udcff"
             cause = "a byte that is not UTF-8" if is_stray_byte else f"the control character U+{ord(bad.group()):04X}"
             raise SYNTAX.error(self.span(*bad.span()), f"not valid YAML: {cause}", "remove it, and save as UTF-8")
@@ -127,14 +129,15 @@ class _Builder:
             return self.scalar(event)
         self.grow(event, 1, depth)
         start = event.start_mark.index
+        span = self.locate((self.file, start, start))
         if kind is MappingStartEvent:
-            return self.mapping(event, self.span(start, start), depth + 1)
+            return self.mapping(event, span, depth + 1)
         assert kind is SequenceStartEvent
         items = []
         while type(item := self.next_event()) is not SequenceEndEvent:
             self.grow(item, 1, depth)
             items.append(self.node(item, depth + 1))
-        return Sequence(items, self.span(start, start), event.tag)
+        return Sequence(items, span, event.tag)
 
     def grow(self, event: Any, nodes: int, depth: int) -> None:
         self.nodes += nodes

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pinledger.checking.batches import in_batches
 from pinledger.core.source import File, Span
 from pinledger.readers.tree import Tree
 
@@ -17,6 +18,7 @@ _COMMENT_START = re.compile(r"(?:^|\s)(?:#|;|//)")
 _FENCE = re.compile(r"[ \t>]*(`{3,}(?!.*`)|~{3,})")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,8})(?!`).{1,400}?(?<!`)\1(?!`)")
 _MARKDOWN = (".md", ".markdown")
+_FILES_PER_BATCH = 500
 _LONGEST_LINE = 10_000
 # Generated, binary or without comments. Not opening them is what keeps the search cheap.
 _NEVER_MARKED = (
@@ -36,14 +38,21 @@ class Marker(NamedTuple):
 
 
 def markers_in(tree: Tree) -> Iterator[Marker]:
-    for path in tree.files():
-        if not path.endswith(_NEVER_MARKED):
+    def marked(paths: Sequence[str]) -> list[File]:
+        files = []
+        for path in paths:
             try:
-                file = File.decode(path, tree.read(path))
+                data = tree.read(path)
             except OSError:
                 continue
-            if "pinledger:" in file.text and "\0" not in file.text:
-                yield from _markers(file)
+            if b"pinledger:" in data or b"\0" in data[:8]:  # the second may be UTF-16
+                files.append(File.decode(path, data))
+        return [file for file in files if "pinledger:" in file.text and "\0" not in file.text]
+
+    candidates = [path for path in tree.files() if not path.endswith(_NEVER_MARKED)]
+    for files in in_batches(candidates, marked, files_per_batch=_FILES_PER_BATCH):
+        for file in files:
+            yield from _markers(file)
 
 
 def _markers(file: File) -> Iterator[Marker]:

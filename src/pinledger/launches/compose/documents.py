@@ -61,8 +61,13 @@ class Preparer:
 
     def mapping(self, node: Mapping, path: Path | None = ()) -> Mapping:
         """`path` is None under an `!override`, where Compose looks for no more tags."""
-        entries, key_spans = {}, {}
+        entries: dict[str, Node] = {}
+        key_spans = {}
         for stored, child in node.entries.items():
+            if type(child) is Scalar and child.tag is None and "$" not in child.raw:  # nearly every entry
+                self.visited += 1
+                entries[stored], key_spans[stored] = child, node.key_spans[stored]
+                continue
             where = node.key_spans[stored]
             key = where.text if stored.endswith(_HIDDEN) else stored
             key_spans[key] = where

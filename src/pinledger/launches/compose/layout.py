@@ -40,7 +40,7 @@ def layout_of(workspace: Workspace, folder: str) -> Layout:
 def _found_by_name(workspace: Workspace, folder: str) -> Layout:
     paths: list[str] = []
     for names in (DEFAULT_NAMES, _OVERRIDE_NAMES):
-        candidates = (posixpath.join(folder, name) for name in names)
+        candidates = [f"{folder}/{name}" for name in names] if folder else names
         if (path := next(filter(workspace.tree.is_file, candidates), None)) is None:
             break
         paths.append(path)

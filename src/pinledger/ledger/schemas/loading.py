@@ -98,6 +98,8 @@ class _Bundle:
     def visit(self, path: str) -> None:
         for steps, node in walk(self.roots[path]):
             keyword = steps[-1] if steps and isinstance(node, Scalar) else None
+            if steps[-1:] == ("x-unit",) and keyword is None and steps[-2:-1] != ("properties",):
+                raise INVALID_SCHEMA.error(node.span, "x-unit must be the name of one unit")
             if keyword == "x-unit" and to_plain(node) not in UNITS:
                 raise INVALID_SCHEMA.error(
                     node.span, f"{node.span.text} is not a unit", did_you_mean(node.span.text, UNITS)

@@ -65,6 +65,14 @@ class Shape:
         return [key for schema in self._schemas for key in schema.get("properties", ())]
 
     @cached_property
+    def integer_keys(self) -> frozenset[str]:
+        return frozenset(key for key in self.keys if self.child(key).types == {"integer"})
+
+    @cached_property
+    def word_keys(self) -> frozenset[str]:
+        return frozenset(key for key in self.keys if self.child(key).types == {"string"})
+
+    @cached_property
     def types(self) -> frozenset[str]:
         """Empty where the schema does not say."""
         found = {_JSON_TYPES.get(type(choice), "") for choice in self._listed}

@@ -86,11 +86,16 @@ def _has_stray_bytes(data: Any) -> bool:
 
 def _typed_by(shape: Shape, node: Node) -> Any:
     if isinstance(node, Mapping):
-        return {key: _typed_by(shape.child(key), child) for key, child in node.entries.items()}
+        integers, words = shape.integer_keys, shape.word_keys
+        data = {}
+        for key, child in node.entries.items():
+            if type(child) is Scalar and (key in words or (key in integers and _PLAIN_INTEGER(child.raw))):
+                data[key] = child.raw if key in words else int(child.raw)  # nearly every key
+            else:
+                data[key] = _typed_by(shape.child(key), child)
+        return data
     if not isinstance(node, Scalar):
         return to_plain(node)
-    if shape.is_numeric and _PLAIN_INTEGER(node.raw):
-        return int(node.raw)
     if shape.is_numeric and (number := unambiguous_number(node.raw)) is not None:
         if node.raw.lstrip("+-").isdigit():
             return number
