@@ -89,3 +89,9 @@ def test_a_bad_schema_is_an_error_in_the_schema(repo, schema, said):
     (finding,) = checked(repo, "A=1\n", schema=schema).findings()
     assert (finding["rule"], finding["path"]) == ("schema-invalid", "schemas/s.json")
     assert said in finding["message"]
+
+
+def test_unit_that_is_not_a_name_is_refused(repo):
+    ledger = "version: 1\nsources: {s: {file: a.env, schema: s.json}}\nguards: {g: s.A <= 4}"
+    repo.write({"ledger.yaml": ledger, "a.env": "A=1\n", "s.json": '{"properties": {"A": {"x-unit": {}}}}'})
+    assert repo.rules() == ["schema-invalid"]

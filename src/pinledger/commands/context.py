@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import shutil
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from pinledger.checking.report import Report
+from pinledger.checking.report import COULD_NOT_RUN, Report
 from pinledger.checking.root import locate
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Rule
@@ -96,7 +97,13 @@ class Context:
 
 
 def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answer:
-    context = Context(arguments)
+    if sys.stdout is None:  # it was closed, and the exit code still answers
+        sys.stdout = io.StringIO()
+    try:
+        context = Context(arguments)
+    except FileNotFoundError:
+        print("pinledger: the working folder no longer exists", file=sys.stderr)
+        return Answer("", COULD_NOT_RUN)
     try:
         # What a rule module prints must not end up inside JSON or XML.
         with contextlib.redirect_stdout(sys.stderr):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pinledger.core.findings import Finding, Severity
+from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.engines.registry import ROWS, mentions_engine
 from pinledger.readers.workspace import LFS_POINTER, MERGE_CONFLICT, Workspace
@@ -40,7 +41,11 @@ def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]
         return []
     others = {fault.span.path for fault in faults if fault.span and fault.severity == "error"} - {path}
     is_meant = _names_server(text) or any(_names_server(_raw_text(workspace, other) or "") for other in others)
-    return list(faults) if is_meant else []
+    if is_meant:
+        return list(faults)
+    return [
+        replace(fault, severity="note") for fault in faults if fault.rule == OVER_LIMIT.id and mentions_engine(text)
+    ]
 
 
 def _raw_text(workspace: Workspace, path: str) -> str | None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pinledger.core.findings import Finding, InputError, Rule
-from pinledger.core.limits import Work
+from pinledger.core.limits import EXPANDED_CHARACTERS, Work
 from pinledger.core.text import Text
 from pinledger.launches.command import CONTAINER_TOOLS, SHELLS
 from pinledger.launches.deployed import content_of
@@ -296,7 +296,7 @@ def _lost_arguments(script: Text, rest: list[Text]) -> Finding | None:
 
 def _unreadable(launch: Launch, script: Text) -> list[_Started]:
     """A server in text that could not be read to its end is still listed, with nothing known of it."""
-    line = _SERVER_LINE.search(script.value)
+    line = _SERVER_LINE.search(script.value, 0, EXPANDED_CHARACTERS)
     if not line:
         return [_Started(launch)] if launch.runtime == "shell" else []
     words = [script[slice(*word.span())] for word in re.compile(r"\S+").finditer(script.value, *line.span(1))]

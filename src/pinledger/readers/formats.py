@@ -16,7 +16,7 @@ _BY_NAME = {
     "env": re.compile(r"(?:^|[./])env(?:\.[^/]+)?$"),
     "ini": re.compile(r"\.(?:ini|cfg)$"),
 }
-_KERNEL_CONTENT = re.compile(r"^[ \t]*+(?:GRUB_CMDLINE_LINUX\w*=|options\s+\S+\s+\S+=)", re.MULTILINE)
+_KERNEL_CONTENT = re.compile(r"(?:^|\r)[ \t]*+(?:GRUB_CMDLINE_LINUX\w*=|options\s+\S+\s+\S+=)", re.MULTILINE)
 
 
 def format_of(file: File) -> str | None:
