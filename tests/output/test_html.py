@@ -100,6 +100,14 @@ def test_a_derived_term_leads_to_its_knob():
     assert row.find(".//mark").text == "4"
 
 
+def test_the_terms_of_a_rule_module_lead_to_their_knobs_and_facts(repo):
+    page = repo.copy_env("archon").run("check", "--format", "html").out
+    rows = {row.find("summary//code").text: row for row in guard(page, "ttm-covers-pins").iter("details")}
+    assert [mark.text for mark in rows["pin.host_pool"].iter("mark")] == ["49152", "2"]
+    assert [mark.text for mark in rows["pin.ple"].iter("mark")] == ["48824 MiB"]
+    assert ENV in text(rows["pin.host_pool"].find("summary"))
+
+
 def test_a_budget_of_nothing_is_drawn():
     state = GuardReport("holds", "holds, equal", Budget(term("a", 0), [term("a", 0)], term("limit", 0)))
     assert "0 against a limit of 0" in guard_html("g", {"": state}, Style())
