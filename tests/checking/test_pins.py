@@ -5,6 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pinledger.checking.pinning import pins_text
+from pinledger.checking.report import LedgerReport
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.ledger.pins import format_pins, parse_pins
 
@@ -98,3 +101,27 @@ def test_secrets_are_never_pinned(repo):
     )
     assert repo.rules() == ["pin", "same"]
     assert not any(secret in shown for secret in ("s3cret", "771177", "771,177", "771178", "771,178"))
+
+
+def test_outdated_pins_list_each_moved_line_and_point_at_the_first(pinned):
+    (finding,) = pinned.write({"a.env": "N=5\n"}).json("check")["findings"]
+    assert finding["details"][:2] == ["- svc.N: 4", "+ svc.N: 5"]
+    assert pinned.read(PINS).splitlines()[finding["line"] - 1].strip() == "svc.N: 4"
+
+
+def test_a_new_line_has_no_old_text_and_a_condition_names_its_section(pinned):
+    (finding,) = pinned.write({"ledger.yaml": f"{LEDGER}  large: svc.N >= 1\n"}).json("check")["findings"]
+    assert {line[0] for line in finding["details"]} == {"+"}
+    assert "+ large (conditions): svc.N >= 1" in finding["details"]
+
+
+@pytest.mark.parametrize(("count", "last"), [(40, "+ f39: 1"), (41, "and 1 more")])
+def test_a_long_difference_is_cut(pinned, count, last):
+    facts = "".join(f"  f{index:02}: 1\n" for index in range(count))
+    (finding,) = pinned.write({"ledger.yaml": f"{LEDGER}facts:\n{facts}"}).json("check")["findings"]
+    assert (len(finding["details"]), finding["details"][-1]) == (count, last)
+
+
+def test_a_failure_has_no_pin_text():
+    with pytest.raises(InputError, match="too large"):
+        pins_text(LedgerReport("ledger.yaml", findings=[Finding("small", "error", "too large", None)]))

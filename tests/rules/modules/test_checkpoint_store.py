@@ -202,3 +202,23 @@ def test_the_least_budget_is_the_first_that_keeps_the_file(repo, seed):
     scenario, policy = {"files": files, "keeps": "f0"}, ["density", "checkpoint-boost", "superseded-discount"][seed % 3]
     first = next(size for size in range(1, 40) if survives(repo, scenario, policy, budget=f"{size} B"))
     assert store(repo, scenario, policy).numbers["least_budget.s"] == first
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moving_any_size_moves_the_least_budget(repo, seed):
+    """The guard is a simulation, so its slack is the budget less the least budget that keeps the file."""
+    draw = random.Random(seed).randint
+    now = {"kept": draw(5000, 9000), "token_size": draw(1, 3), "file_overhead": draw(1, 99), "interval": draw(60, 100)}
+    now["tokens"] = draw(300, 400)
+    for name in now:
+        now[name] += draw(1, 3) if name != "tokens" else now["interval"]
+        scenario = {"files": {"kept": file("continued", 1, now["kept"])}, "keeps": "kept"}
+        scenario["prefills"] = {"p": {"tokens": now["tokens"], "tokens_per_second": 1}}
+        sizes = {key: f"{now[key]} B" for key in ("token_size", "file_overhead")}
+        snapshots = range(now["interval"], now["tokens"] + 1, now["interval"])
+        least = now["kept"] + sum(count * now["token_size"] + now["file_overhead"] for count in snapshots)
+        assert store(repo, scenario, interval=now["interval"], **sizes).numbers["least_budget.s"] == least
+        verdicts = [
+            survives(repo, scenario, interval=now["interval"], budget=f"{least - short} B", **sizes) for short in (0, 1)
+        ]
+        assert verdicts == [True, False]

@@ -1,0 +1,64 @@
+import pytest
+from check_samples import deployment, vllm
+
+
+def ledger(repo, text, env="N=4\n"):
+    return repo.write({"ledger.yaml": f"version: 1\nsources: {{svc: a.env}}\n{text}", "a.env": env})
+
+
+@pytest.mark.parametrize(
+    ("guard", "usual", "settled"),
+    [
+        ("{that: svc.observed.kv_pool >= 1}", "error", "error"),
+        ("{that: svc.observed.kv_pool >= 1, settle: after-boot}", "note", "error"),
+        ("{that: (1 .. 3) <= 2, settle: after-boot}", "error", "error"),
+    ],
+)
+def test_which_verdicts_block(repo, guard, usual, settled):
+    ledger(repo, f"guards:\n  g: {guard}\n")
+    for options, severity in (((), usual), (("--settled",), settled)):
+        found = repo.json("check", *options)["findings"]
+        assert [(f["severity"], f["ledger"]) for f in found if f["guard"] == "g"] == [(severity, "ledger.yaml")]
+
+
+def test_a_faulty_value_is_reported_once_and_passes_no_guard(repo):
+    ledger(repo, "values: {bad: svc.N / 0}\nguards: {a: bad <= 1, b: bad >= 1}\n")
+    assert repo.rules() == ["formula-invalid"]
+    assert {guard["verdict"] for guard in repo.ledger()["guards"].values()} == {"unproven"}
+
+
+def test_a_faulty_value_that_no_guard_uses_is_reported(repo):
+    assert ledger(repo, "values: {bad: svc.N / 0}\nguards: {a: svc.N <= 8}\n").rules() == ["formula-invalid"]
+
+
+def test_a_wrong_name_in_a_branch_that_is_not_taken_is_reported(repo):
+    assert ledger(repo, "guards: {a: svc.N <= 8 or svc.M <= 8}\n").rules() == ["unknown-name"]
+
+
+def test_a_source_reports_its_own_findings(repo):
+    assert ledger(repo, "guards: {a: svc.N <= 8}\n", "N=4\nN=5\n").rules() == ["env-duplicate-key"]
+
+
+def test_a_ledger_with_only_values_checks_nothing(repo):
+    assert ledger(repo, "values: {twice: 2 * svc.N}\n").rules() == ["nothing-to-check"]
+    assert repo.run("check").code == 2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        deployment(vllm(), values={"one": "1"}),
+        {
+            "ledger.yaml": "version: 1\nsources: {a: {file: a.env, schema: a.json}, b: a.env}\n",
+            "a.env": "N=1\n",
+            "schemas/a.json": '{"properties": {"N": {"type": "integer"}}}',
+        },
+    ],
+)
+def test_a_server_or_one_schema_is_something_to_check(repo, files):
+    assert repo.write(files).rules() == []
+
+
+def test_a_waived_finding_is_still_listed(repo):
+    ledger(repo, "guards: {a: svc.N <= 8}\nwaivers: [{rule: env-duplicate-key, reason: r}]\n", "N=4\nN=5\n")
+    assert (repo.rules(), [waived["reason"] for waived in repo.json("check")["waived"]]) == ([], ["r"])
