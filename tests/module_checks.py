@@ -14,6 +14,7 @@ class Checked:
         self.verdicts = {name: guard["verdict"] for name, guard in ledger["guards"].items()}
         found = [f for f in report["findings"] if f["severity"] != "note" and not f["rule"].startswith("pins-")]
         self.findings = {finding["rule"]: finding for finding in found}
+        self.severities = {finding["rule"]: finding["severity"] for finding in report["findings"]}
         self.errors = sorted(finding["rule"] for finding in found if finding["severity"] == "error")
 
     def fixes(self, rule):

@@ -68,10 +68,11 @@ def test_mem_available_would_pass_6144_and_is_refused(repo):
 def test_lent_slots_warn_until_the_budget_and_the_log_keep_them_in_ram(repo):
     line = repo.read(f"{ENV}/samples/boot.txt")
     assert check(repo, 2048).findings[LENT]["severity"] == "warning"
-    assert check(repo, budget=24).verdicts[LENT] == "owed"
-    for kept, verdict in ((2965, "fails"), (2966, "holds")):
+    assert check(repo, budget=24).severities[LENT] == "note"
+    for kept, severity in ((2965, "warning"), (2966, None)):
         repo.run("observe", "svc", stdin=line.replace(" 0 of", f" {kept} of"))
-        assert Checked(repo).verdicts[LENT] == verdict
+        assert Checked(repo).severities.get(LENT) == severity
+        assert LENT not in Checked(repo).verdicts
 
 
 def test_the_boot_log_checks_the_table(repo):

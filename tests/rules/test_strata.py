@@ -23,18 +23,18 @@ def check(repo, prefill="auto", auto_chunk=2048, row=100, **sizes):
 
 
 @pytest.mark.parametrize(
-    ("changes", "lent", "unheld", "verdict"),
+    ("changes", "lent", "unheld", "severity"),
     [
-        ({}, 200, 100, "fails"),
-        ({"prefill": 4096}, 600, 100, "fails"),
-        ({"budget": 1199}, 200, 0, "fails"),
-        ({"budget": 1200}, 200, 0, "owed"),
+        ({}, 200, 100, "warning"),
+        ({"prefill": 4096}, 600, 100, "warning"),
+        ({"budget": 1199}, 200, 0, "warning"),
+        ({"budget": 1200}, 200, 0, "note"),
     ],
 )
-def test_what_is_lent_and_what_is_unheld(repo, changes, lent, unheld, verdict):
+def test_what_is_lent_and_what_is_unheld(repo, changes, lent, unheld, severity):
     checked = check(repo, **changes)
     assert [checked.numbers[name] / MIB for name in ("lent_experts", "unheld_experts")] == [lent, unheld]
-    assert checked.verdicts[LENT] == verdict
+    assert checked.severities[LENT] == severity
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -34,10 +34,11 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
             record["facts"][name] += mask(f", under {', '.join(f'{k} = {v}' for k, v in fact.under.items())}")
     for outcome in evaluation.outcomes:
         guard, summary = outcome.guard, summarise(outcome)
-        is_drawn = with_budgets and not (outcome.gap and outcome.gap.reported)
-        report.guards[guard.id] = GuardReport(
-            outcome.verdict, summary, budget(guard.that, evaluator) if is_drawn else None
-        )
+        # One that only warns is pinned and gives its finding, but has no verdict: a guard that fails always blocks.
+        if guard.severity == "error":
+            is_drawn = with_budgets and not (outcome.gap and outcome.gap.reported)
+            drawn = budget(guard.that, evaluator) if is_drawn else None
+            report.guards[guard.id] = GuardReport(outcome.verdict, summary, drawn)
         marks = [
             mark for mark, is_so in (("after boot", guard.after_boot), ("warns", guard.severity != "error")) if is_so
         ]
@@ -51,14 +52,11 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
 def summarise(outcome: Outcome) -> str:
     """Such as `holds, 152 MiB spare`."""
     slack = outcome.slack
+    verdict = "warns" if outcome.verdict == "fails" and outcome.guard.severity != "error" else outcome.verdict
     if outcome.judgement is not None:
-        return f"{outcome.verdict}, {outcome.judgement.summary}"
+        return f"{verdict}, {outcome.judgement.summary}"
     if slack is None:
-        return outcome.verdict
+        return verdict
     if slack.low == slack.high == 0:
-        return f"{outcome.verdict}, equal"
-    return (
-        f"{outcome.verdict}, {arithmetic.negate(slack)} short"
-        if slack.high <= 0
-        else f"{outcome.verdict}, {slack} spare"
-    )
+        return f"{verdict}, equal"
+    return f"{verdict}, {arithmetic.negate(slack)} short" if slack.high <= 0 else f"{verdict}, {slack} spare"

@@ -61,7 +61,7 @@ class Run:
             if finding.severity == "warning":
                 path, line = (self.style.path(finding.span.path), finding.span.line) if finding.span else ("", 0)
                 warnings.warn_explicit(finding_text(finding, self.style), LedgerWarning, path, line)
-        if guard is not None and guard.verdict in ("waived", "fails"):
+        if guard is not None and guard.verdict == "waived":
             pytest.xfail(safe(guard.summary))
         if guard is not None and guard.verdict != "holds":
             pytest.skip(safe(findings[0].message) if findings else "it rests on an input that has an error")
