@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from pinledger.core.explanation import Budget
-from pinledger.core.findings import PINS_PREFIX, Finding
+from pinledger.core.findings import PINS_PREFIX, Finding, Severity
 from pinledger.core.guards import Verdict
 from pinledger.core.quantities import Number
 
@@ -74,9 +74,10 @@ def blocking(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def in_reading_order(findings: Iterable[Finding]) -> list[Finding]:
-    """By place, and each once, however many servers or ledgers came across it."""
+    """By place, and each once at its gravest, however many servers or ledgers came across it."""
+    gravest_first = get_args(Severity)
     once: dict[tuple[str, int, str, str, str], Finding] = {}
-    for finding in findings:
+    for finding in sorted(findings, key=lambda finding: gravest_first.index(finding.severity)):
         path, start = (finding.span.path, finding.span.start) if finding.span else ("", 0)
         owner = finding.ledger if finding.guard and finding.ledger else ""
         once.setdefault((path, start, finding.rule, finding.message, owner), finding)
