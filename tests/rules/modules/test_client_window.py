@@ -1,4 +1,7 @@
+import random
+
 import pytest
+from module_checks import Checked, slack
 
 COMPOSE = """
 services:
@@ -62,3 +65,20 @@ def test_a_local_model_with_no_server_is_reported_unless_it_runs_elsewhere(repo)
 def test_no_pair_at_all_is_an_error(repo):
     deploy(repo, CONFIG % ("https://other.example.com", 1))
     assert repo.rules() == ["ledger-invalid"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moving_any_input_moves_the_slack(repo, seed):
+    draw = random.Random(seed).randint
+    now = {"limit": draw(1, 9000), "context": 4096 * draw(4, 9), "slots": 2}
+    for name, step in {"limit": draw(1, 99), "context": 4096 * draw(1, 9), "slots": 2}.items():
+        now[name] += step
+        deploy(repo, CONFIG % ("http://vision", now["limit"]))
+        repo.edit("compose.yaml", "-np 2 -c 16384", f"-np {now['slots']} -c {now['context']}")
+        assert slack(repo, "ledger.yaml", "client-window/chat") == now["context"] // now["slots"] - now["limit"]
+
+
+def test_each_entry_of_a_model_has_a_guard_of_its_own(repo):
+    deploy(repo, CONFIG % ("http://vision", 1))
+    repo.write({"client/b.yaml": RESOURCE % ("http://vision", 9000)})
+    assert Checked(repo).verdicts == {"client-window/chat": "holds", "client-window/chat/2": "fails"}

@@ -1,4 +1,7 @@
+import random
+
 import pytest
+from module_checks import Checked, slack
 
 VLLM = "{image: 'vllm/vllm-openai:v0.11.0', command: --model org/m --max-num-seqs 4 %s}"
 SGLANG = "{image: lmsysorg/sglang, command: python -m sglang.launch_server --model-path org/m --context-length 9000}"
@@ -57,3 +60,55 @@ def test_a_data_file_cannot_pass_a_number_off_as_observed(repo):
 def test_a_misspelt_parameter_is_not_taken_for_a_wrong_source(repo):
     (finding,) = deploy(repo, VLLM % "", "source: llm, cache_formt: fp8").findings()
     assert finding["remedy"] == "did you mean cache_format?"
+
+
+def booted(repo, window, slots, pool, at_least, limit, preempted=0, allowed=0):
+    given = f"source: llm, window: {window}, slots: {slots}, at_least: {at_least}, over_commit_limit: {limit}"
+    repo.write({"a.env": "A=1\n"})
+    deploy(repo, "{}", f"{given}, preemptions_limit: {allowed}", "a.env")
+    for report in (f"GPU KV cache size: {pool:,} tokens", f'vllm:num_preemptions_total{{engine="0"}} {preempted}.0'):
+        assert repo.run("observe", "llm", stdin=report).code == 0
+    return repo
+
+
+def test_each_limit_may_be_met_exactly(repo):
+    booted(repo, window=8000, slots=2, pool=8000, at_least=8000, limit=2, preempted=3, allowed=3)
+    assert list(Checked(repo).verdicts.values()) == ["holds"] * 4
+
+
+@pytest.mark.parametrize(("concurrency", "verdict"), [("1.00", "holds"), ("0.99", "fails")])
+def test_a_concurrency_of_one_is_enough(repo, concurrency, verdict):
+    log = f"GPU KV cache size: 8,000 tokens, Maximum concurrency for 8,000 tokens per request: {concurrency}x"
+    deploy(repo, VLLM % "--max-model-len 8000").run("observe", "llm", stdin=log)
+    assert fits(repo) == verdict
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_moving_any_input_moves_the_slack(repo, seed):
+    fit, order, over, preempt = (
+        "one-request-fits",
+        "pool-meets-minimum",
+        "over-commit-within-limit",
+        "preemptions-within-limit",
+    )
+    moves = {
+        "window": {fit: -1, over: -1},
+        "slots": {over: -1},
+        "pool": {fit: 1, order: 1, over: 1},
+        "at_least": {order: -1},
+        "limit": {over: 1},
+        "preempted": {preempt: -1},
+        "allowed": {preempt: 1},
+    }
+    draw = random.Random(seed).randint
+    now = {name: draw(1000, 9000) for name in moves}
+
+    def room():
+        booted(repo, **now)
+        return {id: slack(repo, "ledger.yaml", id) for id in (fit, order, over, preempt)}
+
+    after = room()
+    for name, signs in moves.items():
+        now[name] += draw(1, 99)
+        before, after = after, room()
+        assert {id: 1 if after[id] > before[id] else -1 for id in after if after[id] != before[id]} == signs
