@@ -67,8 +67,8 @@ PAST_A_LIMIT = {
     "includes": ("c32.yaml", "32 deep", lambda: {"compose.yaml": "include: [c1.yaml]\n" + SERVICE, **{f"c{n}.yaml": f"include: [c{n + 1}.yaml]" for n in range(1, 40)}}),
     "services": ("compose.yaml", "300,000 values", lambda: {"compose.yaml": SERVICE + numbered("  s@: {image: a}\n", 3_000)}),
     "arguments": ("a.yaml", "10,000 arguments", lambda: {"a.yaml": POD + "    args: [m" + ", --enforce-eager" * 10_000 + "]"}),
-    "services times words": ("compose.yaml", "100,000 steps", lambda: shared_by_services("command: m --served-model-name" + " a" * 500)),
-    "services times loops": ("compose.yaml", "100,000 steps", lambda: shared_by_services("entrypoint: [sh, -c, 'for i in {1..60}; do : {1..200}; done; vllm serve m']")),
+    "services times words": ("compose.yaml", "200,000 steps", lambda: shared_by_services("command: m --served-model-name" + " a" * 500)),
+    "services times loops": ("compose.yaml", "200,000 steps", lambda: shared_by_services("entrypoint: [sh, -c, 'for i in {1..60}; do : {1..200}; done; vllm serve m']")),
     "unit size": ("a.service", "131,072 characters", lambda: {"a.service": "[Service]\nExecStart=/bin/llama-server\n" + "#" * 2**17}),
     "env files of a unit": ("a.service", "16 env files", lambda: {"a.service": "[Service]\nExecStart=/bin/llama-server\n" + "EnvironmentFile=/a\n" * 17}),
     "macros": ("c.yaml", "macros expand", lambda: {"c.yaml": f"macros:\n  m: {'a ' * 9_000}\nmodels:\n" + numbered("  m@:\n    cmd: llama-server ${m}\n", 20)}),
@@ -125,8 +125,16 @@ def test_script_that_calls_itself_is_read_to_its_end(repo, text):
 
 
 def test_file_past_a_limit_that_only_mentions_an_engine_is_noted(repo):
-    repo.write({"a.ini": numbered("[llama@]\nctx-size = 4\n", 502)})
+    repo.write({"a.yaml": "title: vllm\n" + "\n" * 500_001})
     assert ("input-over-limit", "note") in [(f["rule"], f["severity"]) for f in repo.json("check")["findings"]]
+
+
+def test_rendered_stream_of_a_thousand_servers_reaches_no_limit(repo):
+    env = "    env:\n" + numbered("    - {name: K@, value: x}\n", 20)
+    command = f"    command: [sh, -c, 'vllm serve m --served-model-name{' a' * 24}']\n"
+    labels = "x-labels: [" + "a, " * 240 + "]\n"
+    repo.write({"a.yaml": numbered("---\n" + POD.replace("{name: a}", "{name: a@}") + env + command + labels, 1_000)})
+    assert repo.run("check").out == "1,000 servers: no errors\n"
 
 
 def test_only_the_first_faults_of_a_file_are_listed(repo):

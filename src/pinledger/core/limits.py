@@ -6,14 +6,14 @@ from pinledger.core.source import Span
 FILE_BYTES = 8 * 2**20
 FILE_LINES = 500_000
 NESTING = 100
-DOCUMENT_NODES = 300_000
-"""In one file, with every alias expanded."""
+DOCUMENT_NODES = 500_000
+"""In one file, with every alias expanded. A rendered Deployment with its Service is about 350."""
 SETTINGS = 50_000
 """In one TOML or INI file, which are slower to read and never as large."""
 INCLUDE_DEPTH = 32
 EXPANDED_CHARACTERS = 2**20
 """In one value, after variables and macros are substituted."""
-SERVER_STEPS = 100_000
+SERVER_STEPS = 200_000
 """For all the servers of one file. A word of a command is about one step."""
 LEDGER_CHARACTERS = 2**17
 SELECTED_ITEMS = 10_000

@@ -16,7 +16,7 @@ from pinledger.readers.document import SYNTAX
 from pinledger.readers.workspace import Workspace
 
 _SERVER_STEPS = 30
-_NAME_STEPS, _REPEAT_STEPS = 200, 5
+_NAME_STEPS, _REPEAT_STEPS = 600, 10
 """Looking for the name that an unknown one stands for is slow the first time."""
 
 

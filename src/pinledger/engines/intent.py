@@ -11,6 +11,7 @@ from pinledger.core.findings import Finding, Severity
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.engines.registry import ROWS, mentions_engine
+from pinledger.launches import router
 from pinledger.readers.workspace import LFS_POINTER, MERGE_CONFLICT, Workspace
 
 _BETWEEN_WORDS = r"""[\s"',\\-]{1,80}"""
@@ -41,7 +42,7 @@ def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]
         return []
     others = {fault.span.path for fault in faults if fault.span and fault.severity == "error"} - {path}
     is_meant = _names_server(text) or any(_names_server(_raw_text(workspace, other) or "") for other in others)
-    if is_meant:
+    if is_meant or (router.may_hold(path) and router.PRESET_KEY.search(text)):
         return list(faults)
     return [
         replace(fault, severity="note") for fault in faults if fault.rule == OVER_LIMIT.id and mentions_engine(text)

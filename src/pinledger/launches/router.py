@@ -16,7 +16,7 @@ from pinledger.readers.workspace import Workspace
 SECTIONS = 500
 
 _PRESET_FLAG, _PRESET_VARIABLE = "--models-preset", "LLAMA_ARG_MODELS_PRESET"
-_OWN_KEY = re.compile(
+PRESET_KEY = re.compile(
     r"(?:^|\r)[ \t]*(?:ctx-size|n-gpu-layers|ngl|load-on-startup|hf-repo|flash-attn|cache-type-k|LLAMA_ARG_\w+)[ \t]*="
     r"|(?:^|\r)[ \t]*(?:m|model)[ \t]*=[^\r\n]*\.gguf\b",
     re.MULTILINE | re.IGNORECASE,
@@ -73,7 +73,7 @@ def may_hold(path: str) -> bool:
 
 
 def read(workspace: Workspace, file: File) -> Found:
-    if not _OWN_KEY.search(file.text):
+    if not PRESET_KEY.search(file.text):
         return Found()
     routers = _routers_of(workspace, file.path)
     launches, findings = _presets(Text.at(Span(file, 0, len(file.text))), routers[0] if len(routers) == 1 else None)

@@ -21,6 +21,7 @@ from pinledger.readers.env import EnvFile, read_env
 from pinledger.readers.interpolation import Interpolator
 from pinledger.readers.workspace import Workspace
 
+PROJECT_VALUES = 300_000
 LOADED_DOCUMENTS = 500
 """In one project, counting each time that a file is included."""
 _CHARACTERS_PER_VALUE = 16
@@ -95,8 +96,8 @@ class Project:
     def spend(self, where: Span, values: int = 0, characters: int = 0) -> None:
         """Counts work that aliases, includes and shared env files can multiply."""
         self._values_read += values + characters // _CHARACTERS_PER_VALUE
-        if self._values_read > limits.DOCUMENT_NODES:
-            raise limits.OVER_LIMIT.error(where, f"this project comes to more than {limits.DOCUMENT_NODES:,} values")
+        if self._values_read > PROJECT_VALUES:
+            raise limits.OVER_LIMIT.error(where, f"this project comes to more than {PROJECT_VALUES:,} values")
 
     def _dotenv(self, folder: str) -> list[str]:
         path = posixpath.join(folder, ".env")

@@ -16,7 +16,7 @@ from pinledger.launches.kubernetes.resources import Resource, resources_in
 from pinledger.launches.kubernetes.shapes import Shape, shape_of
 from pinledger.launches.kubernetes.workload import ENGINE_WORD
 from pinledger.launches.launch import Found, Launch, Unresolved
-from pinledger.readers.document import items_at, string_at
+from pinledger.readers.document import SYNTAX, items_at, node_at, string_at
 from pinledger.readers.workspace import Workspace
 from pinledger.readers.yaml import read_yaml
 
@@ -50,6 +50,9 @@ def read_manifests(workspace: Workspace, file: File) -> Found:
         for launch in _variants(index, resource, resources, shape)
         if launch.span.path == file.path
     ]
+    refused = [finding for resource in resources if (finding := _dash_missing(resource))]
+    if refused and not launches:
+        return Found(findings=refused)
     if not launches:
         is_other_chart = "values" in posixpath.basename(file.path) or any(map(_is_whole_release, resources))
         why = "it sets values of a chart that is not known here: check its rendered output instead"
@@ -57,7 +60,16 @@ def read_manifests(workspace: Workspace, file: File) -> Found:
     _make_unique(launches)
     # kubectl and Helm let the last one win.
     findings = [replace(finding, severity="warning") for finding in duplicates]
-    return Found(launches, findings + broken_kustomizations(index, file.path))
+    return Found(launches, refused + findings + broken_kustomizations(index, file.path))
+
+
+def _dash_missing(resource: Resource) -> Finding | None:
+    """Charts and operators may key their containers by name. Kubernetes' own kinds may not."""
+    if resource.kind and resource.group in ("", "apps", "batch"):
+        pod = node_at(resource.node, "spec", "template", "spec") or node_at(resource.node, "spec")
+        if image := node_at(pod, "containers", "image"):
+            return SYNTAX.at(image.span, "containers must be a list", "put `- ` before the container's first key")
+    return None
 
 
 def _is_chart_template(workspace: Workspace, path: str) -> bool:

@@ -12,7 +12,8 @@ def may_hold(path: str) -> bool:
 
 
 def read(workspace: Workspace, file: File) -> Found:
-    if "[Service]" not in file.text and "[Container]" not in file.text:
+    is_any_conf = file.path.endswith(".conf") and ".service.d/" not in file.path
+    if is_any_conf and "[Service]" not in file.text and "[Container]" not in file.text:
         return Found()
     from pinledger.launches.systemd.service import read_unit
 

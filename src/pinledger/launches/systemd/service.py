@@ -21,6 +21,7 @@ from pinledger.readers.workspace import Workspace
 _PACKAGED_COMMANDS = {"ollama.service": ("ollama", "serve")}
 """For the units that an installer writes, and that repositories only hold drop-ins for."""
 _READ_KEYS = ("ExecStart", "Environment", "EnvironmentFile", "MemoryMax", "LimitMEMLOCK")
+_SECTIONS_WITH_SETTINGS = ("Service", "Container", "Socket", "Mount", "Swap", "Slice", "Scope")
 _PREFIXES = re.compile(r"[-@:+!|]*")
 ENV_FILES = 16
 
@@ -34,8 +35,12 @@ def read_unit(workspace: Workspace, file: File) -> Found:
         launch = Launch(unit.name.rpartition(".")[0], file.start, "systemd", [], container=Container(shm="unbounded"))
         starts = [s.value.span for s in settings if s.key in ("ExecStart", "Image") and s.value.span.file is file]
         launch.span = starts[-1] if starts else file.start
-        found.findings += [finding for finding in findings if finding not in found.findings]
-        found.launches += filter(None, [_read(launch, unit, settings, workspace)])
+        if started := _read(launch, unit, settings, workspace):
+            found.launches.append(started)
+        elif starts:
+            findings += launch.findings  # they say why the command does not count
+        known = {(finding.span, finding.message) for finding in found.findings}
+        found.findings += [finding for finding in findings if (finding.span, finding.message) not in known]
     return found
 
 
@@ -87,7 +92,7 @@ def _report_misplaced(launch: Launch, settings: list[Setting]) -> None:
     by_folded = {key.lower(): key for key in _READ_KEYS}
     for section, key, value in settings:
         meant = by_folded.get(key.lower())
-        if meant and section in ("", "Unit", "Install"):
+        if meant and section not in _SECTIONS_WITH_SETTINGS and not section.startswith("X-"):
             launch.findings.append(IGNORED.at(value.span, f"{key}= counts only under [Service]", "move it there"))
         elif meant and meant != key and section == "Service":
             launch.findings.append(IGNORED.at(value.span, f"systemd has no {key}=", f"write {meant}="))

@@ -27,6 +27,7 @@ REFUSED = Rule(
 UNIT_CHARACTERS = 2**17
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _KEY = re.compile(r"[A-Za-z][\w-]*[ \t]*=")
+_BROKEN_HEADER = re.compile(r"\[(Unit|Service|Container|Install)\b")
 _SPECIFIER = re.compile(r"%([%A-Za-z0-9])")
 _KNOWN_TO_THE_HOST = frozenset("aAbBCdDEfgGhHjJlLmMoqsStTuUvVwWyYiIP")
 
@@ -59,6 +60,9 @@ def parse_unit(file: File) -> UnitFile:
         line, pending = Text.join([*pending, line]).strip(" \t"), []
         if line.value.startswith("[") and line.value.endswith("]"):
             section = line.value[1:-1]
+        elif header := _BROKEN_HEADER.match(line.value):
+            section = header[1]
+            unit.findings.append(REFUSED.at(line.span, "a section's header must end in ]", f"write [{section}] alone"))
         elif key := _KEY.match(line.value):
             unit.settings.append(Setting(section, key[0].rstrip("= \t"), line[key.end() :].strip(" \t")))
         elif line.value and section in ("Service", "Container"):
