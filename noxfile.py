@@ -45,6 +45,13 @@ def real(session: nox.Session) -> None:
     session.run("pytest", "-n", "auto", "-m", "real", *session.posargs)
 
 
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the parsers. `nox -s fuzz -- shell --seconds 600` gives one of them longer."""
+    session.install("-e", ".", "atheris")
+    session.run("python", "tests/fuzz/run.py", *session.posargs)
+
+
 @nox.session(reuse_venv=False)
 def package(session: nox.Session) -> None:
     """Build a wheel from the sdist, and use it to check a repository outside the checkout."""
