@@ -1,0 +1,51 @@
+import pytest
+
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.formulas import Input, Named
+from pinledger.core.guards import Guard, judge, unmet_parts
+from pinledger.core.parsing import parse_formula
+from pinledger.core.values import Unknown
+
+NAMES = {
+    "unmeasured": Input("unmeasured", Unknown("not observed", awaits_boot=True)),
+    "short": Named("short", parse_formula("5 <= 3")),
+    "alias": Named("alias", parse_formula("short")),
+}
+
+
+def guarded(text):
+    return Guard("g", parse_formula(text)), Evaluator(lambda name: NAMES[name.text])
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "slack"),
+    [
+        ("unmeasured >= 1", "unproven", None),
+        ("alias", "fails", "-2"),
+        ("3 == 5", "fails", "-2"),
+        ("3 != 5", "holds", None),
+        ("5 <= 3 and 1 / 0 <= 1", "fails", "-2"),
+        ("(1 .. 3) <= 2 and 9 <= 2", "fails", "-7"),
+        ("1 <= 4 and (1 .. 8) <= 9", "holds", "1 .. 8"),
+        ("1 <= 4 and 1 MiB <= 2 MiB", "holds", None),
+        ("1 <= 4 and 3 != 5", "holds", "3"),
+    ],
+)
+def test_the_slack_is_that_of_the_deciding_comparison(text, verdict, slack):
+    outcome = judge(*guarded(text))
+    assert (outcome.verdict, outcome.slack and str(outcome.slack)) == (verdict, slack)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("1 <= 2", []),
+        ("3 <= 2 and 1 <= 2 and 4 <= 2", [("3 <= 2", "fails"), ("4 <= 2", "fails")]),
+        ("short and alias", [("5 <= 3", "fails")]),
+        ("short and 1 / 0 <= 1", [("5 <= 3", "fails"), ("1 / 0 <= 1", "unproven")]),
+        ("3 <= 2 or 4 <= 2", [("3 <= 2 or 4 <= 2", "fails")]),
+        ("unmeasured", [("unmeasured", "unproven")]),
+    ],
+)
+def test_each_unmet_part_is_listed_once_in_order(text, parts):
+    assert [(str(part.guard.that), part.verdict) for part in unmet_parts(*guarded(text))] == parts

@@ -1,0 +1,109 @@
+from fractions import Fraction
+
+import pytest
+
+from pinledger.core.evaluation import Evaluator
+from pinledger.core.formulas import Dial, Input
+from pinledger.core.guards import Guard, judge
+from pinledger.core.parsing import parse_formula
+from pinledger.core.quantities import UNITS, Quantity
+from pinledger.core.solver import headroom, suggestions
+from pinledger.core.values import Table, Unknown
+
+
+def knob(name, present, **dial):
+    dial = Dial(name, **dial)
+    return Input(name, present if isinstance(present, str) else Quantity.of(present, dial.unit), dial=dial)
+
+
+def judged(guards, leaves):
+    names = {leaf.name: leaf for leaf in leaves}
+    evaluator = Evaluator(lambda name: names[name.text])
+    guards = [guard if isinstance(guard, Guard) else Guard("g", parse_formula(guard)) for guard in guards]
+    return [judge(guard, evaluator) for guard in guards], evaluator
+
+
+def advice(guards, *leaves):
+    """For the first guard."""
+    outcomes, evaluator = judged(guards, leaves)
+    fixes = [suggestion.fix for suggestion in suggestions(outcomes[0].guard, outcomes, evaluator)]
+    return [fix.advice or f"{fix.knob}={fix.value}" for fix in fixes]
+
+
+def warning(text):
+    return Guard("w", parse_formula(text), severity="warning")
+
+
+@pytest.mark.parametrize(
+    ("guards", "dial", "expected"),
+    [
+        (["x >= 13"], {}, ["x at least 13"]),
+        (["x <= 7"], {}, ["x at most 7"]),
+        (["x >= 13"], {"step": 4}, ["x=16 (at least 13)"]),
+        (["x <= 7"], {"step": 4}, ["x=4 (at most 7)"]),
+        (["x <= 8 or x >= 11"], {"step": 8}, ["x=8"]),
+        (["x == 13"], {}, ["x=13"]),
+        (["x * 8 == 83"], {"grain": Fraction(1, 10)}, ["x=10.375"]),
+        (["x * 2 == 21"], {}, []),
+        (["x >= 13"], {"maximum": 12}, []),
+        (["x <= 7"], {"minimum": 8}, []),
+        (["x <= 0"], {}, []),
+        (["x <= 0"], {"unit": UNITS["MiB"]}, ["x at most 0"]),
+        (["x >= 1000000000"], {}, ["x at least 1,000,000,000"]),
+        (["x != 10"], {"choices": [2, 8, 16]}, ["x=8"]),
+        (["x != 10"], {"choices": [2, 11, 16]}, ["x=11"]),
+        (["x > 16"], {"choices": [2, 16]}, []),
+        (["x >= 13", "x <= 12"], {}, []),
+        (["x >= 13", warning("x <= 12")], {}, ["x at least 13"]),
+        (["x >= 13", "x >= 20"], {}, ["x at least 20"]),
+        (["x >= 13", warning("x >= 20")], {}, ["x at least 13"]),
+        (["x >= 13", "x <= 5"], {}, ["x at least 13"]),
+        (["x >= 13", "1 > 2"], {}, ["x at least 13"]),
+    ],
+)
+def test_the_nearest_setting_that_breaks_nothing_else(guards, dial, expected):
+    assert advice(guards, knob("x", 10, **dial)) == expected
+
+
+@pytest.mark.parametrize(("y", "need", "knobs"), [(2, 22, ["x", "y"]), (1, 21, ["x"]), (0, 20, ["x", "y"])])
+def test_a_move_over_three_times_as_far_as_the_smallest_is_left_out(y, need, knobs):
+    """Doubling x mends each. From zero, y's move has no ratio to compare."""
+    assert [text[0] for text in advice([f"x + y >= {need}"], knob("x", 10), knob("y", y))] == knobs
+
+
+def test_a_fix_must_hold_over_the_whole_of_a_ranged_fact():
+    assert advice(["x >= need"], knob("x", 10), Input("need", Quantity(1000, 9_000_000))) == ["x at least 9,000,000"]
+
+
+@pytest.mark.parametrize(("after_boot", "expected"), [(True, ["x at least 13"]), (False, [])])
+def test_a_fix_may_make_an_observation_stale_only_where_its_guard_can_be_owed(after_boot, expected):
+    x = knob("x", 10)
+    seen = Input("seen", Quantity.of(5), kind="observation", tied_to=frozenset({x.key}))
+    assert advice(["x >= 13", Guard("o", parse_formula("seen >= 1"), after_boot=after_boot)], x, seen) == expected
+    assert advice([Guard("o", parse_formula("x <= seen"), after_boot=after_boot)], x, seen) == []
+
+
+def test_a_guard_that_is_owed_must_not_come_to_fail():
+    owed = Guard("o", parse_formula("x <= 12 and later > 1"), after_boot=True)
+    assert advice(["x >= 13", owed], knob("x", 10), Input("later", Unknown("not observed", awaits_boot=True))) == []
+
+
+@pytest.mark.parametrize(("present", "expected"), [(80, "x=40"), ("auto", "x=20")])
+def test_a_knob_that_picks_a_row_is_given_a_row(present, expected):
+    rows = Input(
+        "rows", Table([(Quantity.of(key), Quantity.of(row)) for key, row in {10: 1, 20: 5, 40: 3, 80: 9}.items()])
+    )
+    assert advice(['lookup(rows, cases(x == "auto", 80, x)) <= 6'], knob("x", present), rows) == [expected]
+
+
+@pytest.mark.parametrize(("upwards", "last", "stop"), [(True, 12, "x <= 12"), (False, 7, "x >= 7")])
+def test_headroom_ends_at_the_first_sound_guard_in_the_way(upwards, last, stop):
+    x = knob("x", 10)
+    outcomes, evaluator = judged(["x <= 20", "x <= 12", "x >= 3", "x >= 7", "x >= 50", "1 < 2"], [x])
+    setting, guard = headroom(x, outcomes, evaluator, upwards)
+    assert (setting, str(guard.that)) == (last, stop)
+
+
+def test_a_word_has_no_headroom():
+    x = knob("x", "auto")
+    assert headroom(x, *judged(['x == "auto"'], [x]), upwards=True) is None
