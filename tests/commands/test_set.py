@@ -270,3 +270,13 @@ def test_a_neighbours_old_error_does_not_stand_in_the_way(repo):
 def test_a_source_that_cannot_be_read_is_named_as_the_cause(repo):
     (repo.copy_env("archon").root / ENV).unlink()
     assert "service.env does not exist" in refusal(repo, "HOST_POOL_MIB=1")["message"]
+
+
+def test_an_edit_is_kept_where_a_link_to_its_file_has_checked_prose(repo):
+    ledger = "version: 1\nsources: {a: a.env}\nvalues: {twice: 2 * a.N}\nguards: {g: twice > 1}\n"
+    repo.write({"a.env": "# twice is 10 [pinledger: twice]\nN=5\n", "ledger.yaml": ledger})
+    (repo.root / "z.env").symlink_to("a.env")
+    assert repo.run("set", "N=6").code == 0
+    assert repo.read("a.env") == "# twice is 12 [pinledger: twice]\nN=6\n"
+    assert (repo.root / "z.env").is_symlink()
+    assert repo.run("check").code == 0

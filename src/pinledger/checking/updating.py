@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from pinledger.checking.pinning import PINS_MISSING, PINS_OUTDATED, pins_text
 from pinledger.checking.prose.staleness import rewrites
 from pinledger.checking.report import Report, blocking
@@ -12,7 +10,6 @@ from pinledger.checking.splicing import spliced
 from pinledger.checking.writing import in_style_of
 from pinledger.core.findings import InputError
 from pinledger.ledger.paths import side_file
-from pinledger.readers.tree import Overlay, Tree, WorkTree
 from pinledger.readers.workspace import Workspace
 
 
@@ -26,14 +23,4 @@ def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | No
             path = side_file(ledger.path, "pins")
             writes[path] = in_style_of(workspace.tree, path, pins_text(ledger))
     writes.update({f.span.path: None for f in report.findings if f.rule == PINS_ORPHANED.id and f.span})
-    return one_per_file(writes, workspace.tree)
-
-
-def one_per_file(writes: dict[str, bytes | None], tree: Tree) -> dict[str, bytes | None]:
-    """Of several paths that are links to one file, keeps the last."""
-    while isinstance(tree, Overlay):
-        tree = tree.base
-    if not isinstance(tree, WorkTree):
-        return writes
-    paths = {path if writes[path] is None else os.path.realpath(os.path.join(tree.root, path)): path for path in writes}
-    return {path: writes[path] for path in paths.values()}
+    return writes

@@ -29,30 +29,35 @@ def in_style_of(tree: Tree, path: str, text: str) -> bytes:
     return old.encode(text.replace("\n", "\r\n") if is_crlf else text)
 
 
-def write_all(tree: WorkTree, contents: Mapping[str, bytes | None]) -> None:
-    """None removes a file. Every new content is safely on disk before any file is replaced. Raises InputError."""
+def write_all(tree: WorkTree, contents: Mapping[str, bytes | None]) -> list[str]:
+    """None removes a file. Every new content is safely on disk before any file is replaced. Raises InputError.
+
+    Gives the paths that were written or removed. Of several that are links to one file, the last one counts.
+    """
+    paths: dict[str, str] = {}
     staged: dict[str, str] = {}
     path = ""
     try:
         for path, content in contents.items():
-            if content is not None:
-                target = tree.real_path(path)
-                staged[path] = os.path.join(
-                    os.path.dirname(target), f".{os.path.basename(target)[:200]}.{os.getpid()}.new"
-                )
+            paths[os.path.join(tree.root, path) if content is None else tree.real_path(path)] = path
+        for target, path in paths.items():
+            if (content := contents[path]) is not None:
+                folder, name = os.path.split(target)
+                staged[path] = os.path.join(folder, f".{name[:200]}.{os.getpid()}.new")
                 _stage(staged[path], content, target)
-        for path, content in contents.items():
-            if content is None:
-                os.unlink(os.path.join(tree.root, path))
-            else:
-                os.replace(staged[path], tree.real_path(path))
+        for target, path in paths.items():
+            if path in staged:
+                os.replace(staged[path], target)
                 del staged[path]
+            else:
+                os.unlink(target)
     except OSError as error:
         raise UNWRITABLE.error(File(path, "").start, f"cannot write {path}: {str(error.strerror).lower()}") from None
     finally:
         for leftover in staged.values():
             with contextlib.suppress(OSError):
                 os.unlink(leftover)
+    return list(paths.values())
 
 
 def _stage(temporary: str, content: bytes, target: str) -> None:

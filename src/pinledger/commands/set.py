@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pinledger.checking.editing.choosing import Directory, Request
 from pinledger.checking.editing.plan import Plan
 from pinledger.checking.report import blocking
-from pinledger.checking.updating import one_per_file, pending_writes
+from pinledger.checking.updating import pending_writes
 from pinledger.checking.writing import write_all
 from pinledger.commands.context import USAGE, Answer, Context
 from pinledger.core.findings import PINS_PREFIX
@@ -31,15 +31,14 @@ def run(context: Context) -> Answer:
         body = refusal_text(blockers, [*(edit.request.name for edit in plan.edits), *arguments.follow])
         return context.answer(findings, body, edits=[], written=[])
     edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
-    writes = one_per_file({**plan.contents, **pending_writes(report, workspace)}, context.tree)
-    write_all(context.tree, writes)
+    paths = write_all(context.tree, {**plan.contents, **pending_writes(report, workspace)})
+    written = [style.path(path) for path in paths]
     moved = {edit.request.name for edit in plan.edits}
     lines = edits_text(edits, style)
     lines += [
         f"{printable(name)} need not move" for name in arguments.follow if _request(context, name).name not in moved
     ]
-    lines += [f"wrote {printable(style.path(path))}" for path in writes]
-    written = [style.path(path) for path in writes]
+    lines += [f"wrote {printable(path)}" for path in written]
     return context.answer(findings, "\n".join(lines), edits=edits_data(edits, style), written=written)
 
 
@@ -52,7 +51,7 @@ def planned(context: Context, settings: Sequence[str], followers: Sequence[str],
         raise USAGE.error(None, f"there is no ledger in {context.arguments.ledger}", "correct the path")
     with progress_bar("reading") as progress:
         directory = Directory(context.workspace, [*assigned, *following], chosen, context.style.path, progress)
-    plan = Plan(directory, lambda path: os.path.realpath(os.path.join(context.tree.root, path)))
+    plan = Plan(directory, context.tree.real_path)
     for request in assigned:
         plan.assign(request)
     plan.follow(following)

@@ -20,7 +20,7 @@ def run(context: Context) -> Answer:
     if blocking(findings):
         return context.answer(findings, "nothing was written: mend the errors first", written=[])
     writes = pending_writes(report, context.workspace)
-    write_all(context.tree, writes)
-    done = {context.style.path(path): "removed" if content is None else "wrote" for path, content in writes.items()}
+    paths = write_all(context.tree, writes)
+    done = {context.style.path(path): "removed" if writes[path] is None else "wrote" for path in paths}
     lines = [f"{verb} {printable(path)}" for path, verb in done.items()]
     return context.answer(findings, "\n".join(lines) or "everything is up to date", written=list(done))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from pinledger.checking.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
@@ -31,7 +33,7 @@ class Edit(NamedTuple):
 
 
 class Plan:
-    """`real_path` tells which paths are links to one file. Its methods raise InputError."""
+    """Its methods raise InputError. `real_path` tells which paths are links to one file, and may raise OSError."""
 
     def __init__(self, directory: Directory, real_path: Callable[[str], str]) -> None:
         self._directory = directory
@@ -61,16 +63,16 @@ class Plan:
         return [address for address, files in self._directory.files.items() if not edited.isdisjoint(files)]
 
     def _links_to(self, path: str) -> set[str]:
-        workspace = self._directory.workspace
-        return workspace.remember((Plan, "links"), self._by_real_path, repo_wide=True).get(
-            self._real_path(path), {path}
-        )
+        return self._linked.get(path, {path})
 
-    def _by_real_path(self) -> dict[str, set[str]]:
-        paths: dict[str, set[str]] = {}
-        for path in set().union(*self._directory.files.values()):
-            paths.setdefault(self._real_path(path), set()).add(path)
-        return paths
+    @cached_property
+    def _linked(self) -> dict[str, set[str]]:
+        """Not only what deployments read: prose that is rewritten through any link must start from the edited text."""
+        by_real_path: dict[str, set[str]] = {}
+        for path in set(self._directory.workspace.tree.files()).union(*self._directory.files.values()):
+            with suppress(OSError):
+                by_real_path.setdefault(self._real_path(path), set()).add(path)
+        return {path: paths for paths in by_real_path.values() if len(paths) > 1 for path in paths}
 
     def assign(self, request: Request) -> None:
         assert request.value is not None
