@@ -166,3 +166,15 @@ def test_a_fix_takes_as_many_decimals_as_an_equality_needs(repo):
 def test_a_misnamed_ledger_is_never_passed_over(repo):
     repo.write({"ledger.yaml": "version: 1\nguards: {g: 1 < 2}\n", "b/ledger.yml": "version: 1\nguards: {g: 1 > 2}\n"})
     assert (repo.rules(), repo.run("check").code) == (["ledger-not-read"], 1)
+
+
+def test_a_flood_of_failures_is_all_reported_and_only_the_first_get_fixes(repo):
+    guards = "".join(f"  g{index}: svc.N > {index + 10}\n" for index in range(300))
+    found = repo.write({"ledger.yaml": f"{HEAD}guards:\n{guards}", "a.env": "N=4"}).findings()
+    assert (len(found), sum(bool(finding["fixes"]) for finding in found)) == (300, 20)
+
+
+def test_a_flood_of_unknown_names_blocks_and_is_cut_short(repo):
+    guards = "".join(f"  g{index}: missing{index} > 1\n" for index in range(300))
+    assert repo.write({"ledger.yaml": f"{HEAD}guards:\n{guards}", "a.env": "N=4"}).rules() == ["unknown-name"] * 20
+    assert {guard["verdict"] for guard in repo.ledger()["guards"].values()} == {"unproven"}

@@ -8,6 +8,7 @@ from functools import cached_property
 from pinledger.checking.comment_waivers import CommentWaivers
 from pinledger.checking.report import Waived
 from pinledger.checking.waivers import LedgerWaivers
+from pinledger.core import limits
 from pinledger.core.diagnosis import doubt, failure
 from pinledger.core.findings import Finding, InputError, Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named
@@ -92,12 +93,14 @@ def _judge_waivers(evaluation: Evaluation) -> None:
 
 
 def _describe_outcomes(evaluation: Evaluation, settled: bool) -> None:
-    ledger, was = evaluation.ledger, None
+    ledger, was, failures = evaluation.ledger, None, 0
     for outcome in evaluation.outcomes:
         guard = outcome.guard
         if outcome.verdict == "fails":
             was = _pinned_inputs(ledger) if was is None else was
-            finding = failure(outcome, evaluation.outcomes, ledger.evaluator, was)
+            failures += 1
+            others = evaluation.outcomes if failures <= limits.MENDED_GUARDS else None
+            finding = failure(outcome, others, ledger.evaluator, was)
             finding = replace(finding, details=[*finding.details, *evaluation.waivers.exceeded(outcome)])
         elif outcome.verdict in ("unproven", "owed") and outcome.gap is not None and not outcome.gap.reported:
             blocks = guard.severity == "error" and (settled or outcome.verdict == "unproven")

@@ -23,6 +23,10 @@ NUMBER_DIGITS = 40
 """As typed."""
 NUMBER_BITS = 2_048
 """In the numerator or denominator of a computed number."""
+MENDED_GUARDS = 20
+"""Failing guards of one ledger for which a fix is looked for."""
+UNKNOWN_NAMES = 20
+"""Reported for one ledger."""
 SOLVER_STEPS = 2_000
 """Ranges tried for one knob."""
 

@@ -23,7 +23,9 @@ Origin = Literal[
     "engine-default",
     "derived",  # follows from other knobs
 ]
-_WORD = re.compile(r"\S+|\s+")
+_LONGEST_ALIGNED = 2**17
+"""The parts of a longer value all point at its start."""
+_WORD = re.compile(r"\S{1,256}|\s+")
 _RUN = re.compile(r"\w+|\s+|.", re.DOTALL)
 """Finer, for a word that holds an escape."""
 _TYPED_LINE = re.compile(r"\S[^\r\n]*+")
@@ -101,6 +103,8 @@ class Text:
             return cls.at(Span(span.file, span.start + at, span.start + at + len(value)), origin)
         if folded := _folded(value, typed, span, origin):
             return cls(folded)
+        if len(value) > _LONGEST_ALIGNED:
+            return cls.placed(value, span, origin)
         runs: list[list[int]] = []  # start and end in the value, then in the typed text
         cursor = 0
         position = 0

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from pinledger.core import limits
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Label, Rule, did_you_mean
 from pinledger.core.formulas import Every, Formula, Input, Name, Named, Operation, Step
@@ -47,6 +48,7 @@ class Ledger:
         self.observations = Observations(workspace, self.path)
         self.evaluator = Evaluator(self.resolve)
         self._resolved: dict[str, Formula] = {}
+        self._unknown_names = 0
 
     @property
     def servers(self) -> list[ServerEntry]:
@@ -108,12 +110,17 @@ class Ledger:
         if formula is not None:
             return formula
         if name.text not in self._resolved:
-            try:
-                self._resolved[name.text] = self.look_up(name)
-            except FormulaError as error:
-                self.findings.append(self.unknown_name(name, error))
-                self._resolved[name.text] = Input(name.text, ALREADY_REPORTED)
+            self._resolved[name.text] = self._look_up_or_report(name)
         return self._resolved[name.text]
+
+    def _look_up_or_report(self, name: Name) -> Formula:
+        if self._unknown_names < limits.UNKNOWN_NAMES:
+            try:
+                return self.look_up(name)
+            except FormulaError as error:
+                self._unknown_names += 1
+                self.findings.append(self.unknown_name(name, error))
+        return Input(name.text, ALREADY_REPORTED)
 
     def look_up(self, name: Name) -> Formula:
         """Raises FormulaError."""
