@@ -21,6 +21,10 @@ def on_card(services, reserve="0 GiB", unified=False, **ledger):
         (on_card({"a": vllm(version="0.19.0")}, "9 GiB"), []),
         (on_card({"a": vllm(version="0.20.0")}, "9 GiB"), OVER),
         (on_card({"a": vllm(version="0.34.0")}, "9 GiB"), []),
+        (on_card({"a": share(0.95, "0.34.0")}, "9 GiB"), LIKELY_OVER),
+        (on_card({"a": share(0.6, "0.9.1"), "b": share(0.6, "0.9.1")}), LIKELY_OVER),
+        (on_card({"a": share(0.6, "0.9.2"), "b": share(0.6, "0.9.2")}), OVER),
+        (on_card({"a": share(0.5, replicas=2)}), []),
         (on_card({"a": vllm(version="0.34.0"), "b": share(0.1)}), LIKELY_OVER),
         (on_card({"a": share(0.6), "b": sglang("--mem-fraction-static 0.6")}), LIKELY_OVER),
         (on_card({"a": share(0.6, replicas=2)}), OVER),
@@ -59,6 +63,12 @@ def test_a_server_over_two_cards(repo, server, expected):
         ({"a": vllm(), "b": vllm()}, []),
         ({"a": share(0.4, gpus=[0]), "b": share(0.6, gpus=[0])}, []),
         ({"a": vllm(gpus=[0], replicas=2)}, OVER),
+        ({"a": share(0.5, gpus=[0], replicas=2)}, []),
+        ({"a": share(0.51, gpus=[0], replicas=2)}, OVER),
+        ({"a": vllm("--kv-cache-memory-bytes 2G", gpus=[0]), "b": vllm(gpus=[0])}, []),
+        ({"a": vllm(gpus=[2, 3], env={"CUDA_VISIBLE_DEVICES": "1"}), "b": vllm(gpus=[3])}, OVER),
+        ({"a": sglang("--mem-fraction-static 0.9 --base-gpu-id 1", gpus=[0, 1]), "b": vllm(gpus=[0])}, []),
+        ({name: share(0.8, gpus=[0]) for name in "abcde"}, OVER),
         ({"a": vllm("-tp 2", gpus=[0, 1]), "b": share(0.2, gpus=[1])}, OVER),
         ({"a": vllm(gpus=[0, 1]), "b": vllm(gpus=[0, 1], env={"CUDA_VISIBLE_DEVICES": "1"})}, []),
         ({"a": vllm(gpus=[0], ports=["80:8000"]), "b": vllm(gpus=[0], ports=["80:8000"])}, []),
@@ -91,3 +101,7 @@ def test_a_tenant_without_a_share_is_noted(repo):
 def test_a_large_card_of_the_size_of_ram_is_unified(repo, memory, expected):
     host = {"ram": memory, "gpus": {"card0": {"memory": memory, "runs": ["llm"]}}}
     assert found(repo, deployment(share(0.9, flags="--kv-offloading-size 30"), host=host)) == expected
+
+
+def test_a_lone_tenant_needs_no_share(repo):
+    assert notes(repo, on_card({"a": llama()})) == []

@@ -28,6 +28,7 @@ def observed(repo, server, log):
         (vllm(), "ValueError: No available memory for the cache blocks.", ["error boot-failed"]),
         (sglang("--context-length 32768"), SGLANG_LINE.format(20000), ["warning window-above-pool"]),
         (sglang("--context-length 32768"), SGLANG_LINE.format(40000), []),
+        (sglang("--context-length 32768"), SGLANG_LINE.format(32768), []),
     ],
 )
 def test_observed_boots(repo, server, log, expected):
@@ -49,6 +50,14 @@ def test_a_stale_reading_is_not_held_against_the_new_window(repo):
         ("--kv-cache-memory-bytes 256M -tp 16", DENSE, ABOVE),
         ("--kv-cache-memory-bytes 1G", DENSE | {"sliding_window": 4096}, []),
         ("--kv-cache-memory-bytes 1G", DENSE | {"model_type": "qwen3_next"}, []),
+        (f"--kv-cache-memory-bytes {2**32 - 1}", DENSE, ABOVE),
+        (f"--kv-cache-memory-bytes {2**31 - 1} --kv-cache-dtype fp8", DENSE, ABOVE),
+        ("--kv-cache-memory-bytes 2G -pp 2", DENSE, []),
+        (f"--kv-cache-memory-bytes {2**31 - 1} -pp 2", DENSE, ABOVE),
+        ("--kv-cache-memory-bytes 1280M -pp 3", DENSE, []),
+        ("--kv-cache-memory-bytes 512M -tp 16", DENSE, []),
+        ("--kv-cache-memory-bytes 256M -tp 16 -dcp 2", DENSE, []),
+        ("--kv-cache-memory-bytes 1G --num-gpu-blocks-override 4096", DENSE, []),
     ],
 )
 def test_a_fixed_cache_holds_one_request(repo, flags, model, expected):

@@ -22,6 +22,12 @@ TOO_MANY, LIKELY_TOO_MANY = ["error ranks-above-gpus"], ["warning ranks-above-gp
         (sglang("--tp 6 --dp 3 --enable-dp-attention"), DENSE, []),
         (sglang("--tp 8 --dp 3 --enable-dp-attention"), None, UNEVEN),
         (sglang("--tp 8 --nnodes 3"), None, UNEVEN),
+        (sglang("--tp 2 --pp-size 3 --nnodes 3"), None, []),
+        (sglang("--tp 6 --dp 3"), DENSE, UNEVEN),
+        (vllm("-tp 5"), DENSE | {"num_attention_heads": 40, "model_type": "phi3"}, ["warning ranks-do-not-divide"]),
+        (vllm("-tp 8 -dcp 2", "0.11.0"), DENSE, []),
+        (vllm("-tp 8 -dcp 2", "0.11.1"), DENSE, UNEVEN),
+        (vllm("-tp 3"), DENSE | {"kv_lora_rank": 512}, UNEVEN),
     ],
 )
 def test_division(repo, server, model, expected):

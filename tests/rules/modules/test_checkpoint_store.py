@@ -9,6 +9,7 @@ HOUR = 3600
 
 def store(repo, scenario, policy="checkpoint-boost", facts=None, **given):
     given = {"policy": policy, "budget": "4164 B", "scenarios": {"s": scenario}} | given
+    given = {key: value for key, value in given.items() if value is not None}
     ledger = {"version": 1, "facts": facts or {}, "rules": [{"use": "checkpoint_store", "with": given}]}
     return Checked(repo.write({"ledger.yaml": json.dumps(ledger, indent=1)}))
 
@@ -19,6 +20,13 @@ def file(reason, tokens=1024, size=4148, **more):
 
 def pair(kept, rival):
     return {"files": {"kept": kept, "rival": rival}, "keeps": "kept"}
+
+
+ONE_PREFILL = {
+    "files": {"kept": file("cold")},
+    "keeps": "kept",
+    "prefills": {"p": {"tokens": 10, "tokens_per_second": 1}},
+}
 
 
 def survives(repo, scenario, policy="checkpoint-boost", **given):
@@ -47,6 +55,10 @@ def test_an_agents_file_is_not_deliberate(repo):
         ("checkpoint-boost", ["3", "4", "2.49 h"]),
         ("superseded-discount", ["1", "2", "6.00 h"]),
         ({"score": "tokens"}, ["0", "none", "none"]),
+        ({"score": "cases(deliberate, 1, 2)"}, ["0", "0", "for ever"]),
+        ({"score": "hits + cases(deliberate, 100, 0)"}, ["100", "none", "none"]),
+        ({"score": "hits + cases(deliberate, 101, 0)"}, ["none", "none", "none"]),
+        ({"score": "hits + (1 .. 2)"}, ["unknown", "unknown", "unknown"]),
     ],
 )
 def test_the_hits_that_tie_and_win(repo, policy, figures):
@@ -131,6 +143,19 @@ def test_a_load_adds_a_hit_or_deletes_a_long_file(repo):
         ({"tokens": 25000, "cached": 10240}, {}, ["20480 (continued"]),
         ({"tokens": 35000}, {"interval": 0}, []),
         ({"tokens": 35000}, {"min_tokens": 20480}, ["20480 (continued", "30720 (continued"]),
+        ({"tokens": 35000}, {"min_tokens": 20481}, ["30720 (continued"]),
+        ({"tokens": 30720}, {"min_tokens": 20481}, ["30720 (continued"]),
+        ({"tokens": 30719}, {"min_tokens": 20481}, []),
+        ({"tokens": 24600}, {"interval": 0}, ["22528 (cold"]),  # the trim takes it below a boundary
+        ({"tokens": 30000}, {"interval": 0}, ["28672 (cold"]),
+        ({"tokens": 30001}, {"interval": 0}, []),
+        ({"tokens": 1000}, {}, ["1000 (cold"]),
+        ({"tokens": 3000}, {"min_tokens": 2049}, ["3000 (cold"]),
+        ({"tokens": 3000}, {"min_tokens": 3000}, ["3000 (cold"]),
+        ({"tokens": 3000}, {"min_tokens": 3001}, []),
+        ({"tokens": 2081}, {"min_tokens": 2048}, ["2048 (cold"]),
+        ({"tokens": 2080}, {"min_tokens": 2048}, ["2080 (cold"]),
+        ({"tokens": 1001}, {"align": 0}, ["969 (cold"]),
     ],
 )
 def test_what_a_prefill_writes(repo, prefill, given, writes):
@@ -159,6 +184,14 @@ def test_a_policy_of_ones_own(repo):
         ({"budget": "-1 B"}, "ledger-invalid"),
         ({"half_life": "6 GiB"}, "ledger-invalid"),
         ({"server": "nobody"}, "unknown-name"),
+        ({"server": "no body"}, "ledger-invalid"),
+        ({"budget": None}, "ledger-invalid"),
+        ({"budget": '"lots"'}, "ledger-invalid"),
+        ({"budget": "(0 .. 2 B) - 1 B"}, "ledger-invalid"),
+        ({"scenarios": {"s": pair(file("cold", hits=1, written_at="1 s"), file("cold"))}}, "ledger-invalid"),
+        ({"scenarios": {"s": pair(file("cold", idle="1 s", written_at="1 s"), file("cold"))}}, "ledger-invalid"),
+        ({"scenarios": {"s": ONE_PREFILL}, "interval": 10}, "ledger-invalid"),
+        ({"scenarios": {"s": ONE_PREFILL}, "token_size": "1 B"}, "ledger-invalid"),
         ({"scenarios": {"s": {"files": {"a": file("cold")}, "keeps": "b"}}}, "ledger-invalid"),
         ({"scenarios": {"s": {"files": {"a": file("cold", size=0)}, "keeps": "a"}}}, "ledger-invalid"),
         ({"scenarios": {"s": {"files": {"a": {"reason": "cold", "tokens": 1}}, "keeps": "a"}}}, "ledger-invalid"),
@@ -222,3 +255,121 @@ def test_moving_any_size_moves_the_least_budget(repo, seed):
             survives(repo, scenario, interval=now["interval"], budget=f"{least - short} B", **sizes) for short in (0, 1)
         ]
         assert verdicts == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("idle", "half_life", "score"),
+    [("0 s", "6 h", 5), ("6 h", "6 h", 3), ("1.5 s", "1 s", 3), ("0 s", "0", 5), ("1 s", "0", 1)],
+)
+def test_a_files_score_counts_its_hits_as_they_have_decayed(repo, idle, half_life, score):
+    scenario = pair(file("continued", 1000, 1000, hits=4, idle=idle), file("cold"))
+    assert store(repo, scenario, "density", half_life=half_life).numbers["score.s.kept"] == score
+
+
+def test_a_fresh_file_is_neither_idle_nor_superseded(repo):
+    policy = {"score": "cases(superseded, 0, 7) + idle / 1 s"}
+    assert store(repo, pair(file("continued"), file("cold")), policy).numbers["score.s.kept"] == 7
+
+
+def test_files_that_differ_only_in_idleness_are_scored_apart(repo):
+    assert survives(repo, pair(file("cold", idle="9 s"), file("cold", idle="1 s")), {"score": "idle / 1 s"})
+
+
+def test_a_score_that_is_a_range_proves_nothing(repo):
+    checked = store(repo, pair(file("cold", hits=5), file("cold")), {"score": "hits + (1 .. 9)"})
+    assert checked.verdicts["keeps-s"] == "unproven"
+
+
+@pytest.mark.parametrize(("duration", "kept"), [("11 s", True), ("12 s", False)])
+def test_a_snapshot_is_written_when_the_prefill_reaches_it(repo, duration, kept):
+    """At 10 s + (2,000 - 750) / 100, in whole seconds, which is 12 s after the kept file's write."""
+    prefill = {"tokens": 2000, "cached": 750, "tokens_per_second": 100, "starts_at": "10 s"}
+    files = {"kept": file("continued", 1, 3000, written_at="10.5 s"), "other": file("cold", 9, 1, written_at="0 s")}
+    scenario = {"files": files, "keeps": "kept", "prefills": {"p": prefill}, "for": duration}
+    assert survives(repo, scenario, interval=2000, token_size="1 B") is kept
+
+
+def test_a_prefill_is_followed_only_for_the_scenarios_duration(repo):
+    scenario = ONE_PREFILL | {"prefills": {"p": {"tokens": 10**12, "tokens_per_second": 1}}, "for": "3 s"}
+    assert survives(repo, scenario, interval=1, token_size="1 B")
+
+
+def test_a_size_is_rounded_up_to_whole_bytes(repo):
+    scenario = ONE_PREFILL | {"files": {"kept": file("continued", 1, 1000.5)}}
+    assert store(repo, scenario, interval=10, token_size="0.25 B").numbers["least_budget.s"] == 1001 + 3
+
+
+@pytest.mark.parametrize(("policy", "kept"), [("after-write", False), ("before-write", True)])
+def test_only_a_policy_that_evicts_first_sees_what_the_new_file_supersedes(repo, policy, kept):
+    files = {"kept": file("cold", 1, 1500), "old": file("continued", 10, 1500, conversation="c")}
+    files["new"] = file("continued", 20, 1500, conversation="c", written_at="1 s")
+    policy = {"score": "cases(superseded, 0, tokens)", "evicts": policy}
+    assert survives(repo, {"files": files, "keeps": "kept"}, policy) is kept
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"conversation": ""}, {"conversation": ""}),
+        ({"tokens": 20}, {}),
+        ({"reason": "cold"}, {}),
+    ],
+)
+def test_only_a_shorter_snapshot_of_a_named_conversation_is_superseded(repo, old, new):
+    files = {"kept": file("continued", 10, 1500, conversation="c") | old, "rival": file("cold", 1, 1500)}
+    files["new"] = file("continued", 20, 1500, conversation="c", written_at="1 s") | new
+    assert survives(
+        repo, {"files": files, "keeps": "kept"}, {"score": "cases(superseded, 0, tokens)", "evicts": "before-write"}
+    )
+
+
+@pytest.mark.parametrize(("size", "least"), [(2**20 - 2, 2**20 - 1), (2**20, 2 * 2**20)])
+def test_the_least_budget_of_a_large_file_is_in_whole_mib(repo, size, least):
+    checked = store(repo, pair(file("continued", 1, size), file("cold", 9, 1)))
+    assert checked.numbers["least_budget.s"] == least
+
+
+def test_a_loss_tells_its_story_and_the_budget_that_would_prevent_it(repo):
+    scenario = pair(file("continued", 1000, 4000), file("cold", 1000, 2000, written_at="61 s"))
+    assert [" ".join(line.split()) for line in store(repo, scenario).findings["keeps-s"]["details"]] == [
+        "1m01s write rival (cold, 2,000 B); the store holds 6,000 B",
+        "1m01s evict kept, which scores 0.25 and is the only one that may go",
+        "the smallest budget that keeps it is 6,000 B",
+    ]
+
+
+def test_a_long_story_keeps_its_start_and_its_end(repo):
+    prefills = {"p": {"tokens": 30, "tokens_per_second": 1}}
+    scenario = {"files": {"kept": file("cold", 99, 10, loaded_at=["1 h"])}, "keeps": "kept", "prefills": prefills}
+    scenario["prefills"]["p"]["cached"] = 1
+    details = store(repo, scenario, interval=1, token_size="1 B", cold_max=50).findings["keeps-s"]["details"]
+    assert (len(details), details[4].strip(), details[-1]) == (26, "and 6 more", "no budget keeps it")
+
+
+def test_each_load_is_one_hit_and_deletes_nothing_without_a_cold_maximum(repo):
+    files = {"kept": file("continued", 1000, 1500, loaded_at=["5 s"]), "rival": file("continued", 2001, 1500)}
+    files["new"] = file("cold", 1, 1500, written_at="5 s")
+    assert [line.strip() for line in store(repo, {"files": files, "keeps": "kept"}).findings["keeps-s"]["details"]] == [
+        "0m05s  load kept",
+        "0m05s  write new (cold, 1,500 B); the store holds 4,500 B",
+        "0m05s  evict kept, which scores 1.333 against 1.334 for rival",
+        "the smallest budget that keeps it is 4,500 B",
+    ]
+
+
+def test_a_load_deletes_only_its_own_file(repo):
+    assert survives(repo, pair(file("cold", size=10), file("cold", size=10, loaded_at=["1 s"])), cold_max=1)
+
+
+def test_an_evicted_file_frees_its_room_for_the_next_write(repo):
+    files = {"kept": file("continued", 10, 2000), "poor": file("continued", 1, 2000)}
+    files |= {name: file("cold", 999, 1000, written_at=f"{second} s") for second, name in enumerate("ab", 1)}
+    files["poor"]["loaded_at"] = ["3 s"]
+    scenario = {"files": files | {"c": file("cold", 999, 1000, written_at="4 s")}, "keeps": "kept"}
+    story = "\n".join(store(repo, scenario).findings["keeps-s"]["details"])
+    assert (story.count("evict poor"), "load poor" in story, "0m04s  evict kept" in story) == (1, False, True)
+
+
+def test_a_file_is_refused_up_to_the_last_byte_of_its_one_percent(repo):
+    scenario = {"files": {"kept": file("cold", size=10100, written_at="0 s")}, "keeps": "kept"}
+    assert "it needs a budget of 10,201 B" in store(repo, scenario).findings["keeps-s"]["details"][0]
