@@ -10,7 +10,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.formulas import PRECEDENCE, Computed, Formula, Input, Named, Operation, spell_operation
 from pinledger.core.guards import deciding_comparison, demand_and_limit
 from pinledger.core.quantities import Quantity
-from pinledger.core.secrets import MASK, is_secret, mask
+from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
 from pinledger.core.values import Judgement, Table, Unknown, Value, show
 
@@ -57,9 +57,9 @@ def shown(formula: Formula, evaluator: Evaluator) -> str:
 
 def shown_value(node: Formula, value: Value, evaluator: Evaluator) -> str:
     if isinstance(value, Quantity):
-        is_hidden = isinstance(node, Input) and node.kind == "knob" and not value.unit.name and is_secret(node.name)
+        is_hidden = isinstance(node, Input) and node.kind == "knob" and not value.unit.name and node.is_secret
         return MASK if is_hidden else value.text(precise=isinstance(node, Input))
-    if isinstance(value, str) and any(is_secret(leaf.name) for leaf in evaluator.inputs(node)):
+    if isinstance(value, str) and any(leaf.is_secret for leaf in evaluator.inputs(node)):
         return MASK
     return mask(show(value, precise=True))
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple, NoReturn
 
 from pinledger.core.quantities import PLAIN, Number, Quantity, Unit, exact, format_number
+from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Origin, Text
 from pinledger.core.values import Table, Unknown, Value, show
@@ -180,6 +181,12 @@ class Input(Formula):
     """Where a fact came from, or what an observation was read from."""
     tied_to: frozenset[Hashable] = frozenset()
     """The keys of the knobs that it holds under. It is unknown once any of them moves."""
+    is_hidden: bool = False
+    """A secret that its own name does not give away, such as the item after `--api-key` in a list."""
+
+    @property
+    def is_secret(self) -> bool:
+        return self.is_hidden or is_secret(self.name)
 
     @property
     def key(self) -> Hashable:

@@ -12,6 +12,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.formulas import Dial, Formula, Input, Match, Step
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity
+from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.core.values import Table, Unknown, Value
@@ -37,7 +38,7 @@ class Document:
 
 
 class DocumentEntry(Entry):
-    __slots__ = ("_below", "_input", "_item_names", "document", "node", "path", "shape")
+    __slots__ = ("_below", "_input", "_item_names", "document", "is_hidden", "node", "path", "shape")
 
     def __init__(
         self,
@@ -52,6 +53,8 @@ class DocumentEntry(Entry):
         self.shape = shape
         self.document = document or Document()
         self.path = path
+        self.is_hidden = False
+        """Whether what stands beside or above it shows it to be a secret."""
         self._below: dict[str | int, Entry] = {}
         self._item_names: list[Step] | None = None
         self._input: Input | None = None
@@ -72,8 +75,19 @@ class DocumentEntry(Entry):
             if isinstance(node, Scalar) and "\n" in node.raw and str(key).endswith(_EMBEDDED_FILES):
                 node = _embedded(node)
             steps = (*self.steps, self._item_name(key) if isinstance(key, int) else key)
-            self._below[key] = DocumentEntry(steps, node, self.shape.child(key), self.document, path)
+            entry = self._below[key] = DocumentEntry(steps, node, self.shape.child(key), self.document, path)
+            entry.is_hidden = self.is_hidden or self._hides(key, node)
         return self._below[key]
+
+    def _hides(self, key: str | int, node: Node) -> bool:
+        if isinstance(key, int) and key > 0:
+            flag = string_at(self.node, key - 1)
+            if flag.startswith("-") and "=" not in flag and is_secret(flag):
+                return True
+        if key == "value" and is_secret(string_at(self.node, "name")):
+            return True
+        is_word = isinstance(node, Scalar) and isinstance(node.value, str)
+        return is_word and any(is_secret(step) for step in self.path if isinstance(step, str))
 
     def key_span(self, key: str) -> Span | None:
         return self.node.key_spans.get(key) if isinstance(self.node, Mapping) else None
@@ -109,6 +123,7 @@ class DocumentEntry(Entry):
         key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
         called = key if len(self.path) == 1 and key.isupper() else self.name
         knob = text_knob(self.name, scalar.text, called, key, self.shape)
+        knob.is_hidden = self.is_hidden
         if self.path in self.document.faulty:
             knob.value = ALREADY_REPORTED
         elif isinstance(scalar.value, bool):

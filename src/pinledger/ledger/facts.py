@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pinledger.core.evaluation import Evaluator
+from pinledger.core.explanation import shown
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import Constant, Formula, Input, Name
 from pinledger.core.parsing import FormulaSyntaxError, parse_formula
@@ -74,7 +75,7 @@ def tie_to_knobs(fact: Input, spec: FactSpec, node: Node, evaluator: Evaluator) 
         if isinstance(now, Unknown):
             fact.value = replace(now, unit=unit)
         elif not _within(now, then):
-            reason = f"{fact} holds under {knob} = {show(then, True)}, which is now {show(now, True)}"
+            reason = f"{fact} holds under {knob} = {show(then, True)}, which is now {shown(knob, evaluator)}"
             fact.value = Unknown(reason, f"measure {fact} again, and update its `under:`", unit)
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pinledger.core.findings import Label, did_you_mean, nearest
 from pinledger.core.formulas import Constant, Formula, Input, Match, Name, Operation, spell_path
 from pinledger.core.guards import Guard
+from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError, Judgement, Unknown, show
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry, Leaf
@@ -128,12 +129,14 @@ class _Link:
     def without_partner(
         self, entry: Entry, own_key: Name, partner_key: Name, key: str | None, known: list[str]
     ) -> Guard:
+        is_hidden = is_secret(own_key.text) or is_secret(partner_key.text)
         if key is None:
             summary, span = f"{entry.name} has no {spell_path(own_key.steps[1:])} to find its partner by", entry.span
         else:
-            summary = f"{entry.name} has no partner whose {spell_path(partner_key.steps[1:])} is {key}"
+            shown = MASK if is_hidden else mask(key)
+            summary = f"{entry.name} has no partner whose {spell_path(partner_key.steps[1:])} is {shown}"
             span = self.entry_for(own_key, {self.own_name: entry}).span
-        meant = nearest(key, known[:_MOST_COMPARED], cutoff=0.9) if key is not None else None
+        meant = nearest(key, known[:_MOST_COMPARED], cutoff=0.9) if key is not None and not is_hidden else None
         remedy = "add the partner, or leave the entry out with `where:`"
         verdict = Input(
             f"{entry.name} has a partner",

@@ -14,15 +14,15 @@ from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.history.changes import Owed
 from pinledger.checking.recording import ledger_report
 from pinledger.core.explanation import shown, value_or_unknown
-from pinledger.core.findings import Finding, InputError
+from pinledger.core.findings import Finding
 from pinledger.core.formulas import Constant, Formula, Input
 from pinledger.core.guards import Outcome, deciding_comparison
-from pinledger.core.secrets import MASK, is_secret, mask
+from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
 from pinledger.core.values import Unknown
 from pinledger.ledger.paths import folders_above
 from pinledger.ledger.pins import Record
-from pinledger.ledger.schemas.loading import load_schema
+from pinledger.ledger.schemas.loading import schema_path
 from pinledger.readers.workspace import Workspace
 
 
@@ -109,7 +109,7 @@ def _reading(formula: Formula, deployment: Deployment) -> Reading:
     span = formula.typed.editable if formula.typed is not None else None
     typed = span.text if span and MASK not in text and mask(span.text) == span.text else None
     is_default = formula.origin == "engine-default"
-    if gap and formula.typed is not None and not is_secret(formula.name):
+    if gap and formula.typed is not None and not formula.is_secret:
         text = mask(formula.typed.value)  # a value that is refused, or that only the runtime can fill in
     return Reading(formula.kind, text, formula.span, is_default, typed, formula.dial.name if formula.dial else "", gap)
 
@@ -129,11 +129,8 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
     for name, source in ledger.spec.sources.items():
         given = source.model_dump(by_alias=True, exclude_defaults=True)
         shot.record["sources"][name] = ", ".join(f"{key}: {value}" for key, value in given.items())
-        if source.schema_file:
-            with contextlib.suppress(InputError):
-                shot.schemas[name] = load_schema(
-                    ledger.workspace, ledger.path, source.schema_file, ledger.root.span
-                ).path
+        if source.schema_file and (path := schema_path(ledger.workspace, ledger.path, source.schema_file)):
+            shot.schemas[name] = path
     shot.modules = [f"{folder}rules/{use.use}.py" for use in ledger.spec.rules for folder in folders_above(ledger.path)]
     shot.owed = [_owed(outcome, evaluation) for outcome in evaluation.outcomes if outcome.verdict == "owed"]
 

@@ -99,10 +99,10 @@ def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
         # A list item goes by its name, as in `name: HF_TOKEN` over `value: ...`.
         if not _matters(str(getattr(key, "value", key))):
             continue
-        if isinstance(item, DocumentEntry) and isinstance(item.node, Scalar):
-            yield spell_path(item.steps[depth:]), _as_typed(item.formula)
-        else:
+        if not (isinstance(item, DocumentEntry) and isinstance(item.node, Scalar)):
             yield from _of_document(item, depth)
+        elif not item.is_hidden:
+            yield spell_path(item.steps[depth:]), _as_typed(item.formula)
 
 
 def _as_understood(knob: Input) -> Condition:
