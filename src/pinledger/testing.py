@@ -13,7 +13,7 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
 from pinledger.output.style import Style
 from pinledger.readers.tree import Overlay, WorkTree
-from pinledger.readers.workspace import Workspace, beside
+from pinledger.readers.workspace import Workspace, beside, relative_to
 
 __all__ = ["Checked", "check_ledger"]
 
@@ -31,10 +31,21 @@ class Checked:
     """What `check` would print."""
 
 
+class _Watched(Overlay):
+    def __init__(self, base: WorkTree, replaced: dict[str, bytes]) -> None:
+        super().__init__(base, replaced)
+        self.unread = set(replaced)
+
+    def read(self, path: str) -> bytes:
+        self.unread.discard(path)
+        return super().read(path)
+
+
 def check_ledger(path: str | os.PathLike[str], files: Mapping[str, str] | None = None) -> Checked:
     """Checks one ledger, without its pins, as if `files` held the given text. Nothing is written.
 
     `files` are named relative to the ledger, and need not exist; neither need the ledger, if it is among them.
+    One that nothing reads raises ValueError, since the test would pass whatever it held.
     """
     folder, name = os.path.split(os.path.abspath(path))
     if not is_ledger(name):
@@ -42,10 +53,13 @@ def check_ledger(path: str | os.PathLike[str], files: Mapping[str, str] | None =
     folder, here = os.path.realpath(folder), os.getcwd()
     tree = WorkTree(locate([folder], here))
     ledger = tree.path_of(os.path.join(folder, name))
-    overlay = Overlay(tree, {beside(ledger, file): content.encode() for file, content in (files or {}).items()})
+    overlay = _Watched(tree, {beside(ledger, file): content.encode() for file, content in (files or {}).items()})
     if not overlay.is_file(ledger):
         raise FileNotFoundError(path)
     report, style = check(Workspace(overlay), [ledger], Options(pins=False)), Style.within(tree.root, here)
+    if overlay.unread:
+        names = ", ".join(sorted(relative_to(ledger, path) for path in overlay.unread))
+        raise ValueError(f"nothing reads {names}; name files relative to the ledger\n{text.render(report, style)}")
     checked = next(found for found in report.ledgers if found.path == ledger)
     return Checked(
         report.exit_code,

@@ -89,3 +89,8 @@ def test_the_testing_api_tries_other_files_without_writing(site):
     assert (holding.exit_code, holding.values["doubled"], site.read("envs/a/a.env")) == (0, "8", "N=5\n")
     invented = check_ledger(site.root / "new/ledger.yaml", {"ledger.yaml": LEDGER % "mine", "a.env": "N=1"})
     assert invented.verdicts == {"within": "holds"}
+
+
+def test_the_testing_api_refuses_a_file_that_nothing_reads(site):
+    with pytest.raises(ValueError, match=r"nothing reads envs/a/a\.env"):
+        check_ledger(site.root / "envs/a/ledger.yaml", {"envs/a/a.env": "N=4"})

@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -86,7 +87,7 @@ def suggest(
     touched = [o for o in outcomes if o.guard not in to_mend and is_moved_by(o.guard, knob, evaluator)]
     sound = [o.guard for o in touched if o.verdict in ("holds", "owed") and o.guard.severity == "error"]
     also_failing = [o.guard for o in touched if o.verdict == "fails" and o.guard.severity == "error"]
-    for mended in ([*to_mend, *also_failing], to_mend) if also_failing else (to_mend,):
+    for mended in ([*to_mend, *also_failing], to_mend) if 0 < len(also_failing) <= limits.MENDED_GUARDS else (to_mend,):
         if suggestion := _solve(knob, to_mend[0], acceptance(knob, mended, sound, evaluator), evaluator):
             return suggestion
     return None
@@ -99,7 +100,7 @@ def is_moved_by(guard: Guard, knob: Input, evaluator: Evaluator) -> bool:
 
 def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence[Guard], evaluator: Evaluator) -> Test:
     key = knob.key
-    corners = {guard: _corners(guard, evaluator) for guard in (*must_hold, *must_not_block)}
+    corners = cache(lambda guard: _corners(guard, evaluator))
 
     def test(setting: Setting) -> bool | None:
         turned = evaluator.turning({key: setting})
@@ -113,7 +114,7 @@ def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence
             if isinstance(value, Unknown):
                 if value.awaits_boot and guard.after_boot and guard not in must_hold:
                     continue
-                if is_one_setting or not value.from_range or _fails_at_a_corner(guard, turned, corners[guard]):
+                if is_one_setting or not value.from_range or _fails_at_a_corner(guard, turned, corners(guard)):
                     return False
                 answer = None
             elif not (value.holds if isinstance(value, Judgement) else value is True):
