@@ -62,3 +62,8 @@ def test_a_server_or_one_schema_is_something_to_check(repo, files):
 def test_a_waived_finding_is_still_listed(repo):
     ledger(repo, "guards: {a: svc.N <= 8}\nwaivers: [{rule: env-duplicate-key, reason: r}]\n", "N=4\nN=5\n")
     assert (repo.rules(), [waived["reason"] for waived in repo.json("check")["waived"]]) == ([], ["r"])
+
+
+def test_a_guard_with_the_id_of_a_rule_only_fails(repo):
+    repo.write({"a.env": "N=1\n", "ledger.yaml": "version: 1\nsources: {a: a.env}\nguards: {usage: a.N > 1}\n"})
+    assert repo.run("check").code == 1

@@ -182,3 +182,17 @@ def test_a_built_in_checks_shortfall_is_held_against_up_to(repo, limit, is_waive
     (rule,) = repo.rules()
     repo.edit("ledger.yaml", '{"version": 1,', f'{{"version": 1, "waivers": [{{rule: {rule}, reason: r{limit}}}],')
     assert repo.rules() == ([] if is_waived else [rule])
+
+
+@pytest.mark.parametrize("source", ["a.yaml", "'a.y*ml'"])
+def test_waiving_an_unreadable_source_does_not_pass_the_link_over_it(repo, source):
+    ledger = f"""
+        version: 1
+        sources: {{a: {source}}}
+        links:
+          large: {{each: {{item: "a[*]"}}, that: item.n > 1}}
+        waivers: [{{rule: file-unreadable, reason: it comes later}}]
+    """
+    repo.write({"ledger.yaml": ledger, "a.yaml": b"\0"})
+    assert repo.rules() == ["source-not-found"]
+    assert repo.run("update").code == 1

@@ -10,6 +10,8 @@ from itertools import accumulate, groupby
 from typing import TypeVar
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Is told how much is done, and of how much."""
 
 _WORTH_FORKING = 3
 """Batches. Below this, starting workers costs more than they save."""
@@ -19,7 +21,7 @@ _MOST_WORKERS = 8
 def in_batches(
     paths: Sequence[str],
     work: Callable[[Sequence[str]], T],
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     files_per_batch: int = 32,
 ) -> list[T]:
     """`work` on each batch of the sorted `paths`, in order. The result is the same however many cores there are."""

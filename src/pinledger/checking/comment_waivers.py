@@ -15,7 +15,7 @@ from pinledger.checking.report import Waived
 from pinledger.checking.waivers import BAD_WAIVER, UNUSED_WAIVER, can_be_waived
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, under
 
 _COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
 _FORM = "write `# pinledger: waive RULE because REASON`"
@@ -74,11 +74,11 @@ class CommentWaivers:
     def faults(parts: Sequence[CommentWaivers], paths: Sequence[str]) -> Iterator[Finding]:
         """Over a whole run. A comment outside `paths` may serve something that the run did not cover."""
         used = {place for part in parts for place in part.used}
-        folders = tuple(f"{path}/" if path else "" for path in paths)
+        is_inside = under(paths)
         for comment in (comment for part in parts for found in part.by_path.values() for comment in found):
             if not comment.reason:
                 yield BAD_WAIVER.at(comment.span, "this waiver needs a rule and a reason", _FORM)
-            elif comment.place not in used and f"{comment.span.path}/".startswith(folders):
+            elif comment.place not in used and is_inside(comment.span.path):
                 remedy = "remove it, or move it to just above the finding's line; a guard is waived in its ledger"
                 yield UNUSED_WAIVER.at(comment.span, f"nothing here needs the waiver of {comment.rule}", remedy)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from pinledger.checking.batches import in_batches
+from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.evaluation import Evaluation, evaluate
 from pinledger.checking.scope import Scope
 from pinledger.core.evaluation import Evaluator
@@ -45,6 +45,10 @@ class Address(NamedTuple):
     server: str = ""
     """Empty for a ledger."""
 
+    def qualified(self, name: str) -> str:
+        """A knob's name within the file that defines its deployment."""
+        return f"{self.server}.{name}" if self.server else name
+
 
 @dataclass
 class Deployment:
@@ -56,6 +60,10 @@ class Deployment:
     """Of reading it and of its guards. The checks on a lone server are not run."""
     kernel: Sequence[Entry] = ()
     """The files that hold kernel parameters."""
+
+    @property
+    def input_errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error" and finding.guard is None]
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -91,7 +99,7 @@ def survey(
     scope: Scope,
     look: Callable[[Deployment], T],
     work_tree: Workspace | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[Address, T]:
     """What `look` makes of each deployment. It may run in another process, so it must give plain data."""
 

@@ -18,6 +18,7 @@ from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
+from pinledger.ledger.sources import SOURCE_NOT_FOUND
 from pinledger.readers.workspace import Workspace
 from pinledger.rules.checks import check_servers
 from pinledger.rules.loading import apply_rules
@@ -102,7 +103,7 @@ def _describe_outcomes(evaluation: Evaluation, settled: bool) -> None:
             others = evaluation.outcomes if failures <= limits.MENDED_GUARDS else None
             finding = failure(outcome, others, ledger.evaluator, was)
             finding = replace(finding, details=[*finding.details, *evaluation.waivers.exceeded(outcome)])
-        elif outcome.verdict in ("unproven", "owed") and outcome.gap is not None and not outcome.gap.reported:
+        elif outcome.verdict in ("unproven", "owed") and outcome.gap is not None and not outcome.is_silent:
             blocks = guard.severity == "error" and (settled or outcome.verdict == "unproven")
             severity: Severity = "error" if blocks else "note"
             finding = doubt(outcome, severity, ledger.evaluator)
@@ -137,14 +138,20 @@ def _gather_findings(evaluation: Evaluation) -> None:
         else:
             evaluation.findings.append(finding)
     evaluation.findings += evaluation.waivers.faults(evaluation.findings)
-    evaluation.findings += _unexplained_doubts(evaluation)
+    evaluation.findings += _left_unchecked(evaluation)
     evaluation.findings = [replace(finding, ledger=ledger.path) for finding in evaluation.findings]
 
 
-def _unexplained_doubts(evaluation: Evaluation) -> list[Finding]:
-    """A guard that rests on a faulty input leaves the blocking to that input's error, unless the error is waived."""
-    silent = [o for o in evaluation.outcomes if o.gap is not None and o.gap.reported and o.guard.severity == "error"]
-    if not silent or any(finding.severity == "error" for finding in CommentWaivers().apply(evaluation.findings, [])):
+def _left_unchecked(evaluation: Evaluation) -> list[Finding]:
+    """What rests on a faulty input leaves the blocking to that input's error, unless the error is waived."""
+    ledger = evaluation.ledger
+    silent = [o for o in evaluation.outcomes if o.is_silent and o.guard.severity == "error"]
+    unread = [entry for source in ledger.sources.values() for entry in source.unread()]
+    if not (silent or unread):
         return []
-    remedy, evaluator = "mend that input: waiving its error does not make it known", evaluation.ledger.evaluator
-    return [replace(doubt(outcome, "error", evaluator), guard=outcome.guard.id, remedy=remedy) for outcome in silent]
+    if any(finding.severity == "error" for finding in CommentWaivers().apply(evaluation.findings, [])):
+        return []
+    remedy = "mend that input: waiving its error does not make it known"
+    doubts = [replace(doubt(o, "error", ledger.evaluator), guard=o.guard.id, remedy=remedy) for o in silent]
+    # Links and rule modules make no guard at all for a source that was not read.
+    return doubts or [SOURCE_NOT_FOUND.at(one.span, f"nothing was read from {one.name}", remedy) for one in unread]

@@ -11,12 +11,10 @@ from pinledger.checking.recording import summarise
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.explanation import Budget, Term, budget, definition, shown, tree
 from pinledger.core.findings import Fix
-from pinledger.core.formulas import Formula, Input, Name, Named
+from pinledger.core.formulas import Formula, Input, Named
 from pinledger.core.guards import Outcome, deciding_comparison
-from pinledger.core.parsing import parse_formula
 from pinledger.core.quantities import Number, Quantity
 from pinledger.core.solver import headroom, is_moved_by, suggest
-from pinledger.core.values import FormulaError
 
 
 class Stop(NamedTuple):
@@ -59,14 +57,9 @@ def subjects(evaluation: Evaluation, name: str) -> list[Outcome | Formula]:
     inputs = (node for node in evaluation.named.values() if isinstance(node, Input))
     if by_dial := {leaf.key: leaf for leaf in inputs if leaf.dial is not None and leaf.dial.name == key}:
         return list(by_dial.values())
-    found: list[Outcome | Formula] = []
-    for prefix in ((), *((source,) for source in evaluation.ledger.sources)):
-        try:
-            path = parse_formula(key)
-            found += [evaluation.ledger.look_up(Name((*prefix, *path.steps)))] if isinstance(path, Name) else []
-        except FormulaError:
-            continue
-    return found
+    ledger = evaluation.ledger
+    found = (ledger.find(text) for text in (key, *(f"{source}.{key}" for source in ledger.sources)))
+    return [formula for formula in found if formula is not None]
 
 
 def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
@@ -108,8 +101,8 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
 
 
 def _line(outcome: Outcome, evaluator: Evaluator, is_drawn: bool) -> GuardLine:
-    is_drawn = is_drawn and not (outcome.gap and outcome.gap.reported)
-    return GuardLine(outcome.guard.id, summarise(outcome), budget(outcome.guard.that, evaluator) if is_drawn else None)
+    drawn = budget(outcome.guard.that, evaluator) if is_drawn and not outcome.is_silent else None
+    return GuardLine(outcome.guard.id, summarise(outcome), drawn)
 
 
 def _setting(knob: Input, number: Number) -> str:

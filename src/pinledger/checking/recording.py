@@ -10,6 +10,7 @@ from pinledger.core.formulas import Input
 from pinledger.core.guards import Outcome
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
+from pinledger.core.values import Value
 from pinledger.ledger.pins import DEFAULT_MARK, SECTIONS
 
 
@@ -21,10 +22,7 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     for name, node in evaluation.named.items():
         value = node.value if isinstance(node, Input) else value_or_unknown(node, evaluator)
         text = shown_value(node, value, evaluator)
-        is_figure = isinstance(value, Quantity) and text != MASK
-        report.values[name] = (
-            ValueReport(text, value.low, value.high) if isinstance(value, Quantity) and is_figure else ValueReport(text)
-        )
+        report.values[name] = value_report(text, value)
         if isinstance(node, Input):
             record[f"{node.kind}s"][name] = text + DEFAULT_MARK if node.origin == "engine-default" else text
         else:
@@ -36,8 +34,7 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
         guard, summary = outcome.guard, summarise(outcome)
         # One that only warns is pinned and gives its finding, but has no verdict: a guard that fails always blocks.
         if guard.severity == "error":
-            is_drawn = with_budgets and not (outcome.gap and outcome.gap.reported)
-            drawn = budget(guard.that, evaluator) if is_drawn else None
+            drawn = budget(guard.that, evaluator) if with_budgets and not outcome.is_silent else None
             report.guards[guard.id] = GuardReport(outcome.verdict, summary, drawn)
         marks = [
             mark for mark, is_so in (("after boot", guard.after_boot), ("warns", guard.severity != "error")) if is_so
@@ -47,6 +44,13 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
         record["conditions"][guard.id] = f"{condition} ({', '.join(marks)})" if marks else condition
     record["waivers"] = evaluation.waivers.record()
     return report
+
+
+def value_report(text: str, value: Value) -> ValueReport:
+    """`text` is `value` as it is shown. A secret has no figures."""
+    if isinstance(value, Quantity) and text != MASK:
+        return ValueReport(text, value.low, value.high)
+    return ValueReport(text)
 
 
 def summarise(outcome: Outcome) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
@@ -62,10 +62,19 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        errors = [finding.rule for finding in self.findings if finding.severity == "error"]
-        if not _COULD_NOT_RUN.isdisjoint(errors):
-            return COULD_NOT_RUN
-        return BLOCKED if blocking(self.findings) else OUT_OF_DATE if errors else OK
+        return exit_code(self.findings)
+
+
+def exit_code(findings: Sequence[Finding]) -> int:
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if any(map(stops_the_run, errors)):
+        return COULD_NOT_RUN
+    return BLOCKED if blocking(errors) else OUT_OF_DATE if errors else OK
+
+
+def stops_the_run(finding: Finding) -> bool:
+    """A guard only fails, even if its author gave it the id of such a rule."""
+    return finding.severity == "error" and finding.guard is None and finding.rule in _COULD_NOT_RUN
 
 
 def blocking(findings: Iterable[Finding]) -> list[Finding]:

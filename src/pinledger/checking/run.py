@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from pinledger.checking.batches import in_batches
+from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
 from pinledger.checking.evaluation import NOTHING_TO_CHECK, evaluate
 from pinledger.checking.pinning import pin_finding
@@ -36,8 +36,7 @@ class Options:
     """Compares pin files and checked prose. Off for a state that is only being tried, or is another revision's."""
     work_tree: Workspace | None = None
     """Where rule modules come from, when the files are those of another revision."""
-    progress: Callable[[int, int], None] | None = None
-    """Told how many files are done, and of how many."""
+    progress: Progress | None = None
 
 
 @dataclass(slots=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
-from pinledger.checking.batches import in_batches
+from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.report import in_reading_order
 from pinledger.checking.scope import files_under
 from pinledger.core.evaluation import Evaluator
@@ -56,7 +56,7 @@ class Scan:
     """Only the faults of files that could not be read. The rest is for `check`."""
 
 
-def scan(workspace: Workspace, paths: Sequence[str], progress: Callable[[int, int], None] | None = None) -> Scan:
+def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None = None) -> Scan:
     files = [path for path in files_under(workspace, paths) if may_hold_launches(path)]
     parts = in_batches(files, lambda batch: _scan_batch(workspace, batch), progress)
     unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}

@@ -13,7 +13,7 @@ from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.readers.document import Scalar, walk
 from pinledger.readers.formats import read_document
 from pinledger.readers.globs import is_glob, matching_files
-from pinledger.readers.workspace import Workspace, beside
+from pinledger.readers.workspace import Workspace, beside, under
 from pinledger.rules.checks.ttm import may_hold_kernel_parameters
 
 PINS_ORPHANED = Rule(
@@ -42,9 +42,8 @@ class Scope:
 
 def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
     """A file that is named is taken even if it is ignored. "" is the whole repository."""
-    folders = tuple(f"{path}/" if path else "" for path in paths)
     named = [path for path in paths if path and workspace.tree.is_file(path)]
-    return sorted({*named, *(path for path in workspace.tree.files() if path.startswith(folders))})
+    return sorted({*named, *filter(under(paths), workspace.tree.files())})
 
 
 def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:

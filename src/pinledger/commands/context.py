@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import posixpath
 import shutil
 import sys
 from argparse import Namespace
@@ -12,7 +13,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from pinledger.checking.report import COULD_NOT_RUN, Report
+from pinledger.checking.report import COULD_NOT_RUN, Report, exit_code
 from pinledger.checking.root import locate
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Rule
@@ -20,7 +21,7 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
 from pinledger.output.style import Style
 from pinledger.readers.tree import Overlay, WorkTree
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, under
 
 USAGE = Rule("usage", "error", "The command line names something that is not there.", "see `pinledger --help`")
 STANDARD_INPUT = "<stdin>.yaml"
@@ -66,11 +67,10 @@ class Context:
             if not is_ledger(place):
                 raise USAGE.error(None, f"{self.arguments.ledger} is not a ledger", "name a ledger.yaml, or its folder")
             return [place]
-        prefix = f"{place}/" if place else ""
         everywhere = [path for path in self.tree.files() if is_ledger(path)]
-        below = [path for path in everywhere if path.startswith(prefix)]
+        below = list(filter(under([place]), everywhere))
         if self.arguments.ledger:
-            return [path for path in below if "/" not in path[len(prefix) :]] or below
+            return [path for path in below if posixpath.dirname(path) == place] or below
         return below or everywhere
 
     def one_ledger(self, candidates: Sequence[str], what: str) -> str:
@@ -86,11 +86,14 @@ class Context:
 
     def report(self, report: Report) -> Answer:
         """A whole report, in the format asked for."""
-        return Answer(import_module(f"pinledger.output.{self.format}").render(report, self.style), report.exit_code)
+        module = import_module(f"pinledger.output.{self.format}")
+        if self.format == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+            _append_job_summary(path, module.job_summary(report, self.style))
+        return Answer(module.render(report, self.style), report.exit_code)
 
     def answer(self, findings: Sequence[Finding], body: str, **data: Any) -> Answer:
         """For a command with output of its own: `body` after the findings as text, and `data` beside them as JSON."""
-        code = Report(list(findings)).exit_code
+        code = exit_code(findings)
         if self.format == "json":
             return Answer(json.document(findings, self.style, **data), code)
         return Answer((text.findings_text(findings, self.style) + body).rstrip("\n") + "\n", code)
@@ -115,6 +118,14 @@ def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answe
 
         findings = [crash_finding(error, None)]
     return context.answer(findings, "") if context.format == "text" else context.report(Report(findings))
+
+
+def _append_job_summary(path: str, page: str) -> None:
+    try:
+        with open(path, "a", encoding="utf-8") as stream:
+            stream.write(f"\n{page}")
+    except OSError as error:
+        print(f"pinledger: cannot write the job summary: {error.strerror}", file=sys.stderr)
 
 
 def _path_arguments(arguments: Namespace) -> list[str]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 
 from pinledger.checking.history.comparing import compare
-from pinledger.checking.report import Report
+from pinledger.checking.report import exit_code
 from pinledger.checking.run import Options
 from pinledger.commands.context import Answer, Context
 from pinledger.output.diff import diff_data, diff_markdown, diff_text
 from pinledger.output.progress import progress_bar
 from pinledger.readers.git_tree import GitTree
+from pinledger.readers.workspace import under
 
 
 def run(context: Context) -> Answer:
@@ -22,9 +23,9 @@ def run(context: Context) -> Answer:
     if context.format == "html":
         from pinledger.output.html import diff_html
 
-        return Answer(diff_html(diff, style), Report(diff.findings).exit_code)
+        return Answer(diff_html(diff, style), exit_code(diff.findings))
     if context.format == "markdown":
-        return Answer(diff_markdown(diff, style), Report(diff.findings).exit_code)
+        return Answer(diff_markdown(diff, style), exit_code(diff.findings))
     return context.answer(diff.findings, diff_text(diff, style), **diff_data(diff, style))
 
 
@@ -32,6 +33,6 @@ def _path(context: Context, name: str, base: GitTree) -> str:
     """A deployment that has been deleted can still be named."""
     if not os.path.lexists(name):
         path = context.tree.path_of(os.path.realpath(name))
-        if any(f"{file}/".startswith(f"{path}/") for file in base.files()):
+        if any(map(under([path]), base.files())):
             return path
     return context.path(name)

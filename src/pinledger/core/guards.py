@@ -40,6 +40,11 @@ class Outcome:
     """Why it is unproven or owed."""
     judgement: Judgement | None = None
 
+    @property
+    def is_silent(self) -> bool:
+        """Undecided because of an error that has a finding of its own."""
+        return self.gap is not None and self.gap.reported
+
 
 def judge(guard: Guard, evaluator: Evaluator) -> Outcome:
     """Holds if the whole range holds, and fails if none of it does. Raises InputError for an invalid formula."""

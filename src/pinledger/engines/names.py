@@ -10,6 +10,7 @@ from pinledger.core.findings import InputError, Rule, Severity, nearest
 from pinledger.core.text import Text
 from pinledger.engines.flags import Flag, knob_name
 from pinledger.engines.reading import Reading
+from pinledger.readers.workspace import under
 
 UNKNOWN_FLAG = Rule(
     "flag-unknown",
@@ -199,8 +200,7 @@ def _is_used(reading: Reading, name: str, value: Text) -> bool:
     paths = [mount for mount in launch.mounts.values() if isinstance(mount, str)]
     texts = [mount.value for mount in launch.mounts.values() if isinstance(mount, Text)]
     if paths and workspace:
-        folders = tuple(f"{path}/" for path in paths)
-        mounted = (path for path in workspace.tree.files() if path in paths or path.startswith(folders))
+        mounted = filter(under(filter(None, paths)), workspace.tree.files())
         for path in [path for path in mounted if path.endswith((".py", ".sh", ".patch"))][:MOST_MOUNTED_FILES]:
             try:
                 texts.append(workspace.file(path).text)

@@ -11,6 +11,7 @@ from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Label, Rule, did_you_mean
 from pinledger.core.formulas import Every, Formula, Input, Name, Named, Operation, Step
 from pinledger.core.guards import Guard
+from pinledger.core.parsing import parse_formula
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError
 from pinledger.ledger.entries import ALREADY_REPORTED, Entry, UnknownNameError
@@ -94,7 +95,7 @@ class Ledger:
         first, *rest = steps
         if first != HOST and first not in self.sources:
             known = [*self.values, *self.sources, HOST]
-            holders = [f"{name}.{first}" for name, source in self.sources.items() if first in source.entry.keys()]  # noqa: SIM118
+            holders = [f"{name}.{first}" for name in self.sources_with(first)]
             raise UnknownNameError(
                 f"{Name(tuple(steps))} is not defined",
                 f"did you mean {' or '.join(holders)}?" if holders else did_you_mean(str(first), known),
@@ -130,6 +131,17 @@ class Ledger:
         if not formulas:
             raise UnknownNameError(f"{name} selects nothing", "correct the path")
         return Operation("list", formulas) if Every() in name.steps else formulas[0]
+
+    def find(self, text: str) -> Formula | None:
+        """What a name that the user typed stands for. None if it is no name, or names nothing."""
+        try:
+            name = parse_formula(text)
+            return self.look_up(name) if isinstance(name, Name) else None
+        except FormulaError:
+            return None
+
+    def sources_with(self, key: Step) -> list[str]:
+        return [name for name, source in self.sources.items() if key in source.entry.keys()]  # noqa: SIM118
 
     def unknown_name(self, name: Name, error: FormulaError) -> Finding:
         written, near = self._where_written(name), getattr(error, "near", None)

@@ -52,6 +52,11 @@ class Source:
     traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
     """Asked last: a trap in an env file matters only on a key that turned out to be in use."""
 
+    def unread(self) -> list[Entry]:
+        """Itself, or those of a glob's files, that could not be read."""
+        entries = self.entry.members.values() if isinstance(self.entry, Group) else (self.entry,)
+        return [entry for entry in entries if isinstance(entry, Broken)]
+
     def findings(self) -> Iterator[Finding]:
         yield from self.faults
         for trap in self.traps:

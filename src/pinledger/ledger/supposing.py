@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 from pinledger.core.formulas import Computed, Constant, Formula, Input, Name, Named, Operand, Operation, lift
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.parsing import parse_formula
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError, Unknown
+from pinledger.core.values import Unknown
 from pinledger.ledger.ledger import Ledger
 
 MOST_PARTS = 500
@@ -56,9 +54,7 @@ def supposing(formula: Formula, settings: Mapping[str, Operand], ledger: Ledger,
 
 
 def _unties(measured: Input, name: str, setting: Operand, ledger: Ledger) -> bool:
-    with suppress(FormulaError):
-        path = parse_formula(name)
-        knob = ledger.look_up(path) if isinstance(path, Name) else None
-        if isinstance(knob, Input) and knob.key in measured.tied_to:
-            return ledger.evaluator.value(knob == setting) is not True
-    return False
+    knob = ledger.find(name)
+    if not (isinstance(knob, Input) and knob.key in measured.tied_to):
+        return False
+    return ledger.evaluator.value(knob == setting) is not True

@@ -8,10 +8,12 @@ from typing import Any
 from pinledger.checking.history.changes import DeploymentDiff, Diff, Move
 from pinledger.checking.report import GuardReport
 from pinledger.core.secrets import mask
-from pinledger.output.diff_page import Block, Code, Line, rollback_command, sections, summary
-from pinledger.output.escaping import markdown_block, markdown_code, markdown_text
+from pinledger.output.diff_page import Block, rollback_command, sections, summary
+from pinledger.output.escaping import markdown_block, markdown_code, markdown_line, markdown_text
 from pinledger.output.excerpts import columns
 from pinledger.output.json import finding_data, place
+from pinledger.output.pieces import Code, with_arrows
+from pinledger.output.report_page import sentence
 from pinledger.output.style import Style, printable
 
 _WIDEST_COLUMN = 44
@@ -45,13 +47,12 @@ def _text_lines(block: Block) -> Iterator[str]:
 
 
 def diff_markdown(diff: Diff, style: Style) -> str:
-    said = summary(diff)
-    parts = [f"## pinledger\n\n{markdown_text(said[0].upper() + said[1:])}. Compared with `{diff.commit[:9]}`."]
+    parts = [f"## pinledger\n\n{markdown_text(sentence(summary(diff)))} Compared with `{diff.commit[:9]}`."]
     if diff.findings:
         faults = [[Code(style.place(f.span) if f.span else f.rule), f": {mask(f.message)}"] for f in diff.findings]
         parts += _markdown_parts(Block("list", "Could not be compared", faults, is_alarming=True))
     for section in sections(diff, style):
-        parts.append(f"### {_inline(section.heading)}")
+        parts.append(f"### {markdown_line(section.heading)}")
         parts += [part for block in section.blocks for part in _markdown_parts(block)]
     return "\n\n".join(parts) + "\n"
 
@@ -68,15 +69,7 @@ def _markdown_parts(block: Block) -> Iterator[str]:
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in [["", "Before", "After"], [":--", "--:", "--:"], *rows])
     else:
-        yield "\n".join(_BULLETS.get(block.form, "") + _inline(line) for line in block.lines)
-
-
-def _inline(line: Line) -> str:
-    def words(text: str) -> str:
-        before, after = (" " if edge == " " else "" for edge in (text[:1], text.strip() and text[-1:]))
-        return before + markdown_text(text.replace(" -> ", " \u2192 ")) + after
-
-    return "".join(markdown_code(piece) if isinstance(piece, Code) else words(piece) for piece in line)
+        yield "\n".join(_BULLETS.get(block.form, "") + markdown_line(with_arrows(line)) for line in block.lines)
 
 
 def diff_data(diff: Diff, style: Style) -> dict[str, Any]:

@@ -8,24 +8,16 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from pinledger.checking.deployments import Address
-from pinledger.checking.editing.choosing import qualified
 from pinledger.checking.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
 from pinledger.checking.report import blocking
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
+from pinledger.output.pieces import Code, Line, code_and_words
 from pinledger.output.style import Style, counted
 from pinledger.output.text import fix_text
 
 _MOST_NAMES = 2
 _DIGEST = re.compile(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
-
-
-class Code(str):
-    """A name, a formula or a command, as against words."""
-
-
-Line = Sequence[str]
-"""Pieces of one line, each words or `Code`."""
 
 
 class Block(NamedTuple):
@@ -81,7 +73,7 @@ def rollback_command(one: DeploymentDiff, style: Style) -> str | None:
     # A path that starts with a dash would be taken for an option.
     path = f"./{shown}" if (shown := style.path(one.path)).startswith("-") else shown
     prefix, address = f"{path}:" if one.server else "", Address(one.path, one.server or "")
-    settings = [f"{prefix}{qualified(address, name)}={value}" for name, value in one.rollback.settings.items()]
+    settings = [f"{prefix}{address.qualified(name)}={value}" for name, value in one.rollback.settings.items()]
     return shlex.join(["pinledger", "set", *settings, *([] if one.server else ["--ledger", path])])
 
 
@@ -128,12 +120,14 @@ def _blocks(one: DeploymentDiff, style: Style) -> Iterator[Block]:
             " (",
             Code(owed.guard),
             ")",
-            *_quoted(owed.otherwise and f"; if not, {mask(owed.otherwise)}"),
+            *code_and_words(owed.otherwise and f"; if not, {mask(owed.otherwise)}"),
         ]
         for owed in one.owed
     ]
     yield Block("checklist", "Owed after boot", owed)
-    yield Block("words", "", [["To settle: ", *_quoted(how)] for how in dict.fromkeys(o.how for o in one.owed) if how])
+    yield Block(
+        "words", "", [["To settle: ", *code_and_words(how)] for how in dict.fromkeys(o.how for o in one.owed) if how]
+    )
     if one.rollback:
         yield from _rollback(one.rollback, rollback_command(one, style))
 
@@ -153,17 +147,11 @@ def _move(move: Move, absent: str) -> Line:
 def _finding(finding: Finding, style: Style) -> Line:
     place = [" at ", Code(style.place(finding.span))] if finding.span else []
     fixes = f"; fix: {', or '.join(map(fix_text, finding.fixes))}" if finding.fixes else ""
-    return [f"{finding.severity} ", Code(finding.rule), *place, ": ", *_quoted(mask(finding.message + fixes))]
+    return [f"{finding.severity} ", Code(finding.rule), *place, ": ", *code_and_words(mask(finding.message + fixes))]
 
 
 def _brief(finding: Finding) -> Line:
-    return [Code(finding.rule), ": ", *_quoted(mask(finding.message))]
-
-
-def _quoted(text: str) -> Line:
-    """Messages put formulas and commands between backticks."""
-    pieces = text.split("`")
-    return [Code(piece) if index % 2 else piece for index, piece in enumerate(pieces)] if len(pieces) % 2 else [text]
+    return [Code(finding.rule), ": ", *code_and_words(mask(finding.message))]
 
 
 def _rollback(rollback: Rollback, command: str | None) -> Iterator[Block]:

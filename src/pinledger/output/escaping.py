@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pinledger.output.pieces import Code, Line
 from pinledger.output.style import printable
 
 # An underscore inside a word starts no emphasis, and names are full of them.
@@ -26,6 +27,14 @@ def markdown_code(text: str, *, in_table: bool = False) -> str:
     padding = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
     span = f"{fence}{padding}{text}{padding}{fence}"
     return span.replace("|", r"\|") if in_table else span
+
+
+def markdown_line(line: Line) -> str:
+    def words(text: str) -> str:
+        before, after = (" " if edge == " " else "" for edge in (text[:1], text.strip() and text[-1:]))
+        return before + markdown_text(text) + after
+
+    return "".join(markdown_code(piece) if isinstance(piece, Code) else words(piece) for piece in line)
 
 
 def markdown_block(text: str, language: str = "") -> str:

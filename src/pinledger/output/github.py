@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from dataclasses import replace
 
 from pinledger.checking.report import Report
@@ -18,19 +16,17 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def render(report: Report, style: Style) -> str:
-    # GitHub takes paths from the top of the repository, whatever the step's working folder.
-    style = replace(style, here=style.root, colour=False)
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        _append(summary, markdown.render(report, style))
+    style = _from_the_top(style)
     return "\n".join([*(_annotation(finding, style) for finding in report.findings), tally(report, style)]) + "\n"
 
 
-def _append(path: str, text: str) -> None:
-    try:
-        with open(path, "a", encoding="utf-8") as stream:
-            stream.write(f"\n{text}")
-    except OSError as error:
-        print(f"pinledger: cannot write the job summary: {error.strerror}", file=sys.stderr)
+def job_summary(report: Report, style: Style) -> str:
+    return markdown.render(report, _from_the_top(style))
+
+
+def _from_the_top(style: Style) -> Style:
+    """GitHub takes paths from the top of the repository, whatever the step's working folder."""
+    return replace(style, here=style.root, colour=False)
 
 
 def _annotation(finding: Finding, style: Style) -> str:

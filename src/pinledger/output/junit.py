@@ -6,7 +6,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pinledger.checking.cases import Case, cases_of
-from pinledger.checking.report import COULD_NOT_RUN, Report, blocking
+from pinledger.checking.report import Report, blocking, stops_the_run
 from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import finding_text
 
@@ -36,7 +36,7 @@ def _add_outcome(element: Element, case: Case, style: Style) -> None:
     """A guard that is owed or waived is skipped: it is not a pass."""
     text = "\n\n".join(finding_text(finding, style) for finding in case.findings)
     if error := next((finding for finding in case.findings if finding.severity == "error"), None):
-        tag = "error" if Report(case.findings).exit_code == COULD_NOT_RUN else "failure"
+        tag = "error" if any(map(stops_the_run, case.findings)) else "failure"
         SubElement(element, tag, type=printable(error.rule), message=safe(error.message)).text = text
         return
     if case.guard and case.guard.verdict != "holds":

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pinledger.checking.report import Report
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
-from pinledger.output.escaping import markdown_block, markdown_code, markdown_text
-from pinledger.output.report_page import code_and_words, headline, remarks, sentence
+from pinledger.output.escaping import markdown_block, markdown_code, markdown_line, markdown_text
+from pinledger.output.pieces import code_and_words
+from pinledger.output.report_page import headline, remarks, sentence
 from pinledger.output.style import Style
 from pinledger.output.text import finding_text, tally
 
@@ -49,9 +50,4 @@ def _parts(report: Report, style: Style) -> Iterator[str]:
 
 def _remark(finding: Finding, words: str, style: Style) -> str:
     place = f" at {markdown_code(style.place(finding.span))}" if finding.span else ""
-    shown = [markdown_code(piece) if is_code else _spaced(piece) for piece, is_code in code_and_words(words)]
-    return f"{markdown_code(finding.rule)}{place}: {''.join(shown)}"
-
-
-def _spaced(words: str) -> str:
-    return " " * words.startswith(" ") + markdown_text(words) + " " * words.endswith(" ")
+    return f"{markdown_code(finding.rule)}{place}: {markdown_line(code_and_words(words))}"

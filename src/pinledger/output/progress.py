@@ -4,33 +4,36 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from pinledger.checking.batches import Progress
+
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+    import rich.progress
 
 _PATIENCE_SECONDS = 0.7
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Gives a function to call with how much is done and of how much, or None where no one is watching."""
+def progress_bar(title: str) -> Iterator[Progress | None]:
+    """Gives None where no one is watching."""
     if not sys.stderr.isatty():
         yield None
         return
     started = time.monotonic()
     with ExitStack() as stack:
-        bars: list[tuple[Progress, TaskID]] = []
+        bars: list[tuple[rich.progress.Progress, rich.progress.TaskID]] = []
 
         def advance(done: int, total: int) -> None:
             if not bars and time.monotonic() - started > _PATIENCE_SECONDS:
                 from rich.console import Console
-                from rich.progress import MofNCompleteColumn, Progress
+                from rich.progress import MofNCompleteColumn
+                from rich.progress import Progress as Bar
 
-                columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-                bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+                columns = (*Bar.get_default_columns(), MofNCompleteColumn())
+                bar = stack.enter_context(Bar(*columns, console=Console(stderr=True), transient=True))
                 bars.append((bar, bar.add_task(title)))
             for bar, task in bars:
                 bar.update(task, completed=done, total=total)

@@ -31,12 +31,6 @@ def sentence(words: str) -> str:
     return f"{words[:1].upper()}{words[1:]}."
 
 
-def code_and_words(message: str) -> list[tuple[str, bool]]:
-    """Each piece, and whether it is code: messages put formulas and commands between backticks."""
-    pieces = message.split("`")
-    return [(piece, index % 2 == 1) for index, piece in enumerate(pieces)] if len(pieces) % 2 else [(message, False)]
-
-
 def remarks(report: Report) -> list[Remarks]:
     """Everything that neither blocks nor warns, in brief."""
     owed_guards = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import posixpath
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 from pinledger.core import limits
@@ -40,6 +40,12 @@ def beside(path: str, relative: str) -> str:
 def relative_to(path: str, target: str) -> str:
     """How the file at `path` would name `target`."""
     return posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}"))
+
+
+def under(places: Iterable[str]) -> Callable[[str], bool]:
+    """Tells whether a path is one of these files or folders, or is inside one. "" is the whole repository."""
+    folders = tuple(f"{place}/" if place else "" for place in places)
+    return lambda path: f"{path}/".startswith(folders)
 
 
 def vetted(file: File) -> File:

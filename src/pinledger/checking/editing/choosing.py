@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from pinledger.checking.batches import Progress
 from pinledger.checking.deployments import (
     Address,
     Deployment,
@@ -13,7 +14,7 @@ from pinledger.checking.deployments import (
     survey,
     variables_defaulting_to,
 )
-from pinledger.checking.editing.naming import Knob, knobs_called, short_names
+from pinledger.checking.editing.naming import Knob, each_once, knobs_called, short_names
 from pinledger.checking.run import Options, check
 from pinledger.checking.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError, Rule, nearest
@@ -60,19 +61,16 @@ class Directory:
         requests: Sequence[Request],
         paths: Sequence[str],
         shown: Callable[[str], str],
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.workspace = workspace
         self._requests = requests
         everything = scope_of(workspace, [""])
         # A ledger that is named is meant alone, without the others that read its files.
-        chosen = (
-            Scope(list(paths))
-            if all(map(is_ledger, paths))
-            else everything
-            if "" in paths
-            else scope_of(workspace, paths)
-        )
+        if all(map(is_ledger, paths)):
+            chosen = Scope(list(paths))
+        else:
+            chosen = everything if "" in paths else scope_of(workspace, paths)
         self._eligible = {*chosen.ledgers, *chosen.files}
         everything.files = sorted({*everything.files, *chosen.files})
         everything.ledgers = sorted({*everything.ledgers, *chosen.ledgers})
@@ -94,7 +92,7 @@ class Directory:
         # A ledger's name for a knob comes before its server's.
         found.sort(key=lambda knob: bool(knob.address.server))
         found = [knob for knob in found if knob.address in near] or found
-        choices = list({knob.place: knob for knob in reversed(found)}.values())[::-1]
+        choices = each_once(found)
         if not choices:
             raise self._unknown(request)
         if len(choices) > 1 and not _are_one_variable(request.name, choices):
@@ -128,7 +126,7 @@ class Directory:
     def _ambiguous(self, request: Request, choices: Sequence[Knob]) -> InputError:
         is_one_file = len({knob.address.path for knob in choices}) == 1 and request.within is None
         names = [
-            ("" if is_one_file else f"{self._shown(knob.address.path)}:") + qualified(knob.address, knob.name)
+            ("" if is_one_file else f"{self._shown(knob.address.path)}:") + knob.address.qualified(knob.name)
             for knob in choices[:_MOST_CHOICES]
         ]
         names += [f"and {len(choices) - _MOST_CHOICES:,} more"] if len(choices) > _MOST_CHOICES else []
@@ -146,11 +144,6 @@ class Directory:
         meant = nearest(request.name, names, 0.75)
         unknown = NO_SUCH_KNOB.at(None, f"no knob is called {request.name}", f"did you mean {meant}?" if meant else "")
         return InputError(*(fault for address in covered for fault in self._seen[address].faults), unknown)
-
-
-def qualified(address: Address, name: str) -> str:
-    """A knob's name within the file that defines its deployment."""
-    return f"{address.server}.{name}" if address.server else name
 
 
 def _are_one_variable(name: str, knobs: Sequence[Knob]) -> bool:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from pinledger.checking.deployments import Address, Deployment, text_before, variables_defaulting_to
 from pinledger.core.explanation import definition, shown
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.formulas import Formula, Input, Name
-from pinledger.core.parsing import parse_formula
+from pinledger.core.formulas import Formula, Input
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.core.values import FormulaError, Table, Unknown
+from pinledger.core.values import Table, Unknown
 
 NOT_SETTABLE = Rule(
     "knob-not-settable",
@@ -54,18 +53,22 @@ def knobs_called(name: str, deployment: Deployment) -> list[Knob]:
         for full, formula in deployment.named.items()
         if wanted in map(_folded, short_names(full, formula, deployment))
     ]
-    return list({knob.place: knob for knob in reversed(found)}.values())[::-1]
+    return each_once(found)
+
+
+def each_once(knobs: Iterable[Knob]) -> list[Knob]:
+    """A knob that has several names keeps its first."""
+    by_place: dict[tuple[str, int, str], Knob] = {}
+    for knob in knobs:
+        by_place.setdefault(knob.place, knob)
+    return list(by_place.values())
 
 
 def look_up(name: str, deployment: Deployment) -> Formula | None:
     """By full name alone."""
     if name in deployment.named or deployment.evaluation is None:
         return deployment.named.get(name)
-    try:
-        parsed = parse_formula(name)
-        return deployment.evaluation.ledger.look_up(parsed) if isinstance(parsed, Name) else None
-    except FormulaError:
-        return None
+    return deployment.evaluation.ledger.find(name)
 
 
 def short_names(full: str, formula: Formula, deployment: Deployment) -> Iterator[str]:
@@ -120,9 +123,8 @@ def _knob(name: str, formula: Formula, deployment: Deployment) -> Knob:
     text = typed_text(leaf)
     if text is not None and text.editable is not None:
         return Knob(address, name, text.editable)
-    errors = [finding for finding in deployment.findings if finding.severity == "error" and finding.guard is None]
-    if text is None and isinstance(leaf.value, Unknown) and leaf.value.reported and errors:
-        cause = errors[0]
+    if text is None and isinstance(leaf.value, Unknown) and leaf.value.reported and deployment.input_errors:
+        cause = deployment.input_errors[0]
         refusal = NOT_SETTABLE.at(cause.span, f"{name} cannot be read: {cause.message}", cause.remedy)
         return Knob(address, name, leaf.span, refusal)
     why, remedy = _why_not(leaf, shown(leaf, evaluator))

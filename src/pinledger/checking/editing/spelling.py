@@ -70,5 +70,4 @@ def _errors_if_read_back(value: str, knob: Knob, edited: Workspace) -> int | Non
         leaf = definition(formula, deployment.evaluator)
         text = typed_text(leaf) if isinstance(leaf, Input) else None
         is_faithful = text is not None and text.value == value and not text.unknown
-    errors = [finding for finding in deployment.findings if finding.severity == "error" and finding.guard is None]
-    return len(errors) if is_faithful else None
+    return len(deployment.input_errors) if is_faithful else None

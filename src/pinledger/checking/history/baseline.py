@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from pinledger.checking.history.matching import is_worse, match
 from pinledger.checking.history.renames import former_paths
-from pinledger.checking.report import COULD_NOT_RUN, Report
+from pinledger.checking.report import Report, stops_the_run
 from pinledger.checking.run import Options, check
 from pinledger.core.findings import PINS_PREFIX, Finding
 from pinledger.readers.tree import Tree
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, under
 
 
 def against_base(
@@ -42,11 +42,11 @@ def against_base(
 
 def paths_before(paths: Sequence[str], former: dict[str, str]) -> list[str]:
     """`paths`, and where the files that were moved into them came from."""
-    folders = tuple(f"{path}/" if path else "" for path in paths)
-    return [*paths, *(old for new, old in former.items() if "" not in paths and f"{new}/".startswith(folders))]
+    is_inside = under(paths)
+    return [*paths, *(old for new, old in former.items() if "" not in paths and is_inside(new))]
 
 
 def _may_be_old(finding: Finding) -> bool:
     """Stale pins are one `update` away, and a run that checked nothing must never pass."""
-    is_excusable = not finding.rule.startswith(PINS_PREFIX) and Report([finding]).exit_code != COULD_NOT_RUN
+    is_excusable = not finding.rule.startswith(PINS_PREFIX) and not stops_the_run(finding)
     return is_excusable and finding.severity != "note"

@@ -17,7 +17,7 @@ from pinledger.checking.history.renames import former_paths
 from pinledger.checking.history.rollback import add_rollbacks
 from pinledger.checking.history.snapshot import FindingsByDeployment, Snapshot, snapshot
 from pinledger.checking.history.weakenings import weakenings
-from pinledger.checking.report import COULD_NOT_RUN, Report, in_reading_order
+from pinledger.checking.report import in_reading_order, stops_the_run
 from pinledger.checking.run import Options, check
 from pinledger.checking.scope import scope_of
 from pinledger.core.findings import Finding
@@ -85,7 +85,7 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
         (diff, before.shot(old), after.shot(new)) for (old, new), diff in touched.items() if old and new and diff.knobs
     ]
     add_rollbacks(moved, workspace)
-    faults += [f for f in after.report.findings if f.span and Report([f]).exit_code == COULD_NOT_RUN]
+    faults += [f for f in after.report.findings if f.span and stops_the_run(f)]
     deployments = sorted(touched.values(), key=lambda diff: (diff.path, diff.server or ""))
     return Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults))
 

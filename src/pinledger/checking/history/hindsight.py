@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pinledger.checking.deployments import survey
 from pinledger.checking.evaluation import NOTHING_TO_CHECK
 from pinledger.checking.history.inputs import Inputs, is_worth_reading, text_of
-from pinledger.checking.report import COULD_NOT_RUN, Report, ServerKey
+from pinledger.checking.report import Report, ServerKey, stops_the_run
 from pinledger.checking.run import Options, check
 from pinledger.checking.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError, Rule
@@ -79,7 +79,7 @@ class Hindsight:
             and finding.rule != NOTHING_TO_CHECK.id
             and finding.ledger not in self._waiting
         ]
-        if crashes := [finding for finding in findings if Report([finding]).exit_code == COULD_NOT_RUN]:
+        if crashes := list(filter(stops_the_run, findings)):
             raise InputError(*crashes)
         self._has_checked_anything |= bool(report.servers or findings) or len(self._waiting) < len(self._ledgers)
         of_servers = survey(workspace, Scope([], sorted({path for path, _ in report.servers})), Inputs.of).values()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pinledger.checking.batches import Progress
 from pinledger.checking.history.hindsight import NOT_REPLAYED, Hindsight, State
 from pinledger.checking.history.matching import match
 from pinledger.checking.history.renames import former_paths
@@ -40,7 +41,7 @@ def replay(
     repository: Repository,
     span: str,
     paths: Sequence[str],
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Replay:
     """Raises InputError."""
     commits, hindsight = commits_in(repository, span), Hindsight(today, repository, paths)

@@ -11,18 +11,15 @@ from functools import cached_property
 from pinledger.checking.evaluation import evaluate
 from pinledger.checking.prose.figures import figure_ending
 from pinledger.checking.prose.markers import Marker, markers_in
-from pinledger.checking.recording import ledger_report
+from pinledger.checking.recording import ledger_report, value_report
 from pinledger.checking.report import LedgerReport, ValueReport, blocking
 from pinledger.core.explanation import shown, value_or_unknown
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
-from pinledger.core.formulas import Name
-from pinledger.core.parsing import parse_formula
-from pinledger.core.quantities import PLAIN, UNITS, Quantity
-from pinledger.core.secrets import MASK
+from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError, Table
+from pinledger.core.values import Table
 from pinledger.ledger.paths import folders_above, is_ledger
-from pinledger.readers.workspace import Workspace, beside
+from pinledger.readers.workspace import Workspace, beside, under
 from pinledger.rules.loading import blaming_modules
 
 STALE_PROSE = Rule(
@@ -42,10 +39,10 @@ _NOW = "is now "
 
 def prose_findings(workspace: Workspace, reports: Sequence[LedgerReport], paths: Sequence[str]) -> Iterator[Finding]:
     """For the markers under `paths`, and those elsewhere whose ledger is among `reports`."""
-    ledgers, folders = _Ledgers(workspace, reports), tuple(f"{path}/" if path else "" for path in paths)
+    ledgers, is_under_paths = _Ledgers(workspace, reports), under(paths)
     covered = {report.path for report in reports}
     for marker in markers_in(workspace.tree):
-        is_inside = f"{marker.span.path}/".startswith(folders)
+        is_inside = is_under_paths(marker.span.path)
         if is_inside or not covered.isdisjoint(ledgers.near(marker)):
             try:
                 ledger, value = ledgers.value_of(marker)
@@ -138,15 +135,8 @@ class _Ledgers:
 
     def _unpinned(self, path: str, text: str) -> ValueReport | None:
         """A knob that no value or guard rests on, and that the report therefore lacks."""
-        try:
-            name = parse_formula(text)
-            if not isinstance(name, Name):
-                return None
-            ledger = evaluate(self._workspace, path).ledger
-            formula = ledger.look_up(name)
-        except FormulaError:
+        ledger = evaluate(self._workspace, path).ledger
+        if (formula := ledger.find(text)) is None:
             return None
-        value, said = value_or_unknown(formula, ledger.evaluator), shown(formula, ledger.evaluator)
-        if isinstance(value, Quantity) and said != MASK:
-            return ValueReport(said, value.low, value.high)
-        return None if isinstance(value, Table) else ValueReport(said)
+        value = value_or_unknown(formula, ledger.evaluator)
+        return None if isinstance(value, Table) else value_report(shown(formula, ledger.evaluator), value)

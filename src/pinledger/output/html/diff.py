@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pinledger.checking.history.changes import DeploymentDiff, Diff, GuardMove
-from pinledger.output.diff_page import Block, Code, Line, sections, summary, title
+from pinledger.output.diff_page import Block, sections, summary, title
 from pinledger.output.html.budgets import guard_html
-from pinledger.output.html.markup import Html, finding_html, page, tag
+from pinledger.output.html.markup import Html, finding_html, inline, page, tag
+from pinledger.output.pieces import with_arrows
 from pinledger.output.report_page import sentence
 from pinledger.output.style import Style
 
@@ -26,7 +27,7 @@ def _sections(diff: Diff, style: Style) -> Iterator[Html]:
             # The bars follow the first table, which is that of the knobs wherever one has moved.
             at = next((index + 1 for index, block in enumerate(blocks) if block.form == "moves"), len(blocks))
             parts[at:at] = _budgets(one, style)
-        yield tag("section", tag("h2", _inline(heading)), parts)
+        yield tag("section", tag("h2", inline(heading)), parts)
 
 
 def _budgets(one: DeploymentDiff, style: Style) -> list[Html]:
@@ -49,17 +50,13 @@ def _is_drawn(move: GuardMove) -> bool:
 def _block(block: Block) -> Html:
     if block.form == "moves":
         head = tag("tr", tag("td"), tag("th", "Before"), tag("th", "After"))
-        rows = [tag("tr", [tag("td", _inline([cell])) for cell in line]) for line in block.lines]
+        rows = [tag("tr", [tag("td", inline([cell])) for cell in line]) for line in block.lines]
         body = [tag("table", head, rows)]
     elif block.form == "command":
         body = [tag("pre", block.lines[0])]
     elif block.form == "words":
-        body = [tag("p", _inline(line)) for line in block.lines]
+        body = [tag("p", inline(with_arrows(line))) for line in block.lines]
     else:
-        body = [tag(f"ul.{block.form}", [tag("li", _inline(line)) for line in block.lines])]
+        body = [tag(f"ul.{block.form}", [tag("li", inline(with_arrows(line))) for line in block.lines])]
     heading = tag("h3", "\u26a0\ufe0e " if block.is_alarming else "", block.title) if block.title else ""
     return tag("div.finding.error" if block.is_alarming else "div", heading, body)
-
-
-def _inline(line: Line) -> list[str]:
-    return [tag("code", piece) if isinstance(piece, Code) else piece.replace(" -> ", " \u2192 ") for piece in line]

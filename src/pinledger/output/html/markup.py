@@ -9,7 +9,7 @@ from importlib.resources import files
 from pinledger.core.findings import Finding, Label
 from pinledger.core.source import Span
 from pinledger.output.excerpts import excerpt
-from pinledger.output.report_page import code_and_words
+from pinledger.output.pieces import Code, Line, code_and_words
 from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import advice
 
@@ -47,8 +47,12 @@ def page(title: str, summary: str, body: Iterable[Html]) -> str:
     )
 
 
+def inline(line: Line) -> list[str]:
+    return [tag("code", piece) if isinstance(piece, Code) else piece for piece in line]
+
+
 def words(text: str) -> list[str]:
-    return [tag("code", piece) if is_code else piece for piece, is_code in code_and_words(text)]
+    return inline(code_and_words(text))
 
 
 def source(span: Span, style: Style, label: str = "") -> Html:

@@ -1,0 +1,23 @@
+"""A line as pieces of words and of code, which each format marks up in its own way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+class Code(str):
+    """A name, a formula or a command, as against words."""
+
+
+Line = Sequence[str]
+"""Pieces of one line, each words or `Code`."""
+
+
+def code_and_words(message: str) -> Line:
+    """Messages put formulas and commands between backticks."""
+    pieces = message.split("`")
+    return [Code(piece) if index % 2 else piece for index, piece in enumerate(pieces)] if len(pieces) % 2 else [message]
+
+
+def with_arrows(line: Line) -> Line:
+    return [piece if isinstance(piece, Code) else piece.replace(" -> ", " \u2192 ") for piece in line]
