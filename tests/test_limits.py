@@ -84,6 +84,7 @@ PAST_A_LIMIT = {
 }
 SHELL_PAST_A_LIMIT = {
     "length": "#" + "x" * 2**17,
+    "one line of commands": "run;" * 2**20,
     "nesting": "$(" * 1_000,
     "calls": numbered("f@() { f~; }\n", 100) + "f100",
     "eval": """A='eval "$A"; eval "$A"'; eval "$A" """,

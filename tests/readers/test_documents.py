@@ -7,6 +7,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.readers.document import node_at, to_plain
 from pinledger.readers.formats import format_of, read_document
+from pinledger.readers.yaml import read_embedded_yaml, read_yaml
 
 SAMPLES = {
     "yaml": "# \u65e5\u672c\U0001f600\na:\n  n: 0.90\n  s: 'x y'\n",
@@ -106,3 +107,12 @@ def test_json_agrees_with_the_standard_library_on_our_schemas():
 )
 def test_the_format_follows_the_name(path, form):
     assert format_of(File(path, "")) == form
+
+
+def test_long_embedded_document_keeps_its_lines():
+    (outer,) = read_yaml(File("a.yaml", "patch: |\n" + "".join(f"  - v{index}\n" for index in range(20_000))))
+    (inner,) = read_embedded_yaml(outer.entries["patch"].text)
+    assert [(item.span.line, item.text.span.text) for item in inner.items[-2:]] == [
+        (20_000, "v19998"),
+        (20_001, "v19999"),
+    ]

@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 from itertools import islice
 
+from pinledger.core.limits import EXPANDED_CHARACTERS
 from pinledger.core.source import File
 from pinledger.launches.launch import Found, Launch
 from pinledger.launches.wrappers import WRAPPERS
@@ -44,6 +45,8 @@ def is_shell_script(name: str, text: str) -> bool:
 @lru_cache(maxsize=32)
 def may_start_server(text: str) -> bool:
     """A quick look, which spares most of a repository's scripts from being parsed."""
+    if len(text) > EXPANDED_CHARACTERS:
+        return True  # looking would be slower than the reader's refusal
     document_end = ""
     for line in map(str.strip, text.splitlines()):
         if document_end:

@@ -27,6 +27,7 @@ from pinledger.core.findings import Finding, InputError, Label
 from pinledger.core.source import File, Span, new_span
 from pinledger.core.text import Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
+from pinledger.readers.interpolation import Cutter
 
 CHARACTERS_PER_VALUE = 64
 """Long text counts as several values, or aliases could multiply it without bound."""
@@ -53,8 +54,14 @@ def read_yaml(file: File, duplicates: list[Finding] | None = None) -> list[Node]
 
 def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> list[Node]:
     """YAML or JSON held in another document's string. Spans point into the outer file."""
-    builder = _Builder(text.span.file, text.value, lambda place: text[place[1] : place[2]].span, duplicates)
-    builder.outer = text
+    cutter, length = Cutter(text), len(text.value)
+    has_gaps = any(piece.unknown and not piece.text for piece in text.pieces)  # which only a slice keeps at its edge
+
+    def cut(start: int, end: int) -> Text:
+        return text[start:end] if has_gaps or end >= length else cutter.cut(start, end)
+
+    builder = _Builder(text.span.file, text.value, lambda place: cut(place[1], place[2]).span, duplicates)
+    builder.cut_outer = cut
     return builder.documents()
 
 
@@ -81,7 +88,7 @@ class _Builder:
         self.source = source
         self.locate = locate
         self.duplicates = duplicates
-        self.outer: Text | None = None
+        self.cut_outer: Callable[[int, int], Text] | None = None
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and height, to bound what aliases add
         self.nodes = 0
         self.deepest = 0
@@ -178,8 +185,8 @@ class _Builder:
         plain = not style and tag != "tag:yaml.org,2002:str"
         value = _typed(raw) if plain and raw[:1] in _MAY_BE_TYPED else raw
         scalar = Scalar(value, raw, self.locate((self.file, start, end)), plain, tag)
-        if self.outer is not None and self.source[start:end] == raw:
-            scalar._text = self.outer[start:end]
+        if self.cut_outer is not None and self.source[start:end] == raw:
+            scalar._text = self.cut_outer(start, end)
         return scalar
 
     def unusual_key(self, event: Any, depth: int) -> tuple[str, Span]:
