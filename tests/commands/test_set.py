@@ -280,3 +280,26 @@ def test_an_edit_is_kept_where_a_link_to_its_file_has_checked_prose(repo):
     assert repo.read("a.env") == "# twice is 12 [pinledger: twice]\nN=6\n"
     assert (repo.root / "z.env").is_symlink()
     assert repo.run("check").code == 0
+
+
+@pytest.fixture
+def two_servers(repo):
+    service = "  {}:\n    image: vllm/vllm-openai:v0.10.0\n    command: --model m --max-num-seqs 8\n"
+    sources = "{chat: {file: compose.yaml, server: chat}, code: {file: compose.yaml, server: code}}"
+    compose = "services:\n" + service.format("chat") + service.format("code")
+    return repo.write({"compose.yaml": compose, "ledger.yaml": f"version: 1\nsources: {sources}\nguards: GUARDS\n"})
+
+
+@pytest.mark.parametrize(
+    ("guard", "knobs"),
+    [("chat.slots + code.slots <= 12", ["chat", "code"]), ("code.slots <= 4", ["code"])],
+)
+def test_a_fix_says_whose_knob_it_means(two_servers, guard, knobs):
+    (finding,) = two_servers.edit("ledger.yaml", "GUARDS", f"{{few: {guard}}}").findings()
+    assert finding["fixes"] == [{"knob": f"{server}.max_num_seqs", "value": "4"} for server in knobs]
+    assert two_servers.run("set", f"{knobs[-1]}.max_num_seqs=4").code == 0
+
+
+def test_the_same_knob_of_another_server_may_follow(two_servers):
+    two_servers.edit("ledger.yaml", "GUARDS", "{few: chat.slots + code.slots <= 16}")
+    assert two_servers.run("set", "chat.max_num_seqs=12").out.endswith(" add `--follow code.max_num_seqs`\n")

@@ -101,7 +101,7 @@ def _describe_outcomes(evaluation: Evaluation, settled: bool) -> None:
             was = _pinned_inputs(ledger) if was is None else was
             failures += 1
             others = evaluation.outcomes if failures <= limits.MENDED_GUARDS else None
-            finding = failure(outcome, others, ledger.evaluator, was)
+            finding = failure(outcome, others, ledger.evaluator, was, ledger.is_ambiguous)
             finding = replace(finding, details=[*finding.details, *evaluation.waivers.exceeded(outcome)])
         elif outcome.verdict in ("unproven", "owed") and outcome.gap is not None and not outcome.is_silent:
             blocks = guard.severity == "error" and (settled or outcome.verdict == "unproven")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pinledger.checking.editing.naming import folded
 from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.recording import summarise
 from pinledger.core.evaluation import Evaluator
@@ -53,7 +54,7 @@ def subjects(evaluation: Evaluation, name: str) -> list[Outcome | Formula]:
     exact += [evaluation.named[name]] if name in evaluation.named else []
     if exact:
         return exact[:1]
-    key = name.lstrip("-").replace("-", "_") if name.startswith("--") else name
+    key = folded(name) if name.startswith("--") else name
     inputs = (node for node in evaluation.named.values() if isinstance(node, Input))
     if by_dial := {leaf.key: leaf for leaf in inputs if leaf.dial is not None and leaf.dial.name == key}:
         return list(by_dial.values())
@@ -93,6 +94,8 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
     failing = [o.guard for o in outcomes if o.verdict == "fails" and is_moved_by(o.guard, leaf, evaluator)]
     if leaf.dial is not None and failing:
         mended = suggest(leaf, failing, outcomes, evaluator)
+        if mended and evaluation.ledger.is_ambiguous(leaf.dial.name):
+            mended = mended.in_full()
         explanation.fixes = [mended.fix] if mended else []
     elif leaf.dial is not None and isinstance(leaf.value, Quantity):
         ends = {upwards: headroom(leaf, outcomes, evaluator, upwards) for upwards in (False, True)}

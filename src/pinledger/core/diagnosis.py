@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 from pinledger.core import arithmetic
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.explanation import addends, definition, filled_in, shown
-from pinledger.core.findings import Finding, Label, Severity
+from pinledger.core.findings import Finding, Fix, Label, Severity
 from pinledger.core.formulas import Constant, Formula, Input, Named, Operation
 from pinledger.core.guards import Outcome, deciding_comparison, demand_and_limit
-from pinledger.core.solver import suggestions
+from pinledger.core.solver import Suggestion, suggestions
 
 _MOST_LABELS = 4
 _LONGEST_FORMULA = 90
@@ -32,11 +33,15 @@ _NEEDS = {
 
 
 def failure(
-    outcome: Outcome, others: Sequence[Outcome] | None, evaluator: Evaluator, was: Mapping[str, str] = {}
+    outcome: Outcome,
+    others: Sequence[Outcome] | None,
+    evaluator: Evaluator,
+    was: Mapping[str, str] = {},
+    is_ambiguous: Callable[[str], bool] = lambda name: False,
 ) -> Finding:
     """For a guard that fails. Its fixes keep `others` sound; with None, no fix is looked for.
 
-    `was` gives the earlier values of inputs, by name.
+    `was` gives the earlier values of inputs, by name. A fix names its knob in full if its short name `is_ambiguous`.
     """
     guard, judgement = outcome.guard, outcome.judgement
     leaves = [leaf for leaf in evaluator.inputs(guard.that) if leaf.span is not None]
@@ -71,7 +76,7 @@ def failure(
         label,
         [Label(place, text) for place, text in labels.items() if place is not None],
         _workings(guard.that, comparison, evaluator),
-        [suggestion.fix for suggestion in found],
+        _fixes(found, is_ambiguous),
         shortfall=None if outcome.slack is None else float(min(-outcome.slack.low, 10**300)),
     )
 
@@ -90,6 +95,11 @@ def doubt(outcome: Outcome, severity: Severity, evaluator: Evaluator) -> Finding
     return Finding(
         guard.id, severity, f"{state}: {gap.reason}", guard.span, gap.remedy, "", related[:_MOST_LABELS], details
     )
+
+
+def _fixes(found: Sequence[Suggestion], is_ambiguous: Callable[[str], bool]) -> list[Fix]:
+    names = Counter(suggestion.dial.name for suggestion in found)
+    return [(one.in_full() if names[one.dial.name] > 1 or is_ambiguous(one.dial.name) else one).fix for one in found]
 
 
 def _limit_knob(comparison: Operation, evaluator: Evaluator) -> tuple[Input | None, str]:

@@ -42,6 +42,10 @@ class Suggestion(NamedTuple):
     bound: Number | None = None
     """The nearest that holds at all, where that is the edge of a range."""
 
+    def in_full(self) -> Suggestion:
+        """Under its knob's full name, which tells it from another source's knob of the same name."""
+        return self._replace(dial=replace(self.dial, name=self.knob.name))
+
     @property
     def fix(self) -> Fix:
         name, value = self.dial.name, self.dial.spell(self.setting)

@@ -143,6 +143,9 @@ class Ledger:
     def sources_with(self, key: Step) -> list[str]:
         return [name for name, source in self.sources.items() if key in source.entry.keys()]  # noqa: SIM118
 
+    def is_ambiguous(self, key: str) -> bool:
+        return len(self.sources_with(key)) > 1
+
     def unknown_name(self, name: Name, error: FormulaError) -> Finding:
         written, near = self._where_written(name), getattr(error, "near", None)
         related = [Label(near, "is this misspelt?")] if near else []

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from pinledger.checking.editing.naming import folded
 from pinledger.checking.editing.plan import Edit
 from pinledger.checking.report import ServerKey
 from pinledger.core.findings import Finding
@@ -48,8 +49,8 @@ def edits_data(edits: Edits, style: Style) -> list[dict[str, Any]]:
 
 def refusal_text(blockers: Sequence[Finding], named: Collection[str]) -> str:
     """`named` are the knobs that were set, or were already told to follow."""
-    taken = {_bare(name) for name in named}
-    knobs = dict.fromkeys(fix.knob for finding in blockers for fix in finding.fixes if _bare(fix.knob) not in taken)
+    offered = (fix.knob for finding in blockers for fix in finding.fixes)
+    knobs = dict.fromkeys(knob for knob in offered if not any(_may_be_one(knob, name) for name in named))
     options = " or ".join(f"`--follow {shlex.quote(knob)}`" for knob in knobs)
     advice = f"; to let another knob make up for it, add {options}" if knobs else ""
     return printable(f"nothing was written, since the result would block{advice}")
@@ -58,10 +59,11 @@ def refusal_text(blockers: Sequence[Finding], named: Collection[str]) -> str:
 def _values(edit: Edit) -> tuple[str, str]:
     if excerpt(edit.span).marked == MASK:
         return MASK, MASK
-    return printable(mask_value(edit.request.name, edit.span.text)), printable(
-        mask_value(edit.request.name, edit.value)
-    )
+    name = edit.request.name
+    return printable(mask_value(name, edit.span.text)), printable(mask_value(name, edit.value))
 
 
-def _bare(name: str) -> str:
-    return name.rpartition(".")[2].lstrip("-").replace("-", "_")
+def _may_be_one(knob: str, other: str) -> bool:
+    """`chat.window` and `window` may be, but not `chat.window` and `code.window`."""
+    steps = (reversed(folded(name).split(".")) for name in (knob, other))
+    return all(ours == theirs for ours, theirs in zip(*steps, strict=False))

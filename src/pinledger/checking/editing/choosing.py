@@ -118,7 +118,7 @@ class Directory:
             if evaluation and finding.guard:
                 guard = evaluation.ledger.guards[finding.guard]
                 found = suggestions(guard, evaluation.outcomes, evaluation.ledger.evaluator)
-                spans += [suggestion.knob.span for suggestion in found if suggestion.fix[:2] == wanted]
+                spans += [suggestion.knob.span for suggestion in found if suggestion.fix.value == request.value]
             else:
                 spans += [finding.span, *(label.span for label in finding.related)]
         return {(span.start, span.end, span.path) for span in spans if span}

@@ -47,11 +47,11 @@ def knobs_called(name: str, deployment: Deployment) -> list[Knob]:
     formula = look_up(name, deployment)
     if formula is not None:
         return [_knob(name, formula, deployment)]
-    wanted = _folded(name)
+    wanted = folded(name)
     found = [
         _knob(full, formula, deployment)
         for full, formula in deployment.named.items()
-        if wanted in map(_folded, short_names(full, formula, deployment))
+        if wanted in map(folded, short_names(full, formula, deployment))
     ]
     return each_once(found)
 
@@ -101,7 +101,8 @@ def typed_text(leaf: Input) -> Text | None:
     return Text.at(leaf.span) if leaf.span and is_stated else leaf.typed
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """The same for a knob and its flag."""
     return name.replace(".--", ".").lstrip("-").replace("-", "_")
 
 

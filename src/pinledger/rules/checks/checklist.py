@@ -123,8 +123,7 @@ class Checklist:
         knobs = [knob for knob in knobs if knob not in sizes or (check.is_about_ranks and knob.typed is not None)]
         for knob in knobs[:_MOST_FIXES]:
             if (found := suggest(knob, [guard], outcomes, self.evaluator)) is not None:
-                # Two servers' knobs of one name must be told apart.
-                yield (found._replace(dial=replace(found.dial, name=knob.name)) if check.spans_servers else found).fix
+                yield (found.in_full() if check.spans_servers else found).fix
 
 
 def _guard(check: Check) -> Guard:
