@@ -21,11 +21,11 @@ LEDGER = """
           cache: {measure}
           budget: {budget}
           knob: {knob}
-          choices: [1024, 4096, 2048]
+          choices: {choices}
           {more}
 """
 USUAL = {"cache": "{value: 10 .. 11 GiB, under: {svc.HELD_GIB: 4}}", "weights": 10, "row": 1, "margin": 1, "more": ""}
-USUAL |= {"measure": "measured", "budget": "svc.HELD_GIB", "knob": "svc.BATCH"}
+USUAL |= {"measure": "measured", "budget": "svc.HELD_GIB", "knob": "svc.BATCH", "choices": "[1024, 4096, 2048]"}
 
 
 def check(repo, batch=2048, held=4, **changes):
@@ -69,6 +69,9 @@ def test_a_cache_that_was_measured_at_one_choice_says_nothing_of_the_others(repo
         ({"measure": "svc.observed.mem_available - 1 GiB"}, "is MemAvailable"),
         ({"cache": "{value: 10 GiB, source: MemAvailable when warm, under: {svc.HELD_GIB: 4}}"}, "is MemAvailable"),
         ({"knob": "svc.OTHER"}, "does not depend on `svc.OTHER`"),
+        ({"choices": "[]"}, "give knob and choices together"),
+        ({"choices": "[1 .. 2]"}, "is not one number"),
+        ({"choices": "['\"auto\"']"}, "is not one number"),
     ],
 )
 def test_what_is_refused(repo, changes, said):
@@ -112,3 +115,11 @@ def test_moving_any_input_moves_the_slack(repo, seed):
     for name, worth in {"size": GIB, "weights": -GIB, "margin": -GIB, "batch": -(2**20), "held": GIB}.items():
         now[name] += (step := draw(1, 9))
         assert room() == (before := before + step * worth)
+
+
+def test_one_file_and_no_choices_are_enough(repo):
+    check(repo)
+    for line in ("knob: svc.BATCH", "choices: [1024, 4096, 2048]", ", buffers: buffers"):
+        repo.edit("ledger.yaml", line, "")
+    checked = Checked(repo)
+    assert (checked.errors, checked.values["cache_spare"]) == ([], "4 .. 5 GiB")

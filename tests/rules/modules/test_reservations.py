@@ -51,6 +51,7 @@ SMALL = [FAST, serve("stt", 16384, "resident"), serve("exp", 4096, "evictable")]
 TWO = [FAST, serve("a", 6144, "evictable"), serve("b", 24576, "evictable")]
 TIED = [FAST, serve("z", 10000, "evictable"), serve("y", 10000, "evictable")]
 EVICT = {"up": "fast", "evict": True}
+TIERED = [FAST, *(serve(name, 12000, "evictable", router_tier=name) for name in "xy")]
 CARDS = [{"id": card, "vram_mib": 97887} for card in "ab"]
 X = [exclusive("big"), exclusive("other"), serve("chat", 5000, "resident", gpu_role="a"), serve("plain")]
 X.append(serve("proxy", gpu_inference=False))
@@ -82,6 +83,16 @@ X.append(serve("proxy", gpu_inference=False))
         ([FAST, serve("job", 20000, "on_demand")], ["job"], EVICT, "with 0 MiB evictable"),
         ([FAST, serve("job", 20000)], ["job"], EVICT, "with 0 MiB evictable"),
         (E, [], {"readmit": "exp"}, "denied (exp is not running)"),
+        ([*L, serve("rest", 10241)], ["fast"], {"up": "rest"}, "up rest: denied (1 MiB short on gpu)"),
+        ([*E[:2], serve("exp", 6144, "evictable"), serve("r", 10240)], ["exp", "r"], EVICT, "(evicting exp) ="),
+        ([FAST, serve("a", 12288, "evictable"), serve("b", 10240, "evictable")], ["a", "b"], EVICT, "(evicting a) ="),
+        (TWO, ["a"], EVICT, "with eviction: admitted = start fast"),
+        ([*TWO, serve("r", 6144)], ["a", "r"], EVICT, "(evicting a) ="),
+        (E, ["exp"], EVICT | {"up": ["fast", "exp"]}, "denied (6,144 MiB short on gpu, with 0 MiB evictable)"),
+        (E, ["exp", "stt"], EVICT | {"up": ["fast", "stt"]}, "admitted (evicting exp)"),
+        ([*E, serve("plain")], ["exp"], EVICT | {"up": ["fast", "plain"]}, "admitted (evicting exp)"),
+        (TIERED, ["x", "y"], EVICT | {"failing": "quiesce"}, "= quiesce x, readmit x 1 ledger"),
+        (TIERED, ["x", "y"], EVICT | {"failing": "drain"}, "= quiesce x, quiesce y, drain x, readmit x, readmit y 1"),
     ],
 )
 def test_admission_and_eviction(repo, serves, running, step, outcome):
@@ -97,6 +108,9 @@ def test_admission_and_eviction(repo, serves, running, step, outcome):
         (["big"], {"up": "plain"}, "denied (big owns the cards)"),
         (["big"], {"enter": "other"}, "denied (big owns the cards)"),
         (["big"], {"up": "proxy"}, "up proxy: admitted"),
+        (["big"], {"up": ["proxy", "plain"]}, "denied (big owns the cards)"),
+        ([], {"enter": "chat"}, "denied (`enter` takes one exclusive serve, alone)"),
+        (["big"], {"enter": "big"}, "enter big: admitted 1 ledger"),
         (["big", "other"], {"up": "proxy"}, "denied (big and other both own the cards)"),
     ],
 )
@@ -122,6 +136,9 @@ def test_an_exclusive_serve_is_charged_in_full_on_each_card_and_runs_alone(repo)
         ([ROLE, ROLE], L),
         *(([ROLE], [STT | {"vram_mib": size}]) for size in (0, -1, True, "big", [1])),
         ([ROLE], [STT | {"router_tier": " "}]),
+        ([ROLE], [STT | {"router_tier": ["a", "b"]}]),
+        ([ROLE], [STT | {"groups": ["a", " "]}]),
+        ([ROLE, *({"id": f"c{index}", "vram_mib": 1} for index in range(64))], L),
         ([ROLE], [STT | {"residency": "resdent"}]),
         ([ROLE], [STT | {"gpu_roles": ["gpu", "b"]}]),
         ([ROLE], [STT, STT | {"container": "other"}]),
@@ -241,13 +258,13 @@ def test_each_expectation_of_a_scenario_can_fail(repo, step, message):
     "given",
     [
         {"running": ["nobody"]},
-        {"scenarios": {f"s{index}": {"steps": [{"up": "fast"}] * 100} for index in range(51)}},
         {"stated": {"nobody": {}}},
         {"observed": {"nocard": {"gpu": "host.observed.gpus[0]"}}},
         {"observed": {"gpu": {"gpu": "5 MiB"}}},
         {"serve_keys": {"residency": "residence"}},
         {"alternatives": [["fast", "stt"], ["stt", "embed"]]},
         {"scenarios": {"s": {"steps": [{"up": "fast", "down": "stt"}]}}},
+        {"scenarios": {"s": {"steps": [{"down": "fast", "evict": True}]}}},
         {"scenarios": {"s": {"steps": [{"up": "fast", "evicts": "nobody"}]}}},
         {"scenarios": {"s": {"steps": [{"up": "fast"}] * 101}}},
     ],
@@ -326,3 +343,82 @@ def test_with_no_key_for_cards_a_serve_is_on_every_card(repo):
 def test_too_many_entries_are_refused(repo):
     checked = node(repo, [serve(f"s{index}", 1) for index in range(1001)], schema=False)
     assert "more than 1,000 entries" in checked.findings["ledger-invalid"]["message"]
+
+
+def test_an_exclusive_serve_that_is_too_large_may_not_enter(repo):
+    serves = [exclusive("big") | {"vram_mib": 97888}]
+    assert "denied (1 MiB short on a)" in play(repo, serves, [], {"enter": "big"}, CARDS)
+
+
+def test_a_serve_that_uses_no_gpu_may_run_beside_an_exclusive_one(repo):
+    assert node(repo, X, CARDS, running=["big", "proxy"]).errors == []
+
+
+@pytest.mark.parametrize(("mode", "errors"), [("exclusive", 1), (True, 1), ("split", 0), (False, 0)])
+def test_each_word_for_exclusive(repo, mode, errors):
+    serves = [STT, serve("x", 1, operating_mode=mode, gpu_inference=True), serve("y", 1, gpu_inference=True)]
+    assert node(repo, serves, schema=False, running=["x", "y"]).errors == ["runs-alone-x"] * errors
+
+
+def test_a_budget_may_be_filled_exactly(repo):
+    serves = [STT, serve("main", 1, "resident"), serve("large", 26624, "resident"), serve("whole", 30720)]
+    checked = node(repo, serves, [ROLE], running=None, alternatives=[["main", "large"]])
+    assert (checked.errors, checked.values["most_committed.gpu"]) == ([], "30,720 MiB")
+
+
+def test_an_alternative_is_checked_on_a_card_that_only_it_uses(repo):
+    serves = [serve("base", 50000, "resident", gpu_role="b")]
+    serves += [serve("first", 1, "resident", gpu_role="a"), serve("second", 50000, "resident", gpu_role="b")]
+    checked = node(repo, serves, CARDS, running=None, alternatives=[["first", "second"]])
+    assert checked.errors == ["alternatives-within-budget-b"]
+
+
+def test_a_serve_is_counted_on_those_of_its_cards_that_are_declared(repo):
+    checked = node(repo, [serve("x", 1000, gpu_role=None, gpu_roles=["gpu", "gone"])], schema=False, running=["x"])
+    assert checked.values["committed.gpu"] == "1,000 MiB"
+    assert "not counted on gone" in checked.findings["counted-x"]["message"]
+
+
+def test_a_reserve_may_be_zero(repo):
+    assert node(repo, [STT], [ROLE | {"reserve_mib": 0}]).values["budget.gpu"] == "32,768 MiB"
+
+
+def test_what_the_ledger_states_overrides_the_manifest(repo):
+    stated = {"stt": {"residency": "evictable", "tier": "speech"}, "exp": {"size": "1000 MiB"}}
+    step = EVICT | {
+        "up": ["fast", "job"],
+        "transitions": ["quiesce speech", "quiesce t", *["drain"] * 2, *["stop"] * 2, *["start"] * 2],
+    }
+    serves = [*E, serve("job", 10240, "on-demand")]
+    checked = node(repo, serves, stated=stated, running=["stt", "exp"], scenarios={"s": {"steps": [step]}})
+    assert (checked.errors, checked.values["evictable.gpu"]) == ([], "5,096 MiB")
+    assert node(repo, E, stated={"stt": {"exclusive": True}}, running=["stt", "exp"]).errors == ["runs-alone-stt"]
+
+
+def test_a_scenario_pins_what_each_step_lacks_and_leaves(repo):
+    steps = [EVICT, {"up": "fast"}, {"down": "stt"}]
+    values = node(repo, E, scenarios={"s": {"running": ["exp", "stt"], "steps": steps}}).values
+    assert {name: text for name, text in values.items() if name.startswith("scenario.")} == {
+        "scenario.s[1].short.gpu": "10,240 MiB",
+        "scenario.s[1].free.gpu": "6,144 MiB",
+        "scenario.s[3].free.gpu": "10,240 MiB",
+    }
+
+
+def test_a_scenario_over_a_ranged_size_is_unproven(repo):
+    checked = node(repo, E, stated={"fast": {"size": "1 .. 2 GiB"}}, scenarios={"s": {"steps": [{"up": "fast"}]}})
+    assert checked.verdicts["scenario-s"] == "unproven"
+    assert not [name for name in checked.values if name.startswith("scenario.")]
+
+
+@pytest.mark.parametrize(("fraction", "verdict"), [("0.1251", "holds"), ("0.1249", "holds"), ("0.1252", "fails")])
+def test_a_fraction_may_be_off_in_its_fourth_place(repo, fraction, verdict):
+    files = compose(f"--gpu-memory-utilization {fraction}")
+    checked = node(repo, [serve("x", 4096), STT], files=files, servers="c[*]", no_fraction="stt")
+    assert {id: v for id, v in checked.verdicts.items() if "fraction" in id} == {"fraction-matches-x-on-gpu": verdict}
+
+
+def test_too_many_steps_for_the_reservations_are_refused(repo):
+    serves = [serve(f"s{index}", 1 if index else None) for index in range(67)]
+    checked = node(repo, serves, scenarios={name: {"steps": [{"up": "s1"}] * 100} for name in "abc"})
+    assert "come to over 20,000" in checked.findings["ledger-invalid"]["message"]

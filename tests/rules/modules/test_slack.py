@@ -89,3 +89,14 @@ def test_pinned_memory_refuses_what_it_could_not_check(repo, given, said):
     repo.write({"ledger.yaml": f"version: 1\nrules:\n  - use: pinned_memory\n    with: {given}\n"})
     (finding,) = repo.findings()
     assert said in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "guard"),
+    [("ttm_minimum: 3 GiB", "ttm-covers-pins"), ("ram: 4 GiB, host_reserve: 1 GiB", "ram-covers-pins")],
+)
+def test_one_limit_is_enough_and_may_be_met_exactly(repo, limit, guard):
+    for size, rules in ((3072, []), (3073, [guard])):
+        given = f"{{per_host: {{a: {size} MiB}}, {limit}}}"
+        repo.write({"ledger.yaml": f"version: 1\nrules:\n  - use: pinned_memory\n    with: {given}\n"})
+        assert repo.rules() == rules
