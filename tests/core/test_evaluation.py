@@ -42,6 +42,10 @@ def value(text):
     ("text", "expected"),
     [
         ("sum(items[*], fixed, 2 * 2)", "10"),
+        ("max(items[*], 1 + 2)", "3"),
+        ("ruling or ruling", "false"),
+        ('word == "4k"', "true"),
+        ('word == "8k"', "false"),
         ('yes == "True"', "true"),
         ('"false" == yes', "false"),
         ("yes == (1 > 2)", "false"),
@@ -73,6 +77,8 @@ def test_values(text, expected):
         ("1 != ruling", "ruling cannot be compared"),
         ('"-1" == 1', "not a number"),
         ("rows + 1", "a table, not a number"),
+        ("word and yes", "not a condition"),
+        ("unmeasured == 1", "cannot compare a size and a plain number"),
         ("unmeasured and yes", "not a condition"),
         ("unmeasured + 1", "cannot add a size and a plain number"),
         ("lookup(rows, unresolved) + 1", "cannot add a size and a plain number"),
@@ -125,6 +131,16 @@ def test_a_value_must_have_its_declared_unit_unless_it_is_zero():
         with pytest.raises(InputError, match="v: it is a plain number, and must be a size") as raised:
             Evaluator().value(Named("v", parse_formula(text), PLACE, MIB))
         assert raised.value.findings[0].span == PLACE
+
+
+def test_a_fault_in_a_value_with_no_place_is_reported_where_the_value_is_used():
+    with pytest.raises(InputError, match="division by zero") as raised:
+        Evaluator().value(Named("v", parse_formula("1 / 0")), PLACE)
+    assert raised.value.findings[0].span == PLACE
+
+
+def test_an_algorithm_that_is_given_a_range_waits_for_a_narrower_one():
+    assert Evaluator().value(computed("f", abs, Quantity(1, 2))).from_range
 
 
 def test_a_chain_of_values_that_is_too_deep_is_refused():

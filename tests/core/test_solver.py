@@ -45,6 +45,16 @@ def warning(text):
         (["x == 13"], {}, ["x=13"]),
         (["x * 8 == 83"], {"grain": Fraction(1, 10)}, ["x=10.375"]),
         (["x * 2 == 21"], {}, []),
+        (["x >= 12.5"], {"grain": Fraction(1, 2), "maximum": 13}, ["x at least 12.5"]),
+        (["x >= 13"], {"step": 4, "maximum": 15}, ["x at least 13"]),
+        (["x <= 7"], {"step": 4, "minimum": 5}, ["x at most 7"]),
+        (["x == 7"], {}, ["x=7"]),
+        (["x <= 7 MiB"], {"unit": UNITS["MiB"]}, ["x at most 7"]),
+        (["x >= 13 MiB"], {"unit": UNITS["MiB"]}, ["x at least 13"]),
+        (["x >= 13", "1 / (x - 13) < 2"], {}, ["x at least 14"]),
+        (["x != 10"], {"minimum": 20}, ["x at least 20"]),
+        (["x != 10"], {"maximum": 5}, ["x at most 5"]),
+        (["x != 10"], {"choices": ["auto"]}, ["x=auto"]),
         (["x >= 13"], {"maximum": 12}, []),
         (["x <= 7"], {"minimum": 8}, []),
         (["x <= 0"], {}, []),
@@ -69,6 +79,20 @@ def test_the_nearest_setting_that_breaks_nothing_else(guards, dial, expected):
 def test_a_move_over_three_times_as_far_as_the_smallest_is_left_out(y, need, knobs):
     """Doubling x mends each. From zero, y's move has no ratio to compare."""
     assert [text[0] for text in advice([f"x + y >= {need}"], knob("x", 10), knob("y", y))] == knobs
+
+
+@pytest.mark.parametrize(("present", "guard", "expected"), [(0, "x != 0", ["x at least 1"]), (1, "x < 1", [])])
+def test_a_count_is_never_turned_down_to_zero(present, guard, expected):
+    assert advice([guard], knob("x", present)) == expected
+
+
+def test_a_guard_that_is_unproven_already_does_not_steer_a_fix():
+    assert advice(["x >= 13", "x >= need"], knob("x", 10), Input("need", Quantity(5, 20))) == ["x at least 13"]
+
+
+def test_a_guard_that_may_be_owed_must_not_become_unproven():
+    owed = Guard("o", parse_formula("x <= room"), after_boot=True)
+    assert advice(["x >= 13", owed], knob("x", 10), Input("room", Quantity(12, 20))) == []
 
 
 def test_a_fix_must_hold_over_the_whole_of_a_ranged_fact():

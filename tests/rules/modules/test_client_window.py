@@ -82,3 +82,30 @@ def test_each_entry_of_a_model_has_a_guard_of_its_own(repo):
     deploy(repo, CONFIG % ("http://vision", 1))
     repo.write({"client/b.yaml": RESOURCE % ("http://vision", 9000)})
     assert Checked(repo).verdicts == {"client-window/chat": "holds", "client-window/chat/2": "fails"}
+
+
+@pytest.mark.parametrize(
+    ("address", "more", "severities"),
+    [
+        ("http://gone:81", ', elsewhere: ["gone:81"]', []),
+        ("http://gone:82", ', elsewhere: ["gone:81"]', ["warning"]),
+        ("https://gone", ", hosts: {gone: typo}", ["error"]),
+    ],
+)
+def test_a_port_or_a_stated_server_narrows_a_host(repo, address, more, severities):
+    deploy(repo, CONFIG % ("http://vision", 1), more)
+    repo.write({"client/b.yaml": RESOURCE % (address, 1)})
+    assert [finding["severity"] for finding in repo.findings()] == severities
+
+
+def test_a_model_with_no_name_goes_by_the_name_that_it_is_served_as(repo):
+    deploy(repo, (RESOURCE % ("http://vision", 9000)).replace("  modelName: chat\n", ""))
+    assert repo.rules() == ["client-window/m"]
+
+
+def test_a_server_whose_window_is_not_known_is_never_passed(repo):
+    deploy(repo, CONFIG % ("http://vision", 1))
+    repo.write({"compose.yaml": "services:\n  vision: {image: org/own, command: serve --port 80}\n"})
+    repo.edit("ledger.yaml", 'server: "*"', "server: vision")
+    assert Checked(repo).errors == ["ledger-invalid"]
+    assert "window is not known" in repo.run("check").out

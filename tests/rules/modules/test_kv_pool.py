@@ -112,3 +112,35 @@ def test_moving_any_input_moves_the_slack(repo, seed):
         now[name] += draw(1, 99)
         before, after = after, room()
         assert {id: 1 if after[id] > before[id] else -1 for id in after if after[id] != before[id]} == signs
+
+
+def test_a_window_that_is_given_is_never_replaced_by_the_observed_one(repo):
+    log = "GPU KV cache size: 16,000 tokens, Maximum concurrency for 8,000 tokens per request: 2.00x"
+    deploy(repo, VLLM % "", "source: llm, window: llm.window").run("observe", "llm", stdin=log)
+    assert Checked(repo).values["kv_demand"] == "unknown"
+
+
+def test_a_servers_own_window_counts_before_any_boot(repo):
+    assert Checked(deploy(repo, VLLM % "--max-model-len 8000")).numbers["kv_demand"] == 32000
+
+
+def test_a_concurrency_line_decides_for_a_source_of_no_known_engine(repo):
+    log = "GPU KV cache size: 7,000 tokens, Maximum concurrency for 8,000 tokens per request: 2.00x"
+    repo.write({"a.env": "LEN=8000\n"})
+    deploy(repo, "{}", "source: llm, window: llm.LEN, slots: 1", "a.env").run("observe", "llm", stdin=log)
+    assert fits(repo) == "holds"
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [("pool: 9", "cannot be stated"), ("num_gpu_blocks: 9", "blocks"), ("size: num_gpu_blocks", "blocks")],
+)
+def test_no_parameter_stands_in_for_the_pool(repo, given, said):
+    (finding,) = deploy(repo, VLLM % "", f"source: llm, {given}").findings()
+    assert said in finding["message"].partition(given.partition(":")[0])[2]
+
+
+def test_a_part_of_a_source_cannot_be_observed(repo):
+    repo.write({"a.yaml": "{part: {window: 1, slots: 1}}"})
+    (finding,) = deploy(repo, "{}", "source: llm.part", "a.yaml").findings()
+    assert "is not a source that can be observed" in finding["message"]
