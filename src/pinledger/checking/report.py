@@ -64,6 +64,16 @@ class Report:
     def exit_code(self) -> int:
         return exit_code(self.findings)
 
+    def owed_and_others(self) -> tuple[list[Finding], list[Finding]]:
+        """The notes of guards that are owed, and all other findings."""
+        guards = {(one.path, id) for one in self.ledgers for id, guard in one.guards.items() if guard.verdict == "owed"}
+        owed: list[Finding] = []
+        others: list[Finding] = []
+        for finding in self.findings:
+            is_owed = finding.severity == "note" and (finding.ledger, finding.guard) in guards
+            (owed if is_owed else others).append(finding)
+        return owed, others
+
 
 def exit_code(findings: Sequence[Finding]) -> int:
     errors = [finding for finding in findings if finding.severity == "error"]

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 from pinledger.checking.report import COULD_NOT_RUN, Report, exit_code
 from pinledger.checking.root import locate
 from pinledger.core import limits
-from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
-from pinledger.output.style import Style
+from pinledger.output.style import Style, counted
 from pinledger.readers.tree import Overlay, WorkTree
 from pinledger.readers.workspace import Workspace, under
 
@@ -97,6 +97,13 @@ class Context:
         if self.format == "json":
             return Answer(json.document(findings, self.style, **data), code)
         return Answer((text.findings_text(findings, self.style) + body).rstrip("\n") + "\n", code)
+
+    def answer_to_writing(self, report: Report, body: str, **data: Any) -> Answer:
+        """For `set` and `update`, which mend pins rather than report them, and as text only count what is owed."""
+        owed, findings = ([], report.findings) if self.format == "json" else report.owed_and_others()
+        if owed:
+            body = f"{counted(len(owed), 'guard')} owed after boot; `pinledger check` says why\n{body}"
+        return self.answer([one for one in findings if not one.rule.startswith(PINS_PREFIX)], body, **data)
 
 
 def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answer:

@@ -12,7 +12,6 @@ from pinledger.checking.report import blocking
 from pinledger.checking.updating import pending_writes
 from pinledger.checking.writing import write_all
 from pinledger.commands.context import USAGE, Answer, Context
-from pinledger.core.findings import PINS_PREFIX
 from pinledger.output.edits import edits_data, edits_text, refusal_text
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
@@ -26,10 +25,9 @@ def run(context: Context) -> Answer:
     plan = planned(context, arguments.settings, arguments.follow, [context.path(".")])
     workspace = plan.workspace
     report = plan.report(workspace)
-    findings = [finding for finding in report.findings if not finding.rule.startswith(PINS_PREFIX)]
-    if blockers := blocking(findings):
+    if blockers := blocking(report.findings):
         body = refusal_text(blockers, [*(edit.request.name for edit in plan.edits), *arguments.follow])
-        return context.answer(findings, body, edits=[], written=[])
+        return context.answer_to_writing(report, body, edits=[], written=[])
     edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
     paths = write_all(context.tree, {**plan.contents, **pending_writes(report, workspace)})
     written = [style.path(path) for path in paths]
@@ -39,7 +37,7 @@ def run(context: Context) -> Answer:
         f"{printable(name)} need not move" for name in arguments.follow if _request(context, name).name not in moved
     ]
     lines += [f"wrote {printable(path)}" for path in written]
-    return context.answer(findings, "\n".join(lines), edits=edits_data(edits, style), written=written)
+    return context.answer_to_writing(report, "\n".join(lines), edits=edits_data(edits, style), written=written)
 
 
 def planned(context: Context, settings: Sequence[str], followers: Sequence[str], paths: Sequence[str]) -> Plan:

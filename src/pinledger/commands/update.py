@@ -7,7 +7,6 @@ from pinledger.checking.run import Options, check
 from pinledger.checking.updating import pending_writes
 from pinledger.checking.writing import write_all
 from pinledger.commands.context import Answer, Context
-from pinledger.core.findings import PINS_PREFIX
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
 
@@ -16,11 +15,10 @@ def run(context: Context) -> Answer:
     paths = context.paths()
     with progress_bar("checking") as progress:
         report = check(context.workspace, paths, Options(progress=progress))
-    findings = [finding for finding in report.findings if not finding.rule.startswith(PINS_PREFIX)]
-    if blocking(findings):
-        return context.answer(findings, "nothing was written: mend the errors first", written=[])
+    if blocking(report.findings):
+        return context.answer_to_writing(report, "nothing was written: mend the errors first", written=[])
     writes = pending_writes(report, context.workspace)
     paths = write_all(context.tree, writes)
     done = {context.style.path(path): "removed" if writes[path] is None else "wrote" for path in paths}
     lines = [f"{verb} {printable(path)}" for path, verb in done.items()]
-    return context.answer(findings, "\n".join(lines) or "everything is up to date", written=list(done))
+    return context.answer_to_writing(report, "\n".join(lines) or "everything is up to date", written=list(done))

@@ -125,9 +125,8 @@ def _blocks(one: DeploymentDiff, style: Style) -> Iterator[Block]:
         for owed in one.owed
     ]
     yield Block("checklist", "Owed after boot", owed)
-    yield Block(
-        "words", "", [["To settle: ", *code_and_words(how)] for how in dict.fromkeys(o.how for o in one.owed) if how]
-    )
+    ways = dict.fromkeys(owed.how for owed in one.owed if owed.how)
+    yield Block("words", "", [["To settle: ", *code_and_words(how)] for how in ways])
     if one.rollback:
         yield from _rollback(one.rollback, rollback_command(one, style))
 

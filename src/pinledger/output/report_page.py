@@ -33,16 +33,14 @@ def sentence(words: str) -> str:
 
 def remarks(report: Report) -> list[Remarks]:
     """Everything that neither blocks nor warns, in brief."""
-    owed_guards = {
-        (ledger.path, id) for ledger in report.ledgers for id, guard in ledger.guards.items() if guard.verdict == "owed"
-    }
-    owed, notes = [], []
-    for note in (finding for finding in report.findings if finding.severity == "note"):
-        if (note.ledger, note.guard) in owed_guards:
-            words = [*note.details, note.message.removeprefix("owed after boot: "), note.remedy]
-            owed.append((note, "; ".join(map(mask, filter(None, words)))))
-        else:
-            notes.append((note, mask(note.message)))
+    owing, others = report.owed_and_others()
+    owed = [(note, _what_is_owed(note)) for note in owing]
+    notes = [(note, mask(note.message)) for note in others if note.severity == "note"]
     waived = [(finding, f"{mask(finding.message)} (waived: {mask(reason)})") for finding, reason in report.waived]
     lists = [Remarks("Owed after boot", True, owed), Remarks("Waived", False, waived), Remarks("Notes", False, notes)]
     return [one for one in lists if one.entries]
+
+
+def _what_is_owed(note: Finding) -> str:
+    words = [*note.details, note.message.removeprefix("owed after boot: "), note.remedy]
+    return "; ".join(map(mask, filter(None, words)))
