@@ -32,6 +32,7 @@ OLD_LLAMA = "ghcr.io/ggml-org/llama.cpp:server-b5590"
         (llama("-ctk q8_0"), DENSE | {"kv_lora_rank": 512}, ["warning flags-conflict"]),
         (llama("-np 300"), None, REFUSED),
         (llama("-np 256"), None, []),
+        (vllm("--enable-expert-parallel"), None, []),
         (llama("-np 257"), None, REFUSED),
         (llama("-fa off -sm tensor"), None, REFUSED),
         (llama("-fa on -sm tensor"), None, []),

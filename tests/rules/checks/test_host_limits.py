@@ -1,5 +1,5 @@
 import pytest
-from check_samples import LLAMA, LMCACHE, deployment, fixes, found, llama, service, sglang, vllm
+from check_samples import LLAMA, LMCACHE, deployment, fixes, found, llama, notes, service, sglang, vllm
 
 LIMIT, LIKELY_LIMIT = ["error host-memory-above-limit"], ["warning host-memory-above-limit"]
 RAM = ["error host-memory-above-ram"]
@@ -117,3 +117,18 @@ def test_a_pods_resources(repo, resources, expected):
     container = f"{{name: llm, image: '{LLAMA}', args: [-m, m.gguf, -cram, '40960'], resources: {{{resources}}}}}"
     pod = f"apiVersion: v1\nkind: Pod\nmetadata: {{name: llm}}\nspec:\n  containers: [{container}]\n"
     assert found(repo, {"llm.yaml": pod}) == expected
+
+
+def test_a_unit_that_runs_as_root_may_lock_its_weights(repo):
+    assert found(repo, {"llm.service": "[Service]\nExecStart=/bin/llama-server -m m.gguf --mlock\n"}) == []
+
+
+def test_a_failure_names_what_takes_the_memory(repo):
+    (finding,) = repo.write(deployment(llama("--cache-ram 16384", mem_limit="16g"))).findings()
+    assert finding["message"].startswith("prompt_cache takes 16")
+
+
+@pytest.mark.parametrize(("host", "count"), [({}, 1), (HOST, 0)])
+def test_a_cache_that_is_held_against_nothing_is_noted(repo, host, count):
+    said = [note["message"] for note in notes(repo, deployment(llama("--cache-ram 9000"), host=host))]
+    assert ["against no limit" in message for message in said] == [True] * count

@@ -53,6 +53,7 @@ def test_a_stale_reading_is_not_held_against_the_new_window(repo):
         (f"--kv-cache-memory-bytes {2**32 - 1}", DENSE, ABOVE),
         (f"--kv-cache-memory-bytes {2**31 - 1} --kv-cache-dtype fp8", DENSE, ABOVE),
         ("--kv-cache-memory-bytes 2G -pp 2", DENSE, []),
+        ("--kv-cache-memory-bytes 1G", {key: v for key, v in DENSE.items() if key != "num_hidden_layers"}, []),
         (f"--kv-cache-memory-bytes {2**31 - 1} -pp 2", DENSE, ABOVE),
         ("--kv-cache-memory-bytes 1280M -pp 3", DENSE, []),
         ("--kv-cache-memory-bytes 512M -tp 16", DENSE, []),
@@ -67,3 +68,14 @@ def test_a_fixed_cache_holds_one_request(repo, flags, model, expected):
 def test_sglang_caps_its_pool(repo):
     files = deployment(sglang("--context-length 32768 --max-total-tokens 16384"))
     assert fixes(repo, files) == {"context_length": "16384", "max_total_tokens": "32768"}
+
+
+def test_a_short_pool_suggests_the_window_that_it_holds(repo):
+    observed(repo, vllm("--max-model-len 32768"), "Maximum concurrency for 32,768 tokens per request: 0.60x")
+    (finding,) = repo.findings()
+    assert "lower the window to about 19456," in finding["remedy"]
+
+
+def test_a_boot_that_failed_with_room_for_a_request_is_still_reported(repo):
+    log = "Maximum concurrency for 32,768 tokens per request: 2.00x\nValueError: No available memory for the cache blocks."
+    assert observed(repo, vllm("--max-model-len 32768"), log) == ["error boot-failed"]
