@@ -44,6 +44,7 @@ def value(text):
         ("sum(items[*], fixed, 2 * 2)", "10"),
         ("max(items[*], 1 + 2)", "3"),
         ("ruling or ruling", "false"),
+        ("ruling and yes", "false"),
         ('word == "4k"', "true"),
         ('word == "8k"', "false"),
         ('yes == "True"', "true"),
