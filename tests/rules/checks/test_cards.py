@@ -105,3 +105,13 @@ def test_a_large_card_of_the_size_of_ram_is_unified(repo, memory, expected):
 
 def test_a_lone_tenant_needs_no_share(repo):
     assert notes(repo, on_card({"a": llama()})) == []
+
+
+def test_a_port_that_is_published_in_the_long_form_is_taken_in_turns(repo):
+    server = vllm(gpus=[0], ports=[{"published": "80", "target": 8000}])
+    assert found(repo, deployment({"a": server, "b": server})) == []
+
+
+def test_a_server_that_is_in_no_scenario_is_checked_by_itself(repo):
+    files = on_card({"a": share(0.5), "b": share(0.95)}, "9 GiB", scenarios={"day": ["a"]})
+    assert found(repo, files) == LIKELY_OVER

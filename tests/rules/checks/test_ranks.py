@@ -79,3 +79,14 @@ def test_the_ledgers_cards_count_where_the_container_takes_all(repo):
 
 def test_a_fix_suits_the_heads_and_the_gpus(repo):
     assert fixes(repo, deployment(vllm("-tp 7", gpus=range(7)), DENSE)) == {"tensor_parallel_size": "4"}
+
+
+def test_decode_context_ranks_may_share_each_kv_heads_copies(repo):
+    model = DENSE | {"num_attention_heads": 24, "num_key_value_heads": 2}
+    assert found(repo, deployment(vllm("-tp 8 -dcp 4"), model)) == []
+
+
+@pytest.mark.parametrize(("runs", "expected"), [(["llm"], LIKELY_TOO_MANY), ([], [])])
+def test_a_server_has_the_cards_that_run_it_or_else_all_of_them(repo, runs, expected):
+    host = {"gpus": {"card0": {"memory": "24 GiB", "runs": runs}, "card1": {"memory": "24 GiB"}}}
+    assert found(repo, deployment(vllm("-tp 2"), host=host)) == expected

@@ -1,5 +1,5 @@
 import pytest
-from check_samples import deployment, fixes, found, vllm
+from check_samples import deployment, fixes, found, notes, vllm
 
 IGNORED, LIKELY_IGNORED = ["error ttm-not-applied"], ["warning ttm-not-applied"]
 UNITS, ABOVE, PINNED = ["warning ttm-units"], ["warning ttm-above-limit"], ["warning ttm-below-pinned"]
@@ -127,3 +127,9 @@ def test_other_conf_files_are_not_read(repo):
 )
 def test_a_parameter_that_grub_does_not_pass_on(repo, text):
     assert found(repo, {"grub": text}) == LIKELY_IGNORED
+
+
+def test_pinned_memory_on_an_amd_gpu_asks_for_the_kernel_command_line(repo):
+    files = deployment(vllm("--kv-offloading-size 8", devices=["/dev/kfd"]), host={"ram": "128 GiB"})
+    (note,) = notes(repo, files)
+    assert "not checked against TTM's limit" in note["message"]
