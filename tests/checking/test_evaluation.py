@@ -67,3 +67,10 @@ def test_a_waived_finding_is_still_listed(repo):
 def test_a_guard_with_the_id_of_a_rule_only_fails(repo):
     repo.write({"a.env": "N=1\n", "ledger.yaml": "version: 1\nsources: {a: a.env}\nguards: {usage: a.N > 1}\n"})
     assert repo.run("check").code == 1
+
+
+@pytest.mark.parametrize("use", ["own", "{use: own}"])
+def test_checking_a_rule_module_checks_the_ledgers_that_use_it(repo, use):
+    module = "def build(ledger, given):\n    ledger.guard('never', ledger.formula('1 > 2'))\n"
+    repo.write({"rules/own.py": module, "a/ledger.yaml": f"version: 1\nrules: [{use}]\n"})
+    assert repo.rules("rules") == ["never"]

@@ -48,3 +48,10 @@ def test_it_is_not_recorded_with_an_observation(rotated):
     assert rotated.run("observe", "a", stdin="GPU KV cache size: 131,072 tokens\n").code == 0
     assert "8001" in rotated.read("ledger.observed.yaml")
     assert "hunter" not in rotated.read("ledger.observed.yaml")
+
+
+def test_a_schema_violation_does_not_quote_it(rotated):
+    rotated.write({"a.schema.json": '{"properties": {"args": {"items": {"pattern": "^[-8]"}}}}'})
+    result = rotated.edit("ledger.yaml", "{a: a.yaml}", "{a: {file: a.yaml, schema: a.schema.json}}").run("check")
+    assert "args[1] must match" in result.out
+    assert "hunter" not in result.out

@@ -56,10 +56,9 @@ class CommentWaivers:
         """The findings that remain. A guard is waived only in its ledger, with the shortfall that is accepted."""
         kept = []
         for finding in findings:
-            places = [span for span in (finding.span, *(label.span for label in finding.related)) if span is not None]
             excuses = [
                 comment
-                for span in places
+                for span, _ in finding.labels
                 for comment in self._in(span.file)
                 if comment.rule == finding.rule and comment.reason and span.line in comment.lines
             ]

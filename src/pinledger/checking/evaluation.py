@@ -13,7 +13,7 @@ from pinledger.core.diagnosis import doubt, failure
 from pinledger.core.findings import Finding, InputError, Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named
 from pinledger.core.guards import Outcome, judge
-from pinledger.ledger.entries import ALREADY_REPORTED
+from pinledger.ledger.entries import ALREADY_REPORTED, Broken
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import side_file
@@ -146,7 +146,7 @@ def _left_unchecked(evaluation: Evaluation) -> list[Finding]:
     """What rests on a faulty input leaves the blocking to that input's error, unless the error is waived."""
     ledger = evaluation.ledger
     silent = [o for o in evaluation.outcomes if o.is_silent and o.guard.severity == "error"]
-    unread = [entry for source in ledger.sources.values() for entry in source.unread()]
+    unread = [entry for source in ledger.sources.values() for entry in source.parts if isinstance(entry, Broken)]
     if not (silent or unread):
         return []
     if any(finding.severity == "error" for finding in CommentWaivers().apply(evaluation.findings, [])):

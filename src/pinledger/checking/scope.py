@@ -95,17 +95,21 @@ def _names_any(workspace: Workspace, ledger: str, files: set[str]) -> bool:
         return False
     finally:
         workspace.forget()
-    named = [
-        (steps[-1], node.raw)
-        for steps, node in walk(root)
-        if isinstance(node, Scalar)
-        and steps
-        and (steps[0] == "sources" or steps[-1] == "use")
-        and steps[-1] != "server"
-    ]
+    named = [(_role(steps), node.raw) for steps, node in walk(root) if isinstance(node, Scalar) and _role(steps)]
     for key, text in named:
         if key in ("use", "schema") and any(path.endswith((f"rules/{text}.py", f"schemas/{text}")) for path in files):
             return True
         if not files.isdisjoint(matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]):
             return True
     return False
+
+
+def _role(steps: tuple[str | int, ...]) -> str:
+    """What a ledger's scalar names: a rule module (`use`), a `schema`, another `file`, or nothing."""
+    if len(steps) < 2:
+        return ""
+    if steps[0] == "rules":
+        return "use" if steps[2:] in ((), ("use",)) else ""
+    if steps[0] != "sources" or steps[2:] == ("server",):
+        return ""
+    return "schema" if steps[-1] == "schema" else "file"

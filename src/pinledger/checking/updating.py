@@ -6,8 +6,7 @@ from pinledger.checking.pinning import PINS_MISSING, PINS_OUTDATED, pins_text
 from pinledger.checking.prose.staleness import rewrites
 from pinledger.checking.report import Report, blocking
 from pinledger.checking.scope import PINS_ORPHANED
-from pinledger.checking.splicing import spliced
-from pinledger.checking.writing import in_style_of
+from pinledger.checking.writing import in_style_of, spliced
 from pinledger.core.findings import InputError
 from pinledger.ledger.paths import side_file
 from pinledger.readers.workspace import Workspace

@@ -1,4 +1,4 @@
-"""Writes files all or none, so that a kill or a full disk leaves each one whole."""
+"""Makes files' new contents, and writes them all or none, so that a kill or a full disk leaves each one whole."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import contextlib
 import os
 import stat
 from collections.abc import Mapping
+from itertools import groupby
 
 from pinledger.core.findings import Rule
-from pinledger.core.source import File
+from pinledger.core.source import File, Span
 from pinledger.readers.tree import Tree, WorkTree
 
 UNWRITABLE = Rule(
@@ -17,6 +18,20 @@ UNWRITABLE = Rule(
     "A file could not be written. The others of the same change were left as they were.",
     "free some disk space, or make the file and its folder writable",
 )
+
+
+def spliced(replacements: Mapping[Span, str]) -> dict[str, bytes]:
+    """Each file with only these spans changed. Spans must not overlap, though one may be given twice."""
+    once = {(span.path, span.start): (span, text) for span, text in replacements.items()}
+    contents = {}
+    for path, group in groupby((once[place] for place in sorted(once)), lambda edit: edit[0].path):
+        edits = list(group)
+        file, position, parts = edits[0][0].file, 0, []
+        for span, text in edits:
+            parts += [file.text[position : span.start], text]
+            position = span.end
+        contents[path] = file.encode("".join(parts) + file.text[position:])
+    return contents
 
 
 def in_style_of(tree: Tree, path: str, text: str) -> bytes:

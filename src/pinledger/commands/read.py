@@ -9,9 +9,10 @@ from pinledger.commands.context import Answer, Context
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import spell_path
 from pinledger.core.secrets import MASK, is_secret, mask_value, mask_words
+from pinledger.output.excerpts import excerpt
 from pinledger.output.style import printable
 from pinledger.readers.document import Scalar, walk
-from pinledger.readers.env import DIALECTS, read_env, read_env_any
+from pinledger.readers.env import read_env_as
 from pinledger.readers.formats import read_document
 
 Reading = tuple[list[Finding], dict[str, Any]]
@@ -34,9 +35,7 @@ def run(context: Context) -> Answer:
 
 
 def _env(context: Context, path: str, kind: str) -> Reading:
-    file = context.workspace.file(path)
-    dialect = next((dialect for dialect in DIALECTS if kind == f"env:{dialect}"), None)
-    env = read_env(file, dialect) if dialect else read_env_any(file)
+    env = read_env_as(context.workspace.file(path), kind.partition(":")[2])
     return env.findings, {
         key: None if text.unknown else mask_value(key, text.value) for key, text in env.values.items()
     }
@@ -53,8 +52,6 @@ def _data(context: Context, path: str, kind: str) -> Reading:
 
 def _is_shown_masked(node: Scalar) -> bool:
     """Catches a secret that is named beside its value, as in `name: HF_TOKEN` over `value: ...`."""
-    from pinledger.output.excerpts import excerpt
-
     return excerpt(node.span).marked == MASK
 
 

@@ -47,6 +47,11 @@ class Finding:
     shortfall: float | None = None
     """How far an arithmetic check is from holding, in base units, so that two runs can tell which is worse."""
 
+    @property
+    def labels(self) -> list[Label]:
+        """Every place that it points at, its own first."""
+        return [*([Label(self.span, self.label)] if self.span else []), *self.related]
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:

@@ -95,7 +95,7 @@ class Ledger:
         first, *rest = steps
         if first != HOST and first not in self.sources:
             known = [*self.values, *self.sources, HOST]
-            holders = [f"{name}.{first}" for name in self.sources_with(first)]
+            holders = [f"{name}.{first}" for name, source in self.sources.items() if first in source.entry.keys()]  # noqa: SIM118
             raise UnknownNameError(
                 f"{Name(tuple(steps))} is not defined",
                 f"did you mean {' or '.join(holders)}?" if holders else did_you_mean(str(first), known),
@@ -140,11 +140,9 @@ class Ledger:
         except FormulaError:
             return None
 
-    def sources_with(self, key: Step) -> list[str]:
-        return [name for name, source in self.sources.items() if key in source.entry.keys()]  # noqa: SIM118
-
     def is_ambiguous(self, key: str) -> bool:
-        return len(self.sources_with(key)) > 1
+        """Whether several files or servers have this key."""
+        return sum(key in entry.keys() for source in self.sources.values() for entry in source.parts) > 1  # noqa: SIM118
 
     def unknown_name(self, name: Name, error: FormulaError) -> Finding:
         written, near = self._where_written(name), getattr(error, "near", None)

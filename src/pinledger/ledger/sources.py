@@ -24,7 +24,7 @@ from pinledger.ledger.schemas.shape import UNTYPED
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.spec import SourceSpec
 from pinledger.readers.document import Mapping, Node, Scalar, node_at
-from pinledger.readers.env import DIALECTS, read_env, read_env_any
+from pinledger.readers.env import read_env_as
 from pinledger.readers.formats import format_of, read_document
 from pinledger.readers.globs import is_glob, matching_files
 from pinledger.readers.workspace import Workspace, beside, relative_to
@@ -52,10 +52,10 @@ class Source:
     traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
     """Asked last: a trap in an env file matters only on a key that turned out to be in use."""
 
-    def unread(self) -> list[Entry]:
-        """Itself, or those of a glob's files, that could not be read."""
-        entries = self.entry.members.values() if isinstance(self.entry, Group) else (self.entry,)
-        return [entry for entry in entries if isinstance(entry, Broken)]
+    @property
+    def parts(self) -> Collection[Entry]:
+        """Each file or server that it gathers, or else its only one."""
+        return self.entry.members.values() if isinstance(self.entry, Group) else (self.entry,)
 
     def findings(self) -> Iterator[Finding]:
         yield from self.faults
@@ -159,8 +159,7 @@ class _Opener:
             if form == "kernel":
                 return DocumentEntry(steps, root, kernel_shape(schema.document if schema else None), document)
         else:
-            dialect = next((dialect for dialect in DIALECTS if dialect == named_dialect), None)
-            env = read_env(file, dialect) if dialect else read_env_any(file)
+            env = read_env_as(file, named_dialect)
             root = Mapping({key: Scalar.of_text(text) for key, text in env.values.items()}, env.key_spans, file.start)
             document = self.validate(root, schema, is_all_text=True)
             self.source.traps.append(lambda: env.findings_for(document.used))

@@ -35,8 +35,7 @@ def _annotation(finding: Finding, style: Style) -> str:
     properties["title"] = finding.rule
     listed = ",".join(f"{key}={printable(value.translate(_IN_PROPERTY))}" for key, value in properties.items())
     # The job's log shows the message without the properties, so it names the place too.
-    labels = [*([(span, finding.label)] if span else []), *finding.related]
-    places = [style.place(place) + (f": {safe(text)}" if text else "") for place, text in labels]
+    places = [style.place(place) + (f": {safe(text)}" if text else "") for place, text in finding.labels]
     lines = [safe(finding.message), *places, *map(safe, [*finding.details, *advice(finding)])]
     message = "\n".join(lines).translate(_IN_MESSAGE)
     return f"::{_COMMANDS[finding.severity]} {listed}::{message}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pinledger.checking.cases import Case, cases_of
 from pinledger.checking.report import Report, blocking, stops_the_run
+from pinledger.output.cases import Case, cases_of
 from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import finding_text
 

@@ -42,8 +42,8 @@ def _note_line(note: Finding, style: Style) -> str:
 
 def finding_text(finding: Finding, style: Style) -> str:
     lines = [f"{_heading(finding, style)}: {style.paint(safe(finding.message), 'strong')}"]
-    primary = Label(finding.span, finding.label) if finding.span else None
-    labels = [*([primary] if primary else []), *finding.related]
+    labels = finding.labels
+    primary = labels[0] if finding.span else None
     margin = " " * (1 + max((len(str(label.span.line)) for label in labels), default=1))
     for path in dict.fromkeys(label.span.path for label in labels):
         in_file = [label for label in labels if label.span.path == path]
@@ -51,8 +51,7 @@ def finding_text(finding: Finding, style: Style) -> str:
         arrow = style.paint("-->" if in_file[0] is primary else ":::", "frame")
         lines.append(f"{margin}{arrow} {style.place(lead)}:{lead.column}")
         lines += _source_lines(sorted(in_file, key=lambda label: label.span.start), primary, finding, margin, style)
-    trailer = [*finding.details, *advice(finding)]
-    for line in trailer:
+    for line in (*finding.details, *advice(finding)):
         first, *rest = _folded(safe(line))
         lines += [f"{margin} {style.paint('=', 'frame')} {first}", *(f"{margin}     {more}" for more in rest)]
     return "\n".join(lines)

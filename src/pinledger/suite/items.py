@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from pinledger.checking.cases import cases_of
 from pinledger.checking.report import GuardReport, LedgerReport
 from pinledger.core.findings import Finding
+from pinledger.output.cases import cases_of
 from pinledger.output.style import printable
 from pinledger.suite.run import Run
 

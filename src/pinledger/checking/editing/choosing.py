@@ -120,7 +120,7 @@ class Directory:
                 found = suggestions(guard, evaluation.outcomes, evaluation.ledger.evaluator)
                 spans += [suggestion.knob.span for suggestion in found if suggestion.fix.value == request.value]
             else:
-                spans += [finding.span, *(label.span for label in finding.related)]
+                spans += [label.span for label in finding.labels]
         return {(span.start, span.end, span.path) for span in spans if span}
 
     def _ambiguous(self, request: Request, choices: Sequence[Knob]) -> InputError:

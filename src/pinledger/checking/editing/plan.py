@@ -16,7 +16,7 @@ from pinledger.checking.editing.naming import Knob
 from pinledger.checking.editing.spelling import spelling_of
 from pinledger.checking.report import Report, ServerKey, blocking
 from pinledger.checking.run import Options, check
-from pinledger.checking.splicing import spliced
+from pinledger.checking.writing import spliced
 from pinledger.core.source import Span
 from pinledger.readers.tree import Overlay
 from pinledger.readers.workspace import Workspace

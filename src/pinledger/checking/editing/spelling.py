@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pinledger.checking.deployments import deployment_at
 from pinledger.checking.editing.naming import NOT_SETTABLE, Knob, look_up, typed_text
-from pinledger.checking.splicing import spliced
+from pinledger.checking.writing import spliced
 from pinledger.core.explanation import definition, value_or_unknown
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity, parse_number

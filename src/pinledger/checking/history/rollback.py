@@ -10,7 +10,7 @@ from pinledger.checking.history.moves import moves
 from pinledger.checking.history.snapshot import FindingsByDeployment, Snapshot, snapshot
 from pinledger.checking.report import blocking
 from pinledger.checking.run import Options, check
-from pinledger.checking.splicing import spliced
+from pinledger.checking.writing import spliced
 from pinledger.readers.tree import Overlay
 from pinledger.readers.workspace import Workspace
 

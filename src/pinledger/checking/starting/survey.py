@@ -20,7 +20,7 @@ from pinledger.engines.server import Server
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import is_ledger
-from pinledger.readers.env import Dialect, EnvFile, read_env, read_env_any
+from pinledger.readers.env import Dialect, EnvFile, read_env_as
 from pinledger.readers.ignore import Ignores
 from pinledger.readers.tree import Tree
 from pinledger.readers.workspace import Workspace
@@ -134,7 +134,7 @@ def _add_env(found: Survey, workspace: Workspace, path: str) -> None:
         found.left_out[path] = str(error)
         return
     dialect = dialect_of(workspace, path)
-    env = read_env(file, dialect) if dialect else read_env_any(file)
+    env = read_env_as(file, dialect)
     if dialect is None and any(finding.severity == "error" for finding in env.findings_for(())):
         found.left_out[path] = "it has errors, and nothing shows which program reads it; try `pinledger read`"
     elif env.values or env.refused:

@@ -12,8 +12,9 @@ from pinledger.core.findings import Finding, Rule, did_you_mean, nearest
 from pinledger.core.formulas import spell_path
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.numerals import not_a_number, unambiguous_number
-from pinledger.core.secrets import is_secret
+from pinledger.core.secrets import is_secret, mask
 from pinledger.core.source import Span
+from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.schemas.loading import INVALID_SCHEMA, Schema
 from pinledger.ledger.schemas.shape import Shape
 from pinledger.readers.document import Mapping, Node, Scalar, node_at, to_plain
@@ -108,6 +109,11 @@ def _called(path: Path) -> str:
     return spell_path(path) or "the file"
 
 
+def _is_secret(root: Node, path: Path) -> bool:
+    entries = DocumentEntry((), root).select(path, strict=False)
+    return is_secret(_called(path)) or any(isinstance(entry, DocumentEntry) and entry.is_hidden for entry in entries)
+
+
 def _place(root: Node, path: Path) -> Span:
     """A scalar's own characters, or the key that a collection stands under."""
     node, parent = node_at(root, *path) or root, node_at(root, *path[:-1])
@@ -140,7 +146,7 @@ def _explain(error: ValidationError, root: Node, shape: Shape, is_all_text: bool
         return
     wanted = json.dumps(error.validator_value, ensure_ascii=False, default=str)
     must = _MUST.get(keyword, "not be there" if error.validator is None else f"satisfy {keyword}: {{}}")
-    actual = f", and is {node.raw[:60]!r}" if isinstance(node, Scalar) and not is_secret(name) else ""
+    actual = f", and is {mask(node.raw)[:60]!r}" if isinstance(node, Scalar) and not _is_secret(root, path) else ""
     note = error.schema.get("description") if isinstance(error.schema, dict) else None
     message = f"{name} must {must.format(wanted if len(wanted) < 200 else wanted[:197] + '...')}{actual}"
     yield path, VIOLATION.at(place, message, details=[note] if isinstance(note, str) else [])

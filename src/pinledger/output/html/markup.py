@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 
-from pinledger.core.findings import Finding, Label
+from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.output.excerpts import excerpt
 from pinledger.output.pieces import Code, Line, code_and_words
@@ -65,12 +65,11 @@ def source(span: Span, style: Style, label: str = "") -> Html:
 
 
 def finding_html(finding: Finding, style: Style) -> Html:
-    labels = [*([Label(finding.span, finding.label)] if finding.span else []), *finding.related]
     return tag(
         f"article.finding.{finding.severity}",
         tag("h3", tag(f"span.badge.{finding.severity}", finding.severity), " ", tag("code", finding.rule)),
         tag("p.message", words(safe(finding.message))),
-        [source(span, style, text) for span, text in labels],
+        [source(span, style, text) for span, text in finding.labels],
         [tag("p.detail", words(safe(detail))) for detail in finding.details],
         [tag("p.advice", words(safe(line))) for line in advice(finding)],
     )

@@ -13,7 +13,7 @@ from pinledger.readers.env.model import DIALECTS, Dialect, EnvFile
 from pinledger.readers.env.plain import ENV_LINES, read_plain
 from pinledger.readers.env.traps import LINE_LOST, REFUSED
 
-__all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any"]
+__all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any", "read_env_as"]
 
 _AFTER_LONE_RETURN = re.compile(r"\r([A-Za-z_]\w*+)=")
 _READ_ONLY_IN_BASH = frozenset({"UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"})
@@ -77,3 +77,9 @@ def read_env_any(file: File) -> EnvFile:
     from pinledger.readers.env.consensus import consensus
 
     return consensus({dialect: read_env(file, dialect) for dialect in DIALECTS})
+
+
+def read_env_as(file: File, dialect: str | None) -> EnvFile:
+    """In the dialect of that name or, with none, as `read_env_any` does."""
+    named = next((known for known in DIALECTS if known == dialect), None)
+    return read_env(file, named) if named else read_env_any(file)
