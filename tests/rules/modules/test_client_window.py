@@ -109,3 +109,10 @@ def test_a_server_whose_window_is_not_known_is_never_passed(repo):
     repo.edit("ledger.yaml", 'server: "*"', "server: vision")
     assert Checked(repo).errors == ["ledger-invalid"]
     assert "window is not known" in repo.run("check").out
+
+
+@pytest.mark.parametrize(("host", "rules"), [("vision.example.com", []), ("vision.llm.svc", ["client-window/chat"])])
+def test_a_hosted_api_is_not_taken_for_a_server_of_its_name(repo, host, rules):
+    deploy(repo, CONFIG % (f"https://{host}", 9000))
+    repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision", 1)})
+    assert repo.rules() == rules

@@ -44,7 +44,8 @@ def build(ledger: Builder, given: Parameters) -> None:
             continue
         stated = given.hosts.get(f"{host}:{port}") or given.hosts.get(host)
         # Behind a router such as llama-swap, the model's name picks the server.
-        names = [stated] if stated else [host.split(".")[0], *([model.served_as] if scheme != "https" else [])]
+        is_hosted = scheme == "https" and "." in host and ".svc" not in host
+        names = [stated] if stated else [] if is_hosted else [host.split(".")[0], model.served_as]
         partners = next((servers[name] for name in names if name in servers), [])
         ids[model.name] += 1
         id = f"client-window/{model.name}" + (f"/{ids[model.name]}" if ids[model.name] > 1 else "")
@@ -55,7 +56,7 @@ def build(ledger: Builder, given: Parameters) -> None:
                 model.limit.formula <= _window(ledger, server),
                 message=f"LiteLLM lets {model.name} send {{left}} tokens, and its server takes {{right}}",
             )
-        if not partners and (stated or scheme != "https"):
+        if not partners and (stated or not is_hosted):
             lost = Judgement(False, f"{model.name} points at {host}, which is no server here", span=model.limit.span)
             remedy = "name its server under `hosts:`, or list the host under `elsewhere:`"
             ledger.guard(
