@@ -36,8 +36,7 @@ _ALWAYS_IN_JSON = ("kv_pool", "window", "concurrency")
 
 
 def run(context: Context) -> Answer:
-    name: str = context.arguments.source
-    path = _ledger_with(context, name)
+    path, name = _source_called(context, context.arguments.source)
     before = evaluate(context.workspace, path)
     ledger, observations = before.ledger, before.ledger.observations
     # Without a module's line classes, or over a file that cannot be read, readings would be lost.
@@ -65,18 +64,30 @@ def run(context: Context) -> Answer:
     )
 
 
-def _ledger_with(context: Context, name: str) -> str:
+def _source_called(context: Context, name: str) -> tuple[str, str]:
+    """Its ledger, and its name there. A source also answers to its server's name."""
     ledgers = context.ledgers()
     if name == HOST or not ledgers:
-        return context.one_ledger(ledgers, "a host" if name == HOST else f"a source {name}")
+        return context.one_ledger(ledgers, "a host" if name == HOST else f"a source {name}"), name
     sources: dict[str, list[str]] = {}
     for path in ledgers:
         with contextlib.suppress(InputError) if ledgers[1:] else contextlib.nullcontext():
             for source in entries_at(read_document(context.workspace.file(path), "yaml"), "sources"):
                 sources.setdefault(source, []).append(path)
-    if name not in sources:
+    if name in sources:
+        return context.one_ledger(sources[name], f"a source {name}"), name
+    serving: dict[str, list[str]] = {}
+    for path in ledgers:
+        with contextlib.suppress(InputError):
+            for entry in load_ledger(context.workspace, path).servers:
+                if entry.server.name == name:
+                    serving.setdefault(path, []).append(str(entry.steps[0]))
+    if not serving:
         raise USAGE.error(None, f"no ledger has a source {name}", did_you_mean(name, [*sources, HOST]))
-    return context.one_ledger(sources[name], f"a source {name}")
+    path = context.one_ledger(list(serving), f"a server {name}")
+    if serving[path][1:]:
+        raise USAGE.error(None, f"several sources have a server {name}", f"use one of: {', '.join(serving[path])}")
+    return path, serving[path][0]
 
 
 def _as_deployed(context: Context, ledger: Ledger, name: str) -> tuple[Entry, str]:

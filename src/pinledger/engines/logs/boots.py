@@ -6,17 +6,22 @@ import re
 from collections import deque
 from typing import NamedTuple
 
-from pinledger.engines.logs.capture import Capture, Hit
+from pinledger.engines.logs.capture import Capture, Hit, Line
 from pinledger.engines.logs.line_class import BOOT_ERROR, LineClass
+from pinledger.engines.logs.llama_cpp import LINES, SPAWN
 
 MOST_BOOTS = 200
 """Only the latest are kept."""
 MOST_SERVICES = 64
 MOST_RANKS = 4_096
+MOST_CHILDREN = 4_096
+SWAP_MARK = "> Health check passed on "
 
 # In seconds. One process prints a line for each of its workers at once. Separate ranks can be minutes apart.
 _AT_ONCE, _BETWEEN_RANKS = 2, 600
 _SERVICE = re.compile(r"(?!(?:info|debug|warn|warning|error|stdout|stderr)\b)([a-z][\w.-]{0,100}) +\| ")
+_CHILD_PORT = re.compile(r"(?<!\S)\[(?=[ 0-9]{5}\]) *([0-9]+)\] ")
+_SWAPPED_IN = re.compile(rf"<([^<>]{{1,200}}){SWAP_MARK}")
 _ENGINE_RANK = re.compile(r"(?:_DP|EngineCore_)([0-9]{1,5})|\((ApiServer_[0-9]{1,5}) ")
 _SCHEDULER_RANK = re.compile(r" ((?:DP|PP|TP)[0-9]{1,5})(?=[ \]])")
 _ENGINE_PROCESS = re.compile(r"\(EngineCore\w{0,10} pid=([0-9]{1,10})")
@@ -46,11 +51,26 @@ def _said(hit: Hit) -> _Said:
     return _Said(hit, " ".join(rank for rank in ranks if rank[2:] != "0"), process[1] if process else "", time)
 
 
+class Child(NamedTuple):
+    """A server that llama.cpp's router started."""
+
+    name: str
+    """Empty where the log lacks the line that gives it."""
+    port: str = ""
+    """Only in place of a name, since each boot gets another."""
+
+    def __str__(self) -> str:
+        return self.name or f"the model on port {self.port}"
+
+
 class Boot(Capture):
-    def __init__(self, service: str) -> None:
+    def __init__(self, service: str, child: Child | None = None) -> None:
         super().__init__()
         self.service = service
         """As `docker compose logs` prefixes it. Empty in any other log."""
+        self.child = child
+        self.swapped_in: set[str] = set()
+        """The models that llama-swap says it started, anywhere in this service's log."""
         self._times: dict[tuple[LineClass, str], int | None] = {}
         self._processes: dict[str, str] = {}
         self._ended: dict[str, str] = {}
@@ -69,7 +89,7 @@ class Boot(Capture):
         if said.key in self._repeats or stage != "result":
             self._settle_repeats()
         if self._is_ended_by(said):
-            following = Boot(self.service)
+            following = Boot(self.service, self.child)
             if stage != "start":
                 recent = [key for key, held in self._repeats.items() if not _apart(held.time, said.time, _AT_ONCE)]
                 for held in (*self._next_setup.values(), *map(self._repeats.pop, recent)):
@@ -142,24 +162,57 @@ def _apart(one: int | None, other: int | None, seconds: int) -> bool:
 
 
 class Boots:
-    """The boots of a log, whose lines may be those of several Compose services."""
+    """The boots of a log, whose lines may be those of several Compose services, and of a router's children."""
 
     def __init__(self) -> None:
         self._all: deque[Boot] = deque(maxlen=MOST_BOOTS)
-        self._current: dict[str, Boot] = {}
+        self._current: dict[tuple[str, Child | None], Boot] = {}
+        self._swapped_in: dict[str, set[str]] = {}
+        """By service."""
+        self._children: dict[tuple[str, str], Child] = {}
+        """By service and port."""
 
     def add(self, hit: Hit) -> None:
-        prefix = _SERVICE.match(hit.line.text, 0, hit.match.start())
-        service = prefix[1] if prefix else ""
-        if service not in self._current and len(self._current) >= MOST_SERVICES:
-            service = ""
-        current = self._current.get(service)
-        boot = self._current[service] = (current or Boot(service)).take(_said(hit))
+        service = self._service(hit.line, hit.match.start())
+        key = service, self._child(service, hit)
+        current = self._current.get(key)
+        if current is None and len(self._current) >= MOST_CHILDREN:
+            return
+        boot = self._current[key] = (current or Boot(*key)).take(_said(hit))
         if boot is not current:
             self._all.append(boot)
+
+    def note_swap(self, line: Line) -> None:
+        if match := _SWAPPED_IN.search(line.text):
+            names = self._swapped_in[self._service(line, match.start())]
+            if len(names) < MOST_CHILDREN:
+                names.add(match[1])
+
+    def _service(self, line: Line, end: int) -> str:
+        prefix = _SERVICE.match(line.text, 0, end)
+        service = prefix[1] if prefix else ""
+        if service not in self._swapped_in and len(self._swapped_in) >= MOST_SERVICES:
+            service = ""
+        self._swapped_in.setdefault(service, set())
+        return service
+
+    def _child(self, service: str, hit: Hit) -> Child | None:
+        if hit.line_class is SPAWN:
+            child = self._children[service, hit.match[2]] = Child(hit.match[1])
+            if len(self._children) > MOST_CHILDREN:
+                del self._children[next(iter(self._children))]
+            return child
+        port = _CHILD_PORT.search(hit.line.text, 0, hit.match.start() + 1)
+        if port is None:
+            return None
+        # Before another program's line, such a number is more likely a process id.
+        return self._children.get((service, port[1]), Child("", port[1]) if hit.line_class in LINES else None)
 
     def finish(self) -> list[Boot]:
         """Oldest first."""
         for boot in self._current.values():
             boot.finish()
-        return [*(boot for boot in self._current.values() if boot not in self._all), *self._all]
+        boots = [*(boot for boot in self._current.values() if boot not in self._all), *self._all]
+        for boot in boots:
+            boot.swapped_in = self._swapped_in[boot.service]
+        return boots

@@ -41,8 +41,12 @@ LIBRARY_LINES = [
         )
     ),
 ]
+MODEL = LineClass("model", r"\bload_model: loading model '([^']{0,400})", stage="start")
+SPAWN = LineClass("spawn", r"spawning server instance with name=(.{1,200}?) on port ([0-9]{1,5})", stage="start")
+"""A router's. It then puts that port before each line of the child."""
 LINES = [
     *LIBRARY_LINES,
+    SPAWN,
     *(
         LineClass("refusal", f"(?P<boot_error>{pattern})", choose="first", stage="refusal")
         for pattern in (
@@ -56,5 +60,5 @@ LINES = [
         {"version": "text"},
         stage="start",
     ),
-    LineClass("model", r"\bload_model: loading model '", stage="start"),
+    MODEL,
 ]

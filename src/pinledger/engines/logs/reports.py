@@ -39,11 +39,13 @@ class Output:
 
 def read_output(stream: BinaryIO, classes: Sequence[LineClass], foreign: Collection[LineClass] = ()) -> Output:
     """Raises OSError."""
-    from pinledger.engines.logs.boots import Boots
+    from pinledger.engines.logs.boots import SWAP_MARK, Boots
     from pinledger.engines.logs.stream import marked_lines
 
     output, boots = Output(), Boots()
-    for line in marked_lines(stream, [line_class.raw_mark for line_class in classes], output.head):
+    for line in marked_lines(stream, [SWAP_MARK, *(line_class.raw_mark for line_class in classes)], output.head):
+        if SWAP_MARK in line.text:
+            boots.note_swap(line)
         for hit in hits_in(line, classes):
             if hit.line_class in foreign:
                 output.foreign.add(hit.line_class)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -13,6 +13,7 @@ from pinledger.engines.logs.boots import Boot
 from pinledger.engines.logs.capture import Capture, Line
 from pinledger.engines.logs.cards import GPUS
 from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
+from pinledger.engines.logs.llama_cpp import MODEL
 from pinledger.engines.logs.nvidia_smi import lacks_header
 from pinledger.engines.logs.reports import (
     BY_ENGINE,
@@ -51,6 +52,7 @@ LAST_BOOT_FAILED = Rule(
     "The last boot in a log failed. It is recorded as such, and no earlier boot stands in for it.",
     "mend the cause, and observe the next boot",
 )
+_MOST_NAMES = 8
 
 
 @dataclass(slots=True)
@@ -110,10 +112,50 @@ def _foreign_to(source: Entry) -> set[LineClass]:
 
 
 def _boots_of(source: Entry, boots: list[Boot]) -> list[Boot]:
+    name = source.server.name if isinstance(source, ServerEntry) else source.name
+    if own := [boot for boot in boots if boot.child and _is_called(name, boot.child.name)]:
+        return _of_service(name, own)
+    boots = _of_service(name, boots)
+    if source.name == "host":
+        return boots
+    _refuse_swapped(source, name, boots)
+    children = {boot.child for boot in boots if boot.child}
+    if not children:
+        return boots
+    if len(children) == 1 and not (isinstance(source, ServerEntry) and min(children).name):
+        return [boot for boot in boots if boot.child]
+    message = f"this router's log has the boots of {_few(map(str, children))}, and none is known to be {name}"
+    remedy = "give the log from the `spawning server instance` line of that model on, or only that model's lines"
+    raise NOTHING_OBSERVED.error(None, message, remedy)
+
+
+def _is_called(server: str, model: str) -> bool:
+    """A model that a ConfigMap defines has its router's name before its own."""
+    return bool(model) and model in (server, server.partition("/")[2])
+
+
+def _few(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:_MOST_NAMES]) + (", ..." if listed[_MOST_NAMES:] else "")
+
+
+def _refuse_swapped(source: Entry, name: str, boots: list[Boot]) -> None:
+    """llama-swap passes its models' lines on unmarked, and those of models that start together are interleaved."""
+    models = set(boots[-1].swapped_in) if boots else set()
+    is_server = isinstance(source, ServerEntry)
+    is_mixed = len(models) > 1 or (is_server and not all(_is_called(name, model) for model in models))
+    if not is_mixed and (models or (isinstance(source, ServerEntry) and source.server.launch.runtime == "llama-swap")):
+        models = {boot.first_hits[MODEL].match[1] for boot in boots if MODEL in boot.first_hits}
+        is_mixed = len(models) > 1
+    if is_mixed:
+        message = f"this llama-swap log has the boots of {_few(models)}, and does not mark any line as {name}'s"
+        raise NOTHING_OBSERVED.error(None, message, "capture that one model's log, from /logs/stream/MODEL")
+
+
+def _of_service(name: str, boots: list[Boot]) -> list[Boot]:
     services = sorted({boot.service for boot in boots})
     if len(services) < 2:
         return boots
-    name = source.server.name if isinstance(source, ServerEntry) else source.name
     for pattern in (rf"{re.escape(name)}(?:[-_][0-9]+)?", rf".+[-_]{re.escape(name)}(?:[-_][0-9]+)?"):
         if own := [boot for boot in boots if re.fullmatch(pattern, boot.service)]:
             return own
