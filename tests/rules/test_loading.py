@@ -67,7 +67,9 @@ def test_a_module_is_used_twice_under_two_prefixes(site):
     ],
 )
 def test_a_module_that_raises_exits_2_at_its_line_and_hides_no_other_ledger(site, code, line):
-    site.write({"envs/a/a.env": "N=1", "rules/mine.py": MODULE + code, "b/ledger.yaml": "version: 1\nguards: {g: 1 > 2}\n"})
+    site.write(
+        {"envs/a/a.env": "N=1", "rules/mine.py": MODULE + code, "b/ledger.yaml": "version: 1\nguards: {g: 1 > 2}\n"}
+    )
     found = [(finding["rule"], finding["path"], finding["line"]) for finding in site.findings()]
     assert found == [("g", "b/ledger.yaml", 2), ("rule-crashed", "rules/mine.py", line)]
     assert site.run("check").code == 2
