@@ -303,3 +303,25 @@ def test_a_fix_says_whose_knob_it_means(two_servers, guard, knobs):
 def test_the_same_knob_of_another_server_may_follow(two_servers):
     two_servers.edit("ledger.yaml", "GUARDS", "{few: chat.slots + code.slots <= 16}")
     assert two_servers.run("set", "chat.max_num_seqs=12").out.endswith(" add `--follow code.max_num_seqs`\n")
+
+
+COMPUTED = """
+services:
+  llm:
+    image: vllm/vllm-openai:v0.22.0
+    entrypoint: [bash, -c]
+    command:
+      - exec vllm serve m --max-num-seqs ${SEQS:-2}
+        --max-cudagraph-capture-size $$(( ${SEQS:-2} * (${DRAFTS:-5} + 1) ))
+"""
+
+
+@pytest.mark.parametrize("variables", ["SEQS=6", "SEQS=6\nDRAFTS=5", "DRAFTS=17"])
+def test_a_computed_flag_points_at_its_sum_and_has_no_fix(repo, variables):
+    guards = "guards: {small: llm.max_cudagraph_capture_size <= 24}"
+    ledger = f"version: 1\nsources: {{llm: {{file: compose.yaml, server: llm}}}}\n{guards}"
+    repo.write({"compose.yaml": COMPUTED, ".env": variables, "ledger.yaml": ledger})
+    (finding,) = repo.findings()
+    assert (finding["path"], finding["line"], finding["fixes"]) == ("compose.yaml", 7, [])
+    assert "knob-not-settable" in repo.run("set", "max_cudagraph_capture_size=24").out
+    assert repo.run("set", "SEQS=1").code == 0

@@ -189,6 +189,11 @@ class Input(Formula):
         return self.is_hidden or is_secret(self.name)
 
     @property
+    def is_composed(self) -> bool:
+        """Whether it is computed or put together, so that there is no one place to type a setting."""
+        return self.typed is not None and self.typed.editable is None
+
+    @property
     def key(self) -> Hashable:
         """Equal for two inputs that are read from the same characters, so that they move together."""
         span = self.typed.editable if self.typed is not None else None

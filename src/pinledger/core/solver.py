@@ -88,6 +88,8 @@ def suggest(
     knob: Input, to_mend: Sequence[Guard], outcomes: Sequence[Outcome], evaluator: Evaluator
 ) -> Suggestion | None:
     """The setting of `knob` that makes `to_mend` hold. It mends the knob's other failures too, if any setting can."""
+    if knob.is_composed:
+        return None
     touched = [o for o in outcomes if o.guard not in to_mend and is_moved_by(o.guard, knob, evaluator)]
     sound = [o.guard for o in touched if o.verdict in ("holds", "owed") and o.guard.severity == "error"]
     also_failing = [o.guard for o in touched if o.verdict == "fails" and o.guard.severity == "error"]

@@ -39,7 +39,7 @@ class Figure(Leaf):
     def fix(self, setting: Quantity) -> Fix | None:
         """The fix that turns it to `setting`. None if it is not a knob, or cannot be typed as that."""
         dial = self._input.dial
-        if dial is None or dial.unit.dimension != setting.unit.dimension:
+        if dial is None or self._input.is_composed or dial.unit.dimension != setting.unit.dimension:
             return None
         number = exact(Fraction(setting.high) / dial.unit.scale)
         is_allowed = number % dial.grain == 0 and (dial.maximum is None or number <= dial.maximum)

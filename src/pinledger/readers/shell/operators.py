@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.readers.shell.fields import Chunk, Quoting
 from pinledger.readers.shell.patterns import LONGEST_SUBJECT, Glob
@@ -12,7 +13,14 @@ _FROM_UNKNOWN = "it is worked out from a value that is not known"
 
 
 def number(value: int | None, typed: Text) -> Text:
-    return _unknown(typed) if value is None else Text.placed(str(value), typed.span, "derived")
+    return _unknown(typed) if value is None else Text.placed(str(value), _place_of(typed), "derived")
+
+
+def _place_of(expression: Text) -> Span:
+    """Where it is written, and not where a variable that Compose or a macro put into it is."""
+    own = [piece.span for piece in expression.pieces if piece.origin == expression.pieces[0].origin]
+    first, last = own[0], own[-1]
+    return first._replace(end=last.end) if first.file is last.file and first.start <= last.end else first
 
 
 def count(items: tuple[Text, ...], typed: Text) -> Text:
