@@ -67,3 +67,22 @@ def test_indented_key_is_refused(repo):
 
 def test_other_ini_files_are_left_alone(repo):
     assert launches(repo, {"tox.ini": "[llama]\nmodel = a\n"}) == []
+
+
+def test_a_knob_that_falls_back_on_its_default_is_named_at_its_section(repo):
+    repo.write(
+        {
+            "compose.yaml": """
+                services:
+                  router:
+                    image: ghcr.io/ggml-org/llama.cpp:server
+                    command: --models-preset /models.ini
+            """,
+            "models.ini": "version = 1\n[chat]\nctx-size = 8192\nparallel = 4\nkv-unified = true\n",
+            "ledger.yaml": "version: 1\nsources: {llm: {file: models.ini, server: chat}}\n"
+            "guards: {wide: llm.window >= 8192}",
+        }
+    ).run("update")
+    said = repo.edit("models.ini", "kv-unified = true\n", "").run("check").out
+    assert "--> models.ini:2:2" in said
+    assert "llm.kv_unified was true, and is now the engine's default, false" in said

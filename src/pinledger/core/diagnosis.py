@@ -13,6 +13,7 @@ from pinledger.core.findings import Finding, Fix, Label, Severity
 from pinledger.core.formulas import Constant, Formula, Input, Named, Operation
 from pinledger.core.guards import Outcome, deciding_comparison, demand_and_limit
 from pinledger.core.solver import Suggestion, suggestions
+from pinledger.core.source import Span
 
 _MOST_LABELS = 4
 _LONGEST_FORMULA = 90
@@ -46,7 +47,7 @@ def failure(
     guard, judgement = outcome.guard, outcome.judgement
     leaves = [leaf for leaf in evaluator.inputs(guard.that) if leaf.span is not None]
     moved = [leaf for leaf in leaves if leaf.name in was and was[leaf.name] != shown(leaf, evaluator)]
-    labels = {leaf.span: f"was {was[leaf.name]}" for leaf in moved}
+    labels = _earlier_values(moved, was, evaluator)
     if judgement is not None:
         span = judgement.span or guard.span
         related = [Label(place, text) for place, text in labels.items() if place is not None]
@@ -100,6 +101,18 @@ def doubt(outcome: Outcome, severity: Severity, evaluator: Evaluator) -> Finding
 def _fixes(found: Sequence[Suggestion], is_ambiguous: Callable[[str], bool]) -> list[Fix]:
     names = Counter(suggestion.dial.name for suggestion in found)
     return [(one.in_full() if names[one.dial.name] > 1 or is_ambiguous(one.dial.name) else one).fix for one in found]
+
+
+def _earlier_values(moved: Sequence[Input], was: Mapping[str, str], evaluator: Evaluator) -> dict[Span | None, str]:
+    """A default is typed nowhere, and shares its place with its server's other defaults, so its label names it."""
+    labels: dict[Span | None, str] = {}
+    for leaf in moved:
+        label = f"was {was[leaf.name]}"
+        if leaf.origin == "engine-default":
+            label = f"{leaf.name} {label}, and is now the engine's default, {shown(leaf, evaluator)}"
+            label = f"{labels[leaf.span]}; {label}" if leaf.span in labels else label
+        labels[leaf.span] = label
+    return labels
 
 
 def _limit_knob(comparison: Operation, evaluator: Evaluator) -> tuple[Input | None, str]:

@@ -64,7 +64,7 @@ class Reading:
         if engine.reads_variables and launch.env_is_partial:
             self.doubt = "a variable from outside the repository may set it"
         image = launch.container.image
-        self.home = launch.span if image is None else image.span
+        self.home = launch.home or (launch.span if image is None else image.span)
 
     @property
     def title(self) -> str:

@@ -65,6 +65,8 @@ class Launch:
     """It runs only when one of these is switched on."""
     swap_group: str | None = None
     """Launches in one file that share a group replace each other, and never run together."""
+    home: Span | None = None
+    """Where its engine's defaults point, if that is not its image: a preset's section."""
     findings: list[Finding] = field(default_factory=list)
     """Traps on the way here. They are reported only if this turns out to be a model server."""
     unresolved: list[Unresolved] = field(default_factory=list)

@@ -151,6 +151,7 @@ def _presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[Find
     launches = []
     for name, (span, own) in sections.items():
         launch = Launch(name, span, router.runtime if router else "shell", [Text.placed("llama-server", span)])
+        launch.home = span
         if router:
             launch.container, launch.active, launch.profiles = router.container, router.active, router.profiles
             launch.env = {key: value for key, value in router.env.items() if not key.startswith("LLAMA_ARG_MODELS_")}
