@@ -224,3 +224,18 @@ def test_a_kernel_parameter_is_a_knob_too(repo):
     assert list(moves(diff["knobs"])) == ["ttm.pages_limit"]
     assert repo.run(*shlex.split(diff["rollback"]["command"])[1:]).code == 0
     assert repo.read("grub") == before
+
+
+def test_a_shared_knob_is_listed_for_each_server_that_it_moves(repo):
+    before = "[*]\nctx-size = 4096\n[a]\n[b]\n[own]\nctx-size = 1024\n"
+    sources = "".join(f"  {name}: {{file: models.ini, server: {name}}}\n" for name in ("a", "b", "own"))
+    repo.write({"models.ini": before, "ledger.yaml": f"version: 1\nsources:\n{sources}"}).commit()
+    diff = only(repo.edit("models.ini", "4096", "8192"))
+    assert list(moves(diff["knobs"])) == ["a.ctx_size", "b.ctx_size"]
+    assert diff["rollback"]["command"].count("=4096") == 1
+    assert repo.run(*shlex.split(diff["rollback"]["command"])[1:]).code == 0
+    assert repo.read("models.ini") == before
+
+
+def test_only_the_revision_is_required(repo):
+    assert repo.run("diff").err.endswith("the following arguments are required: REF\n")

@@ -58,7 +58,9 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     def paths(added: argparse.ArgumentParser, more: str = "") -> None:
-        added.add_argument("paths", nargs="*", metavar="PATH", help=f"files or folders (default: this folder){more}")
+        added.add_argument(
+            "paths", nargs="*", default=[], metavar="PATH", help=f"files or folders (default: this folder){more}"
+        )
 
     def ledger(added: argparse.ArgumentParser) -> None:
         added.add_argument("--ledger", metavar="PATH", help="the ledger or its folder, if there is more than one")

@@ -9,13 +9,21 @@ from pinledger.checking.history.snapshot import Reading, Snapshot
 
 
 def moves(before: Snapshot, after: Snapshot, kinds: Collection[str]) -> list[Move]:
-    """Each once, though a variable and the flag that it fills are read from the same characters."""
-    found: dict[Hashable, Move] = {}
+    """Each once for each server, though a variable and the flag that it fills are read from the same characters."""
+    found: dict[Hashable, dict[str, Move]] = {}
     for name in dict.fromkeys([*after.readings, *before.readings]):
         old, new = before.readings.get(name), after.readings.get(name)
         if _has_moved(old, new) and (either := new or old) and either.kind in kinds:
-            found.setdefault(_place(either) or name, Move(name, _said(old), _said(new), new and new.span))
-    return sorted(found.values(), key=lambda move: _file_order(after.readings.get(move.name)))
+            by_server = found.setdefault(_place(either) or name, {})
+            by_server.setdefault(either.server, Move(name, _said(old), _said(new), new and new.span))
+    listed = [move for by_server in found.values() for move in _telling(by_server)]
+    return sorted(listed, key=lambda move: _file_order(after.readings.get(move.name)))
+
+
+def _telling(by_server: dict[str, Move]) -> list[Move]:
+    """One name does for a place, unless several servers read it."""
+    named = list(by_server.values())
+    return named if len(by_server.keys() - {""}) > 1 else named[:1]
 
 
 def _has_moved(old: Reading | None, new: Reading | None) -> bool:

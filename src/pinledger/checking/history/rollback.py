@@ -11,6 +11,7 @@ from pinledger.checking.history.snapshot import FindingsByDeployment, Snapshot, 
 from pinledger.checking.report import blocking
 from pinledger.checking.run import Options, check
 from pinledger.checking.writing import spliced
+from pinledger.core.source import Span
 from pinledger.readers.tree import Overlay
 from pinledger.readers.workspace import Workspace
 
@@ -21,10 +22,11 @@ def add_rollbacks(changed: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], 
     for diff, before, after in changed:
         diff.rollback = Rollback({})
         tried[Address(diff.path, diff.server or "")] = diff.rollback, before, after
+        named: dict[Span, str] = {}  # one setting puts back a place that several servers read
         for move in diff.knobs:
             old, new = before.readings.get(move.name), after.readings.get(move.name)
             if old and new and new.span and old.typed is not None and new.typed not in (None, old.typed):
-                replacements[new.span] = diff.rollback.settings[new.short_name] = old.typed
+                replacements[new.span] = diff.rollback.settings[named.setdefault(new.span, new.short_name)] = old.typed
     if not tried:
         return
     restored, scope = Workspace(Overlay(workspace.tree, spliced(replacements))), scope_around(list(tried))

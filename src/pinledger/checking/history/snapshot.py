@@ -37,6 +37,8 @@ class Reading(NamedTuple):
     short_name: str = ""
     gap: str = ""
     """Why it is not known."""
+    server: str = ""
+    """The ledger's name for the server that it is a knob of."""
 
 
 @dataclass(slots=True)
@@ -81,11 +83,13 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
     shot = Snapshot(servers=[Address(entry.server.path, entry.server.name) for entry in deployment.servers])
     shot.servers += [Address(entry.span.path, KERNEL) for entry in deployment.kernel if entry.span]
     short_names = Counter(f.dial.name for f in deployment.named.values() if isinstance(f, Input) and f.dial)
+    servers = {entry.name for entry in deployment.servers if entry.steps}
     for name, formula in deployment.named.items():
-        reading = _reading(formula, deployment)
+        reading, source = _reading(formula, deployment), name.partition(".")[0]
         is_plain = short_names[reading.short_name] == 1 and reading.short_name not in deployment.named
         shot.readings[name] = reading._replace(
-            short_name=reading.short_name if is_plain and deployment.evaluation else name
+            short_name=reading.short_name if is_plain and deployment.evaluation else name,
+            server=source if source in servers else "",
         )
     tied = {str(formula): formula for entry in deployment.servers for formula in entry.server.derived.values()}
     if deployment.evaluation:
