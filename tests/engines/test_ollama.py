@@ -39,3 +39,20 @@ def test_variables(name, text, expected, findings):
 
 def test_serve_takes_no_flags():
     assert raised(server("ollama serve --host 0.0.0.0")) == ["error argument-stray"]
+
+
+@pytest.mark.parametrize(
+    ("tag", "cache", "flash", "effect"),
+    [
+        ("0.13.5", "q8_0", "0", "Ollama uses f16"),
+        ("0.30.0", "Q4_0", "false", "models fail to load"),
+        ("latest", "q8_0", "0", "Ollama uses f16, or from 0.30 fails to load models"),
+        ("0.13.5", "q8_0", "1", None),
+        ("0.13.5", "q8_0", "", None),
+        ("0.13.5", "f16", "0", None),
+    ],
+)
+def test_a_quantized_cache_needs_flash_attention(tag, cache, flash, effect):
+    found = server("", f"ollama/ollama:{tag}", {"OLLAMA_KV_CACHE_TYPE": cache, "OLLAMA_FLASH_ATTENTION": flash})
+    said = [(finding.rule, finding.message.partition(", so ")[2]) for finding in found.findings]
+    assert said == ([("setting-ignored", effect)] if effect else [])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pinledger.core.findings import Label
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
@@ -11,7 +12,7 @@ from pinledger.engines.arguments import STRAY
 from pinledger.engines.engine import Engine, Knob, Parsed
 from pinledger.engines.flags import history_of
 from pinledger.engines.judging import VALUE_MISREAD, quoted
-from pinledger.engines.reading import Given, Reading
+from pinledger.engines.reading import SETTING_IGNORED, Given, Reading
 from pinledger.engines.scalars import not_whole
 from pinledger.engines.variables import read_variables, report_unread_variables
 
@@ -31,6 +32,7 @@ _DURATION = re.compile(r"[-+]?(?:[0-9]+|(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:ns|
 _COUNTS = ("context_length", "num_parallel", "max_loaded_models", "max_queue", "gpu_overhead")
 _SWITCHES = ("flash_attention", "sched_spread", "noprune", "vulkan")
 _CACHE_TYPES = ("f16", "q8_0", "q4_0")
+_QUANTIZED = re.compile(r"q[48]_0")
 _MODEL_OPTIONS = "num_gpu gpu_layers num_gpu_layers num_thread num_threads num_batch num_predict num_keep main_gpu"
 
 
@@ -68,8 +70,23 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
         if value.unknown or (value.value and _is_used(reading, flag.spelling, flag.knob, value)):
             reading.take([Given(flag, name, [value])])
     report_unread_variables(reading)
+    _report_unusable_cache_type(reading)
     reading.fill_defaults()
     reading.derive(window=reading.knobs["context_length"], slots=reading.knobs["num_parallel"], ranks=1)
+
+
+def _report_unusable_cache_type(reading: Reading) -> None:
+    """Where flash attention is not set, the model and the GPU decide, so only an explicit off is reported."""
+    cache, flash = reading.knobs.get("kv_cache_type"), reading.knobs.get("flash_attention")
+    if cache is None or flash is None or flash.value is not False or cache.span is None or flash.span is None:
+        return
+    if isinstance(cache.value, str) and _QUANTIZED.fullmatch(cache.value.lower()):
+        # From 0.30 the type is handed to llama-server as it is, which refuses it.
+        effect = "models fail to load" if reading.since(0, 30) else "Ollama uses f16"
+        effect = effect if reading.version else "Ollama uses f16, or from 0.30 fails to load models"
+        message = f"a {cache.value} cache needs flash attention, which is off, so {effect}"
+        remedy = "set OLLAMA_FLASH_ATTENTION=1, or remove OLLAMA_KV_CACHE_TYPE"
+        reading.report(SETTING_IGNORED, cache.span, message, remedy, related=[Label(flash.span, "turned off here")])
 
 
 def _is_used(reading: Reading, variable: str, knob: str, value: Text) -> bool:
