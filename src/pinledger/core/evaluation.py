@@ -17,6 +17,10 @@ Setting = tuple[Number, Number] | str | Quantity
 """What an input is turned to: a range in its dial's unit, or a value as it stands."""
 Resolver = Callable[[Name], Formula]
 """Gives the same object each time for one name. Raises FormulaError or InputError for a name that it lacks."""
+_TRUTHS = {
+    **dict.fromkeys(("on", "yes", "enabled", "1"), "true"),
+    **dict.fromkeys(("off", "no", "disabled", "0"), "false"),
+}
 
 
 def _no_names(name: Name) -> Formula:
@@ -179,7 +183,9 @@ class Evaluator:
                 raise FormulaError(f"{operation.operands[index]} cannot be compared")
             if isinstance(one, bool) and not isinstance(other, bool):
                 if str(other).lower() not in ("true", "false"):
-                    raise FormulaError(f"cannot compare true or false with {show(other)}", "compare with it as typed")
+                    truth = _TRUTHS.get(show(other).lower())
+                    remedy = f"write `{operation.operator} {truth}`" if truth else "compare it with true or false"
+                    raise FormulaError(f"cannot compare true or false with {show(other)}", remedy)
                 return one == (str(other).lower() == "true")
             if isinstance(one, str) and isinstance(other, Quantity) and any(map(str.isdigit, one[:2])):
                 raise self._not_a_number(operation.operands[index], one)

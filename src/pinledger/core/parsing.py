@@ -26,10 +26,11 @@ _TOKEN = re.compile(
 )
 _THOUSANDS = re.compile(r",[0-9]{3}(?![0-9])")
 _AMBIGUOUS_UNITS = {
-    **dict.fromkeys(("k", "K", "KB", "kb", "Ki"), "kB (1,000 bytes) or KiB (1,024), or the count in full"),
-    **dict.fromkeys(("m", "M", "mb", "Mi"), "MB, MiB or min, or the count in full"),
+    **dict.fromkeys(("k", "K", "KB", "kb", "Ki"), "kB (1,000 bytes) or KiB (1,024)"),
+    **dict.fromkeys(("m", "M", "mb", "Mi"), "MB, MiB or min"),
     **dict.fromkeys(("g", "G", "gb", "Gi"), "GB (10^9 bytes) or GiB (2^30)"),
 }
+_COUNT_SUFFIXES = {"k": 1, "K": 1, "m": 2, "M": 2}
 _OTHER_SPELLINGS = {
     "=": "==",
     "&": "and",
@@ -203,5 +204,8 @@ class _Parser:
             return Quantity.of(number, UNITS[self.pending.pop().text])
         if word.kind == "word" and word.text not in KEYWORDS and word.text not in _OTHER_SPELLINGS:
             meant = _AMBIGUOUS_UNITS.get(word.text)
+            if power := _COUNT_SUFFIXES.get(word.text):
+                counts = " or ".join(str(int(number * base**power)) for base in (1000, 1024))
+                meant = f"the count in full ({counts}), or else the unit {meant}"
             self.fail(word, f"{word.text} is not a unit", f"write {meant}" if meant else did_you_mean(word.text, UNITS))
         return Quantity.of(number)

@@ -32,6 +32,7 @@ UNKNOWN_NAME = Rule(
 )
 HOST = "host"
 OBSERVED = "observed"
+_DOTTED_WORD = re.compile(r"[\w.-]+")
 
 
 class Ledger:
@@ -120,7 +121,9 @@ class Ledger:
                 return self.look_up(name)
             except FormulaError as error:
                 self._unknown_names += 1
-                self.findings.append(self.unknown_name(name, error))
+                finding = self.unknown_name(name, error)
+                if finding not in self.findings:  # both halves of a hyphenated name give the same one
+                    self.findings.append(finding)
         return Input(name.text, ALREADY_REPORTED)
 
     def look_up(self, name: Name) -> Formula:
@@ -146,8 +149,22 @@ class Ledger:
 
     def unknown_name(self, name: Name, error: FormulaError) -> Finding:
         written, near = self._where_written(name), getattr(error, "near", None)
+        if hyphenated := self._hyphenated(written):
+            return hyphenated
         related = [Label(near, "is this misspelt?")] if near else []
         return UNKNOWN_NAME.at(written, str(error), error.remedy, related=related)
+
+    def _hyphenated(self, written: Span) -> Finding | None:
+        """For `llm.ctx-size`, which is read as a subtraction, if there is a knob that it plainly means."""
+        line = written.file.line_span(written.line)
+        for match in _DOTTED_WORD.finditer(line.file.text, line.start, line.end):
+            if match.start() <= written.start < match.end() and "-" in match[0]:
+                owner, _, key = match[0].rpartition(".")
+                for meant in (match[0].replace("-", "_"), f'{owner}["{key}"]'):
+                    if self.find(meant) is not None:
+                        message = f"{match[0]} is read as a subtraction"
+                        return UNKNOWN_NAME.at(Span(line.file, *match.span()), message, f"did you mean {meant}?")
+        return None
 
     def _where_written(self, name: Name) -> Span:
         """Parsed formulas are shared between ledgers and carry no place, so it is looked for only when needed."""
