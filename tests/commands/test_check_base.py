@@ -63,3 +63,10 @@ def test_stale_pins_and_an_empty_run_are_never_excused(repo):
     assert repo.run("check", "--base", "HEAD").code == 2
     repo.copy_env("archon").edit(ENV, "49152", "49000").commit()
     assert repo.run("check", "--base", "HEAD").code == 3
+
+
+@pytest.mark.parametrize(("a", "b", "code"), [(20, 5, 0), (15, 5, 0), (20, 11, 1), (5, 11, 1), (21, 5, 1)])
+def test_each_part_of_a_guard_counts_by_itself(repo, a, b, code):
+    ledger = "version: 1\nsources: {svc: a.env}\nguards: {small: svc.A <= 10 and svc.B <= 10}\n"
+    repo.write({"a.env": "A=20\nB=5\n", "ledger.yaml": ledger}).commit()
+    assert repo.write({"a.env": f"A={a}\nB={b}\n"}).run("check", "--base", "HEAD").code == code

@@ -12,7 +12,7 @@ from pinledger.core import limits
 from pinledger.core.diagnosis import doubt, failure
 from pinledger.core.findings import Finding, InputError, Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named
-from pinledger.core.guards import Outcome, judge
+from pinledger.core.guards import Outcome, judge, shortfalls_by_part
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loading import load_ledger
@@ -102,7 +102,8 @@ def _describe_outcomes(evaluation: Evaluation, settled: bool) -> None:
             failures += 1
             others = evaluation.outcomes if failures <= limits.MENDED_GUARDS else None
             finding = failure(outcome, others, ledger.evaluator, was, ledger.is_ambiguous)
-            finding = replace(finding, details=[*finding.details, *evaluation.waivers.exceeded(outcome)])
+            details = [*finding.details, *evaluation.waivers.exceeded(outcome)]
+            finding = replace(finding, details=details, part_shortfalls=shortfalls_by_part(guard, ledger.evaluator))
         elif outcome.verdict in ("unproven", "owed") and outcome.gap is not None and not outcome.is_silent:
             blocks = guard.severity == "error" and (settled or outcome.verdict == "unproven")
             severity: Severity = "error" if blocks else "note"

@@ -46,6 +46,8 @@ class Finding:
     server: str | None = None
     shortfall: float | None = None
     """How far an arithmetic check is from holding, in base units, so that two runs can tell which is worse."""
+    part_shortfalls: Sequence[tuple[str, float]] = ()
+    """The same for each failing part of a guard `a and b`, since `shortfall` is only that of the first."""
 
     @property
     def labels(self) -> list[Label]:

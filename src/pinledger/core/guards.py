@@ -41,6 +41,11 @@ class Outcome:
     judgement: Judgement | None = None
 
     @property
+    def shortfall(self) -> float | None:
+        """At its worst, in base units."""
+        return None if self.slack is None else float(max(min(-self.slack.low, 10**300), -(10**300)))
+
+    @property
     def is_silent(self) -> bool:
         """Undecided because of an error that has a finding of its own."""
         return self.gap is not None and self.gap.reported
@@ -78,6 +83,13 @@ def unmet_parts(guard: Guard, evaluator: Evaluator) -> list[Outcome]:
         except InputError:  # an earlier part failed, so this one was never reached
             outcomes.append(Outcome(part, "unproven"))
     return [outcome for outcome in outcomes if outcome.verdict != "holds"]
+
+
+def shortfalls_by_part(guard: Guard, evaluator: Evaluator) -> list[tuple[str, float]]:
+    """For `a and b and ...`, each part that does not hold and by how much, or 0. Empty for any other condition."""
+    whole = _unnamed(guard.that, evaluator)
+    parts = [part for part in unmet_parts(guard, evaluator) if part.guard.that is not whole]
+    return [(str(part.guard.that), part.shortfall or 0) for part in parts]
 
 
 def _unnamed(formula: Formula, evaluator: Evaluator) -> Formula:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pinledger.checking.history.matching import is_worse, match
+from pinledger.checking.history.matching import is_worse, match, worse_parts
 from pinledger.checking.history.renames import former_paths
 from pinledger.checking.report import Report, stops_the_run
 from pinledger.checking.run import Options, check
@@ -30,9 +30,9 @@ def against_base(
     ):
         if earlier is not None and is_worse(finding, earlier):
             was = "" if earlier.severity == finding.severity else f"only a {earlier.severity}: "
-            judged[id(finding)] = replace(
-                finding, details=[*finding.details, f"worse than at {ref}: {was}{earlier.message}"]
-            )
+            details = [*finding.details, f"worse than at {ref}: {was}{earlier.message}"]
+            details += [f"`{part}` is new or worse" for part in worse_parts(finding, earlier)]
+            judged[id(finding)] = replace(finding, details=details)
         elif earlier is not None:
             judged[id(finding)] = replace(finding, severity="note", message=f"already so at {ref}: {finding.message}")
     findings = [judged.get(id(finding), finding) for finding in report.findings]

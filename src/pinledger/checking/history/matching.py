@@ -71,4 +71,12 @@ def match(
 def is_worse(now: Finding, before: Finding) -> bool:
     if _RANK[now.severity] != _RANK[before.severity]:
         return _RANK[now.severity] > _RANK[before.severity]
+    if now.part_shortfalls and before.part_shortfalls:
+        return bool(worse_parts(now, before))
     return now.shortfall is not None and before.shortfall is not None and now.shortfall > before.shortfall
+
+
+def worse_parts(now: Finding, before: Finding) -> list[str]:
+    """Of a guard `a and b`, the parts that have begun to fail or are further from holding."""
+    earlier = dict(before.part_shortfalls)
+    return [part for part, shortfall in now.part_shortfalls if part not in earlier or shortfall > earlier[part]]
