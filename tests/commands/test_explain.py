@@ -53,3 +53,8 @@ def test_an_unknown_or_ambiguous_name_is_a_usage_error(archon):
     archon.write({"other/ledger.yaml": "version: 1\nvalues: {pinned: 1}\nguards: {g: pinned > 0}\n"})
     assert archon.run("explain", "pinned").code == 2
     assert archon.json("explain", "pinned", "--ledger", "other")["tree"]["low"] == 1
+
+
+def test_a_key_is_found_in_a_source_whose_name_no_formula_could_use(repo):
+    repo.write({"a.env": "N=5\n", "ledger.yaml": "version: 1\nsources: {my-svc: a.env}\nguards: {g: 2 > 1}\n"})
+    assert repo.json("explain", "N")["tree"]["text"] == "5"

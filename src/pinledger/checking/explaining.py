@@ -59,7 +59,7 @@ def subjects(evaluation: Evaluation, name: str) -> list[Outcome | Formula]:
     if by_dial := {leaf.key: leaf for leaf in inputs if leaf.dial is not None and leaf.dial.name == key}:
         return list(by_dial.values())
     ledger = evaluation.ledger
-    found = (ledger.find(text) for text in (key, *(f"{source}.{key}" for source in ledger.sources)))
+    found = [ledger.find(key), *(ledger.find(key, source) for source in ledger.sources)]
     return [formula for formula in found if formula is not None]
 
 

@@ -135,11 +135,11 @@ class Ledger:
             raise UnknownNameError(f"{name} selects nothing", "correct the path")
         return Operation("list", formulas) if Every() in name.steps else formulas[0]
 
-    def find(self, text: str) -> Formula | None:
+    def find(self, text: str, *within: Step) -> Formula | None:
         """What a name that the user typed stands for. None if it is no name, or names nothing."""
         try:
             name = parse_formula(text)
-            return self.look_up(name) if isinstance(name, Name) else None
+            return self.look_up(Name((*within, *name.steps))) if isinstance(name, Name) else None
         except FormulaError:
             return None
 
