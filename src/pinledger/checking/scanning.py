@@ -71,11 +71,23 @@ def _scan_batch(workspace: Workspace, paths: Sequence[str]) -> Scan:
         found.servers += map(server_report, defined.servers)
         found.unresolved += defined.unresolved
         for server in defined.servers:
-            found.unresolved += [*server.launch.unresolved, *server.unresolved]
+            found.unresolved += [*server.launch.unresolved, *server.unresolved, *_overridden(workspace, server)]
         if not defined.servers:
             found.findings += [finding for finding in defined.findings if finding.severity != "note"]
     workspace.forget()
     return found
+
+
+def _overridden(workspace: Workspace, server: Server) -> list[Unresolved]:
+    if not server.launch.defaulted:
+        return []
+    from pinledger.launches.compose.launchers import overridden_defaults
+
+    found: dict[str, Unresolved] = {}
+    for (name, *_, span), export in overridden_defaults(workspace, server.launch):
+        why = f"its default is shown, but {export.path}:{export.line} exports it and runs Compose"
+        found.setdefault(name, Unresolved(f"${{{name}}}", why, span))
+    return list(found.values())
 
 
 def server_report(server: Server) -> ServerReport:

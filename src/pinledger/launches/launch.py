@@ -9,6 +9,7 @@ from pinledger.core.findings import Finding
 from pinledger.core.formulas import Input
 from pinledger.core.source import Span
 from pinledger.core.text import Text
+from pinledger.readers.interpolation import Reference
 
 Runtime = Literal["compose", "kubernetes", "docker", "systemd", "shell", "llama-swap"]
 
@@ -65,6 +66,8 @@ class Launch:
     """It runs only when one of these is switched on."""
     swap_group: str | None = None
     """Launches in one file that share a group replace each other, and never run together."""
+    defaulted: list[Reference] = field(default_factory=list)
+    """Compose's `${NAME:-default}`s that took their default."""
     home: Span | None = None
     """Where its engine's defaults point, if that is not its image: a preset's section."""
     findings: list[Finding] = field(default_factory=list)

@@ -42,6 +42,11 @@ def ledger_text(path: str, folder: Folder, schemas: Mapping[str, str]) -> str:
     lines = ["sources:"]
     for name, spec in sources.items():
         listed = ", ".join(f"{key}: {_scalar(text)}" for key, text in spec.items())
+        env_files = [relative_to(path, env) for env in servers[name].env_files] if name in servers else []
+        if len(env_files) == 1:
+            listed += f", env_files: {_listed(env_files)}"
+        elif env_files:
+            lines.append(f"  # A script gives Compose these. Add those that apply: env_files: {_listed(env_files)}")
         lines.append(f"  {_scalar(name)}: {{{listed}}}{_remark(servers.get(name) or envs[name])}")
     parts = [_HEAD, *("\n".join(part) for part in (lines, _scenarios(servers), _host(servers), _guard(servers, envs)))]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -17,6 +17,7 @@ from pinledger.checking.starting.dialects import dialect_of
 from pinledger.core.findings import InputError
 from pinledger.engines.discovery import discover
 from pinledger.engines.server import Server
+from pinledger.launches.compose.launchers import is_given_env_file
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import is_ledger
@@ -33,6 +34,8 @@ _NOT_DEPLOYED = re.compile(r"(?:^|/)[_.]?(?:tests?|testdata|fixtures|archived?|d
 class FoundServer(NamedTuple):
     path: str
     server: Server
+    env_files: tuple[str, ...] = ()
+    """Those that a script hands to Compose with it."""
 
 
 class FoundEnv(NamedTuple):
@@ -97,6 +100,8 @@ def survey(workspace: Workspace, place: str) -> Survey:
             _add_servers(found, path, servers, discover(workspace, path).servers)
         elif is_env:
             _add_env(found, checkout, path)
+    for folder in found.folders.values():
+        folder.servers = [_with_env_files(checkout, server, folder.envs) for server in folder.servers]
     return found
 
 
@@ -120,6 +125,15 @@ def _add_servers(found: Survey, path: str, in_ci: list[Server], here: list[Serve
             found.left_out[path] = "its knobs come from a git-ignored file, so its pins would differ in CI"
         else:
             found.folder_of(path).servers.append(FoundServer(path, server))
+
+
+def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[FoundEnv]) -> FoundServer:
+    """A sample counts only in place of the file itself, and a `.env` is read without being named."""
+    if found.server.launch.runtime != "compose":
+        return found
+    given = [env.path for env in envs if is_given_env_file(workspace, found.path, env.path)]
+    given = [path for path in given if posixpath.splitext(path)[0] not in given]
+    return found if list(map(posixpath.basename, given)) == [".env"] else found._replace(env_files=tuple(given))
 
 
 def _pinned(server: Server) -> tuple[str | None, ...]:

@@ -68,6 +68,7 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
 
     references = references_of(node)
     launch.findings += unseen_variables(project, node, references, environment, exported)
+    launch.defaulted = [one for one in references if not one.is_set and one.operator.endswith("-")]
     used = [*(reference.name for reference in references), *environment.declared]
     for env in project.variable_files:
         launch.findings += traps_on(project, env, used)

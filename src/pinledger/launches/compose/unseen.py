@@ -125,10 +125,10 @@ def _is_handed_to_compose(workspace: Workspace, compose_path: str, env_path: str
     """Whether a script or a README near the Compose file runs Compose with that env file."""
 
     def search() -> bool:
-        steps = compose_path.split("/")[:-1]
-        above = ["/".join(steps[:depth]) for depth in range(len(steps) + 1)]
+        from pinledger.launches.compose.launchers import folders_near
+
         mention = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(env_path))}(?![\w-])")
-        for folder in [posixpath.join(top, below).rstrip("/") for top in above for below in ("", "scripts", "bin")]:
+        for folder in folders_near(compose_path):
             for name in filter(_LAUNCHER_NAME.search, workspace.names_in(folder)):
                 with contextlib.suppress(InputError):
                     text = workspace.file(posixpath.join(folder, name)).text

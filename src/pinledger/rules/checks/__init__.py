@@ -12,6 +12,7 @@ from pinledger.rules.checks.cards import check_cards
 from pinledger.rules.checks.checklist import Checklist
 from pinledger.rules.checks.flags import check_flags
 from pinledger.rules.checks.host_memory import check_container_memory, check_ram
+from pinledger.rules.checks.launchers import check_launchers
 from pinledger.rules.checks.memlock import check_memlock
 from pinledger.rules.checks.pool import check_pool
 from pinledger.rules.checks.ranks import check_ranks
@@ -26,7 +27,8 @@ def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iter
     """`servers` are those that `ledger` names, or else those of one file. A finding on one server carries its name."""
     checks = Checklist(ledger)
     for entry in servers:
-        for finding in (*entry.server.launch.findings, *entry.server.findings):
+        of_launchers = check_launchers(entry, ledger) if ledger else ()
+        for finding in (*entry.server.launch.findings, *entry.server.findings, *of_launchers):
             yield replace(finding, server=entry.server.name)
         for check_one in _FOR_EACH_SERVER:
             check_one(checks, entry)
