@@ -70,3 +70,8 @@ def test_each_part_of_a_guard_counts_by_itself(repo, a, b, code):
     ledger = "version: 1\nsources: {svc: a.env}\nguards: {small: svc.A <= 10 and svc.B <= 10}\n"
     repo.write({"a.env": "A=20\nB=5\n", "ledger.yaml": ledger}).commit()
     assert repo.write({"a.env": f"A={a}\nB={b}\n"}).run("check", "--base", "HEAD").code == code
+
+
+def test_a_ledger_that_was_already_invalid_still_blocks(repo):
+    repo.write({"ledger.yaml": "version: 1\ngaurds: {g: 1 > 2}\n"}).commit()
+    assert repo.run("check", "--base", "HEAD").code == 1

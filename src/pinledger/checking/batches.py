@@ -13,6 +13,8 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]
 """Is told how much is done, and of how much."""
 
+_FILES_PER_BATCH = 12
+"""Few enough that what is parsed of them stays in the processor's cache."""
 _WORTH_FORKING = 3
 """Batches. Below this, starting workers costs more than they save."""
 _MOST_WORKERS = 8
@@ -22,7 +24,7 @@ def in_batches(
     paths: Sequence[str],
     work: Callable[[Sequence[str]], T],
     progress: Progress | None = None,
-    files_per_batch: int = 32,
+    files_per_batch: int = _FILES_PER_BATCH,
 ) -> list[T]:
     """`work` on each batch of the sorted `paths`, in order. The result is the same however many cores there are."""
     batches = list(_batches(paths, files_per_batch))

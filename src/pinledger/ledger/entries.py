@@ -64,6 +64,9 @@ class Entry(ABC):
         """The entries under `steps`. One that is missing raises FormulaError if `strict`, and is left out if not."""
         entries: list[Entry] = [self]
         for step in steps:
+            if type(step) is str and len(entries) == 1:  # nearly every step
+                entries = entries[0]._step(step, strict)
+                continue
             if isinstance(step, Every) and sum(len(entry.keys()) for entry in entries) > SELECTED_ITEMS:
                 raise FormulaError(f"[*] selects more than {SELECTED_ITEMS:,} items of {self.name}", "select fewer")
             entries = [below for entry in entries for below in entry._step(step, strict)]

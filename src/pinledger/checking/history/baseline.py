@@ -10,6 +10,7 @@ from pinledger.checking.history.renames import former_paths
 from pinledger.checking.report import Report, stops_the_run
 from pinledger.checking.run import Options, check
 from pinledger.core.findings import PINS_PREFIX, Finding
+from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.readers.tree import Tree
 from pinledger.readers.workspace import Workspace, under
 
@@ -47,6 +48,7 @@ def paths_before(paths: Sequence[str], former: dict[str, str]) -> list[str]:
 
 
 def _may_be_old(finding: Finding) -> bool:
-    """Stale pins are one `update` away, and a run that checked nothing must never pass."""
-    is_excusable = not finding.rule.startswith(PINS_PREFIX) and not stops_the_run(finding)
+    """Stale pins are one `update` away, and a ledger or a run that checked nothing must never pass."""
+    is_excusable = not (finding.rule.startswith(PINS_PREFIX) or stops_the_run(finding))
+    is_excusable &= finding.rule != INVALID_LEDGER.id
     return is_excusable and finding.severity != "note"
