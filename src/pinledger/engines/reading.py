@@ -119,6 +119,8 @@ class Reading:
             else:
                 if name in seen:
                     self._report_repeat(*seen[name], given, knob)
+                if name in self.knobs:
+                    self.server.overridden.append((self.knobs[name], knob))
                 self.knobs[name] = knob
                 seen[name] = (given, knob)
         for name, (given, values) in adding_up.items():

@@ -23,6 +23,8 @@ class Server:
     """By long name (`max_model_len`): every flag and engine variable that is set, and the defaults that are known."""
     derived: dict[str, Formula] = field(default_factory=dict)
     """`window`, `slots`, `gpu_fraction` and `ranks`, as `Named` formulas over the knobs, where the engine has them."""
+    overridden: list[tuple[Input, Input]] = field(default_factory=list)
+    """Each setting that a later one replaced, as a flag does a variable, with that later one."""
     findings: list[Finding] = field(default_factory=list)
     """What the engine would refuse or misread in its arguments and variables."""
     unresolved: list[Unresolved] = field(default_factory=list)

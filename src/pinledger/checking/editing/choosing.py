@@ -15,6 +15,7 @@ from pinledger.checking.deployments import (
     variables_defaulting_to,
 )
 from pinledger.checking.editing.naming import Knob, each_once, knobs_called, short_names
+from pinledger.checking.editing.shadowing import as_ledger_reads
 from pinledger.checking.run import Options, check
 from pinledger.checking.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError, Rule, nearest
@@ -46,6 +47,8 @@ class _Seen(NamedTuple):
     knobs: list[list[Knob]]
     """For each request."""
     faults: list[Finding]
+    reread: list[tuple[Address, str]]
+    """The servers that a ledger gives env files or overrides of its own, each with its source."""
 
 
 class Directory:
@@ -77,18 +80,36 @@ class Directory:
         self._shown = shown
         self._seen = survey(workspace, everything, self._look, progress=progress)
         self.files = {address: seen.files for address, seen in self._seen.items()}
+        self._rereaders: dict[Address, list[tuple[Address, str]]] = {}
+        for ledger, seen in self._seen.items():
+            for server, source in seen.reread:
+                self._rereaders.setdefault(server, []).append((ledger, source))
 
     def _covers(self, request: Request, address: Address) -> bool:
         return address.path in self._eligible if request.within is None else request.within == address.path
 
     def _look(self, one: Deployment) -> _Seen:
         knobs = [knobs_called(asked.name, one) if self._covers(asked, one.address) else [] for asked in self._requests]
-        return _Seen(one.files, knobs, [] if one.named else list(one.findings))
+        specs = one.evaluation.ledger.spec.sources if one.evaluation else {}
+        reread = [
+            (Address(entry.server.path, entry.server.name), entry.name)
+            for entry in one.servers
+            if (spec := specs.get(entry.name)) and (spec.env_files or spec.overrides)
+        ]
+        return _Seen(one.files, knobs, [] if one.named else list(one.findings), reread)
+
+    def _as_deployed(self, knobs: Sequence[Knob]) -> list[Knob]:
+        """A ledger's reading of a server replaces that of its file alone."""
+        found = [knob for knob in knobs if knob.address not in self._rereaders]
+        for knob in knobs:
+            for ledger, source in self._rereaders.get(knob.address, ()):
+                found += as_ledger_reads(knob, deployment_at(self.workspace, ledger), source)
+        return [knob for knob in found if knob.address not in self._rereaders] or found
 
     def knob_for(self, request: Request, near: Sequence[Address] = ()) -> Knob:
         """Of several, one in a deployment that is `near` is preferred. Raises InputError."""
         index = self._requests.index(request)
-        found = [knob for seen in self._seen.values() for knob in seen.knobs[index]]
+        found = self._as_deployed([knob for seen in self._seen.values() for knob in seen.knobs[index]])
         # A ledger's name for a knob comes before its server's.
         found.sort(key=lambda knob: bool(knob.address.server))
         found = [knob for knob in found if knob.address in near] or found

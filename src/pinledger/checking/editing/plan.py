@@ -13,6 +13,7 @@ from pinledger.checking.deployments import Address, deployment_at, scope_around,
 from pinledger.checking.editing.choosing import NO_SUCH_KNOB, Directory, Request
 from pinledger.checking.editing.following import input_of, offered_setting, solved_setting
 from pinledger.checking.editing.naming import Knob
+from pinledger.checking.editing.shadowing import refuse_if_overridden
 from pinledger.checking.editing.spelling import spelling_of
 from pinledger.checking.report import Report, ServerKey, blocking
 from pinledger.checking.run import Options, check
@@ -79,6 +80,8 @@ class Plan:
         knob = self._directory.knob_for(request)
         self._refuse_twice(request, knob)
         self._put(request, knob, request.value)
+        readers = dict.fromkeys([knob.address, *self.affected])
+        refuse_if_overridden(knob, (deployment_at(self._directory.workspace, address) for address in readers))
 
     def follow(self, requests: Sequence[Request]) -> None:
         """Moves each follower, in turn and for as long as that helps, to the nearest setting that holds."""
