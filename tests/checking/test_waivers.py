@@ -196,3 +196,11 @@ def test_waiving_an_unreadable_source_does_not_pass_the_link_over_it(repo, sourc
     repo.write({"ledger.yaml": ledger, "a.yaml": b"\0"})
     assert repo.rules() == ["source-not-found"]
     assert repo.run("update").code == 1
+
+
+def test_a_range_that_may_fail_is_waived_by_its_worst_end_too(repo):
+    assert guarded(repo, "(1 .. 5) <= 2", ", up_to: 3").rules() == []
+
+
+def test_a_failure_with_no_figure_is_not_waived_beside_an_unknown_part(repo):
+    assert guarded(repo, 'svc.MODE == "safe" and svc.observed.kv_pool >= 1', "").rules() == ["fits"]

@@ -422,3 +422,16 @@ def test_too_many_steps_for_the_reservations_are_refused(repo):
     serves = [serve(f"s{index}", 1 if index else None) for index in range(67)]
     checked = node(repo, serves, scenarios={name: {"steps": [{"up": "s1"}] * 100} for name in "abc"})
     assert "come to over 20,000" in checked.findings["ledger-invalid"]["message"]
+
+
+def test_a_stated_size_replaces_a_servers_fraction(repo):
+    ledger = """
+        version: 1
+        sources: {x: {file: compose.yaml, server: x}}
+        host: {gpus: {card: {memory: 20000 MiB, runs: [x]}}}
+        rules:
+          - use: reservations
+            with: {stated: {x: {size: 12000 MiB}}}
+    """
+    repo.write({"ledger.yaml": ledger, **compose("--gpu-memory-utilization 0.5")})
+    assert Checked(repo).values["committed.card"] == "12,000 MiB"
