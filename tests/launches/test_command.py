@@ -192,6 +192,29 @@ def test_where_the_image_stands(repo, words, image, command, shm):
     assert (launch.container.image.value, line(launch), launch.container.shm) == (image, command, shm)
 
 
+@pytest.mark.parametrize(
+    ("options", "shm", "size"),
+    [
+        ("--tmpfs /dev/shm:rw,size=8g", "sized", 2**33),
+        ("--tmpfs /dev/shm --shm-size 1g", "unbounded", None),
+        ("--mount type=tmpfs,destination=/dev/shm,tmpfs-size=8g --shm-size 1g", "sized", 2**33),
+        ("--mount type=bind,src=/dev/shm,dst=/dev/shm --shm-size 1g", "unbounded", None),
+        ("-v /dev:/dev", "unbounded", None),
+        ("-v shared:/dev/shm", "unknown", None),
+        ("--tmpfs /tmp:size=8g --mount type=tmpfs,dst=/run", "default", None),
+    ],
+)
+def test_a_mount_replaces_shared_memory(repo, options, shm, size):
+    (launch,) = script(repo, f"docker run {options} vllm/vllm-openai m -tp 2\n")
+    box = launch.container
+    assert (box.shm, None if box.shm_size is None else box.shm_size.value.low) == (shm, size)
+
+
+def test_a_quadlets_tmpfs_replaces_shared_memory(repo):
+    (launch,) = launches(repo, {"a.container": "[Container]\nImage=vllm/vllm-openai\nTmpfs=/dev/shm:size=8g\n"})
+    assert launch.container.shm_size.value.low == 2**33
+
+
 def test_nothing_is_executed(repo):
     script(repo, f"X=$(touch {repo.root}/ran)\ntouch {repo.root}/ran\nvllm serve m\n")
     assert not (repo.root / "ran").exists()

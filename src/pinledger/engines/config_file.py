@@ -66,14 +66,10 @@ def _documents(reading: Reading, path: Text) -> list[Node] | None:
     launch, workspace = reading.launch, reading.workspace
     assert workspace is not None
     wanted = posixpath.normpath(path.value)
-    candidates = []
-    for target in sorted(launch.mounts, key=len, reverse=True):
-        mounted = launch.mounts[target]
-        if isinstance(mounted, Text) and target == wanted:
-            return None if mounted.unknown else read_embedded_yaml(mounted, [])
-        if isinstance(mounted, str) and f"{wanted}/".startswith(f"{target.rstrip('/')}/"):
-            candidates = [posixpath.normpath(posixpath.join(mounted, posixpath.relpath(wanted, target)))]
-            break
+    mounted = launch.mounted_at(wanted)
+    if isinstance(mounted, Text):
+        return None if mounted.unknown else read_embedded_yaml(mounted, [])
+    candidates = [mounted] if mounted else []
     if not candidates and launch.container.image is None:
         candidates = [
             beside(launch.span.path, posixpath.basename(wanted) if posixpath.isabs(wanted) else wanted),

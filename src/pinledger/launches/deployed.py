@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.text import Text
-from pinledger.launches.launch import Launch
+from pinledger.launches.launch import Launch, Unresolved
+from pinledger.readers.env import Dialect, read_env
 from pinledger.readers.shell.values import checkout_path, in_checkout, masked
 from pinledger.readers.workspace import Workspace
 
@@ -34,6 +35,30 @@ def on_host(workspace: Workspace, written_in: str, path: Text) -> tuple[str, Fin
     if found is None:
         return None
     return found, None if is_relative else MATCHED_BY_NAME.at(path.span, f"{path.value} is read from {found}")
+
+
+def read_env_file(
+    launch: Launch,
+    workspace: Workspace,
+    written_in: str,
+    path: Text,
+    dialect: Dialect,
+    inherited: Mapping[str, Text] | None = None,
+) -> None:
+    """Adds to `launch` the variables of an env file on the host."""
+    found = on_host(workspace, written_in, path)
+    if found is None:
+        launch.env_is_partial = True
+        launch.unresolved.append(Unresolved(path.value, "this env file is not in the repository", path.span))
+        return
+    try:
+        env = read_env(workspace.file(found[0], path.span), dialect, inherited)
+    except InputError as error:
+        launch.env_is_partial = True
+        launch.findings += error.findings
+        return
+    launch.env |= {name: value.coming_from("env-file") for name, value in env.values.items()}
+    launch.findings += [*filter(None, [found[1]]), *env.findings]
 
 
 def _is_file(workspace: Workspace, path: str) -> bool:
@@ -73,13 +98,7 @@ def _text(workspace: Workspace, path: str) -> Text:
 
 
 def _mounted(launch: Launch, workspace: Workspace, path: Text) -> Text | None:
-    wanted = posixpath.normpath(path.value)
-    targets = [target for target in launch.mounts if f"{wanted}/".startswith(f"{target.rstrip('/')}/")]
-    if path.unknown or not targets:
-        return None
-    target = max(targets, key=len)
-    source, inside = launch.mounts[target], wanted[len(target.rstrip("/")) :]
-    if isinstance(source, Text):
-        return None if inside else source
-    found = posixpath.normpath(f"{source or '.'}{inside}")
-    return _text(workspace, found) if _is_file(workspace, found) else None
+    source = None if path.unknown else launch.mounted_at(path.value)
+    if isinstance(source, str):
+        return _text(workspace, source) if _is_file(workspace, source) else None
+    return source

@@ -6,15 +6,14 @@ import posixpath
 import re
 from dataclasses import replace
 
-from pinledger.core.findings import InputError
 from pinledger.core.formulas import Input
-from pinledger.core.quantities import UNITS, Quantity
+from pinledger.core.quantities import Quantity
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
-from pinledger.launches.deployed import on_host
-from pinledger.launches.docker_sizes import size_knob
+from pinledger.launches.deployed import on_host, read_env_file
+from pinledger.launches.docker_shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
+from pinledger.launches.docker_sizes import memlock_knob, size_knob
 from pinledger.launches.launch import Container, Launch, Unresolved
-from pinledger.readers.env import read_env
 from pinledger.readers.shell.values import Spread, checkout_path, masked
 from pinledger.readers.workspace import Workspace, beside
 
@@ -38,13 +37,13 @@ Options = list[tuple[str, Text]]
 def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] | None:
     """The container's launch and its `--name`. None for any other subcommand, and where there is no image."""
     words = launch.argv[:0:-1]
-    _take_options(words)
+    take_options(words)
     if words and words[-1].value == "container":
         words.pop()
     subcommand = words.pop().value if words else ""
     if subcommand not in ("run", "create", "exec"):
         return None
-    options = _take_options(words)
+    options = take_options(words)
     if not words:
         return None
     image = Text(words.pop().pieces)
@@ -57,7 +56,7 @@ def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] 
     return contained(launch, image, options, words[::-1], workspace), names[-1].value if names else ""
 
 
-def _take_options(words: list[Text]) -> Options:
+def take_options(words: list[Text]) -> Options:
     """Takes the options off the end of `words`, which are in reverse. An unresolved run of them has no name."""
     options: Options = []
     while words:
@@ -90,11 +89,6 @@ def _stands_for_options(word: Text, following: Text | None) -> bool:
     return bool(following.unknown or is_image or word.value.startswith("<maybe"))
 
 
-def take_options(words: list[Text]) -> Options:
-    """`words` as options of `run`."""
-    return _take_options(words[::-1])
-
-
 def contained(host: Launch, image: Text, options: Options, arguments: list[Text], workspace: Workspace) -> Launch:
     """What runs in the container. Of the host's variables and limits, it has only what the options pass on."""
     launch = replace(
@@ -112,20 +106,26 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
     last = dict(options)
     if entrypoint := last.get("--entrypoint"):
         launch.argv, launch.after_entrypoint = _entrypoint(entrypoint) + arguments, False
+    _read_memory(launch, last)
     # Env files are read before any -e, wherever they stand.
     for option, value in sorted(options, key=lambda option: option[0] != "--env-file"):
         if option == "--env-file":
-            _read_env_file(launch, host, value, workspace)
+            read_env_file(launch, workspace, host.span.path, value, "raw", host.env)
         elif option == "--env":
             _set_variable(launch, host, value)
-        elif option in ("--volume", "--mount"):
-            _mount(launch, host, value, workspace, is_keyed=option == "--mount")
+        elif option == "--volume":
+            ends = [value[slice(*end.span())] for end in _VOLUME_PART.finditer(masked(value))]
+            if len(ends) > 1:
+                _mount(launch, host, ends[0], ends[1], workspace)
+        elif option == "--mount":
+            _keyed_mount(launch, host, value, workspace)
+        elif option == "--tmpfs":
+            mount_tmpfs(launch, value)
         elif option == "--ulimit" and value.value.startswith("memlock="):
             launch.container.memlock = _memlock(value[len("memlock=") :])
         elif not option:
             launch.unresolved.append(Unresolved(value.value, value.unknown, value.span))
             launch.env_is_partial = True
-    _read_memory(launch, last)
     _read_gpus(launch, options)
     return launch
 
@@ -148,31 +148,25 @@ def _set_variable(launch: Launch, host: Launch, value: Text) -> None:
         )
 
 
-def _read_env_file(launch: Launch, host: Launch, path: Text, workspace: Workspace) -> None:
-    found = on_host(workspace, host.span.path, path)
-    if found is None:
-        launch.env_is_partial = True
-        launch.unresolved.append(Unresolved(path.value, "this env file is not in the repository", path.span))
-        return
-    try:
-        env = read_env(workspace.file(found[0], path.span), "raw", host.env)
-    except InputError as error:
-        launch.findings += error.findings
-        launch.env_is_partial = True
-        return
-    launch.env |= {name: value.coming_from("env-file") for name, value in env.values.items()}
-    launch.findings += [*env.findings, *filter(None, [found[1]])]
+def _keyed_mount(launch: Launch, host: Launch, value: Text, workspace: Workspace) -> None:
+    def field(keys: str) -> Text | None:
+        found = re.search(rf"(?:^|,)(?:{keys})=([^,]*)", masked(value))
+        return value[slice(*found.span(1))] if found else None
+
+    kind, source, target = field("type"), field("source|src"), field("target|destination|dst")
+    if target and kind and kind.value == "tmpfs" and posixpath.normpath(target.value) == SHM:
+        mount_shm(launch, field("tmpfs-size"))
+    elif target and source:
+        _mount(launch, host, source, target, workspace)
 
 
-def _mount(launch: Launch, host: Launch, value: Text, workspace: Workspace, *, is_keyed: bool) -> None:
-    if is_keyed:
-        patterns = (rf"(?:^|,)(?:{keys})=([^,]*)" for keys in ("source|src", "target|destination|dst"))
-        ends = [value[slice(*end.span(1))] for pattern in patterns if (end := re.search(pattern, masked(value)))]
-    else:
-        ends = [value[slice(*end.span())] for end in _VOLUME_PART.finditer(masked(value))]
-    if len(ends) < 2 or ends[1].unknown:
+def _mount(launch: Launch, host: Launch, source: Text, destination: Text, workspace: Workspace) -> None:
+    if destination.unknown:
         return
-    source, target = ends[0], posixpath.normpath(ends[1].value)
+    target = posixpath.normpath(destination.value)
+    if covers_shm(launch.container, target):
+        bind_shm(launch.container, source, target)
+        return
     path = checkout_path(source)
     if path is None and not source.unknown and source.value.startswith("."):
         path = beside(host.span.path, source.value)
@@ -180,18 +174,11 @@ def _mount(launch: Launch, host: Launch, value: Text, workspace: Workspace, *, i
         path = found[0]
     if path is not None and not path.startswith(".."):
         launch.mounts[target] = path
-    elif target == "/dev/shm":
-        launch.container.shm = "unbounded"
 
 
 def _memlock(value: Text) -> Input:
     soft = value[: len(value.value.partition(":")[0])]
-    knob = Input("memlock", Unknown(soft.unknown or "it is not a number", unit=UNITS["B"]), soft.span, typed=soft)
-    if soft.value == "-1":
-        knob.value = "unlimited"
-    elif re.fullmatch("[0-9]{1,19}", soft.value):
-        knob.value = Quantity.of(int(soft.value), "B")
-    return knob
+    return memlock_knob(soft, int(soft.value) if re.fullmatch("-?[0-9]{1,19}", soft.value) else None)
 
 
 def _read_memory(launch: Launch, last: dict[str, Text]) -> None:
@@ -201,7 +188,7 @@ def _read_memory(launch: Launch, last: dict[str, Text]) -> None:
     if request := last.get("--memory-reservation"):
         container.memory_request = size_knob("memory_reservation", request, launch.findings)
     ipc = last.get("--ipc")
-    if container.shm == "unbounded" or (ipc and ipc.value == "host"):
+    if ipc and ipc.value == "host":
         container.shm = "unbounded"
     elif "" in last or "--pod" in last or (ipc and ipc.value not in ("", "private", "shareable")):
         container.shm = "unknown"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.formulas import Dial, Input
+from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS, Quantity, Unit, parse_number
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
+from pinledger.launches.sizes import SMALLEST_LIKELY, size_dial
 
 SIZE_MISREAD = Rule(
     "docker-size",
@@ -20,7 +21,6 @@ _SIZE = re.compile(
     r"([-+]?(?:[0-9.]|(?<=[0-9])_(?=[0-9]))+(?:[eE][-+]?[0-9]+)?)( ?(?:([kmgtp])(?:i?b)?|b)?)", re.IGNORECASE | re.ASCII
 )
 _KUBERNETES_SIZE = re.compile(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
-_SMALLEST_LIKELY = 2**20
 
 
 def parse_size(typed: str) -> tuple[int, Unit, str] | None:
@@ -47,10 +47,20 @@ def size_knob(name: str, text: Text, findings: list[Finding]) -> Input:
         knob.value = Unknown(message, unit=UNITS["B"])
         return knob
     size, unit, suffix = parsed
-    if not suffix.strip() and 0 < size < _SMALLEST_LIKELY:
+    if not suffix.strip() and 0 < size < SMALLEST_LIKELY:
         message = f"{name} has no suffix, so it is {size:,} bytes"
         remedy = f"write {size}{'g' if size < 512 else 'm'} if that is what is meant"
         findings.append(SIZE_MISREAD.at(text.span, message, remedy, severity="warning"))
     knob.value = Quantity(size, size, unit)
-    knob.dial = Dial(name, unit, suffix, grain=max(1, _SMALLEST_LIKELY // unit.scale))
+    knob.dial = size_dial(name, unit, suffix)
+    return knob
+
+
+def memlock_knob(text: Text, number: int | None) -> Input:
+    """`number` is what `text` spells, if it is a whole number. It counts bytes, and takes no suffix."""
+    knob = Input("memlock", "unlimited", text.span, origin=text.origin, typed=text)
+    if number is None:
+        knob.value = Unknown(text.unknown or "memlock is not a whole number", unit=UNITS["B"])
+    elif number >= 0:
+        knob.value = Quantity.of(number, "B")
     return knob

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -73,6 +74,18 @@ class Launch:
     findings: list[Finding] = field(default_factory=list)
     """Traps on the way here. They are reported only if this turns out to be a model server."""
     unresolved: list[Unresolved] = field(default_factory=list)
+
+    def mounted_at(self, path: str) -> str | Text | None:
+        """What the innermost mount puts at `path`: a path in the repository, which need not exist, or a content."""
+        wanted = posixpath.normpath(path)
+        targets = [target for target in self.mounts if f"{wanted}/".startswith(f"{target.rstrip('/')}/")]
+        if not targets:
+            return None
+        target = max(targets, key=len)
+        source, inside = self.mounts[target], wanted[len(target.rstrip("/")) :]
+        if isinstance(source, Text):
+            return None if inside else source
+        return posixpath.normpath(f"{source or '.'}{inside}")
 
 
 @dataclass(slots=True)

@@ -8,20 +8,19 @@ from typing import NamedTuple
 
 from pinledger.core.findings import Finding, Label
 from pinledger.core.formulas import Input
-from pinledger.core.quantities import UNITS, Quantity
+from pinledger.core.quantities import Quantity
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.scalars import typed
 from pinledger.launches.compose.traps import REFUSED
-from pinledger.launches.docker_sizes import SIZE_MISREAD, size_knob
+from pinledger.launches.docker_shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
+from pinledger.launches.docker_sizes import SIZE_MISREAD, memlock_knob, size_knob
 from pinledger.launches.launch import Launch
 from pinledger.readers.document import Mapping, Node, Scalar, items_at, node_at, string_at, text_at
 
-_SHM = "/dev/shm"
 _SHORT_VOLUME = re.compile(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
-_TMPFS_SIZE = re.compile(r"[:,]size=([^,]*)")
 
 
 class Sizes(NamedTuple):
@@ -50,9 +49,8 @@ def read_container(project: Project, service: Mapping, launch: Launch, refusals:
     elif own["shm_size"] is not None:
         container.shm, container.shm_size = "sized", own["shm_size"]
     for item in as_items(service.entries.get("tmpfs")):
-        if (text := text_at(item)) and text.value.partition(":")[0].rstrip("/") == _SHM:
-            size = _TMPFS_SIZE.search(text.value)
-            _mount_shm(launch, text[size.start(1) : size.end(1)] if size else None)
+        if text := text_at(item):
+            mount_tmpfs(launch, text)
     for item in items_at(service, "volumes"):
         _mount_volume(project, item, launch)
     for item in items_at(service, "configs"):
@@ -109,25 +107,7 @@ def _either(
 
 def _memlock(node: Node | None) -> Input | None:
     soft = node_at(node, "soft") or node
-    if not isinstance(soft, Scalar):
-        return None
-    number, text = whole_number(soft), soft.text
-    knob = Input("memlock", "unlimited", text.span, origin=text.origin, typed=text)
-    if number is None:
-        knob.value = Unknown(text.unknown or "memlock is not a whole number", unit=UNITS["B"])
-    elif number >= 0:
-        knob.value = Quantity.of(number, "B")
-    return knob
-
-
-def _mount_shm(launch: Launch, size: Text | None) -> None:
-    container = launch.container
-    if size is None or size.value == "0":
-        container.shm, container.shm_size = "unbounded", None
-    elif size.value.endswith("%"):
-        container.shm, container.shm_size = "unknown", None
-    else:
-        container.shm, container.shm_size = "sized", size_knob("tmpfs.size", size, launch.findings)
+    return memlock_knob(soft.text, whole_number(soft)) if isinstance(soft, Scalar) else None
 
 
 def _mount_volume(project: Project, item: Node, launch: Launch) -> None:
@@ -141,11 +121,10 @@ def _mount_volume(project: Project, item: Node, launch: Launch) -> None:
         is_bind = string_at(item, "type") == "bind"
     target = posixpath.normpath(target)
     launch.mounts.pop(target, None)
-    if target == _SHM and string_at(item, "type") == "tmpfs":
-        _mount_shm(launch, text_at(item, "tmpfs", "size"))
-    elif target == _SHM or (target == "/dev" and launch.container.shm == "default"):
-        is_the_hosts = source is not None and source.value.rstrip("/") == target
-        launch.container.shm, launch.container.shm_size = "unbounded" if is_the_hosts else "unknown", None
+    if target == SHM and string_at(item, "type") == "tmpfs":
+        mount_shm(launch, text_at(item, "tmpfs", "size"))
+    elif covers_shm(launch.container, target):
+        bind_shm(launch.container, source, target)
     elif source and is_bind:
         if source.unknown and source.value.startswith("${PWD}/"):
             source = source[len("${PWD}/") :]

@@ -13,6 +13,7 @@ from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity, format_num
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.launch import Launch, Unresolved
+from pinledger.launches.sizes import SMALLEST_LIKELY, size_dial
 from pinledger.readers.document import Node, entries_at, text_at
 
 BAD_QUANTITY = Rule(
@@ -43,7 +44,6 @@ _GPU = re.compile(
     r"(?:nvidia\.com/(?:gpu(?:\.shared)?|mig-.+)|amd\.com/gpu|gpu\.intel\.com/(?:i915|xe)|habana\.ai/gaudi"
     r"|huawei\.com/Ascend\w+|google\.com/tpu)"
 )
-_SMALLEST_LIKELY = 2**20
 
 
 class Amount(NamedTuple):
@@ -69,7 +69,7 @@ def read_amount(name: str, text: Text, launch: Launch, is_size: bool) -> Amount:
     parsed = parse_quantity(text.value.strip())
     if parsed is None:
         message = f"{name} is `{text.value}`, which Kubernetes refuses as a quantity"
-    elif is_size and 0 < parsed[0] < _SMALLEST_LIKELY:
+    elif is_size and 0 < parsed[0] < SMALLEST_LIKELY:
         cause = {"m": ": m is a thousandth here, not MiB", "": ": it has no suffix"}.get(parsed[1], "")
         message = f"{name} is `{text.value}`, which is {format_number(parsed[0], 3)} bytes{cause}"
     else:
@@ -99,7 +99,7 @@ def size_knob(name: str, amount: Amount | None) -> Input | None:
     if amount.number is not None:
         knob.value = Quantity.of(math.ceil(amount.number), "B").shown_in(unit or "B")
         if unit:
-            knob.dial = Dial(name, unit, amount.suffix, grain=max(1, _SMALLEST_LIKELY // unit.scale))
+            knob.dial = size_dial(name, unit, amount.suffix)
     return knob
 
 

@@ -6,14 +6,13 @@ import re
 from itertools import islice
 
 from pinledger.core import limits
-from pinledger.core.findings import InputError, Rule, nearest
+from pinledger.core.findings import Rule, nearest
 from pinledger.core.text import Text
 from pinledger.launches.command import SHELLS
-from pinledger.launches.deployed import on_host
-from pinledger.launches.launch import Launch, Unresolved
+from pinledger.launches.deployed import read_env_file
+from pinledger.launches.launch import Launch
 from pinledger.launches.systemd.syntax import IGNORED, unescape, with_specifiers
 from pinledger.launches.words import split_words
-from pinledger.readers.env import read_env
 from pinledger.readers.shell.values import Masked, Spread, file_name
 from pinledger.readers.workspace import Workspace
 
@@ -63,18 +62,7 @@ def assignments(value: Text, unit_name: str, launch: Launch) -> list[Text]:
 
 def read_environment_file(path: Text, launch: Launch, workspace: Workspace) -> None:
     path = path[1:] if path.value.startswith("-") else path
-    found = on_host(workspace, path.span.path, path)
-    try:
-        env = read_env(workspace.file(found[0], path.span), "systemd") if found else None
-    except InputError as error:
-        launch.findings += error.findings
-        env = None
-    if env is None or found is None:
-        launch.env_is_partial = True
-        launch.unresolved.append(Unresolved(path.value, "this env file is not in the repository", path.span))
-        return
-    launch.env |= {name: value.coming_from("env-file") for name, value in env.values.items()}
-    launch.findings += [*filter(None, [found[1]]), *env.findings]
+    read_env_file(launch, workspace, path.span.path, path, "systemd")
 
 
 def expanded(words: list[Text], launch: Launch) -> list[Text]:

@@ -18,6 +18,7 @@ _OPTIONS = {
     "Environment": "--env",
     "Volume": "--volume",
     "Mount": "--mount",
+    "Tmpfs": "--tmpfs",
     "AddDevice": "--device",
     "Memory": "--memory",
     "ShmSize": "--shm-size",
@@ -47,7 +48,7 @@ def read_container(
         for key, option in _OPTIONS.items()
         for word in words(key)
     ]
-    options += take_options(words("PodmanArgs"))
+    options += take_options(words("PodmanArgs")[::-1])
     launch = contained(host, image[-1], options, words("Exec", slice(-1, None)), workspace)
     if launch.container.memory_limit is None:
         launch.container.memory_limit = host.container.memory_limit  # it runs in the service's own cgroup

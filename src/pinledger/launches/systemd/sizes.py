@@ -6,17 +6,17 @@ import re
 from fractions import Fraction
 
 from pinledger.core.findings import Finding
-from pinledger.core.formulas import Dial, Input
+from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
+from pinledger.launches.sizes import SMALLEST_LIKELY, size_dial
 from pinledger.launches.systemd.syntax import IGNORED
 
 _NUMBER = r"([0-9]{1,20}(?:\.[0-9]{0,9})?)[ \t]*"
 _SUFFIXES = ("B", "K", "M", "G", "T", "P", "E")
 _TERM = re.compile(rf"[ \t]*{_NUMBER}([EPTGMKB]?)")
 _MEANT = re.compile(rf"{_NUMBER}([kmgtp])", re.IGNORECASE)
-_SMALLEST_LIKELY = 2**20
 
 
 def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:
@@ -39,13 +39,13 @@ def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:
         findings.append(IGNORED.at(text.span, f"systemd skips this {key}=, so it sets no limit", _remedy(text.value)))
         return None
     suffix = terms[-1][2]
-    if not suffix and key != "LimitMEMLOCK" and size < _SMALLEST_LIKELY:
+    if not suffix and key != "LimitMEMLOCK" and size < SMALLEST_LIKELY:
         message = f"{key}= has no suffix, so it is {size:,} bytes"
         findings.append(IGNORED.at(text.span, message, "add M or G", severity="warning"))
     unit = UNITS.get(f"{suffix}iB", UNITS["B"])
     knob.value = Quantity(size, size, unit)
     if len(terms) == 1 and suffix != "E":
-        knob.dial = Dial(key, unit, suffix, grain=max(1, _SMALLEST_LIKELY // unit.scale))
+        knob.dial = size_dial(key, unit, suffix)
     return knob
 
 

@@ -1,0 +1,14 @@
+"""What the runtimes' sizes have in common. Each runtime has its own grammar."""
+
+from __future__ import annotations
+
+from pinledger.core.formulas import Dial
+from pinledger.core.quantities import Unit
+
+SMALLEST_LIKELY = 2**20
+"""A smaller memory size has most likely lost its suffix."""
+
+
+def size_dial(name: str, unit: Unit, suffix: str) -> Dial:
+    """A fix keeps the suffix, and moves in steps of at least a MiB."""
+    return Dial(name, unit, suffix, grain=max(1, SMALLEST_LIKELY // unit.scale))
