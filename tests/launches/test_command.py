@@ -215,6 +215,12 @@ def test_a_quadlets_tmpfs_replaces_shared_memory(repo):
     assert launch.container.shm_size.value.low == 2**33
 
 
+def test_a_unit_quotes_no_part_of_a_secret_argument(repo):
+    (launch,) = launches(repo, {"a.service": "[Service]\nExecStart=vllm serve m --api-key ab$CDEF --port=$PORT\n"})
+    messages = [finding.message for finding in launch.findings]
+    assert messages == ["systemd passes this $ on as typed", "systemd passes $PORT on as typed"]
+
+
 def test_nothing_is_executed(repo):
     script(repo, f"X=$(touch {repo.root}/ran)\ntouch {repo.root}/ran\nvllm serve m\n")
     assert not (repo.root / "ran").exists()

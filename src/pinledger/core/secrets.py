@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 MASK = "***"
@@ -90,3 +90,8 @@ def mask_words(words: Iterable[str]) -> list[str]:
             hiding = word.lstrip("-").replace("-", "_").isidentifier() and is_secret(word)
         masked.append(MASK if hiding and not word.startswith("-") else mask(word))
     return masked
+
+
+def secret_words(words: Sequence[str]) -> list[bool]:
+    """Whether each of a command's words holds a secret, of which a message may then quote no part."""
+    return [word != shown for word, shown in zip(words, mask_words(words), strict=True)]

@@ -123,6 +123,16 @@ def test_a_secret_is_never_quoted(launch):
     assert "123456" not in server.findings[0].message + server.findings[0].remedy
 
 
+def test_a_secret_argument_is_never_quoted(launch):
+    server = launch(deployment(args=["--api-key", 123456, "--hf-token=ab$CDEF", "--api-key", "ab$CDEF"]))
+    assert faults(server) == [("k8s-not-a-string", "error")]
+    assert "123456" not in server.findings[0].message + server.findings[0].remedy
+
+
+def test_a_variable_in_place_of_a_secret_argument_is_reported(launch):
+    assert faults(launch(deployment(args=["--api-key", "$API_KEY"]))) == [("k8s-variable-not-expanded", "warning")]
+
+
 def test_doubling_variables_are_refused(launch):
     doubling = variables(V0="x", **{f"V{n + 1}": f"$(V{n})$(V{n})" for n in range(40)})
     with pytest.raises(InputError, match="too large"):

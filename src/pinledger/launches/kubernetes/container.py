@@ -43,7 +43,7 @@ class ContainerReader:
         """Finding the nearest name takes time for each one that is known, so only the first findings do it."""
         return len(self.launch.findings) < _SUGGESTIONS
 
-    def string(self, node: Node, what: str, name: str = "") -> Text:
+    def string(self, node: Node, what: str, holds_secret: bool) -> Text:
         """A field that the API server accepts only as a string. A null is an empty one."""
         value = typed_value(node)
         if not isinstance(node, Scalar):
@@ -54,7 +54,7 @@ class ContainerReader:
             return Text.placed("", node.span)
         if not isinstance(value, str):
             message = f"{what} is a {'boolean' if isinstance(value, bool) else 'number'} in YAML, not a string"
-            remedy = "" if is_secret(name) else f'write "{node.raw}", with the quotes'
+            remedy = "" if holds_secret else f'write "{node.raw}", with the quotes'
             self.launch.findings.append(NOT_A_STRING.at(node.span, message, remedy))
         return node.text
 
@@ -75,7 +75,7 @@ class ContainerReader:
             for key, node in entries_at(match.resource.node, "binaryData").items()
         }
         for key, node in entries_at(match.resource.node, "data").items():
-            data[key] = self.string(node, f"{key} in ConfigMap {name}", key).coming_from("config-map")
+            data[key] = self.string(node, f"{key} in ConfigMap {name}", is_secret(key)).coming_from("config-map")
         return match, data
 
     def entry(self, reference: Node, key: Text) -> Text | None:

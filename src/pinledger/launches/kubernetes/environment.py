@@ -7,7 +7,7 @@ import re
 
 from pinledger.core import limits
 from pinledger.core.findings import Rule, Severity, nearest
-from pinledger.core.secrets import is_secret
+from pinledger.core.secrets import is_secret, secret_words
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.container import NOT_A_STRING, ContainerReader
 from pinledger.launches.kubernetes.nodes import substitute, truth_at, unknown
@@ -44,6 +44,7 @@ class Environment:
         self.injected = {*reader.workload.injected, *reader.placement.kustomize_vars}
         self.characters = 0
         typed = [string_at(word) for key in ("command", "args") for word in items_at(container, key)]
+        self.secrets = {word for word, is_hidden in zip(typed, secret_words(typed), strict=True) if is_hidden}
         self.has_shell = is_run_by_shell(typed)
         self.has_eval = self.has_shell and any("eval " in word for word in typed)
 
@@ -70,7 +71,7 @@ class Environment:
     def value_of(self, name: str, entry: Node) -> Text | None:
         value, source = node_at(entry, "value"), node_at(entry, "valueFrom")
         if value and (string_at(value) or not entries_at(source)):
-            return self.expand(self.reader.string(value, f"the value of {name}", name), name)
+            return self.expand(self.reader.string(value, f"the value of {name}", is_secret(name)), name)
         if (reference := node_at(source, "configMapKeyRef")) and (key := text_at(reference, "key")):
             return self.reader.entry(reference, key)
         if source and entries_at(source):
@@ -82,7 +83,7 @@ class Environment:
     def words(self, key: str) -> list[Text]:
         node = node_at(self.container, key)
         if isinstance(node, Sequence):
-            return [self.expand(self.reader.string(word, f"this item of `{key}`")) for word in node.items]
+            return [self.word(key, item) for item in node.items]
         if node is None or (isinstance(node, Scalar) and node.value is None):
             return []
         if not (isinstance(node, Scalar) and node.text.unknown):
@@ -90,7 +91,11 @@ class Environment:
             self.launch.findings.append(NOT_A_STRING.at(node.span, message, "write a list, with one word in each item"))
         return [Text.unresolved(node.span, f"`{key}` is not a list", string_at(node))]
 
-    def expand(self, text: Text, variable: str = "") -> Text:
+    def word(self, key: str, item: Node) -> Text:
+        holds_secret = string_at(item) in self.secrets
+        return self.expand(self.reader.string(item, f"this item of `{key}`", holds_secret), holds_secret=holds_secret)
+
+    def expand(self, text: Text, variable: str = "", holds_secret: bool = False) -> Text:
         """`variable` is the name whose value this is, or empty for an argument."""
         if "$" not in text.value:
             return text
@@ -100,10 +105,15 @@ class Environment:
                 return typed[:1]
             if typed.unknown:
                 return typed
+            name = match[1] or match[2] or match[3] or ""
+            is_plainly_meant = name in self.launch.env or name in self.declared or is_secret(name)
+            if holds_secret and match[3] and not is_plainly_meant:
+                # These may be the secret's own characters, which a finding would quote.
+                return unknown(typed, "it may be part of a secret, or a variable that nothing expands")
             if match[1] is None:
-                return self.shell_reference(match[2] or match[3], typed, variable)
-            value = self.launch.env.get(match[1])
-            return value.coming_from("variable") if value else self.undefined(match[1], typed, variable)
+                return self.shell_reference(name, typed, variable)
+            value = self.launch.env.get(name)
+            return value.coming_from("variable") if value else self.undefined(name, typed, variable)
 
         expanded = substitute(text, _REFERENCE, replacement)
         self.characters += len(expanded.value) + 20 * len(expanded.pieces)

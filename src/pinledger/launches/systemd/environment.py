@@ -7,6 +7,7 @@ from itertools import islice
 
 from pinledger.core import limits
 from pinledger.core.findings import Rule, nearest
+from pinledger.core.secrets import secret_words
 from pinledger.core.text import Text
 from pinledger.launches.command import SHELLS
 from pinledger.launches.deployed import read_env_file
@@ -71,13 +72,13 @@ def expanded(words: list[Text], launch: Launch) -> list[Text]:
         raise limits.OVER_LIMIT.error(words[0].span, f"the command uses more than {REFERENCES} variables")
     argv: list[Text] = []
     is_for_shell, size = False, 0
-    for word in words:
+    for word, holds_secret in zip(words, secret_words([word.value for word in words]), strict=True):
         if "$" not in word.value:
             added = [word]
         elif word.value[0] == "$" and word.value[1:2] not in ("{", "$"):
             added = _split(word, launch)
         else:
-            added = [_substituted(word, launch, is_for_shell)]
+            added = [_substituted(word, launch, is_for_shell, holds_secret)]
         argv += added
         size += sum(len(text.value) + 16 for text in added)
         _bound(size, word)
@@ -119,14 +120,15 @@ def _split(word: Text, launch: Launch) -> list[Text]:
     return split_words(value, lambda line, at, _: (line[at + 1], 2) if line[at + 1 :] else None).words
 
 
-def _substituted(word: Text, launch: Launch, is_for_shell: bool) -> Text:
+def _substituted(word: Text, launch: Launch, is_for_shell: bool, holds_secret: bool) -> Text:
     cutter, parts, cursor, size = Masked(word), [], 0, 0
     for match in _DOLLAR.finditer(cutter.source):
         typed = value = cutter.cut(*match.span())
         if match[0] == "$$":
             value = typed[1:]
         elif match[2] and not is_for_shell:
-            shown = re.sub(":.*", ":...}", match[0])  # the default may be a secret
+            # A default may be a secret too.
+            shown = "this $" if holds_secret else re.sub(":.*", ":...}", match[0])
             launch.findings.append(NOT_EXPANDED.at(typed.span, f"systemd passes {shown} on as typed"))
             value = Text.unresolved(typed.span, "systemd does not expand it", typed.value)
         elif not match[2]:
