@@ -27,11 +27,22 @@ def script(repo, text, files=None):
         "uv run --with vllm --no-sync",
         "conda run -n llm",
         "stdbuf -oL",
+        "sudo -Hu llm",
+        "nice -n5",
+        "srun -A lab -J llm -N1",
     ],
 )
 def test_wrappers_are_seen_through(repo, wrapper):
     (launch,) = script(repo, f"{wrapper} vllm serve m --port 1 >log 2>&1\n")
     assert (launch.name, line(launch)) == ("run", "vllm serve m --port 1")
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "kept"), [("sudo -HE", "AB"), ("sudo -uEve", ""), ("env -uA", "B"), ("env --unset=B", "A")]
+)
+def test_a_wrappers_options_may_share_a_word(repo, wrapper, kept):
+    (launch,) = script(repo, f"export A=1 B=2\n{wrapper} ollama serve\n")
+    assert "".join(variables(launch)) == kept
 
 
 def test_sudo_drops_the_callers_variables(repo):

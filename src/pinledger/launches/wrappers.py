@@ -40,7 +40,10 @@ WRAPPERS = {
     "flock": Wrapper("-w --timeout -E", operands=1),
     "timeout": Wrapper("-s --signal -k --kill-after", operands=1),
     "numactl": Wrapper("-N --cpunodebind -m --membind -C --physcpubind -i --interleave -p --preferred"),
-    "srun": Wrapper("-N --nodes -n --ntasks -c --cpus-per-task -p --partition -w -t --time -G --gpus --gres --mem"),
+    "srun": Wrapper(
+        "-N --nodes -n --ntasks -c --cpus-per-task -p --partition -w --nodelist -t --time -G --gpus --gres --mem"
+        " -A --account -J --job-name -o --output -e --error -q --qos -C --constraint --ntasks-per-node --gpus-per-node"
+    ),
     "uv": Wrapper(_UV, subcommand="run"),
     "uvx": Wrapper(_UV),
     "pixi": Wrapper("-e --environment --manifest-path", subcommand="run"),
@@ -55,15 +58,14 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
     wrapper, words = WRAPPERS[name], launch.argv[:0:-1]
     if wrapper.subcommand and (not words or words.pop().value != wrapper.subcommand):
         return None
-    options: list[tuple[str, Text | None]] = []
+    options: list[tuple[str, str]] = []
     assigned: dict[str, Text] = {}
     operands, valued = wrapper.operands, wrapper.valued.split()
     is_partial = launch.env_is_partial
     while words:
         word = words[-1]
         if word.value.startswith("-"):
-            words.pop()
-            options.append((word.value, words.pop() if word.value in valued and words else None))
+            options += _take_option(words, valued)
         elif name in ("env", "sudo") and (assignment := _ASSIGNMENT.match(word.value)):
             assigned[assignment[1]] = words.pop()[assignment.end() :]
         elif name == "env" and word.unknown and len(words) > 1 and "/" not in word.value and words[-2].value[:1] != "-":
@@ -72,7 +74,7 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
             operands -= bool(words.pop())
         else:
             break
-    flags = {option.partition("=")[0] for option, _ in options}
+    flags = {option for option, _ in options}
     if not words or (name == "command" and flags & {"-v", "-V"}):
         return None
     env = launch.env
@@ -80,6 +82,24 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
         name == "sudo" and not flags & {"-E", "--preserve-env"}
     ):
         env = {}
-    removed = {value.value for option, value in options if name == "env" and value and option in ("-u", "--unset")}
+    removed = {value for option, value in options if name == "env" and option in ("-u", "--unset")}
     env = {key: value for key, value in env.items() if key not in removed} | assigned
     return replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial or "--env-file" in flags)
+
+
+def _take_option(words: list[Text], valued: list[str]) -> list[tuple[str, str]]:
+    """Takes one off the end of `words`, which are in reverse. Letters may share a word, as in `-Hu llm` or `-n5`."""
+    typed = words.pop().value
+
+    def next_word() -> str:
+        return words.pop().value if words else ""
+
+    if typed == "-" or typed.startswith("--"):
+        option, _, attached = typed.partition("=")
+        return [(option, next_word() if typed in valued else attached)]
+    options: list[tuple[str, str]] = []
+    for end, letter in enumerate(typed[1:], 2):
+        if f"-{letter}" in valued:
+            return [*options, (f"-{letter}", typed[end:] or next_word())]
+        options.append((f"-{letter}", ""))
+    return options
