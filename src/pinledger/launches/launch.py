@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from pinledger.core.findings import Finding
@@ -74,6 +75,11 @@ class Launch:
     findings: list[Finding] = field(default_factory=list)
     """Traps on the way here. They are reported only if this turns out to be a model server."""
     unresolved: list[Unresolved] = field(default_factory=list)
+
+    def setting(self, flag: str, variable: str) -> Text | None:
+        """The word after the last `flag`, or else `variable`."""
+        values = [value for word, value in pairwise(self.argv) if word.value == flag]
+        return values[-1] if values else self.env.get(variable)
 
     def mounted_at(self, path: str) -> str | Text | None:
         """What the innermost mount puts at `path`: a path in the repository, which need not exist, or a content."""

@@ -5,15 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from pinledger.core import limits
-from pinledger.core.findings import Finding, InputError
+from pinledger.core.findings import InputError
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.launch import Found, Launch
 from pinledger.readers.document import SYNTAX
 from pinledger.readers.workspace import Workspace
-
-SECTIONS = 500
 
 _PRESET_FLAG, _PRESET_VARIABLE = "--models-preset", "LLAMA_ARG_MODELS_PRESET"
 PRESET_KEY = re.compile(
@@ -21,51 +18,6 @@ PRESET_KEY = re.compile(
     r"|(?:^|\r)[ \t]*(?:m|model)[ \t]*=[^\r\n]*\.gguf\b",
     re.MULTILINE | re.IGNORECASE,
 )
-_LINE = re.compile(r"(?:\[[ \t]*([^]\n]+)\]|([A-Za-z_][\w.-]*)[ \t]*=[ \t]*([^;#]*))?[ \t]*(?:[;#].*)?")
-_NOT_FLAGS = frozenset({"version", "load-on-startup", "stop-timeout"})
-_ROUTERS_OWN = re.compile(r"--(?:host|port|api-key(?:-file)?|alias|model|ssl-.*|(?:no-)?models-.*)|-[am]")
-_FALSE = frozenset({"off", "disabled", "false", "0"})
-_SHORT = re.compile(
-    "a|b|c|cb|cmoe|cram|ctk|ctkd|ctv|ctvd|ctxcp|dev|devd|dio|fa|fitc|fitt|hf|hfd|hff|hfr|kvo|kvu|lv|m|md|mg|mm|mu|n|"
-    "ncmoe|ndio|ngl|ngld|nkvo|no-kvu|nocb|np|nr|ot|otd|rea|s|sm|sps|t|tb|td|to|ts|ub|v"
-)
-_LONG = {
-    "c": "ctx-size",
-    "np": "parallel",
-    "n-parallel": "parallel",
-    "m": "model",
-    "fa": "flash-attn",
-    "b": "batch-size",
-    "batch": "batch-size",
-    "ub": "ubatch-size",
-    "ubatch": "ubatch-size",
-    "cram": "cache-ram",
-    "ngl": "n-gpu-layers",
-    "gpu-layers": "n-gpu-layers",
-    "ctk": "cache-type-k",
-    "ctv": "cache-type-v",
-    "kvu": "kv-unified",
-    "kvo": "kv-offload",
-    "nkvo": "no-kv-offload",
-    "cb": "cont-batching",
-    "dio": "direct-io",
-    "nocb": "no-cont-batching",
-    "no-kvu": "no-kv-unified",
-    "ctxcp": "ctx-checkpoints",
-    "t": "threads",
-}
-_SWITCHES_WITH_OPPOSITE = re.compile(
-    "cache-idle-slots|cache-prompt|cont-batching|context-shift|direct-io|escape|jinja|kv-offload|kv-unified|mmap|"
-    "mmproj-auto|mmproj-offload|op-offload|perf|prefill-assistant|repack|slots|ui|warmup|webui"
-)
-_OTHER_SWITCHES = re.compile(
-    "check-tensors|cmoe|cpu-moe|embedding|embeddings|ignore-eos|metrics|mlock|offline|props|rerank|reranking|special|"
-    "swa-full|verbose"
-)
-_TAKE_TRUE_AS_VALUE = frozenset({"flash-attn", "fit", "reasoning", "rea", "log-colors"})
-
-_Settings = dict[str, tuple[Text, Text]]
-"""Keys and their values, by the option that they set."""
 
 
 def may_hold(path: str) -> bool:
@@ -75,11 +27,13 @@ def may_hold(path: str) -> bool:
 def read(workspace: Workspace, file: File) -> Found:
     if not PRESET_KEY.search(file.text):
         return Found()
+    from pinledger.launches.presets import passed_on, read_presets
+
     routers = _routers_of(workspace, file.path)
-    launches, findings = _presets(Text.at(Span(file, 0, len(file.text))), routers[0] if len(routers) == 1 else None)
+    launches, findings = read_presets(Text.at(Span(file, 0, len(file.text))), routers[0] if len(routers) == 1 else None)
     if file.bom:
         findings.append(SYNTAX.at(file.start, "llama.cpp refuses a byte-order mark", "save it as UTF-8 without one"))
-    if any(map(_passed_on, routers)) and len(routers) > 1:
+    if any(map(passed_on, routers)) and len(routers) > 1:
         for launch in launches:
             launch.argv.append(Text.unresolved(launch.span, "several routers read this file", "<the router's flags>"))
     return Found(launches, findings)
@@ -87,17 +41,14 @@ def read(workspace: Workspace, file: File) -> Found:
 
 def mounted_presets(router: Launch, workspace: Workspace) -> list[Launch]:
     """The models of a router whose preset file is no file of the repository, but a ConfigMap's content."""
-    path = _setting(router, _PRESET_FLAG, _PRESET_VARIABLE)
+    path = router.setting(_PRESET_FLAG, _PRESET_VARIABLE)
     content = router.mounts.get(path.value) if path else None
     if not isinstance(content, Text) or content.unknown or may_hold(content.span.path):
         return []
-    launches, findings = _presets(content, router)
+    from pinledger.launches.presets import read_presets
+
+    launches, findings = read_presets(content, router)
     return [replace(each, name=f"{router.name}/{each.name}", span=router.span, findings=findings) for each in launches]
-
-
-def _setting(launch: Launch, flag: str, variable: str) -> Text | None:
-    values = [value for word, value in zip(launch.argv, launch.argv[1:], strict=False) if word.value == flag]
-    return values[-1] if values else launch.env.get(variable)
 
 
 def _routers_of(workspace: Workspace, path: str) -> list[Launch]:
@@ -125,87 +76,8 @@ def _all_routers(workspace: Workspace) -> list[tuple[Launch, str]]:
             if _PRESET_FLAG.encode() in data or _PRESET_VARIABLE.encode() in data:
                 for outer in read_launches(workspace, workspace.file(path)).launches:
                     for launch in see_through(outer, workspace):
-                        preset = _setting(launch, _PRESET_FLAG, _PRESET_VARIABLE)
+                        preset = launch.setting(_PRESET_FLAG, _PRESET_VARIABLE)
                         routers += [(launch, preset.value)] if preset else []
         except (InputError, OSError):
             continue  # reported where that file is read for its own sake
     return routers
-
-
-def _passed_on(router: Launch) -> list[Text]:
-    """The router's own flags, which every model inherits and which beat its preset."""
-    words, is_passed = [], False
-    for word in router.argv[0 if router.after_entrypoint else 1 :]:
-        if re.match(r"--?[A-Za-z]", word.value):
-            is_passed = not _ROUTERS_OWN.fullmatch(word.value)
-        words += [word] * is_passed
-    return words
-
-
-def _presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[Finding]]:
-    sections, findings = _sections(text)
-    shared = sections.pop("*", (None, {}))[1]
-    inherited = _passed_on(router) if router else []
-    overridden = {_option(word.value.lstrip("-")) for word in inherited if word.value.startswith("-")}
-    most = _setting(router, "--models-max", "LLAMA_ARG_MODELS_MAX") if router else None
-    launches = []
-    for name, (span, own) in sections.items():
-        launch = Launch(name, span, router.runtime if router else "shell", [Text.placed("llama-server", span)])
-        launch.home = span
-        if router:
-            launch.container, launch.active, launch.profiles = router.container, router.active, router.profiles
-            launch.env = {key: value for key, value in router.env.items() if not key.startswith("LLAMA_ARG_MODELS_")}
-            launch.swap_group = "router" if most and most.value == "1" else None
-        for option, (key, value) in (shared | own).items():
-            if key.value.startswith("LLAMA_"):
-                launch.env[key.value] = value
-            elif option not in overridden:
-                launch.argv += _words(key, value)
-        launch.argv += inherited
-        launches.append(launch)
-    return launches, findings
-
-
-def _sections(text: Text) -> tuple[dict[str, tuple[Span, _Settings]], list[Finding]]:
-    """A `;` or `#` ends a value anywhere, a key may not be indented, and a repeated section starts afresh."""
-    from pinledger.readers.shell.values import Masked
-
-    cutter = Masked(text)
-    sections: dict[str, tuple[Span, _Settings]] = {}
-    findings: list[Finding] = []
-    settings: _Settings = {}
-    for line in re.finditer(r"[^\r\n]+", cutter.source):
-        match = _LINE.fullmatch(cutter.source, *line.span())
-        if len(sections) > SECTIONS or len(settings) > SECTIONS or len(findings) > SECTIONS:
-            raise limits.OVER_LIMIT.error(text[:0].span, f"more than {SECTIONS} sections, or keys in one")
-        if not match:
-            cause = (
-                "a line may not be indented" if line[0][0] in " \t" else "this is neither `[name]` nor `key = value`"
-            )
-            findings.append(SYNTAX.at(cutter.cut(*line.span()).span, f"llama.cpp refuses the file: {cause}"))
-        elif match[1]:
-            settings = {}
-            sections[match[1]] = cutter.cut(*match.span(1)).span, settings
-        elif match[2] and match[2] not in _NOT_FLAGS:
-            settings[_option(match[2])] = cutter.cut(*match.span(2)), cutter.cut(*match.span(3)).strip(" \t")
-    return sections, findings
-
-
-def _option(key: str) -> str:
-    """One name for the spellings of an option, and for its opposite."""
-    if key.startswith("LLAMA_ARG_"):
-        key = key.removeprefix("LLAMA_ARG_").lower().replace("_", "-")
-    key = _LONG.get(key, key)
-    return key[3:] if key.startswith("no-") and _SWITCHES_WITH_OPPOSITE.fullmatch(key[3:]) else key
-
-
-def _words(key: Text, value: Text) -> list[Text]:
-    name, option = _LONG.get(key.value, key.value), _option(key.value)
-    is_off = value.value in _FALSE
-    if _SWITCHES_WITH_OPPOSITE.fullmatch(option):
-        return [Text.placed(f"--{option}" if is_off == name.startswith("no-") else f"--no-{option}", key.span)]
-    flag = Text.placed(f"-{key.value}" if _SHORT.fullmatch(key.value) else f"--{key.value}", key.span)
-    is_truth = value.value in ("true", "false") and option not in _TAKE_TRUE_AS_VALUE
-    if is_truth or _OTHER_SWITCHES.fullmatch(name) or name.startswith("no-"):
-        return [] if is_off else [flag]
-    return [flag, value]

@@ -15,7 +15,8 @@ from pinledger.launches.command import CONTAINER_TOOLS, SHELLS
 from pinledger.launches.deployed import content_of
 from pinledger.launches.docker_run import read_docker_run
 from pinledger.launches.launch import Launch, Unresolved
-from pinledger.launches.script import is_shell_script, may_start_server
+from pinledger.launches.script import is_shell_script
+from pinledger.launches.script_clues import may_start_server
 from pinledger.launches.wrappers import WRAPPERS, unwrap
 from pinledger.readers.env import read_env
 from pinledger.readers.env.traps import LINE_LOST, VALUE_ALTERED
