@@ -7,8 +7,10 @@ Readers cut, join and substitute `Text` as they would `str`, so a flag's value t
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import accumulate
 from typing import Literal, NamedTuple, cast
 
 from pinledger.core.source import Span, new_span
@@ -200,3 +202,23 @@ class Text:
 
     def __repr__(self) -> str:
         return f"Text({self.value!r}{', unknown' if self.unknown else ''} at {self.span!r})"
+
+
+class Cutter:
+    """Slices one text many times, each in logarithmic time. `text[a:b]` walks the pieces from the first."""
+
+    def __init__(self, text: Text) -> None:
+        self.pieces = text.pieces
+        self.starts = [0, *accumulate([len(piece.text) for piece in text.pieces[:-1]])]
+
+    def cut(self, start: int, end: int) -> Text:
+        index = bisect_right(self.starts, start) - 1
+        piece, offset = self.pieces[index], self.starts[index]
+        if start < end <= offset + len(piece.text):  # nearly always
+            return Text((piece.cut(start - offset, end - offset),))
+        kept: list[Piece] = []
+        while not kept or (index < len(self.pieces) and self.starts[index] < end):
+            piece, offset = self.pieces[index], self.starts[index]
+            kept.append(piece.cut(max(start - offset, 0), min(end - offset, len(piece.text))))
+            index += 1
+        return Text((kept[0]._replace(unknown=""),) if start == end else tuple(kept))

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Mapping
-from itertools import accumulate
 from typing import NamedTuple
 
 from pinledger.core import limits
 from pinledger.core.findings import Rule
 from pinledger.core.source import Span
-from pinledger.core.text import Piece, Text
+from pinledger.core.text import Cutter, Text
 
 GO_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 """What Go programs trim as white space."""
@@ -39,26 +37,6 @@ class Reference(NamedTuple):
     is_set: bool
     result: Text
     span: Span
-
-
-class Cutter:
-    """Slices one text many times, each in logarithmic time."""
-
-    def __init__(self, text: Text) -> None:
-        self.pieces = text.pieces
-        self.starts = [0, *accumulate([len(piece.text) for piece in text.pieces[:-1]])]
-
-    def cut(self, start: int, end: int) -> Text:
-        index = bisect_right(self.starts, start) - 1
-        piece, offset = self.pieces[index], self.starts[index]
-        if start < end <= offset + len(piece.text):  # nearly always
-            return Text((piece.cut(start - offset, end - offset),))
-        kept: list[Piece] = []
-        while not kept or (index < len(self.pieces) and self.starts[index] < end):
-            piece, offset = self.pieces[index], self.starts[index]
-            kept.append(piece.cut(max(start - offset, 0), min(end - offset, len(piece.text))))
-            index += 1
-        return Text((kept[0]._replace(unknown=""),) if start == end else tuple(kept))
 
 
 def unescape(typed: Span, escapes: re.Pattern[str], meaning: Callable[[re.Match[str]], str]) -> Text:

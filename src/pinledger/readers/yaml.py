@@ -25,9 +25,8 @@ from yaml.events import (
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Label
 from pinledger.core.source import File, Span, new_span
-from pinledger.core.text import Text
+from pinledger.core.text import Cutter, Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
-from pinledger.readers.interpolation import Cutter
 
 CHARACTERS_PER_VALUE = 64
 """Long text counts as several values, or aliases could multiply it without bound."""

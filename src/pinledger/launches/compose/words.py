@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.text import Text
+from pinledger.core.text import Cutter, Text
 from pinledger.launches.compose.traps import REFUSED
-from pinledger.readers.interpolation import SUBSTITUTIONS, Cutter
+from pinledger.readers.interpolation import SUBSTITUTIONS
 
 _TOKEN = re.compile(r"""([ \t\r\n]+)|([^ \t\r\n\\'"`();&|<>]+)|.""", re.DOTALL)
 _SPECIAL = re.compile(r"""[\\'"`();&|<>#]""")

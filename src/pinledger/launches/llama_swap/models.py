@@ -117,12 +117,13 @@ class _Expander:
     def _replaced(self, pattern: re.Pattern[str], text: Text, replacement: Callable[[Text], Text]) -> Text:
         if not pattern.search(text.value):
             return text
-        cutter, parts, cursor = Masked(text), [], 0
         self.left -= len(text.pieces)
-        for match in pattern.finditer(cutter.source):
-            parts += [cutter.cut(cursor, match.start()), replacement(cutter.cut(*match.span()))]
-            cursor = match.end()
-            self.left -= 1 + len(parts[-1].pieces) + len(parts[-1].value) // 16 + parts[-1].value.count(" ")
+
+        def counted(_: re.Match[str], typed: Text) -> Text:
+            value = replacement(typed)
+            self.left -= 1 + len(value.pieces) + len(value.value) // 16 + value.value.count(" ")
             if self.left < 0:
                 raise limits.OVER_LIMIT.error(text.span, f"its macros expand to more than {SUBSTITUTIONS:,} pieces")
-        return Text.join([*parts, cutter.cut(cursor, len(cutter.source))])
+            return value
+
+        return Masked(text).replaced(pattern, counted)

@@ -121,9 +121,11 @@ def _split(word: Text, launch: Launch) -> list[Text]:
 
 
 def _substituted(word: Text, launch: Launch, is_for_shell: bool, holds_secret: bool) -> Text:
-    cutter, parts, cursor, size = Masked(word), [], 0, 0
-    for match in _DOLLAR.finditer(cutter.source):
-        typed = value = cutter.cut(*match.span())
+    size = 0
+
+    def value_of(match: re.Match[str], typed: Text) -> Text:
+        nonlocal size
+        value = typed
         if match[0] == "$$":
             value = typed[1:]
         elif match[2] and not is_for_shell:
@@ -133,10 +135,11 @@ def _substituted(word: Text, launch: Launch, is_for_shell: bool, holds_secret: b
             value = Text.unresolved(typed.span, "systemd does not expand it", typed.value)
         elif not match[2]:
             value = _value(match[1], typed, launch) or _unset(match[1], typed, launch, is_for_shell)
-        parts += [cutter.cut(cursor, match.start()), value]
-        cursor, size = match.end(), size + len(value.value)
+        size += len(value.value)
         _bound(size, word)
-    return Text.join([*parts, cutter.cut(cursor, len(cutter.source))])
+        return value
+
+    return Masked(word).replaced(_DOLLAR, value_of)
 
 
 def _unset(name: str, typed: Text, launch: Launch, is_for_shell: bool) -> Text:

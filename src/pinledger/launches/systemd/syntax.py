@@ -99,14 +99,13 @@ def with_specifiers(text: Text, unit_name: str) -> tuple[Text, Text | None]:
     filled = {"%": "%", "p": prefix}
     if instance or not at_sign:
         filled |= {"n": unit_name, "N": stem, "i": instance, "I": instance.replace("-", "/")}
-    cutter, parts, cursor, invalid = Masked(text), [], 0, None
-    for match in _SPECIFIER.finditer(cutter.source):
-        typed = cutter.cut(*match.span())
+    invalid: list[Text] = []
+
+    def value_of(match: re.Match[str], typed: Text) -> Text:
         if match[1] in filled:
-            value = Text.placed(filled[match[1]], typed.span)
-        else:
-            value = Text.unresolved(typed.span, f"systemd fills in {match[0]}", match[0])
-            invalid = invalid or (None if match[1] in _KNOWN_TO_THE_HOST or match[1] in "nN" else typed)
-        parts += [cutter.cut(cursor, match.start()), value]
-        cursor = match.end()
-    return Text.join([*parts, cutter.cut(cursor, len(cutter.source))]), invalid
+            return Text.placed(filled[match[1]], typed.span)
+        if match[1] not in _KNOWN_TO_THE_HOST and match[1] not in "nN":
+            invalid.append(typed)
+        return Text.unresolved(typed.span, f"systemd fills in {match[0]}", match[0])
+
+    return Masked(text).replaced(_SPECIFIER, value_of), next(iter(invalid), None)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from pinledger.core.source import Span
-from pinledger.core.text import Text
-from pinledger.readers.interpolation import Cutter
+from pinledger.core.text import Cutter, Text
 
 UNDECIDED = "it depends on a condition that is only decided at run time"
 _CHECKOUT = "it depends on where the repository is checked out"
@@ -38,6 +37,14 @@ class Masked(Cutter):
             text = Text(tuple(p._replace(text="?") if p.unknown and not p.text else p for p in text.pieces))
         super().__init__(text)
         self.source = masked(text)
+
+    def replaced(self, pattern: re.Pattern[str], replacement: Callable[[re.Match[str], Text], Text]) -> Text:
+        """The text with each match replaced. `replacement` is also given the matched part, and bounds the growth."""
+        parts, cursor = [], 0
+        for match in pattern.finditer(self.source):
+            parts += [self.cut(cursor, match.start()), replacement(match, self.cut(*match.span()))]
+            cursor = match.end()
+        return Text.join([*parts, self.cut(cursor, len(self.source))])
 
 
 def known(text: Text) -> str:
