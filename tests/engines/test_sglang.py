@@ -49,3 +49,8 @@ def test_serve_takes_the_model_first():
 def test_a_post_release_may_have_the_flags_of_the_next_one():
     assert raised(sglang("--context-length 32k", "0.5.9")) == ["error value-refused"]
     assert raised(sglang("--context-length 32k", "0.5.9.post1")) == []
+
+
+@pytest.mark.parametrize(("first", "ranks"), [("$@", UNKNOWN), ("$EXTRA_ARGS", UNKNOWN), ("$MODEL", 1)])
+def test_an_unresolved_first_word_may_hold_flags(first, ranks):
+    assert value(server(f"sglang serve {first}"), "ranks") == ranks

@@ -73,9 +73,12 @@ class Arguments:
         word, after, is_excused = self.loose[0]
         if is_excused or (after and word.value.lower() in _TRUTH_WORDS) or (not word.unknown and _cause(word)):
             return None
-        if word.unknown and not _NAMES_A_MODEL.search(word.value):
-            return None  # such as "$@" or $ARGS, which may hold flags too
-        return self.loose.pop(0).word
+        return None if may_hold_flags(word) else self.loose.pop(0).word
+
+
+def may_hold_flags(word: Text) -> bool:
+    """For a word where a model may stand: true of `"$@"` and `$ARGS`, and false of `$MODEL`."""
+    return bool(word.unknown) and not _NAMES_A_MODEL.search(word.value)
 
 
 def read_arguments(reading: Reading, words: Sequence[Text]) -> Arguments:

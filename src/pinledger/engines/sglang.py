@@ -8,7 +8,7 @@ from pinledger.core.formulas import cases
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
-from pinledger.engines.arguments import read_arguments, settle_loose
+from pinledger.engines.arguments import may_hold_flags, read_arguments, settle_loose
 from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, share
 from pinledger.engines.flags import Flag, history_of
 from pinledger.engines.reading import Given, Reading
@@ -63,7 +63,7 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
     if program == "sglang serve":
         # That command takes this flag for itself, and the model as its first word.
         reading.table = reading.table | {"--model-type": Flag("--model-type", "model_type")}
-        if words and not words[0].value.startswith("-"):
+        if words and not words[0].value.startswith("-") and not may_hold_flags(words[0]):
             reading.take([Given(reading.table["--model-path"], words[0], words[:1])])
             words = words[1:]
     arguments = read_arguments(reading, words)
