@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rows import Option, knob_of, variables_in
+from rows import Option, variables_in
+
+from pinledger.engines.flags import knob_name
 
 PREFERRED = {"--n-gpu-layers", "--n-predict", "--cache-type-k-draft", "--cache-type-v-draft", "--model-draft"}
 RENAMED = {"slots": "endpoint_slots"}  # `slots` is the number of them, for every engine
@@ -36,7 +38,7 @@ def _is_for_server(block: str) -> bool:
 def _llama_options(head: re.Match[str], parameters: str, body: str, cache_types: tuple[str, ...]) -> Iterator[Option]:
     spellings, negations = (re.findall(r'"([^"]*)"', names or "") for names in head.groups())
     long = [spelling for spelling in spellings if spelling.startswith("--")] or spellings
-    knob = knob_of(next((spelling for spelling in long if spelling in PREFERRED), long[0]))
+    knob = knob_name(next((spelling for spelling in long if spelling in PREFERRED), long[0]))
     knob = RENAMED.get(knob, knob)
     variables = re.findall(r'set_env\("(\w+)"\)', body)[:1]
     if not parameters or "bool" in parameters:

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rows import Option, knob_of, variables_in
+from rows import Option, variables_in
+
+from pinledger.engines.flags import knob_name
 
 # Other choices are extended by plug-ins, or normalised before they are compared.
 CLOSED_CHOICES = {
@@ -138,7 +140,7 @@ def _kind(knob: str, keywords: dict[str, str]) -> str:
 def _options(spellings: list[str], keywords: dict[str, str], inverses: bool = False) -> Iterator[Option]:
     """`inverses` says whether `--enable-x` brings `--disable-x` with it, and the other way round."""
     long = [spelling for spelling in spellings if spelling.startswith("--")]
-    knob, action = knob_of((long or spellings)[0]), keywords.get("action", "")
+    knob, action = knob_name((long or spellings)[0]), keywords.get("action", "")
     arity = _arity(action, keywords.get("nargs", ""))
     if "BooleanOptionalAction" in action:
         negations = [f"--no-{spelling[2:]}" for spelling in long]
