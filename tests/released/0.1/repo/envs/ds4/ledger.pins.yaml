@@ -1,0 +1,68 @@
+# Written by `pinledger update`. Review it in the diff; do not edit it.
+version: 1
+knobs:
+  ds4.ctx: 200,000
+  ds4.kv_cache_boundary_align_tokens: 2,048
+  ds4.kv_cache_boundary_trim_tokens: 32
+  ds4.kv_cache_cold_max_tokens: 30,000
+  ds4.kv_cache_continued_interval_tokens: 10,000
+  ds4.kv_cache_min_tokens: 512
+  ds4.kv_disk_space_mb: 4,096 MiB
+facts:
+  file_overhead: 22 MiB
+  prefill_rate: 400
+  rival_tokens: 160,000 tokens
+  saved_tokens: 98,304 tokens
+  token_size: 13.60 KiB
+values:
+  ds4.ranks: 1
+  ds4.slots: 1
+  ds4.window: 200,000
+  hits_to_tie: 3
+  hits_to_win: 4
+  least_budget.cold: 4,148 B
+  least_budget.evict: 4,148 B
+  least_budget.save: 3,390 MiB
+  policy: checkpoint-boost, evicting after-write by (hits + cases(deliberate, 4, 1)) * tokens / bytes
+  score.cold.checkpoint: 0.9875
+  score.cold.snapshot: 0.2893
+  score.evict.checkpoint: 0.9875
+  score.evict.snapshot: 0.2893
+  score.save.session: 0.0003
+  size.cold.checkpoint: 4,148 B
+  size.cold.snapshot: 4,148 B
+  size.evict.checkpoint: 4,148 B
+  size.evict.snapshot: 4,148 B
+  size.save.session: 1.30 GiB
+  win_lasts: 2.49 h
+guards:
+  keeps-cold: holds, checkpoint (cold, 4,148 B) survives under checkpoint-boost
+  keeps-evict: holds, checkpoint (evict, 4,148 B) survives under checkpoint-boost
+  keeps-save: holds, session (evict, 1.30 GiB) survives under checkpoint-boost
+  store-enabled: holds
+formulas:
+  ds4.ranks: 1
+  ds4.slots: 1
+  ds4.window: ds4.ctx
+  hits_to_tie: hits_to_tie(6 h)
+  hits_to_win: hits_to_win(6 h)
+  least_budget.cold: least_budget(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.cold.checkpoint, 1200, size.cold.snapshot)
+  least_budget.evict: least_budget(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.evict.checkpoint, 1200, size.evict.snapshot)
+  least_budget.save: least_budget(ds4.kv_disk_space_mb, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 10 min, saved_tokens, 0 s, size.save.session, rival_tokens, prefill_rate)
+  policy: "\"checkpoint-boost, evicting after-write by (hits + cases(deliberate, 4, 1)) * tokens / bytes\""
+  score.cold.checkpoint: (0 + cases(true, 4, 1)) * (1024 / 1 tokens) / (size.cold.checkpoint / 1 B)
+  score.cold.snapshot: (0 + cases(false, 4, 1)) * (1200 / 1 tokens) / (size.cold.snapshot / 1 B)
+  score.evict.checkpoint: (0 + cases(true, 4, 1)) * (1024 / 1 tokens) / (size.evict.checkpoint / 1 B)
+  score.evict.snapshot: (0 + cases(false, 4, 1)) * (1200 / 1 tokens) / (size.evict.snapshot / 1 B)
+  score.save.session: (0 + cases(true, 4, 1)) * (saved_tokens / 1 tokens) / (size.save.session / 1 B)
+  size.cold.checkpoint: 4148 B
+  size.cold.snapshot: 4148 B
+  size.evict.checkpoint: 4148 B
+  size.evict.snapshot: 4148 B
+  size.save.session: saved_tokens * token_size + file_overhead
+  win_lasts: win_lasts(6 h)
+conditions:
+  keeps-cold: survives(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.cold.checkpoint, 1200, size.cold.snapshot)
+  keeps-evict: survives(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.evict.checkpoint, 1200, size.evict.snapshot)
+  keeps-save: survives(ds4.kv_disk_space_mb, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 10 min, saved_tokens, 0 s, size.save.session, rival_tokens, prefill_rate)
+  store-enabled: true

@@ -1,0 +1,27 @@
+# Written by `pinledger observe`. Figures are read from these lines, and hold only under these settings.
+version: 1
+sources:
+  svc:
+    boot:
+      lines:
+        - 'strata serve: lend sizing: the prompt path borrows 2966 slots (ring 96 slots at chunk 4096), 0 of them keep their experts in RAM too'
+      under:
+        PREFILL: '4096'
+        RESIDENT_BUDGET_GIB: '12'
+      at: work tree
+    meminfo:
+      lines:
+        - 'MemAvailable:   16148070 kB'
+        - 'MemAvailable:   16777216 kB'
+      under:
+        PREFILL: '4096'
+        RESIDENT_BUDGET_GIB: '12'
+      at: work tree
+    memory.stat:
+      lines:
+        - file 15569256448
+        - file 15676628992
+      under:
+        PREFILL: '4096'
+        RESIDENT_BUDGET_GIB: '12'
+      at: work tree

@@ -1,0 +1,3 @@
+services:
+  chat:
+    mem_limit: 32g

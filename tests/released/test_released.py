@@ -1,0 +1,66 @@
+"""What each release wrote and printed must keep working. Add a folder for a release, and never regenerate one.
+
+A folder holds a repository as that release left it, and `output.json`: each command line, with its exit code and JSON.
+Later releases may add keys and reword text for people, so those are not compared.
+"""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pinledger.core.source import File
+from pinledger.ledger.pins import parse_pins
+
+RELEASES = sorted(folder for folder in Path(__file__).parent.iterdir() if (folder / "output.json").exists())
+RUNS = [(folder, *run) for folder in RELEASES for run in json.loads((folder / "output.json").read_text()).items()]
+FOR_PEOPLE = {"message", "details", "remedy", "text", "what", "why", "summary"}
+OF_THE_MOMENT = {"commit"}
+
+
+def assert_kept(then, now, where="$"):
+    if isinstance(then, dict):
+        for key in then.keys() - FOR_PEOPLE - OF_THE_MOMENT:
+            assert key in now, f"{where}.{key} is gone"
+            assert_kept(then[key], now[key], f"{where}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, (old, new) in enumerate(zip(then, now, strict=True)):
+            assert_kept(old, new, f"{where}[{index}]")
+    else:
+        assert now == then, where
+
+
+def released(repo, folder):
+    shutil.copytree(folder / "repo", repo.root, dirs_exist_ok=True)
+    repo.commit("Release")
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("folder", "line", "expected"), RUNS, ids=[f"{folder.name} {line}" for folder, line, _ in RUNS]
+)
+def test_a_released_command_gives_the_same_answer(repo, folder, line, expected):
+    released(repo, folder)
+    for earlier in line.split(" && ")[:-1]:
+        repo.run(*shlex.split(earlier))
+    result = repo.run(*shlex.split(line.split(" && ")[-1]), "--format", "json")
+    assert result.code == expected["code"]
+    assert_kept(expected["json"], json.loads(result.out))
+
+
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_released_pins_are_current_and_open_whole(repo, folder):
+    assert released(repo, folder).run("check").code == 0
+    for path in repo.root.rglob("*.pins.yaml"):
+        pinned = sum(map(len, parse_pins(File(path.name, path.read_text())).values()))
+        assert pinned == sum(line.startswith("  ") for line in path.read_text().splitlines()) > 0
+
+
+def test_the_comparison_notices_a_lost_key_and_a_changed_value():
+    assert_kept({"a": [1], "message": "old"}, {"a": [1], "b": 2, "message": "new"})
+    for now in ({}, {"a": [2]}, {"a": []}):
+        with pytest.raises(AssertionError):
+            assert_kept({"a": [1]}, now)
