@@ -71,7 +71,7 @@ def is_given_env_file(workspace: Workspace, compose_path: str, env_path: str) ->
 
 
 def _mentions(text: str, name: str) -> bool:
-    return re.search(rf"(?:(?<![\w.-])|(?<=:-)){re.escape(name)}(?![\w.-])", text) is not None
+    return name in text and re.search(rf"(?:(?<![\w.-])|(?<=:-)){re.escape(name)}(?![\w.-])", text) is not None
 
 
 def _launchers(workspace: Workspace, path: str) -> list[Script]:
