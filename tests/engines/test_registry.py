@@ -14,6 +14,7 @@ LLAMA = "ghcr.io/ggml-org/llama.cpp"
     ("command", "image", "engine"),
     [
         ("/opt/venv/bin/vllm serve m", None, "vllm"),
+        ("python -c 'import plugin; from vllm.entrypoints.cli.main import main; main()' serve m", None, "vllm"),
         ("python3.12 -u -m vllm.entrypoints.openai.api_server --model m", None, "vllm"),
         ("uv run --frozen vllm serve m", None, "vllm"),
         ("", VLLM, "vllm"),
@@ -47,6 +48,7 @@ def test_tells_the_engine(command, image, engine):
         ("vllm chat", None),
         ("vllm serve --help=all", None),
         ("python3 probe.py vllm serve", None),
+        ("python3 -c 'from other.cli import main; main()' serve m", None),
         ("echo vllm serve", None),
         ("python -m sglang_router.launch_router", "lmsysorg/sglang:v0.5.5"),
         ("", "lmsysorg/sglang:v0.5.5"),

@@ -66,6 +66,8 @@ _MENTIONS = [word.lower() for word in (*_STAND_FOR_AN_ENGINE, *(row.word for row
 
 _BY_PROGRAM = {program: row for row in ROWS for program in row.programs}
 _PYTHON = re.compile(r"python[0-9.]*")
+_CALLS_MAIN = re.compile(r"from ([\w.]+) import main\s*[;\n]\s*main\(\)\s*\Z")
+"""`python -c` that loads a plug-in, and then does what `python -m` would."""
 _SHELL = re.compile(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
 _BUILD_MARKS = re.compile(r"\Aik[-_]|[-_](?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*\Z|\.(?:exe|bin)\Z")
 _RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "pixi": "run", "pdm": "run", "conda": "run", "uvx": ""}
@@ -176,6 +178,8 @@ def _by_program(argv: list[Text]) -> _Start | None:
         for length, program in enumerate((bare, " ".join([bare, *names[index + 1 : index + 2]])), 1):
             if program in _BY_PROGRAM:
                 return _Start(_BY_PROGRAM[program], program, argv[index + length :])
+        if name == "-c" and (code := _CALLS_MAIN.search(" ".join(names[index + 1 : index + 2]))):
+            return _by_program([Text.placed(code[1], argv[index + 1].span), *argv[index + 2 :]])
         if name.endswith(".py") or name == "-c":
             break
     return None
