@@ -12,24 +12,30 @@ nox.options.reuse_venv = "yes"
 PROGRAMS = ("docker-compose", "helm", "kustomize", "llama-server", "actionlint")
 
 
+def install(session: nox.Session, *requirements: str) -> None:
+    # The README's commands find nox through PYTHONPATH, and pip would take nox's packages as the session's own.
+    session.env["PYTHONPATH"] = None
+    session.install(*requirements)
+
+
 @nox.session
 def ledger(session: nox.Session) -> None:
     """Check every deployment. `nox -s ledger -- --update` accepts new pins."""
-    session.install("-e", ".")
+    install(session, "-e", ".")
     session.run("pytest", "--ledger", *session.posargs)
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests that need only Python and git."""
-    session.install("-e", ".[test]")
+    install(session, "-e", ".[test]")
     session.run("pytest", "-n", "auto", *session.posargs)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff on all code, and strict mypy and import-linter on the source."""
-    session.install("-e", ".[lint]")
+    install(session, "-e", ".[lint]")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
@@ -41,14 +47,14 @@ def real(session: nox.Session) -> None:
     """Compare what pinledger reads and predicts with the real programs, which must be on PATH."""
     if missing := [program for program in PROGRAMS if not shutil.which(program)]:
         session.error(f"not on PATH: {', '.join(missing)}; .ci/run shows how to get them from conda-forge")
-    session.install("-e", ".[test]", "gguf", "pre-commit")
+    install(session, "-e", ".[test]", "gguf", "pre-commit")
     session.run("pytest", "-n", "auto", "-m", "real", *session.posargs)
 
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
     """Fuzz the parsers. `nox -s fuzz -- shell --seconds 600` gives one of them longer."""
-    session.install("-e", ".", "atheris")
+    install(session, "-e", ".", "atheris")
     session.run("python", "tests/fuzz/run.py", *session.posargs)
 
 
@@ -56,9 +62,9 @@ def fuzz(session: nox.Session) -> None:
 def package(session: nox.Session) -> None:
     """Build a wheel from the sdist, and use it to check a repository outside the checkout."""
     with tempfile.TemporaryDirectory() as scratch:
-        session.install("build")
+        install(session, "build")
         session.run("python", "-m", "build", "--outdir", f"{scratch}/dist", silent=True)
-        session.install(*map(str, Path(scratch, "dist").glob("*.whl")))
+        install(session, *map(str, Path(scratch, "dist").glob("*.whl")))
         for folder in ("envs", "rules", "schemas"):
             shutil.copytree(folder, Path(scratch, "repo", folder))
         with session.chdir(Path(scratch, "repo")):
@@ -74,5 +80,5 @@ def bench(session: nox.Session) -> None:
     """Time `check` beside conftest, which must be on PATH. `nox -s bench -- 1000` runs one size."""
     if not shutil.which("conftest"):
         session.error("conftest is not on PATH; conda-forge has it")
-    session.install(".")
+    install(session, ".")
     session.run("python", "benchmarks/run.py", *session.posargs)
