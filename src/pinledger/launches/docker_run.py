@@ -192,7 +192,7 @@ def _read_memory(launch: Launch, last: dict[str, Text]) -> None:
         container.shm = "unbounded"
     elif "" in last or "--pod" in last or (ipc and ipc.value not in ("", "private", "shareable")):
         container.shm = "unknown"
-    if container.shm != "unbounded" and (size := last.get("--shm-size")):
+    if container.shm != "unbounded" and (size := last.get("--shm-size")) and size.value != "0":  # 0 is the default
         container.shm, container.shm_size = "sized", size_knob("shm_size", size, launch.findings)
 
 
