@@ -240,3 +240,11 @@ def test_nothing_is_executed(repo):
 def test_script_that_runs_itself_ends(repo):
     found = script(repo, "./run.sh a\n./run.sh b\n./run.sh c\nvllm serve m\n")
     assert "vllm serve m" in map(line, found)
+
+
+def test_a_shm_size_of_zero_is_dockers_default(repo):
+    said = []
+    for option in ("", "--shm-size 0"):
+        repo.write({"run.sh": f"docker run --gpus all {option} vllm/vllm-openai:v0.22.0 m -tp 2\n"})
+        said.append([(finding["rule"], finding["message"]) for finding in repo.findings()])
+    assert said[0] == said[1] != []

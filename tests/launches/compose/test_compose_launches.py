@@ -282,11 +282,3 @@ def test_a_project_that_cannot_be_loaded_says_why(repo, files, rule):
 def test_a_cut_that_hides_the_server_is_a_fault_of_the_file(repo):
     found = read(repo.write({"compose.yaml": service("command: pip install vllm && vllm serve m")}))
     assert [finding.rule for finding in found.findings] == ["compose-command-cut"]
-
-
-def test_a_shm_size_of_zero_is_dockers_default(repo):
-    said = []
-    for option in ("", "--shm-size 0"):
-        repo.write({"run.sh": f"docker run --gpus all {option} vllm/vllm-openai:v0.22.0 m -tp 2\n"})
-        said.append([(finding["rule"], finding["message"]) for finding in repo.findings()])
-    assert said[0] == said[1] != []
