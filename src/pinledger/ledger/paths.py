@@ -22,11 +22,3 @@ def owner_of(path: str) -> str | None:
     """The ledger that a pin or observation file belongs to. None for any other file."""
     owner = _SIDE_FILE.sub("", path) if "ledger." in path else path
     return owner if owner != path else None
-
-
-def folders_above(path: str) -> list[str]:
-    """From the file's own folder up to the root, each ready to have a name appended."""
-    folders = [path[: path.rfind("/") + 1]]
-    while folders[-1]:
-        folders.append(folders[-1][: folders[-1].rfind("/", 0, -1) + 1])
-    return folders

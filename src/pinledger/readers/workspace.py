@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import posixpath
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from pinledger.core import limits
@@ -40,6 +40,13 @@ def beside(path: str, relative: str) -> str:
 def relative_to(path: str, target: str) -> str:
     """How the file at `path` would name `target`."""
     return posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}"))
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """From the file's own folder up to the root, which is the empty path."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
 
 
 def under(places: Iterable[str]) -> Callable[[str], bool]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +16,9 @@ from pinledger.core.source import File, Span
 from pinledger.ledger.builder import Builder, RuleParameters
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loading import tie_facts
-from pinledger.ledger.paths import folders_above
 from pinledger.ledger.validation import INVALID_LEDGER, validated
 from pinledger.readers.document import node_at
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, folders_above
 from pinledger.rules import modules
 
 CRASHED = Rule(
@@ -87,7 +87,7 @@ def crash_finding(error: BaseException, span: Span | None) -> Finding:
 def _find(name: str, ledger: str, work_tree: Workspace, used_at: Span) -> ModuleType:
     if name.isidentifier():
         for folder in folders_above(ledger):
-            path = f"{folder}rules/{name}.py"
+            path = posixpath.join(folder, f"rules/{name}.py")
             if work_tree.tree.is_file(path):
                 return work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)  # noqa: B023
         if name in shipped_modules():
@@ -95,7 +95,7 @@ def _find(name: str, ledger: str, work_tree: Workspace, used_at: Span) -> Module
     own = [
         file[:-3]
         for folder in folders_above(ledger)
-        for file in work_tree.names_in(f"{folder}rules")
+        for file in work_tree.names_in(posixpath.join(folder, "rules"))
         if file.endswith(".py")
     ]
     raise INVALID_LEDGER.error(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import posixpath
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,10 +21,9 @@ from pinledger.core.guards import Outcome, deciding_comparison
 from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
 from pinledger.core.values import Unknown
-from pinledger.ledger.paths import folders_above
 from pinledger.ledger.pins import Record
 from pinledger.ledger.schemas.loading import schema_path
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, folders_above
 
 
 class Reading(NamedTuple):
@@ -135,7 +135,11 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
         shot.record["sources"][name] = ", ".join(f"{key}: {value}" for key, value in given.items())
         if source.schema_file and (path := schema_path(ledger.workspace, ledger.path, source.schema_file)):
             shot.schemas[name] = path
-    shot.modules = [f"{folder}rules/{use.use}.py" for use in ledger.spec.rules for folder in folders_above(ledger.path)]
+    shot.modules = [
+        posixpath.join(folder, f"rules/{use.use}.py")
+        for use in ledger.spec.rules
+        for folder in folders_above(ledger.path)
+    ]
     shot.owed = [_owed(outcome, evaluation) for outcome in evaluation.outcomes if outcome.verdict == "owed"]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,8 +19,8 @@ from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.source import Span
 from pinledger.core.values import Table
-from pinledger.ledger.paths import folders_above, is_ledger
-from pinledger.readers.workspace import Workspace, beside, under
+from pinledger.ledger.paths import is_ledger
+from pinledger.readers.workspace import Workspace, beside, folders_above, under
 from pinledger.rules.loading import blaming_modules
 
 STALE_PROSE = Rule(
@@ -86,7 +87,7 @@ class _Ledgers:
     def _by_folder(self) -> dict[str, list[str]]:
         by_folder = defaultdict(list)
         for path in filter(is_ledger, self._workspace.tree.files()):
-            by_folder[path[: path.rfind("/") + 1]].append(path)
+            by_folder[posixpath.dirname(path)].append(path)
         return dict(by_folder)
 
     def near(self, marker: Marker) -> list[str]:
@@ -94,7 +95,7 @@ class _Ledgers:
         if marker.ledger:
             place = beside(marker.span.path, marker.ledger)
             is_file = is_ledger(place) and self._workspace.tree.is_file(place)
-            return [place] if is_file else self._by_folder.get(f"{place}/" if place else "", [])
+            return [place] if is_file else self._by_folder.get(place, [])
         above = (self._by_folder.get(folder) for folder in folders_above(marker.span.path))
         return next(filter(None, above), None) or self._all
 

@@ -13,7 +13,7 @@ from pinledger.core.source import File, Span
 from pinledger.launches.compose.layout import DEFAULT_NAMES
 from pinledger.launches.launch import Launch
 from pinledger.readers.interpolation import Reference
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, folders_above
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _COMMAND = re.compile(r"(?:\\\r?\n|[^\n;&|])++")
@@ -43,8 +43,7 @@ class Script(NamedTuple):
 
 def folders_near(path: str) -> list[str]:
     """Its own and those above it, each with its `scripts` and `bin`. The nearest are last."""
-    steps = path.split("/")[:-1]
-    above = ["/".join(steps[:depth]) for depth in range(len(steps) + 1)]
+    above = reversed(list(folders_above(path)))
     return [posixpath.join(top, below).rstrip("/") for top in above for below in ("", "scripts", "bin")]
 
 

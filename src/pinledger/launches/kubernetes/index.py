@@ -39,13 +39,6 @@ class Layer:
             yield from items_at(self.spec, key)
 
 
-def folders_above(path: str) -> Iterator[str]:
-    """Nearest first, ending with the root."""
-    while path:
-        path = path.rpartition("/")[0]
-        yield path
-
-
 def flux_folder(flux: Resource) -> str:
     return beside("", string_at(flux.node, "spec", "path").lstrip("/"))
 

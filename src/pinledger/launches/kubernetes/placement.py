@@ -11,11 +11,12 @@ from typing import NamedTuple
 from pinledger.core import limits
 from pinledger.core.findings import Finding
 from pinledger.launches.kubernetes.flux import Variables, post_build
-from pinledger.launches.kubernetes.index import Index, Layer, flux_folder, folders_above
+from pinledger.launches.kubernetes.index import Index, Layer, flux_folder
 from pinledger.launches.kubernetes.kustomize import built
 from pinledger.launches.kubernetes.nodes import BOOLEAN_WORDS, map_scalars, truth_at
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.readers.document import Node, Scalar, entries_at, items_at, node_at, string_at, text_at, to_plain
+from pinledger.readers.workspace import folders_above
 
 PLACEMENTS = 500
 """Of one resource."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
-from pinledger.launches.kubernetes.index import Index, folders_above
+from pinledger.launches.kubernetes.index import Index
 from pinledger.launches.kubernetes.placement import Placement, as_in_base, broken_kustomizations, place
 from pinledger.launches.kubernetes.pods import launches_of
 from pinledger.launches.kubernetes.resources import Resource, resources_in
@@ -17,7 +17,7 @@ from pinledger.launches.kubernetes.shapes import Shape, shape_of
 from pinledger.launches.kubernetes.workload import ENGINE_WORD
 from pinledger.launches.launch import Found, Launch, Unresolved
 from pinledger.readers.document import SYNTAX, items_at, node_at, string_at
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, folders_above
 from pinledger.readers.yaml import read_yaml
 
 _UNQUOTED_ACTION = re.compile(r"(?:^|[:-] )[ \t]{0,80}\{[{%]", re.MULTILINE)

@@ -13,11 +13,10 @@ from pinledger.core import limits
 from pinledger.core.findings import Rule, did_you_mean
 from pinledger.core.quantities import UNITS
 from pinledger.core.source import Span
-from pinledger.ledger.paths import folders_above
 from pinledger.ledger.schemas.shape import Shape, follow
 from pinledger.readers.document import Mapping, Node, Scalar, node_at, to_plain, walk
 from pinledger.readers.formats import read_document
-from pinledger.readers.workspace import Workspace, beside
+from pinledger.readers.workspace import Workspace, beside, folders_above
 
 INVALID_SCHEMA = Rule(
     "schema-invalid",
@@ -39,9 +38,13 @@ class Schema:
     """Says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
 
 
+def _schema_folders(ledger: str) -> list[str]:
+    return [posixpath.join(folder, "schemas") for folder in folders_above(ledger)]
+
+
 def schema_path(workspace: Workspace, ledger: str, name: str) -> str | None:
     """`name` is relative to the ledger, or to a schemas/ folder at or above it."""
-    places = [beside(ledger, name), *(posixpath.normpath(f"{above}schemas/{name}") for above in folders_above(ledger))]
+    places = [beside(ledger, name), *(posixpath.normpath(f"{folder}/{name}") for folder in _schema_folders(ledger))]
     return next(filter(workspace.tree.is_file, places), None)
 
 
@@ -49,7 +52,7 @@ def load_schema(workspace: Workspace, ledger: str, name: str, named_at: Span) ->
     """Raises InputError."""
     path = schema_path(workspace, ledger, name)
     if path is None:
-        known = [file for above in folders_above(ledger) for file in workspace.names_in(f"{above}schemas")]
+        known = [file for folder in _schema_folders(ledger) for file in workspace.names_in(folder)]
         message = f"there is no schema {name}, beside the ledger or in a schemas/ folder above it"
         raise INVALID_SCHEMA.error(named_at, message, did_you_mean(name, known) or "add it, or correct its name")
     return workspace.remember(("schema", path), lambda: _Bundle(workspace).schema(path, named_at), repo_wide=True)
