@@ -90,6 +90,8 @@ def test_each_entry_of_a_model_has_a_guard_of_its_own(repo):
         ("http://gone:81", ', elsewhere: ["gone:81"]', []),
         ("http://gone:82", ', elsewhere: ["gone:81"]', ["warning"]),
         ("https://gone", ", hosts: {gone: typo}", ["error"]),
+        ("http://[::1]:81", ', elsewhere: ["[::1]:81"]', []),
+        ("http://[::1]:81", ', hosts: {"[::1]": vision}', []),
     ],
 )
 def test_a_port_or_a_stated_server_narrows_a_host(repo, address, more, severities):
@@ -116,3 +118,8 @@ def test_a_hosted_api_is_not_taken_for_a_server_of_its_name(repo, host, rules):
     deploy(repo, CONFIG % (f"https://{host}", 9000))
     repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision", 1)})
     assert repo.rules() == rules
+
+
+def test_a_model_with_no_provider_before_it_still_picks_its_server(repo):
+    deploy(repo, (RESOURCE % ("http://router", 9000)).replace("openai/m", "vision"))
+    assert Checked(repo).errors == ["client-window/chat"]

@@ -12,7 +12,7 @@ _SHAPES = (
     ("model_name", "litellm_params", "api_base", "model_info", "max_input_tokens"),
     ("modelName", "params", "apiBase", "info", "maxInputTokens"),
 )
-_ADDRESS = re.compile(r"(https?)://(?:[^/@]*@)?([^/:]+)(?::(\d+))?")
+_ADDRESS = re.compile(r"(https?)://(?:[^/@]*@)?(\[[^/\]]*\]|[^/:]+)(?::(\d+))?")
 
 
 class Parameters(RuleParameters):
@@ -101,7 +101,7 @@ def _models(entry: Entry) -> Iterator[Model]:
         parameters, info = entry.get(parameters_key), entry.get(info_key)
         limit = info.get(limit_key) if info is not None else None
         if limit is not None and limit.text is not None and (address := _text(parameters, address_key)):
-            served_as = _text(parameters, "model").partition("/")[2]
+            served_as = _text(parameters, "model").split("/", 1)[-1]
             yield Model(_text(entry, name_key) or served_as, served_as, address, limit)
             return
     for below in entry.items():
