@@ -36,8 +36,8 @@ def build(ledger: Builder, given: Parameters) -> None:
     terms = []
     if given.ranks is not None:
         for name, size in given.per_rank.items():
-            terms.append(ledger.value(f"pin.{name}", size * given.ranks, unit="MiB", note="once on each rank"))
-    terms += [ledger.value(f"pin.{name}", size, unit="MiB") for name, size in given.per_host.items()]
+            terms.append(ledger.value(("pin", name), size * given.ranks, unit="MiB", note="once on each rank"))
+    terms += [ledger.value(("pin", name), size, unit="MiB") for name, size in given.per_host.items()]
     pinned = ledger.value("pinned", total(terms), unit="MiB")
 
     if given.ttm_minimum is not None:

@@ -1,4 +1,4 @@
-"""Moving any input of a shipped rule moves the slack of a guard that it feeds."""
+"""`pinned_memory`, and `checkpoint_slots`, whose store is one of its terms."""
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -100,3 +100,9 @@ def test_one_limit_is_enough_and_may_be_met_exactly(repo, limit, guard):
         given = f"{{per_host: {{a: {size} MiB}}, {limit}}}"
         repo.write({"ledger.yaml": f"version: 1\nrules:\n  - use: pinned_memory\n    with: {given}\n"})
         assert repo.rules() == rules
+
+
+def test_a_formula_can_name_a_term_that_is_no_identifier(repo):
+    use = "{use: pinned_memory, with: {per_host: {host-pool: 1 GiB}, ram: 2 GiB}}"
+    repo.write({"ledger.yaml": f'version: 1\nrules: [{use}]\nguards:\n  small: pin["host-pool"] < 1 GiB\n'})
+    assert repo.rules() == ["small"]
