@@ -16,7 +16,7 @@ from pinledger.ledger.host import Card
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.checks.checklist import Check, Checklist
 from pinledger.rules.checks.host_memory import TIERS, taken_by
-from pinledger.rules.checks.together import Company, at_once, called, companies, least, replicas
+from pinledger.rules.checks.together import Company, at_once, companies, mildest, name_of, replicas
 
 OVER_COMMITTED = Rule(
     "card-over-committed",
@@ -86,18 +86,18 @@ def _declared_card(checks: Checklist, card: Card, company: Company) -> None:
                 checks.skip(
                     entry,
                     entry.span,
-                    f"{called(entry)} is not counted on {card.name}: its share is not known",
+                    f"{name_of(entry)} is not counted on {card.name}: its share is not known",
                     "set one, or put what it takes in the card's `reserve:`",
                 )
             continue
         use, copies = share * card.memory, _copies(checks, entry)
         if fixed is not None and figure(fixed):
             # The cache is sized by hand, so the share is only what must be free at the start.
-            _require(checks, card, company, {entry: Named(called(entry), use, None, unit)}, reserve, "error")
+            _require(checks, card, company, {entry: Named(name_of(entry), use, None, unit)}, reserve, "error")
             use = fixed
         elif _takes_what_is_free(entry.server) and len(tenants) == copies == 1:
             continue
-        uses[entry] = Named(called(entry), use if copies == 1 else copies * use, None, unit)
+        uses[entry] = Named(name_of(entry), use if copies == 1 else copies * use, None, unit)
     if uses:
         _require(checks, card, company, uses, reserve, "error")
     for choice, tier in TIERS if tenants and (card.unified or _looks_unified(checks, card)) else ():
@@ -115,7 +115,7 @@ def _require(
     tier: Severity,
 ) -> None:
     sharing = [entry for entry in uses if entry in card.runs and _share(entry.server) is not None]
-    severity = least(tier, company.severity, *(_certainty(entry.server) for entry in sharing))
+    severity = mildest(tier, company.severity, *(_certainty(entry.server) for entry in sharing))
     last = (sharing or [*uses])[-1]
     share = _share(last.server)
     message = f"{card.name} is over-committed by {{by}}{company.when}"
@@ -157,17 +157,17 @@ def _named_devices(checks: Checklist, company: Company) -> None:
             continue
         uses: dict[ServerEntry, Formula] = {}
         for entry, share in shares.items():
-            named = share if entry.steps else replace(share, name=f"{called(entry)}.{share}")
+            named = share if entry.steps else replace(share, name=f"{name_of(entry)}.{share}")
             uses[entry] = (
                 named if replicas(entry) == 1 else Named(f"{replicas(entry)} replicas", replicas(entry) * named)
             )
         # Only Compose starts all that a file holds. A script or a proxy may never run both.
         started: Severity = "error" if all(e.server.launch.runtime == "compose" for e in shares) else "warning"
-        severity = least(
+        severity = mildest(
             "note" if path in menus else started, company.severity, *(_certainty(entry.server) for entry in shares)
         )
         message = f"the servers on GPU {device} ask for {{left}} of its memory{company.when}"
         remedy = "lower the shares; if the servers take turns, give each a profile or a swap group"
-        subject = f"{path} {' '.join(map(called, shares))}"
+        subject = f"{path} {' '.join(map(name_of, shares))}"
         that, at = at_once(uses) <= 1, shares[last].span
         checks.require(Check(OVER_COMMITTED, that, message, last, remedy, severity, at, subject, spans_servers=True))

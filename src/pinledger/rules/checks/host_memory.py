@@ -13,7 +13,7 @@ from pinledger.engines.settings import figure, given, since
 from pinledger.engines.topology import has_several_ranks, local_ranks
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.checks.checklist import Check, Checklist
-from pinledger.rules.checks.together import Company, at_once, called, companies, least, replicas
+from pinledger.rules.checks.together import Company, at_once, companies, mildest, name_of, replicas
 
 ABOVE_LIMIT = Rule(
     "host-memory-above-limit",
@@ -58,7 +58,7 @@ def taken_by(checks: Checklist, members: Sequence[ServerEntry], choice: Choice) 
     for entry in members:
         if terms := known_terms(checks, entry, choice):
             size, count = total(term.size for term in terms), replicas(entry)
-            uses[entry] = size if count == 1 else Named(f"{count} replicas of {called(entry)}", count * size)
+            uses[entry] = size if count == 1 else Named(f"{count} replicas of {name_of(entry)}", count * size)
     return uses
 
 
@@ -147,7 +147,7 @@ def _against_ram(checks: Checklist, company: Company, choice: Choice, tier: Seve
         return
     # Kubernetes may put a replica on another node.
     may_spread = any(entry.server.launch.runtime == "kubernetes" and replicas(entry) > 1 for entry in uses)
-    severity = least(tier, company.severity, "warning" if may_spread else "error")
+    severity = mildest(tier, company.severity, "warning" if may_spread else "error")
     verb = "come to" if tier == "error" else "may come to"
     message = f"caches and offloads {verb} {{left}}{company.when}, and the host has {{right}}"
     last, is_shared = [*uses][-1], len(company.members) > 1

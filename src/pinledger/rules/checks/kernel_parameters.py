@@ -73,10 +73,8 @@ def _lost(root: Mapping) -> Iterator[Finding]:
         if is_modprobe(file):
             yield NOT_APPLIED.at(span, "modprobe ignores this line", f"write `options {module} {key}=...`")
         else:
-            message, remedy = (
-                "this never reaches the kernel's command line",
-                "put it in the last GRUB_CMDLINE_LINUX_DEFAULT",
-            )
+            message = "this never reaches the kernel's command line"
+            remedy = "put it in the last GRUB_CMDLINE_LINUX_DEFAULT"
             yield NOT_APPLIED.at(span, message, remedy, severity="warning")
 
 
@@ -103,12 +101,12 @@ def misread(name: str, scalar: Scalar, knob: Input, ram: Quantity | None) -> Fin
     if size <= highest and (size >= lowest or key == "page_pool_size"):  # a small pool is a choice
         return None
     number = size // unit.scale
-    readings = [(other, number * UNITS[other].scale) for other in ("B", "pages", "KiB", "MiB", "GiB")]
-    likely = [(other, meant) for other, meant in readings if 2 * _GIB <= meant <= min(highest, 1024 * _GIB)]
+    readings = (number * UNITS[other].scale for other in ("B", "pages", "KiB", "MiB", "GiB"))
+    likely = [meant for meant in readings if 2 * _GIB <= meant <= min(highest, 1024 * _GIB)]
     message = f"{name} counts {'pages of 4 KiB' if unit.name == 'pages' else unit.name}, so this is {_spell(size)}"
     advice = [
         Fix(name, str(meant // unit.scale), f"{name}={meant // unit.scale}, if {_spell(meant)} is meant")
-        for _, meant in likely[:1]
+        for meant in likely[:1]
     ]
     return WRONG_UNIT.at(scalar.span, message, severity="warning", fixes=advice)
 

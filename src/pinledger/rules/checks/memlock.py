@@ -20,6 +20,7 @@ TOO_LOW = Rule(
     "make memlock unlimited; a number counts bytes",
 )
 _SMALLEST_MODEL = Quantity.of(256, "MiB")
+_LOCKING = (True, "mlock", "mmap+mlock")
 _MAY_BE_EXEMPT = re.compile(r"IPC_LOCK|privileged|ulimit -[HS]*l")
 _OWN_USER = re.compile(r"^(?:User=(?!root\b|0\b)|DynamicUser=)", re.MULTILINE)
 _UNLIMITED = {
@@ -35,9 +36,7 @@ def check_memlock(checks: Checklist, entry: ServerEntry) -> None:
     limit = server.launch.container.memlock
     if server.engine == "llama.cpp":
         modes = (given(server, "mlock"), given(server, "load_mode"))
-        locks = next(
-            (k for k in modes if k is not None and (k.value is True or k.value in ("mlock", "mmap+mlock"))), None
-        )
+        locks = next((mode for mode in modes if mode is not None and mode.value in _LOCKING), None)
         if locks is not None and not file_mentions(server, _MAY_BE_EXEMPT):
             _locked_weights(checks, entry, locks, limit)
     elif limit is not None and figure(limit) is not None and not file_mentions(server, _MAY_BE_EXEMPT):

@@ -36,9 +36,8 @@ def check_pool(checks: Checklist, entry: ServerEntry) -> None:
         _against_observation(checks, entry, checks.ledger.observations.of(entry))
     if entry.model is not None and (size := given(server, "kv_cache_memory_bytes")) is not None:
         _against_fixed_size(checks, entry, size)
-    if (cap := given(server, "max_total_tokens")) is not None and (
-        asked := given(server, "context_length")
-    ) is not None:
+    cap, asked = given(server, "max_total_tokens"), given(server, "context_length")
+    if cap is not None and asked is not None:
         message = "--max-total-tokens is {by} below the window, so SGLang refuses a request that long"
         checks.require(Check(ABOVE_POOL, asked <= cap, message, entry, "raise it, or lower the window", "warning"))
 
@@ -66,10 +65,8 @@ def _against_observation(checks: Checklist, entry: ServerEntry, observed: Entry)
         related = [Label(error.span, "recorded here")] if error.span else []
         # Ollama goes on serving when one model does not load.
         severity: Severity = "warning" if server.engine == "ollama" else "error"
-        message, place = (
-            f"the last boot with these settings failed: {error.value}",
-            at if rule is ABOVE_POOL else entry.span,
-        )
+        message = f"the last boot with these settings failed: {error.value}"
+        place = at if rule is ABOVE_POOL else entry.span
         checks.report(rule.at(place, message, severity=severity, related=related), entry)
     if window is None or server.engine not in _SERVES_LESS:
         return
@@ -89,13 +86,8 @@ def _against_fixed_size(checks: Checklist, entry: ServerEntry, size: Input) -> N
     layers, heads, head_size = model.number("num_hidden_layers"), model.number(*KV_HEADS), model.head_size
     is_plain = model.has_plain_attention and not (kind == "auto" and model.may_quantize_kv)
     is_split = any(is_several(server, f"{phase}_context_parallel_size") for phase in ("decode", "prefill"))
-    if (
-        not is_plain
-        or is_split
-        or kind not in _BYTES_A_VALUE
-        or not figure(size)
-        or is_given(server, "num_gpu_blocks_override")
-    ):
+    is_sized_by_bytes = figure(size) and not is_given(server, "num_gpu_blocks_override")
+    if not (is_plain and is_sized_by_bytes and kind in _BYTES_A_VALUE) or is_split:
         return
     if layers is None or heads is None or head_size is None:
         return

@@ -51,7 +51,7 @@ def companies(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[Com
     return [*found, *(Company([entry], "", "warning") for entry in servers if entry not in placed)]
 
 
-def least(*severities: Severity) -> Severity:
+def mildest(*severities: Severity) -> Severity:
     return min(severities, key=_ORDER.index)
 
 
@@ -92,5 +92,5 @@ def _document(file: File) -> Node | None:
         return None
 
 
-def called(entry: ServerEntry) -> str:
+def name_of(entry: ServerEntry) -> str:
     return entry.name if entry.steps else entry.server.name

@@ -21,7 +21,7 @@ from pinledger.readers.workspace import Workspace
 from pinledger.rules.checks.checklist import Check, Checklist
 from pinledger.rules.checks.host_memory import taken_by
 from pinledger.rules.checks.kernel_parameters import NOT_APPLIED, misplaced, misread
-from pinledger.rules.checks.together import at_once, companies, least
+from pinledger.rules.checks.together import at_once, companies, mildest
 
 ABOVE_LIMIT = Rule(
     "ttm-above-limit",
@@ -132,11 +132,14 @@ def _in_gib(size: Formula) -> Formula:
     return Named(str(size), size, getattr(size, "span", None), _GIB)
 
 
+def _describe(limit: Formula) -> str:
+    return "TTM's limit" if isinstance(limit, Input) else "TTM's default limit (half of RAM)"
+
+
 def _within_limit(checks: Checklist, limit: Formula, pool: Input | None, gtt: Input | None) -> None:
-    whose = "TTM's limit" if isinstance(limit, Input) else "TTM's default limit, half of RAM"
     for what, knob in (("the page pool", pool), ("the GTT size", gtt)):
         if knob is not None:
-            message = f"{what}, {{left}}, is above {whose}, {{right}}"
+            message = f"{what}, {{left}}, is above {_describe(limit)}, {{right}}"
             checks.require(Check(ABOVE_LIMIT, _in_gib(knob) <= _in_gib(limit), message, at=knob.span, subject=what))
 
 
@@ -148,8 +151,9 @@ def _against_pinned(checks: Checklist, servers: Sequence[ServerEntry], limit: Fo
     for company in companies(servers, checks.ledger):
         members = [entry for entry in company.members if vendor(entry.server) in vendors]
         if uses := taken_by(checks, members, lambda term: term.is_pinned):
-            whose = "TTM's limit" if isinstance(limit, Input) else "TTM's default limit, half of RAM,"
-            message = f"the servers pin {{left}}{company.when}, and {whose} is {{right}}"
-            that, severity = at_once(uses) <= _in_gib(limit), least("warning", company.severity)
-            check = Check(BELOW_PINNED, that, message, [*uses][-1], severity=severity, subject=company.when)
-            checks.require(check._replace(spans_servers=len(uses) > 1))
+            message = f"the servers pin {{left}}{company.when}, and {_describe(limit)} is {{right}}"
+            that, severity = at_once(uses) <= _in_gib(limit), mildest("warning", company.severity)
+            last, is_shared = [*uses][-1], len(uses) > 1
+            checks.require(
+                Check(BELOW_PINNED, that, message, last, "", severity, subject=company.when, spans_servers=is_shared)
+            )
