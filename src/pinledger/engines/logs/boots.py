@@ -6,9 +6,9 @@ import re
 from collections import deque
 from typing import NamedTuple
 
+from pinledger.engines.logs import llama_cpp
 from pinledger.engines.logs.capture import Capture, Hit, Line
 from pinledger.engines.logs.line_class import BOOT_ERROR, LineClass
-from pinledger.engines.logs.llama_cpp import LINES, SPAWN
 
 MOST_BOOTS = 200
 """Only the latest are kept."""
@@ -197,7 +197,7 @@ class Boots:
         return service
 
     def _child(self, service: str, hit: Hit) -> Child | None:
-        if hit.line_class is SPAWN:
+        if hit.line_class is llama_cpp.SPAWN:
             child = self._children[service, hit.match[2]] = Child(hit.match[1])
             if len(self._children) > MOST_CHILDREN:
                 del self._children[next(iter(self._children))]
@@ -206,7 +206,8 @@ class Boots:
         if port is None:
             return None
         # Before another program's line, such a number is more likely a process id.
-        return self._children.get((service, port[1]), Child("", port[1]) if hit.line_class in LINES else None)
+        unnamed = Child("", port[1]) if hit.line_class in llama_cpp.LINES else None
+        return self._children.get((service, port[1]), unnamed)
 
     def finish(self) -> list[Boot]:
         """Oldest first."""

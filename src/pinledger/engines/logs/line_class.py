@@ -124,3 +124,17 @@ class LineClass:
             elif unit is None or reading not in self.units:
                 values[reading] = text.strip()
         return values
+
+
+def boot_errors(stage: Stage, *patterns: str) -> list[LineClass]:
+    """A class for each line that ends a boot. Such a line may also state the window."""
+    return [
+        LineClass(
+            stage,
+            f"(?P<{BOOT_ERROR}>{pattern})",
+            {"window": "tokens"} if "(?P<window>" in pattern else {},
+            choose="first",
+            stage=stage,
+        )
+        for pattern in patterns
+    ]

@@ -1,6 +1,6 @@
 """llama-server's start-up lines. Of the classes that give a reading, the best is first."""
 
-from pinledger.engines.logs.line_class import LineClass
+from pinledger.engines.logs.line_class import LineClass, boot_errors
 
 _WINDOW = {"window": "tokens"}
 _POOL = {"kv_pool": "tokens"}
@@ -27,32 +27,28 @@ LIBRARY_LINES = [
     LineClass("capped", r"the slot context \((?P<knob_window>[0-9]+)\) exceeds the training context of the model"),
     LineClass("draft", r"loading draft model", stage="aside"),
     LineClass("draft", r"creating MTP draft context", stage="aside"),
-    *(
-        LineClass("failure", f"(?P<boot_error>{pattern})", choose="first", stage="failure")
-        for pattern in (
-            r"V cache quantization requires flash_attn",
-            r"quantized V cache (?:requires|was requested).{0,80}",
-            r"[KV] cache type \w+ with block size [0-9]+ does not divide.{0,80}",
-            r"does not support different K \(\w+\) and V \(\w+\) cache types",
-            r"failed to initialize the context(?!.*is normal during).{0,120}",
-            r"error loading model: .{1,120}",
-            r"failed to create context with model",
-            r"exiting due to (?:model loading|HTTP server) error",
-        )
+    *boot_errors(
+        "failure",
+        r"V cache quantization requires flash_attn",
+        r"quantized V cache (?:requires|was requested).{0,80}",
+        r"[KV] cache type \w+ with block size [0-9]+ does not divide.{0,80}",
+        r"does not support different K \(\w+\) and V \(\w+\) cache types",
+        r"failed to initialize the context(?!.*is normal during).{0,120}",
+        r"error loading model: .{1,120}",
+        r"failed to create context with model",
+        r"exiting due to (?:model loading|HTTP server) error",
     ),
 ]
-MODEL = LineClass("model", r"\bload_model: loading model '([^']{0,400})", stage="start")
+LOADING = LineClass("model", r"\bload_model: loading model '([^']{0,400})", stage="start")
 SPAWN = LineClass("spawn", r"spawning server instance with name=(.{1,200}?) on port ([0-9]{1,5})", stage="start")
 """A router's. It then puts that port before each line of the child."""
 LINES = [
     *LIBRARY_LINES,
     SPAWN,
-    *(
-        LineClass("refusal", f"(?P<boot_error>{pattern})", choose="first", stage="refusal")
-        for pattern in (
-            r"error: (?:invalid|unknown) argument: \S{1,80}",
-            r"error while handling (?:argument|environment variable) .{1,160}",
-        )
+    *boot_errors(
+        "refusal",
+        r"error: (?:invalid|unknown) argument: \S{1,80}",
+        r"error while handling (?:argument|environment variable) .{1,160}",
     ),
     LineClass(
         "build",
@@ -60,5 +56,5 @@ LINES = [
         {"version": "text"},
         stage="start",
     ),
-    MODEL,
+    LOADING,
 ]

@@ -1,6 +1,6 @@
 """Ollama's own lines. Each model that it loads is a boot, in which its runner prints llama.cpp's lines too."""
 
-from pinledger.engines.logs.line_class import LineClass
+from pinledger.engines.logs.line_class import LineClass, boot_errors
 from pinledger.engines.logs.llama_cpp import LIBRARY_LINES
 
 LINES = [
@@ -15,8 +15,9 @@ LINES = [
     LineClass("arguments", r"server config\"? env=\"map\[(?=(?P<arguments>.*))", stage="start"),
     LineClass("version", r"Listening on \S+ \(version (?P<version>[\w.+-]+)\)", {"version": "text"}, stage="start"),
     LineClass("runner", r"msg=\"starting (?:llama[ -]server|runner)\" cmd=", stage="start"),
-    *(
-        LineClass("failure", f"(?P<boot_error>{pattern})", choose="first", stage="failure")
-        for pattern in (r"error loading llama server.{0,160}", r"model requires more system memory [^\"]{1,80}")
+    *boot_errors(
+        "failure",
+        r"error loading llama server.{0,160}",
+        r"model requires more system memory [^\"]{1,80}",
     ),
 ]

@@ -57,9 +57,9 @@ def read_output(stream: BinaryIO, classes: Sequence[LineClass], foreign: Collect
     return output
 
 
-def recorded_capture(lines: Iterable[Line], classes: Sequence[LineClass]) -> Capture:
+def recorded_capture(lines: Iterable[str], classes: Sequence[LineClass]) -> Capture:
     """For lines that are known to be of one boot or report."""
-    return Capture(hit for line in lines for hit in hits_in(line, classes))
+    return Capture(hit for line in enumerate(lines) for hit in hits_in(Line(*line), classes))
 
 
 def cards_in(lines: Sequence[Line]) -> Cards:

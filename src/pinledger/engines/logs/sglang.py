@@ -1,6 +1,6 @@
 """SGLang's start-up lines. Of the classes that give a reading, the best is first."""
 
-from pinledger.engines.logs.line_class import LineClass
+from pinledger.engines.logs.line_class import LineClass, boot_errors
 
 _FORMAT = {"cache_format": "text"}
 
@@ -27,20 +27,16 @@ LINES = [
         {"window": "tokens"},
         stage="start",
     ),
-    *(
-        LineClass("refusal", f"(?P<boot_error>{pattern})", choose="first", stage="refusal")
-        for pattern in (
-            r"Not enough memory\. Please try to increase --mem-fraction-static",
-            r"Loaded weights leave no GPU memory for the KV cache",
-            r"(?<!Warning: )User-specified context_length \([0-9]+\) is greater than the derived context_length"
-            r"(?=.*To allow overriding)",
-        )
+    *boot_errors(
+        "refusal",
+        r"Not enough memory\. Please try to increase --mem-fraction-static",
+        r"Loaded weights leave no GPU memory for the KV cache",
+        r"(?<!Warning: )User-specified context_length \([0-9]+\) is greater than the derived context_length"
+        r"(?=.*To allow overriding)",
     ),
-    *(
-        LineClass("failure", f"(?P<boot_error>{pattern})", choose="first", stage="failure")
-        for pattern in (
-            r"Not enough host memory available\. Requesting [0-9.]+ GB but only have -?[0-9.]+ GB free",
-            r"Capture cuda graph failed",
-        )
+    *boot_errors(
+        "failure",
+        r"Not enough host memory available\. Requesting [0-9.]+ GB but only have -?[0-9.]+ GB free",
+        r"Capture cuda graph failed",
     ),
 ]

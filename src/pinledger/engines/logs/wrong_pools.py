@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+POOL = "kv_pool"
+
 
 class WrongPool(NamedTuple):
     title: str

@@ -43,8 +43,8 @@ def contradictions(source: Entry, capture: Capture) -> list[Finding]:
             *_of_knobs(source, claims, is_rounded=True),
         ]
     else:
-        if (window := capture.figure("window")) is not None:
-            claims |= dict.fromkeys(_WINDOW_KEYS, show(window.value).partition(" ")[0].replace(",", ""))
+        if (window := capture.figure("window")) and isinstance(window.value, Quantity):
+            claims |= dict.fromkeys(_WINDOW_KEYS, str(window.value.low))
         compared = {name: arguments[name] for names in COMPARED.values() for name in names if name in arguments}
         compared.pop("model", None)  # a launcher may well turn a name into a path
         found = [*_of_knobs(source, compared, is_rounded=False), *_of_knobs(source, claims, is_rounded=True)]

@@ -9,16 +9,15 @@ from pinledger.core.findings import did_you_mean, nearest
 from pinledger.core.formulas import Input, spell_path
 from pinledger.core.quantities import Quantity, Unit
 from pinledger.core.values import Unknown
-from pinledger.engines.logs.capture import Capture, Figure, Line
+from pinledger.engines.logs.capture import Capture, Figure
 from pinledger.engines.logs.cards import GPUS
 from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
 from pinledger.engines.logs.reports import SHIPPED, recorded_capture
-from pinledger.engines.logs.wrong_pools import POOL_REMEDY, WRONG_POOLS, WrongPool, why_not_a_pool
+from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY, WRONG_POOLS, WrongPool, why_not_a_pool
 from pinledger.ledger.entries import Entry, Leaf, UnknownNameError
 from pinledger.ledger.observations.conditions import Condition, changes, conditions_of, recorded
 from pinledger.ledger.observations.file import Record
 
-POOL = "kv_pool"
 _SURVIVE_A_FAILED_BOOT = (BOOT_ERROR, "window", "version")
 _SHIPPED_READINGS = {reading: line_class for line_class in SHIPPED[::-1] for reading in line_class.readings}
 
@@ -95,7 +94,7 @@ class Observed(Entry):
     def _captures(self) -> list[tuple[Record, Capture]]:
         classes = classes_with(self._declared)
         return [
-            (record, recorded_capture(map(Line._make, enumerate(record.lines)), own))
+            (record, recorded_capture(record.lines, own))
             for record in self._records
             if (own := [line_class for line_class in classes if line_class.report == record.report])
         ]

@@ -11,7 +11,7 @@ from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.engines.logs.capture import Capture, Line, hits_in
 from pinledger.engines.logs.line_class import LineClass
 from pinledger.engines.logs.reports import Cards
-from pinledger.engines.logs.wrong_pools import WRONG_POOLS
+from pinledger.engines.logs.wrong_pools import POOL, WRONG_POOLS
 from pinledger.ledger.observations.file import FORMAT_VERSION, Record
 
 _NEW_FILE = f"""\
@@ -25,7 +25,7 @@ _LIST = re.compile(r"""([\w-]{1,100})(['"]?(?:=|: ))\[[^\]]{0,2000}\]""")
 def lines_of_capture(capture: Capture, classes: Sequence[LineClass]) -> list[str]:
     """Those that decide a reading, and those that a missing pool will be explained by."""
     lines = {line for figure in capture.figures().values() for line in figure.lines}
-    if capture.figure("kv_pool") is None:
+    if capture.figure(POOL) is None:
         lines |= {hit.line for line_class, hit in capture.first_hits.items() if line_class.name in WRONG_POOLS}
     lines = lines or {hit.line for hit in capture.first_hits.values()}
     return [_shortened(Line(line.position, _masked(line.text)), classes) for line in sorted(lines)]

@@ -10,10 +10,10 @@ from typing import BinaryIO
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.values import show
 from pinledger.engines.logs.boots import Boot
-from pinledger.engines.logs.capture import Capture, Line
+from pinledger.engines.logs.capture import Capture
 from pinledger.engines.logs.cards import GPUS
 from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
-from pinledger.engines.logs.llama_cpp import MODEL
+from pinledger.engines.logs.llama_cpp import LOADING
 from pinledger.engines.logs.nvidia_smi import lacks_header
 from pinledger.engines.logs.reports import (
     BY_ENGINE,
@@ -24,13 +24,13 @@ from pinledger.engines.logs.reports import (
     read_output,
     recorded_capture,
 )
-from pinledger.engines.logs.wrong_pools import POOL_REMEDY
+from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.cards import FULL_QUERY
 from pinledger.ledger.observations.conditions import conditions_of, recorded
 from pinledger.ledger.observations.contradictions import contradictions
 from pinledger.ledger.observations.file import Record
-from pinledger.ledger.observations.readings import POOL, classes_with, wrong_pools_in
+from pinledger.ledger.observations.readings import classes_with, wrong_pools_in
 from pinledger.ledger.observations.recording import lines_of_capture, lines_of_cards
 from pinledger.ledger.servers import ServerEntry
 
@@ -99,7 +99,7 @@ def superseded(earlier: Sequence[Record], taken: Taken, declared: Sequence[LineC
         record.report
         for record in earlier
         if record.report not in replaced
-        and (figures := recorded_capture(map(Line._make, enumerate(record.lines)), classes).figures())
+        and (figures := recorded_capture(record.lines, classes).figures())
         and figures.keys() <= taken.readings.keys()
     ]
 
@@ -145,7 +145,7 @@ def _refuse_swapped(source: Entry, name: str, boots: list[Boot]) -> None:
     is_server = isinstance(source, ServerEntry)
     is_mixed = len(models) > 1 or (is_server and not all(_is_called(name, model) for model in models))
     if not is_mixed and (models or (isinstance(source, ServerEntry) and source.server.launch.runtime == "llama-swap")):
-        models = {boot.first_hits[MODEL].match[1] for boot in boots if MODEL in boot.first_hits}
+        models = {boot.first_hits[LOADING].match[1] for boot in boots if LOADING in boot.first_hits}
         is_mixed = len(models) > 1
     if is_mixed:
         message = f"this llama-swap log has the boots of {_few(models)}, and does not mark any line as {name}'s"
