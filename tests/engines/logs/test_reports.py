@@ -52,6 +52,17 @@ CARDS = {
     "amd-smi json": (json.dumps(AMD_JSON), AMD),
     "amd-smi indented json": (json.dumps(AMD_JSON, indent=4), AMD),
     "amd-smi csv": ("gpu,total_vram,used_vram,free_vram\n0,900,100,N/A\n1,800,N/A,7\n", AMD),
+    "amd-smi table": (
+        "| BDF                        GPU-Name | Mem-Uti   Temp   UEC       Power-Usage |\n"
+        "| GPU  HIP-ID  OAM-ID  Partition-Mode | GFX-Uti    Fan               Mem-Usage |\n"
+        "| 0000:01:00.0    AMD Instinct MI300X | 0 %      40 C    0           100/750 W |\n"
+        "|   0       1       3        SPX/NPS1 | 0 %        N/A              100/900 MB |\n"
+        "| 0000:02:00.0    AMD Radeon Graphics | N/A        N/A   0                 N/A |\n"
+        "|   1       0     N/A             N/A | N/A        N/A                5/512 MB |\n"
+        "|    0       4242  python               2.0 MB   90.0 MB    95.0 MB      0.0 % |\n",
+        {0: {"total": 900, "used": 100}, 1: {"total": 512, "used": 5}},
+    ),
+    "amd-smi monitor in MB": ("gpu,vram_used,vram_total\n0,100,900\n", {0: {"total": 900, "used": 100}}),
     "amd-smi static": (
         "GPU: 0\n  VRAM:\n    TYPE: HBM\n    VENDOR: N/A\n    SIZE: 900 MB\n  CACHE_INFO:\n    SIZE: 4 MB\n",
         {0: {"total": 900}},
@@ -92,6 +103,13 @@ def test_the_recorded_lines_of_cards_read_like_the_report(repo, name):
     assert repo.run("observe", "host", stdin=textwrap.dedent(text)).code == 0
     found = repo.ledger()["values"]
     assert {name: found[name]["low"] / MIB for name in sizes} == {name: size for name, (*_, size) in sizes.items()}
+
+
+@pytest.mark.parametrize(
+    "text", ["gpu,vram_used,vram_total\n0,0.3,192.0\n", '[{"gpu": 0, "vram_total": {"value": 192.0, "unit": "GB"}}]']
+)
+def test_the_rounded_gigabytes_of_amd_smi_monitor_are_no_reading(repo, text):
+    assert [card for card in read(repo, text)["gpus"] if card.get("total") or card.get("used")] == []
 
 
 def test_metrics_add_each_engines_last_counter_and_take_the_smallest_pool(repo):

@@ -13,22 +13,30 @@ from pinledger.engines.logs.cards import Cell, cell, csv_cells
 _FIELDS = {
     "VRAM Total Memory (B)": ("total", "B"),
     "VRAM Total Used Memory (B)": ("used", "B"),
-    **{f"{size}_vram": (size, "MiB") for size in ("total", "used", "free")},
+    **{name: (size, "MiB") for size in ("total", "used", "free") for name in (f"{size}_vram", f"vram_{size}")},
 }
-_CSV_COLUMNS = _FIELDS | {f"vram_{size}": (size, "MiB") for size in ("total", "used", "free")}
-_BY_FOLDED_NAME = {name.casefold(): field for name, field in _CSV_COLUMNS.items()}
-_NUMBER = r"\"?:\s{0,80}(?:\{\s{0,80}\"value\":\s{0,80})?\"?([0-9]+)"
+_BY_FOLDED_NAME = {name.casefold(): field for name, field in _FIELDS.items()}
+_NUMBER = r"\"?:\s{0,80}(?:\{\s{0,80}\"value\":\s{0,80})?\"?([0-9.]+)"
 _PART = re.compile(
     r"(?:\bGPU\[|\bGPU\"?: ?|\"card)([0-9]{1,4})\b"
-    rf"|(?<!VIS_)\b({'|'.join(map(re.escape, _CSV_COLUMNS))}){_NUMBER}"
+    rf"|(?<!VIS_)\b({'|'.join(map(re.escape, _FIELDS))}){_NUMBER}"
     rf"|\bVRAM\"?:(?:\s{{0,80}}\{{)?(?:\s{{0,80}}\"?(?:TYPE|VENDOR)\"?:[^\n,]{{0,40}},?){{0,2}}\s{{0,80}}\"?SIZE{_NUMBER}",
     re.IGNORECASE,
 )
+_TABLE_ROW = re.compile(r"\| +([0-9]{1,4}) [^|]{1,60}\|[^|]{0,60}? ([0-9]+)/([0-9]+) MB \|")
 
 
 def cells(lines: Sequence[Line]) -> Iterator[Cell]:
-    yield from csv_cells(lines, _CSV_COLUMNS, ("device", "gpu"))
-    # JSON spreads one figure over several lines.
+    yield from csv_cells(lines, _FIELDS, ("device", "gpu"))
+    yield from _named_cells(lines)
+    for line in lines:
+        if row := _TABLE_ROW.search(line.text):
+            yield from cell(int(row[1]), "used", row[2], "MiB", line)
+            yield from cell(int(row[1]), "total", row[3], "MiB", line)
+
+
+def _named_cells(lines: Sequence[Line]) -> Iterator[Cell]:
+    """Of text and of JSON, which spreads one figure over several lines."""
     starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
     card = None
     for part in _PART.finditer("\n".join(line.text for line in lines)):

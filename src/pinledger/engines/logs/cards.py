@@ -24,10 +24,10 @@ class Cell(NamedTuple):
 
 
 def cell(card: int, reading: str, text: str, unit: str, *lines: Line) -> Iterator[Cell]:
-    """Nothing for a size such as `[N/A]`."""
+    """Nothing for `[N/A]`, or for a size with decimals: `amd-smi monitor` gives rounded GiB under the names of MiB."""
     if reading == MODEL:
         yield Cell(card, reading, text.strip(), lines)
-    elif (number := parse_number(text.strip().partition(" ")[0])) is not None:
+    elif "." not in text and (number := parse_number(text.strip().partition(" ")[0])) is not None:
         yield Cell(card, reading, Quantity.of(number, unit).shown_in(UNITS["MiB"]), lines)
 
 
