@@ -205,3 +205,37 @@ def test_a_bad_file_is_reported_and_never_overwritten(site, text, said):
 def test_wrong_usage_exits_2(site, arguments, said):
     result = site.run("observe", *arguments)
     assert (result.code, said in result.out) == (2, True)
+
+
+def serving(repo, service):
+    ledger = "version: 1\nsources: {llm: {file: compose.yaml, server: llm}}\nguards: {pool: llm.observed.kv_pool > 9}\n"
+    return repo.write({"compose.yaml": f"services: {{llm: {service}}}\n", "ledger.yaml": ledger})
+
+
+def test_a_long_line_is_recorded_with_all_that_it_is_read_by(site):
+    log = f"args: Namespace(max_model_len=8192, {'unused=None, ' * 60}gpu_memory_utilization=0.85)"
+    site.write({"ledger.yaml": LEDGER.replace("kv_pool >= 16000", "window == 8192")}).run("observe", "llm", stdin=log)
+    assert verdict(site) == "holds"
+
+
+@pytest.mark.parametrize(
+    ("listed", "code"),
+    [
+        ("ServerArgs(mem_fraction_static=0.68, dp_size=2, attention_backend='aiter')", 0),
+        ("ServerArgs(mem_fraction_static=0.68, dp_size=2, attention_backend='fa3')", 1),
+        ("{'mem_fraction_static': 0.8, 'dp_size': 1, 'enable_dp_attention': True}", 0),
+        ("{'mem_fraction_static': 0.8, 'dp_size': 1, 'enable_dp_attention': False}", 1),
+    ],
+)
+def test_sglangs_arguments_are_compared_unless_it_rewrites_them(repo, listed, code):
+    command = "python3 -m sglang.launch_server --model-path m --mem-fraction-static 0.8 --dp-size 2"
+    serving(repo, f"{{image: lmsysorg/sglang, command: {command}}}")
+    assert repo.run("observe", "llm", stdin=f"server_args={listed}\nmax_total_num_tokens=900\n").code == code
+
+
+@pytest.mark.parametrize(("slots", "code"), [([2], 0), ([4], 1), ([4, 2], 0), ([2, 4], 1)])
+def test_ollamas_settings_hold_for_every_load_until_it_restarts(repo, slots, code):
+    load = 'msg="starting llama-server" cmd="llama-server --model /m"\nllama_context: n_ctx = 4096\n'
+    log = "".join(f'msg="server config" env="map[OLLAMA_NUM_PARALLEL:{count}]"\n{load * 2}' for count in slots)
+    serving(repo, "{image: ollama/ollama, environment: [OLLAMA_NUM_PARALLEL=2]}")
+    assert repo.run("observe", "llm", stdin=log).code == code

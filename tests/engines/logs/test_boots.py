@@ -25,6 +25,16 @@ def sglang(tokens, rank, time="10:00:00"):
 
 START = "Initializing a V1 LLM engine (v0.11.0) with config: model='m', max_seq_len=8192, tensor_parallel_size=2"
 TOO_SMALL = "ValueError: To serve at least one request with the model's max seq len (8192), (3.0 GiB KV cache is needed"
+ABOVE_VLLM = "User-specified max_model_len (9) is greater than the derived max_model_len"
+ABOVE_SGLANG = "User-specified context_length (9) is greater than the derived context_length"
+GPU_PROBE = 'msg="starting runner" cmd="/bin/ollama runner --ollama-engine --port 4001"'
+
+
+def ollama_load(tokens):
+    return [
+        'msg="starting runner" cmd="/bin/ollama runner --ollama-engine --model /m --port 4002"',
+        f'msg=load request="{{Operation:commit LoraPath:[] Parallel:1 BatchSize:512 KvSize:{tokens} KvCacheType:}}"',
+    ]
 
 
 def boots(repo, log):
@@ -61,6 +71,32 @@ LINES = {
         "boot_error": "Free memory on device cuda:0 (9.0/24.0 GiB) on startup is less than desired GPU memory "
         "utilization"
     },
+    "Auto-fit max_model_len: attention-free model, using derived max_model_len=600": {"window": 600},
+    "Free memory on device cuda:0 (9/24 GiB) on startup is less than the engine's budget after": {
+        "boot_error": "Free memory on device cuda:0 (9/24 GiB) on startup is less than the engine's budget"
+    },
+    f"ValueError: {ABOVE_VLLM} (x=8 in model's config.json). To allow overriding, set VLLM_ALLOW_LONG_MAX_MODEL_LEN": {
+        "boot_error": ABOVE_VLLM
+    },
+    f"Using max model len 9\n{ABOVE_VLLM} (x=8 in model's config.json). VLLM_ALLOW_LONG_MAX_MODEL_LEN must be": {
+        "boot_error": None
+    },
+    f"Using max model len 9\n{ABOVE_VLLM} (x=8 in model's config.json). Risky. Make sure the value is": {
+        "boot_error": None
+    },
+    f"ValueError: Warning: {ABOVE_SGLANG} (8). Risky. To allow overriding": {"boot_error": ABOVE_SGLANG},
+    f"Load weight end.\nWarning: {ABOVE_SGLANG} (8). Risky.": {"boot_error": None},
+    "server_args={'model_path': 'm', 'context_length': 640, 'tp_size': 1}": {"window": 640},
+    "Post-capture KV sizing: KV cache allocated. dtype: torch.bfloat16, #tokens: 88, KV size: 1 GB\n"
+    "Post-capture KV sizing: draft KV cache allocated. dtype: torch.float8_e5m2, #tokens: 44, KV size: 1 GB": {
+        "kv_pool": 88,
+        "cache_format": "bfloat16",
+    },
+    "RuntimeError: Capture prefill CUDA graph failed: no room": {"boot_error": "Capture prefill CUDA graph failed"},
+    "Not enough host memory for V4 state pool a. Requesting 9.00 GB but only have 2.00 GB free.": {
+        "boot_error": "Not enough host memory for V4 state pool a. Requesting 9.00 GB but only have 2.00 GB free"
+    },
+    'level=INFO msg="Load failed" model=/m error="no room"': {"boot_error": 'Load failed" model=/m error="no room"'},
     sglang(5000, "DP1 TP3"): {"kv_pool": 5000, "window": 4096, "slots": 48},
     "KV Cache is allocated. dtype: torch.float8_e4m3fn, #tokens: 77, KV size: 1 GB": {
         "kv_pool": 77,
@@ -136,6 +172,16 @@ SEVERAL = {
         [sglang(800, "TP1"), sglang(800, "TP0"), sglang(900, "TP0", "10:09:00"), sglang(900, "TP1", "10:09:00")],
         [800, 900],
     ),
+    "a draft model's cache": (
+        [
+            "server_args=ServerArgs(model_path='m')",
+            *("Load weight end.", "KV Cache is allocated. #tokens: 800, KV size: 9 GB") * 2,
+            sglang(800, "TP0"),
+        ],
+        [800],
+    ),
+    "runners that only look for GPUs": ([GPU_PROBE, GPU_PROBE, *ollama_load(4096), GPU_PROBE], [4096]),
+    "two loads": ([*ollama_load(4096), *ollama_load(8192)], [4096, 8192]),
     "two contexts": (
         [f"llama_context: {line}" for line in ("n_ctx = 800", "n_ctx_seq = 400", "n_ctx = 600", "n_ctx_seq = 300")],
         [800, 600],

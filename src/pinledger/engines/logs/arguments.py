@@ -21,6 +21,8 @@ COMPARED = {
 """By engine: the knobs that bear on memory, and that it prints as they were given."""
 LISTED_WHENEVER_SET = ("max_model_len", "max_num_seqs", "max_num_batched_tokens", "kv_cache_memory_bytes")
 """vLLM lists only what differs from its defaults, and these have none until it starts."""
+_REWRITTEN_UNDER = {"mem_fraction_static": ("attention_backend", "aiter"), "dp_size": ("enable_dp_attention", "True")}
+"""SGLang may change each of these before it lists it, where that other argument has that value."""
 
 _PART = re.compile(
     r"""(?:'(\w+)': |\b(\w+)=|\bOLLAMA_(\w+):)(?:'([^']*)'|([\w.+-]+)(?![(\w]))?|'[^']*'|"[^"]*"|([(\[{])|([)\]}])"""
@@ -28,7 +30,14 @@ _PART = re.compile(
 
 
 def listed_arguments(text: str) -> tuple[dict[str, str], bool]:
-    """The plain values in `text`, which follows an opening bracket, and whether the list is whole."""
+    """The plain values in `text` that are as they were given, and whether the list is whole."""
+    found, is_whole = _plain_values(text)
+    rewritten = {name for name, (other, value) in _REWRITTEN_UNDER.items() if found.get(other) == value}
+    return {name: value for name, value in found.items() if name not in rewritten}, is_whole
+
+
+def _plain_values(text: str) -> tuple[dict[str, str], bool]:
+    """`text` follows an opening bracket."""
     found: dict[str, str] = {}
     depth = 0
     for quoted_key, key, variable, quoted, bare, opens, closes in _PART.findall(text):

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from typing import NamedTuple
 
-from pinledger.engines.logs import llama_cpp
+from pinledger.engines.logs import llama_cpp, ollama
 from pinledger.engines.logs.capture import Capture, Hit, Line
 from pinledger.engines.logs.line_class import BOOT_ERROR, LineClass
 
@@ -89,15 +89,7 @@ class Boot(Capture):
         if said.key in self._repeats or stage != "result":
             self._settle_repeats()
         if self._is_ended_by(said):
-            following = Boot(self.service, self.child)
-            if stage != "start":
-                recent = [key for key, held in self._repeats.items() if not _apart(held.time, said.time, _AT_ONCE)]
-                for held in (*self._next_setup.values(), *map(self._repeats.pop, recent)):
-                    following._accept(held)
-                self._next_setup = {}
-            self.finish()
-            following._accept(said)
-            return following
+            return self._following(said)
         if stage == "setup" and said.rank in self._ended:
             self._next_setup.setdefault(said.hit.line_class, said)
         elif stage == "result" and (said.key in self._times or _apart(self._last_result, said.time, _AT_ONCE)):
@@ -105,6 +97,21 @@ class Boot(Capture):
         else:
             self._accept(said)
         return self
+
+    def _following(self, first: _Said) -> Boot:
+        """Finishes this boot, and gives the one that `first` shows to have begun."""
+        held: list[_Said] = []
+        if first.hit.line_class not in ollama.SERVER_LINES:
+            held += [_said(hit) for line_class, hit in self.first_hits.items() if line_class in ollama.SERVER_LINES]
+        if first.hit.line_class.stage != "start":
+            recent = [key for key, repeat in self._repeats.items() if not _apart(repeat.time, first.time, _AT_ONCE)]
+            held += [*self._next_setup.values(), *map(self._repeats.pop, recent)]
+            self._next_setup = {}
+        self.finish()
+        following = Boot(self.service, self.child)
+        for said in (*held, first):
+            following._accept(said)
+        return following
 
     def finish(self) -> None:
         self._settle_repeats()

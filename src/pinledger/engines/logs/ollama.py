@@ -3,6 +3,11 @@
 from pinledger.engines.logs.line_class import LineClass, boot_errors
 from pinledger.engines.logs.llama_cpp import LIBRARY_LINES
 
+SERVER_LINES = [
+    LineClass("arguments", r"server config\"? env=\"map\[(?=(?P<arguments>.*))", stage="start"),
+    LineClass("version", r"Listening on \S+ \(version (?P<version>[\w.+-]+)\)", {"version": "text"}, stage="start"),
+]
+"""Printed once, and true of every load until Ollama is restarted."""
 LINES = [
     *LIBRARY_LINES,
     LineClass(
@@ -12,12 +17,19 @@ LINES = [
         choose="last",
         stage="setup",
     ),
-    LineClass("arguments", r"server config\"? env=\"map\[(?=(?P<arguments>.*))", stage="start"),
-    LineClass("version", r"Listening on \S+ \(version (?P<version>[\w.+-]+)\)", {"version": "text"}, stage="start"),
-    LineClass("runner", r"msg=\"starting (?:llama[ -]server|runner)\" cmd=", stage="start"),
+    *SERVER_LINES,
+    # A runner without a model only looks for GPUs.
+    LineClass(
+        "runner",
+        r"msg=\"starting (?:llama[ -]server|runner)\" cmd=(?!.{0,400}? runner (?:--ollama-engine )?--port )",
+        stage="start",
+    ),
     *boot_errors(
         "failure",
         r"error loading llama server.{0,160}",
         r"model requires more system memory [^\"]{1,80}",
+        r"model is too large for system memory",
+        r"(?:Load|NewLlamaServer) failed\" model=.{0,300}",
+        r"failed to create server\" model=.{0,300}",
     ),
 ]

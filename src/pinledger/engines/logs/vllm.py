@@ -22,8 +22,10 @@ LINES = [
         "refusal",
         r"To serve at least one request with the models?'s max seq len \((?P<window>[0-9]+)\)"
         r"(?:.{0,200}?available KV cache memory \([^)]{1,30}\))?(?:.{0,80}?maximum model length is [0-9]+)?",
-        r"Free memory on device.{0,80} on startup is less than desired GPU memory utilization",
-        r"User-specified max_model_len \([0-9]+\) is greater than the derived max_model_len",
+        r"Free memory on device.{0,80} on startup is less than (?:desired GPU memory utilization|the engine's budget)",
+        # Under VLLM_ALLOW_LONG_MAX_MODEL_LEN, a warning starts with the same words.
+        r"User-specified max_model_len \([0-9]+\) is greater than the derived max_model_len"
+        r"(?!.{0,300}(?:json\)\. VLLM_ALLOW|Make sure the value))",
         r"max_num_batched_tokens \([0-9]+\) (?:is smaller than|must be greater than)[\w ]+\([0-9]+\)",
         r"attention heads \([0-9]+\) must be divisible by tensor parallel size \([0-9]+\)",
         r"World size \([0-9]+\) is larger than the number of available GPUs \([0-9]+\)",
@@ -41,7 +43,7 @@ LINES = [
     ),
     LineClass(
         "auto-fit",
-        r"Auto-fit max_model_len: (?:reduced from [0-9]+ to |full model context length |using max_model_len=)"
+        r"Auto-fit max_model_len: (?:reduced from [0-9]+ to |full model context length |.{1,40}? max_model_len=)"
         r"(?P<window>[0-9]+)",
         _WINDOW,
         stage="setup",

@@ -43,11 +43,15 @@ def _masked(text: str) -> str:
 
 def _shortened(line: Line, classes: Sequence[LineClass]) -> str:
     """An engine's whole configuration can follow the little that is read."""
-    spans = [hit.match.span() for hit in hits_in(line, classes)]
-    if len(line.text) <= _LONG_LINE or not spans:
+    hits = list(hits_in(line, classes))
+    if len(line.text) <= _LONG_LINE or not hits:
         return line.text
-    start, end = max(min(spans)[0] - _LONG_LINE, 0), max(end for _, end in spans) + _LEAD_OUT
-    return ("... " if start else "") + line.text[start:end] + (" ..." if end < len(line.text) else "")
+    start = max(min(hit.match.start() for hit in hits) - _LONG_LINE, 0)
+    end = max(hit.match.end() for hit in hits) + _LEAD_OUT
+    short = ("... " if start else "") + line.text[start:end] + (" ..." if end < len(line.text) else "")
+    # A pattern may look ahead of what it matches.
+    reads_alike = [hit.values for hit in hits_in(Line(line.position, short), classes)] == [hit.values for hit in hits]
+    return short if reads_alike else line.text
 
 
 def with_records(text: str | None, source: str, records: Sequence[Record], superseded: Collection[str]) -> str:
