@@ -190,6 +190,23 @@ def test_docker_run(repo):
 
 
 @pytest.mark.parametrize(
+    ("options", "ids", "count"),
+    [
+        ("--gpus 2", (), 2),
+        ("--gpus driver=nvidia,count=2", (), 2),
+        ("--gpus device=0 --gpus device=2", ("0", "2"), 2),
+        ("--gpus '\"device=0,2\",capabilities=compute'", ("0", "2"), 2),
+        ("--device nvidia.com/gpu=0 --device nvidia.com/gpu=2", ("0", "2"), 2),
+        ("--gpus all --gpus device=1", (), None),
+        ("--device nvidia.com/gpu=all", (), None),
+    ],
+)
+def test_every_request_for_gpus_counts(repo, options, ids, count):
+    box = script(repo, f"docker run {options} a/b m\n")[0].container
+    assert (box.gpu_ids, None if box.gpu_count is None else box.gpu_count.value.low) == (ids, count)
+
+
+@pytest.mark.parametrize(
     ("words", "image", "command", "shm"),
     [
         ("--ipc host --entrypoint sh a/b -c 'exec vllm serve m'", "a/b", "vllm serve m", "unbounded"),

@@ -30,6 +30,8 @@ _DOCKERS_OWN = re.compile(
 )
 _IMAGE_LIKE = re.compile(r"[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?:[:@][\w.:@-]+)?")
 _VOLUME_PART = re.compile(r"[^:]+")
+_GPU_IDS = re.compile(r"(?:device|/gpu)=([^=]*?)(?:\"?,\"?\w+=|$)")
+_GPU_COUNT = re.compile(r"(?:^|\bcount=)([0-9]{1,4})(?:,|$)")
 
 Options = list[tuple[str, Text]]
 
@@ -123,11 +125,17 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
             mount_tmpfs(launch, value)
         elif option == "--ulimit" and value.value.startswith("memlock="):
             launch.container.memlock = _memlock(value[len("memlock=") :])
+        elif _brings_unseen_variables(option, value.value):
+            launch.env_is_partial = True
         elif not option:
             launch.unresolved.append(Unresolved(value.value, value.unknown, value.span))
             launch.env_is_partial = True
     _read_gpus(launch, options)
     return launch
+
+
+def _brings_unseen_variables(option: str, value: str) -> bool:
+    return (option == "--secret" and "type=env" in value) or (option == "--env-host" and not value.endswith("=false"))
 
 
 def _entrypoint(value: Text) -> list[Text]:
@@ -200,21 +208,21 @@ def _read_gpus(launch: Launch, options: Options) -> None:
     container = launch.container
     devices = [value for option, value in options if option == "--device"]
     container.devices = tuple(device.value.partition(":")[0] for device in devices if device.value.startswith("/"))
-    asked = [value for option, value in options if option == "--gpus"]
-    named = [device for device in devices if "/gpu=" in device.value]
-    if not asked and not named:
+    requests = [value for option, value in options if option == "--gpus"]
+    requests += [device for device in devices if "/gpu=" in device.value]
+    if not requests:
         return
-    lead = (asked or named)[-1]
-    request = lead.value.strip("\"'")
-    if asked:
-        listed = re.search(r"device=([^=]*?)(?:,\w+=|$)", request)
-        ids = listed[1].split(",") if listed else []
-    else:
-        ids = [device.value.partition("=")[2] for device in named]
-    counted = re.match(r"(?:count=)?([0-9]{1,4})(?:,|$)", request)
-    if doubt := next((text.unknown for text in asked + named if text.unknown), ""):
+    lead = requests[-1]
+    if doubt := next((request.unknown for request in requests if request.unknown), ""):
         container.gpu_count = Input("gpus", Unknown(doubt), lead.span, typed=lead)
-    elif (ids and "all" not in ids) or counted:
-        container.gpu_ids = tuple(ids)
-        count = int(counted[1]) if counted else len(ids)
-        container.gpu_count = Input("gpus", Quantity.of(count), lead.span, origin=lead.origin, typed=lead)
+        return
+    typed = [request.value.strip("\"'") for request in requests]
+    named = [_GPU_IDS.search(request) for request in typed]
+    ids = tuple(dict.fromkeys(card for listed in named if listed for card in listed[1].split(",")))
+    if len(typed) == 1 and (counted := _GPU_COUNT.search(typed[0])):
+        count = int(counted[1])
+    elif all(named) and "all" not in ids:
+        container.gpu_ids, count = ids, len(ids)
+    else:
+        return
+    container.gpu_count = Input("gpus", Quantity.of(count), lead.span, origin=lead.origin, typed=lead)
