@@ -35,6 +35,12 @@ def test_routers_own_flags_win(repo):
     assert (b.swap_group, b.container.memory_limit.value.low) == ("router", 2**33)
 
 
+def test_what_is_unknown_of_the_router_is_unknown_of_its_models(repo):
+    router = 'docker run --env-file /etc/a.env a/llama.cpp --models-preset /models.ini "$@"\n'
+    _, b = launches(repo, {"models.ini": PRESETS, "run.sh": router})
+    assert (line(b).endswith("--mmap ?"), b.env_is_partial) == (True, True)
+
+
 def test_presets_in_a_config_map(repo):
     manifest = """
         apiVersion: v1

@@ -10,7 +10,7 @@ from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch
 from pinledger.readers.document import SYNTAX
-from pinledger.readers.shell.values import Masked
+from pinledger.readers.shell.values import Masked, Spread
 
 SECTIONS = 500
 
@@ -67,7 +67,8 @@ def passed_on(router: Launch) -> list[Text]:
     for word in router.argv[0 if router.after_entrypoint else 1 :]:
         if re.match(r"--?[A-Za-z]", word.value):
             is_passed = not _ROUTERS_OWN.fullmatch(word.value)
-        words += [word] * is_passed
+        if is_passed or isinstance(word, Spread):
+            words.append(word)
     return words
 
 
@@ -84,6 +85,7 @@ def read_presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[
         if router:
             launch.container, launch.active, launch.profiles = router.container, router.active, router.profiles
             launch.env = {key: value for key, value in router.env.items() if not key.startswith("LLAMA_ARG_MODELS_")}
+            launch.env_is_partial = router.env_is_partial
             launch.swap_group = "router" if most and most.value == "1" else None
         for option, (key, value) in (shared | own).items():
             if key.value.startswith("LLAMA_"):
