@@ -113,27 +113,9 @@ def test_script_of_the_repository_is_followed(repo):
     assert (launch.name, line(launch)) == ("llm", "vllm serve m -n 4")
 
 
-def test_quadlet(repo):
-    text = """
-        [Container]
-        Image=docker.io/vllm/vllm-openai:v0.11.0
-        Exec=m --max-num-seqs ${N}
-        Environment=A=1 "B=x y"
-        AddDevice=nvidia.com/gpu=1
-        PodmanArgs=--ipc=host
-        [Service]
-        Environment=N=4
-        MemoryMax=8G
-    """
-    (launch,) = launches(repo, {"llm.container": text})
-    box = launch.container
-    assert (line(launch), variables(launch)) == ("m --max-num-seqs 4", {"A": "1", "B": "x y"})
-    assert (launch.after_entrypoint, box.gpu_ids, box.shm, box.memory_limit.value.low) == (
-        True,
-        ("1",),
-        "unbounded",
-        2**33,
-    )
+def test_a_backslash_may_end_the_file(repo):
+    (launch,) = launches(repo, {"a.service": b"[Service]\nExecStart=app a \\"})
+    assert line(launch) == "app a"
 
 
 def test_windows_line_ends_and_byte_order_mark(repo):

@@ -25,6 +25,8 @@ NOT_EXPANDED = Rule(
 )
 REFERENCES = 300
 """Dollar signs in one command."""
+LIKE_A_VARIABLE = re.compile(r"[A-Z0-9]+(?:_[A-Z0-9]+)+")
+"""A key that most likely lacks its `Environment=`."""
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _DOLLAR = re.compile(r"\$\$|\$\{([^}:]*)\}|(\$\{\w+:[^}]*\}|\$[A-Z_][A-Z0-9_]*\b|\$\()")

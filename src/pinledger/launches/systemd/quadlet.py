@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
 
+from pinledger.core.findings import InputError
+from pinledger.core.formulas import Input
+from pinledger.core.quantities import Quantity
 from pinledger.core.text import Text
 from pinledger.launches.docker_run import Options, contained, take_options
 from pinledger.launches.launch import Launch
-from pinledger.launches.systemd.environment import expanded
-from pinledger.launches.systemd.syntax import unescape, with_specifiers
+from pinledger.launches.systemd.environment import LIKE_A_VARIABLE, expanded
+from pinledger.launches.systemd.syntax import REFUSED, Setting, parse_unit, unescape, values_of, with_specifiers
 from pinledger.launches.words import split_words
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, beside
 
 _OPTIONS = {
-    "Entrypoint": "--entrypoint",
     "EnvironmentFile": "--env-file",
     "Environment": "--env",
+    "Secret": "--secret",
     "Volume": "--volume",
     "Mount": "--mount",
     "Tmpfs": "--tmpfs",
@@ -25,32 +28,84 @@ _OPTIONS = {
     "Ulimit": "--ulimit",
     "Pod": "--pod",
 }
-_HOLD_SEVERAL_WORDS = frozenset({"Environment", "AddDevice", "Exec", "PodmanArgs"})
+_LAST_LINE_COUNTS = frozenset({"Image", "ImageTag", "Entrypoint", "Exec", "Memory", "ShmSize", "Pod"})
+_SPLIT_INTO_WORDS = frozenset({"EnvironmentFile", "Environment", "Secret", "Mount", "AddDevice", "Exec", "PodmanArgs"})
+_BY_FOLDED_NAME = {key.lower(): key for key in (*_OPTIONS, "Image", "Entrypoint", "Exec", "PodmanArgs")}
+# Podman gains keys with each release, so only those that are surely not its own are reported.
+_OF_THE_SERVICE = re.compile(r"Exec(?:Start|Stop)\w*|Memory(?:Max|High|Limit)|Limit[A-Z]+|Restart(?:Sec)?")
+_IMAGE_UNITS = {"image": ("Image", "Image"), "build": ("Build", "ImageTag")}
+"""By suffix: the section and the key that name such a unit's image."""
 
 
-def read_container(
-    host: Launch, values: Callable[[str], list[Text]], unit_name: str, workspace: Workspace
-) -> Launch | None:
-    """`host` is the service around it, whose variables systemd expands in the command. `values` gives a key's lines."""
+def read_container(host: Launch, settings: list[Setting], unit_name: str, workspace: Workspace) -> Launch | None:
+    """`host` is the service around it, whose variables systemd expands in the command."""
 
-    def words(key: str, lines: slice = slice(None)) -> list[Text]:
-        split = key in _HOLD_SEVERAL_WORDS
-        typed = [
-            word for line in values(key)[lines] for word in (split_words(line, unescape).words if split else [line])
-        ]
-        return expanded([with_specifiers(word, unit_name)[0] for word in typed], host)
+    def typed(key: str) -> list[Text]:
+        return [with_specifiers(word, unit_name)[0] for word in _words(settings, "Container", key)]
 
-    image = words("Image")
+    _report_unknown_keys(host, settings)
+    image = expanded(typed("Image"), host)
     if not image:
         return None
     options: Options = [
-        (option, word.strip("-") if key == "AddDevice" else word)
+        (option, word[1:] if key == "AddDevice" and word.value.startswith("-") else word)
         for key, option in _OPTIONS.items()
-        for word in words(key)
+        for word in expanded(typed(key), host)
     ]
-    options += take_options(words("PodmanArgs")[::-1])
-    launch = contained(host, image[-1], options, words("Exec", slice(-1, None)), workspace)
-    if launch.container.memory_limit is None:
-        launch.container.memory_limit = host.container.memory_limit  # it runs in the service's own cgroup
-    launch.env_is_partial |= any("type=env" in secret.value for secret in values("Secret"))
+    # Together, since an entrypoint that is a shell expands what systemd leaves.
+    entrypoint = typed("Entrypoint")
+    command = expanded(entrypoint + typed("Exec"), host)
+    if entrypoint and command:
+        options.append(("--entrypoint", command.pop(0)))
+    options += take_options(expanded(typed("PodmanArgs"), host)[::-1])
+    launch = contained(host, _image_behind(image[-1], workspace), options, command, workspace)
+    launch.container.memory_limit = _tighter(launch.container.memory_limit, host.container.memory_limit)
+    is_passed_on = [line.value.lower() in ("1", "yes", "true", "on") for line in typed("EnvironmentHost")]
+    launch.env_is_partial |= any(is_passed_on[-1:])
     return launch
+
+
+def _words(settings: list[Setting], section: str, key: str) -> list[Text]:
+    lines = values_of(settings, section, key)
+    if key in _LAST_LINE_COUNTS:
+        lines = lines[-1:]
+    if key in _SPLIT_INTO_WORDS:
+        return [word for line in lines for word in split_words(line, unescape).words]
+    return [line[1:-1] if key in _LAST_LINE_COUNTS and re.fullmatch('".*"', line.value) else line for line in lines]
+
+
+def _report_unknown_keys(host: Launch, settings: list[Setting]) -> None:
+    for section, key, value in settings:
+        if section == "Container" and (remedy := _remedy_for(key)):
+            host.findings.append(REFUSED.at(value.span, f"Podman refuses the file: [Container] has no {key}=", remedy))
+
+
+def _remedy_for(key: str) -> str:
+    """Empty for a key that may be Podman's."""
+    meant = "Exec" if key == "ExecStart" else _BY_FOLDED_NAME.get(key.lower(), key)
+    if meant != key:
+        return f"write {meant}="
+    if _OF_THE_SERVICE.fullmatch(key):
+        return "move it under [Service]"
+    return f"write Environment={key}=..." if LIKE_A_VARIABLE.fullmatch(key) else ""
+
+
+def _image_behind(image: Text, workspace: Workspace) -> Text:
+    """`Image=` may name a `.image` or `.build` unit beside this one."""
+    named_by = _IMAGE_UNITS.get(image.value.rpartition(".")[2])
+    if named_by is None:
+        return image
+    try:
+        unit = workspace.parsed(beside(image.span.path, image.value), parse_unit)
+    except InputError:
+        return image  # it is installed from elsewhere, and its name is all that hints at an engine
+    return next(iter(_words(unit.settings, *named_by)), image)
+
+
+def _tighter(own: Input | None, around: Input | None) -> Input | None:
+    """The container runs in the service's own cgroup, so both limits apply."""
+    if own is None or around is None:
+        return around if own is None else own
+    if isinstance(own.value, Quantity) and isinstance(around.value, Quantity) and around.value.low < own.value.low:
+        return around
+    return own

@@ -11,9 +11,17 @@ from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.launches.launch import Container, Found, Launch
-from pinledger.launches.systemd.environment import assignments, expanded, read_environment_file
+from pinledger.launches.systemd.environment import LIKE_A_VARIABLE, assignments, expanded, read_environment_file
 from pinledger.launches.systemd.sizes import size_setting
-from pinledger.launches.systemd.syntax import IGNORED, REFUSED, Setting, parse_unit, unescape, with_specifiers
+from pinledger.launches.systemd.syntax import (
+    IGNORED,
+    REFUSED,
+    Setting,
+    parse_unit,
+    unescape,
+    values_of,
+    with_specifiers,
+)
 from pinledger.launches.systemd.units import Unit, units_defined_by
 from pinledger.launches.words import split_words
 from pinledger.readers.workspace import Workspace
@@ -44,17 +52,8 @@ def read_unit(workspace: Workspace, file: File) -> Found:
     return found
 
 
-def _values(settings: list[Setting], section: str, key: str) -> list[Text]:
-    """An empty assignment drops those before it."""
-    values: list[Text] = []
-    for setting in settings:
-        if setting[:2] == (section, key):
-            values = [*values, setting.value] if setting.value.value else []
-    return values
-
-
 def _read(launch: Launch, unit: Unit, settings: list[Setting], workspace: Workspace) -> Launch | None:
-    service = partial(_values, settings, "Service")
+    service = partial(values_of, settings, "Service")
     _report_misplaced(launch, settings)
     for line in service("Environment"):
         for word in assignments(line, unit.name, launch):
@@ -74,7 +73,7 @@ def _read(launch: Launch, unit: Unit, settings: list[Setting], workspace: Worksp
     if unit.name.endswith(".container"):
         from pinledger.launches.systemd.quadlet import read_container
 
-        return read_container(launch, partial(_values, settings, "Container"), unit.name, workspace)
+        return read_container(launch, settings, unit.name, workspace)
     if commands := service("ExecStart"):
         _report_second_command(launch, unit, settings, commands)
         launch.argv = _command(launch, commands[-1], unit.name)
@@ -96,12 +95,12 @@ def _report_misplaced(launch: Launch, settings: list[Setting]) -> None:
             launch.findings.append(IGNORED.at(value.span, f"{key}= counts only under [Service]", "move it there"))
         elif meant and meant != key and section == "Service":
             launch.findings.append(IGNORED.at(value.span, f"systemd has no {key}=", f"write {meant}="))
-        elif section == "Service" and re.fullmatch(r"[A-Z0-9]+(?:_[A-Z0-9]+)+", key):
+        elif section == "Service" and LIKE_A_VARIABLE.fullmatch(key):
             launch.findings.append(IGNORED.at(value.span, f"systemd has no {key}=", f"write Environment={key}=..."))
 
 
 def _report_second_command(launch: Launch, unit: Unit, settings: list[Setting], commands: list[Text]) -> None:
-    if any(kind.value == "oneshot" for kind in _values(settings, "Service", "Type")):
+    if any(kind.value == "oneshot" for kind in values_of(settings, "Service", "Type")):
         return
     remedy = "put an empty ExecStart= above it, which drops the first"
     is_reset = any(setting.key == "ExecStart" and not setting.value.value for setting in settings)

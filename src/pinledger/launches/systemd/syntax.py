@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pinledger.core import limits
@@ -26,10 +27,11 @@ REFUSED = Rule(
 )
 UNIT_CHARACTERS = 2**17
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_QUADLET_PATH = re.compile(r"\.(?:container|image|build)\Z|container\.d/[^/]+\Z")
 _KEY = re.compile(r"[A-Za-z][\w-]*[ \t]*=")
 _BROKEN_HEADER = re.compile(r"\[(Unit|Service|Container|Install)\b")
 _SPECIFIER = re.compile(r"%([%A-Za-z0-9])")
-_KNOWN_TO_THE_HOST = frozenset("aAbBCdDEfgGhHjJlLmMoqsStTuUvVwWyYiIP")
+_KNOWN_TO_THE_HOST = frozenset("aAbBCdDEfgGhHjJlLmMoqsStTuUvVwWyYiInNP")
 
 
 class Setting(NamedTuple):
@@ -43,21 +45,28 @@ class UnitFile(NamedTuple):
     findings: list[Finding]
 
 
+def values_of(settings: list[Setting], section: str, key: str) -> list[Text]:
+    """An empty assignment drops those before it."""
+    values: list[Text] = []
+    for setting in settings:
+        if setting[:2] == (section, key):
+            if setting.value.value:
+                values.append(setting.value)
+            else:
+                values.clear()
+    return values
+
+
 def parse_unit(file: File) -> UnitFile:
-    """A backslash joins the next line that is not a comment. There are no comments after a value."""
+    """There are no comments after a value."""
     if len(file.text) > UNIT_CHARACTERS:
         raise limits.OVER_LIMIT.error(file.start, f"{file.path} has more than {UNIT_CHARACTERS:,} characters")
     unit = UnitFile([], [])
     section = ""
-    pending: list[Text] = []
-    for match in _LINE.finditer(file.text):
-        line = Text.at(Span(file, *match.span(1)))
-        if line.value.lstrip(" \t").startswith(("#", ";")):
-            continue
-        if (len(line.value) - len(line.value.rstrip("\\"))) % 2:
-            pending += [line[:-1], Text.placed(" ", line[-1:].span)]
-            continue
-        line, pending = Text.join([*pending, line]).strip(" \t"), []
+    is_quadlet = _QUADLET_PATH.search(file.path) is not None
+    lines = [Text.at(Span(file, *match.span(1))) for match in _LINE.finditer(file.text)]
+    lines = [line for line in lines if not line.value.lstrip(" \t").startswith(("#", ";"))]
+    for line in _joined_by_podman(lines) if is_quadlet else _joined_by_systemd(lines):
         if line.value.startswith("[") and line.value.endswith("]"):
             section = line.value[1:-1]
         elif header := _BROKEN_HEADER.match(line.value):
@@ -65,9 +74,38 @@ def parse_unit(file: File) -> UnitFile:
             unit.findings.append(REFUSED.at(line.span, "a section's header must end in ]", f"write [{section}] alone"))
         elif key := _KEY.match(line.value):
             unit.settings.append(Setting(section, key[0].rstrip("= \t"), line[key.end() :].strip(" \t")))
+        elif line.value and is_quadlet and (section == "Container" or "=" not in line.value):
+            remedy = "end the line above with a backslash" if line.value.startswith("-") else "correct or remove it"
+            unit.findings.append(REFUSED.at(line.span, "Podman refuses the file: this line is not Key=value", remedy))
         elif line.value and section in ("Service", "Container"):
             unit.findings.append(_stray_line(line, unit.settings[-1] if unit.settings else None))
     return unit
+
+
+def _joined_by_systemd(lines: list[Text]) -> Iterator[Text]:
+    """A backslash at the very end of a line becomes a space, and joins the next."""
+    pending: list[Text] = []
+    for line in lines:
+        if (len(line.value) - len(line.value.rstrip("\\"))) % 2:
+            pending += [line[:-1], Text.placed(" ", line[-1:].span)]
+        else:
+            yield Text.join([*pending, line]).strip(" \t")
+            pending = []
+    if pending:
+        yield Text.join(pending).strip(" \t")
+
+
+def _joined_by_podman(lines: list[Text]) -> Iterator[Text]:
+    """Each line is trimmed first, blank ones are skipped, and nothing takes the backslash's place."""
+    pending: list[Text] = []
+    for line in (line.strip() for line in lines):
+        if line.value.endswith("\\"):
+            pending.append(line[:-1])
+        elif line.value:
+            yield Text.join([*pending, line])
+            pending = []
+    if pending:
+        yield Text.join(pending).strip()
 
 
 def _stray_line(line: Text, previous: Setting | None) -> Finding:
@@ -98,13 +136,13 @@ def with_specifiers(text: Text, unit_name: str) -> tuple[Text, Text | None]:
     prefix, at_sign, instance = stem.partition("@")
     filled = {"%": "%", "p": prefix}
     if instance or not at_sign:
-        filled |= {"n": unit_name, "N": stem, "i": instance, "I": instance.replace("-", "/")}
+        filled |= {"n": f"{stem}.service", "N": stem, "i": instance, "I": instance.replace("-", "/")}
     invalid: list[Text] = []
 
     def value_of(match: re.Match[str], typed: Text) -> Text:
         if match[1] in filled:
             return Text.placed(filled[match[1]], typed.span)
-        if match[1] not in _KNOWN_TO_THE_HOST and match[1] not in "nN":
+        if match[1] not in _KNOWN_TO_THE_HOST:
             invalid.append(typed)
         return Text.unresolved(typed.span, f"systemd fills in {match[0]}", match[0])
 
