@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.source import File
+from pinledger.launches import kubernetes
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.readers.document import Scalar, walk
@@ -47,8 +48,10 @@ def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
 
 
 def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
-    """Everything under `paths`, and each ledger elsewhere that names a file there."""
+    """Everything under `paths`, the bases of the overlays there, and each ledger elsewhere that names such a file."""
     scope, files = Scope(), files_under(workspace, paths)
+    if "" not in paths:
+        files = sorted({*files, *kubernetes.built_with(workspace, files)})
     for path in files:
         if is_ledger(path):
             scope.ledgers.append(path)

@@ -13,6 +13,7 @@ from kubernetes_samples import (
     merge_patch,
     overlay,
     settings,
+    write,
 )
 
 from pinledger.core.findings import InputError
@@ -122,3 +123,30 @@ def test_doubling_kustomizations_are_refused(found, key):
 )
 def test_costly_patches_are_refused(launch, patch):
     assert launch(files=overlay(patches=[patch])).findings[0].rule == "input-over-limit"
+
+
+@pytest.mark.parametrize(
+    ("path", "is_checked"),
+    [
+        ("prod", True),
+        ("prod/kustomization.yaml", True),
+        ("prod/patch.yaml", True),
+        ("prod/knobs.env", True),
+        ("component", True),
+        ("prod/notes.yaml", False),
+        ("other", False),
+    ],
+)
+def test_a_path_in_an_overlay_checks_its_base(repo, path, is_checked):
+    files = {
+        "prod/patch.yaml": merge_patch(args=["m", "--max-model-len", "32Ki"]),
+        "prod/knobs.env": "A=1\n",
+        "prod/notes.yaml": {"a": 1},
+        "component/kustomization.yaml": {"kind": "Component"},
+        "other/kustomization.yaml": {"resources": [".", "missing.yaml", "../../outside"]},
+    }
+    generators = [{"name": "more", "envs": ["knobs.env"]}]
+    patches = [{"path": "patch.yaml"}]
+    write(repo.root, overlay(files, patches=patches, components=["../component"], configMapGenerator=generators))
+    found = [(finding["rule"], finding["path"]) for finding in repo.findings(path)]
+    assert (("value-refused", "prod/patch.yaml") in found) is is_checked

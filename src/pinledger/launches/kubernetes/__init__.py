@@ -6,16 +6,20 @@ pods by a module of `shapes`, and read container by container in `pods`.
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
+SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "VLLMRuntime", "RayService", "Application")
 _IN_VALUES = ("containers:", '"containers"', "modelSpec", "valuesInline")
 
 
 def may_hold(path: str) -> bool:
-    return path.endswith((".yaml", ".yml", ".json"))
+    return path.endswith(SUFFIXES)
 
 
 def read(workspace: Workspace, file: File) -> Found:
@@ -26,3 +30,12 @@ def read(workspace: Workspace, file: File) -> Found:
     from pinledger.launches.kubernetes.reader import read_manifests
 
     return read_manifests(workspace, file)
+
+
+def built_with(workspace: Workspace, files: Collection[str]) -> set[str]:
+    """The files that the kustomizations among `files` build on, and those that the patches among them change."""
+    if not any(path.endswith(KUSTOMIZATION_NAMES) for path in workspace.tree.files()):
+        return set()
+    from pinledger.launches.kubernetes.index import Index
+
+    return Index.of(workspace).built_with(set(files)).intersection(workspace.tree.files())

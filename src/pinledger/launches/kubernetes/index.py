@@ -11,13 +11,12 @@ from functools import cached_property
 
 from pinledger.core.findings import InputError
 from pinledger.core.source import File
+from pinledger.launches.kubernetes import KUSTOMIZATION_NAMES, SUFFIXES
 from pinledger.launches.kubernetes.resources import Resource, resources_in
 from pinledger.readers.document import Node, items_at, string_at
 from pinledger.readers.workspace import Workspace, beside
 from pinledger.readers.yaml import read_yaml
 
-SUFFIXES = (".yaml", ".yml", ".json")
-KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 FLUX_GROUP = "kustomize.toolkit.fluxcd.io"
 _KIND = re.compile(r"""kind["']?\s*:\s*["']?(\w+)""")
 _REMOTE = re.compile(r"\w+://|git@|git::|github\.com/|gitlab\.com/")
@@ -37,6 +36,16 @@ class Layer:
     def patch_entries(self, *keys: str) -> Iterator[Node]:
         for key in keys or ("patchesStrategicMerge", "patches", "patchesJson6902"):
             yield from items_at(self.spec, key)
+
+    def patch_files(self) -> list[str]:
+        names = (string_at(entry, "path") or string_at(entry) for entry in self.patch_entries())
+        return [beside(self.path, name) for name in names if name and "\n" not in name]
+
+    def generator_files(self, *forms: str) -> list[str]:
+        """Those that its ConfigMaps are made of, as `files` or as `envs`."""
+        generators = items_at(self.spec, "configMapGenerator")
+        entries = (entry for generator in generators for form in forms for entry in items_at(generator, form))
+        return [beside(self.path, string_at(entry).rpartition("=")[2]) for entry in entries]
 
 
 def flux_folder(flux: Resource) -> str:
@@ -92,12 +101,7 @@ class Index:
 
     @cached_property
     def patch_files(self) -> dict[str, Layer]:
-        return {
-            beside(layer.path, name): layer
-            for layer in self.layers.values()
-            for entry in layer.patch_entries()
-            if (name := string_at(entry, "path") or string_at(entry)) and "\n" not in name
-        }
+        return {path: layer for layer in self.layers.values() for path in layer.patch_files()}
 
     @cached_property
     def generators(self) -> dict[str, list[Layer]]:
@@ -111,12 +115,7 @@ class Index:
     @cached_property
     def generator_files(self) -> dict[str, Layer]:
         """The files that become ConfigMap entries."""
-        return {
-            beside(layer.path, string_at(entry).rpartition("=")[2]): layer
-            for layer in self.layers.values()
-            for generator in items_at(layer.spec, "configMapGenerator")
-            for entry in items_at(generator, "files")
-        }
+        return {path: layer for layer in self.layers.values() for path in layer.generator_files("files")}
 
     @cached_property
     def flux_by_folder(self) -> dict[str, list[Resource]]:
@@ -143,6 +142,23 @@ class Index:
                 if "apiVersion" in text:
                     kinds[path] = frozenset(_KIND.findall(text))
         return kinds
+
+    def built_with(self, files: set[str]) -> set[str]:
+        """Everything below each kustomization that is one of `files`, or takes its settings from one."""
+        named = {
+            layer.path
+            for layer in self.layers.values()
+            if not files.isdisjoint([layer.path, *layer.patch_files(), *layer.generator_files("envs", "files")])
+        }
+        # A component changes the resources of the kustomizations that list it.
+        queue = [*named, *(layer.path for layer in self.layers.values() if not named.isdisjoint(layer.components))]
+        found: set[str] = set()
+        while queue:
+            path = queue.pop()
+            if path not in found and (layer := self.layers.get(path)):
+                queue += [*layer.members, *layer.components, *layer.generator_files("files")]
+            found.add(path)
+        return found
 
     def manifests_under(self, folder: str) -> list[str]:
         prefix = posixpath.join(folder, "")
