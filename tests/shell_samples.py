@@ -38,4 +38,7 @@ ARGUMENTS = [
     ("cat >/dev/null <<'E'\napp no\nE\napp 2>&1 a </dev/null b", ["a", "b"]),
     ("C=\"app 'a b' c\"; eval \"$C\"", ["a b", "c"]),
     ("X=1; unset X; export Y=2 Z=3; declare -i N=2+3; app ${X:-gone} $Y$Z $N", ["gone", "23", "5"]),
+    ("f() { X=$1; }; time { Y=1; }; time -p f 2; time (Y=3); coproc { Y=4; }; coproc C { Y=5; }; app $X $Y", ["2", "1"]),
+    ("f() { X=1; }; (f() { X=2; }); f; app $X", ["1"]),
+    ("X=1; unset() { :; }; builtin unset X; command export Y=2; app ${X:-gone} $Y", ["gone", "2"]),
 ]  # fmt: skip

@@ -180,7 +180,8 @@ def read(shell: Shell, arguments: list[Text], command: Simple) -> Status:
         if argument.value[-1] in _READ_OPTIONS_WITH_VALUE:
             next(rest, None)
     given = [shell.string(word) for sign, word in command.redirects if sign == "<<<"]
-    if given and set(options) <= {"r", "a"} and not re.search(r"\n" if "r" in options else r"[\n\\]", given[-1].value):
+    is_followed = set(options) <= {"r", "a"} and not any(name.unknown for name in names)
+    if given and is_followed and not re.search(r"\n" if "r" in options else r"[\n\\]", given[-1].value):
         fields = split_fields([Chunk(given[-1], Quoting.EXPANDED)], shell.separators())
         if "a" in options and names:
             shell.set(names[0].value, tuple(fields), names[0])
@@ -195,7 +196,9 @@ def read(shell: Shell, arguments: list[Text], command: Simple) -> Status:
 def forget(shell: Shell, names: Sequence[Text], *, as_array: bool = False) -> Status:
     """For a builtin that fills variables with what only running it could give."""
     for name in names:
-        if name.value.isidentifier() and not name.unknown:
+        if name.unknown:
+            shell.lose_track(name, "it sets a variable whose name is not known")
+        elif name.value.isidentifier():
             unknown = Spread.of(name.span, "it is read while the script runs", f"${name.value}")
             shell.set(name.value, (unknown,) if as_array else Text(unknown.pieces), name)
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,12 +13,13 @@ from pinledger.readers.shell.parser import parse
 from pinledger.readers.shell.state import Status, Variable
 from pinledger.readers.shell.substitutions import moved
 from pinledger.readers.shell.syntax import Jump, Simple
-from pinledger.readers.shell.values import Spread, known
+from pinledger.readers.shell.values import Spread, known, masked
 
 if TYPE_CHECKING:
     from pinledger.readers.shell.interpreter import Shell
 
 Builtin = Callable[["Shell", list[Text], Simple], Status]
+_SETS_UNKNOWN_NAME = re.compile(r"\w*+\ufffd[\w\ufffd]*+\+?=")
 
 
 def _count(arguments: list[Text], default: int | None) -> int | None:
@@ -76,6 +78,9 @@ def _eval(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     if not arguments:
         return True
     text = Text.join(part for word in arguments for part in (word, Text.placed(" ", word.span)))
+    if _SETS_UNKNOWN_NAME.match(masked(text)):
+        shell.lose_track(arguments[0], "it sets a variable whose name is not known")
+        return None
     if known(text).strip():
         shell.budget.spend(len(text.value) // 8, text)
         return shell.run_script(parse(text))
@@ -85,8 +90,8 @@ def _eval(shell: Shell, arguments: list[Text], command: Simple) -> Status:
 
 
 def _printf(shell: Shell, arguments: list[Text], _: Simple) -> Status:
-    if arguments and arguments[0].value == "-v":
-        assignments.forget(shell, arguments[1:2])
+    if arguments and arguments[0].value.startswith("-v"):
+        assignments.forget(shell, arguments[1:2] if arguments[0].value == "-v" else [arguments[0][2:]])
     return True
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -53,6 +53,15 @@ def _by_status(state: State, status: Status) -> dict[bool, list[State]]:
 def choose(shell: Shell, statement: If) -> Status:
     arms = [(partial(shell.run, condition), body) for condition, body in statement.arms]
     return _first_that_holds(shell, [*arms, (lambda: True, statement.otherwise)])
+
+
+def one_of(shell: Shell, bodies: Sequence[Statement]) -> Status:
+    """Runs one of them, and only running the script could tell which."""
+    *others, last = bodies
+    if not others:
+        return shell.run(last)
+    arms: list[Arm] = [(lambda: None, body) for body in others]
+    return _first_that_holds(shell, [*arms, (lambda: True, last)])
 
 
 def match_case(shell: Shell, statement: Case) -> Status:

@@ -44,6 +44,7 @@ DEPTH = 80
 """Of statements, function calls and sourced files within each other."""
 # These set up a toolchain, not a deployment.
 _SETS_NO_KNOBS = re.compile(r"(?:activate|conda\.sh|setvars\.sh|set_env\.sh|bashrc|profile|os-release|/\.\w+/env)\Z")
+_SKIP_FUNCTIONS = ("builtin", "command")
 _KNOB_LIKE = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,3}")
 
 
@@ -78,7 +79,6 @@ class Shell(Expander):
         """For each running function, what its local variables hide."""
         self.gave_up = False
         """Whether some of the text could not be read."""
-        self._functions: dict[str, Statement] = {}
         self._calling: list[str | Span] = []
         self._landings: list[Landing] = []
         self._in_background = False
@@ -145,7 +145,8 @@ class Shell(Expander):
                 number = self.calculate(self.string(expression))
                 return None if number is None else bool(number)
             case Function(name, body):
-                self._functions[name] = body
+                self.budget.spend(len(self.state.functions) // 256, self.script)
+                self.state.functions = {**self.state.functions, name: (body,)}
             case Subshells():
                 self._subshells(statement)
                 return None
@@ -160,19 +161,18 @@ class Shell(Expander):
         self.state, self._landings, self._in_background = outer
 
     def _simple(self, command: Simple) -> Status:
-        if command.words and command.words[0].typed.value in DECLARATIONS:
-            return declare(self, command.words[0].typed.value, command.words[1:])
+        skips_functions = bool(command.words) and command.words[0].typed.value in _SKIP_FUNCTIONS
+        words = command.words[1:] if skips_functions else command.words
+        if words and words[0].typed.value in DECLARATIONS:
+            return declare(self, words[0].typed.value, words[1:])
         argv = [field for word in command.words if isinstance(word, Word) for field in self.fields(word)]
         hidden = {item.name: self.state.variables.get(item.name) for item in command.assignments}
         for assignment in command.assignments:
             assign(self, assignment)
             self._captured_containers(assignment)
         if not argv:
-            return (
-                None
-                if any("$(" in item.typed.value or "`" in item.typed.value for item in command.assignments)
-                else True
-            )
+            runs_command = any("$(" in item.typed.value or "`" in item.typed.value for item in command.assignments)
+            return None if runs_command else True
         for name in hidden:
             self.state.variables[name] = self.state.variables[name]._replace(exported=True)
         status = self._call(argv, command)
@@ -194,8 +194,10 @@ class Shell(Expander):
 
     def _call(self, argv: list[Text], command: Simple) -> Status:
         name = "" if argv[0].unknown else argv[0].value
-        if (body := self._functions.get(name)) is not None:
-            return self._enter(name, argv[1:], lambda: self._run_function(body))
+        if bodies := self.state.functions.get(name):
+            return self._enter(name, argv[1:], lambda: self._run_function(bodies))
+        if name in _SKIP_FUNCTIONS and argv[1:] and argv[1].value in BUILTINS:
+            return BUILTINS[argv[1].value](self, argv[2:], command)
         if builtin := BUILTINS.get(name):
             return builtin(self, argv[1:], command)
         if name == "exec" and len(argv) == 1:
@@ -206,9 +208,9 @@ class Shell(Expander):
         self.state.is_live = name != "exec"
         return None
 
-    def _run_function(self, body: Statement) -> Status:
+    def _run_function(self, bodies: tuple[Statement, ...]) -> Status:
         self.locals.append({})
-        status = self.landing_after("return", lambda: self.run(body))
+        status = self.landing_after("return", lambda: control.one_of(self, bodies))
         self._restore(self.locals.pop())
         return status
 
@@ -268,5 +270,5 @@ class Shell(Expander):
             self.state = State(is_live=False)
 
     def join(self, states: list[State]) -> State:
-        self.budget.spend(sum(len(state.variables) for state in states) // 64, self.script)
+        self.budget.spend(sum(len(state.variables) + len(state.functions) for state in states) // 64, self.script)
         return joined(states)

@@ -43,6 +43,9 @@ _REDIRECT = re.compile(r"(?:\d*|\{\w+\})(<<<|<<-?|&>>?|>[>&|]|<[&>]|[<>](?!\())"
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]\n]{0,200}\])?(\+?)=", re.ASCII)
 _ELEMENT = re.compile(r"()(\[[^]\n]{0,200}\])(\+?)=")
 _FUNCTION = re.compile(r"""([^\s|&;()<>\\'"$`=]+)[ \t]*\([ \t]*\)|function[ \t]+([^\s(]+)(?:[ \t]*\([ \t]*\))?""")
+_TIME = re.compile(r"time(?:[ \t]++-p)?[ \t]*+(?![-\n;&|)#]|\(\)|\Z)")
+"""With other options, it is the program of that name."""
+_COPROCESS_NAME = re.compile(r"[ \t]+\w+(?=[ \t]+[{(])")
 _TEST_OPERATOR = re.compile(r"&&|\|\||[()<>]")
 
 
@@ -131,6 +134,8 @@ class _Parser(WordReader):
 
     def pipeline(self) -> Statement:
         negated = False
+        if self.peek() == "time" and (keyword := _TIME.match(self.source, self.at)):
+            self.at = keyword.end()
         while self.take("!"):
             negated = not negated
         stages = [self.command()]
@@ -225,6 +230,12 @@ class _Parser(WordReader):
         expression = self.arithmetic(start)
         return Calculation(expression) if expression else Subshells([self.commands_until(")", start)])
 
+    def coprocess(self, start: int) -> Statement:
+        if name := _COPROCESS_NAME.match(self.source, self.at):
+            self.at = name.end()
+        with self.nested():
+            return Subshells([self.command()], in_background=True)
+
     def if_statement(self, start: int) -> Statement:
         arms: list[tuple[Block, Block]] = []
         while not arms or self.take("elif"):
@@ -305,6 +316,7 @@ _COMPOUND: dict[str, Callable[[_Parser, int], Statement]] = {
     "{": _Parser.group,
     "(": _Parser.parenthesised,
     "[[": _Parser.test,
+    "coproc": _Parser.coprocess,
     "if": _Parser.if_statement,
     "case": _Parser.case_statement,
     "for": _Parser.for_statement,

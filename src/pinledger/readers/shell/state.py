@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pinledger.core import limits
 from pinledger.core.source import Span
 from pinledger.core.text import Text
+from pinledger.readers.shell.syntax import Statement
 from pinledger.readers.shell.values import UNDECIDED, Spread, either_text, either_words, known, same
 
 STEPS = 20_000
@@ -50,6 +51,8 @@ class State:
     """Why any variable may have been set by something that could not be read."""
     is_live: bool = True
     """False once this way through the script has ended or jumped."""
+    functions: Mapping[str, tuple[Statement, ...]] = field(default_factory=dict)
+    """Each body that a name may have by now. Copies share it, so it is replaced and never changed."""
 
     def copy(self) -> State:
         return replace(self, variables=self.variables.copy())
@@ -80,8 +83,19 @@ def joined(states: Iterable[State]) -> State:
             result.arguments = tuple(either_words(result.arguments, other.arguments))
         if result.folder is not other.folder:
             result.folder = None
+        if result.functions is not other.functions:
+            result.functions = _either_functions(result, other)
+        # As with Compose's env file, defaults stand where a file is only read if it exists.
         result.unread = other.unread and result.unread
     return result
+
+
+def _either_functions(one: State, other: State) -> dict[str, tuple[Statement, ...]]:
+    functions = dict(one.functions)
+    for name, bodies in other.functions.items():
+        if functions.setdefault(name, bodies) is not bodies:
+            functions[name] = tuple({id(body): body for body in functions[name] + bodies}.values())
+    return functions
 
 
 def is_unchanged(before: State, after: State) -> bool:
