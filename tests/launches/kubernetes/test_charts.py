@@ -100,6 +100,18 @@ def test_values_from_a_generated_config_map_are_one_server(found):
     assert not found(files, "release.yaml").launches
 
 
+@pytest.mark.parametrize(("last", "args", "gaps"), [("args", ["b"], 0), ("args[0]", ["a"], 1)])
+def test_a_target_path_is_applied_or_listed(launch, last, args, gaps):
+    source = {
+        "kind": "ConfigMap",
+        "name": "c",
+        "valuesKey": "k",
+        "targetPath": f"controllers.main.containers.app.{last}",
+    }
+    server = launch(release(app({"args": ["a"]}), valuesFrom=[source]), resource("ConfigMap", "c", data={"k": "b"}))
+    assert (argv(server), len(server.unresolved)) == (args, gaps)
+
+
 def test_values_from_outside_leave_the_pod_open(launch):
     server = launch(release(app(), valuesFrom=[{"kind": "Secret", "name": "s"}]))
     assert (server.container.shm, server.unresolved[0].what) == ("unknown", "values from Secret s")

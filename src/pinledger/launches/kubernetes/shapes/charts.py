@@ -63,7 +63,11 @@ def from_helm_release(placement: Placement) -> list[Workload]:
         kind, name, path = (string_at(source, key) for key in ("kind", "name", "targetPath"))
         match = placement.find(kind, name) if kind == "ConfigMap" else None
         text = text_at(match.resource.node, "data", string_at(source, "valuesKey") or "values.yaml") if match else None
-        if path:
+        if "[" in path or "\\" in path:
+            gaps.append(
+                Unresolved(f"the value at {path}", "a path with an index or escape is not followed", source.span)
+            )
+        elif path:
             typed = text or Text.unresolved(source.span, f"it comes from {kind} {name}", f"<{path}>")
             overrides.append(_nested(path, typed))
         elif text:
