@@ -18,9 +18,9 @@ from pinledger.launches.kubernetes.patches import (
     apply_operations,
     change_field,
     merge,
-    selects,
 )
 from pinledger.launches.kubernetes.resources import Resource
+from pinledger.launches.kubernetes.selectors import selects
 from pinledger.launches.launch import Unresolved
 from pinledger.readers.document import (
     Mapping,
@@ -39,7 +39,6 @@ from pinledger.readers.yaml import read_embedded_yaml, read_yaml
 BUILD_STEPS = 50_000
 """Resources and components handled in building one kind under one kustomization."""
 
-_BUILT_IN_GROUPS = ("", "apps", "batch")
 _SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 _IMAGE_NAME = re.compile(r"(?:[^/@]*/)*[^:@]*")
 _FIELD_STEP = re.compile(r"\[([^\]]*)\]|([^.]+)")
@@ -54,7 +53,7 @@ class _Build:
     def __init__(self, index: Index, kind: str) -> None:
         self.index = index
         self.kind = kind
-        self.steps = 0
+        self.work = limits.Work(BUILD_STEPS, "building this")
 
     def output(self, layer: Layer, above: tuple[Layer, ...]) -> list[Resource]:
         def make() -> list[Resource]:
@@ -71,20 +70,15 @@ class _Build:
         layers, above, resources = self.index.layers, (*above, layer), list(resources)
         for member in layer.members:
             found = self.output(layers[member], above) if member in layers else self.index.in_file(member, self.kind)
-            self.spend(layer, len(found))
+            self.work.spend(len(found), layer.spec.span)
             resources += found
         if self.kind == "ConfigMap":
             resources = generate(self.index.workspace, layer, resources)
         for component in layer.components:
             if component in layers:
-                self.spend(layer, 1 + len(resources))
+                self.work.spend(1 + len(resources), layer.spec.span)
                 resources = self.accumulate(layers[component], resources, above)
         return [changed for resource in resources if (changed := self.transform(layer, resource))]
-
-    def spend(self, layer: Layer, steps: int) -> None:
-        self.steps += steps
-        if self.steps > BUILD_STEPS:
-            raise limits.OVER_LIMIT.error(layer.spec.span, f"building this takes more than {BUILD_STEPS:,} steps")
 
     def transform(self, layer: Layer, resource: Resource) -> Resource | None:
         """In kustomize's own order. None when a patch deletes the resource."""
@@ -128,7 +122,7 @@ class _Build:
                     if (name := string_at(node, "metadata", "name")) not in resource.names:
                         resource = replace(resource, names=(*resource.names, name))
                 elif isinstance(patch, Mapping) and (target or _is_patch_for(Resource.of(patch), resource)):
-                    merge_keys = POD_MERGE_KEYS if resource.group in _BUILT_IN_GROUPS else {}
+                    merge_keys = POD_MERGE_KEYS if resource.is_built_in else {}
                     if not (merged := merge(resource.node, _without_identity(patch), merge_keys)):
                         return None
                     node = merged

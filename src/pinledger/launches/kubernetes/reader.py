@@ -65,7 +65,7 @@ def read_manifests(workspace: Workspace, file: File) -> Found:
 
 def _dash_missing(resource: Resource) -> Finding | None:
     """Charts and operators may key their containers by name. Kubernetes' own kinds may not."""
-    if resource.kind and resource.group in ("", "apps", "batch"):
+    if resource.kind and resource.is_built_in:
         pod = node_at(resource.node, "spec", "template", "spec") or node_at(resource.node, "spec")
         if image := node_at(pod, "containers", "image"):
             return SYNTAX.at(image.span, "containers must be a list", "put `- ` before the container's first key")

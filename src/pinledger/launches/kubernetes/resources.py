@@ -42,6 +42,11 @@ class Resource:
         return string_at(self.node, "apiVersion").rpartition("/")[0]
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether its group is one of those that hold Kubernetes' own workloads."""
+        return self.group in ("", "apps", "batch")
+
+    @property
     def identity(self) -> tuple[str, int]:
         return self.span.path, self.span.start
 

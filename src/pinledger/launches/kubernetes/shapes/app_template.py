@@ -74,15 +74,13 @@ def _objects(release: Release, key: str, kind: str) -> list[Resource]:
 
 
 def _volume(name: str, item: Node) -> dict[str, object]:
-    kind = string_at(item, "type")
-    sources = {
+    sources: dict[str, dict[str, object]] = {
         "emptyDir": {"emptyDir": item},
         "hostPath": {"hostPath": {"path": node_at(item, "hostPath")}},
         "configMap": {"configMap": {**entries_at(item), "name": _referred_name(item)}},
-        "custom": entries_at(item, "volumeSpec"),
+        "custom": {**entries_at(item, "volumeSpec")},
     }
-    source = sources.get(kind)
-    return {**(source if isinstance(source, dict) else {}), "name": name}
+    return {**sources.get(string_at(item, "type"), {}), "name": name}
 
 
 def _referred_name(reference: Node | None) -> object:

@@ -10,9 +10,10 @@ from pinledger.launches.kubernetes.nodes import build, count_at, truth_at, with_
 from pinledger.launches.kubernetes.patches import POD_MERGE_KEYS, merge
 from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.shapes.helm import render_actions
+from pinledger.launches.kubernetes.shapes.manifests import memory_only
 from pinledger.launches.kubernetes.workload import Workload
 from pinledger.launches.launch import Unresolved
-from pinledger.readers.document import Node, entries_at, items_at, node_at, string_at
+from pinledger.readers.document import Node, items_at, node_at, string_at
 
 _MAIN = "kserve-container"
 
@@ -43,7 +44,8 @@ def from_inference_service(placement: Placement) -> list[Workload]:
             workload.unresolved.append(Unresolved(f"serving runtime {name}".strip(), OUTSIDE, model.span))
         pod = _combined(render_actions(runtime, {".Name": resource.name}), pod, model)
     if node_at(resource.node, "spec", "predictor", "workerSpec"):
-        pod = _spread_over_nodes(pod)
+        containers = [with_entry(each, "resources", memory_only(each)) for each in items_at(pod, "containers")]
+        pod = with_entry(pod, "containers", build(containers, pod.span))
     return [replace(workload, pod=pod)]
 
 
@@ -67,12 +69,3 @@ def _combined(runtime: Node, predictor: Node, model: Node) -> Node:
     merged = with_entry(merged, "args", build(items_at(main, "args") + items_at(model, "args"), model.span))
     pod = merge(runtime, predictor, POD_MERGE_KEYS) or runtime
     return with_entry(pod, "containers", build([merged, *(c for c in containers if c is not main)], pod.span))
-
-
-def _spread_over_nodes(pod: Node) -> Node:
-    """The head's GPUs are only some of those that the ranks use, so only its memory is kept."""
-    containers = []
-    for container in items_at(pod, "containers"):
-        sides = {side: {"memory": node_at(node, "memory")} for side, node in entries_at(container, "resources").items()}
-        containers.append(with_entry(container, "resources", build(sides, container.span)))
-    return with_entry(pod, "containers", build(containers, pod.span))

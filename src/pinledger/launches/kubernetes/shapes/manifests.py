@@ -11,7 +11,7 @@ from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.kubernetes.workload import Workload
 from pinledger.launches.launch import Unresolved
-from pinledger.readers.document import Mapping, Node, Sequence, items_at, node_at, string_at, text_at
+from pinledger.readers.document import Mapping, Node, Sequence, entries_at, items_at, node_at, string_at, text_at
 
 # Controllers that add nothing to a pod but these variables.
 _INJECTED_BY_KIND = {
@@ -75,6 +75,12 @@ def image_of(node: Node | None) -> Text | None:
         if image and (part := text_at(node, key)) and part.value:
             image = image + Text.placed(mark, part.span) + part
     return image
+
+
+def memory_only(owner: Node) -> Node:
+    """Its `resources`, for ranks that are spread over several pods: one pod's GPUs do not bound those."""
+    sides = {side: {"memory": node_at(amounts, "memory")} for side, amounts in entries_at(owner, "resources").items()}
+    return build(sides, owner.span)
 
 
 def _lone_container(node: Mapping) -> Node | None:

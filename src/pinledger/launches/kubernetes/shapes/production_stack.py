@@ -9,7 +9,7 @@ from pinledger.launches.kubernetes.placement import Placement
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.kubernetes.shapes.flags import Flag, words_for
 from pinledger.launches.kubernetes.shapes.helm import Release
-from pinledger.launches.kubernetes.shapes.manifests import image_of
+from pinledger.launches.kubernetes.shapes.manifests import image_of, memory_only
 from pinledger.launches.kubernetes.workload import Workload
 from pinledger.readers.document import Node, entries_at, items_at, node_at, string_at, text_at
 
@@ -138,10 +138,8 @@ def _chart_command(release: Release, engine: Node, model: Node, on_ray: bool) ->
 
 
 def _chart_resources(model: Node, with_gpus: bool) -> Node:
-    """On Ray the ranks are spread over several pods, so one pod's GPUs do not bound them."""
     if given := entries_at(model, "resources"):
-        memory_only = {side: {"memory": node_at(amounts, "memory")} for side, amounts in given.items()}
-        return build(given if with_gpus else memory_only, model.span)
+        return build(given, model.span) if with_gpus else memory_only(model)
     gpu_type = string_at(model, "requestGPUType") or "nvidia.com/gpu"
     gpus = {gpu_type: node_at(model, "requestGPU")} if with_gpus and count_at(model, "requestGPU") else {}
     sides = {
