@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from pinledger.core.formulas import Dial
 from pinledger.core.quantities import Unit
 
@@ -9,6 +11,7 @@ SMALLEST_LIKELY = 2**20
 """A smaller memory size has most likely lost its suffix."""
 
 
+@lru_cache(maxsize=256)
 def size_dial(name: str, unit: Unit, suffix: str) -> Dial:
     """A fix keeps the suffix, and moves in steps of at least a MiB."""
     return Dial(name, unit, suffix, grain=max(1, SMALLEST_LIKELY // unit.scale))

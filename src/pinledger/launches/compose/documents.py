@@ -40,34 +40,27 @@ class Interpolated(Scalar):
 def references_in(*nodes: Node | None) -> list[Reference]:
     found = []
     for node in nodes:
-        if isinstance(node, Interpolated):
+        if type(node) is Interpolated:
             found += node.references
-        elif isinstance(node, Mapping):
+        elif type(node) is Mapping:
             found += references_in(*node.entries.values())
-        elif isinstance(node, Sequence):
+        elif type(node) is Sequence:
             found += references_in(*node.items)
     return found
 
 
-class Preparer:
-    """Builds new nodes where something changes, and shares the rest."""
+class Untagger:
+    """Takes out what `!reset` tags, and lists each `!reset` and `!override`."""
 
-    def __init__(self, interpolator: Interpolator, report: Report) -> None:
-        self.interpolator = interpolator
+    def __init__(self, report: Report) -> None:
         self.report = report
         self.resets: list[Reset] = []
-        self.visited = 0
-        self._scalars: dict[int, Scalar] = {}  # an alias is substituted once
 
     def mapping(self, node: Mapping, path: Path | None = ()) -> Mapping:
         """`path` is None under an `!override`, where Compose looks for no more tags."""
         entries: dict[str, Node] = {}
         key_spans = {}
         for stored, child in node.entries.items():
-            if type(child) is Scalar and child.tag is None and "$" not in child.raw:  # nearly every entry
-                self.visited += 1
-                entries[stored], key_spans[stored] = child, node.key_spans[stored]
-                continue
             where = node.key_spans[stored]
             key = where.text if stored.endswith(_HIDDEN) else stored
             key_spans[key] = where
@@ -83,13 +76,39 @@ class Preparer:
         return node if entries == node.entries else Mapping(entries, key_spans, node.span)
 
     def _node(self, node: Node, parent: Path | None, key: str) -> Node:
-        self.visited += 1
         if isinstance(node, Scalar):
-            return self._scalar(node) if "$" in node.raw else node
+            return node
         path = None if parent is None else (*parent, key)
         if isinstance(node, Mapping):
             return self.mapping(node, path)
         items = [self._node(item, path, "[]") for item in node.items if path is None or item.tag != "!reset"]
+        return node if items == node.items else Sequence(items, node.span)
+
+
+class Substituter:
+    """Builds new nodes where a variable stands, and shares the rest."""
+
+    def __init__(self, interpolator: Interpolator, report: Report) -> None:
+        self.interpolator = interpolator
+        self.report = report
+        self.visited = 0
+        self._scalars: dict[int, Scalar] = {}  # an alias is substituted once
+
+    def mapping(self, node: Mapping) -> Mapping:
+        self.visited += len(node.entries)
+        changed = {}
+        for key, child in node.entries.items():
+            if (type(child) is not Scalar or "$" in child.raw) and (new := self._node(child)) is not child:
+                changed[key] = new
+        return Mapping(node.entries | changed, node.key_spans, node.span) if changed else node
+
+    def _node(self, node: Node) -> Node:
+        if isinstance(node, Mapping):
+            return self.mapping(node)
+        if isinstance(node, Scalar):
+            return self._scalar(node) if "$" in node.raw else node
+        self.visited += len(node.items)
+        items = list(map(self._node, node.items))
         return node if items == node.items else Sequence(items, node.span)
 
     def _scalar(self, node: Scalar) -> Scalar:

@@ -12,7 +12,7 @@ from pinledger.core.findings import Finding, InputError, did_you_mean
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.compose import schema
-from pinledger.launches.compose.documents import Preparer, read_documents
+from pinledger.launches.compose.documents import Substituter, Untagger, read_documents
 from pinledger.launches.compose.merge import Reset, as_items, merge, without
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.launch import Unresolved
@@ -25,7 +25,6 @@ PROJECT_VALUES = 300_000
 LOADED_DOCUMENTS = 500
 """In one project, counting each time that a file is included."""
 _CHARACTERS_PER_VALUE = 16
-_MAY_CHANGE = re.compile(r"[$!\\*]")  # an escape can spell $, and aliases must be counted
 _ELSEWHERE = re.compile(r"[/~]|\.\.(?:/|\Z)|[\w+]+://|git@")
 
 Variables = dict[str, Text]
@@ -100,7 +99,7 @@ class Project:
             raise limits.OVER_LIMIT.error(where, f"this project comes to more than {PROJECT_VALUES:,} values")
 
     def _dotenv(self, folder: str) -> list[str]:
-        path = posixpath.join(folder, ".env")
+        path = f"{folder}/.env" if folder else ".env"
         return [path] if self.workspace.tree.is_file(path) else []
 
     def _with_env_files(self, outer: Variables, paths: Sequence[str], named_at: Span | None) -> Variables:
@@ -112,8 +111,8 @@ class Project:
             if env.refused:
                 raise InputError(*env.findings)
             self.variable_files.append(env)
-            values = {**values, **env.values}
-        return {**values, **outer}
+            values = values | env.values
+        return values | outer
 
     def _name_project(self, path: str) -> None:
         """Compose sets COMPOSE_PROJECT_NAME itself, if need be from the name of a folder on the host."""
@@ -133,15 +132,14 @@ class Project:
             if not isinstance(document, Mapping):
                 raise REFUSED.error(document.span, "a Compose file must be a mapping", "start it with `services:`")
             self._interpolator.variables = scope.variables
-            preparer = Preparer(self._interpolator, self.report)
-            if _MAY_CHANGE.search(file.text):
-                document = preparer.mapping(document)
+            untagger, substituter = Untagger(self.report), Substituter(self._interpolator, self.report)
+            document = substituter.mapping(untagger.mapping(document) if "!" in file.text else document)
             self._documents_loaded += 1
             if self._documents_loaded > LOADED_DOCUMENTS:
                 message = f"this project loads more than {LOADED_DOCUMENTS} documents"
                 raise limits.OVER_LIMIT.error(named_at or file.start, message)
-            self.spend(named_at or file.start, values=preparer.visited, characters=len(file.text))
-            yield document, preparer.resets
+            self.spend(named_at or file.start, values=substituter.visited, characters=len(file.text))
+            yield document, untagger.resets
 
     def _load_files(self, files: Sequence[tuple[str, Span | None]], scope: Scope, chain: tuple[str, ...]) -> Mapping:
         merged: Mapping | None = None

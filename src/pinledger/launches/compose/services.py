@@ -17,7 +17,7 @@ from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.compose.unseen import references_of, unseen_variables
 from pinledger.launches.launch import Launch, Unresolved
-from pinledger.readers.document import Mapping, entries_at, items_at, node_at, string_at, text_at
+from pinledger.readers.document import Mapping, Scalar, entries_at, items_at, node_at, string_at, text_at
 
 _VALUES_PER_SERVICE, _VALUES_PER_ITEM = 100, 6
 """What each costs to read, beside a value that is only parsed."""
@@ -45,19 +45,19 @@ def distinct(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _read_service(project: Project, name: str, span: Span, node: Mapping, exported: dict[str, Text]) -> Service:
-    listed = sum(len(items_at(setting)) + len(entries_at(setting)) for setting in node.entries.values())
-    project.spend(span, values=_VALUES_PER_SERVICE + _VALUES_PER_ITEM * listed)
+    nodes = [node.entries.get("entrypoint"), node.entries.get("command")]
+    listed = [len(items_at(one) or entries_at(one)) for one in node.entries.values() if not isinstance(one, Scalar)]
+    typed = [len(item.raw) for one in nodes for item in as_items(one) if isinstance(item, Scalar)]
+    project.spend(span, _VALUES_PER_SERVICE + _VALUES_PER_ITEM * sum(listed), sum(typed))
     launch = Launch(name, span, "compose", [], findings=list(project.traps.get(name, ())))
-    launch.profiles = tuple(dict.fromkeys(string_at(item) for item in items_at(node, "profiles")))
+    launch.profiles = tuple(dict.fromkeys(map(string_at, items_at(node, "profiles"))))
     is_switched_on = _is_switched_on(project, launch.profiles)
     # Some faults stop Compose only once a profile switches the service on.
     refusals = project.findings if is_switched_on else launch.findings
     launch.replicas = _replicas(node, launch, refusals)
     launch.active = is_switched_on and launch.replicas > 0
 
-    nodes = [node.entries.get("entrypoint"), node.entries.get("command")]
-    project.spend(span, characters=sum(len(string_at(item)) for one in nodes for item in as_items(one)))
-    entrypoint, command = (read_words(one, launch.findings, project.findings) for one in nodes)
+    entrypoint, command = [read_words(one, launch.findings, project.findings) for one in nodes]
     launch.argv, launch.after_entrypoint = [*(entrypoint or ()), *(command or ())], entrypoint is None
     launch.findings += script_traps(launch.argv, nodes)
     environment = read_environment(project, node, launch, refusals)
@@ -69,7 +69,7 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
     references = references_of(node)
     launch.findings += unseen_variables(project, node, references, environment, exported)
     launch.defaulted = [one for one in references if not one.is_set and one.operator.endswith("-")]
-    used = [*(reference.name for reference in references), *environment.declared]
+    used = [reference.name for reference in references] + list(environment.declared)
     for env in project.variable_files:
         launch.findings += traps_on(project, env, used)
     for reference in {reference.name: reference for reference in reversed(references)}.values():
