@@ -13,9 +13,9 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]
 """Is told how much is done, and of how much."""
 
-_FILES_PER_BATCH = 12
+_FILES_PER_BATCH = 24
 """Few enough that what is parsed of them stays in the processor's cache."""
-_WORTH_FORKING = 3
+_WORTH_FORKING = 2
 """Batches. Below this, starting workers costs more than they save."""
 _MOST_WORKERS = 8
 

@@ -33,16 +33,17 @@ def map_in_forks(work: Callable[[int], T], count: int, workers: int, reached: Ca
                 number = int.from_bytes(ticket)
                 yield from range(number * count // _TICKETS, (number + 1) * count // _TICKETS)
 
+        # Each result is pickled as it is made, while every process still has work.
         forks = []
         with suppress(OSError):  # with no room for another process, fewer do the work
             for _ in range(workers - 1):
-                forks.append(_fork(lambda: {index: work(index) for index in tasks()}, stack))
+                forks.append(_fork(lambda: {index: pickle.dumps(work(index)) for index in tasks()}, stack))
         for index in tasks():
             results[index] = work(index)
             reached(index)
         for handed_back in forks:
             with suppress(EOFError, pickle.UnpicklingError):
-                results.update(pickle.load(handed_back))
+                results.update({index: pickle.loads(result) for index, result in pickle.load(handed_back).items()})
     return [results[index] if index in results else work(index) for index in range(count)]
 
 

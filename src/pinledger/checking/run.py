@@ -8,15 +8,17 @@ from dataclasses import dataclass, field, replace
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
-from pinledger.checking.evaluation import NOTHING_TO_CHECK, evaluate
+from pinledger.checking.evaluation import NOTHING_TO_CHECK, evaluating
 from pinledger.checking.pinning import pin_finding
+from pinledger.checking.prose.markers import unmarked
 from pinledger.checking.prose.staleness import prose_findings
 from pinledger.checking.recording import ledger_report
 from pinledger.checking.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
 from pinledger.checking.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
-from pinledger.engines.discovery import discover
+from pinledger.core.stages import Stages, in_step
+from pinledger.engines.discovery import discovering
 from pinledger.ledger.paths import is_ledger, side_file
 from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.workspace import Workspace
@@ -54,6 +56,8 @@ class _Batch:
     comments: CommentWaivers = field(default_factory=CommentWaivers)
     kernel_files: set[str] = field(default_factory=set)
     """Those that a ledger's `host.kernel` names."""
+    unmarked: list[str] = field(default_factory=list)
+    """Those that were read, and hold no checked prose."""
 
 
 def check(
@@ -84,7 +88,9 @@ def check(
         report.findings += [finding for finding in file.findings if finding.server in unclaimed]
         report.waived += [waived for waived in file.waived if waived.finding.server in unclaimed]
     report.findings += CommentWaivers.faults([batch.comments for batch in batches], paths)
-    report.findings += prose_findings(workspace, report.ledgers, paths) if options.pins else []
+    if options.pins:
+        seen = {path for batch in batches for path in batch.unmarked}
+        report.findings += prose_findings(workspace, report.ledgers, paths, seen)
     report.servers = sorted(servers)
     is_checked = report.ledgers or report.servers or any(file.sets_ttm for file in files)
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
@@ -96,23 +102,25 @@ def check(
 def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -> _Batch:
     batch = _Batch()
     ledgers = [path for path in paths if is_ledger(path)]
-    # Reading one file after another, and then parsing them, is a tenth faster than taking turns.
-    for path in (*paths, *(side_file(ledger, "pins") for ledger in ledgers)):
+    # Reading is the first stage.
+    for path in (*paths, *filter(workspace.tree.is_file, (side_file(ledger, "pins") for ledger in ledgers))):
         with contextlib.suppress(InputError):  # whoever needs the file reports it
             workspace.file(path)
-    batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in ledgers]
+    batch.ledgers = in_step(_check_ledger(workspace, path, options, batch) for path in ledgers)
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
-    files = (_check_file(workspace, path, claimed, batch.comments) for path in paths if path not in ledgers)
+    files = in_step(_check_file(workspace, path, claimed, batch.comments) for path in paths if path not in ledgers)
     batch.files = [file for file in files if file.servers or file.findings or file.sets_ttm]
+    batch.unmarked = unmarked(workspace.open_files.values())
     workspace.forget()
     return batch
 
 
-def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> LedgerReport:
+def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> Stages[LedgerReport]:
     comments = batch.comments
     try:
         with blaming_modules(File(path, "").start):
-            evaluation = evaluate(workspace, path, options.work_tree, options.settled)
+            evaluation = yield from evaluating(workspace, path, options.work_tree, options.settled)
+            yield
             report = ledger_report(evaluation, options.budgets)
             for source in evaluation.ledger.sources.values():
                 comments.look_in(workspace, source.paths)
@@ -120,17 +128,21 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
             evaluation.ledger.close()
     except InputError as error:
         return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
+    yield
     report.findings = comments.apply(report.findings, report.waived)
     if options.pins and (finding := pin_finding(report, workspace)):
         report.findings.append(replace(finding, ledger=path))
     return report
 
 
-def _check_file(workspace: Workspace, path: str, claimed: set[ServerKey], comments: CommentWaivers) -> _FileReport:
+def _check_file(
+    workspace: Workspace, path: str, claimed: set[ServerKey], comments: CommentWaivers
+) -> Stages[_FileReport]:
     report = _FileReport(path)
     try:
         with blaming_modules(File(path, "").start):
-            defined = discover(workspace, path)
+            defined = yield from discovering(workspace, path)
+            yield
             report.servers = [server.name for server in defined.servers]
             report.findings = list(defined.findings)
             if any((path, name) not in claimed for name in report.servers):

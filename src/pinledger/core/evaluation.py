@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pinledger.core import arithmetic
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Computed, Constant, Every, Formula, Input, Name, Named, Operation
+from pinledger.core.formulas import Computed, Constant, Formula, Input, Name, Named, Operation
 from pinledger.core.numerals import not_a_number
 from pinledger.core.quantities import Number, Quantity, describe_dimension, exact
 from pinledger.core.source import Span
@@ -74,7 +74,7 @@ class Evaluator:
 
     def spread(self, operation: Operation) -> Operation:
         """`operation` with each `[*]` selection replaced by its items."""
-        if not any(type(operand) is Name and Every() in operand.steps for operand in operation.operands):
+        if not any(type(operand) is Name and operand.is_list for operand in operation.operands):
             return operation
         operands: list[Formula] = []
         for operand in map(self.target, operation.operands):

@@ -100,6 +100,21 @@ class InputError(Exception):
         return "; ".join(finding.message for finding in self.findings)
 
 
+class Collecting:
+    """A `with` block that ends at bad input, and adds its findings to a list."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        self._findings = findings
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, InputError):
+            self._findings += error.findings
+        return isinstance(error, InputError)
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known spelling that `word` most likely stands for."""
     from difflib import get_close_matches

@@ -118,12 +118,12 @@ def spell_path(steps: Iterable[Step]) -> str:
     """The one spelling of a name, as a formula would write it."""
     text = ""
     for step in steps:
-        if isinstance(step, Match):
+        if isinstance(step, str) and step.isidentifier():
+            text += f".{step}" if text else step
+        elif isinstance(step, Match):
             text += f"[{step.key}={json.dumps(step.value, ensure_ascii=False)}]"
         elif isinstance(step, Every):
             text += "[*]"
-        elif isinstance(step, str) and step.isidentifier():
-            text += f".{step}" if text else step
         else:
             text += f"[{json.dumps(step, ensure_ascii=False)}]"
     return text
@@ -135,9 +135,11 @@ class Name(Formula):
 
     steps: tuple[Step, ...]
     text: str = field(init=False)
+    is_list: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.text = spell_path(self.steps)
+        self.is_list = Every() in self.steps
 
     def __str__(self) -> str:
         return self.text
@@ -270,7 +272,7 @@ def lift(operand: Operand) -> Formula:
 
 
 def apply(operator: str, *operands: Operand) -> Formula:
-    return Operation(operator, tuple([lift(operand) for operand in operands]))
+    return Operation(operator, tuple(map(lift, operands)))
 
 
 def minimum(*operands: Operand) -> Formula:
@@ -323,4 +325,4 @@ def lookup(table: Operand, key: Operand) -> Formula:
 
 def computed(name: str, function: Callable[..., Value], *operands: Operand) -> Formula:
     """`function(*values)`, once every operand is known and exact. It must depend on nothing that can move."""
-    return Computed(name, function, tuple([lift(operand) for operand in operands]))
+    return Computed(name, function, tuple(map(lift, operands)))

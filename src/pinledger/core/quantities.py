@@ -111,7 +111,7 @@ class Quantity(NamedTuple):
     def of(cls, number: Number, unit: Unit | str = PLAIN) -> Quantity:
         if isinstance(unit, str):
             unit = UNITS[unit]
-        scaled = exact(number * unit.scale)
+        scaled = exact(number if unit.scale == 1 else number * unit.scale)
         return cls(scaled, scaled, unit)
 
     @classmethod
@@ -123,7 +123,8 @@ class Quantity(NamedTuple):
         return self.low == self.high
 
     def shown_in(self, unit: Unit | str) -> Quantity:
-        return Quantity(self.low, self.high, UNITS[unit] if isinstance(unit, str) else unit)
+        unit = UNITS[unit] if isinstance(unit, str) else unit
+        return self if unit is self.unit else Quantity(self.low, self.high, unit)
 
     def text(self, precise: bool = False) -> str:
         """Such as `161,848 MiB` or `14.50 .. 14.60 GiB`. `precise` keeps every decimal that an input can have."""

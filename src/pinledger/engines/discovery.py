@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
+from pinledger.core.stages import Stages, finish
 from pinledger.engines.registry import identify, mentions_engine
 from pinledger.engines.server import Server
+from pinledger.launches import compose
 from pinledger.launches.command import see_through
 from pinledger.launches.discovery import read_launches
 from pinledger.launches.launch import Found, Launch, Unresolved
@@ -55,20 +57,30 @@ def defined_by(found: Found, workspace: Workspace) -> Defined:
     return defined
 
 
+def _launches(workspace: Workspace, path: str) -> Found:
+    return workspace.remember(("launches", path), lambda: read_launches(workspace, workspace.file(path)))
+
+
 def defined_in(workspace: Workspace, path: str) -> Defined:
     """For a file that was asked for by name. Raises InputError."""
-    return workspace.remember(
-        ("defined", path), lambda: defined_by(read_launches(workspace, workspace.file(path)), workspace)
-    )
+    return workspace.remember(("defined", path), lambda: defined_by(_launches(workspace, path), workspace))
 
 
 def discover(workspace: Workspace, path: str) -> Defined:
     """For a file that was only come across: its faults count only if it defines a server, or plainly means to."""
+    return finish(discovering(workspace, path))
+
+
+def discovering(workspace: Workspace, path: str) -> Stages[Defined]:
     try:
         text = workspace.file(path).text
         # A Compose file may take its image and command from other files.
         if not mentions_engine(text) and "compose" not in posixpath.basename(path):
             return Defined()
+        compose.parse_ahead(workspace, path)
+        yield
+        _launches(workspace, path)
+        yield
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = Defined(findings=list(error.findings))

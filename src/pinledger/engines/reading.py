@@ -194,6 +194,7 @@ def _valued(engine: Engine, name: str, plain: Plain) -> tuple[Value, Dial | None
     return Quantity.of(plain, dial.unit), dial
 
 
+@lru_cache(maxsize=1024)
 def _dial(engine: Engine, name: str, is_whole: bool) -> Dial:
     knob = engine.knobs.get(name, _NO_KNOB)
     grain = knob.grain if is_whole or knob.grain != 1 else Fraction(1, 100)

@@ -39,7 +39,8 @@ class Selector(NamedTuple):
 
 
 def has_several_ranks(server: Server) -> bool:
-    return server.engine in ("vllm", "sglang") and any(is_several(server, name) for name in PARALLEL_SIZES)
+    sizes = server.knobs.keys() & PARALLEL_SIZES
+    return server.engine in ("vllm", "sglang") and any(is_several(server, name) for name in sizes)
 
 
 def is_placed_elsewhere(server: Server) -> bool:

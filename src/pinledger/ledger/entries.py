@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ class UnknownNameError(FormulaError):
         """A key in the source that looks like a misspelling of the name."""
 
 
-class Entry(ABC):
+class Entry:
     """A place in a source: a value, or a collection of further entries."""
 
     __slots__ = ("span", "steps")
@@ -64,8 +64,8 @@ class Entry(ABC):
         """The entries under `steps`. One that is missing raises FormulaError if `strict`, and is left out if not."""
         entries: list[Entry] = [self]
         for step in steps:
-            if type(step) is str and len(entries) == 1:  # nearly every step
-                entries = entries[0]._step(step, strict)
+            if type(step) is str and len(entries) == 1 and (entry := entries[0].get(step)):  # nearly every step
+                entries = [entry]
                 continue
             if isinstance(step, Every) and sum(len(entry.keys()) for entry in entries) > SELECTED_ITEMS:
                 raise FormulaError(f"[*] selects more than {SELECTED_ITEMS:,} items of {self.name}", "select fewer")

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from pinledger.core import limits
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Label, Rule, did_you_mean
-from pinledger.core.formulas import Every, Formula, Input, Name, Named, Operation, Step
+from pinledger.core.findings import PINS_PREFIX, Collecting, Finding, InputError, Label, Rule, did_you_mean
+from pinledger.core.formulas import Formula, Input, Name, Named, Operation, Step
 from pinledger.core.guards import Guard
 from pinledger.core.parsing import parse_formula
 from pinledger.core.source import Span
@@ -65,13 +64,9 @@ class Ledger:
         """The ledger file's node at `path`, or the nearest one above it."""
         return node_at(self.root, *path) or self.node(*path[:-1])
 
-    @contextmanager
-    def collecting(self) -> Iterator[None]:
+    def collecting(self) -> Collecting:
         """Records bad input and goes on, so that one run reports all of it."""
-        try:
-            yield
-        except InputError as error:
-            self.findings += error.findings
+        return Collecting(self.findings)
 
     def define(self, value: Named | Input) -> None:
         """Raises InputError."""
@@ -130,10 +125,10 @@ class Ledger:
         """Raises FormulaError."""
         if name.text in self.values:
             return self.values[name.text]
-        formulas = tuple([entry.formula for entry in self.entries(name.steps)])
-        if not formulas:
+        entries = self.entries(name.steps)
+        if not entries:
             raise UnknownNameError(f"{name} selects nothing", "correct the path")
-        return Operation("list", formulas) if Every() in name.steps else formulas[0]
+        return Operation("list", tuple([entry.formula for entry in entries])) if name.is_list else entries[0].formula
 
     def find(self, text: str, *within: Step) -> Formula | None:
         """What a name that the user typed stands for. None if it is no name, or names nothing."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 from pinledger.core.source import File
 from pinledger.readers.document import Mapping, Node, Sequence
@@ -25,9 +27,14 @@ def format_of(file: File) -> str | None:
     return "kernel" if named in (None, "ini") and _KERNEL_CONTENT.search(file.text) else named
 
 
+@cache
+def _reader(form: str) -> Any:
+    return getattr(import_module(f"{__package__}.{form}"), f"read_{form}")
+
+
 def read_document(file: File, form: str) -> Node:
     """Raises InputError. A YAML file of several documents is the list of them."""
-    read = getattr(import_module(f"{__package__}.{form}"), f"read_{form}")
+    read = _reader(form)
     if form != "yaml":
         node: Node = read(file)
         return node

@@ -14,6 +14,8 @@ from pinledger.readers.ignore import Ignores
 OUTSIDE = "it is outside the repository"
 TOO_LARGE = f"it is larger than {limits.FILE_BYTES // 2**20} MiB"
 _FILE, _FOLDER, _LINK = range(3)
+# Without O_NONBLOCK, opening a named pipe would wait for ever.
+_TO_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 NEVER_SEARCHED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "node_modules", "__pycache__"})
 
 
@@ -64,10 +66,7 @@ class WorkTree:
         return real
 
     def read(self, path: str) -> bytes:
-        # Without O_NONBLOCK, opening a named pipe would wait for ever.
-        descriptor = os.open(
-            self.real_path(path), os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-        )
+        descriptor = os.open(self.real_path(path), _TO_READ)
         try:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):

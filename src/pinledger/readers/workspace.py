@@ -33,7 +33,7 @@ LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 def beside(path: str, relative: str) -> str:
     """The path that `relative` names when it is written in the file at `path`."""
-    joined = posixpath.normpath(posixpath.join(posixpath.dirname(path), relative))
+    joined = posixpath.normpath(relative if relative[:1] == "/" else path[: path.rfind("/") + 1] + relative)
     return "" if joined == "." else joined
 
 
@@ -75,23 +75,40 @@ def vetted(file: File) -> File:
 class Workspace:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
+        self.open_files: dict[str, File] = {}
+        """Those read since `forget`."""
         self._kept: dict[Hashable, Any] = {}
         self._recent: dict[Hashable, Any] = {}
 
     def file(self, path: str, named_at: Span | None = None) -> File:
         """Raises InputError. `named_at` is where the path was written, which is where a missing file is reported."""
-        key = ("file", path)
-        if key not in self._recent:
+        file = self.open_files.get(path)
+        if file is None:
             try:
-                self._recent[key] = vetted(File.decode(path, self.tree.read(path)))
+                file = self.open_files[path] = vetted(File.decode(path, self.tree.read(path)))
             except OSError as error:
                 raise self._unreadable(path, error, named_at or File(path, "").start) from None
-        file: File = self._recent[key]
         return file
 
+    def found_above(self, path: str, relative: str) -> str | None:
+        """The nearest file that `relative` names from the folder of `path`, or from one above it."""
+        for folder in folders_above(path):
+            if self.tree.is_file(found := posixpath.normpath(f"{folder or '.'}/{relative}")):
+                return found
+        return None
+
     def parsed(self, path: str, read: Callable[[File], T], named_at: Span | None = None) -> T:
-        """`read(file)`, remembered. Callers share the result, so they must not change it."""
-        return self.remember((read, path), lambda: read(self.file(path, named_at)))
+        """`read(file)`, or its refusal, remembered. Callers share the result, so they must not change it."""
+        if (read, path) not in self._recent:
+            file = self.file(path, named_at)
+            try:
+                self._recent[read, path] = read(file)
+            except InputError as error:
+                self._recent[read, path] = InputError(*error.findings)
+        parsed: T | InputError = self._recent[read, path]
+        if isinstance(parsed, InputError):
+            raise InputError(*parsed.findings)
+        return parsed
 
     def remember(self, key: Hashable, make: Callable[[], T], *, repo_wide: bool = False) -> T:
         """`make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`."""
@@ -103,6 +120,7 @@ class Workspace:
 
     def forget(self) -> None:
         """Frees single files, so that memory stays flat over a large repository."""
+        self.open_files.clear()
         self._recent.clear()
 
     def names_in(self, folder: str) -> list[str]:

@@ -86,10 +86,8 @@ def crash_finding(error: BaseException, span: Span | None) -> Finding:
 
 def _find(name: str, ledger: str, work_tree: Workspace, used_at: Span) -> ModuleType:
     if name.isidentifier():
-        for folder in folders_above(ledger):
-            path = posixpath.join(folder, f"rules/{name}.py")
-            if work_tree.tree.is_file(path):
-                return work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)  # noqa: B023
+        if path := work_tree.found_above(ledger, f"rules/{name}.py"):
+            return work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)
         if name in shipped_modules():
             return import_module(f"{modules.__name__}.{name}")
     own = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pinledger.checking.batches import in_batches
@@ -37,7 +37,12 @@ class Marker(NamedTuple):
     """The prose before it on its line, which ends in its figure."""
 
 
-def markers_in(tree: Tree) -> Iterator[Marker]:
+def unmarked(files: Iterable[File]) -> list[str]:
+    """The paths that `markers_in` need not read again."""
+    return [file.path for file in files if "pinledger:" not in file.text]
+
+
+def markers_in(tree: Tree, passed_over: Container[str]) -> Iterator[Marker]:
     def marked(paths: Sequence[str]) -> list[File]:
         files = []
         for path in paths:
@@ -49,7 +54,7 @@ def markers_in(tree: Tree) -> Iterator[Marker]:
                 files.append(File.decode(path, data))
         return [file for file in files if "pinledger:" in file.text and "\0" not in file.text]
 
-    candidates = [path for path in tree.files() if not path.endswith(_NEVER_MARKED)]
+    candidates = [path for path in tree.files() if path not in passed_over and not path.endswith(_NEVER_MARKED)]
     for files in in_batches(candidates, marked, files_per_batch=_FILES_PER_BATCH):
         for file in files:
             yield from _markers(file)

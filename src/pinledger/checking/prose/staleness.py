@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -38,11 +38,13 @@ BAD_MARKER = Rule(
 _NOW = "is now "
 
 
-def prose_findings(workspace: Workspace, reports: Sequence[LedgerReport], paths: Sequence[str]) -> Iterator[Finding]:
+def prose_findings(
+    workspace: Workspace, reports: Sequence[LedgerReport], paths: Sequence[str], unmarked: Container[str]
+) -> Iterator[Finding]:
     """For the markers under `paths`, and those elsewhere whose ledger is among `reports`."""
     ledgers, is_under_paths = _Ledgers(workspace, reports), under(paths)
     covered = {report.path for report in reports}
-    for marker in markers_in(workspace.tree):
+    for marker in markers_in(workspace.tree, unmarked):
         is_inside = is_under_paths(marker.span.path)
         if is_inside or not covered.isdisjoint(ledgers.near(marker)):
             try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from pinledger.core.findings import InputError
@@ -11,6 +12,7 @@ from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
+_OWN_NAMES = ("compose.y", "docker-compose.y")
 _SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
 _TOP_LEVEL_KEY = re.compile(r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:""", re.MULTILINE)
 
@@ -19,11 +21,19 @@ def may_hold(path: str) -> bool:
     return path.endswith((".yaml", ".yml")) or _SAMPLE.search(path) is not None
 
 
+def parse_ahead(workspace: Workspace, path: str) -> None:
+    """Does the first part of `read` for a file that is plainly Compose's, as a stage of its own."""
+    if path.rpartition("/")[2].startswith(_OWN_NAMES):
+        from pinledger.launches.compose.documents import read_documents
+
+        with suppress(InputError):  # `read` reports it
+            workspace.parsed(path, read_documents)
+
+
 def read(workspace: Workspace, file: File) -> Found:
     """Nothing for an override, or an included file: its services come with the file that heads the project."""
     name = file.path.rpartition("/")[2]
-    is_named_so = name.startswith(("compose.y", "docker-compose.y"))
-    if not is_named_so and not _TOP_LEVEL_KEY.search(file.text):
+    if not name.startswith(_OWN_NAMES) and not _TOP_LEVEL_KEY.search(file.text):
         return Found()
     from pinledger.launches.compose.files import read_file
 

@@ -38,21 +38,17 @@ class Schema:
     """Says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
 
 
-def _schema_folders(ledger: str) -> list[str]:
-    return [posixpath.join(folder, "schemas") for folder in folders_above(ledger)]
-
-
 def schema_path(workspace: Workspace, ledger: str, name: str) -> str | None:
     """`name` is relative to the ledger, or to a schemas/ folder at or above it."""
-    places = [beside(ledger, name), *(posixpath.normpath(f"{folder}/{name}") for folder in _schema_folders(ledger))]
-    return next(filter(workspace.tree.is_file, places), None)
+    path = beside(ledger, name)
+    return path if workspace.tree.is_file(path) else workspace.found_above(ledger, f"schemas/{name}")
 
 
 def load_schema(workspace: Workspace, ledger: str, name: str, named_at: Span) -> Schema:
     """Raises InputError."""
     path = schema_path(workspace, ledger, name)
     if path is None:
-        known = [file for folder in _schema_folders(ledger) for file in workspace.names_in(folder)]
+        known = [file for top in folders_above(ledger) for file in workspace.names_in(posixpath.join(top, "schemas"))]
         message = f"there is no schema {name}, beside the ledger or in a schemas/ folder above it"
         raise INVALID_SCHEMA.error(named_at, message, did_you_mean(name, known) or "add it, or correct its name")
     return workspace.remember(("schema", path), lambda: _Bundle(workspace).schema(path, named_at), repo_wide=True)

@@ -22,7 +22,7 @@ def read_plain(file: File) -> EnvFile | None:
     return lines and EnvFile(dict(lines[0]), dict(lines[1]))
 
 
-@lru_cache(maxsize=4)  # a ledger and its Compose file often read the same one
+@lru_cache(maxsize=32)  # the ledgers and the Compose files of one batch often read the same ones
 def _lines(file: File) -> tuple[dict[str, Text], dict[str, Span]] | None:
     if file.bom or file.text.count("\n") > ENV_LINES or not _PLAIN_FILE.fullmatch(file.text):
         return None
