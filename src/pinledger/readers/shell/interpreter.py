@@ -270,5 +270,6 @@ class Shell(Expander):
             self.state = State(is_live=False)
 
     def join(self, states: list[State]) -> State:
-        self.budget.spend(sum(len(state.variables) + len(state.functions) for state in states) // 64, self.script)
+        size = sum(len(state.variables) + sum(map(len, state.functions.values())) for state in states)
+        self.budget.spend(size // 64, self.script)
         return joined(states)
