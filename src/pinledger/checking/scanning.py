@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.report import in_reading_order
-from pinledger.checking.scope import files_under
+from pinledger.checking.scope import files_reached
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.explanation import definition, shown, value_or_unknown
 from pinledger.core.findings import Finding
@@ -57,7 +57,7 @@ class Scan:
 
 
 def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None = None) -> Scan:
-    files = [path for path in files_under(workspace, paths) if may_hold_launches(path)]
+    files = [path for path in files_reached(workspace, paths) if may_hold_launches(path)]
     parts = in_batches(files, lambda batch: _scan_batch(workspace, batch), progress)
     unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}
     findings = in_reading_order(finding for part in parts for finding in part.findings)

@@ -47,11 +47,15 @@ def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
     return sorted({*named, *filter(under(paths), workspace.tree.files())})
 
 
+def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:
+    """Those under `paths`, and the bases of the overlays among them."""
+    files = files_under(workspace, paths)
+    return files if "" in paths else sorted({*files, *kubernetes.built_with(workspace, files)})
+
+
 def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
-    """Everything under `paths`, the bases of the overlays there, and each ledger elsewhere that names such a file."""
-    scope, files = Scope(), files_under(workspace, paths)
-    if "" not in paths:
-        files = sorted({*files, *kubernetes.built_with(workspace, files)})
+    """Everything that `paths` reach, and each ledger elsewhere that names such a file."""
+    scope, files = Scope(), files_reached(workspace, paths)
     for path in files:
         if is_ledger(path):
             scope.ledgers.append(path)

@@ -150,3 +150,4 @@ def test_a_path_in_an_overlay_checks_its_base(repo, path, is_checked):
     write(repo.root, overlay(files, patches=patches, components=["../component"], configMapGenerator=generators))
     found = [(finding["rule"], finding["path"]) for finding in repo.findings(path)]
     assert (("value-refused", "prod/patch.yaml") in found) is is_checked
+    assert bool(repo.json("scan", path)["servers"]) == is_checked
