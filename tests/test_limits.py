@@ -51,6 +51,7 @@ PAST_A_LIMIT = {
     "lines": ("compose.yaml", "500,000 lines", lambda: {"compose.yaml": SERVICE + "\n" * 500_001}),
     "YAML nesting": ("a.yaml", "levels deep", lambda: guarded("a.yaml", "[" * 102 + "]" * 102)),
     "JSON nesting": ("a.json", "levels deep", lambda: guarded("a.json", "[" * 100_000)),
+    "JSON values": ("a.json", "500,000 values", lambda: guarded("a.json", "[" + '{"a": 1.5},' * 170_000 + "1]")),
     "TOML nesting": ("a.toml", "levels deep", lambda: guarded("a.toml", "a = " + "[" * 10_000)),
     "TOML key in a table": ("a.toml", "levels deep", lambda: guarded("a.toml", "a = {" + '"!".' * 40_000 + "a = 1}")),
     "TOML values": ("a.toml", "50,000 values", lambda: guarded("a.toml", numbered("k@" + ".a" * 90 + " = 1\n", 600))),
@@ -136,6 +137,11 @@ def test_rendered_stream_of_a_thousand_servers_reaches_no_limit(repo):
     labels = "x-labels: [" + "a, " * 240 + "]\n"
     repo.write({"a.yaml": numbered("---\n" + POD.replace("{name: a}", "{name: a@}") + env + command + labels, 1_000)})
     assert repo.run("check").out == "1,000 servers: no errors\n"
+
+
+def test_marks_inside_json_strings_are_not_values(repo):
+    repo.write(guarded("a.json", json.dumps({"a": 1, "b": '",:[{' * 200_000})))
+    assert repo.rules() == []
 
 
 def test_only_the_first_faults_of_a_file_are_listed(repo):

@@ -39,17 +39,21 @@ def defined_by(found: Found, workspace: Workspace) -> Defined:
     defined = Defined(findings=list(found.findings), unresolved=list(found.unresolved))
     work = limits.Work(limits.SERVER_STEPS, "reading this file's servers")
     unknown_names: set[str] = set()
+    launches = []
+    # All are counted before any is read, so that too many words are refused at once.
     for outer in found.launches:
         for launch in see_through(outer, workspace, work):
             work.spend(len(launch.argv) + len(launch.env) + len(launch.findings), launch.span)
-            if server := identify(launch, workspace):
-                defined.servers.append(server)
-                new_names = set(server.unknown_names) - unknown_names
-                unknown_names |= new_names
-                steps = _SERVER_STEPS + len(server.unknown_names) * _REPEAT_STEPS + len(new_names) * _NAME_STEPS
-                work.spend(steps, launch.span)
-            else:
-                defined.others.append(launch)
+            launches.append(launch)
+    for launch in launches:
+        if server := identify(launch, workspace):
+            defined.servers.append(server)
+            new_names = set(server.unknown_names) - unknown_names
+            unknown_names |= new_names
+            steps = _SERVER_STEPS + len(server.unknown_names) * _REPEAT_STEPS + len(new_names) * _NAME_STEPS
+            work.spend(steps, launch.span)
+        else:
+            defined.others.append(launch)
     if not defined.servers:
         # A script that breaks off may do so before the line that starts its server.
         scripts = (launch for launch in defined.others if launch.runtime == "shell")

@@ -44,6 +44,8 @@ ARGUMENTS_LOST = Rule(
     'put the whole command in the script, or end it with "$@" and put -- before the flags',
 )
 WRAPPER_DEPTH = 16
+_WORDS_PER_SHELL_STEP = 3
+"""The time that each takes, as a file's servers are counted."""
 _COMMANDS_AFTER_LIMIT = 2_000
 _CHORES = re.compile(
     "apk|apt|apt-get|awk|basename|cat|chmod|chown|cp|curl|cut|date|df|dirname|du|find|free|git|grep|head|hf|"
@@ -73,7 +75,7 @@ def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[L
     follower = _Follower(workspace)
     found = _distinct(follower.follow(outer, None, 0))
     if work:
-        work.spend(min(STEPS - follower.budget.left, STEPS), outer.span)
+        work.spend(_WORDS_PER_SHELL_STEP * min(STEPS - follower.budget.left, STEPS), outer.span)
     if outer.runtime == "shell":
         # Where a service has one server, a script may offer several to choose from.
         found = [each for each in found if each.launch is not outer]

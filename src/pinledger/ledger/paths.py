@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from typing import Literal
+from typing import Literal, get_args
 
 SideFile = Literal["pins", "observed"]
-_LEDGER = re.compile(r"(?:^|[/.])ledger\.yaml$")
-_SIDE_FILE = re.compile(r"(?:(?<=[/.]ledger)|(?<=^ledger))\.(?:pins|observed)(?=\.yaml$)")
+_SIDE_ENDINGS = tuple(f".{kind}.yaml" for kind in get_args(SideFile))
 
 
 def is_ledger(path: str) -> bool:
-    return path.endswith("ledger.yaml") and _LEDGER.search(path) is not None
+    return path.endswith(("/ledger.yaml", ".ledger.yaml")) or path == "ledger.yaml"
 
 
 def side_file(ledger: str, kind: SideFile) -> str:
@@ -20,5 +18,5 @@ def side_file(ledger: str, kind: SideFile) -> str:
 
 def owner_of(path: str) -> str | None:
     """The ledger that a pin or observation file belongs to. None for any other file."""
-    owner = _SIDE_FILE.sub("", path) if "ledger." in path else path
-    return owner if owner != path else None
+    is_side_file = path.endswith(_SIDE_ENDINGS) and is_ledger(owner := f"{path.rsplit('.', 2)[0]}.yaml")
+    return owner if is_side_file else None

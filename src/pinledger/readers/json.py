@@ -12,11 +12,14 @@ from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Sca
 
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
+_ANY_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 # Python writes NaN and Infinity, and model configs hold them.
 _LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity")
 
 
 def read_json(file: File) -> Node:
+    if len(file.text) > limits.DOCUMENT_NODES and _count_values(file.text) > limits.DOCUMENT_NODES:
+        raise limits.OVER_LIMIT.error(file.start, f"more than {limits.DOCUMENT_NODES:,} values")
     parser = _Parser(file)
     root = parser.value(0)
     if parser.skip():
@@ -24,12 +27,16 @@ def read_json(file: File) -> Node:
     return root
 
 
+def _count_values(text: str) -> int:
+    """Keys too. Each follows one of these marks, which are far quicker to count than to parse."""
+    return sum(map(_ANY_STRING.sub("", text).count, ",:[{"))
+
+
 class _Parser:
     def __init__(self, file: File) -> None:
         self.file = file
         self.text = file.text
         self.at = 0
-        self.nodes = 0
 
     def skip(self) -> str:
         """Moves to the next character that matters, and gives it."""
@@ -53,11 +60,8 @@ class _Parser:
     def value(self, depth: int) -> Node:
         opener = self.skip()
         here = Span(self.file, self.at, self.at)
-        self.nodes += 1
         if depth > limits.NESTING:
             raise limits.OVER_LIMIT.error(here, f"nested more than {limits.NESTING} levels deep")
-        if self.nodes > limits.DOCUMENT_NODES:
-            raise limits.OVER_LIMIT.error(here, f"more than {limits.DOCUMENT_NODES:,} values")
         if opener == "{" and self.take("{"):
             return self.mapping(here, depth + 1)
         if opener == "[" and self.take("["):
@@ -88,7 +92,6 @@ class _Parser:
         mapping = Mapping({}, {}, span)
         while not self.take("}"):
             key = self.string("a key in double quotes")
-            self.nodes += 1
             if key.raw in mapping.entries:
                 first = Label(mapping.key_spans[key.raw], "first given here")
                 raise InputError(DUPLICATE_KEY.at(key.span, f"{key.raw} is given twice", related=[first]))

@@ -98,24 +98,26 @@ class Workspace:
         return None
 
     def parsed(self, path: str, read: Callable[[File], T], named_at: Span | None = None) -> T:
-        """`read(file)`, or its refusal, remembered. Callers share the result, so they must not change it."""
-        if (read, path) not in self._recent:
-            file = self.file(path, named_at)
-            try:
-                self._recent[read, path] = read(file)
-            except InputError as error:
-                self._recent[read, path] = InputError(*error.findings)
-        parsed: T | InputError = self._recent[read, path]
-        if isinstance(parsed, InputError):
-            raise InputError(*parsed.findings)
-        return parsed
+        """`read(file)`, remembered. Callers share the result, so they must not change it."""
+        file = self.file(path, named_at)
+        return self.remember((read, path), lambda: read(file))
 
     def remember(self, key: Hashable, make: Callable[[], T], *, repo_wide: bool = False) -> T:
-        """`make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`."""
+        """`make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`.
+
+        Of the rest, a refusal is remembered too, since reaching one may take as long as a limit allows.
+        """
         store = self._kept if repo_wide else self._recent
         if key not in store:
-            store[key] = make()
-        value: T = store[key]
+            try:
+                store[key] = make()
+            except InputError as error:
+                if repo_wide:
+                    raise
+                store[key] = InputError(*error.findings)
+        value: T | InputError = store[key]
+        if isinstance(value, InputError):
+            raise InputError(*value.findings)
         return value
 
     def forget(self) -> None:

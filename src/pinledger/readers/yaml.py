@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -64,6 +65,7 @@ def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> l
     return builder.documents()
 
 
+@lru_cache(maxsize=1024)
 def _typed(raw: str) -> str | int | float | bool | None:
     if raw in _WORDS:
         return _WORDS[raw]
@@ -124,13 +126,10 @@ class _Builder:
         related = [Label(self.span(opened, opened), "it starts here")] if opened < at else []
         return InputError(SYNTAX.at(self.span(at, at), message, remedy, related=related))
 
-    def node(self, event: Any, depth: int) -> Node:
-        if event.anchor is None:
-            return self.content(event, depth)
-        return self.alias(event, depth) if type(event) is AliasEvent else self.anchored(event, depth)
-
-    def content(self, event: Any, depth: int) -> Node:
+    def node(self, event: Any, depth: int, with_anchor: bool = True) -> Node:
         kind = type(event)
+        if with_anchor and event.anchor is not None:
+            return self.alias(event, depth) if kind is AliasEvent else self.anchored(event, depth)
         if kind is ScalarEvent:
             return self.scalar(event)
         self.grow(event, 1, depth)
@@ -157,7 +156,7 @@ class _Builder:
 
     def anchored(self, event: Any, depth: int) -> Node:
         nodes_before, deepest_before, self.deepest = self.nodes, self.deepest, depth
-        node = self.content(event, depth)
+        node = self.node(event, depth, with_anchor=False)
         self.anchors[event.anchor] = (node, self.nodes - nodes_before, self.deepest - depth)
         self.deepest = max(self.deepest, deepest_before)
         return node
