@@ -15,6 +15,7 @@ from pinledger.engines.images import Build, Image, official_build, parse_image
 from pinledger.engines.reading import Reading
 from pinledger.engines.server import Server
 from pinledger.launches.launch import Launch
+from pinledger.launches.wrappers import WRAPPERS
 from pinledger.readers.workspace import Workspace
 
 
@@ -70,7 +71,7 @@ _CALLS_MAIN = re.compile(r"from ([\w.]+) import main\s*[;\n]\s*main\(\)\s*\Z")
 """`python -c` that loads a plug-in, and then does what `python -m` would."""
 _SHELL = re.compile(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
 _BUILD_MARKS = re.compile(r"\Aik[-_]|[-_](?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*\Z|\.(?:exe|bin)\Z")
-_RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "pixi": "run", "pdm": "run", "conda": "run", "uvx": ""}
+_RUNNERS = {name: one.subcommand for name, one in WRAPPERS.items() if one.subcommand or name == "uvx"}
 _NOT_SERVING = frozenset(
     {"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--completion-bash", "--dry-run"}
 )

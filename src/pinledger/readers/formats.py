@@ -21,6 +21,11 @@ _BY_NAME = {
 _KERNEL_CONTENT = re.compile(r"(?:^|\r)[ \t]*+(?:GRUB_CMDLINE_LINUX\w*=|options\s+\S+\s+\S+=)", re.MULTILINE)
 
 
+def without_sample_suffix(path: str) -> str:
+    """The file that a sample such as `.env.example` is copied to. Any other path stays as it is."""
+    return path.rpartition(".")[0] if path.endswith((".example", ".sample", ".template", ".dist")) else path
+
+
 def format_of(file: File) -> str | None:
     """One of yaml, json, toml, ini, env and kernel, or None where the name does not say."""
     named = next((name for name, pattern in _BY_NAME.items() if pattern.search(file.path)), None)

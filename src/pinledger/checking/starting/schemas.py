@@ -11,8 +11,8 @@ from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import unit_of_name
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
+from pinledger.readers.formats import without_sample_suffix
 
-_TEMPLATES = (".example", ".sample", ".template", ".dist")
 # Today's `1` may be tomorrow's `0,1`, `1.4.2` or `0.9`.
 _ONLY_LOOKS_NUMERIC = re.compile(r"(?:^|_)(?:VERSION|TAG|REVISION|REF|COMMIT|NAME|USER|IDS?|DEVICES?|GPUS?|SPLIT)$")
 _MAY_BE_FRACTIONAL = re.compile(r"(?:^|_)(?:UTIL|UTILIZATION|FRACTION|RATIO|TEMPERATURE|TOP_P|[GT]I?B)(?:_|$)")
@@ -26,7 +26,7 @@ def inferred_schema(found: FoundEnv) -> str:
         "type": "object",
         "additionalProperties": False,
     }
-    if not found.path.endswith(_TEMPLATES):
+    if without_sample_suffix(found.path) == found.path:
         schema["required"] = [key for key, described in types.items() if is_numeric(described)]
     if unsure := [key for key in found.env.values if key not in types]:
         schema["$comment"] = "patternProperties allows, unchecked, the keys that programs would read differently."

@@ -22,11 +22,12 @@ from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import is_ledger
 from pinledger.readers.env import Dialect, EnvFile, read_env_as
+from pinledger.readers.formats import without_sample_suffix
 from pinledger.readers.ignore import Ignores
 from pinledger.readers.tree import Tree
 from pinledger.readers.workspace import Workspace
 
-_ENV_FILE = re.compile(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env(?:\.(?:example|sample|template|dist))?$")
+_ENV_FILE = re.compile(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env$")
 _NOT_ENV = (".json", ".yaml", ".yml", ".toml", ".md", ".py", ".js", ".ts")
 _NOT_DEPLOYED = re.compile(r"(?:^|/)[_.]?(?:tests?|testdata|fixtures|archived?|deprecated)/", re.IGNORECASE)
 
@@ -92,7 +93,7 @@ def survey(workspace: Workspace, place: str) -> Survey:
     for path in files_under(checkout, [place]):
         if path in taken:
             continue
-        is_env = _ENV_FILE.search(path) is not None and not path.endswith(_NOT_ENV)
+        is_env = _ENV_FILE.search(without_sample_suffix(path)) is not None and not path.endswith(_NOT_ENV)
         servers = discover(checkout, path).servers if may_hold_launches(path) else []
         if (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
             found.left_out[path] = "in a folder of tests or archives; name that folder to include it"

@@ -12,6 +12,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.source import File, Span
 from pinledger.launches.compose.layout import DEFAULT_NAMES
 from pinledger.launches.launch import Launch
+from pinledger.readers.formats import without_sample_suffix
 from pinledger.readers.interpolation import Reference
 from pinledger.readers.workspace import Workspace, folders_above
 
@@ -24,7 +25,8 @@ _EXPORT = re.compile(r"[\s{(]*+(?:(?:then|else|do)\s++)?(?:export|declare -x)\s"
 _WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^\s"'])++""")
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)(?:=(.*))?", re.DOTALL)
 _ENV_FILE = re.compile(r"--env-file[= ]+(\S+)")
-_SAMPLE = re.compile(r"\.(?:example|sample|template|dist)\Z")
+_LAUNCHER_NAME = re.compile(r"\.(?:sh|bash|service|md|mk|ps1)\Z|\A(?:Makefile|[Jj]ustfile|Taskfile\.ya?ml)\Z")
+_EXPORTS_A_FILE = re.compile(r"--env-file|COMPOSE_ENV_FILES|set -a\b|allexport|export \$\(")
 
 
 class Export(NamedTuple):
@@ -41,7 +43,7 @@ class Script(NamedTuple):
     """What follows Compose's `--env-file`, as typed."""
 
 
-def folders_near(path: str) -> list[str]:
+def _folders_near(path: str) -> list[str]:
     """Its own and those above it, each with its `scripts` and `bin`. The nearest are last."""
     above = reversed(list(folders_above(path)))
     return [posixpath.join(top, below).rstrip("/") for top in above for below in ("", "scripts", "bin")]
@@ -64,9 +66,25 @@ def is_given_env_file(workspace: Workspace, compose_path: str, env_path: str) ->
     for script in _launchers(workspace, compose_path):
         is_in_variable = any("$" in word.rpartition("/")[2] for word in script.env_files)
         text = script.code if is_in_variable else " ".join(script.env_files)
-        if _mentions(text, name) or _mentions(text, _SAMPLE.sub("", name)):
+        if _mentions(text, name) or _mentions(text, without_sample_suffix(name)):
             return True
     return False
+
+
+def may_be_given_env_file(workspace: Workspace, compose_path: str, env_path: str) -> bool:
+    """Looser, for withholding a finding: a script, unit or README nearby names it, and hands some file to Compose."""
+
+    def search() -> bool:
+        mention = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(env_path))}(?![\w-])")
+        for folder in _folders_near(compose_path):
+            for name in filter(_LAUNCHER_NAME.search, workspace.names_in(folder)):
+                with contextlib.suppress(InputError):
+                    text = workspace.file(posixpath.join(folder, name)).text
+                    if "compose" in text and _EXPORTS_A_FILE.search(text) and mention.search(text):
+                        return True
+        return False
+
+    return workspace.remember(("compose launcher", compose_path, env_path), search)
 
 
 def _mentions(text: str, name: str) -> bool:
@@ -76,7 +94,7 @@ def _mentions(text: str, name: str) -> bool:
 def _launchers(workspace: Workspace, path: str) -> list[Script]:
     """A script names the file, or else lies beside it and names no other."""
     folder, name = posixpath.split(path)
-    found, folders = [], folders_near(path)
+    found, folders = [], _folders_near(path)
     for near in folders:
         is_beside = near in folders[-3:]
         for script in _scripts_in(workspace, near):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import posixpath
 import re
 
-from pinledger.core.findings import Finding, InputError, Label
+from pinledger.core.findings import Finding, Label
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.launches.compose.documents import Interpolated, references_in
@@ -15,11 +13,8 @@ from pinledger.launches.compose.project import Project
 from pinledger.launches.compose.traps import VALUE_ALTERED, VARIABLE_UNSEEN
 from pinledger.readers.document import Mapping, walk
 from pinledger.readers.interpolation import Reference
-from pinledger.readers.workspace import Workspace
 
 _SETTINGS = ("command", "entrypoint", "environment", "image", "mem_limit", "shm_size", "deploy", "gpus")
-_LAUNCHER_NAME = re.compile(r"\.(?:sh|bash|service|md|mk|ps1)\Z|\A(?:Makefile|[Jj]ustfile|Taskfile\.ya?ml)\Z")
-_EXPORTS_A_FILE = re.compile(r"--env-file|COMPOSE_ENV_FILES|set -a\b|allexport|export \$\(")
 _SET_IN_SCRIPT = re.compile(r"(?:^|[\s;&(\"])(?:(\w+)=|for (\w+) in\b)")
 
 
@@ -42,8 +37,11 @@ def unseen_variables(
     for name in [*masked, *(reference.name for reference in unset)]:
         where = environment.file_spans.get(name)
         is_open = project.caller_may_export and name not in project.variables
-        if where and is_open and _is_handed_to_compose(project.workspace, service.span.path, where.path):
-            exported[name] = Text.unresolved(where, f"a launcher may give Compose {where.path}", f"${{{name}}}")
+        if where and is_open:
+            from pinledger.launches.compose.launchers import may_be_given_env_file
+
+            if may_be_given_env_file(project.workspace, service.span.path, where.path):
+                exported[name] = Text.unresolved(where, f"a launcher may give Compose {where.path}", f"${{{name}}}")
     for reference in unset:
         if finding := _in_env_file(reference, environment) or _in_environment(reference, environment):
             findings.append(finding)
@@ -119,21 +117,3 @@ def _in_script(service: Mapping, environment: Environment) -> list[Finding]:
                 message = f"Compose replaces ${name} before the script that sets it runs"
                 findings.append(VARIABLE_UNSEEN.at(span, message, f"write $${name}", severity="warning"))
     return findings
-
-
-def _is_handed_to_compose(workspace: Workspace, compose_path: str, env_path: str) -> bool:
-    """Whether a script or a README near the Compose file runs Compose with that env file."""
-
-    def search() -> bool:
-        from pinledger.launches.compose.launchers import folders_near
-
-        mention = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(env_path))}(?![\w-])")
-        for folder in folders_near(compose_path):
-            for name in filter(_LAUNCHER_NAME.search, workspace.names_in(folder)):
-                with contextlib.suppress(InputError):
-                    text = workspace.file(posixpath.join(folder, name)).text
-                    if "compose" in text and _EXPORTS_A_FILE.search(text) and mention.search(text):
-                        return True
-        return False
-
-    return workspace.remember(("compose launcher", compose_path, env_path), search)
