@@ -64,6 +64,8 @@ def test_a_module_is_used_twice_under_two_prefixes(site):
             11,
         ),
         ("  def (", 10),
+        ("    helper()\ndef helper():\n    raise KeyError('x')", 12),
+        ("del build", 1),
     ],
 )
 def test_a_module_that_raises_exits_2_at_its_line_and_hides_no_other_ledger(site, code, line):
@@ -96,3 +98,32 @@ def test_the_testing_api_tries_other_files_without_writing(site):
 def test_the_testing_api_refuses_a_file_that_nothing_reads(site):
     with pytest.raises(ValueError, match=r"nothing reads envs/a/a\.env"):
         check_ledger(site.root / "envs/a/ledger.yaml", {"envs/a/a.env": "N=4"})
+
+
+@pytest.mark.parametrize(
+    ("use", "said"),
+    [
+        ("mine\n    as: a-b", "could not use the name a-b"),
+        ("mind", "did you mean mine?"),
+        ("kv_pol", "did you mean kv_pool?"),
+    ],
+)
+def test_a_wrong_use_is_refused(site, use, said):
+    (finding,) = site.write({"envs/a/ledger.yaml": LEDGER % use}).findings()
+    assert said in f"{finding['message']} {finding['remedy']}"
+
+
+def test_a_module_runs_once_for_all_its_ledgers(site):
+    site.write({"envs/b/ledger.yaml": LEDGER % "mine", "envs/b/a.env": "N=1", "rules/mine.py": MODULE + "print('ran')"})
+    assert site.run("check").err == "ran\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\nclass Row:\n    size: int",
+        "size: int = 1\nassert __annotations__['size'] is int",
+    ],
+)
+def test_a_module_runs_as_if_it_were_imported(site, code):
+    assert site.write({"rules/mine.py": code + MODULE}).rules() == ["within"]

@@ -13,7 +13,7 @@ from types import ModuleType
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
 from pinledger.core.source import File, Span
-from pinledger.ledger.builder import Builder, RuleParameters
+from pinledger.ledger.entries import UnknownNameError
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loading import tie_facts
 from pinledger.ledger.validation import INVALID_LEDGER, validated
@@ -38,6 +38,8 @@ def shipped_modules() -> list[str]:
 
 def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
     """Modules come from `work_tree`, even when the ledger is that of another revision."""
+    from pinledger.ledger.builder import Builder, RuleParameters
+
     found = {}
     for index, use in enumerate(ledger.spec.rules):
         used_at = ledger.node("rules", index, "use").span
@@ -56,7 +58,10 @@ def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
             parameters = validated(
                 getattr(module, "Parameters", RuleParameters), given, used_at, f"rule module {use.use}"
             )
-            module.build(Builder(ledger, use.prefix, used_at), parameters)
+            try:
+                module.build(Builder(ledger, use.prefix, used_at), parameters)
+            except UnknownNameError as error:  # a source has another shape than the module asks of it
+                raise INVALID_LEDGER.error(used_at, str(error), error.remedy) from None
 
 
 @contextmanager
