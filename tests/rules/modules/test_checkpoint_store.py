@@ -7,11 +7,12 @@ from module_checks import Checked
 HOUR = 3600
 
 
-def store(repo, scenario, policy="checkpoint-boost", facts=None, **given):
+def store(repo, scenario, policy="checkpoint-boost", facts=None, env="", guards=None, **given):
     given = {"policy": policy, "budget": "4164 B", "scenarios": {"s": scenario}} | given
     given = {key: value for key, value in given.items() if value is not None}
     ledger = {"version": 1, "facts": facts or {}, "rules": [{"use": "checkpoint_store", "with": given}]}
-    return Checked(repo.write({"ledger.yaml": json.dumps(ledger, indent=1)}))
+    ledger |= {"sources": {"svc": "a.env"}, "guards": guards or {}}
+    return Checked(repo.write({"ledger.yaml": json.dumps(ledger, indent=1), "a.env": env or "A=1"}))
 
 
 def file(reason, tokens=1024, size=4148, **more):
@@ -156,6 +157,7 @@ def test_a_load_adds_a_hit_or_deletes_a_long_file(repo):
         ({"tokens": 2081}, {"min_tokens": 2048}, ["2048 (cold"]),
         ({"tokens": 2080}, {"min_tokens": 2048}, ["2080 (cold"]),
         ({"tokens": 1001}, {"align": 0}, ["969 (cold"]),
+        ({"tokens": 33}, {"align": 0, "interval": 20}, ["1 (cold", "20 (continued"]),
     ],
 )
 def test_what_a_prefill_writes(repo, prefill, given, writes):
@@ -185,6 +187,7 @@ def test_a_policy_of_ones_own(repo):
         ({"half_life": "6 GiB"}, "ledger-invalid"),
         ({"server": "nobody"}, "unknown-name"),
         ({"server": "no body"}, "ledger-invalid"),
+        ({"server": "svc"}, "ledger-invalid"),
         ({"budget": None}, "ledger-invalid"),
         ({"budget": '"lots"'}, "ledger-invalid"),
         ({"budget": "(0 .. 2 B) - 1 B"}, "ledger-invalid"),
@@ -275,8 +278,16 @@ def test_files_that_differ_only_in_idleness_are_scored_apart(repo):
     assert survives(repo, pair(file("cold", idle="9 s"), file("cold", idle="1 s")), {"score": "idle / 1 s"})
 
 
-def test_a_score_that_is_a_range_proves_nothing(repo):
-    checked = store(repo, pair(file("cold", hits=5), file("cold")), {"score": "hits + (1 .. 9)"})
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"policy": {"score": "hits + (1 .. 9)"}},
+        {"policy": {"score": 'cases(tokens > 1, "high", 1)'}},
+        {"budget": "1 B / (0 .. 1)"},
+    ],
+)
+def test_a_score_or_a_budget_that_is_not_one_number_proves_nothing(repo, given):
+    checked = store(repo, pair(file("cold", hits=5), file("cold")), **given)
     assert checked.verdicts["keeps-s"] == "unproven"
 
 
@@ -338,12 +349,12 @@ def test_a_loss_tells_its_story_and_the_budget_that_would_prevent_it(repo):
     ]
 
 
-def test_a_long_story_keeps_its_start_and_its_end(repo):
-    prefills = {"p": {"tokens": 30, "tokens_per_second": 1}}
+@pytest.mark.parametrize(("tokens", "count", "fifth"), [(30, 26, "and 6 more"), (24, 25, "0m05s  write p@6 ")])
+def test_a_story_of_over_24_lines_keeps_its_start_and_its_end(repo, tokens, count, fifth):
+    prefills = {"p": {"tokens": tokens, "tokens_per_second": 1, "cached": 1}}
     scenario = {"files": {"kept": file("cold", 99, 10, loaded_at=["1 h"])}, "keeps": "kept", "prefills": prefills}
-    scenario["prefills"]["p"]["cached"] = 1
     details = store(repo, scenario, interval=1, token_size="1 B", cold_max=50).findings["keeps-s"]["details"]
-    assert (len(details), details[4].strip(), details[-1]) == (26, "and 6 more", "no budget keeps it")
+    assert (len(details), fifth in details[4], details[-1]) == (count, True, "no budget keeps it")
 
 
 def test_each_load_is_one_hit_and_deletes_nothing_without_a_cold_maximum(repo):
@@ -359,6 +370,7 @@ def test_each_load_is_one_hit_and_deletes_nothing_without_a_cold_maximum(repo):
 
 def test_a_load_deletes_only_its_own_file(repo):
     assert survives(repo, pair(file("cold", size=10), file("cold", size=10, loaded_at=["1 s"])), cold_max=1)
+    assert not survives(repo, pair(file("cold", size=10, loaded_at=["1 s"]), file("cold", size=10)), cold_max=1)
 
 
 def test_an_evicted_file_frees_its_room_for_the_next_write(repo):
@@ -373,3 +385,76 @@ def test_an_evicted_file_frees_its_room_for_the_next_write(repo):
 def test_a_file_is_refused_up_to_the_last_byte_of_its_one_percent(repo):
     scenario = {"files": {"kept": file("cold", size=10100, written_at="0 s")}, "keeps": "kept"}
     assert "it needs a budget of 10,201 B" in store(repo, scenario).findings["keeps-s"]["details"][0]
+
+
+@pytest.mark.parametrize(
+    ("policy", "hits", "seconds"),
+    [
+        ("density", 1, 143507),  # 6 h x log2(100)
+        ("checkpoint-boost", 4, 8964),  # 6 h x log2(4 / 3)
+        ("superseded-discount", 2, 6 * HOUR - 1),
+        ({"score": "hits - idle / 1 s + cases(deliberate, 2, 0)"}, 3, 0),
+        ({"score": "hits - idle / 2 s + cases(deliberate, 2, 0)"}, 3, 1),
+    ],
+)
+def test_a_win_lasts_to_the_second(repo, policy, hits, seconds):
+    numbers = store(repo, pair(file("cold"), file("continued")), policy).numbers
+    assert (numbers["hits_to_win"], numbers["win_lasts"]) == (hits, seconds)
+
+
+def test_a_hundredth_of_a_hit_still_counts(repo):
+    assert survives(repo, pair(file("cold", hits=0.02, idle="6 h"), file("cold")), "density")
+
+
+def test_the_fix_is_the_next_larger_budget_that_keeps_the_file(repo):
+    """At 2,000 B `wide` is refused, and `rival` lives to get its hit. From 3,000 B, `wide` evicts `rival` alone."""
+    files = {"kept": file("continued", 2000, 1000), "rival": file("continued", 1500, 1000, loaded_at=["2 s"])}
+    files |= {"wide": file("continued", 1, 2000, written_at="1 s"), "last": file("cold", 9000, 1900, written_at="3 s")}
+    checked = store(repo, {"files": files, "keeps": "kept"}, env="ROOM_BYTES=2000", budget="svc.ROOM_BYTES")
+    assert (checked.fixes("keeps-s"), checked.numbers["least_budget.s"]) == ({"ROOM_BYTES": "3000"}, 1000)
+
+
+def test_a_loss_that_no_budget_prevents_has_no_fix(repo):
+    scenario = {"files": {"kept": file("cold", loaded_at=["1 s"])}, "keeps": "kept"}
+    assert store(repo, scenario, env="ROOM_BYTES=9000", budget="svc.ROOM_BYTES", cold_max=9).fixes("keeps-s") == {}
+
+
+@pytest.mark.parametrize(("most", "fixes"), [(3, {"WEIGHT": "3"}), (2, {})])
+def test_another_guards_fix_never_turns_the_score_against_the_file(repo, most, fixes):
+    scenario, policy = pair(file("cold"), file("continued")), {"score": "cases(deliberate, svc.WEIGHT, 2.5)"}
+    assert store(repo, scenario, policy, env="WEIGHT=4", guards={"g": f"svc.WEIGHT <= {most}"}).fixes("g") == fixes
+
+
+def test_all_the_questions_about_a_scenario_share_one_allowance(repo, monkeypatch):
+    monkeypatch.setattr("pinledger.rules.modules.checkpoint_store.scenarios._MOST_ASKED", 0)
+    checked = store(repo, pair(file("cold"), file("continued", written_at="1 s")))
+    assert "too many settings of s" in checked.findings["keeps-s"]["message"]
+
+
+def test_an_empty_snapshot_scores_nothing_and_a_story_ends_with_the_loss(repo):
+    files = {
+        "kept": file("continued", 1, 100),
+        "a": file("cold", 9000, 4000),
+        "b": file("cold", 9000, 4000, written_at="20 s"),
+    }
+    checked = store(repo, ONE_PREFILL | {"files": files}, interval=10, token_size="0 B")
+    assert [line.split("evict ")[1] for line in checked.findings["keeps-s"]["details"] if "evict " in line] == [
+        "p@10, which scores 0 against 0.01 for kept",
+        "kept, which scores 0.01 against 9 for a",
+    ]
+
+
+@pytest.mark.parametrize(("tokens", "verdict"), [(499, "holds"), (500, "unproven")])
+def test_a_scenario_may_have_500_files(repo, tokens, verdict):
+    scenario = {
+        "files": {"kept": file("cold", 9, 1)},
+        "keeps": "kept",
+        "prefills": {"p": {"tokens": tokens, "tokens_per_second": 1}},
+    }
+    assert store(repo, scenario, interval=1, token_size="1 B", budget="1 MiB").verdicts["keeps-s"] == verdict
+
+
+@pytest.mark.parametrize(("count", "errors"), [(20, []), (21, ["ledger-invalid"])])
+def test_a_ledger_may_have_20_scenarios(repo, count, errors):
+    scenarios = {f"s{index}": {"files": {"kept": file("cold")}, "keeps": "kept"} for index in range(count)}
+    assert store(repo, None, scenarios=scenarios).errors == errors

@@ -92,6 +92,8 @@ def test_each_entry_of_a_model_has_a_guard_of_its_own(repo):
         ("https://gone", ", hosts: {gone: typo}", ["error"]),
         ("http://[::1]:81", ', elsewhere: ["[::1]:81"]', []),
         ("http://[::1]:81", ', hosts: {"[::1]": vision}', []),
+        ("https://gone", "", ["warning"]),
+        ("https://api.example.com", ", hosts: {api.example.com: typo}", ["error", "error"]),
     ],
 )
 def test_a_port_or_a_stated_server_narrows_a_host(repo, address, more, severities):
@@ -123,3 +125,20 @@ def test_a_hosted_api_is_not_taken_for_a_server_of_its_name(repo, host, rules):
 def test_a_model_with_no_provider_before_it_still_picks_its_server(repo):
     deploy(repo, (RESOURCE % ("http://router", 9000)).replace("openai/m", "vision"))
     assert Checked(repo).errors == ["client-window/chat"]
+
+
+def test_each_server_of_one_name_has_a_guard_of_its_own(repo):
+    deploy(repo, CONFIG % ("http://vision", 8192))
+    repo.edit("ledger.yaml", "rules:", "  small: {file: small/compose.yaml, server: vision}\nrules:")
+    repo.edit("ledger.yaml", "servers: servers", "servers: [servers, small]")
+    repo.write({"small/compose.yaml": COMPOSE.replace("-np 2", "-np 4")})
+    assert Checked(repo).verdicts == {"client-window/chat/vision-1": "holds", "client-window/chat/vision-2": "fails"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rules"), [("9000", "null", []), ("model: openai/m, ", "", ["client-window/chat"])]
+)
+def test_a_model_needs_its_limit_and_not_the_name_that_it_is_served_as(repo, old, new, rules):
+    deploy(repo, (CONFIG % ("http://vision", 9000)).replace(old, new))
+    repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision", 1)})
+    assert repo.rules() == rules

@@ -144,3 +144,8 @@ def test_a_part_of_a_source_cannot_be_observed(repo):
     repo.write({"a.yaml": "{part: {window: 1, slots: 1}}"})
     (finding,) = deploy(repo, "{}", "source: llm.part", "a.yaml").findings()
     assert "is not a source that can be observed" in finding["message"]
+
+
+def test_a_knob_that_is_named_as_the_source_is_told_why_it_gives_no_pool(repo):
+    (finding,) = deploy(repo, VLLM % "", "source: llm.gpu_memory_utilization").findings()
+    assert "weights, activations and graphs" in finding["message"]

@@ -72,6 +72,8 @@ def test_a_cache_that_was_measured_at_one_choice_says_nothing_of_the_others(repo
         ({"choices": "[]"}, "give knob and choices together"),
         ({"choices": "[1 .. 2]"}, "is not one number"),
         ({"choices": "['\"auto\"']"}, "is not one number"),
+        ({"budget": "4 GiB / (0 .. 1)"}, "must be read from a knob"),
+        ({"choices": list(range(1, 66))}, "64"),
     ],
 )
 def test_what_is_refused(repo, changes, said):
@@ -123,3 +125,8 @@ def test_one_file_and_no_choices_are_enough(repo):
         repo.edit("ledger.yaml", line, "")
     checked = Checked(repo)
     assert (checked.errors, checked.values["cache_spare"]) == ([], "4 .. 5 GiB")
+
+
+def test_a_budget_whose_source_is_missing_is_reported_once(repo):
+    check(repo)
+    assert Checked(repo.edit("ledger.yaml", "service.env", "gone.env")).errors == ["file-unreadable"]

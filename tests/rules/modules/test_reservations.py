@@ -134,10 +134,11 @@ def test_an_exclusive_serve_is_charged_in_full_on_each_card_and_runs_alone(repo)
         ([ROLE | {"id": " "}], L),
         ([{"vram_mib": 1}], L),
         ([ROLE, ROLE], L),
-        *(([ROLE], [STT | {"vram_mib": size}]) for size in (0, -1, True, "big", [1])),
+        *(([ROLE], [STT | {"vram_mib": size}]) for size in (0, -1, True, "big", [1], [])),
         ([ROLE], [STT | {"router_tier": " "}]),
         ([ROLE], [STT | {"router_tier": ["a", "b"]}]),
         ([ROLE], [STT | {"groups": ["a", " "]}]),
+        ([ROLE], [STT, serve("x", gpu_roles=[])]),
         ([ROLE, *({"id": f"c{index}", "vram_mib": 1} for index in range(64))], L),
         ([ROLE], [STT | {"residency": "resdent"}]),
         ([ROLE], [STT | {"gpu_roles": ["gpu", "b"]}]),
@@ -168,11 +169,19 @@ def test_the_schema_has_the_rest_of_the_format(repo, roles, serves):
     assert node(repo, serves, roles).errors == ["schema-violation"]
 
 
-@pytest.mark.parametrize("half", [{"gpu_role": "gpu"}, {"vram_mib": 5}, {"vram_mib": 999999, "gpu_role": "gpv"}])
-def test_half_a_reservation_is_not_counted_and_draws_a_warning(repo, half):
+@pytest.mark.parametrize(
+    ("half", "line"),
+    [
+        ({"gpu_role": "gpu"}, 'gpu_role = "gpu"'),
+        ({"vram_mib": 5}, "vram_mib = 5"),
+        ({"vram_mib": 999999, "gpu_role": "gpv"}, 'gpu_role = "gpv"'),
+    ],
+)
+def test_half_a_reservation_is_not_counted_and_draws_a_warning(repo, half, line):
     checked = node(repo, [STT, serve("half", None, "resident", **half)], running=None)
     assert (checked.values["committed.gpu"], checked.errors) == ("4,096 MiB", [])
     assert checked.findings["counted-half"]["severity"] == "warning"
+    assert (checked.line(repo, "counted-half")[1], "reservation.half" in checked.values) == (line, False)
 
 
 def compose(fraction):
@@ -220,13 +229,21 @@ def test_alternatives_count_the_first_and_must_hold_with_the_largest(repo):
 
 
 @pytest.mark.parametrize(
-    "change",
-    [{"vram_mib": 4097}, {"residency": "evictable"}, {"router_tier": "t"}, {"gpu_role": "b"}, {"vram_mib": None}],
+    ("change", "line"),
+    [
+        ({"vram_mib": 4097}, "vram_mib = 4097"),
+        ({"residency": "evictable"}, 'residency = "evictable"'),
+        ({"router_tier": "t"}, 'router_tier = "t"'),
+        ({"gpu_role": "b"}, 'gpu_role = "b"'),
+        ({"operating_mode": "exclusive"}, 'operating_mode = "exclusive"'),
+        ({"vram_mib": None}, "[[serve]]"),
+    ],
 )
-def test_a_mirror_must_agree_with_its_owner(repo, change):
+def test_a_mirror_must_agree_with_its_owner(repo, change, line):
     mirror = {key: value for key, value in (STT | {"up": None} | change).items() if value is not None}
-    checked = node(repo, [STT], files={"serves.a.toml": toml([], [mirror])}, running=None)
+    checked = node(repo, [STT], schema=False, files={"serves.a.toml": toml([], [mirror])}, running=None)
     assert checked.errors == ["mirror-agrees-stt-in-serves.a.toml"]
+    assert checked.line(repo, checked.errors[0]) == ("serves.a.toml", line)
     assert checked.values["committed.gpu"] == "4,096 MiB"
 
 
@@ -267,6 +284,7 @@ def test_each_expectation_of_a_scenario_can_fail(repo, step, message):
         {"scenarios": {"s": {"steps": [{"down": "fast", "evict": True}]}}},
         {"scenarios": {"s": {"steps": [{"up": "fast", "evicts": "nobody"}]}}},
         {"scenarios": {"s": {"steps": [{"up": "fast"}] * 101}}},
+        {"scenarios": {f"s{index}": {"steps": [{"up": "fast"}]} for index in range(101)}},
     ],
 )
 def test_bad_parameters_are_refused_in_the_ledger(repo, given):
@@ -340,8 +358,13 @@ def test_with_no_key_for_cards_a_serve_is_on_every_card(repo):
     assert (checked.values["committed.a"], checked.values["committed.b"]) == ("1,000 MiB", "1,000 MiB")
 
 
-def test_too_many_entries_are_refused(repo):
-    checked = node(repo, [serve(f"s{index}", 1) for index in range(1001)], schema=False)
+def test_a_node_may_have_1000_entries_and_64_cards(repo):
+    serves, cards = (
+        [STT, *({"name": f"s{index}"} for index in range(999))],
+        [ROLE | {"id": f"c{index}"} for index in range(63)],
+    )
+    assert node(repo, serves, [ROLE, *cards], schema=False).errors == []
+    checked = node(repo, [*serves, FAST], schema=False)
     assert "more than 1,000 entries" in checked.findings["ledger-invalid"]["message"]
 
 
@@ -379,8 +402,11 @@ def test_a_serve_is_counted_on_those_of_its_cards_that_are_declared(repo):
     assert "not counted on gone" in checked.findings["counted-x"]["message"]
 
 
-def test_a_reserve_may_be_zero(repo):
-    assert node(repo, [STT], [ROLE | {"reserve_mib": 0}]).values["budget.gpu"] == "32,768 MiB"
+@pytest.mark.parametrize("key", ["reserve_mib", "reserve"])
+def test_a_reserve_may_be_zero_and_then_needs_no_unit(repo, key):
+    assert (
+        node(repo, [STT], [{"id": "gpu", "vram_mib": 32768, key: 0}], schema=False).values["budget.gpu"] == "32,768 MiB"
+    )
 
 
 def test_what_the_ledger_states_overrides_the_manifest(repo):
@@ -405,8 +431,9 @@ def test_a_scenario_pins_what_each_step_lacks_and_leaves(repo):
     }
 
 
-def test_a_scenario_over_a_ranged_size_is_unproven(repo):
-    checked = node(repo, E, stated={"fast": {"size": "1 .. 2 GiB"}}, scenarios={"s": {"steps": [{"up": "fast"}]}})
+@pytest.mark.parametrize("size", ["1 .. 2 GiB", "1 GiB / (0 .. 1)"])
+def test_a_scenario_over_a_ranged_or_unknown_size_is_unproven(repo, size):
+    checked = node(repo, E, stated={"fast": {"size": size}}, scenarios={"s": {"steps": [{"up": "fast"}]}})
     assert checked.verdicts["scenario-s"] == "unproven"
     assert not [name for name in checked.values if name.startswith("scenario.")]
 
@@ -419,8 +446,10 @@ def test_a_fraction_may_be_off_in_its_fourth_place(repo, fraction, verdict):
 
 
 def test_too_many_steps_for_the_reservations_are_refused(repo):
-    serves = [serve(f"s{index}", 1 if index else None) for index in range(67)]
-    checked = node(repo, serves, scenarios={name: {"steps": [{"up": "s1"}] * 100} for name in "abc"})
+    serves = [serve(f"s{index}", 1 if index else None) for index in range(100)]
+    scenarios = {name: {"steps": [{"up": "s1"}] * 100} for name in "ab"}
+    assert node(repo, serves, scenarios=scenarios).errors == []
+    checked = node(repo, serves, scenarios=scenarios | {"c": {"steps": [{"up": "s1"}]}})
     assert "come to over 20,000" in checked.findings["ledger-invalid"]["message"]
 
 
@@ -435,3 +464,70 @@ def test_a_stated_size_replaces_a_servers_fraction(repo):
     """
     repo.write({"ledger.yaml": ledger, **compose("--gpu-memory-utilization 0.5")})
     assert Checked(repo).values["committed.card"] == "12,000 MiB"
+
+
+@pytest.mark.parametrize(("name", "container"), [("x", "other"), ("other", "x")])
+def test_a_serves_server_goes_by_its_name_or_by_its_container(repo, name, container):
+    files = compose("--gpu-memory-utilization 0.125")
+    checked = node(repo, [serve(name, 4096, container=container)], files=files, servers="c[*]")
+    assert checked.verdicts[f"fraction-matches-{name}-on-gpu"] == "holds"
+
+
+def test_a_card_that_is_observed_in_no_known_state_confirms_only_its_capacity(repo):
+    checked = node(repo, [STT], observed={"gpu": {"gpu": "host.observed.gpus[0]"}})
+    assert {id: v for id, v in checked.verdicts.items() if v != "holds"} == {"capacity-matches-gpu": "owed"}
+
+
+@pytest.mark.parametrize(("size", "evicts"), [("14336 MiB", []), ("14336 MiB + 1 B", ["exp"])])
+def test_one_byte_too_many_evicts(repo, size, evicts):
+    scenario = {"running": ["exp"], "steps": [EVICT | {"evicts": evicts}]}
+    assert node(repo, E, stated={"fast": {"size": size}}, scenarios={"s": scenario}).verdicts["scenario-s"] == "holds"
+
+
+def test_a_serve_that_has_stopped_frees_nothing_more(repo):
+    scenario = {"running": ["exp", "r"], "steps": [{"down": "exp"}, EVICT | {"expect": "denied"}]}
+    assert node(repo, [*E, serve("r", 12000)], scenarios={"s": scenario}).verdicts["scenario-s"] == "holds"
+
+
+def test_a_step_pins_only_its_own_cards_and_only_a_start_can_be_short(repo):
+    serves = [serve(card * 2, 1000, gpu_role=card) for card in "ab"]
+    values = node(repo, serves, CARDS, scenarios={"s": {"steps": [{"down": "bb"}, {"up": "aa"}]}}).values
+    assert {name for name in values if name.startswith("scenario.")} == {
+        "scenario.s[2].short.a",
+        "scenario.s[2].free.a",
+    }
+
+
+@pytest.mark.parametrize(("groups", "committed"), [([], 8192), ("speech", 12288), (["speech", "speech"], 12288)])
+def test_groups_may_be_empty_one_word_or_repeated(repo, groups, committed):
+    checked = node(
+        repo, [STT | {"groups": groups}, serve("tts", 8192, groups=["speech"])], schema=False, running="speech"
+    )
+    assert checked.numbers["committed.gpu"] == committed * MIB
+
+
+def test_a_key_that_the_ledger_names_may_be_missing_from_some_entries(repo):
+    assert node(repo, L, serve_keys={"residency": "residency"}).errors == []
+
+
+def test_a_card_with_no_name_is_refused(repo):
+    assert "has no name" in node(repo, L, [{"vram_mib": 1}], schema=False).findings["ledger-invalid"]["message"]
+
+
+def test_a_ledger_with_no_cards_is_refused(repo):
+    node(repo, L, [], schema=False, files={"serves.a.toml": "gpu_roles = []\n"}, cards='m["serves.a.toml"].gpu_roles')
+    assert Checked(repo).findings["ledger-invalid"]["message"] == "there are no cards"
+
+
+def test_files_of_one_name_in_two_folders_stay_apart(repo):
+    node(repo, [STT], files={"b/serves.toml": toml([ROLE], [])})
+    verdicts = Checked(repo.edit("ledger.yaml", "serves*.toml", "**/serves.toml")).verdicts
+    assert verdicts["card-agrees-gpu-in-b/serves.toml"] == "holds"
+
+
+def test_a_second_mirror_in_one_file_is_numbered(repo):
+    node(repo, [STT] * 3)
+    for old, new in (("serves*.toml", "serves.toml"), ("m[*]", "m")):
+        repo.edit("ledger.yaml", old, new)
+    mirrors = [id for id in Checked(repo).verdicts if id.startswith("mirror")]
+    assert mirrors == ["mirror-agrees-stt-in-serves.toml-2", "mirror-agrees-stt-in-serves.toml-3"]

@@ -36,7 +36,7 @@ class Model(NamedTuple):
 def build(ledger: Builder, given: Parameters) -> None:
     servers = _servers(ledger, given)
     ids: Counter[str] = Counter()
-    compared = 0
+    has_pair = False
     for model in (model for entry in ledger.entries(given.litellm) for model in _models(entry)):
         address = _ADDRESS.match(model.address)
         scheme, host, port = address.groups() if address else ("", model.address, None)
@@ -50,7 +50,7 @@ def build(ledger: Builder, given: Parameters) -> None:
         ids[model.name] += 1
         id = f"client-window/{model.name}" + (f"/{ids[model.name]}" if ids[model.name] > 1 else "")
         for index, server in enumerate(partners):
-            compared += 1
+            has_pair = True
             ledger.guard(
                 id + (f"/{_text(server, 'name')}-{index + 1}" if len(partners) > 1 else ""),
                 model.limit.formula <= _window(ledger, server),
@@ -65,7 +65,7 @@ def build(ledger: Builder, given: Parameters) -> None:
                 remedy=remedy,
                 severity="error" if stated else "warning",
             )
-    if not compared:
+    if not has_pair:
         remedy = "check that the models have max_input_tokens, and name each server's host under `hosts:`"
         ledger.refuse(f"no LiteLLM model in {given.litellm} points at one of the servers", remedy)
 

@@ -86,10 +86,10 @@ def build(ledger: Builder, given: Parameters) -> None:
 
 
 def _keys_of_source(ledger: Builder, source: str) -> list[str | int]:
-    entry, *others = ledger.entries(source)
+    entry = ledger.entries(source)[0]
     keys = list(entry.keys())
     # A data file's own `observed` key would pass a typed number off as a reading.
-    if others or len(entry.steps) != 1 or "observed" in keys:
+    if len(entry.steps) != 1 or "observed" in keys:
         why = why_not_a_pool(source) or _CANNOT_BE_STATED
         ledger.refuse(f"`{source}` is not a source that can be observed: {why}", "name the server", ("source",))
     return keys

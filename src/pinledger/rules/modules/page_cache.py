@@ -66,10 +66,10 @@ def _require_measured(ledger: Builder, given: Parameters) -> None:
                 "it also counts memory that the cache never gets: use `file` in the server's memory.stat, once warm",
                 ("cache",),
             )
-    if not budgets and not isinstance(ledger.evaluate(given.budget), Unknown):
+    if not budgets:
         ledger.refuse("the budget must be read from a knob", "write it as `source.KEY`", ("budget",))
     for measure in measures:
-        if ".observed." in measure.name and budgets:
+        if ".observed." in measure.name:
             depending_on(ledger, measure.name, *(knob.name for knob in budgets), *given.also_under)
     if isinstance(ledger.evaluate(given.cache), Unknown):
         return  # it cannot pass, and its own reason says more

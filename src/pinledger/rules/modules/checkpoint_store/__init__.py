@@ -28,11 +28,11 @@ def build(ledger: Builder, given: Parameters) -> None:
         _require_store(ledger, given.server)
     settings: dict[str, Formula] = {}
     for name, (unit, knob, default) in _SETTINGS.items():
-        formula, otherwise = getattr(given, name), f"{given.server}.{knob}" if given.server and knob else default
-        if formula is not None or otherwise is not None:
-            settings[name] = checked(
-                ledger, ledger.formula(otherwise or "") if formula is None else formula, unit, name
-            )
+        formula = getattr(given, name)
+        if formula is None and (otherwise := f"{given.server}.{knob}" if given.server and knob else default):
+            formula = ledger.formula(otherwise)
+        if formula is not None:
+            settings[name] = checked(ledger, formula, unit, name)
 
     _describe_policy(ledger, given.policy, settings["half_life"])
     for name, scenario in given.scenarios.items():

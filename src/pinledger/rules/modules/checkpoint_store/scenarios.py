@@ -143,18 +143,17 @@ class Simulation:
         return [fix] if fix else []
 
     def _workload(self, numbers: Mapping[Key, Number], score: Scorer) -> Workload:
-        files, on_disk, events, start = {}, [], [], 0
+        files, on_disk, events = {}, [], []
         for label, file in self.scenario.files.items():
             own = {field: numbers.get(("file", label, field), 0) for field in File.model_fields}
             stored = files[label] = Stored(label, file.reason, own["tokens"], math.ceil(own["size"]), file.conversation)
-            written = math.floor(own["written_at"])
             if file.written_at is None:
                 on_disk.append(replace(stored, hits=own["hits"], last_used=-math.floor(own["idle"])))
             else:
-                events.append(Event(written, stored))
+                events.append(Event(math.floor(own["written_at"]), stored))
             loads = (math.floor(numbers["load", label, index]) for index in range(len(file.loaded_at)))
             events += [Event(second, stored, is_load=True) for second in loads]
-            start = written if label == self.scenario.keeps else start
+        start = math.floor(numbers.get(("file", self.scenario.keeps, "written_at"), 0))
         end = start + numbers["for"] if "for" in numbers else math.inf
         for label in self.scenario.prefills:
             for event in _snapshots(label, numbers):
@@ -187,8 +186,8 @@ def _snapshots(label: str, numbers: Mapping[Key, Number]) -> Iterator[Event]:
         boundary = (tokens - numbers["trim"]) // align * align
         cold = boundary if boundary >= max(least, 1) and tokens > least + numbers["trim"] else tokens
     step = -(-numbers["interval"] // align) * align
-    first = (max(cached, math.ceil(least) - 1) // step + 1) * step if step else 0
-    for count in range(first, tokens + 1, step) if step else ():
+    unsaved = max(cached, math.ceil(least) - 1)
+    for count in range((unsaved // step + 1) * step, tokens + 1, step) if step else ():
         if 0 < cold <= count:
             yield write(cold, "cold")
         if count != cold:

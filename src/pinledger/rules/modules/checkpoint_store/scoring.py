@@ -10,7 +10,7 @@ from pinledger.rules.modules.checkpoint_store.parameters import Policy
 Number = int | Fraction
 
 DELIBERATE = ("cold", "evict", "shutdown")
-LEAST_HITS = 0.01
+LEAST_HITS = Fraction(1, 100)
 """Decayed below this, hits count as none."""
 MOST_HITS = 100
 """How many are tried when looking for a tie."""

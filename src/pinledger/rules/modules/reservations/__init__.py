@@ -123,7 +123,7 @@ def _add_fractions(ledger: Builder, node: Node, entries: list[Entry], given: Par
         if (name := server.get("name")) is not None and name.text:
             servers.setdefault(name.text, []).append(server)
     exempt = node.named(given.no_fraction, "no_fraction")
-    for serve in (serve for serve in node.serves.values() if serve.sizes and serve.name not in exempt):
+    for serve in (serve for serve in node.serves.values() if serve.name not in exempt):
         wanted = (given.stated[serve.name].server if serve.name in given.stated else None) or serve.name
         found = servers.get(wanted) or servers.get(serve.identity, [])
         fraction: Formula | Unknown = Unknown(

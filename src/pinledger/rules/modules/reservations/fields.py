@@ -44,18 +44,17 @@ class Fields:
         found = self.find(field)
         if found is None:
             return None
-        size = found.formula if found.text is not None or not found.keys() else None
-        value = None if size is None else self.ledger.evaluate(size)
+        value = None if found.keys() else self.ledger.evaluate(found.formula)
         if isinstance(value, Unknown):
-            return size
-        if size is None or not isinstance(value, Quantity) or value.low < 0 or not (value.low or may_be_zero):
+            return found.formula
+        if not isinstance(value, Quantity) or value.low < 0 or not (value.low or may_be_zero):
             least = "of zero or more" if may_be_zero else "above zero"
             self.ledger.refuse(f"{found.name} must be a size {least}", "write it as a number", found)
         if value.unit.name or not value.high:
-            return size
+            return found.formula
         if self._unit is None:
             self.ledger.refuse(f"{found.name} has no unit", "give the module `unit: MiB`, or whichever it is", found)
-        return size * Quantity.of(1, self._unit)
+        return found.formula * Quantity.of(1, self._unit)
 
     def remedy(self, field: str) -> str:
         return f"add {getattr(self._keys, field)[0]}, or give the module the key that holds the {field}"

@@ -1,6 +1,7 @@
 """The cards and the serves on them, from a set of manifests or from `host.gpus`."""
 
 from dataclasses import dataclass, field
+from posixpath import basename
 from typing import TypeVar, get_args
 
 from pinledger.api import Builder, Entry, Formula, Quantity, Unknown, maximum, total
@@ -159,15 +160,13 @@ def _listed(ledger: Builder, path: Formula, cards: dict[str, Card], given: Param
 
 
 def _serve(ledger: Builder, row: Fields, cards: dict[str, Card], given: Parameters) -> Serve:
-    name, wanted = row.name(), row.words("cards")
+    name, wanted = row.name(), row.words("cards") if given.serve_keys.cards else list(cards)
     stated = given.stated[name].size if name in given.stated else None
     size = row.size("size") if stated is None else stated
     serve = Serve(name, row.find("size") or row.entry, tier=row.word("tier"), groups=row.words("groups"))
     serve.residency = _choice(row, "residency", _RESIDENCIES, "")
     serve.exclusive = _choice(row, "exclusive", _EXCLUSIVE, False)
     serve.uses_gpu = _choice(row, "uses_gpu", _TRUTH, True)
-    if not wanted and not given.serve_keys.cards:
-        wanted = list(cards)
     if size is not None and any(card in cards for card in wanted):
         reservation = ledger.value(("reservation", name), size, unit="MiB")
         serve.sizes = {card: reservation for card in wanted if card in cards}
@@ -217,14 +216,12 @@ def _choice(row: Fields, field: str, meanings: dict[str, Meaning], absent: Meani
 
 def _file(row: Fields) -> str:
     """As the source's glob lists it, so that two folders' files of one name stay apart."""
-    path = row.entry.span.path if row.entry.span else ""
-    key = row.entry.steps[1] if len(row.entry.steps) > 1 else ""
-    return (
-        key if isinstance(key, str) and key.rpartition("/")[2] == path.rpartition("/")[2] else path.rpartition("/")[2]
-    )
+    name, key = basename(row.entry.span.path if row.entry.span else ""), str(row.entry.steps[1])
+    return key if basename(key) == name else name
 
 
 def _bounded(ledger: Builder, rows: list[Fields]) -> list[Fields]:
     if len(rows) > MOST_ENTRIES:
-        ledger.refuse(f"there are more than {MOST_ENTRIES:,} entries", "give each node its own ledger", rows[-1].entry)
+        message = f"there are more than {MOST_ENTRIES:,} entries"
+        ledger.refuse(message, "give each node its own ledger", rows[MOST_ENTRIES].entry)
     return rows
