@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
@@ -68,6 +69,8 @@ def check(
     A `scope` is checked in place of what is under `paths`.
     """
     scope = scope or scope_of(workspace, paths)
+    if scope.ledgers:
+        import_module("pinledger.ledger.builder")  # only ledgers need pydantic, and workers start with it this way
     work = sorted([*scope.ledgers, *scope.files])
     batches = in_batches(work, lambda batch: _check_batch(workspace, batch, options), options.progress)
     report = Report(list(scope.findings), [ledger for batch in batches for ledger in batch.ledgers])

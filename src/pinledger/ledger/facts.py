@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.explanation import shown
@@ -12,9 +13,11 @@ from pinledger.core.parsing import FormulaSyntaxError, parse_formula
 from pinledger.core.quantities import PLAIN, Quantity, unit_of_name
 from pinledger.core.source import Span
 from pinledger.core.values import Table, Unknown, Value, show
-from pinledger.ledger.spec import FactSpec
 from pinledger.ledger.validation import INVALID_LEDGER, formula_finding
 from pinledger.readers.document import Node, Scalar, node_at
+
+if TYPE_CHECKING:
+    from pinledger.ledger.spec import FactSpec
 
 
 def formula_at(node: Node | None, main_key: str = "") -> tuple[Formula, Span]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from pinledger.core import limits
 from pinledger.core.evaluation import Evaluator
@@ -18,10 +19,12 @@ from pinledger.ledger.host import Host
 from pinledger.ledger.observations import Observations
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import Source
-from pinledger.ledger.spec import LedgerSpec
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.readers.document import Node, Scalar, node_at, walk
 from pinledger.readers.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pinledger.ledger.spec import LedgerSpec
 
 UNKNOWN_NAME = Rule(
     "unknown-name",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from pinledger.core.findings import InputError, did_you_mean
 from pinledger.core.formulas import Input, Named, spell_path
@@ -18,11 +19,13 @@ from pinledger.ledger.host import Card
 from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import open_source
-from pinledger.ledger.spec import FORMAT_VERSION, FactSpec, LedgerSpec
 from pinledger.ledger.validation import INVALID_LEDGER, require_version, validated
 from pinledger.readers.document import Mapping
 from pinledger.readers.formats import read_document
 from pinledger.readers.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pinledger.ledger.spec import FactSpec
 
 
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
@@ -31,6 +34,8 @@ def load_ledger(workspace: Workspace, path: str) -> Ledger:
 
 
 def loading(workspace: Workspace, path: str) -> Stages[Ledger]:
+    from pinledger.ledger.spec import FORMAT_VERSION, LedgerSpec
+
     file = workspace.file(path)
     if len(file.text) > LEDGER_CHARACTERS:
         raise OVER_LIMIT.error(file.start, f"{path} has more than {LEDGER_CHARACTERS:,} characters", "split it up")

@@ -22,7 +22,6 @@ from pinledger.ledger.entries import Broken, Entry, Group
 from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.schemas.shape import UNTYPED
 from pinledger.ledger.servers import ServerEntry
-from pinledger.ledger.spec import SourceSpec
 from pinledger.readers.document import Mapping, Node, Scalar, node_at
 from pinledger.readers.env import read_env_as
 from pinledger.readers.formats import format_of, read_document
@@ -31,6 +30,7 @@ from pinledger.readers.workspace import Workspace, beside, relative_to
 
 if TYPE_CHECKING:
     from pinledger.ledger.schemas.loading import Schema
+    from pinledger.ledger.spec import SourceSpec
 
 SOURCE_NOT_FOUND = Rule(
     "source-not-found",

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, TypeVar, get_args
-
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
 from pinledger.core.formulas import spell_path
@@ -16,7 +13,11 @@ from pinledger.core.source import Span
 from pinledger.core.values import INVALID_FORMULA
 from pinledger.readers.document import Mapping, Node, Scalar, node_at, string_at
 
-Model = TypeVar("Model", bound=BaseModel)
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from pydantic_core import ErrorDetails
+
+Model = TypeVar("Model", bound="BaseModel")
 
 INVALID_LEDGER = Rule(
     "ledger-invalid",
@@ -52,6 +53,8 @@ def require_version(root: Node, newest: int) -> None:
 
 def validated(model: type[Model], node: Node | None, around: Span, what: str) -> Model:
     """Raises InputError with every fault. `around` stands in for a node that is not there."""
+    from pydantic_core import ValidationError
+
     given = {} if node is None else as_typed(node)
     if isinstance(given, dict):
         # A section with nothing under it yet is as good as none.
@@ -110,7 +113,7 @@ def _keys_at(model: type[BaseModel], path: tuple[str | int, ...]) -> list[str]:
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if isinstance(annotation, type) and hasattr(annotation, "model_fields"):
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)
