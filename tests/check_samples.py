@@ -58,6 +58,16 @@ def deployment(services, model=None, **ledger):
     return files
 
 
+def kubernetes(server, name="llm", replicas=1, **container):
+    """A Deployment of the image, command and environment of a Compose service."""
+    env = [{"name": key, "value": text} for key, text in server.get("environment", {}).items()]
+    container |= {"name": name, "image": server["image"], "args": server["command"], "env": env}
+    spec = {"replicas": replicas, "template": {"spec": {"hostIPC": True, "containers": [container]}}}
+    return json.dumps(
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}, indent=1
+    )
+
+
 def found(repo, files):
     """Each error and warning, as `severity rule`."""
     return sorted(f"{finding['severity']} {finding['rule']}" for finding in repo.write(files).findings())

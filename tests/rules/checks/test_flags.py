@@ -1,5 +1,5 @@
 import pytest
-from check_samples import DENSE, deployment, found, llama, service, sglang, vllm
+from check_samples import DENSE, deployment, fixes, found, llama, service, sglang, vllm
 
 REFUSED = ["error flags-conflict"]
 OLD_LLAMA = "ghcr.io/ggml-org/llama.cpp:server-b5590"
@@ -49,7 +49,23 @@ OLD_LLAMA = "ghcr.io/ggml-org/llama.cpp:server-b5590"
         (sglang("--enable-hierarchical-cache --hicache-ratio 1"), None, []),
         (sglang("--enable-hierarchical-cache --hicache-ratio 0.5 --hicache-size 8"), None, []),
         (sglang("--enable-hierarchical-cache --hicache-ratio 0.5", "0.5.6"), None, []),
+        (sglang("--page-size 64 --chunked-prefill-size 1"), None, REFUSED),
+        (sglang("--page-size 64 --chunked-prefill-size ${CHUNK}"), None, []),
+        (llama("-np ${SLOTS}"), None, []),
+        (llama("-ctk ${K} -ctv q8_0"), DENSE | {"kv_lora_rank": 512}, []),
+        (llama("-ctk q8_0 -ctv ${V}"), DENSE | {"kv_lora_rank": 512}, []),
     ],
 )
 def test_flags_together(repo, server, model, expected):
     assert found(repo, deployment(server, model)) == expected
+
+
+def test_a_conflict_between_parallel_sizes_is_fixed_by_either(repo):
+    assert fixes(repo, deployment(vllm("-dp 2 -dpl 4"))) == {"data_parallel_size_local": "2", "data_parallel_size": "4"}
+
+
+@pytest.mark.parametrize(
+    ("server", "count"), [(llama("-fa off -ctv q8_0"), 1), (service(OLD_LLAMA, "-m /m.gguf -ctv q8_0"), 0)]
+)
+def test_a_conflict_points_at_the_other_flag_only_if_it_was_typed(repo, server, count):
+    assert repo.write(deployment(server)).run("check").out.count("with this") == count

@@ -1,8 +1,8 @@
 import pytest
-from check_samples import LLAMA, LMCACHE, deployment, fixes, found, llama, notes, service, sglang, vllm
+from check_samples import LLAMA, LMCACHE, deployment, fixes, found, kubernetes, llama, notes, service, sglang, vllm
 
 LIMIT, LIKELY_LIMIT = ["error host-memory-above-limit"], ["warning host-memory-above-limit"]
-RAM = ["error host-memory-above-ram"]
+RAM, LIKELY_RAM = ["error host-memory-above-ram"], ["warning host-memory-above-ram"]
 SHM, MEMLOCK = ["warning shm-too-small"], ["warning memlock-too-low"]
 HOST = {"ram": "64 GiB"}
 
@@ -47,6 +47,10 @@ HOST = {"ram": "64 GiB"}
         (vllm("-tp 2", ipc=None, shm_size="255m"), SHM),
         (vllm("--kv-offloading-size 8", "0.27.0", ipc=None, shm_size="8g"), ["error shm-too-small"]),
         (vllm("--kv-offloading-size 8", "0.27.0", ipc=None, shm_size="9g"), []),
+        (sglang("--enable-hierarchical-cache --cpu-offload-gb 32", mem_limit="24g"), LIKELY_LIMIT),
+        (llama("--cache-ram 16384", mem_reservation="8g"), []),
+        (vllm(ulimits={"memlock": 2**26}, devices=["/dev/kfd"]), []),
+        (vllm("--cpu-offload-gb 8", ulimits={"memlock": "${LOCKED}"}, devices=["/dev/kfd"]), []),
     ],
 )
 def test_container_limits(repo, server, expected):
@@ -72,9 +76,15 @@ def test_a_host_process_has_the_hosts_shm(repo):
         (vllm("--kv-offloading-size 31", replicas=2), {}, []),
         (vllm("--kv-offloading-size 40", replicas=2), {}, RAM),
         ({"a": vllm("--kv-offloading-size 40"), "b": llama("--cache-ram 30000")}, {}, RAM),
-        ({"a": vllm("--kv-offloading-size 60"), "b": llama()}, {}, ["warning host-memory-above-ram"]),
+        ({"a": vllm("--kv-offloading-size 60"), "b": llama()}, {}, LIKELY_RAM),
         ({"a": vllm("--kv-offloading-size 40"), "b": llama("--cache-ram 30000", replicas=0)}, {}, []),
         ({"a": vllm("--kv-offloading-size 40"), "b": llama("--cache-ram 30000")}, {"day": ["a"], "night": ["b"]}, []),
+        ({"a": vllm("--kv-offloading-size 64"), "b": vllm()}, {}, RAM),
+        (vllm("--swap-space 44.8", "0.17.0"), {}, []),
+        (vllm("--swap-space 44.9", "0.17.0"), {}, RAM),
+        (vllm("-tp 16"), {}, []),
+        (vllm("-tp 16", None), {}, []),
+        (vllm("-tp 16", "0.17.0"), {}, RAM),
     ],
 )
 def test_host_ram(repo, services, more, expected):
@@ -111,6 +121,7 @@ def test_ollama_has_no_terms(repo):
         ("requests: {memory: 40Gi}", []),
         ("requests: {memory: 16Gi}, limits: {memory: 48Gi}", []),
         ("limits: {memory: 42G}", LIMIT),
+        ("", []),
     ],
 )
 def test_a_pods_resources(repo, resources, expected):
@@ -119,8 +130,16 @@ def test_a_pods_resources(repo, resources, expected):
     assert found(repo, {"llm.yaml": pod}) == expected
 
 
-def test_a_unit_that_runs_as_root_may_lock_its_weights(repo):
-    assert found(repo, {"llm.service": "[Service]\nExecStart=/bin/llama-server -m m.gguf --mlock\n"}) == []
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"llm.service": "[Service]\nExecStart=/bin/llama-server -m m.gguf --mlock\n"},
+        {"run.sh": "User=llm\nllama-server -m m.gguf --mlock\n"},
+        {"run.sh": f"docker run $OPTIONS {LLAMA} -m m.gguf --load-mode mlock\n"},
+    ],
+)
+def test_weights_may_be_locked_by_root_or_under_limits_that_are_not_known(repo, files):
+    assert found(repo, files) == []
 
 
 def test_a_failure_names_what_takes_the_memory(repo):
@@ -132,3 +151,31 @@ def test_a_failure_names_what_takes_the_memory(repo):
 def test_a_cache_that_is_held_against_nothing_is_noted(repo, host, count):
     said = [note["message"] for note in notes(repo, deployment(llama("--cache-ram 9000"), host=host))]
     assert ["against no limit" in message for message in said] == [True] * count
+
+
+@pytest.mark.parametrize(("replicas", "expected"), [(1, RAM), (2, LIKELY_RAM)])
+def test_replicas_of_a_pod_may_be_on_other_nodes(repo, replicas, expected):
+    server = vllm("--kv-offloading-size 40")
+    ledger = "version: 1\nsources: {a: {file: a.yaml, server: a}, b: {file: b.yaml, server: b}}\nhost: {ram: 64 GiB}\n"
+    files = {"a.yaml": kubernetes(server, "a"), "b.yaml": kubernetes(server, "b", replicas), "ledger.yaml": ledger}
+    assert found(repo, files) == expected
+
+
+def test_fixes_for_shared_ram_name_their_server(repo):
+    files = deployment({name: vllm("--kv-offloading-size 40") for name in "ab"}, host=HOST)
+    assert set(fixes(repo, files)) == {"a.kv_offloading_size", "b.kv_offloading_size"}
+
+
+@pytest.mark.parametrize(("env", "expected"), [("COMPOSE_PROFILES=x", RAM), ("", LIKELY_RAM)])
+def test_a_profile_is_held_against_ram_once(repo, env, expected):
+    files = deployment(vllm("--kv-offloading-size 64", profiles=["x"]), host=HOST) | {".env": env}
+    assert (found(repo, files), notes(repo, files)) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("more", "ledger", "count"), [({"mem_limit": "8g"}, {}, 1), ({}, {"host": HOST}, 1), ({}, {"facts": {}}, 0)]
+)
+def test_an_unresolved_cache_is_noted_where_there_is_a_limit_for_it(repo, more, ledger, count):
+    files = deployment(llama("--cache-ram ${CACHE}", **more), **ledger)
+    assert ["is not counted" in note["message"] for note in notes(repo, files)] == [True] * count
+    assert repo.rules() == []

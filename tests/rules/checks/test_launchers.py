@@ -54,3 +54,23 @@ def test_init_connects_the_env_file_that_a_launcher_passes(repo, script, sources
     repo.write({"compose.yaml": COMPOSE, "start.sh": script, ".env.a.example": "SHARE=0.7", ".env.b": "SHARE=0.6"})
     assert repo.run("init").code == 0
     assert sources in repo.read("ledger.yaml")
+
+
+@pytest.mark.parametrize(
+    ("command", "guard", "expected"),
+    [
+        ("--max-num-seqs 4 --gpu-memory-utilization ${SHARE:-0.8}", "llm.slots <= 4", []),
+        ("--gpu-memory-utilization ${SHARE:-0.8}", "other.LONG == other.LONG", []),
+        ("--max-num-seqs ${SHARE:-8} --max-model-len ${SHARE:-8}", "llm.slots <= llm.window", WARNING),
+    ],
+)
+def test_a_default_is_warned_of_once_and_only_for_a_knob_that_is_typed_there(repo, command, guard, expected):
+    ledger = LEDGER.replace("{llm:", "{other: other.env, llm:") + f"guards: {{g: {guard}}}"
+    repo.write({"compose.yaml": f"{COMPOSE.partition('org/m')[0]}org/m {command}", "start.sh": f"export SHARE=1\n{UP}"})
+    assert repo.write({"ledger.yaml": ledger, "other.env": f"LONG={'x' * 200}"}).rules() == expected
+
+
+def test_an_observation_rests_on_a_default_with_no_guard(repo):
+    repo.write({"compose.yaml": COMPOSE, "start.sh": f"export SHARE=0.9\n{UP}", "ledger.yaml": LEDGER})
+    assert repo.run("observe", "llm", stdin="GPU KV cache size: 131,072 tokens").code == 0
+    assert repo.rules() == WARNING

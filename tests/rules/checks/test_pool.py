@@ -8,6 +8,7 @@ SGLANG_LINE = (
     "max_total_num_tokens={}, chunked_prefill_size=8192, max_prefill_tokens=16384, max_running_requests=48, "
     "context_len=32768"
 )
+QUANTIZED = DENSE | {"quantization_config": {"kv_cache_scheme": {"num_bits": 8}}}
 TOO_LARGE = (
     "ValueError: To serve at least one request with the model's max seq len (32768), (4.00 GiB KV cache is needed, "
     "which is larger than the available KV cache memory (2.10 GiB)."
@@ -53,12 +54,18 @@ def test_a_stale_reading_is_not_held_against_the_new_window(repo):
         (f"--kv-cache-memory-bytes {2**32 - 1}", DENSE, ABOVE),
         (f"--kv-cache-memory-bytes {2**31 - 1} --kv-cache-dtype fp8", DENSE, ABOVE),
         ("--kv-cache-memory-bytes 2G -pp 2", DENSE, []),
-        ("--kv-cache-memory-bytes 1G", {key: v for key, v in DENSE.items() if key != "num_hidden_layers"}, []),
+        ("--kv-cache-memory-bytes 1G", DENSE | {"num_hidden_layers": None}, []),
         (f"--kv-cache-memory-bytes {2**31 - 1} -pp 2", DENSE, ABOVE),
         ("--kv-cache-memory-bytes 1280M -pp 3", DENSE, []),
         ("--kv-cache-memory-bytes 512M -tp 16", DENSE, []),
         ("--kv-cache-memory-bytes 256M -tp 16 -dcp 2", DENSE, []),
         ("--kv-cache-memory-bytes 1G --num-gpu-blocks-override 4096", DENSE, []),
+        ("--kv-cache-memory-bytes 1G", DENSE | {"num_key_value_heads": None}, []),
+        ("--kv-cache-memory-bytes 1G", DENSE | {"hidden_size": None}, []),
+        ("--kv-cache-memory-bytes 1G", QUANTIZED, []),
+        ("--kv-cache-memory-bytes 1G --kv-cache-dtype fp8", QUANTIZED, ABOVE),
+        ("--kv-cache-memory-bytes 1G --kv-cache-dtype fp8_inc", DENSE, []),
+        ("--kv-cache-memory-bytes 0", DENSE, []),
     ],
 )
 def test_a_fixed_cache_holds_one_request(repo, flags, model, expected):
@@ -76,6 +83,15 @@ def test_a_short_pool_suggests_the_window_that_it_holds(repo):
     assert "lower the window to about 19456," in finding["remedy"]
 
 
-def test_a_boot_that_failed_with_room_for_a_request_is_still_reported(repo):
-    log = "Maximum concurrency for 32,768 tokens per request: 2.00x\nValueError: No available memory for the cache blocks."
-    assert observed(repo, vllm("--max-model-len 32768"), log) == ["error boot-failed"]
+@pytest.mark.parametrize(("room", "expected"), [("1.00", ["error boot-failed"]), ("0.99", ABOVE), ("0.00", ABOVE)])
+def test_a_failed_boot_is_reported_unless_its_pool_explains_it(repo, room, expected):
+    log = f"Maximum concurrency for 32,768 tokens per request: {room}x\nValueError: No available memory for the cache blocks."
+    assert observed(repo, vllm("--max-model-len 32768"), log) == expected
+
+
+@pytest.mark.parametrize(("dtype", "gib"), [("float16", 4), ("bfloat16", 4), ("fp8_e4m3", 2), ("fp8_e5m2", 2)])
+def test_each_cache_type_has_its_size(repo, dtype, gib):
+    for size, expected in ((gib * 2**30, []), (gib * 2**30 - 1, ABOVE)):
+        assert (
+            found(repo, deployment(vllm(f"--kv-cache-memory-bytes {size} --kv-cache-dtype {dtype}"), DENSE)) == expected
+        )

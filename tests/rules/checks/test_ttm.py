@@ -46,6 +46,14 @@ def host(parameters, server=None, ram="128 GiB", **ledger):
         (f"ttm.page_limit={96 * GIB} ttm.pages_limit={96 * GIB}", LIKELY_IGNORED),
         (f"ttm.pages_limit={64 * GIB} amdgpu.gttsize=98304", ABOVE),
         (f"ttm.pages_limit={64 * GIB} ttm.page_pool_size={65 * GIB}", ABOVE),
+        ("gttsize=98304", IGNORED),
+        (f"gtt=1 pages_limit.debug=1 ttm.pages_limit={96 * GIB}", []),
+        ("ttm.pages_limit=$(pages) amdgpu.gttsize=98304", []),
+        ("ttm.pages_limit=0 amdgpu.gttsize=1024", []),
+        ("ttm.pages_limit=96G amdgpu.gttsize=98304", ["error ttm-units"]),
+        ("ttm.dma32_pages_limit=1000", []),
+        (f"amdttm.pages_limit={96 * GIB} ttm.pages_limit={64 * GIB} ttm.page_pool_size={65 * GIB}", ABOVE),
+        (f"ttm.pages_limit={96 * GIB} amdttm.pages_limit={64 * GIB} amdgpu.gttsize=98304", ABOVE),
     ],
 )
 def test_parameters_with_and_without_a_ledger(repo, parameters, expected):
@@ -89,15 +97,30 @@ def test_modprobe(repo, text, expected):
         (host(f"ttm.pages_limit={96 * GIB}", vllm("--kv-offloading-size 80", devices=["/dev/kfd"])), []),
         (host(f"ttm.pages_limit={32 * GIB}", vllm("--cpu-offload-gb 20 -tp 2", devices=["/dev/kfd"])), PINNED),
         (host("ttm.pages_limit=98304", waivers=[{"rule": "ttm-units", "reason": "a test rig"}]), []),
+        (host("ttm.pages_limit=0 amdgpu.gttsize=65537"), ABOVE),
+        (host("ttm.pages_limit=$(pages)", vllm("--kv-offloading-size 80", devices=["/dev/kfd"])), []),
+        ({"grub": grub(f"ttm.pages_limit={4096 * GIB} amdgpu.gttsize={4096 * 1024}")}, []),
+        ({"grub": grub(f"ttm.pages_limit={4096 * GIB + 1} amdgpu.gttsize={4096 * 1024 + 1}")}, UNITS * 2),
     ],
 )
 def test_against_the_host(repo, files, expected):
     assert found(repo, files) == expected
 
 
-def test_a_wrong_unit_is_converted(repo):
-    assert fixes(repo, {"grub": grub("ttm.pages_limit=98304")}) == {"ttm.pages_limit": "25165824"}
-    assert fixes(repo, {"grub": grub("amdgpu.gttsize=96G")}) == {"amdgpu.gttsize": "98304"}
+@pytest.mark.parametrize(
+    ("parameter", "meant"),
+    [
+        ("ttm.pages_limit=98304", 96 * GIB),
+        ("amdgpu.gttsize=96G", 96 * 1024),
+        (f"amdgpu.gttsize={96 * GIB}", 96 * 1024),
+        ("amdgpu.gttsize=2", 2 * 1024),
+        ("amdgpu.gttsize=1", None),
+        ("ttm.pages_limit=1024", 1024 * GIB),
+        ("ttm.pages_limit=1025", None),
+    ],
+)
+def test_a_wrong_unit_is_converted_if_2_gib_to_1_tib_may_be_meant(repo, parameter, meant):
+    assert fixes(repo, {"grub": grub(parameter)}) == ({parameter.partition("=")[0]: str(meant)} if meant else {})
 
 
 def test_formulas_get_true_units(repo):
@@ -113,8 +136,18 @@ def test_the_command_line_wins_over_modprobe(repo):
     assert found(repo, files) == []
 
 
-def test_other_conf_files_are_not_read(repo):
-    assert repo.write({"nginx.conf": "ttm.page_limit=1\n"}).rules() == ["nothing-to-check"]
+@pytest.mark.parametrize(
+    ("files", "rule"),
+    [
+        ({"cmdline": "ttm.page_limit=1\n"}, "ttm-not-applied"),
+        ({"nginx.conf": "ttm.page_limit=1\n"}, "nothing-to-check"),
+        ({"notes.txt": grub("ttm.page_limit=1")}, "nothing-to-check"),
+        ({"grub": grub("splash")}, "nothing-to-check"),
+        ({"binary.conf": b"\0"}, "nothing-to-check"),
+    ],
+)
+def test_only_a_kernel_file_that_sets_ttm_is_read_unasked(repo, files, rule):
+    assert repo.write(files).rules() == [rule]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +162,19 @@ def test_a_parameter_that_grub_does_not_pass_on(repo, text):
     assert found(repo, {"grub": text}) == LIKELY_IGNORED
 
 
-def test_pinned_memory_on_an_amd_gpu_asks_for_the_kernel_command_line(repo):
-    files = deployment(vllm("--kv-offloading-size 8", devices=["/dev/kfd"]), host={"ram": "128 GiB"})
-    (note,) = notes(repo, files)
-    assert "not checked against TTM's limit" in note["message"]
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        (deployment(vllm("--kv-offloading-size 8", devices=["/dev/kfd"]), host={"ram": "128 GiB"}), 1),
+        (deployment(vllm("--kv-offloading-size 8"), host={"ram": "128 GiB"}), 0),
+        (deployment(vllm(devices=["/dev/kfd"]), host={"ram": "128 GiB"}), 0),
+        (host("", vllm("--kv-offloading-size 8", devices=["/dev/kfd"])), 0),
+    ],
+)
+def test_pinned_memory_on_an_amd_gpu_asks_for_the_kernel_command_line(repo, files, count):
+    assert ["not checked against TTM's limit" in note["message"] for note in notes(repo, files)] == [True] * count
+
+
+def test_fixes_for_servers_that_pin_too_much_together_name_their_server(repo):
+    services = {name: vllm("--kv-offloading-size 40", devices=["/dev/kfd"]) for name in "ab"}
+    assert fixes(repo, host("", services)) == {"a.kv_offloading_size": "24", "b.kv_offloading_size": "24"}

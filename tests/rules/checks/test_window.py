@@ -32,6 +32,11 @@ WHOLE = "--no-enable-chunked-prefill"
         (llama("-c 65536 -np 2 --kv-unified"), []),
         (llama("-c 65536 -np 1 --rope-scaling yarn --rope-scale 2"), []),
         (service("ollama/ollama", "serve", env={"OLLAMA_CONTEXT_LENGTH": "65536"}), LIKELY_ABOVE),
+        (llama("-c 65536"), LIKELY_ABOVE),
+        (
+            service("ollama/ollama", "serve", env={"OLLAMA_CONTEXT_LENGTH": "65536", "OLLAMA_NUM_PARALLEL": "2"}),
+            LIKELY_ABOVE,
+        ),
     ],
 )
 def test_window_against_the_model(repo, server, expected):
@@ -64,15 +69,23 @@ def test_window_against_the_model(repo, server, expected):
         (vllm("--max-model-len 32768 --max-num-batched-tokens 4096", "0.6.6"), BATCH),
         (vllm("--max-model-len 32769 --max-num-batched-tokens 4096", "0.6.6"), []),
         (vllm("--max-num-seqs 32768"), ["warning batch-too-small"]),
+        (vllm("--max-num-seqs 64 --max-num-batched-tokens 128", "0.9.2"), []),
+        (vllm("--max-num-seqs ${SEQS}"), []),
+        (vllm("--max-model-len ${LENGTH} --max-num-batched-tokens 4096", "0.6.6"), []),
+        (vllm("${MORE} --max-model-len 8192 --max-num-batched-tokens 4096", "0.6.6"), []),
+        (vllm("${MORE} --enable-chunked-prefill --max-num-seqs 32768"), []),
     ],
 )
 def test_token_budget(repo, server, expected):
     assert found(repo, deployment(server)) == expected
 
 
-def test_a_small_card_has_a_small_default_budget(repo):
-    host = {"gpus": {"card": {"memory": "24 GiB", "runs": ["llm"]}}}
-    assert found(repo, deployment(vllm("--max-num-seqs 4096"), host=host)) == ["warning batch-too-small"]
+@pytest.mark.parametrize(
+    ("sizes", "seqs", "count"), [([69.9], 2049, 1), ([69.9], 2048, 0), ([70], 4096, 0), ([24, 80], 4096, 0)]
+)
+def test_cards_below_70_gib_have_a_small_default_budget(repo, sizes, seqs, count):
+    host = {"gpus": {f"card{index}": {"memory": f"{size} GiB", "runs": ["llm"]} for index, size in enumerate(sizes)}}
+    assert found(repo, deployment(vllm(f"--max-num-seqs {seqs}"), host=host)) == ["warning batch-too-small"] * count
 
 
 def test_a_fix_breaks_no_declared_guard(repo):
@@ -86,4 +99,41 @@ def test_a_missing_model_is_one_note_and_only_in_a_ledger(repo):
     server = vllm(f"{WHOLE} --max-num-batched-tokens 4096 --cpu-offload-gb 4")
     assert notes(repo, deployment(server)) == []
     (note,) = notes(repo, deployment(server, facts={}))
-    assert note["rule"] == "check-skipped"
+    assert (note["rule"], "the model's own" in note["message"]) == ("check-skipped", True)
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "said"),
+    [
+        (vllm("--max-model-len 64K --hf-overrides ${OVERRIDES}"), DENSE, ["cannot be read"]),
+        (vllm("--max-model-len 64K"), {"model_type": "llama"}, ["does not decide its limit"]),
+        (vllm("--max-num-seqs ${SEQS} --max-num-batched-tokens 256"), None, ["max_num_seqs is unresolved"]),
+        (vllm("--max-num-seqs ${SEQS} --max-num-batched-tokens 256 --no-such-flag"), None, []),
+        (vllm(f"{WHOLE} --max-num-batched-tokens 4096"), {"model_type": "llama"}, []),
+        (vllm(f"{WHOLE} --max-num-batched-tokens 4096 --max-model-len auto"), None, []),
+    ],
+)
+def test_a_check_that_lacks_an_input_says_so_unless_there_is_an_error_to_mend_first(repo, server, model, said):
+    messages = [note["message"] for note in notes(repo, deployment(server, model, facts={}))]
+    assert len(messages) == len(said) and all(map(str.__contains__, messages, said))
+
+
+@pytest.mark.parametrize(
+    ("server", "said"),
+    [
+        (llama("-c 131072 -np 2 --kv-unified"), "even with all slots in use"),
+        (llama("-c 131072 -np 2"), "so the rest cannot be used"),
+        (llama("-c 131072 -np 1 --kv-unified"), "so the rest cannot be used"),
+        (vllm(f"--max-model-len 128K {YARN}", "0.30.0"), "remedy: from vLLM 0.30"),
+        (vllm(f"--max-model-len 129K {YARN}", "0.29.0"), "remedy: lower the window"),
+        (vllm("--max-model-len 128K", "0.30.0"), "remedy: lower the window"),
+    ],
+)
+def test_a_window_above_the_model_says_what_follows(repo, server, said):
+    assert said in repo.write(deployment(server, DENSE)).run("check").out
+
+
+def test_fixes_are_looked_for_on_the_first_50_failures(repo):
+    server = vllm("--max-num-seqs 512 --max-num-batched-tokens 256")
+    findings = repo.write(deployment({f"s{index}": server for index in range(51)})).findings()
+    assert [bool(finding["fixes"]) for finding in findings] == [True] * 50 + [False]

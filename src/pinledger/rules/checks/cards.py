@@ -100,7 +100,7 @@ def _declared_card(checks: Checklist, card: Card, company: Company) -> None:
         uses[entry] = Named(name_of(entry), use if copies == 1 else copies * use, None, unit)
     if uses:
         _require(checks, card, company, uses, reserve, "error")
-    for choice, tier in TIERS if tenants and (card.unified or _looks_unified(checks, card)) else ():
+    for choice, tier in TIERS if card.unified or _looks_unified(checks, card) else ():
         if in_ram := taken_by(checks, company.members, choice):
             both = {e: total(part[e] for part in (uses, in_ram) if e in part) for e in (*in_ram, *uses)}
             _require(checks, card, company, both, reserve, tier if card.unified and not uses else "warning")

@@ -16,7 +16,6 @@ from pinledger.core.guards import Guard, Outcome, judge
 from pinledger.core.quantities import Number, Quantity
 from pinledger.core.solver import movable_knobs, suggest
 from pinledger.core.source import Span
-from pinledger.core.values import Unknown
 from pinledger.engines.topology import PARALLEL_SIZES
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
@@ -99,7 +98,7 @@ class Checklist:
 
     def _note_unresolved(self, check: Check) -> None:
         for leaf in self.evaluator.inputs(check.that):
-            if check.entry and leaf.typed is not None and leaf.typed.unknown and isinstance(leaf.value, Unknown):
+            if check.entry and leaf.typed is not None and leaf.typed.unknown:
                 message = f"{check.rule.id} is not checked, as {leaf} is unresolved: {leaf.typed.unknown}"
                 self.skip(check.entry, leaf.span, message, "write the value in the repository")
 
@@ -128,6 +127,6 @@ class Checklist:
 
 def _guard(check: Check) -> Guard:
     """A fix keeps only blocking guards sound, and here it must not bring a warning either."""
-    span = check.at or (check.entry.span if check.entry else None)
+    span = check.entry.span if check.entry else None
     severity: Severity = "note" if check.severity == "note" else "error"
     return Guard(check.rule.id, check.that, span, check.message, check.remedy or check.rule.remedy, severity=severity)

@@ -9,7 +9,7 @@ from pinledger.core.findings import Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named, total
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.host_memory import Term
-from pinledger.engines.settings import figure, given, since
+from pinledger.engines.settings import figure, given
 from pinledger.engines.topology import has_several_ranks, local_ranks
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.checks.checklist import Check, Checklist
@@ -159,8 +159,7 @@ def _against_ram(checks: Checklist, company: Company, choice: Choice, tier: Seve
 def _swap_space(checks: Checklist, entry: ServerEntry, ram: Input) -> None:
     """The V1 engine allocates no swap space, and still refuses too much of it."""
     server = entry.server
-    swap = server.knobs.get("swap_space")
-    if server.engine == "vllm" and swap is not None and (server.version is None or not since(server, 0, 18)):
+    if (swap := server.knobs.get("swap_space")) is not None:
         message = "swap space on all tensor-parallel ranks is {left}, and vLLM refuses more than 70% of RAM, {right}"
         that = swap * server.knobs["tensor_parallel_size"] <= _SWAP_SHARE * ram
         checks.require(Check(ABOVE_RAM, that, message, entry, "lower --swap-space", server.by_version(), swap.span))

@@ -100,7 +100,7 @@ def _against_heads(checks: Checklist, entry: ServerEntry) -> None:
 
 def _decode_context(checks: Checklist, entry: ServerEntry) -> None:
     server, model = entry.server, entry.model
-    if server.engine != "vllm" or is_several(server, "prefill_context_parallel_size"):
+    if is_several(server, "prefill_context_parallel_size"):
         return
     ranks, split = server.knobs["tensor_parallel_size"], server.knobs["decode_context_parallel_size"]
     _divides(

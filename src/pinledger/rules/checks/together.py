@@ -37,12 +37,11 @@ def companies(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[Com
     else:
         active = [entry for entry in servers if entry.server.launch.active]
         always = [entry for entry in active if not entry.server.launch.profiles]
-        idle = [entry for entry in servers if not entry.server.launch.active and entry.server.launch.replicas]
+        startable = [entry for entry in servers if entry.server.launch.replicas]
+        idle = [entry for entry in startable if not entry.server.launch.active]
         found, with_the_rest = [Company(active)], []
         for profile in sorted({name for entry in idle for name in entry.server.launch.profiles})[:_MOST_PROFILES]:
-            members = [
-                entry for entry in servers if profile in entry.server.launch.profiles and entry.server.launch.replicas
-            ]
+            members = [entry for entry in startable if profile in entry.server.launch.profiles]
             found.append(Company(members, f" under the profile {profile}", "warning"))
             # A profile is often an alternative that is started by name, with the rest stopped.
             with_the_rest.append(Company([*always, *members], f" if the profile {profile} is added", "note"))
