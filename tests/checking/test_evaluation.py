@@ -1,6 +1,11 @@
 import pytest
 from check_samples import deployment, vllm
 
+from pinledger.checking.evaluation import evaluate
+from pinledger.core import limits
+from pinledger.readers.tree import Overlay, WorkTree
+from pinledger.readers.workspace import Workspace
+
 
 def ledger(repo, text, env="N=4\n"):
     return repo.write({"ledger.yaml": f"version: 1\nsources: {{svc: a.env}}\n{text}", "a.env": env})
@@ -53,9 +58,10 @@ def test_a_ledger_with_only_values_checks_nothing(repo):
             "a.env": "N=1\n",
             "schemas/a.json": '{"properties": {"N": {"type": "integer"}}}',
         },
+        {"ledger.yaml": "version: 1\nsources: {boot: cmdline}\nhost: {kernel: boot}\n", "cmdline": "quiet\n"},
     ],
 )
-def test_a_server_or_one_schema_is_something_to_check(repo, files):
+def test_a_server_a_schema_or_a_kernel_is_something_to_check(repo, files):
     assert repo.write(files).rules() == []
 
 
@@ -74,3 +80,22 @@ def test_checking_a_rule_module_checks_the_ledgers_that_use_it(repo, use):
     module = "def build(ledger, given):\n    ledger.guard('never', ledger.formula('1 > 2'))\n"
     repo.write({"rules/own.py": module, "a/ledger.yaml": f"version: 1\nrules: [{use}]\n"})
     assert repo.rules("rules") == ["never"]
+
+
+def test_another_trees_ledger_runs_the_work_trees_modules_and_may_owe_a_guard(repo):
+    module = "def build(ledger, given):\n    ledger.guard('g', ledger.formula('svc.observed.kv_pool > 1'), after_boot=True)\n"
+    tree = WorkTree(str(ledger(repo, "rules: [own]\n").write({"rules/own.py": module}).root))
+    other = Workspace(Overlay(tree, {"rules/own.py": b"raise SystemExit"}))
+    assert [(f.rule, f.severity) for f in evaluate(other, "ledger.yaml", Workspace(tree)).findings] == [("g", "note")]
+
+
+def test_fixes_are_looked_for_on_the_first_failures_only(repo):
+    guards = "".join(f"  g{index:02}: svc.N >= 5\n" for index in range(limits.MENDED_GUARDS + 1))
+    found = ledger(repo, f"guards:\n{guards}").findings()
+    assert [bool(finding["fixes"]) for finding in found] == [True] * limits.MENDED_GUARDS + [False]
+
+
+def test_a_value_that_is_joined_from_several_places_gets_no_fix(repo):
+    files = deployment(vllm("--max-num-seqs ${TENS}0"), guards={"few": "llm.slots <= 8"})
+    (finding,) = repo.write(files | {".env": "TENS=1\n"}).findings()
+    assert (finding["rule"], finding["fixes"]) == ("few", [])

@@ -1,6 +1,6 @@
 import pytest
 
-from pinledger.checking.report import Report, in_reading_order
+from pinledger.checking.report import GuardReport, LedgerReport, Report, in_reading_order, stops_the_run
 from pinledger.core.findings import Finding
 from pinledger.core.source import File, Span
 
@@ -39,3 +39,14 @@ def test_two_ledgers_share_a_files_finding_and_never_a_guards(guard, count):
 @pytest.mark.parametrize("severities", [("warning", "error", "note"), ("error", "note"), ("note", "error")])
 def test_a_finding_that_is_met_twice_keeps_its_highest_severity(severities):
     assert in_reading_order([finding(severity=severity) for severity in severities]) == [finding()]
+
+
+@pytest.mark.parametrize(("severity", "is_owed"), [("note", True), ("error", False)])
+def test_an_owed_guard_that_blocks_is_listed_with_the_other_findings(severity, is_owed):
+    found = [finding(severity=severity, ledger="a", guard="fits")]
+    report = Report(found, [LedgerReport("a", guards={"fits": GuardReport("owed", "owed")})])
+    assert report.owed_and_others() == ((found, []) if is_owed else ([], found))
+
+
+def test_only_an_error_stops_the_run():
+    assert [stops_the_run(finding("nothing-to-check", severity)) for severity in ("error", "note")] == [True, False]

@@ -90,6 +90,8 @@ def test_a_comparison_is_decided_exactly_when_every_point_agrees(name, plain):
         ("6 tokens / 2 slots", "3"),
         ("6 / 2 s", "3 /s"),
         ("2 s * 3 s", "6 s^2"),
+        ("sum(1 GiB)", "1 GiB"),
+        ("1 h - 30 min", "30 min"),
     ],
 )
 def test_values(text, expected):

@@ -19,7 +19,7 @@ INPUTS = [
     Input("unmeasured", Unknown("not observed", unit=MIB, awaits_boot=True)),
     Input("unresolved", Unknown("set by a launcher")),
     Input("faulty", Unknown("has an error", reported=True)),
-    Input("yes", True),
+    Input("yes", True, PLACE),
     Input("word", "4k", PLACE),
     Input("ruling", Judgement(False, "it is odd")),
     Input("rows", Table([(Quantity.of(2), Quantity.of(1, MIB)), ("auto", Quantity.of(5, MIB))])),
@@ -28,6 +28,7 @@ NAMES = {leaf.name: leaf for leaf in INPUTS}
 NAMES |= {"copy": Named("copy", parse_formula("word")), "again": Named("again", parse_formula("copy"))}
 NAMES |= {"twice": Named("twice", parse_formula("knob + knob"))}
 NAMES["items[*]"] = Operation("list", (Constant(Quantity.of(1)), Constant(Quantity.of(2))))
+NAMES["nothing[*]"] = Operation("list", ())
 
 
 def evaluator():
@@ -89,6 +90,8 @@ def test_values(text, expected):
         ("cases(yes)", "pairs of a condition"),
         ("cases(yes, 1, yes, 2)", "pairs of a condition"),
         ("cases(1 > 2, 1, 1 / 0)", "division by zero"),
+        ("yes + 1", "'true', not a number"),
+        ("sum(nothing[*])", "takes one or more"),
     ],
 )
 def test_invalid_formulas(text, cause):
@@ -164,3 +167,8 @@ def test_turning_a_knob_keeps_earlier_turns_and_forgets_what_was_tied_to_it():
     assert shown == {"twice": "6 .. 8 MiB", "word": "auto", "fixed": "unknown", "yes": "true"}
     gaps = [turned.value(NAMES[name]) for name in ("seen", "stated")]
     assert [(gap.unit, gap.awaits_boot) for gap in gaps] == [(MIB, True), (None, False)]
+
+
+def test_an_evaluator_with_no_names_refuses_one():
+    with pytest.raises(InputError, match="knob is not defined"):
+        Evaluator().value(parse_formula("knob"))

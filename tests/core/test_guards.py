@@ -2,10 +2,11 @@ import pytest
 
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.formulas import Input, Named
-from pinledger.core.guards import Guard, judge, unmet_parts
+from pinledger.core.guards import Guard, judge, shortfalls_by_part, unmet_parts
 from pinledger.core.parsing import parse_formula
 from pinledger.core.values import Unknown
 
+HUGE = " * ".join(["1e20"] * 20)
 NAMES = {
     "unmeasured": Input("unmeasured", Unknown("not observed", awaits_boot=True)),
     "short": Named("short", parse_formula("5 <= 3")),
@@ -49,3 +50,17 @@ def test_the_slack_is_that_of_the_deciding_comparison(text, verdict, slack):
 )
 def test_each_unmet_part_is_listed_once_in_order(text, parts):
     assert [(str(part.guard.that), part.verdict) for part in unmet_parts(*guarded(text))] == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "shortfall"), [("(3 .. 5) <= 1", 4), (f"{HUGE} <= 0", 1e300), (f"0 <= {HUGE}", -1e300)]
+)
+def test_a_shortfall_is_the_worst_that_a_float_can_hold(text, shortfall):
+    assert judge(*guarded(text)).shortfall == shortfall
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"), [("5 <= 3", []), ("short and 1 <= 2 and 1 != 1", [("5 <= 3", 2), ("1 != 1", 0)])]
+)
+def test_only_a_conjunction_has_shortfalls_by_part(text, parts):
+    assert shortfalls_by_part(*guarded(text)) == parts

@@ -2,6 +2,7 @@ from fractions import Fraction
 
 import pytest
 
+from pinledger.core import limits
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.formulas import Dial, Input
 from pinledger.core.guards import Guard, judge
@@ -69,15 +70,18 @@ def warning(text):
         (["x >= 13", warning("x >= 20")], {}, ["x at least 13"]),
         (["x >= 13", "x <= 5"], {}, ["x at least 13"]),
         (["x >= 13", "1 > 2"], {}, ["x at least 13"]),
+        (["x >= 13", "x >= 20", "1 > 2"], {}, ["x at least 20"]),
+        (["x >= 13", *["x >= 20"] * limits.MENDED_GUARDS], {}, ["x at least 20"]),
+        (["x != 10"], {"choices": ["a", 16]}, ["x=16"]),
     ],
 )
 def test_the_nearest_setting_that_breaks_nothing_else(guards, dial, expected):
     assert advice(guards, knob("x", 10, **dial)) == expected
 
 
-@pytest.mark.parametrize(("y", "need", "knobs"), [(2, 22, ["x", "y"]), (1, 21, ["x"]), (0, 20, ["x", "y"])])
+@pytest.mark.parametrize(("y", "need", "knobs"), [(2, 22, ["x", "y"]), (2, 23, ["x"]), (0, 20, ["x", "y"])])
 def test_a_move_over_three_times_as_far_as_the_smallest_is_left_out(y, need, knobs):
-    """Doubling x mends each. From zero, y's move has no ratio to compare."""
+    """About doubling x mends each. From zero, y's move has no ratio to compare."""
     assert [text[0] for text in advice([f"x + y >= {need}"], knob("x", 10), knob("y", y))] == knobs
 
 
@@ -131,3 +135,35 @@ def test_headroom_ends_at_the_first_sound_guard_in_the_way(upwards, last, stop):
 def test_a_word_has_no_headroom():
     x = knob("x", "auto")
     assert headroom(x, *judged(['x == "auto"'], [x]), upwards=True) is None
+
+
+@pytest.mark.parametrize(
+    ("x", "guard", "expected"),
+    [(knob("x", Fraction(21, 2)), "x >= 11", "x at least 11"), (knob("x", 0, minimum=-1), "x < 0", "x at most -1")],
+)
+def test_the_search_starts_from_a_setting_off_its_grain_or_at_zero(x, guard, expected):
+    assert advice([guard], x) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("guard", "x", "expected"),
+    [
+        ("lookup(rows, x) <= 6", knob("x", 80, unit=UNITS["MiB"]), "x=30"),
+        ("lookup(rows, 2 * x) <= 6", knob("x", 40), "x=15"),
+        ("lookup(rows, 30) + x <= 6", knob("x", 40), "x at most 3"),
+        ("lookup(rows, x + 0 / (x - 10)) <= 6", knob("x", 80), "x=30"),
+    ],
+)
+def test_only_a_knob_that_is_itself_the_key_is_held_to_the_rows(guard, x, expected):
+    rows = [(Quantity.of(key, x.dial.unit), Quantity.of(row)) for key, row in {10: 1, 30: 3, 80: 9}.items()]
+    assert advice([guard], x, Input("rows", Table(rows))) == [expected]
+
+
+def test_from_a_word_the_choice_with_the_least_room_at_its_worst_is_taken():
+    rows = Input("rows", Table([("auto", Quantity.of(9)), ("narrow", Quantity(3, 4)), ("wide", Quantity(1, 5))]))
+    assert advice(["lookup(rows, x) <= 6"], knob("x", "auto"), rows) == ["x=wide"]
+
+
+def test_headroom_ends_where_a_guard_becomes_unproven():
+    x = knob("x", 10)
+    assert headroom(x, *judged(["x <= (12 .. 20)"], [x]), upwards=True)[0] == 12
