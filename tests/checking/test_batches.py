@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from pinledger.checking.batches import in_batches
 from pinledger.checking.forking import map_in_forks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
@@ -41,3 +42,12 @@ def test_a_fleet_gives_the_same_report_on_one_core_and_on_two(repo, monkeypatch)
         reports.append((repo.run("check").out, repo.json("check")))
     assert reports[0] == reports[1]
     assert sum(finding["guard"] == "small" for finding in reports[1][1]["findings"]) == 20
+
+
+@pytest.mark.parametrize(("folders", "files"), [(0, 0), (1, 1), (300, 5), (2, 500)])
+def test_batches_hold_each_path_once_and_split_only_a_crowded_folder(folders, files):
+    paths = [f"d{folder:03}/f{file:03}" for folder in range(folders) for file in range(files)]
+    batches = in_batches(paths, list)
+    assert [path for batch in batches for path in batch] == paths
+    assert all(len(batch) <= 96 for batch in batches)
+    assert all(batch[0].endswith("f000") for batch in batches) == (files < 96)

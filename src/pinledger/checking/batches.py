@@ -6,16 +6,16 @@ import os
 import posixpath
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import TypeVar
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 """Is told how much is done, and of how much."""
 
-_FILES_PER_BATCH = 24
-"""Few enough that what is parsed of them stays in the processor's cache."""
-_WORTH_FORKING = 2
+_FILES_PER_BATCH = 12
+"""At least. While much is left it is up to four times that: large ones run faster, and small ones share better."""
+_WORTH_FORKING = 3
 """Batches. Below this, starting workers costs more than they save."""
 _MOST_WORKERS = 8
 
@@ -50,17 +50,13 @@ def in_batches(
     return map_in_forks(work_on, len(batches), min(cores, _MOST_WORKERS), report)
 
 
-def _batches(paths: Sequence[str], size: int) -> Iterator[list[str]]:
+def _batches(paths: Sequence[str], least: int) -> Iterator[Sequence[str]]:
     """A folder stays together where it can, so that a ledger and the files that it reads are parsed once."""
-    batch: list[str] = []
-    for _, in_folder in groupby(paths, posixpath.dirname):
-        for path in in_folder:
-            batch.append(path)
-            if len(batch) >= 8 * size:
-                yield batch
-                batch = []
-        if len(batch) >= size:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+    start = 0
+    while start < len(paths):
+        end = start + max(least, min(4 * least, (len(paths) - start) // _MOST_WORKERS))
+        latest = min(start + 8 * least, len(paths))
+        while end < latest and posixpath.dirname(paths[end]) == posixpath.dirname(paths[end - 1]):
+            end += 1
+        yield paths[start:end]
+        start = end
