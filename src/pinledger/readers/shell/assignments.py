@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pinledger.readers.shell.interpreter import Shell
 
 _DECLARED = re.compile(r"([A-Za-z_]\w*)(?:(\+?)=|\Z)", re.ASCII)
+_NAMES_BY_PREFIX = re.compile(r"\$\{!(\w+)[@*]\}")
 _IMPLIED_OPTIONS = {"export": "x", "readonly": "r"}
 _READ_OPTIONS_WITH_VALUE = "dinNptu"
 
@@ -158,13 +159,17 @@ def _declare_one(shell: Shell, name: str, given: Assignment | None, value: Value
         variables[name] = variables[name]._replace(attributes=attributes + "r")
 
 
-def unset(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def unset(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     for argument in arguments:
-        name, bracket, _rest = argument.value.partition("[")
+        name, bracket, _rest = masked(argument).partition("[")
         variable = shell.state.variables.get(name)
         if name == "-f":
             break
-        if name.isidentifier() and not (variable and "r" in variable.attributes):
+        if "\ufffd" in name:
+            prefixes = _NAMES_BY_PREFIX.findall(command.typed.value) or [name.partition("\ufffd")[0]]
+            for prefix in prefixes:
+                shell.doubt_numbers("`unset` may remove it", prefix)
+        elif name.isidentifier() and not (variable and "r" in variable.attributes):
             shell.state.variables[name] = Variable(_unknown_array(argument) if bracket else None)
     return True
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pinledger.core.text import Text
 from pinledger.readers.shell import assignments
 from pinledger.readers.shell.conditions import single_brackets
+from pinledger.readers.shell.expansion import COMMAND_OUTPUT
 from pinledger.readers.shell.parser import parse
 from pinledger.readers.shell.state import Status, Variable
 from pinledger.readers.shell.substitutions import moved
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 
 Builtin = Callable[["Shell", list[Text], Simple], Status]
 _SETS_UNKNOWN_NAME = re.compile(r"\w*+\ufffd[\w\ufffd]*+\+?=")
+
+# What these print sets paths and functions, and leaves the script's own variables alone.
+_SETS_UP_A_TOOL = re.compile(
+    r"shell[. ](?:\w+ )?hook|shellenv|__(?:conda|mamba)_setup|\b(?:ssh-agent|docker-env|dircolors|modulecmd|fnm env)\b"
+    r"""|\b(?:(?:py|rb|nod|go)env|conda|mise|spack|poetry)["']? [^()]{0,40}(?:init|activate|load|hook)"""
+)
 
 
 def _count(arguments: list[Text], default: int | None) -> int | None:
@@ -41,6 +48,12 @@ def _set(shell: Shell, arguments: list[Text], _: Simple) -> Status:
     if rest:
         shell.state.arguments = tuple(rest)
     return True
+
+
+def _shopt(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+    words = [argument.value for argument in arguments]
+    shell.may_ignore_case |= "nocasematch" in words
+    return True if "-s" in words or "-u" in words else None
 
 
 def _shift(shell: Shell, arguments: list[Text], command: Simple) -> Status:
@@ -84,8 +97,11 @@ def _eval(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     if known(text).strip():
         shell.budget.spend(len(text.value) // 8, text)
         return shell.run_script(parse(text))
-    # `eval "$(conda shell.bash hook)"` and its kin set up tools, and leave the script's own variables alone.
-    shell.unread.append(Text.unresolved(command.typed.span, text.unknown or "it is empty", "eval"))
+    unread = Text.unresolved(command.typed.span, text.unknown or "it is empty", "eval")
+    if text.unknown == COMMAND_OUTPUT and not _SETS_UP_A_TOOL.search(f"{command.typed.value} {text.value}"):
+        shell.lose_track(unread, text.unknown)
+    else:
+        shell.unread.append(unread)
     return None
 
 
@@ -112,7 +128,7 @@ def _mapfile(shell: Shell, arguments: list[Text], _: Simple) -> Status:
 
 
 BUILTINS: dict[str, Builtin] = {
-    **dict.fromkeys((":", "true", "echo", "trap", "shopt", "umask"), lambda *_: True),
+    **dict.fromkeys((":", "true", "echo", "trap", "umask"), lambda *_: True),
     **dict.fromkeys(("source", "."), lambda shell, arguments, _: shell.source(arguments) if arguments else False),
     **dict.fromkeys(("mapfile", "readarray"), _mapfile),
     **dict.fromkeys(("cd", "pushd", "popd"), _cd),
@@ -120,6 +136,7 @@ BUILTINS: dict[str, Builtin] = {
     "test": lambda shell, arguments, _: single_brackets(shell, arguments),
     "[": lambda shell, arguments, _: single_brackets(shell, arguments[:-1]),
     "set": _set,
+    "shopt": _shopt,
     "shift": _shift,
     "exit": _exit,
     "return": _jump("return"),

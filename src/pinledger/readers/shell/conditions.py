@@ -37,6 +37,16 @@ def any_of(*statuses: Status) -> Status:
     return True if True in statuses else None if None in statuses else False
 
 
+def fits(shell: Shell, subject: Text, pattern: str | None) -> Status:
+    """For `case` and `[[ == ]]`."""
+    glob = Glob.of(pattern)
+    status = glob.matches(subject) if glob else None
+    if glob and shell.may_ignore_case and status is not None:
+        folded = re.fullmatch(glob.whole.pattern, subject.value, re.DOTALL | re.IGNORECASE) is not None
+        return status if status == folded else None
+    return status
+
+
 def single_brackets(shell: Shell, arguments: Sequence[Text]) -> Status:
     if any(isinstance(argument, Spread) for argument in arguments):
         return None
@@ -108,9 +118,8 @@ class _Test:
             return self._search(left, self.shell.pattern(right))
         if sign not in ("=", "==", "!="):
             return None
-        glob = Glob.of(self.shell.pattern(right))
-        if glob:
-            equal = glob.matches(left)
+        if (pattern := self.shell.pattern(right)) is not None:
+            equal = fits(self.shell, left, pattern)
         else:
             # `[[ "${BASH_SOURCE[0]}" == "$0" ]]` asks whether the script was run or sourced.
             sides = (left, self.shell.string(right))
@@ -127,7 +136,8 @@ class _Test:
             return None
 
     def _search(self, subject: Text, regex: str | None) -> Status:
-        groups = None if regex is None or subject.unknown else search(regex, subject.value)
+        is_open = subject.unknown or (self.shell.may_ignore_case and any(map(str.isalpha, subject.value)))
+        groups = None if regex is None or is_open else search(regex, subject.value)
         self.shell.budget.spend(len(subject.value), subject)
         variables = self.shell.state.variables
         if groups is None:

@@ -8,8 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
-from pinledger.readers.shell.conditions import all_of, any_of
-from pinledger.readers.shell.patterns import Glob
+from pinledger.readers.shell.conditions import all_of, any_of, fits
 from pinledger.readers.shell.state import State, Status, is_unchanged
 from pinledger.readers.shell.syntax import Block, Case, Chain, Characters, For, If, Statement, While, Word
 from pinledger.readers.shell.values import Spread
@@ -68,8 +67,7 @@ def match_case(shell: Shell, statement: Case) -> Status:
     subject = shell.string(statement.subject)
 
     def matches(patterns: list[Word]) -> Status:
-        globs = [Glob.of(shell.pattern(pattern)) for pattern in patterns]
-        return any_of(*(glob.matches(subject) if glob else None for glob in globs))
+        return any_of(*[fits(shell, subject, shell.pattern(pattern)) for pattern in patterns])
 
     arms: list[Arm] = []
     after: Statement = Block([])
@@ -120,7 +118,7 @@ def for_each(shell: Shell, statement: For) -> None:
     def every_round() -> Status:
         for item in items:
             if isinstance(item, Spread):
-                _settle(shell, partial(one_round, item))
+                settle(shell, partial(one_round, item))
             elif shell.state.is_live:
                 one_round(item)
         return None
@@ -152,14 +150,14 @@ def repeat(shell: Shell, statement: While) -> None:
                 del shell.commands[known_commands:]
                 shell.state = before
                 break
-        _settle(shell, one_round)
+        settle(shell, one_round)
         shell.state = State(is_live=False)
         return None
 
     shell.landing_after("break", every_round)
 
 
-def _settle(shell: Shell, one_round: Callable[[], Status]) -> None:
+def settle(shell: Shell, one_round: Callable[[], Status]) -> None:
     """Reads any number of rounds, by going round until what is known stops changing."""
     known_commands = len(shell.commands)
     shell.doubts += 1

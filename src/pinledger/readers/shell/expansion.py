@@ -33,6 +33,7 @@ EXPANSION_FAILS = Rule(
     "correct the expression, or write the value itself",
 )
 FROM_CALLER = "the caller supplies the arguments"
+COMMAND_OUTPUT = "it is the output of a command"
 
 Caller = Literal["sets-nothing", "may-set", "must-set"]
 """What a variable that nothing here sets stands for.
@@ -171,7 +172,7 @@ class Expander:
             if output := output_of(commands, self.state.folder, self.script):
                 return output
         shown = part.typed.value if len(part.typed.value) < 40 and "\n" not in part.typed.value else "$(...)"
-        return Text.unresolved(part.typed.span, "it is the output of a command", shown)
+        return Text.unresolved(part.typed.span, COMMAND_OUTPUT, shown)
 
     def _lookup(self, part: Parameter, name: str) -> tuple[Value, bool]:
         """The value, and whether its being unset is only for want of anything here that sets it."""

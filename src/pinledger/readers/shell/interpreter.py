@@ -39,6 +39,7 @@ from pinledger.readers.shell.syntax import (
     While,
     Word,
 )
+from pinledger.readers.shell.values import Spread
 
 DEPTH = 80
 """Of statements, function calls and sourced files within each other."""
@@ -79,6 +80,8 @@ class Shell(Expander):
         """For each running function, what its local variables hide."""
         self.gave_up = False
         """Whether some of the text could not be read."""
+        self.may_ignore_case = False
+        """Whether `shopt` has named `nocasematch`."""
         self._calling: list[str | Span] = []
         self._landings: list[Landing] = []
         self._in_background = False
@@ -195,6 +198,8 @@ class Shell(Expander):
     def _call(self, argv: list[Text], command: Simple) -> Status:
         name = "" if argv[0].unknown else argv[0].value
         if bodies := self.state.functions.get(name):
+            if self._calling.count(name) == 1:
+                return self._recur(name, argv, bodies)
             return self._enter(name, argv[1:], lambda: self._run_function(bodies))
         if name in _SKIP_FUNCTIONS and argv[1:] and argv[1].value in BUILTINS:
             return BUILTINS[argv[1].value](self, argv[2:], command)
@@ -213,6 +218,22 @@ class Shell(Expander):
         status = self.landing_after("return", lambda: control.one_of(self, bodies))
         self._restore(self.locals.pop())
         return status
+
+    def _recur(self, name: str, argv: list[Text], bodies: tuple[Statement, ...]) -> Status:
+        """A function that calls itself is read as a loop of unknown length, with unknown arguments."""
+        outer = self.state.arguments
+
+        def one_round() -> Status:
+            unknown = Spread.of(argv[0].span, "the function calls itself", "$@")
+            self.state.arguments = (unknown,) if argv[1:] else ()
+            self._run_function(bodies)
+            self.state.arguments = outer
+            return None
+
+        self._calling.append(name)
+        control.settle(self, one_round)
+        self._calling.pop()
+        return None
 
     def _enter(self, callee: str | Span, arguments: list[Text] | None, run: Callable[[], Status]) -> Status:
         if callee in self._calling:
@@ -247,10 +268,15 @@ class Shell(Expander):
     def lose_track(self, cause: Text, why: str) -> None:
         """For something that may set any variable. The numbers set so far are what it is there to override."""
         self.unread.append(Text.unresolved(cause.span, why, cause.value))
-        self.state.unread = reason = f"{cause.value} may set it"
+        self.state.unread = f"{cause.value} may set it"
+        self.doubt_numbers(self.state.unread)
+
+    def doubt_numbers(self, reason: str, prefix: str = "") -> None:
+        """Of the variables whose names start with `prefix`."""
         for name, variable in self.state.variables.items():
             value = variable.value
-            if isinstance(value, Text) and _KNOB_LIKE.fullmatch(value.value) and "r" not in variable.attributes:
+            is_open = name.startswith(prefix) and "r" not in variable.attributes
+            if is_open and isinstance(value, Text) and _KNOB_LIKE.fullmatch(value.value):
                 self.state.variables[name] = variable._replace(value=Text.unresolved(value.span, reason, f"${name}"))
 
     def landing_after(self, kind: Jump, run: Callable[[], Status]) -> Status:
