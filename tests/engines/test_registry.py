@@ -25,6 +25,8 @@ LLAMA = "ghcr.io/ggml-org/llama.cpp"
         ("sglang serve m", None, "sglang"),
         ("./build/bin/llama-server -m m.gguf", None, "llama.cpp"),
         ("llama-server-vulkan -m m.gguf", None, "llama.cpp"),
+        ("/opt/llama-server-b6441 -m m.gguf", None, "llama.cpp"),
+        ("llama-server-0a1b2c3d -m m.gguf", None, "llama.cpp"),
         ("$SERVER -m m.gguf --ctx-size 512 --port 80", None, "llama.cpp"),
         ("$EXTRA --ctx-size 512 --port 80", f"{LLAMA}:server-b10361", "llama.cpp"),
         ("$PYTHON -m sglang.launch_server --model-path m", None, "sglang"),
@@ -143,3 +145,21 @@ def test_any_words_give_values_that_evaluate(start, words):
     found = server(" ".join([start[0], *words]), start[1])
     for name in found.derived:
         assert value(found, name) == UNKNOWN or isinstance(value(found, name), int | float)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("compose.yaml", "services: {llm: {image: IMAGE, command: m --own-flag, volumes: ['/opt/fork:TARGET']}}"),
+        ("run.sh", "docker run -v $HOME/fork:TARGET IMAGE m --own-flag"),
+        (
+            "pod.yaml",
+            "apiVersion: v1\nkind: Pod\nmetadata: {name: llm}\nspec:\n  volumes: [{name: f, hostPath: {path: /opt}}]\n"
+            "  containers:\n  - {name: c, image: IMAGE, args: [m, --own-flag],\n"
+            "     volumeMounts: [{name: f, mountPath: TARGET}]}",
+        ),
+    ],
+)
+@pytest.mark.parametrize(("target", "rules"), [("/lib/python3/dist-packages/vllm", []), ("/models", ["flag-unknown"])])
+def test_a_package_that_is_mounted_over_from_the_host_may_have_more_flags(repo, name, text, target, rules):
+    assert repo.write({name: text.replace("IMAGE", VLLM).replace("TARGET", target)}).rules() == rules

@@ -173,3 +173,22 @@ def test_a_message_about_a_secrets_flag_is_not_masked(repo):
 def test_a_mistake_that_the_files_reader_reports_is_not_reported_again(repo):
     repo.write({"compose.yaml": f"services:\n  a:\n    image: {VLLM}\n    command: >\n      m \\\n      --port=80\n"})
     assert len(repo.findings()) == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "severity"),
+    [
+        ({"run.sh": "vllm serve m -tp 1 -tp 2"}, "warning"),
+        ({"run.sh": 'start() { vllm serve m -tp 1 "$@"; }\nstart -tp 2'}, "note"),
+        (
+            {
+                "lib.sh": 'start() { vllm serve m -tp 1 "$@"; }',
+                "run.sh": ". ./lib.sh\nstart -tp 2  # vllm\nollama serve",
+            },
+            "note",
+        ),
+    ],
+)
+def test_a_flag_that_a_caller_overrides_is_only_noted(repo, files, severity):
+    findings = repo.write(files).json("check")["findings"]
+    assert [found["severity"] for found in findings if found["rule"] == "setting-ignored"] == [severity]

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
+from pinledger.core.source import File
 from pinledger.core.stages import Stages, finish
 from pinledger.engines.registry import identify, mentions_engine
 from pinledger.engines.server import Server
-from pinledger.launches import compose
+from pinledger.launches import compose, script, templates
 from pinledger.launches.command import see_through
 from pinledger.launches.discovery import read_launches
 from pinledger.launches.launch import Found, Launch, Unresolved
@@ -31,12 +32,23 @@ class Defined:
     """Launches of no known engine."""
     findings: list[Finding] = field(default_factory=list)
     """Of the file as a whole. Those of one server are on that server, and on its launch."""
-    unresolved: list[Unresolved] = field(default_factory=list)
+    gaps: list[Unresolved] = field(default_factory=list)
+    """What the file's reader could not resolve."""
+    unparsed: File | None = None
+    """The file, if it may start a server that neither `servers` nor `others` stands for."""
+
+    @property
+    def unresolved(self) -> list[Unresolved]:
+        """With what only looks like a server. That is searched for here, since `check` has no use for it."""
+        from pinledger.engines import unfollowed
+
+        found = [*self.gaps, *unfollowed.in_launches(self.others)]
+        return found or ([*unfollowed.in_text(self.unparsed)] if self.unparsed else [])
 
 
 def defined_by(found: Found, workspace: Workspace) -> Defined:
     """Raises InputError past a limit."""
-    defined = Defined(findings=list(found.findings), unresolved=list(found.unresolved))
+    defined = Defined(findings=list(found.findings), gaps=list(found.unresolved))
     work = limits.Work(limits.SERVER_STEPS, "reading this file's servers")
     unknown_names: set[str] = set()
     launches = []
@@ -76,10 +88,11 @@ def discover(workspace: Workspace, path: str) -> Defined:
 
 
 def discovering(workspace: Workspace, path: str) -> Stages[Defined]:
+    file = None
     try:
-        text = workspace.file(path).text
+        file = workspace.file(path)
         # A Compose file may take its image and command from other files.
-        if not mentions_engine(text) and "compose" not in posixpath.basename(path):
+        if not mentions_engine(file.text) and "compose" not in posixpath.basename(path):
             return Defined()
         compose.parse_ahead(workspace, path)
         yield
@@ -88,8 +101,12 @@ def discovering(workspace: Workspace, path: str) -> Stages[Defined]:
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = Defined(findings=list(error.findings))
-    if defined.servers or not defined.findings:
+    if defined.servers:
         return defined
+    if not defined.findings:
+        return replace(defined, unparsed=file) if script.may_hold(path) or templates.may_hold(path) else defined
     from pinledger.engines.intent import faults_that_count
 
-    return replace(defined, findings=faults_that_count(workspace, path, defined.findings))
+    findings = faults_that_count(workspace, path, defined.findings)
+    is_reported = any(finding.severity != "note" for finding in findings)
+    return replace(defined, findings=findings, unparsed=None if is_reported else file)

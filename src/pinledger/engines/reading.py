@@ -175,10 +175,16 @@ class Reading:
         assert before.span is not None
         assert after.span is not None
         message = f"{second.flag.spelling} is given twice, and only the last one counts"
-        # Where a macro or a variable brings in either flag, overriding is most likely what it is for.
-        typed_together = first.name.origin == second.name.origin == "literal"
+        # Where a macro, a variable or "$@" brings in either flag, overriding is most likely what it is for.
+        is_literal = first.name.origin == second.name.origin == "literal"
+        typed_together = is_literal and _in_one_command(first.name.span, second.name.span)
         related = [Label(after.span, "this one counts")]
         self.report(SETTING_IGNORED, before.span, message, "", "warning" if typed_together else "note", related)
+
+
+def _in_one_command(first: Span, second: Span) -> bool:
+    is_later = first.file is second.file and first.start <= second.start
+    return is_later and not re.search(r"\$\{?[@*]", first.file.text[first.end : second.start])
 
 
 def _touches(one: Span | None, other: Span) -> bool:

@@ -70,12 +70,14 @@ _PYTHON = re.compile(r"python[0-9.]*")
 _CALLS_MAIN = re.compile(r"from ([\w.]+) import main\s*[;\n]\s*main\(\)\s*\Z")
 """`python -c` that loads a plug-in, and then does what `python -m` would."""
 _SHELL = re.compile(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
-_BUILD_MARKS = re.compile(r"\Aik[-_]|[-_](?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*\Z|\.(?:exe|bin)\Z")
+_BUILD_MARKS = re.compile(
+    r"\Aik[-_]|[-_](?:(?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*|b[0-9]{3,6}|[0-9a-f]{7,40})\Z|\.(?:exe|bin)\Z"
+)
 _RUNNERS = {name: one.subcommand for name, one in WRAPPERS.items() if one.subcommand or name == "uvx"}
-_NOT_SERVING = frozenset(
+NOT_SERVING = frozenset(
     {"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--completion-bash", "--dry-run"}
 )
-_SIDE_PROGRAM = re.compile(
+SIDE_PROGRAM = re.compile(
     r"router|proxy|gateway|exporter|bench|operator|controller|manager|swap|client|sidecar|dashboard|playground|download"
     r"|mcp|studio|omni|whisper|diffusion|(?<![a-z])(?:web-?)?ui\b|\b(?:sim|cli|bot|eval|init|pull(?:er)?)\b"
 )
@@ -109,7 +111,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
         start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch.argv)
     elif start is None and launch.argv and launch.argv[0].unknown:
         start = named = _by_unresolved_program(launch.argv)
-    if start is None or any(word.value.partition("=")[0] in _NOT_SERVING for word in start.words):
+    if start is None or any(word.value.partition("=")[0] in NOT_SERVING for word in start.words):
         return None
     module = _module(start.row.module)
     build = _as_launched(build, module.ENGINE, launch) if start.row is owner else Build()
@@ -143,7 +145,7 @@ def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
     if (image is not None and image.unknown) or not is_comparable:
         return Build(is_official=True)
     is_reinstalled = " install " in text and _REINSTALL.search(text) is not None
-    if is_reinstalled or any(_ENGINE_FILES.search(target) for target in launch.mounts):
+    if is_reinstalled or any(map(_ENGINE_FILES.search, (*launch.mounts, *launch.volume_targets))):
         return build._replace(is_patched=True)
     return build
 
@@ -214,7 +216,7 @@ def _by_official_image(row: Row, image: Image, argv: list[Text]) -> _Start | Non
 
 def _by_private_image(image: Image, argv: list[Text]) -> _Start | None:
     name = image.repository.rpartition("/")[2]
-    if _SIDE_PROGRAM.search(name):
+    if SIDE_PROGRAM.search(name):
         return None
     flags = {word.value.partition("=")[0].replace("_", "-") for word in argv}
     # A first word that is no flag is a program of the image's own, unless it looks like a model.

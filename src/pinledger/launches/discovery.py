@@ -21,7 +21,7 @@ class RuntimeReader(Protocol):
         """Returns nothing, and cheaply, for content that is not its own. Raises InputError for a broken file."""
 
 
-_RUNTIMES = ("compose", "kubernetes", "llama_swap", "systemd", "router", "script")
+_RUNTIMES = ("compose", "kubernetes", "llama_swap", "systemd", "router", "script", "templates")
 
 
 @cache

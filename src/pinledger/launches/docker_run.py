@@ -102,6 +102,7 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
         env_is_partial=False,
         container=Container(image),
         mounts={},
+        volume_targets=[],
         findings=list(host.findings),
         unresolved=list(host.unresolved),
     )
@@ -172,6 +173,7 @@ def _mount(launch: Launch, host: Launch, source: Text, destination: Text, worksp
     if destination.unknown:
         return
     target = posixpath.normpath(destination.value)
+    launch.volume_targets.append(target)
     if covers_shm(launch.container, target):
         bind_shm(launch.container, source, target)
         return

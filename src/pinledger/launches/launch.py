@@ -61,6 +61,8 @@ class Launch:
     """Limits apply without an image too: a systemd unit has MemoryMax= and LimitMEMLOCK=."""
     mounts: dict[str, str | Text] = field(default_factory=dict)
     """By path as the server sees it: a file or folder of the repository, or a ConfigMap's content."""
+    volume_targets: list[str] = field(default_factory=list)
+    """Where each volume is mounted, whether or not the repository holds its source."""
     active: bool = True
     """False when it does not run as committed: no replicas, under a profile, or left out of its kustomization."""
     replicas: int = 1

@@ -282,3 +282,25 @@ def test_a_project_that_cannot_be_loaded_says_why(repo, files, rule):
 def test_a_cut_that_hides_the_server_is_a_fault_of_the_file(repo):
     found = read(repo.write({"compose.yaml": service("command: pip install vllm && vllm serve m")}))
     assert [finding.rule for finding in found.findings] == ["compose-command-cut"]
+
+
+def test_a_path_may_lead_up_and_stay_in_the_repository(repo):
+    body = "extends: {file: ../common.yaml, service: llm}\nenv_file: ../llm.env\nvolumes: [../bin:/a, ../../bin:/b]"
+    files = {"up/compose.yaml": service(body), "common.yaml": service("command: serve"), "llm.env": "SLOTS=4\n"}
+    [launch] = read(repo.write(files), "up/compose.yaml").launches
+    assert ([word.value for word in launch.argv], launch.env["SLOTS"].value) == (["serve"], "4")
+    assert (launch.mounts, launch.unresolved) == ({"/a": "bin"}, [])
+
+
+@pytest.mark.parametrize(("existing", "rules"), [("llm/llm.env", []), ("llm/other.env", ["file-unreadable"])])
+def test_an_env_file_may_be_named_from_a_project_directory_further_up(repo, existing, rules):
+    repo.write({"llm/compose.yaml": service("env_file: ./llm/llm.env"), existing: "SLOTS=4\n"})
+    [launch] = read(repo, "llm/compose.yaml").launches
+    assert ([finding.rule for finding in launch.findings], launch.env_is_partial) == (rules, True)
+
+
+@pytest.mark.parametrize(("build", "is_whole"), [("{args: {BASE: rocm}}", False), ("{context: .}", True), (".", True)])
+def test_build_arguments_alone_make_an_overlay(repo, build, is_whole):
+    repo.write({"compose.rocm.yaml": service("entrypoint: vllm serve", f"build: {build}")})
+    [launch] = read(repo, "compose.rocm.yaml").launches
+    assert (launch.active, not launch.argv[-1].unknown) == (is_whole, is_whole)

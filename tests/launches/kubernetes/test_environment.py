@@ -137,3 +137,9 @@ def test_doubling_variables_are_refused(launch):
     doubling = variables(V0="x", **{f"V{n + 1}": f"$(V{n})$(V{n})" for n in range(40)})
     with pytest.raises(InputError, match="too large"):
         launch(deployment(env=doubling))
+
+
+def test_a_variable_cannot_add_to_the_images_own(launch):
+    (finding,) = launch(deployment(env=variables(LD_LIBRARY_PATH="${LD_LIBRARY_PATH}:/opt/lib"))).findings
+    assert finding.severity == "warning"
+    assert "replaces the image's own LD_LIBRARY_PATH" in finding.remedy

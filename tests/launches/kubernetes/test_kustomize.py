@@ -151,3 +151,13 @@ def test_a_path_in_an_overlay_checks_its_base(repo, path, is_checked):
     found = [(finding["rule"], finding["path"]) for finding in repo.findings(path)]
     assert (("value-refused", "prod/patch.yaml") in found) is is_checked
     assert bool(repo.json("scan", path)["servers"]) == is_checked
+
+
+def test_an_overlay_that_another_builds_on_is_listed(found):
+    overlays = {
+        "overlays/prod/kustomization.yaml": {"resources": ["../../base"], "patches": [json_patch(SCALE)]},
+        "overlays/test/kustomization.yaml": {"resources": ["../prod"], "replicas": [{"name": "llm", "count": 1}]},
+    }
+    defined = found(BASE | overlays)
+    assert [launch.replicas for launch in defined.launches] == [1]
+    assert [gap.span.path for gap in defined.unresolved] == ["overlays/prod/kustomization.yaml"]

@@ -121,6 +121,7 @@ def _mount_volume(project: Project, item: Node, launch: Launch) -> None:
         is_bind = string_at(item, "type") == "bind"
     target = posixpath.normpath(target)
     launch.mounts.pop(target, None)
+    launch.volume_targets.append(target)
     if target == SHM and string_at(item, "type") == "tmpfs":
         mount_shm(launch, text_at(item, "tmpfs", "size"))
     elif covers_shm(launch.container, target):

@@ -12,7 +12,7 @@ from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.launches.compose.merge import ENTRY, as_items
-from pinledger.launches.compose.project import Project
+from pinledger.launches.compose.project import Project, inside
 from pinledger.launches.compose.scalars import Timestamp, printed, typed
 from pinledger.launches.compose.traps import REFUSED, VALUE_ALTERED
 from pinledger.launches.launch import Launch, Unresolved
@@ -20,7 +20,7 @@ from pinledger.readers.document import Mapping, Node, Scalar, node_at, string_at
 from pinledger.readers.env import EnvFile, read_env
 from pinledger.readers.env.traps import OUTSIDE_VALUE
 from pinledger.readers.ignore import Ignores
-from pinledger.readers.workspace import UNREADABLE
+from pinledger.readers.workspace import UNREADABLE, folders_above
 
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _NAMES_A_VERSION = re.compile(r"VERSION|_VER\b|ARCH|TAG|REVISION|COMMIT|SHA|NAME", re.IGNORECASE)
@@ -171,10 +171,16 @@ def _report_absent(
         return
     launch.env_is_partial = True
     launch.unresolved.append(Unresolved(f"the env file {path or node.raw}", why, node.span))
-    if is_required and path is not None and not _is_made_on_the_host(project, path):
+    if is_required and path and not _is_made_on_the_host(project, path) and not _is_further_up(project, node):
         message = f"{path} does not exist, and Compose will not start {launch.name} without it"
         remedy = "correct the path; if the file is made on the host, list it in .gitignore"
         launch.findings.append(UNREADABLE.at(node.span, message, remedy, severity="warning"))
+
+
+def _is_further_up(project: Project, node: Scalar) -> bool:
+    """Paths start from a folder above where Compose is given `--project-directory`, or another file first."""
+    paths = (inside(folder, node.text) for folder in folders_above(node.span.path))
+    return any(path and project.workspace.tree.is_file(path) for path in paths)
 
 
 def _is_made_on_the_host(project: Project, path: str) -> bool:

@@ -82,6 +82,10 @@ def _is_compose(document: Node, file_name: str) -> bool:
 
 
 def _has_image(service: Mapping) -> bool:
+    """A `build` that gives only arguments or a target adds to another file's."""
+    build = entries_at(service, "build").keys()
+    if build and not build & {"context", "dockerfile", "dockerfile_inline"}:
+        return "image" in service.entries
     return bool(service.entries.keys() & {"image", "build", "provider"})
 
 

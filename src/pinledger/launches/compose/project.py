@@ -25,7 +25,7 @@ PROJECT_VALUES = 300_000
 LOADED_DOCUMENTS = 500
 """In one project, counting each time that a file is included."""
 _CHARACTERS_PER_VALUE = 16
-_ELSEWHERE = re.compile(r"[/~]|\.\.(?:/|\Z)|[\w+]+://|git@")
+_ELSEWHERE = re.compile(r"[/~]|[\w+]+://|git@")
 
 Variables = dict[str, Text]
 
@@ -33,7 +33,7 @@ Variables = dict[str, Text]
 def inside(folder: str, relative: Text) -> str | None:
     """The repository path that `relative` names. None when it is unknown, remote or outside."""
     path = posixpath.normpath(posixpath.join(folder, relative.value))
-    if relative.unknown or _ELSEWHERE.match(relative.value) or _ELSEWHERE.match(path):
+    if relative.unknown or _ELSEWHERE.match(relative.value) or path == ".." or path.startswith("../"):
         return None
     return "" if path == "." else path
 

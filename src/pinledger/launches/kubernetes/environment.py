@@ -149,7 +149,9 @@ class Environment:
         # Flux can be told to substitute from outside the repository.
         if not is_defined and (self.may_be_template() or self.reader.placement.flux):
             return unknown(typed, "it looks like a placeholder that is filled in before the manifest is applied")
-        remedy = f"write $({name})" if is_defined and name != variable else f"write the value, or set {name} in `env`"
+        remedy = f"write $({name})" if is_defined else f"write the value, or set {name} in `env`"
+        if name == variable:
+            remedy = f"write the whole value: this replaces the image's own {name}, and cannot add to it"
         severity: Severity = "error" if is_defined and not variable and not self.may_be_template() else "warning"
         return self.report(typed, variable, "no shell runs it, and the kubelet expands only $(NAME)", remedy, severity)
 

@@ -68,6 +68,7 @@ def _read_mounts(reader: ContainerReader, container: Node) -> None:
     limits.shm = "unbounded" if truth_at(pod, "hostIPC") else "default" if reader.workload.is_complete else "unknown"
     for mount in items_at(container, "volumeMounts"):
         path, volume = posixpath.normpath(string_at(mount, "mountPath")), volumes.get(string_at(mount, "name"))
+        reader.launch.volume_targets.append(path)
         if path == _SHM:
             _read_shm(reader.launch, volume)
         elif (device := string_at(volume, "hostPath", "path")).startswith("/dev/"):

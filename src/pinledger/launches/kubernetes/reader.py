@@ -60,7 +60,23 @@ def read_manifests(workspace: Workspace, file: File) -> Found:
     _make_unique(launches)
     # kubectl and Helm let the last one win.
     findings = [replace(finding, severity="warning") for finding in duplicates]
-    return Found(launches, refused + findings + broken_kustomizations(index, file.path))
+    between = [gap for resource in resources if shape_of(resource) for gap in _between(index, resource, resources)]
+    return Found(launches, refused + findings + broken_kustomizations(index, file.path), between)
+
+
+def _between(index: Index, resource: Resource, siblings: list[Resource]) -> list[Unresolved]:
+    """An overlay that another builds on may be applied too. It is not read by itself, since it may be incomplete."""
+    if resource.span.path not in index.parents:
+        return []
+    routes = [placement.route for placement in place(index, resource, siblings) if not placement.flux]
+    overlays = [[path for path in route if "overlays" in path.split("/")] for route in routes]
+    inner = (index.layers[path] for paths in overlays for path in paths[1:] if path in index.layers)
+    why = "it is checked only with the overlays that build on this one"
+    return [
+        Unresolved(f"{resource.name} in this overlay alone", why, layer.spec.span)
+        for layer in dict.fromkeys(inner)
+        if any(layer.patch_entries())
+    ]
 
 
 def _dash_missing(resource: Resource) -> Finding | None:
