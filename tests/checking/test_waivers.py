@@ -204,3 +204,58 @@ def test_a_range_that_may_fail_is_waived_by_its_worst_end_too(repo):
 
 def test_a_failure_with_no_figure_is_not_waived_beside_an_unknown_part(repo):
     assert guarded(repo, 'svc.MODE == "safe" and svc.observed.kv_pool >= 1', "").rules() == ["fits"]
+
+
+def test_up_to_must_have_the_unit_of_a_built_in_checks_shortfall(repo):
+    repo.write(deployment(vllm("--max-model-len 32868"), DENSE))
+    (rule,) = repo.rules()
+    waiver = f"{{rule: {rule}, reason: r, up_to: 2 GiB}}"
+    repo.edit("ledger.yaml", '{"version": 1,', f'{{"version": 1, "waivers": [{waiver}],')
+    found = {finding["rule"]: finding["message"] for finding in repo.findings()}
+    assert set(found) == {rule, "waiver-invalid"}
+    assert found["waiver-invalid"] == "up_to must be a plain number"
+
+
+@pytest.mark.parametrize(
+    ("limit", "rules"),
+    [("2 GiB", []), ("2047 MiB", ["card-over-committed"]), ("9999999999", ["card-over-committed", "waiver-invalid"])],
+)
+def test_a_built_in_checks_shortfall_of_memory_takes_a_size(repo, limit, rules):
+    ledger = f"""
+        version: 1
+        sources: {{llm: run.sh}}
+        host: {{gpus: {{card0: {{memory: 20 GiB, reserve: 4 GiB, runs: [llm]}}}}}}
+        waivers: [{{rule: card-over-committed, reason: r, up_to: {limit}}}]
+    """
+    assert repo.write({"run.sh": "vllm serve m --gpu-memory-utilization 0.9\n", "ledger.yaml": ledger}).rules() == rules
+
+
+def test_the_limit_that_is_advised_covers_a_shortfall_with_endless_decimals(repo):
+    (advice,) = [f["remedy"] for f in guarded(repo, "4 / 3 <= 1", "").findings() if f["rule"] == "waiver-invalid"]
+    assert advice == "add `up_to: 0.3334`"
+    assert guarded(repo, "4 / 3 <= 1", ", up_to: 0.3334").rules() == []
+
+
+def test_a_guards_waiver_cannot_be_narrowed_to_a_server(repo):
+    assert guarded(repo, "2 <= 1", ", up_to: 1, server: svc").rules() == ["fits", "waiver-invalid"]
+
+
+def test_a_range_is_no_limit_for_a_built_in_check(repo):
+    waiver = {"rule": "window-above-model", "reason": "r", "up_to": "1 .. 9"}
+    files = deployment(vllm("--max-model-len 32868"), DENSE, waivers=[waiver])
+    assert repo.write(files).rules() == ["waiver-invalid", "window-above-model"]
+
+
+def test_a_waived_doubt_is_not_reported_as_a_note(repo):
+    found = guarded(repo, "(1 .. 5) <= 2", ", up_to: 3").json("check")["findings"]
+    assert [finding["rule"] for finding in found] == ["pins-missing"]
+
+
+def test_a_warning_that_rests_on_a_waived_error_does_not_block(repo):
+    ledger = "version: 1\nsources: {svc: {file: a.env, schema: a.json}}\nrules: [own]\nwaivers: [{rule: schema-violation, reason: r}]\n"
+    module = "def build(ledger, given):\n    ledger.guard('small', ledger.formula('svc.N <= 8'), severity='warning')\n"
+    schema = '{"properties": {"N": {"type": "integer", "maximum": 20}}}'
+    assert (
+        repo.write({"ledger.yaml": ledger, "a.env": "N=99\n", "schemas/a.json": schema, "rules/own.py": module}).rules()
+        == []
+    )

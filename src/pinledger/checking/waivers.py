@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule, nearest
 from pinledger.core.guards import Outcome, unmet_parts
@@ -22,6 +24,7 @@ UNUSED_WAIVER = Rule(
     "A waiver excuses nothing. Left in place, it would hide the next real failure.",
     "remove it",
 )
+_DECIMALS = 4
 _NEVER_WAIVED = frozenset(
     {"ledger-invalid", "formula-invalid", "unknown-name", "not-a-number", "schema-invalid", "source-not-found"}
     | {"rule-crashed", "nothing-to-check", BAD_WAIVER.id, UNUSED_WAIVER.id}
@@ -44,6 +47,8 @@ class LedgerWaivers:
         for index, spec in enumerate(self._specs):
             if not can_be_waived(spec.rule):
                 self._refuse(index, f"{spec.rule} cannot be waived", "mend what it reports")
+            elif spec.server is not None and spec.rule in ledger.guards:
+                self._refuse(index, f"{spec.rule} is a guard, which belongs to no one server", "remove `server:`")
             elif spec.up_to is not None:
                 self._read_limit(index)
 
@@ -78,15 +83,18 @@ class LedgerWaivers:
         if limit is None and not slacks:
             return all(part.verdict == "fails" for part in parts)
         if limit is None:
-            remedy = f"add `up_to: {_shortfall(slacks[0]).text(precise=True).replace(',', '')}`"
+            remedy = f"add `up_to: {_enough_for(slacks[0])}`"
             self._refuse(index, "a guard's waiver must give the largest shortfall that it accepts", remedy)
         elif not slacks:
             self._refuse_limit(index)
         elif not (alike := [slack for slack in slacks if slack.unit.dimension == limit.unit.dimension]):
-            self._refuse(index, f"up_to must be {describe_dimension(slacks[0].unit.dimension)}", "correct its unit")
+            self._refuse_unit(index, slacks[0])
         else:
             return len(alike) == len(parts) and all(-slack.low <= limit.high for slack in alike)
         return False
+
+    def _refuse_unit(self, index: int, shortfall: Quantity) -> None:
+        self._refuse(index, f"up_to must be {describe_dimension(shortfall.unit.dimension)}", "correct its unit")
 
     def _refuse_limit(self, index: int) -> None:
         message = f"{self._specs[index].rule} fails by no figure that up_to could limit"
@@ -100,14 +108,18 @@ class LedgerWaivers:
 
     def excuse_finding(self, finding: Finding) -> str | None:
         for index in self._for(finding.rule):
-            spec, limit = self._specs[index], self._limits.get(index)
+            spec, limit, shortfall = self._specs[index], self._limits.get(index), finding.shortfall
             names = [entry.server.name for entry in self._ledger.servers if entry.steps == (spec.server,)]
             if spec.server is None or finding.server in (spec.server, *names):
                 self._relevant.add(index)
-                if limit is None or (finding.shortfall is not None and finding.shortfall <= float(limit.high)):
+                if limit is None:
                     return spec.reason
-                if finding.shortfall is None:
+                if shortfall is None:
                     self._refuse_limit(index)
+                elif shortfall.unit.dimension != limit.unit.dimension:
+                    self._refuse_unit(index, shortfall)
+                elif shortfall.high <= limit.high:
+                    return spec.reason
         return None
 
     def faults(self, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -118,7 +130,9 @@ class LedgerWaivers:
             return  # what a waiver is for may not have been reached
         for index, spec in enumerate(self._specs):
             if index not in self._relevant and index not in self._invalid:
-                meant = nearest(spec.rule, {*self._ledger.guards, *(finding.rule for finding in findings)}, 0.8)
+                raised = [finding.rule for finding in findings]
+                of_link = (rule for rule in raised if rule.startswith(f"{spec.rule}/"))
+                meant = next(of_link, None) or nearest(spec.rule, {*self._ledger.guards, *raised}, 0.8)
                 remedy = f"did you mean {meant}?" if meant and meant != spec.rule else ""
                 span = self._ledger.node("waivers", index, "rule").span
                 yield UNUSED_WAIVER.at(span, f"nothing here needs the waiver of {spec.rule}", remedy)
@@ -133,5 +147,8 @@ class LedgerWaivers:
         return lines
 
 
-def _shortfall(slack: Quantity) -> Quantity:
-    return Quantity(-slack.low, -slack.low, slack.unit)
+def _enough_for(slack: Quantity) -> str:
+    """Rounded up, so that it covers the shortfall when it is typed in."""
+    step = Fraction(slack.unit.scale) / 10**_DECIMALS
+    limit = math.ceil(-slack.low / step) * step
+    return Quantity(limit, limit, slack.unit).text(precise=True).replace(",", "")

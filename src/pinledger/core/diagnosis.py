@@ -78,7 +78,7 @@ def failure(
         [Label(place, text) for place, text in labels.items() if place is not None],
         _workings(guard.that, comparison, evaluator),
         _fixes(found, is_ambiguous),
-        shortfall=outcome.shortfall,
+        shortfall=None if outcome.slack is None else arithmetic.negate(outcome.slack),
     )
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pinledger.core.source import Span
+
+if TYPE_CHECKING:
+    from pinledger.core.quantities import Quantity
 
 Severity = Literal["error", "warning", "note"]
 """An error is certain and blocks, a warning is likely, a note is for interest."""
@@ -44,8 +47,8 @@ class Finding:
     ledger: str | None = None
     guard: str | None = None
     server: str | None = None
-    shortfall: float | None = None
-    """How far an arithmetic check is from holding, in base units, so that two runs can tell which is worse."""
+    shortfall: Quantity | None = None
+    """How far an arithmetic check is from holding, for waivers and so that two runs can tell which is worse."""
     part_shortfalls: Sequence[tuple[str, float]] = ()
     """The same for each failing part of a guard `a and b`, since `shortfall` is only that of the first."""
 

@@ -73,7 +73,7 @@ def is_worse(now: Finding, before: Finding) -> bool:
         return _RANK[now.severity] > _RANK[before.severity]
     if now.part_shortfalls and before.part_shortfalls:
         return bool(worse_parts(now, before))
-    return now.shortfall is not None and before.shortfall is not None and now.shortfall > before.shortfall
+    return now.shortfall is not None and before.shortfall is not None and now.shortfall.high > before.shortfall.high
 
 
 def worse_parts(now: Finding, before: Finding) -> list[str]:
