@@ -40,6 +40,73 @@ def test_one_link_gives_a_guard_for_each_pair(fleet):
     }
 
 
+MODELS = """
+models:
+  - {name: a, tier: gold, limits: {seqs: 4}, cards: [1, 2]}
+  - {name: b, legacy: true, skip: false, limits: {seqs: 8}, cards: [3]}
+  - {name: c, tier: [gold, spot], skip: true, limits: {seqs: 2}, cards: [4, 5]}
+"""
+
+
+def linked(repo, link, more=""):
+    ledger = f"version: 1\nsources: {{r: r.yaml}}\nlinks:\n  l: {link}\n{more}"
+    return repo.write({"r.yaml": MODELS, "ledger.yaml": ledger})
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("m.legacy", "b"),
+        ('m.name == "a" or m.legacy', "ab"),
+        ("not m.skip", "ab"),
+        ('m.name != "b" and not m.legacy', "ac"),
+        ('m.tier == "gold"', "ac"),
+    ],
+)
+def test_a_key_that_an_entry_lacks_settles_only_its_own_part_of_where(repo, where, kept):
+    linked(repo, f"{{each: {{m: 'r.models[*]'}}, where: '{where}', that: m.limits.seqs > 0}}")
+    assert list(repo.ledger()["guards"]) == [f"l/{name}" for name in kept]
+    assert repo.rules() == []
+
+
+def test_a_misspelt_key_in_one_part_of_where_is_pointed_out(repo):
+    linked(repo, """{each: {m: 'r.models[*]'}, where: 'm.name == "a" or m.legacyy', that: m.limits.seqs > 0}""")
+    assert [(f["severity"], f["remedy"]) for f in repo.findings()] == [("warning", "did you mean legacy?")]
+
+
+def test_entries_below_the_star_go_by_their_items_name(repo):
+    linked(repo, """{each: {x: 'r.models[*].limits'}, where: 'x.key != "c"', that: x.seqs < 5}""")
+    assert {id: guard["verdict"] for id, guard in repo.ledger()["guards"].items()} == {"l/a": "holds", "l/b": "fails"}
+
+
+def test_a_link_can_add_up_a_list_of_its_entry(repo):
+    assert linked(repo, "{each: {m: 'r.models[*]'}, that: 'sum(m.cards[*]) <= 3'}").rules() == ["l/c"]
+
+
+def test_a_path_without_its_star_says_so(repo):
+    (finding,) = linked(repo, "{each: {m: r.models}, that: m.limits.seqs > 0}").findings()
+    assert "`[*]`" in finding["remedy"]
+
+
+def test_a_waiver_of_a_whole_link_is_pointed_to_the_guard_that_fails(repo):
+    linked(repo, "{each: {m: 'r.models[*]'}, that: m.limits.seqs < 5}", "waivers: [{rule: l, reason: r, up_to: 9}]")
+    assert {f["rule"]: f["remedy"] for f in repo.findings()}["waiver-unused"] == "did you mean l/b?"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "guards: {g: 'sum(r.rows[0].n[*]) > 0'}",
+        "links: {l: {each: {m: 'r.rows[0].n[*]'}, that: m > 0}}",
+        "links: {l: {each: {m: 'r.rows[*]'}, that: 'sum(m.n[*]) > 0'}}",
+    ],
+)
+def test_too_many_items_are_over_a_limit_and_not_an_unknown_name(repo, use):
+    rows = f'{{"rows": [{{"n": {[1] * 10_001}}}]}}'
+    repo.write({"r.json": rows, "ledger.yaml": f"version: 1\nsources: {{r: r.json}}\n{use}\n"})
+    assert repo.rules() == ["input-over-limit"]
+
+
 def test_a_drift_points_at_its_entry(fleet):
     fleet.edit("models/b/deep/large.yml", "0.9", "0.85")
     (finding,) = fleet.findings()

@@ -22,6 +22,10 @@ class UnknownNameError(FormulaError):
         """A key in the source that looks like a misspelling of the name."""
 
 
+class TooManyItemsError(FormulaError):
+    """The name is there, and selects more than the limit."""
+
+
 class Entry:
     """A place in a source: a value, or a collection of further entries."""
 
@@ -68,7 +72,8 @@ class Entry:
                 entries = [entry]
                 continue
             if isinstance(step, Every) and sum(len(entry.keys()) for entry in entries) > SELECTED_ITEMS:
-                raise FormulaError(f"[*] selects more than {SELECTED_ITEMS:,} items of {self.name}", "select fewer")
+                message = f"[*] selects more than {SELECTED_ITEMS:,} items of {self.name}"
+                raise TooManyItemsError(message, "select fewer")
             entries = [below for entry in entries for below in entry._step(step, strict)]
         return entries
 

@@ -14,7 +14,7 @@ from pinledger.core.guards import Guard
 from pinledger.core.parsing import parse_formula
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError
-from pinledger.ledger.entries import ALREADY_REPORTED, Entry, UnknownNameError
+from pinledger.ledger.entries import ALREADY_REPORTED, Entry, TooManyItemsError, UnknownNameError
 from pinledger.ledger.host import Host
 from pinledger.ledger.observations import Observations
 from pinledger.ledger.servers import ServerEntry
@@ -147,6 +147,8 @@ class Ledger:
 
     def unknown_name(self, name: Name, error: FormulaError) -> Finding:
         written, near = self._where_written(name), getattr(error, "near", None)
+        if isinstance(error, TooManyItemsError):
+            return limits.OVER_LIMIT.at(written, str(error), error.remedy)
         if hyphenated := self._hyphenated(written):
             return hyphenated
         related = [Label(near, "is this misspelt?")] if near else []

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pinledger.core.findings import Label, did_you_mean, nearest
-from pinledger.core.formulas import Constant, Formula, Input, Match, Name, Operation, spell_path
+from pinledger.core.formulas import Constant, Every, Formula, Input, Match, Name, Operation, Step, spell_path
 from pinledger.core.guards import Guard
+from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError, Judgement, Unknown, show
-from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry, Leaf
+from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry, Leaf, TooManyItemsError, UnknownNameError
 from pinledger.ledger.facts import formula_at
 from pinledger.ledger.ledger import UNKNOWN_NAME, Ledger
 from pinledger.ledger.validation import INVALID_LEDGER
@@ -27,6 +28,15 @@ Bound = dict[str, Entry]
 
 class _AbsentError(FormulaError):
     """The entry has no such key, or it is null."""
+
+    def __init__(self, message: str, remedy: str = "", nearly_found: str = "") -> None:
+        super().__init__(message, remedy)
+        self.nearly_found = nearly_found
+        """The name, if the entry has a key that is much like it."""
+
+
+class _NoValueError(FormulaError):
+    """The key is there, and is not one value."""
 
 
 def add_links(ledger: Ledger) -> None:
@@ -45,6 +55,11 @@ class _Link:
         self.own_name = next(iter(self.spec.each))
         self.partner_name = next(iter(self.spec.partner), None)
         self.ids: Counter[str] = Counter()
+        self.labels: dict[Entry, str] = {}
+        self.lacks_star = False
+        self.found: set[str] = set()
+        self.nearly_found: dict[str, str] = {}
+        """For each name of `where:` that an entry has only a near miss for, the remedy."""
         if (self.partner_name is None) != (self.spec.by is None):
             raise INVALID_LEDGER.error(self.span, "`partner:` and `by:` go together", "give both, or neither")
         if self.partner_name == self.own_name:
@@ -59,9 +74,13 @@ class _Link:
         if any(isinstance(entry, Broken) for entry in (*entries, *partners)):
             return  # the source has a finding of its own
         guards = list(self.joined(entries, partners) if self.partner_name else self.alone(entries))
+        span = self.where[1] if self.where else self.span
+        misspelt = {name: remedy for name, remedy in self.nearly_found.items() if name not in self.found}
         if not guards:
-            span = self.where[1] if self.where else self.span
-            raise INVALID_LEDGER.error(span, f"link {self.id} checks nothing: no entry is left", "correct `where:`")
+            remedy = next(iter(misspelt.values()), "correct `where:`")
+            raise INVALID_LEDGER.error(span, f"link {self.id} checks nothing: no entry is left", remedy)
+        for name, remedy in misspelt.items():
+            self.ledger.findings.append(UNKNOWN_NAME.at(span, f"no entry has {name}", remedy, severity="warning"))
         for guard in guards:
             self.ids[guard.id] += 1
             self.ledger.require(
@@ -75,15 +94,20 @@ class _Link:
         try:
             entries = self.ledger.entries(path.steps, strict=False) or self.ledger.entries(path.steps)
         except FormulaError as error:
-            raise UNKNOWN_NAME.error(span, str(error), error.remedy) from None
+            rule = OVER_LIMIT if isinstance(error, TooManyItemsError) else UNKNOWN_NAME
+            raise rule.error(span, str(error), error.remedy) from None
         if not entries:
             raise UNKNOWN_NAME.error(span, f"{path} selects nothing", "correct the path")
+        # What tells the entries of `models[*].limits` apart is what stands for the `[*]`.
+        star = next((-back for back, step in enumerate(path.steps[::-1], 1) if isinstance(step, Every)), -1)
+        self.labels |= {entry: _word(entry.steps[star]) for entry in entries}
+        self.lacks_star |= not path.is_list
         return entries
 
     def alone(self, entries: list[Entry]) -> Iterator[Guard]:
         for entry in entries:
             if self.is_wanted({self.own_name: entry}):
-                yield self.guard(_label(entry), {self.own_name: entry})
+                yield self.guard(self.labels[entry], {self.own_name: entry})
 
     def joined(self, entries: list[Entry], partners: list[Entry]) -> Iterator[Guard]:
         assert self.partner_name is not None
@@ -107,7 +131,7 @@ class _Link:
                 yield self.without_partner(entry, own_key, partner_key, key, known)
             for partner in found:
                 if self.is_wanted(pair := {**bound, self.partner_name: partner}):
-                    yield self.guard(_label(entry) + (f"/{_label(partner)}" if len(found) > 1 else ""), pair)
+                    yield self.guard(self.labels[entry] + (f"/{self.labels[partner]}" if len(found) > 1 else ""), pair)
 
     def keys(self) -> tuple[Name, Name]:
         by, span = self.formula("by")
@@ -142,27 +166,38 @@ class _Link:
             f"{entry.name} has a partner",
             Judgement(False, summary, [f"did you mean {meant}?"] if meant else [], span=span),
         )
-        return Guard(f"{self.id}/{_label(entry)}", verdict, self.span, remedy=remedy)
+        return Guard(f"{self.id}/{self.labels[entry]}", verdict, self.span, remedy=remedy)
 
     def is_wanted(self, bound: Bound) -> bool:
-        """An entry that lacks a key of `where:` is left out. One for which it cannot be decided stays in."""
+        """An entry for which `where:` cannot be decided stays in."""
         if self.where is None:
             return True
         where, span = self.where
-        try:
-            value = self.ledger.evaluator.value(self.bind(where, bound), span)
-        except _AbsentError:
-            return False
+        value = self.ledger.evaluator.value(self.bind_condition(where, bound), span)
         if not isinstance(value, bool | Unknown):
             raise INVALID_LEDGER.error(span, f"`{where}` is not a condition", "compare it with something")
         return value is not False
 
+    def bind_condition(self, formula: Formula, bound: Bound) -> Formula:
+        """A comparison on a key that the entry lacks is false, and the rest of the condition still counts."""
+        if isinstance(formula, Operation) and formula.operator in ("and", "or", "not"):
+            return Operation(formula.operator, tuple(self.bind_condition(part, bound) for part in formula.operands))
+        try:
+            return self.bind(formula, bound)
+        except _AbsentError as error:
+            if error.nearly_found:
+                self.nearly_found[error.nearly_found] = error.remedy
+            return Constant(False)
+        except _NoValueError as error:
+            return Constant(Unknown(str(error)))
+
     def guard(self, label: str, bound: Bound) -> Guard:
         try:
             that = self.bind(self.that, bound)
-        except _AbsentError as error:
+        except (_AbsentError, _NoValueError) as error:
             related = [Label(entry.span, f"{name} is this") for name, entry in bound.items() if entry.span]
-            remedy = " ".join(filter(None, [error.remedy if "?" in error.remedy else "", "`where:` can leave it out"]))
+            advice = "end the path in `[*]` to take each item" if self.lacks_star else "`where:` can leave it out"
+            remedy = " ".join(filter(None, [error.remedy if "?" in error.remedy else "", advice]))
             self.ledger.findings.append(UNKNOWN_NAME.at(self.span, str(error), remedy, related=related))
             that = Constant(ALREADY_REPORTED)
         return Guard(f"{self.id}/{label}", that, self.span, remedy=self.spec.remedy)
@@ -170,21 +205,32 @@ class _Link:
     def bind(self, formula: Formula, bound: Bound) -> Formula:
         """`formula` with the link's own names replaced. A partner that is not yet chosen is unknown."""
         if isinstance(formula, Operation):
-            return Operation(formula.operator, tuple(self.bind(operand, bound) for operand in formula.operands))
+            operands = [self.bind(operand, bound) for operand in formula.operands]
+            if formula.operator in ("sum", "min", "max"):
+                operands = [item for operand in operands for item in _items_of(operand)]
+            return Operation(formula.operator, tuple(operands))
         if not isinstance(formula, Name) or formula.steps[0] not in (self.own_name, self.partner_name):
             return formula
         if formula.steps[0] not in bound:
             return Constant(Unknown("the partner is not chosen yet"))
         try:
-            entry = self.entry_for(formula, bound)
-            leaf = entry.formula
+            entries = self.entries_for(formula, bound)
+        except TooManyItemsError as error:
+            raise OVER_LIMIT.error(self.span, str(error), error.remedy) from None
         except FormulaError as error:
-            raise _AbsentError(str(error), error.remedy) from None
-        if entry.text is None and isinstance(leaf, Input) and isinstance(leaf.value, str):
-            raise _AbsentError(f"{entry.name} is null")
-        return leaf
+            is_near = isinstance(error, UnknownNameError) and error.near is not None
+            raise _AbsentError(str(error), error.remedy, formula.text if is_near else "") from None
+        self.found.add(formula.text)
+        leaves = tuple(map(_value_of, entries))
+        return Operation("list", leaves) if formula.is_list else leaves[0]
 
     def entry_for(self, name: Name, bound: Bound) -> Entry:
+        """Raises FormulaError."""
+        if len(selected := self.entries_for(name, bound)) != 1:
+            raise FormulaError(f"{name} must select one value")
+        return selected[0]
+
+    def entries_for(self, name: Name, bound: Bound) -> list[Entry]:
         """Raises FormulaError. Every entry also has `key`, `file` and `folder`, unless it has keys by those names."""
         entry, steps = bound[str(name.steps[0])], name.steps[1:]
         if (
@@ -194,16 +240,27 @@ class _Link:
             and entry.span
         ):
             file = relative_to(self.ledger.path, entry.span.path)
-            word = {"key": _label(entry), "file": file, "folder": posixpath.dirname(file) or "."}[str(steps[0])]
-            return Leaf(
-                (*entry.steps, *steps), Input(spell_path((*entry.steps, *steps)), word, entry.span, origin="derived")
-            )
-        selected = entry.select(steps)
-        if len(selected) != 1:
-            raise FormulaError(f"{name} must select one value")
-        return selected[0]
+            words = {"key": self.labels[entry], "file": file, "folder": posixpath.dirname(file) or "."}
+            path = (*entry.steps, *steps)
+            return [Leaf(path, Input(spell_path(path), words[str(steps[0])], entry.span, origin="derived"))]
+        if not (selected := entry.select(steps)):
+            raise FormulaError(f"{spell_path((*entry.steps, *steps))} selects nothing")
+        return selected
 
 
-def _label(entry: Entry) -> str:
-    last = entry.steps[-1]
-    return last.value if isinstance(last, Match) else str(last)
+def _items_of(formula: Formula) -> tuple[Formula, ...]:
+    return formula.operands if isinstance(formula, Operation) and formula.operator == "list" else (formula,)
+
+
+def _value_of(entry: Entry) -> Formula:
+    try:
+        leaf = entry.formula
+    except FormulaError as error:
+        raise _NoValueError(str(error), error.remedy) from None
+    if entry.text is None and isinstance(leaf, Input) and isinstance(leaf.value, str):
+        raise _AbsentError(f"{entry.name} is null")
+    return leaf
+
+
+def _word(step: Step) -> str:
+    return step.value if isinstance(step, Match) else str(step)
