@@ -178,3 +178,22 @@ def test_a_flood_of_unknown_names_blocks_and_is_cut_short(repo):
     guards = "".join(f"  g{index}: missing{index} > 1\n" for index in range(300))
     assert repo.write({"ledger.yaml": f"{HEAD}guards:\n{guards}", "a.env": "N=4"}).rules() == ["unknown-name"] * 20
     assert {guard["verdict"] for guard in repo.ledger()["guards"].values()} == {"unproven"}
+
+
+@pytest.mark.parametrize(
+    ("fact", "said"),
+    [
+        ("140000-150000", "looks like a range"),
+        ("14.5-14.6 GiB", "looks like a range"),
+        ("14 GiB - 15 GiB", "looks like a range"),
+        ("{table: {1 GiB: 1, 1024 MiB: 2}}", "the same figure"),
+    ],
+)
+def test_a_fact_that_would_be_misread_is_refused(repo, fact, said):
+    (finding,) = repo.write({"ledger.yaml": f"version: 1\nfacts:\n  x: {fact}\nguards: {{g: 2 > 1}}\n"}).findings()
+    assert (finding["rule"], said in finding["message"]) == ("ledger-invalid", True)
+
+
+def test_a_fact_may_be_a_difference(repo):
+    repo.write({"ledger.yaml": "version: 1\nfacts: {x: 24 GiB - 512 MiB}\nguards: {g: x == 23.5 GiB}\n"})
+    assert repo.ledger()["guards"]["g"]["verdict"] == "holds"

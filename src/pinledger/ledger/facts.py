@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.explanation import shown
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Constant, Formula, Input, Name
+from pinledger.core.formulas import Constant, Formula, Input, Name, Operation
 from pinledger.core.parsing import FormulaSyntaxError, parse_formula
 from pinledger.core.quantities import PLAIN, Quantity, unit_of_name
 from pinledger.core.source import Span
@@ -36,7 +36,20 @@ def figure_at(node: Node | None) -> Value:
     if node.raw[:1] not in tuple("0123456789.-(\"'"):
         return node.value if isinstance(node.value, bool) else node.raw
     formula, span = formula_at(node)
+    if _is_range_with_a_dash(formula):
+        remedy = "write a range with two dots, as in `14.5 .. 14.6 GiB`"
+        raise INVALID_LEDGER.error(span, f"`{node.raw}` looks like a range, and would be read as a subtraction", remedy)
     return formula.value if isinstance(formula, Constant) else Evaluator().value(formula, span)
+
+
+def _is_range_with_a_dash(formula: Formula) -> bool:
+    """`24 GiB - 512 MiB` is a difference. In `90000-95000` the smaller figure comes first."""
+    if not (isinstance(formula, Operation) and formula.operator == "-"):
+        return False
+    match [part.value if isinstance(part, Constant) else None for part in formula.operands]:
+        case [Quantity() as low, Quantity() as high]:
+            return 0 < low.high * (high.unit.scale if low.unit is PLAIN else 1) < high.low
+    return False
 
 
 def read_fact(name: str, spec: FactSpec, node: Node) -> Input:
@@ -51,6 +64,9 @@ def read_fact(name: str, spec: FactSpec, node: Node) -> Input:
         rows = [_in_unit_of(name, figure_at(node_at(place, key))) for key in spec.table]
         if not all(isinstance(key, str) or (isinstance(key, Quantity) and key.is_exact) for key in keys):
             raise INVALID_LEDGER.error(place.span, f"a row of {name} has a range for its key", "use one figure")
+        distinct = {(key.low, key.unit.dimension) if isinstance(key, Quantity) else key for key in keys}
+        if len(distinct) < len(keys):
+            raise INVALID_LEDGER.error(place.span, f"two rows of {name} are for the same figure", "keep one of them")
         value = Table([(key, row) for key, row in zip(keys, rows, strict=True) if isinstance(key, str | Quantity)])
     return Input(name, value, place.span, "fact", note=spec.source)
 
