@@ -40,6 +40,9 @@ def found(repo, *paths):
         ("64K", "128K", "svc.WINDOW"),
         ("2 sequences", "4 sequences", "svc.SLOTS"),
         ("leaves 2 GiB", "leaves -159 GiB", "spare"),
+        ("raised from 1 to 2 slots", "raised from 1 to 4 slots", "svc.SLOTS"),
+        ("from 8,192 to 65,536", "from 8,192 to 131,072", "svc.WINDOW"),
+        ("14.1 to 14.2 GiB", "14.5 to 14.6 GiB", "cache"),
         ("14.1-14.2 GiB", "14.5-14.6 GiB", "cache"),
         ("14.1 GiB", "14.5 .. 14.6 GiB", "cache"),
     ],
@@ -114,3 +117,10 @@ def test_a_page_with_a_link_to_it_is_written_once(repo, command, figure):
     assert repo.run(*command).code == 0
     assert repo.read("README.md") == f"{figure} [pinledger: pinned]"
     assert (repo.root / "INDEX.md").is_symlink()
+
+
+@pytest.mark.parametrize(("said", "name"), [("on node 1 160 GiB", "pinned"), ("0.5 million", "demand")])
+def test_a_figure_that_would_be_rewritten_into_nonsense_is_refused(repo, said, name):
+    page = f"{said} <!-- pinledger: {name} -->\n"
+    assert found(repo.write({"README.md": page})) == [("prose-marker", "README.md", 1)]
+    assert (repo.run("update").code, repo.read("README.md")) == (1, page)

@@ -20,6 +20,7 @@ _FIGURE = re.compile(
 _REACH = 100
 _SHORT_SIZES = {f"{prefix}i": UNITS[f"{prefix}iB"] for prefix in "KMGT"}
 _MULTIPLES = {"k": Unit("k", 1000, COUNT), "K": Unit("K", 1024, COUNT), "M": Unit("M", 10**6, COUNT)}
+_UNREAD_MULTIPLES = frozenset({"m", "b", "bn", "g", "thousand", "million", "billion"})
 
 
 class Figure(NamedTuple):
@@ -36,8 +37,18 @@ class Figure(NamedTuple):
             return shown_in
         named = UNITS.get(self.word) or _SHORT_SIZES.get(self.word) or _MULTIPLES.get(self.word)
         if named is None:
-            return UNITS["tokens"] if shown_in.dimension == COUNT else None
+            is_noun = shown_in.dimension == COUNT and self.word.lower() not in _UNREAD_MULTIPLES
+            return UNITS["tokens"] if is_noun else None
         return named if named.dimension == shown_in.dimension else None
+
+    @property
+    def last_number(self) -> Figure | None:
+        """Its end alone, where what comes before may be another number: `card 1 512 MiB`, `from 2 to 4`."""
+        _, gap, digits = self.span.text.rpartition(" ")
+        if not gap or self.dash not in ("", " to "):
+            return None
+        digits = self.ends[1] if self.dash else digits
+        return Figure(Span(self.span.file, self.span.end - len(digits), self.span.end), (digits, digits), "", self.word)
 
     def rewritten(self, low: Number, high: Number) -> str:
         """These numbers, with its separators and decimals."""

@@ -73,9 +73,16 @@ def _judge(marker: Marker, value: ValueReport) -> Finding | None:
     if unit is None:
         message = f"{name} is {value.text}, which cannot be given in `{figure.word}`"
         return BAD_MARKER.at(figure.span, message, "write a unit as a ledger does, such as MiB, GB or s")
-    now = figure.rewritten(Fraction(value.low) / unit.scale, Fraction(value.high) / unit.scale)
+    low, high = Fraction(value.low) / unit.scale, Fraction(value.high) / unit.scale
+    last = figure.last_number
+    if last and figure.dash and low == high:  # "raised from 2 to 4"
+        figure, last = last, None
+    now = figure.rewritten(low, high)
     if now == figure.span.text:
         return None
+    if last and not figure.dash and last.rewritten(low, high) == last.span.text:
+        message = f"`{figure.span.text}` reads as one number, with a space between its thousands"
+        return BAD_MARKER.at(figure.span, message, f"put a word or a colon before {last.span.text}")
     said, meant = (f"{digits} {figure.word}".rstrip() for digits in (figure.span.text, now))
     return STALE_PROSE.at(figure.span, f"this says {said}, and {name} is {meant}", label=_NOW + now)
 
