@@ -97,3 +97,17 @@ def test_faults_outside_any_guard_fail_too(repo):
     assert all(
         f"FAILED {id}" in output for id in ("ledger.pins.yaml::pins", "a/ledger.yaml::inputs", "compose.yaml::servers")
     )
+
+
+def test_a_warning_does_not_print_a_secret_on_its_line(repo):
+    module = 'def build(ledger, given):\n    ledger.guard("few", ledger.formula("llm.slots < 4"), severity="warning")\n'
+    ledger = "version: 1\nsources: {llm: run.sh}\nrules: [few]\n"
+    script = "vllm serve m --max-num-seqs 8 --api-key opensesame\n"
+    repo.write({"run.sh": script, "rules/few.py": module, "ledger.yaml": ledger}).run("update")
+    output = suite(repo, "--ledger").stdout
+    assert "warning[few]" in output and "--api-key ***" in output and "opensesame" not in output
+
+
+def test_a_misspelt_test_id_is_not_passed_over(archon):
+    done = suite(archon, "--ledger", *(f"envs/archon/ledger.yaml::{name}" for name in ("ttm-covers-pins", "ttm-cover")))
+    assert (done.returncode, "not found: envs/archon/ledger.yaml::ttm-cover" in done.stderr) == (4, True)

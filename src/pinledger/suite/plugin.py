@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import pytest
 
 from pinledger.suite.items import items_of
@@ -20,8 +22,7 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     config = session.config
     if config.pluginmanager.has_plugin("dsession"):
         return None  # xdist's controller leaves collection to its workers
-    wanted = [name.partition("::")[2] for name in config.args]
-    items = [item for item in items_of(session, Run(config)) if not all(wanted) or item.name in wanted]
+    items = _selected(list(items_of(session, Run(config))), config)
     session.items = items
     for item in items:
         config.hook.pytest_itemcollected(item=item)
@@ -30,3 +31,17 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     session.testscollected = len(items)
     config.hook.pytest_collection_finish(session=session)
     return True
+
+
+def _selected(items: list[pytest.Item], config: pytest.Config) -> list[pytest.Item]:
+    """A `PATH::NAME` that is no test must not pass for one that has run."""
+    chosen: set[pytest.Item] = set()
+    for argument in config.args:
+        place, _, name = argument.partition("::")
+        if name:
+            path = Path(config.invocation_params.dir, place).resolve()
+            named = [item for item in items if item.name == name]
+            if not (found := [item for item in named if item.path.is_relative_to(path)] or named):
+                raise pytest.UsageError(f"not found: {argument}")
+            chosen.update(found)
+    return [item for item in items if item in chosen] if all("::" in name for name in config.args) and chosen else items

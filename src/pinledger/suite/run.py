@@ -59,8 +59,9 @@ class Run:
             self.fail(findings)
         for finding in findings:
             if finding.severity == "warning":
-                path, line = (self.style.path(finding.span.path), finding.span.line) if finding.span else ("", 0)
-                warnings.warn_explicit(finding_text(finding, self.style), LedgerWarning, path, line)
+                path = self.style.path(finding.span.path) if finding.span else ""
+                # Given a line's number, Python would print that line as it is, with any secret in it.
+                warnings.warn_explicit(finding_text(finding, self.style), LedgerWarning, path, 0)
         if guard is not None and guard.verdict == "waived":
             pytest.xfail(safe(guard.summary))
         if guard is not None and guard.verdict != "holds":
