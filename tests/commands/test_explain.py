@@ -58,3 +58,66 @@ def test_an_unknown_or_ambiguous_name_is_a_usage_error(archon):
 def test_a_key_is_found_in_a_source_whose_name_no_formula_could_use(repo):
     repo.write({"a.env": "N=5\n", "ledger.yaml": "version: 1\nsources: {my-svc: a.env}\nguards: {g: 2 > 1}\n"})
     assert repo.json("explain", "N")["tree"]["text"] == "5"
+
+
+STACK = {
+    "compose.yaml": """
+        services:
+          chat-1:
+            image: ghcr.io/ggml-org/llama.cpp:${TAG:-server}
+            mem_limit: 32g
+            command: -m m -c ${WINDOW} -np 1 --cache-ram 2048
+    """,
+    ".env": "WINDOW=8192\n",
+}
+
+
+def guarding(source, guard):
+    return f"version: 1\nsources: {{s: {source}}}\nguards: {{large: {guard}}}\n"
+
+
+@pytest.mark.parametrize(
+    "ledger", [{}, {"ledger.yaml": guarding("{file: compose.yaml, server: chat-1}", "s.window > 9")}]
+)
+@pytest.mark.parametrize(
+    ("name", "value", "text"),
+    [
+        *((name, "4096", "4,096") for name in ("WINDOW", "ctx_size", "--ctx-size", "-c", "chat-1.ctx_size")),
+        ("slots", "2", "2"),
+        ("compose.yaml:chat-1.ctx_size", "4096", "4,096"),
+        ("mem_limit", "16g", "16 GiB"),
+        ("TAG", "server-cuda", "server-cuda"),
+    ],
+)
+def test_any_name_that_set_takes_is_explained(repo, ledger, name, value, text):
+    assert repo.write(STACK | ledger).run("set", f"{name}={value}").code == 0
+    assert f" = {text}  " in repo.run("explain", name).out.splitlines()[0]
+
+
+def test_a_lone_servers_host_memory_is_explained(repo):
+    assert repo.write(STACK).json("explain", "chat-1.host_memory")["tree"]["low"] == 2 * 2**30
+
+
+def test_a_flag_is_explained_by_the_ledger_that_guards_its_variable(repo):
+    repo.write({**STACK, "ledger.yaml": guarding(".env", "s.WINDOW >= 100")})
+    assert repo.json("explain", "ctx_size")["reach"] == {"down": {"text": "100", "guard": "large"}}
+
+
+def test_of_several_ledgers_that_read_a_knob_the_others_are_named(repo):
+    ledgers = {"a.ledger.yaml": guarding("x.env", "s.B > 0"), "b.ledger.yaml": guarding("x.env", "s.A > 0")}
+    answer = repo.write({"x.env": "A=1\nB=2\n", **ledgers}).json("explain", "A")
+    assert list(answer["guards"]) == ["large"]
+    assert [f["message"] for f in answer["findings"]] == [
+        "this is what b.ledger.yaml says of it; for a.ledger.yaml, use --ledger"
+    ]
+
+
+def test_a_name_that_is_missing_because_a_source_is_gives_that_cause(repo):
+    repo.write({"ledger.yaml": guarding("gone.env", "2 > 1")})
+    assert "gone.env does not exist" in repo.run("explain", "POOL_MIB").out
+
+
+@pytest.mark.parametrize("command", [["explain", "pinned"], ["check"], ["set", "MAX_SEQS=2"]])
+def test_a_folder_with_no_ledger_is_refused(archon, command):
+    result = archon.run(*command, "--ledger", "schemas")
+    assert (result.code, "there is no ledger in schemas" in result.out) == (2, True)

@@ -325,3 +325,35 @@ def test_a_computed_flag_points_at_its_sum_and_has_no_fix(repo, variables):
     assert (finding["path"], finding["line"], finding["fixes"]) == ("compose.yaml", 7, [])
     assert "knob-not-settable" in repo.run("set", "max_cudagraph_capture_size=24").out
     assert repo.run("set", "SEQS=1").code == 0
+
+
+def test_the_knob_that_is_set_is_not_offered_as_its_own_follower(repo):
+    sources = "{llm: {file: compose.yaml, server: llm}, client: client.json}"
+    ledger = f"version: 1\nsources: {sources}\nguards: {{g: client.context <= llm.window}}\n"
+    service = "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: m --max-model-len ${CTX:-8192}\n"
+    repo.write({"compose.yaml": service, "client.json": '{"context": 8192}', "ledger.yaml": ledger})
+    assert repo.run("set", "CTX=4096").out.endswith("make up for it, add `--follow client.context`\n")
+
+
+def test_a_fact_that_its_ledger_would_refuse_gives_the_ledgers_reason(repo):
+    repo.write({"ledger.yaml": "version: 1\nhost: {ram: 64 GiB}\nguards: {g: host.ram > 0}\n"})
+    assert "host.ram must be a size" in repo.run("set", "host.ram=128").out
+    assert "64 GiB" in repo.read("ledger.yaml")
+
+
+@pytest.mark.parametrize("dialect", ["compose", "systemd", "kustomize", "raw"])
+def test_an_empty_value_is_filled_in_before_a_windows_line_end(repo, dialect):
+    ledger = f"version: 1\nsources: {{s: {{file: a.env, as: 'env:{dialect}'}}}}\nguards: {{g: s.N > 0}}\n"
+    assert repo.write({"a.env": b"MODE=\r\nN=1\r\n", "ledger.yaml": ledger}).run("set", "MODE=fast").code == 0
+    assert repo.read("a.env") == "MODE=fast\r\nN=1\r\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "content"), [("c.json", '{"n": 1, "x": true}'), ("c.toml", "n = 1\nx = true\n")], ids=["json", "toml"]
+)
+def test_a_misspelt_number_or_switch_is_not_written_as_a_string(repo, file, content):
+    repo.write({file: content, "ledger.yaml": f"version: 1\nsources: {{c: {file}}}\nguards: {{g: c.n > 0}}\n"})
+    assert [repo.run("set", setting).code for setting in ("c.x=False", "c.x=no", "c.n=.5")] == [2, 2, 2]
+    assert repo.read(file) == content
+    assert repo.run("set", "c.x=auto").code == 0
+    assert repo.read(file) == content.replace("true", '"auto"')

@@ -9,14 +9,15 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from pinledger.checking.batches import Progress, in_batches
-from pinledger.checking.evaluation import Evaluation, evaluate
+from pinledger.checking.evaluation import Evaluation, evaluating
 from pinledger.checking.scope import Scope
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Formula, Input
 from pinledger.core.source import File, Span
+from pinledger.core.stages import Stages, finish, in_step
 from pinledger.core.text import Text
-from pinledger.engines.discovery import Defined, discover
+from pinledger.engines.discovery import Defined, discovering
 from pinledger.engines.server import Server
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.documents import DocumentEntry, text_knob
@@ -79,6 +80,8 @@ class Deployment:
         for entry in [*self.servers, *documents, *modules]:
             for leaf in _leaves(entry):
                 named.setdefault(leaf.name, leaf.formula)
+        for total in (entry.host_memory.total for entry in self.servers if entry.host_memory.terms):
+            named.setdefault(str(total), total)
         for formula in list(named.values()):
             if isinstance(formula, Input) and formula.typed is not None and formula.typed.editable is None:
                 for variable in _variables_in(formula.typed):
@@ -104,7 +107,11 @@ def survey(
     """What `look` makes of each deployment. It may run in another process, so it must give plain data."""
 
     def work(paths: Sequence[str]) -> dict[Address, T]:
-        seen = {one.address: look(one) for path in paths for one in deployments_in(workspace, path, work_tree)}
+        found = [one for read in in_step(_reading(workspace, path, work_tree) for path in paths) for one in read]
+        seen = {one.address: look(one) for one in found}
+        for one in found:
+            if one.evaluation:
+                one.evaluation.ledger.close()
         workspace.forget()
         return seen
 
@@ -118,14 +125,14 @@ def scope_around(addresses: Sequence[Address]) -> Scope:
     return Scope([path for path in paths if is_ledger(path)], [path for path in paths if not is_ledger(path)])
 
 
-def deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None = None) -> list[Deployment]:
+def _reading(workspace: Workspace, path: str, work_tree: Workspace | None) -> Stages[list[Deployment]]:
     try:
         with blaming_modules(File(path, "").start):
             if is_ledger(path):
-                evaluation = evaluate(workspace, path, work_tree)
+                evaluation = yield from evaluating(workspace, path, work_tree, settled=False)
                 ledger = evaluation.ledger
                 return [Deployment(Address(path), ledger.servers, evaluation, evaluation.findings, ledger.host.kernel)]
-            defined = discover(workspace, path) if may_hold_launches(path) else Defined()
+            defined = (yield from discovering(workspace, path)) if may_hold_launches(path) else Defined()
             if not defined.servers and sets_ttm(workspace, path):
                 parameters = DocumentEntry((), read_document(workspace.file(path), "kernel"), kernel_shape())
                 return [Deployment(Address(path, KERNEL), kernel=[parameters])]
@@ -145,7 +152,8 @@ def deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None 
 
 def deployment_at(workspace: Workspace, address: Address) -> Deployment:
     """An empty one if it is no longer there."""
-    return next((one for one in deployments_in(workspace, address.path) if one.address == address), Deployment(address))
+    found = finish(_reading(workspace, address.path, None))
+    return next((one for one in found if one.address == address), Deployment(address))
 
 
 def typed_spans(server: Server) -> Iterator[Span]:

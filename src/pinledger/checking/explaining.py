@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pinledger.checking.editing.naming import folded
+from pinledger.checking.deployments import Deployment, deployment_at
+from pinledger.checking.editing.choosing import Directory, Request
+from pinledger.checking.editing.naming import look_up
 from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.recording import summarise
 from pinledger.core.evaluation import Evaluator
@@ -16,6 +18,7 @@ from pinledger.core.formulas import Formula, Input, Named
 from pinledger.core.guards import Outcome, deciding_comparison
 from pinledger.core.quantities import Number, Quantity
 from pinledger.core.solver import headroom, is_moved_by, suggest
+from pinledger.core.source import Span
 
 
 class Stop(NamedTuple):
@@ -48,19 +51,43 @@ class Explanation:
     """For one whose guards fail."""
 
 
-def subjects(evaluation: Evaluation, name: str) -> list[Outcome | Formula]:
-    """What `name` may mean in this ledger. A knob may go by its own key, without its source."""
-    exact: list[Outcome | Formula] = [outcome for outcome in evaluation.outcomes if outcome.guard.id == name]
-    exact += [evaluation.named[name]] if name in evaluation.named else []
-    if exact:
-        return exact[:1]
-    key = folded(name) if name.startswith("--") else name
-    inputs = (node for node in evaluation.named.values() if isinstance(node, Input))
-    if by_dial := {leaf.key: leaf for leaf in inputs if leaf.dial is not None and leaf.dial.name == key}:
-        return list(by_dial.values())
-    ledger = evaluation.ledger
-    found = [ledger.find(key), *(ledger.find(key, source) for source in ledger.sources)]
-    return [formula for formula in found if formula is not None]
+def declared(evaluation: Evaluation, name: str) -> Outcome | Formula | None:
+    """The ledger's own guard, fact or value of that name."""
+    guards = (outcome for outcome in evaluation.outcomes if outcome.guard.id == name)
+    return next(guards, None) or evaluation.ledger.values.get(name)
+
+
+def readers_of(request: Request, directory: Directory) -> list[tuple[Deployment, Formula]]:
+    """What `set` would take the name for, in each ledger that reads it, or else in its server. Raises InputError.
+
+    Ledgers with a guard on it come first.
+    """
+    knobs = {knob.address: knob for knob in directory.meanings(request)}
+    place = next(iter(knobs.values()))
+    span = None if place.refusal else place.span
+    others = [one for one, files in directory.files.items() if span and not one.server and span.path in files]
+    found = []
+    for address in dict.fromkeys([*knobs, *others]):
+        one = deployment_at(directory.workspace, address)
+        formula = look_up(knobs[address].name, one) if address in knobs else _typed_at(span, one)
+        found += [] if formula is None else [(one, formula)]
+    found.sort(key=lambda reader: not _is_guarded(*reader))
+    return [reader for reader in found if reader[0].evaluation] or found[:1]
+
+
+def _typed_at(span: Span | None, deployment: Deployment) -> Input | None:
+    rested_on = deployment.evaluation.named.values() if deployment.evaluation else ()
+    inputs = (leaf for leaf in rested_on if isinstance(leaf, Input) and leaf.typed is not None)
+    return next((leaf for leaf in inputs if _start(leaf.span) == _start(span)), None)
+
+
+def _start(span: Span | None) -> tuple[str, int] | None:
+    return span and (span.path, span.start)
+
+
+def _is_guarded(deployment: Deployment, formula: Formula) -> bool:
+    evaluator, outcomes = deployment.evaluator, deployment.evaluation.outcomes if deployment.evaluation else ()
+    return any(is_moved_by(one.guard, leaf, evaluator) for leaf in evaluator.inputs(formula) for one in outcomes)
 
 
 def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:

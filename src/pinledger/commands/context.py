@@ -70,6 +70,8 @@ class Context:
         everywhere = [path for path in self.tree.files() if is_ledger(path)]
         below = list(filter(under([place]), everywhere))
         if self.arguments.ledger:
+            if not below:
+                raise USAGE.error(None, f"there is no ledger in {self.arguments.ledger}", "correct the path")
             return [path for path in below if posixpath.dirname(path) == place] or below
         return below or everywhere
 

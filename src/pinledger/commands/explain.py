@@ -2,79 +2,87 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from pinledger.checking.catalogue import all_rules
+from pinledger.checking.deployments import Deployment
+from pinledger.checking.editing.choosing import Directory, Request
 from pinledger.checking.evaluation import Evaluation, evaluate
-from pinledger.checking.explaining import Explanation, explain, subjects
+from pinledger.checking.explaining import Explanation, declared, explain, readers_of
 from pinledger.commands.context import USAGE, Answer, Context
-from pinledger.core.evaluation import Evaluator
+from pinledger.commands.set import request_for
 from pinledger.core.explanation import tree
-from pinledger.core.findings import Finding, InputError, did_you_mean
+from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.core.formulas import Formula
 from pinledger.core.guards import Outcome
-from pinledger.core.values import FormulaError
-from pinledger.engines.discovery import discover
-from pinledger.launches.discovery import may_hold_launches
-from pinledger.ledger.servers import ServerEntry
+from pinledger.ledger.paths import is_ledger
 from pinledger.output.explanation import explanation_data, explanation_text, rule_text
+
+_MOST_LISTED = 8
 
 
 def run(context: Context) -> Answer:
-    name: str = context.arguments.name
-    found: dict[str, tuple[Evaluation, list[Outcome | Formula]]] = {}
+    request = request_for(context, context.arguments.name)
+    name, ledgers = request.name, context.ledgers()
+    found: dict[str, tuple[Evaluation, Outcome | Formula]] = {}
     known: set[str] = set()
     faults: list[Finding] = []
-    for path in context.ledgers():
+    for path in ledgers if request.within is None else filter(is_ledger, [request.within]):
         try:
             evaluation = evaluate(context.workspace, path)
         except InputError as error:
             faults += error.findings
             continue
-        known.update(evaluation.named, evaluation.ledger.guards)
-        if meanings := subjects(evaluation, name):
-            found[path] = (evaluation, meanings)
+        known.update(evaluation.ledger.guards)
+        faults += _input_errors(evaluation)
+        if (subject := declared(evaluation, name)) is not None:
+            found[path] = (evaluation, subject)
     if found:
         return _from_ledger(context, *found[context.one_ledger(list(found), name)])
     rules = all_rules()
     if name in rules:
         return context.answer([], rule_text(rules[name], context.style), rule=asdict(rules[name]))
-    if explanation := _from_server(context, name):
-        return _answer(context, explanation, [])
-    remedy = did_you_mean(name, [*known, *rules])
-    raise InputError(*faults or [USAGE.at(None, f"no value, guard, knob or rule is named {name}", remedy)])
+    # A name that the working folder lacks is looked for in the rest of the repository.
+    for paths in [ledgers] if context.arguments.ledger else [[path] for path in dict.fromkeys([context.path("."), ""])]:
+        directory = Directory(context.workspace, [request], paths, context.style.path)
+        if directory.has(request):
+            return _from_readers(context, readers_of(request, directory))
+    raise InputError(*faults, _unknown(request, {*known, *rules, *directory.names(request)}))
 
 
-def _from_ledger(context: Context, evaluation: Evaluation, meanings: list[Outcome | Formula]) -> Answer:
-    if len(meanings) > 1:
-        raise USAGE.error(
-            None, f"{context.arguments.name} could be any of: {', '.join(map(str, meanings))}", "name one in full"
-        )
-    # A guard's failure is part of the explanation. An input that cannot be read would make it misleading.
-    faults = [finding for finding in evaluation.findings if finding.severity == "error" and finding.guard is None]
-    return _answer(context, explain(meanings[0], evaluation), [fault for fault in faults if fault.server is None])
+def _unknown(request: Request, known: set[str]) -> Finding:
+    meant = nearest(request.name, known, 0.7)
+    remedy = (
+        f"did you mean {meant}?" if meant else "a pin file lists its ledger's names, and `pinledger scan` the knobs"
+    )
+    return USAGE.at(None, f"no value, guard, knob or rule is named {request.name}", remedy)
 
 
-def _from_server(context: Context, name: str) -> Explanation | None:
-    """`SERVER.KNOB`, for a server that no ledger names."""
-    files = filter(may_hold_launches, context.tree.files())
-    servers = [s for path in files for s in discover(context.workspace, path).servers if name.startswith(f"{s.name}.")]
-    if len(servers) > 1:
-        listed = ", ".join(context.style.path(server.path) for server in servers[:8])
-        raise USAGE.error(
-            None, f"several files have a server by that name: {listed}", "name the one that you mean in a ledger"
-        )
-    for server in servers:
-        try:
-            (entry,) = ServerEntry((server.name,), server, workspace=context.workspace).select(
-                name[len(server.name) + 1 :].split(".")
-            )
-            return Explanation(tree(entry.formula, Evaluator()))
-        except FormulaError as error:
-            raise USAGE.error(None, str(error), error.remedy) from None
-    return None
+def _from_readers(context: Context, readers: Sequence[tuple[Deployment, Formula]]) -> Answer:
+    (first, formula), *others = readers
+    if first.evaluation is None:
+        return _answer(context, Explanation(tree(formula, first.evaluator)), [])
+    notes = []
+    if others:
+        paths = [context.style.path(one.address.path) for one, _ in readers]
+        listed = ", ".join(paths[1:_MOST_LISTED]) + (", ..." if len(paths) > _MOST_LISTED else "")
+        message = f"this is what {paths[0]} says of it; for {listed}, use --ledger"
+        notes.append(USAGE.at(None, message, severity="note"))
+    return _from_ledger(context, first.evaluation, formula, notes)
 
 
-def _answer(context: Context, explanation: Explanation, faults: list[Finding]) -> Answer:
+def _from_ledger(
+    context: Context, evaluation: Evaluation, subject: Outcome | Formula, notes: Sequence[Finding] = ()
+) -> Answer:
+    return _answer(context, explain(subject, evaluation), [*_input_errors(evaluation), *notes])
+
+
+def _input_errors(evaluation: Evaluation) -> list[Finding]:
+    """A guard's failure is part of an explanation. An input that cannot be read would make it misleading."""
+    return [one for one in evaluation.findings if one.severity == "error" and one.guard is None and one.server is None]
+
+
+def _answer(context: Context, explanation: Explanation, findings: list[Finding]) -> Answer:
     style = context.style
-    return context.answer(faults, explanation_text(explanation, style), **explanation_data(explanation, style))
+    return context.answer(findings, explanation_text(explanation, style), **explanation_data(explanation, style))

@@ -10,7 +10,7 @@ READ_KINDS = (
     *(f"env:{dialect}" for dialect in ("compose", "raw", "bash", "systemd", "kustomize")),
     *("env", "compose", "log", "yaml", "json", "toml", "ini", "kernel"),
 )
-_OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settled")
+_OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settled", "--help", "-h", "--")
 _EXIT_CODES = """exit codes:
   0  nothing blocks
   1  an error, or a guard that fails or is unproven
@@ -33,8 +33,9 @@ class _Command(argparse.ArgumentParser):
         words = list(args)
         for index, word in enumerate(words):
             flag, equals, _ = word.partition("=")
-            is_setting = self.prog.endswith(" set") and bool(equals)
-            if (is_setting or words[index - 1 : index] in (["--set"], ["--follow"])) and flag not in _OWN_OPTIONS:
+            before = words[index - 1] if index else ""
+            is_knob = {"set": bool(equals), "explain": True}.get(self.prog.rpartition(" ")[2], False)
+            if (is_knob or before in ("--set", "--follow")) and flag not in _OWN_OPTIONS:
                 words[index] = word.lstrip("-")
         return super().parse_known_args(words, namespace)
 

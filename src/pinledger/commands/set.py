@@ -26,7 +26,7 @@ def run(context: Context) -> Answer:
     workspace = plan.workspace
     report = plan.report(workspace)
     if blockers := blocking(report.findings):
-        body = refusal_text(blockers, [*(edit.request.name for edit in plan.edits), *arguments.follow])
+        body = refusal_text([name for name in plan.possible_followers(blockers) if name not in arguments.follow])
         return context.answer_to_writing(report, body, edits=[], written=[])
     edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
     paths = write_all(context.tree, {**plan.contents, **pending_writes(report, workspace)})
@@ -34,7 +34,7 @@ def run(context: Context) -> Answer:
     moved = {edit.request.name for edit in plan.edits}
     lines = edits_text(edits, style)
     lines += [
-        f"{printable(name)} need not move" for name in arguments.follow if _request(context, name).name not in moved
+        f"{printable(name)} need not move" for name in arguments.follow if request_for(context, name).name not in moved
     ]
     lines += [f"wrote {printable(path)}" for path in written]
     return context.answer_to_writing(report, "\n".join(lines), edits=edits_data(edits, style), written=written)
@@ -43,10 +43,8 @@ def run(context: Context) -> Answer:
 def planned(context: Context, settings: Sequence[str], followers: Sequence[str], paths: Sequence[str]) -> Plan:
     """Names are looked for in the ledgers that --ledger names, or else in whatever is under `paths`."""
     assigned = [_assignment(context, setting) for setting in settings]
-    following = [_request(context, name) for name in followers]
+    following = [request_for(context, name) for name in followers]
     chosen = context.ledgers() if context.arguments.ledger else paths
-    if not chosen:
-        raise USAGE.error(None, f"there is no ledger in {context.arguments.ledger}", "correct the path")
     with progress_bar("reading") as progress:
         directory = Directory(context.workspace, [*assigned, *following], chosen, context.style.path, progress)
     plan = Plan(directory, context.tree.real_path)
@@ -60,9 +58,9 @@ def _assignment(context: Context, setting: str) -> Request:
     match = _SETTING.fullmatch(setting)
     if match is None:
         raise USAGE.error(None, f"{setting} is not a setting", "write it as KNOB=VALUE")
-    return _request(context, match[1])._replace(value=match[2])
+    return request_for(context, match[1])._replace(value=match[2])
 
 
-def _request(context: Context, name: str) -> Request:
+def request_for(context: Context, name: str) -> Request:
     file, colon, rest = name.partition(":")
     return Request(rest, within=context.path(file)) if colon and os.path.isfile(file) else Request(name)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from pinledger.checking.editing.naming import folded
 from pinledger.checking.editing.plan import Edit
 from pinledger.checking.report import ServerKey
-from pinledger.core.findings import Finding
 from pinledger.core.secrets import MASK, mask_value
 from pinledger.output.excerpts import excerpt
 from pinledger.output.json import place
@@ -47,12 +45,9 @@ def edits_data(edits: Edits, style: Style) -> list[dict[str, Any]]:
     ]
 
 
-def refusal_text(blockers: Sequence[Finding], named: Collection[str]) -> str:
-    """`named` are the knobs that were set, or were already told to follow."""
-    offered = (fix.knob for finding in blockers for fix in finding.fixes)
-    knobs = dict.fromkeys(knob for knob in offered if not any(_may_be_one(knob, name) for name in named))
-    options = " or ".join(f"`--follow {shlex.quote(knob)}`" for knob in knobs)
-    advice = f"; to let another knob make up for it, add {options}" if knobs else ""
+def refusal_text(followers: Sequence[str]) -> str:
+    options = " or ".join(f"`--follow {shlex.quote(knob)}`" for knob in followers)
+    advice = f"; to let another knob make up for it, add {options}" if followers else ""
     return printable(f"nothing was written, since the result would block{advice}")
 
 
@@ -61,9 +56,3 @@ def _values(edit: Edit) -> tuple[str, str]:
         return MASK, MASK
     name = edit.request.name
     return printable(mask_value(name, edit.span.text)), printable(mask_value(name, edit.value))
-
-
-def _may_be_one(knob: str, other: str) -> bool:
-    """`chat.window` and `window` may be, but not `chat.window` and `code.window`."""
-    steps = (reversed(folded(name).split(".")) for name in (knob, other))
-    return all(ours == theirs for ours, theirs in zip(*steps, strict=False))

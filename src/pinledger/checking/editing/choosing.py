@@ -27,7 +27,7 @@ from pinledger.readers.workspace import Workspace
 NO_SUCH_KNOB = Rule(
     "knob-not-found",
     "error",
-    "A name that is to be set belongs to no knob, or to several.",
+    "A name that is to be set or explained belongs to no knob, or to several.",
     "run `pinledger scan` to see the servers and their knobs",
 )
 _MOST_CHOICES = 12
@@ -85,6 +85,10 @@ class Directory:
             for server, source in seen.reread:
                 self._rereaders.setdefault(server, []).append((ledger, source))
 
+    def has(self, request: Request) -> bool:
+        """Whether anything at all answers to its name."""
+        return any(seen.knobs[self._requests.index(request)] for seen in self._seen.values())
+
     def _covers(self, request: Request, address: Address) -> bool:
         return address.path in self._eligible if request.within is None else request.within == address.path
 
@@ -107,7 +111,14 @@ class Directory:
         return [knob for knob in found if knob.address not in self._rereaders] or found
 
     def knob_for(self, request: Request, near: Sequence[Address] = ()) -> Knob:
-        """Of several, one in a deployment that is `near` is preferred. Raises InputError."""
+        """One that can be set. Of several, one in a deployment that is `near` is preferred. Raises InputError."""
+        knob = self.meanings(request, near)[0]
+        if knob.refusal:
+            raise InputError(knob.refusal)
+        return knob
+
+    def meanings(self, request: Request, near: Sequence[Address] = ()) -> list[Knob]:
+        """The one knob or value that is meant, in each deployment that knows it by that name. Raises InputError."""
         index = self._requests.index(request)
         found = self._as_deployed([knob for seen in self._seen.values() for knob in seen.knobs[index]])
         # A ledger's name for a knob comes before its server's.
@@ -117,16 +128,14 @@ class Directory:
         if not choices:
             raise self._unknown(request)
         if len(choices) > 1 and not _are_one_variable(request.name, choices):
-            offered = self._offered_as_fix(request, found)
+            offered = set() if request.value is None else self._offered_as_fix(request, found)
             meant = [
                 knob for knob in choices if knob.span and (knob.span.start, knob.span.end, knob.span.path) in offered
             ]
             if len(meant) != 1:
                 raise self._ambiguous(request, choices)
             choices = meant
-        if choices[0].refusal:
-            raise InputError(choices[0].refusal)
-        return choices[0]
+        return [knob for knob in found if knob.place == choices[0].place]
 
     def _offered_as_fix(self, request: Request, knobs: Sequence[Knob]) -> set[tuple[int, int, str]]:
         """The places for which `check` gives this very setting as a fix."""
@@ -154,15 +163,19 @@ class Directory:
         message = f"{len(choices):,} knobs are called {request.name}"
         return InputError(NO_SUCH_KNOB.at(None, message, "use one of these names, or --ledger", details=names))
 
-    def _unknown(self, request: Request) -> InputError:
+    def names(self, request: Request) -> set[str]:
+        """Those that it could have been meant for."""
         covered = [address for address in self._seen if self._covers(request, address)]
-        names = {
+        return {
             name
             for one in (deployment_at(self.workspace, address) for address in covered[:_MOST_SEARCHED_FOR_A_HINT])
             for full, formula in one.named.items()
             for name in short_names(full, formula, one)
         }
-        meant = nearest(request.name, names, 0.75)
+
+    def _unknown(self, request: Request) -> InputError:
+        covered = [address for address in self._seen if self._covers(request, address)]
+        meant = nearest(request.name, self.names(request), 0.75)
         unknown = NO_SUCH_KNOB.at(None, f"no knob is called {request.name}", f"did you mean {meant}?" if meant else "")
         return InputError(*(fault for address in covered for fault in self._seen[address].faults), unknown)
 

@@ -12,15 +12,18 @@ from typing import NamedTuple
 from pinledger.checking.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
 from pinledger.checking.editing.choosing import NO_SUCH_KNOB, Directory, Request
 from pinledger.checking.editing.following import input_of, offered_setting, solved_setting
-from pinledger.checking.editing.naming import Knob
+from pinledger.checking.editing.naming import Knob, knobs_called
 from pinledger.checking.editing.shadowing import refuse_if_overridden
 from pinledger.checking.editing.spelling import spelling_of
 from pinledger.checking.report import Report, ServerKey, blocking
 from pinledger.checking.run import Options, check
 from pinledger.checking.writing import spliced
+from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.readers.tree import Overlay
 from pinledger.readers.workspace import Workspace
+
+_MOST_SEARCHED_FOR_FOLLOWERS = 50
 
 
 class Edit(NamedTuple):
@@ -110,6 +113,19 @@ class Plan:
             if leaf is not None and (value := solved_setting(leaf, [x for x in leaves if x is not None], judged)):
                 return value
         return offered_setting(follower, home, blockers)
+
+    def possible_followers(self, blockers: Sequence[Finding]) -> list[str]:
+        """The knobs of their fixes that `--follow` could move: not those that are being set, by whatever name."""
+        workspace, found = self._directory.workspace, dict[str, None]()
+        readers = [deployment_at(workspace, address) for address in self.affected[:_MOST_SEARCHED_FOR_FOLLOWERS]]
+        for finding in blockers:
+            homes = [one for one in readers if finding.ledger in (None, one.address.path)]
+            homes = [one for one in homes if one.address.server == finding.server] or homes
+            for fix in finding.fixes:
+                knobs = [knob for one in homes for knob in knobs_called(fix.knob, one)]
+                if any(not knob.refusal and knob.place[:2] not in self._edits for knob in knobs):
+                    found[fix.knob] = None
+        return list(found)
 
     def _refuse_twice(self, request: Request, knob: Knob) -> None:
         earlier = self._edits.get(knob.place[:2])

@@ -9,6 +9,7 @@ from pinledger.checking.deployments import deployment_at
 from pinledger.checking.editing.naming import NOT_SETTABLE, Knob, look_up, typed_text
 from pinledger.checking.writing import spliced
 from pinledger.core.explanation import definition, value_or_unknown
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.secrets import mask_value
@@ -17,6 +18,10 @@ from pinledger.readers.tree import Overlay, Tree
 from pinledger.readers.workspace import Workspace
 
 _QUOTES = ('"', "'")
+_TYPED_FORMATS = (".json", ".jsonc", ".toml")
+_NUMBER_OR_SWITCH = re.compile(
+    r"[-+]?(?:[0-9][0-9,_]*(?:\.[0-9]*)?|\.[0-9]+)|true|false|yes|no|on|off|none|null", re.IGNORECASE
+)
 _UNTYPABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
 
@@ -36,7 +41,11 @@ def spelling_of(value: str, knob: Knob, tree: Tree) -> tuple[Span, str]:
     if faithful:
         # Quotes can matter beyond the text: Kubernetes refuses a bare number among a container's arguments.
         return min(faithful, key=lambda way: way[0])[1:]
+    if cause := _new_errors(knob, tree, Overlay(tree, spliced({knob.span: value}))):
+        raise InputError(*cause)
     said = f"{knob.name} would not read back as {mask_value(knob.name, value)!r}"
+    if _would_become_text(value, knob.span):
+        raise NOT_SETTABLE.error(knob.span, said, "spell it as this file's format does, such as `0.5` or `false`")
     if knob.is_indirect:
         raise NOT_SETTABLE.error(
             knob.span, f"{said}: it only follows from this setting", "set that one by its own name"
@@ -44,17 +53,32 @@ def spelling_of(value: str, knob: Knob, tree: Tree) -> tuple[Span, str]:
     raise NOT_SETTABLE.error(knob.span, f"{said} from here, with or without quotes")
 
 
+def _new_errors(knob: Knob, tree: Tree, edited: Tree) -> list[Finding]:
+    """Where a ledger refuses the figure of one of its facts, that says more than how it would be read back."""
+    if knob.span is None or knob.span.path != knob.address.path or knob.address.server:
+        return []
+    before, after = (deployment_at(Workspace(one), knob.address).input_errors for one in (tree, edited))
+    return [error for error in after if error.message not in {old.message for old in before}]
+
+
 def _ways(value: str, span: Span) -> Iterator[tuple[Span, str]]:
-    yield span, value
     text = span.file.text
+    if not span.text and text[span.start - 1 : span.start + 1] == "\r\n":  # an empty value, with its line end trimmed
+        span = Span(span.file, span.start - 1, span.start - 1)
+    yield span, value
     opening = text[span.start - 1 : span.start]
     if opening in _QUOTES and text.startswith(opening, span.end):
         with_quotes = Span(span.file, span.start - 1, span.end + 1)
         yield from ((with_quotes, f"{quote}{value}{quote}") for quote in (*_QUOTES, "") if quote != opening)
-    else:
+    elif not _would_become_text(value, span):
         yield from ((span, f"{quote}{value}{quote}") for quote in _QUOTES)
         if not span.text and opening == ":":
             yield span, f" {value}"
+
+
+def _would_become_text(value: str, span: Span) -> bool:
+    """JSON and TOML read `.5` and `False` only in quotes, and their program would then get a string."""
+    return span.path.endswith(_TYPED_FORMATS) and bool(_NUMBER_OR_SWITCH.fullmatch(value))
 
 
 def _errors_if_read_back(value: str, knob: Knob, edited: Workspace) -> int | None:
