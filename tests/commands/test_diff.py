@@ -239,3 +239,13 @@ def test_a_shared_knob_is_listed_for_each_server_that_it_moves(repo):
 
 def test_only_the_revision_is_required(repo):
     assert repo.run("diff").err.endswith("the following arguments are required: REF\n")
+
+
+def test_taking_a_server_off_its_card_is_a_change_to_the_checks(repo):
+    ledger = "version: 1\nsources: {a: a.sh, b: b.sh}\nhost: {gpus: {card0: {memory: 24 GiB, runs: [b, a]}}}\n"
+    script = "vllm serve m --gpu-memory-utilization 0.4\n"
+    repo.write({"ledger.yaml": ledger, "a.sh": script, "b.sh": script}).commit()
+    repo.edit("ledger.yaml", "[b, a]", "[a, b]")
+    assert repo.json("diff", "main")["deployments"] == []
+    repo.edit("ledger.yaml", "[a, b]", "[a]")
+    assert "host changed: host.gpus.card0: runs: a, b -> runs: a" in repo.run("diff", "main").out

@@ -47,7 +47,7 @@ class Snapshot:
     ties: dict[str, list[str]] = field(default_factory=dict)
     """The inputs of each guard, and of what a server's knobs amount to."""
     record: Record = field(default_factory=dict)
-    """The formulas, conditions, facts and waivers as they are pinned, and the sources and scenarios."""
+    """The formulas, conditions, facts and waivers as they are pinned, and the sources, host and scenarios."""
     schemas: dict[str, str] = field(default_factory=dict)
     """Each source's schema file."""
     modules: list[str] = field(default_factory=list)
@@ -129,6 +129,13 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
             under = ", ".join(f"{knob} = {value}" for knob, value in fact.under.items())
             shot.record["facts"][name] = mask(f"{fact.value or fact.table}, under {under}")
     shot.record["scenarios"] = {name: ", ".join(members) for name, members in ledger.spec.scenarios.items()}
+    shot.record["host"] = {
+        f"host.gpus.{card.name}": f"runs: {', '.join(sorted(entry.name for entry in card.runs)) or 'nothing'}"
+        + (", unified: true" if card.unified else "")
+        for card in ledger.host.cards
+    }
+    if ledger.host.kernel:
+        shot.record["host"]["host.kernel"] = ", ".join(sorted(entry.name for entry in ledger.host.kernel))
     shot.record["sources"] = {}
     for name, source in ledger.spec.sources.items():
         given = source.model_dump(by_alias=True, exclude_defaults=True)

@@ -19,6 +19,7 @@ _CALLED = {
     "facts": ("fact removed", "fact changed", ""),
     "waivers": ("", "waiver changed", "waiver added"),
     "sources": ("source removed", "source changed", ""),
+    "host": ("host changed", "host changed", ""),
     "scenarios": ("scenario removed", "scenario changed", "scenario added"),
 }
 
