@@ -231,3 +231,9 @@ def test_the_manual_shows_the_jobs_that_init_writes(name):
     template = resources.files("pinledger.checking.starting").joinpath("templates", f"{name}.txt").read_text()
     shown = template.replace("<requirement>", "pinledger @ git+https://example.com/OWNER/pinledger@REVISION")
     assert shown in (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
+
+
+def test_an_env_file_that_shares_its_servers_name_is_called_after_both(repo):
+    unit = "[Service]\nEnvironmentFile=/etc/llm.env\nExecStart=/bin/llama-server -m m -c ${CTX}\n"
+    repo.write({"llm.service": unit, "llm.env": "CTX=8192\n"}).run("init")
+    assert "  llm_env: {file: llm.env" in repo.read("ledger.yaml")

@@ -69,7 +69,9 @@ def _named(folder: Folder) -> tuple[dict[str, FoundServer], dict[str, FoundEnv]]
     for found in folder.servers:
         name, stem = found.server.name, _stem(found.path)
         servers[name_for(name if names[name] == 1 else stem if files[found.path] == 1 else f"{stem}_{name}")] = found
-    return servers, {name_for(_stem(found.path)): found for found in folder.envs}
+    stems = {found.path: _identifier(_stem(found.path)) for found in folder.envs}
+    wanted = {path: f"{stem}_env" if stem in servers else stem for path, stem in stems.items()}
+    return servers, {name_for(wanted[found.path]): found for found in folder.envs}
 
 
 def _stem(path: str) -> str:
