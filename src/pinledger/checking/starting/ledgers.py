@@ -70,7 +70,7 @@ def _named(folder: Folder) -> tuple[dict[str, FoundServer], dict[str, FoundEnv]]
         name, stem = found.server.name, _stem(found.path)
         servers[name_for(name if names[name] == 1 else stem if files[found.path] == 1 else f"{stem}_{name}")] = found
     stems = {found.path: _identifier(_stem(found.path)) for found in folder.envs}
-    wanted = {path: f"{stem}_env" if stem in servers else stem for path, stem in stems.items()}
+    wanted = {path: f"{stem}_env" if stem in taken else stem for path, stem in stems.items()}
     return servers, {name_for(wanted[found.path]): found for found in folder.envs}
 
 
