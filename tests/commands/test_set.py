@@ -357,3 +357,10 @@ def test_a_misspelt_number_or_switch_is_not_written_as_a_string(repo, file, cont
     assert repo.read(file) == content
     assert repo.run("set", "c.x=auto").code == 0
     assert repo.read(file) == content.replace("true", '"auto"')
+
+
+def test_the_knob_that_is_set_is_not_offered_through_a_symbolic_link(repo):
+    ledger = "version: 1\nsources: {x: x.env}\nguards: {few: x.N <= 4}\n"
+    repo.write({"a/x.env": "N=3\n", "a/ledger.yaml": ledger, "b/ledger.yaml": ledger})
+    (repo.root / "b/x.env").symlink_to("../a/x.env")
+    assert repo.run("set", "N=5", "--ledger", "a").out.endswith("since the result would block\n")

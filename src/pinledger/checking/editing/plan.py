@@ -117,13 +117,14 @@ class Plan:
     def possible_followers(self, blockers: Sequence[Finding]) -> list[str]:
         """The knobs of their fixes that `--follow` could move: not those that are being set, by whatever name."""
         workspace, found = self._directory.workspace, dict[str, None]()
+        edited = {(link, start) for path, start in self._edits for link in self._links_to(path)}
         readers = [deployment_at(workspace, address) for address in self.affected[:_MOST_SEARCHED_FOR_FOLLOWERS]]
         for finding in blockers:
             homes = [one for one in readers if finding.ledger in (None, one.address.path)]
             homes = [one for one in homes if one.address.server == finding.server] or homes
             for fix in finding.fixes:
                 knobs = [knob for one in homes for knob in knobs_called(fix.knob, one)]
-                if any(not knob.refusal and knob.place[:2] not in self._edits for knob in knobs):
+                if any(not knob.refusal and knob.place[:2] not in edited for knob in knobs):
                     found[fix.knob] = None
         return list(found)
 
