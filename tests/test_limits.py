@@ -156,7 +156,7 @@ def test_ignore_pattern_that_would_backtrack_is_passed_over(repo):
     assert repo.run("check").code == 0
 
 
-@pytest.mark.parametrize("filler", ["\n", "a=", "-", "://a:"], ids=repr)
+@pytest.mark.parametrize("filler", ["\n", "a=", "-", "://a:", "pass:\n", "a=[", " "], ids=repr)
 def test_secret_is_masked_in_long_text(filler):
     text = filler * 100_000
     assert mask(f"{text}\nHF_TOKEN=example") == f"{text}\nHF_TOKEN={MASK}"

@@ -61,6 +61,11 @@ def test_harmless_names(name):
         "vllm serve m --api-key s3cret --port 1",
         '["--api-key", "s3cret"]',
         "- --api-key\n- s3cret",
+        "keys: {apiKeys: [a, s3cret], n: 1}",
+        '{"api_keys": [\n  "a]",\n  "s3cret"\n]}',
+        "a:\n  secret: |\n    one: 1\n\n    s3cret\n  n: 1",
+        "api_keys: # all\r\n- a\r\n- s3cret\r\n",
+        "- password:\n    s3cret",
         "- name: HF_TOKEN\n  value: s3cret",
         'Environment="A=1" "HF_TOKEN=s3cret"',
         "${API_KEY:-s3cret}",
@@ -70,6 +75,19 @@ def test_harmless_names(name):
 )
 def test_secrets_are_masked_in_every_syntax(text):
     assert "s3cret" not in mask(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("a:\n  secret: |\n    x\n  n: 1\n", "a:\n  secret: ***\n    ***\n  n: 1\n"),
+        ("- api_keys:\n  - x\n- 4\n", "- api_keys:\n  - ***\n- 4\n"),
+        ("auth:\n  enabled: true\n", "auth:\n  enabled: true\n"),
+        ("k: {apiKeys: [x, y], n: 1}", "k: {apiKeys: ***, n: 1}"),
+    ],
+)
+def test_masking_ends_with_the_secret(text, masked):
+    assert mask(text) == masked
 
 
 def test_masking_leaves_the_knobs_beside_a_secret():

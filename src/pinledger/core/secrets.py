@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 MASK = "***"
@@ -26,7 +26,9 @@ _LINE_ASSIGNMENT = re.compile(
     rf"""^(?:[^\S\n]|[#;-])*+(?:export\s+)?["']?{_NAME}["']?[ \t]*[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
 )
 _ASSIGNMENT = re.compile(_NAME + r"""(?=(["']?(?:[ \t]*=[ \t]*|:[-=]|:[ \t]*))[^\s,}])""")
-_ASSIGNED = re.compile(_VALUE % r"[^\s,}]+")
+_ASSIGNED = re.compile(r"""\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]])*+\]?|""" + _VALUE % r"[^\s,}]+")
+_BLOCK_NAME = re.compile(rf"""^([ \t-]*+)["']?{_NAME}["']?:[ \t]*+([|>][-+0-9]*+)?[ \t]*+(?:#.*)?\r?\n""", re.MULTILINE)
+_LINE = re.compile(r"([ \t]*+)(- )?([^\r\n]*+)\r?\n?")
 _NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
 _FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
 _SELF_EVIDENT = re.compile(
@@ -61,6 +63,11 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
         if match.end(2) >= hidden_to and is_secret(match[1]) and (value := _ASSIGNED.match(text, match.end(2))):
             ranges.append(value.span())
             hidden_to = value.end()
+    hidden_to = 0
+    for match in _BLOCK_NAME.finditer(text):
+        if match.start() >= hidden_to and is_secret(match[2]) and (lines := list(_lines_under(match))):
+            ranges += lines
+            hidden_to = lines[-1][1]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(ranges):
         if merged and start <= merged[-1][1]:
@@ -68,6 +75,17 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
         else:
             merged.append((start, end))
     return merged
+
+
+def _lines_under(name: re.Match[str]) -> Iterator[tuple[int, int]]:
+    """A YAML value on the lines below its name: a block, or a list. A mapping has names of its own."""
+    depth = len(name[1])
+    for line in _LINE.finditer(name.string, name.end()):
+        if line[3]:
+            is_under = len(line[1]) > depth or (len(line[1]) == depth and line[2])
+            if not is_under or (not name[3] and ": " in f"{line[3]} "):
+                return
+            yield line.span(3)
 
 
 def mask(text: str) -> str:
