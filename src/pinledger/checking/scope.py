@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pinledger.core.findings import Finding, InputError, Rule
@@ -53,6 +54,14 @@ def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:
     return files if "" in paths else sorted({*files, *kubernetes.built_with(workspace, files)})
 
 
+def _real_paths(workspace: Workspace, paths: Iterable[str]) -> set[str]:
+    found = set()
+    for path in paths:
+        with suppress(OSError):  # whoever reads it reports it
+            found.add(workspace.tree.real_path(path))
+    return found
+
+
 def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
     """Everything that `paths` reach, and each ledger elsewhere that names such a file."""
     scope, files = Scope(), files_reached(workspace, paths)
@@ -69,9 +78,9 @@ def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
         elif may_hold_launches(path) or may_hold_kernel_parameters(path):
             scope.files.append(path)
     if "" not in paths:
-        inside = set(files)
+        inside, real = set(files), _real_paths(workspace, files)
         outside = (path for path in workspace.tree.files() if is_ledger(path) and path not in inside)
-        scope.ledgers += [path for path in outside if _names_any(workspace, path, inside)]
+        scope.ledgers += [path for path in outside if _names_any(workspace, path, inside, real)]
     scope.ledgers = sorted(set(scope.ledgers))
     return scope
 
@@ -94,8 +103,8 @@ def _text(workspace: Workspace, path: str) -> str:
         return ""
 
 
-def _names_any(workspace: Workspace, ledger: str, files: set[str]) -> bool:
-    """Whether one of the ledger's sources, schemas or rule modules is among `files`."""
+def _names_any(workspace: Workspace, ledger: str, files: set[str], real: set[str]) -> bool:
+    """Whether one of the ledger's sources, schemas or rule modules is among `files`, or links to one of `real`."""
     try:
         root = read_document(workspace.file(ledger), "yaml")
     except InputError:
@@ -106,7 +115,8 @@ def _names_any(workspace: Workspace, ledger: str, files: set[str]) -> bool:
     for key, text in named:
         if key in ("use", "schema") and any(path.endswith((f"rules/{text}.py", f"schemas/{text}")) for path in files):
             return True
-        if not files.isdisjoint(matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]):
+        paths = matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]
+        if not (files.isdisjoint(paths) and real.isdisjoint(_real_paths(workspace, paths))):
             return True
     return False
 

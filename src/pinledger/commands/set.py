@@ -47,7 +47,7 @@ def planned(context: Context, settings: Sequence[str], followers: Sequence[str],
     chosen = context.ledgers() if context.arguments.ledger else paths
     with progress_bar("reading") as progress:
         directory = Directory(context.workspace, [*assigned, *following], chosen, context.style.path, progress)
-    plan = Plan(directory, context.tree.real_path)
+    plan = Plan(directory)
     for request in assigned:
         plan.assign(request)
     plan.follow(following)

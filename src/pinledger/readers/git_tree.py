@@ -42,7 +42,7 @@ class GitTree:
         self.repository.close()
 
     def read(self, path: str) -> bytes:
-        real = self._followed(path)
+        real = self.real_path(path)
         if real not in self._entries:
             if self._is_never_committed(real):
                 return self._work_tree.read(real)
@@ -53,7 +53,7 @@ class GitTree:
 
     def is_file(self, path: str) -> bool:
         try:
-            real = self._followed(path)
+            real = self.real_path(path)
         except OSError:
             return path in self._entries
         if real in self._entries:
@@ -93,8 +93,7 @@ class GitTree:
     def _is_folder(self, path: str) -> bool:
         return self._mode(path) in (_FOLDER, _SUBMODULE)
 
-    def _followed(self, path: str) -> str:
-        """Where `path` leads, after symbolic links. Raises OSError."""
+    def real_path(self, path: str) -> str:
         if self._mode(path) not in ("", _LINK):
             return path
         reached: list[str] = []

@@ -31,6 +31,9 @@ class Tree(Protocol):
 
     def is_file(self, path: str) -> bool: ...
 
+    def real_path(self, path: str) -> str:
+        """The same for paths that are links to one file. Raises OSError for one that leaves the repository."""
+
     def files(self) -> list[str]:
         """Every file that discovery may look at, sorted: those that .gitignore and .pinledgerignore leave."""
 
@@ -50,7 +53,7 @@ class WorkTree:
         return "" if relative == "." else relative
 
     def real_path(self, path: str) -> str:
-        """Where `path` is on disk, after symbolic links. Raises OSError if that is outside the repository."""
+        """Where `path` is on disk."""
         if "\0" in path:
             raise OSError(errno.EINVAL, "its name holds a NUL character")
         folder, slash, name = path.rpartition("/")
@@ -148,6 +151,9 @@ class Overlay:
 
     def is_file(self, path: str) -> bool:
         return path in self.replaced or self.base.is_file(path)
+
+    def real_path(self, path: str) -> str:
+        return self.base.real_path(path)
 
     def files(self) -> list[str]:
         return sorted({*self.base.files(), *self.replaced})

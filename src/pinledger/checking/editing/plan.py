@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -37,11 +37,10 @@ class Edit(NamedTuple):
 
 
 class Plan:
-    """Its methods raise InputError. `real_path` tells which paths are links to one file, and may raise OSError."""
+    """Its methods raise InputError."""
 
-    def __init__(self, directory: Directory, real_path: Callable[[str], str]) -> None:
+    def __init__(self, directory: Directory) -> None:
         self._directory = directory
-        self._real_path = real_path
         self._edits: dict[tuple[str, int], Edit] = {}
 
     @property
@@ -75,7 +74,7 @@ class Plan:
         by_real_path: dict[str, set[str]] = {}
         for path in set(self._directory.workspace.tree.files()).union(*self._directory.files.values()):
             with suppress(OSError):
-                by_real_path.setdefault(self._real_path(path), set()).add(path)
+                by_real_path.setdefault(self._directory.workspace.tree.real_path(path), set()).add(path)
         return {path: paths for paths in by_real_path.values() if len(paths) > 1 for path in paths}
 
     def assign(self, request: Request) -> None:

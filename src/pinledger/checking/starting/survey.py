@@ -82,6 +82,9 @@ class Checkout:
     def is_file(self, path: str) -> bool:
         return self._base.is_file(path) and not self.lacks(path)
 
+    def real_path(self, path: str) -> str:
+        return self._base.real_path(path)
+
     def files(self) -> list[str]:
         return self._base.files()
 
