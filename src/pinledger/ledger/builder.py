@@ -80,6 +80,8 @@ class Builder:
 
         A finding that has no knob to point at points `at` this place.
         """
+        if severity not in ("error", "warning"):
+            raise ValueError(f'severity must be "error" or "warning", not {severity!r}')
         id = f"{self._prefix}-{id}" if self._prefix else id
         span = self._span(at)
         self._ledger.require(Guard(id, lift(that), span, message, remedy, after_boot, severity))

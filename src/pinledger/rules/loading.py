@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from types import ModuleType
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
@@ -114,4 +115,6 @@ def _execute(file: File) -> ModuleType:
     exec(compile(file.text, file.path, "exec", dont_inherit=True), module.__dict__)
     if not callable(getattr(module, "build", None)):
         raise CRASHED.error(file.start, f"{file.path} has no build function", "define `def build(ledger, given):`")
+    if isgeneratorfunction(module.build) or iscoroutinefunction(module.build) or isasyncgenfunction(module.build):
+        raise CRASHED.error(file.start, "its build function would never run", "remove `yield` or `async` from it")
     return module
