@@ -153,6 +153,7 @@ def test_every_other_byte_is_left_alone(repo, file, content, guard):
         ("a.yaml", "N: old\n", "a: b # c", 'N: "a: b # c"\n'),
         ("a.yaml", 'N: "old"\n', 'say "hi"', "N: 'say \"hi\"'\n"),
         ("a.toml", "N = 1\n", "auto", 'N = "auto"\n'),
+        ("a.toml", "N = 5_000\n", "6000", "N = 6000\n"),
     ],
 )
 def test_a_value_is_quoted_if_it_has_to_be(repo, file, content, value, expected):

@@ -103,7 +103,8 @@ class _Places:
             quotes = 3 if span.text[:3] in ('"""', "'''") else 1
             return Scalar(data, data, Span(self.file, span.start + quotes, span.end - quotes), plain=False)
         if type(data) is int:
-            is_usable = data.bit_length() <= limits.NUMBER_BITS
-            return Scalar(data, str(data), span) if is_usable else Scalar(span.text, span.text, span)
+            if data.bit_length() > limits.NUMBER_BITS:
+                return Scalar(span.text, span.text, span)
+            return Scalar(data, span.text if span.text.replace("_", "") == str(data) else str(data), span)
         raw = span.text.replace("_", "")
         return Scalar(data if isinstance(data, bool | float) else raw, raw, span)

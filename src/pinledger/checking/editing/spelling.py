@@ -63,8 +63,6 @@ def _new_errors(knob: Knob, tree: Tree, edited: Tree) -> list[Finding]:
 
 def _ways(value: str, span: Span) -> Iterator[tuple[Span, str]]:
     text = span.file.text
-    if not span.text and text[span.start - 1 : span.start + 1] == "\r\n":  # an empty value, with its line end trimmed
-        span = Span(span.file, span.start - 1, span.start - 1)
     yield span, value
     opening = text[span.start - 1 : span.start]
     if opening in _QUOTES and text.startswith(opening, span.end):

@@ -98,6 +98,8 @@ class ComposeEnvReader:
         end = self.file.text.find("\n", start)
         end = len(self.file.text) if end < 0 else end
         value = self.file.text[start:end].partition(" #")[0].rstrip(GO_SPACE)
+        if self.file.text.startswith("\r\n", start - 1):  # an empty value stands before the line end, not in it
+            start -= 1
         typed = Span(self.file, start, start + len(value))
         self._assign(key, name, typed, unescape(typed, traps.STRAY_BYTE, lambda _: _REPLACEMENT))
         if "\t#" in value or (after_space and value.startswith("#")):
