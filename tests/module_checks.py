@@ -8,6 +8,7 @@ from pinledger.readers.workspace import Workspace
 class Checked:
     def __init__(self, repo):
         report = repo.json("check")
+        assert [finding for finding in report["findings"] if finding["rule"] == "rule-crashed"] == []
         (ledger,) = report["ledgers"]
         self.values = {name: value["text"] for name, value in ledger["values"].items()}
         self.numbers = {name: value["low"] for name, value in ledger["values"].items()}

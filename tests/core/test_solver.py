@@ -79,7 +79,9 @@ def test_the_nearest_setting_that_breaks_nothing_else(guards, dial, expected):
     assert advice(guards, knob("x", 10, **dial)) == expected
 
 
-@pytest.mark.parametrize(("y", "need", "knobs"), [(2, 22, ["x", "y"]), (2, 23, ["x"]), (0, 20, ["x", "y"])])
+@pytest.mark.parametrize(
+    ("y", "need", "knobs"), [(2, 22, ["x", "y"]), (2, 23, ["x"]), (1, 21, ["x"]), (0, 20, ["x", "y"])]
+)
 def test_a_move_over_three_times_as_far_as_the_smallest_is_left_out(y, need, knobs):
     """About doubling x mends each. From zero, y's move has no ratio to compare."""
     assert [text[0] for text in advice([f"x + y >= {need}"], knob("x", 10), knob("y", y))] == knobs
@@ -148,7 +150,7 @@ def test_the_search_starts_from_a_setting_off_its_grain_or_at_zero(x, guard, exp
 @pytest.mark.parametrize(
     ("guard", "x", "expected"),
     [
-        ("lookup(rows, x) <= 6", knob("x", 80, unit=UNITS["MiB"]), "x=30"),
+        ('lookup(rows, cases(x == "auto", 80 MiB, x)) <= 6', knob("x", "auto", unit=UNITS["MiB"]), "x=30"),
         ("lookup(rows, 2 * x) <= 6", knob("x", 40), "x=15"),
         ("lookup(rows, 30) + x <= 6", knob("x", 40), "x at most 3"),
         ("lookup(rows, x + 0 / (x - 10)) <= 6", knob("x", 80), "x=30"),

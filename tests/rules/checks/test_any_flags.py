@@ -50,3 +50,10 @@ def test_no_check_crashes(repo, first, second, runs, unified):
     files = deployment({"a": first, "b": second}, DENSE, sources={"boot": "cmdline"}, host=host)
     findings = repo.write(files | {"cmdline": "ttm.pages_limit=1048576\n"}).findings()
     assert [finding for finding in findings if finding["rule"] in ("rule-crashed", "formula-invalid")] == []
+
+
+def test_no_check_rests_on_a_host_fact_that_has_gone_stale(repo):
+    stale = {"value": "24 GiB", "under": {"llm.slots": 1}}
+    host = {"ram": stale, "kernel": "boot", "gpus": {"card": {"memory": stale, "runs": ["llm"]}}}
+    files = deployment(vllm("--max-num-seqs 4096 --kv-offloading-size 30"), sources={"boot": "cmdline"}, host=host)
+    assert repo.write(files | {"cmdline": "ttm.pages_limit=25165824\n"}).rules() == []

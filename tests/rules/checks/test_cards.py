@@ -41,7 +41,7 @@ def on_card(services, reserve="0 GiB", unified=False, **ledger):
         (on_card({"a": share(0.8, flags="--kv-offloading-size 30")}), []),
         (on_card({"a": share(0.8, flags="--kv-offloading-size 30")}, unified=True), LIKELY_OVER),
         (on_card({"a": share(0.8), "b": llama("--cache-ram 30720")}, unified=True), LIKELY_OVER),
-        (on_card({"a": sglang("--mem-fraction-static 0.95", "0.5.22")}, "9 GiB"), LIKELY_OVER),
+        (on_card({"a": sglang("--mem-fraction-static 0.95", "1.0.1")}, "9 GiB"), LIKELY_OVER),
         (on_card({"a": share(0.9, flags="--kv-cache-memory-bytes 0"), "b": share(0.5)}), OVER),
         (on_card({"a": llama("--cache-ram 110000")}, unified=True), OVER),
         (on_card({"a": share(0.6, profiles=["x"]), "b": share(0.6, profiles=["x"], replicas=0)}), []),
@@ -148,8 +148,9 @@ def test_host_memory_comes_out_of_a_unified_card_that_the_server_is_not_on(repo,
 
 
 def test_an_over_committed_card_points_at_a_share(repo):
-    (finding,) = repo.write(on_card({"a": share(0.8), "b": llama("--cache-ram 30720")}, unified=True)).findings()
-    assert repo.read("compose.yaml").splitlines()[finding["line"] - 1].strip() == '"0.8"'
+    services = {"a": share(0.8, flags="--kv-offloading-size 1"), "b": llama("--cache-ram 30720")}
+    (finding,) = repo.write(on_card(services, unified=True)).findings()
+    assert repo.read("compose.yaml").splitlines()[finding["line"] - 1].strip() == '"0.8",'
 
 
 @pytest.mark.parametrize(("ledger", "count"), [({}, 0), ({"facts": {}}, 1)])

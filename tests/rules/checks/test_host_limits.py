@@ -179,3 +179,8 @@ def test_an_unresolved_cache_is_noted_where_there_is_a_limit_for_it(repo, more, 
     files = deployment(llama("--cache-ram ${CACHE}", **more), **ledger)
     assert ["is not counted" in note["message"] for note in notes(repo, files)] == [True] * count
     assert repo.rules() == []
+
+
+def test_a_container_has_64_mib_of_shm_by_default(repo):
+    (finding,) = repo.write(deployment(vllm("-tp 2", ipc=None))).findings()
+    assert finding["message"].endswith("only 64 MiB")

@@ -36,6 +36,15 @@ def test_observed_boots(repo, server, log, expected):
     assert observed(repo, server, log) == expected
 
 
+@pytest.mark.parametrize(
+    ("log", "line"), [(TOO_LARGE, '"32768"'), ("ValueError: No available memory for the cache blocks.", '"llm": {')]
+)
+def test_a_failed_boot_points_at_the_window_only_if_it_blames_the_window(repo, log, line):
+    observed(repo, vllm("--max-model-len 32768"), log)
+    (finding,) = repo.findings()
+    assert repo.read("compose.yaml").splitlines()[finding["line"] - 1].strip() == line
+
+
 def test_a_stale_reading_is_not_held_against_the_new_window(repo):
     assert observed(repo, vllm("--max-model-len 32768"), TOO_LARGE) == ABOVE
     assert repo.edit("compose.yaml", "32768", "16384").findings() == []
@@ -73,6 +82,7 @@ def test_a_fixed_cache_holds_one_request(repo, flags, model, expected):
 
 
 def test_sglang_caps_its_pool(repo):
+    assert found(repo, deployment(sglang("--max-total-tokens 16384"))) == []
     files = deployment(sglang("--context-length 32768 --max-total-tokens 16384"))
     assert fixes(repo, files) == {"context_length": "16384", "max_total_tokens": "32768"}
 
@@ -95,3 +105,9 @@ def test_each_cache_type_has_its_size(repo, dtype, gib):
         assert (
             found(repo, deployment(vllm(f"--kv-cache-memory-bytes {size} --kv-cache-dtype {dtype}"), DENSE)) == expected
         )
+
+
+def test_metrics_with_room_for_a_request_do_not_hide_a_failed_boot(repo):
+    observed(repo, vllm("--max-model-len 32768"), "ValueError: No available memory for the cache blocks.")
+    assert repo.run("observe", "llm", stdin='vllm:cache_config_info{kv_cache_max_concurrency="1.0"} 1.0\n').code == 0
+    assert found(repo, {}) == ["error boot-failed"]

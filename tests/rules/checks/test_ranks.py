@@ -75,6 +75,10 @@ def test_division(repo, server, model, expected):
         (vllm(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "1", "NVIDIA_VISIBLE_DEVICES": "all"}), []),
         (vllm("-tp 2", gpus=[0], env={"NVIDIA_VISIBLE_DEVICES": "all"}), TOO_MANY),
         (llama(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "1"}), []),
+        (
+            vllm("-tp 2", deploy={"resources": {"reservations": {"devices": [{"count": 0, "capabilities": ["gpu"]}]}}}),
+            [],
+        ),
     ],
 )
 def test_gpus(repo, server, expected):
@@ -119,7 +123,13 @@ def test_decode_context_ranks_may_share_each_kv_heads_copies(repo):
 
 @pytest.mark.parametrize(("runs", "expected"), [(["llm"], LIKELY_TOO_MANY), ([], [])])
 def test_a_server_has_the_cards_that_run_it_or_else_all_of_them(repo, runs, expected):
-    host = {"gpus": {"card0": {"memory": "24 GiB", "runs": runs}, "card1": {"memory": "24 GiB"}}}
+    host = {
+        "gpus": {
+            "card0": {"memory": "24 GiB", "runs": runs},
+            "card1": {"memory": "24 GiB"},
+            "card2": {"memory": "24 GiB"},
+        }
+    }
     assert found(repo, deployment(vllm("-tp 2"), host=host)) == expected
 
 

@@ -1,6 +1,10 @@
 import pytest
 from check_samples import deployment, fixes, found, notes, vllm
 
+from pinledger.readers.tree import WorkTree
+from pinledger.readers.workspace import Workspace
+from pinledger.rules.checks.ttm import sets_ttm
+
 IGNORED, LIKELY_IGNORED = ["error ttm-not-applied"], ["warning ttm-not-applied"]
 UNITS, ABOVE, PINNED = ["warning ttm-units"], ["warning ttm-above-limit"], ["warning ttm-below-pinned"]
 GIB = 262144
@@ -148,6 +152,7 @@ def test_the_command_line_wins_over_modprobe(repo):
 )
 def test_only_a_kernel_file_that_sets_ttm_is_read_unasked(repo, files, rule):
     assert repo.write(files).rules() == [rule]
+    assert sets_ttm(Workspace(WorkTree(str(repo.root))), *files) is (rule != "nothing-to-check")
 
 
 @pytest.mark.parametrize(

@@ -458,3 +458,13 @@ def test_a_scenario_may_have_500_files(repo, tokens, verdict):
 def test_a_ledger_may_have_20_scenarios(repo, count, errors):
     scenarios = {f"s{index}": {"files": {"kept": file("cold")}, "keeps": "kept"} for index in range(count)}
     assert store(repo, None, scenarios=scenarios).errors == errors
+
+
+@pytest.mark.parametrize(("duration", "kept"), [("3 s", True), ("4 s", False)])
+def test_the_duration_of_a_file_on_the_disk_runs_from_the_start(repo, duration, kept):
+    assert survives(repo, pair(file("cold"), file("cold", size=100, written_at="4 s")) | {"for": duration}) is kept
+
+
+def test_a_file_is_written_with_no_hits(repo):
+    files = {"kept": file("continued", 1000, 1500, written_at="0 s"), "rival": file("continued", 1200, 1500)}
+    assert not survives(repo, {"files": files | {"new": file("cold", 1, 1500, written_at="9 s")}, "keeps": "kept"})

@@ -103,8 +103,8 @@ def test_a_port_or_a_stated_server_narrows_a_host(repo, address, more, severitie
 
 
 def test_a_model_with_no_name_goes_by_the_name_that_it_is_served_as(repo):
-    deploy(repo, (RESOURCE % ("http://vision", 9000)).replace("  modelName: chat\n", ""))
-    assert repo.rules() == ["client-window/m"]
+    deploy(repo, (RESOURCE % ("http://vision", 9000)).replace("  modelName: chat\n", "").replace("/m,", "/org/m,"))
+    assert repo.rules() == ["client-window/org/m"]
 
 
 def test_a_server_whose_window_is_not_known_is_never_passed(repo):

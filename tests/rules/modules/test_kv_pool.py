@@ -48,7 +48,7 @@ def test_an_env_file_needs_its_window_and_slots_named(repo):
     assert "has no window" in deploy(repo, "{}", source="a.env").findings()[0]["message"]
     deploy(repo, "{}", "source: llm, window: llm.LEN, slots: llm.SEQS", "a.env")
     repo.run("observe", "llm", stdin="GPU KV cache size: 7,000 tokens")
-    assert fits(repo) == "fails"
+    assert (fits(repo), repo.rules()) == ("fails", ["one-request-fits"])
 
 
 def test_a_data_file_cannot_pass_a_number_off_as_observed(repo):

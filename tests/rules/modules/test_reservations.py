@@ -335,6 +335,8 @@ def test_servers_that_host_gpus_runs(repo):
     checked = Checked(repo.edit("ledger.yaml", "stated: {}", "stated: {b: {size: 9400 MiB}}"))
     assert checked.values["free.card"] == "-400 MiB"
     assert checked.fixes("within-budget-card") == {"gpu_memory_utilization": "0.48"}
+    assert checked.errors == ["within-budget-card"]
+    assert Checked(repo.edit("ledger.yaml", "9400 MiB", "1 MiB, exclusive: true")).errors == ["runs-alone-b"]
 
 
 @pytest.mark.parametrize("seed", range(5))

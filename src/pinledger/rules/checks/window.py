@@ -64,11 +64,7 @@ def _against_model(checks: Checklist, entry: ServerEntry, knob: Input) -> None:
     remedy = ""
     if server.engine in ("llama.cpp", "ollama"):
         outcome, remedy = "so the rest cannot be used", "lower it"
-        if (
-            server.engine == "llama.cpp"
-            and is_given(server, "parallel")
-            and checks.number(server.derived["slots"]) != 1
-        ):
+        if is_given(server, "parallel") and checks.number(server.derived["slots"]) != 1:
             is_shared = setting(server, "kv_unified") is not False
             asked = floor(knob / server.derived["slots"])
             outcome = "even with all slots in use" if is_shared else outcome
