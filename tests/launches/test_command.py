@@ -265,3 +265,50 @@ def test_a_shm_size_of_zero_is_dockers_default(repo):
         repo.write({"run.sh": f"docker run --gpus all {option} vllm/vllm-openai:v0.22.0 m -tp 2\n"})
         said.append([(finding["rule"], finding["message"]) for finding in repo.findings()])
     assert said[0] == said[1] != []
+
+
+@pytest.mark.parametrize(
+    ("text", "window"),
+    [
+        ('while IFS== read -r name value; do export "$name=$value"; done < .env', "?"),
+        ('for pair in $(cat .env); do export "$pair"; done', "?"),
+        ('for file in /etc/a /etc/b; do [ -f "$file" ] && . "$file"; done', "8"),
+    ],
+)
+def test_a_loop_that_loads_variables_may_beat_a_default(repo, text, window):
+    (launch,) = script(repo, text + "\nllama-server -c ${N:-8}\n", {".env": "N=4\n"})
+    assert line(launch) == f"llama-server -c {window}"
+
+
+def test_a_missing_file_is_listed_where_it_is_sourced(repo):
+    (launch,) = script(repo, 'HERE=$(dirname "$0")\n\nsource "$HERE/.env"\nvllm serve m\n')
+    assert [gap.span.line for gap in launch.unresolved] == [3]
+
+
+FOLDED = {
+    "compose.yaml": "services:\n  llm:\n    image: x/vllm\n    entrypoint: [sh, -c]\n    command:\n",
+    "pod.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: llm}\nspec:\n containers:\n"
+    "  - image: x/vllm\n    command: [sh, -c]\n    args:\n",
+}
+
+
+@pytest.mark.parametrize("name", FOLDED)
+@pytest.mark.parametrize(
+    ("lines", "is_cut"),
+    [
+        (["vllm serve m --port 1 # was 2", "--max-num-seqs 4"], True),
+        (["vllm serve m", "# --port 1", "--max-num-seqs 4"], True),
+        (["vllm serve m # or --port 1", "# --max-num-seqs 4"], False),
+        (["vllm serve m --served-model-name 'a #1'", "--max-num-seqs 4"], False),
+    ],
+)
+def test_a_comment_in_a_folded_script_takes_the_next_lines(repo, name, lines, is_cut):
+    text = FOLDED[name] + "      - >\n" + "".join(f"        {each}\n" for each in lines)
+    (launch,) = launches(repo, {name: text})
+    assert [span.text[0] for span in {finding.span for finding in launch.findings}] == ["#"] * is_cut
+
+
+def test_a_comment_that_a_program_wrapped_takes_nothing(repo):
+    text = FOLDED["compose.yaml"] + "      - 'true\n\n        # a long\n        comment\n\n        vllm serve m'\n"
+    (launch,) = launches(repo, {"compose.yaml": text})
+    assert (line(launch), rules(launch)) == ("vllm serve m", [])

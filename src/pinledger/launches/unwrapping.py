@@ -17,6 +17,7 @@ from pinledger.launches.docker_run import read_docker_run
 from pinledger.launches.launch import Launch, Unresolved
 from pinledger.launches.script import is_shell_script
 from pinledger.launches.script_clues import may_start_server
+from pinledger.launches.turns import taking_turns
 from pinledger.launches.wrappers import WRAPPERS, unwrap
 from pinledger.readers.env import read_env
 from pinledger.readers.env.traps import LINE_LOST, VALUE_ALTERED
@@ -69,6 +70,8 @@ class _Started(NamedTuple):
     """The name of its container."""
     is_detached: bool = False
     may_serve: bool = False
+    has_rival: bool = False
+    """Whether its script has a server that never runs beside it."""
 
 
 def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[Launch]:
@@ -85,6 +88,7 @@ def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[L
     in_turn = [each for each in servers if not each.is_detached]
     # A service's set-up comes before its server. In a script, new servers are added at the end.
     main = (in_turn or servers or found)[0 if outer.runtime == "shell" else -1] if found else None
+    rivals = sum(each.has_rival or not each.is_detached for each in servers)
     taken: Counter[str] = Counter()
     launches = []
     for each in found:
@@ -94,7 +98,7 @@ def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[L
         spreads = [Unresolved(word.value, word.unknown, word.span) for word in launch.argv if isinstance(word, Spread)]
         launch = replace(launch, unresolved=[*dict.fromkeys(launch.unresolved + spreads)])
         launch.name = name if taken[name] == 1 else f"{name}-{taken[name]}"
-        if len(in_turn) > 1 and not each.is_detached:
+        if rivals > 1 and (each.has_rival or not each.is_detached):
             launch.swap_group = outer.swap_group or outer.name
         if outer.after_entrypoint and each is main and each.may_serve:
             # The wrapper itself is an argument of the image's entrypoint, which only the engine can judge.
@@ -233,7 +237,7 @@ class _Follower:
             state = State(variables, tuple(arguments), folder, unread=unread)
             shell = Shell(state, caller, self.budget, script.path, lambda path, at: self._locate(launch, path, at))
             around = self._run(shell, launch, script)
-            found = [each for command in shell.commands for each in self._command(around, command, depth)]
+            found = _with_rivals(shell.commands, [self._command(around, command, depth) for command in shell.commands])
             if any(each.may_serve for each in found):
                 return found
             if shell.gave_up:
@@ -272,7 +276,8 @@ class _Follower:
             return []
         self.budget.left -= 1 + len(command.state.variables) // 16
         launch = replace(around, argv=command.argv, env=command.state.environment())
-        launch.findings = around.findings + command.typed.findings
+        reported = {finding.span for finding in around.findings}
+        launch.findings = around.findings + [found for found in command.typed.findings if found.span not in reported]
         if launch.runtime == "shell" and command.typed.typed.span.file is around.span.file:
             launch.span = command.typed.typed.span
         found = self.follow(launch, command.state.folder, depth + 1)
@@ -281,6 +286,17 @@ class _Follower:
             whole = [word for word in command.argv + command.cut_off if word.value.strip()]
             found = self.follow(replace(launch, argv=whole), command.state.folder, depth + 1)
         return [each._replace(is_detached=each.is_detached or command.in_background) for each in found]
+
+
+def _with_rivals(commands: list[Command], by_command: list[list[_Started]]) -> list[_Started]:
+    servers = {place: each for place, found in enumerate(by_command) for each in found if each.may_serve}
+    left_running = {place: each.label for place, each in servers.items() if each.is_detached}
+    rivals = taking_turns(commands, list(servers), left_running) if left_running else set()
+    return [
+        each._replace(has_rival=True) if place in rivals else each
+        for place, found in enumerate(by_command)
+        for each in found
+    ]
 
 
 def _lost_arguments(script: Text, rest: list[Text]) -> Finding | None:

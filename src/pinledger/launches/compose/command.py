@@ -71,7 +71,8 @@ def _script_index(argv: list[Text]) -> int | None:
 
 def _folded_comments(node: Scalar, script: Text) -> list[Finding]:
     """YAML folds the next line into a comment's, and the shell then takes both as the comment."""
-    if "#" not in script.value:
+    # Programs that write YAML wrap long comments, and do so in quotes.
+    if "#" not in script.value or node.span.file.text.endswith(("'", '"'), 0, node.span.start):
         return []
     typed = Text.at(node.span)
     for pair in re.finditer(r"^[ \t]*(#[^\r\n]*)\r?\n(?=[ \t]*([^\s#$\\\"]+))", typed.value, re.MULTILINE):

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from pinledger.core.findings import Label, Rule
+from pinledger.core.source import Span
 from pinledger.readers.shell.syntax import Simple, Word
 from pinledger.readers.shell.words import WordReader
 
@@ -18,6 +19,9 @@ BROKEN_CONTINUATION = Rule(
 _ESCAPED_BLANK = re.compile(r"(?<=[ \t])\\[ \t](?=[ \t]*(?:(#)|\n|\Z))|(?<!\\)\\[ \t](?=[ \t]*\n)")
 _ONLY_COMMENTS = re.compile(r"(?:\s|\\\n|#[^\n]*+)*+")
 _COMMENT_AFTER_BACKSLASH = re.compile(r"[ \t]*\\\n[ \t]*#")
+_COMMENT = re.compile(r"[ \t]+(#[^\n]*)")
+_INDENT = re.compile(r"[ \t]*")
+_FLAG = re.compile(r"(?<= )--?[A-Za-z]")
 _REMOVE_COMMENT = "move the comment above the command, or keep the flags in an array, where comments are safe"
 
 
@@ -31,6 +35,7 @@ class Placed(NamedTuple):
 
 def follow(reader: WordReader, previous: Placed | None, current: Placed) -> Placed:
     """Notes on `previous` that `current` was meant to be part of it. Returns the one that may go on."""
+    _report_joined_comment(reader, current)
     if previous and _belongs_to(reader.source, previous, current):
         command = previous.command
         if not command.findings:
@@ -66,6 +71,28 @@ def _report_escaped_blank(reader: WordReader, placed: Placed) -> bool:
             placed.command.findings.append(BROKEN_CONTINUATION.at(span, message, remedy))
             return True
     return False
+
+
+def _report_joined_comment(reader: WordReader, placed: Placed) -> None:
+    """Where YAML or systemd has joined the lines before the shell sees them, a comment takes the next ones with it."""
+    comment = _COMMENT.match(reader.source, placed.end)
+    if not comment:
+        return
+    mark = reader.cut(comment.start(1), comment.start(1) + 1).span
+    for flag in _FLAG.finditer(reader.source, *comment.span(1)):
+        lost = reader.cut(*flag.span()).span
+        if lost.file is mark.file and lost.line > mark.line and _starts_line(lost):
+            message = "the lines are joined before the shell reads them, so this comment takes the flags below with it"
+            typed = mark._replace(end=mark.file.line_span(mark.line).end)
+            related = [Label(lost, "lost from here on")]
+            placed.command.findings.append(
+                BROKEN_CONTINUATION.at(typed, message, "move the comment above the command", related=related)
+            )
+            return
+
+
+def _starts_line(span: Span) -> bool:
+    return _INDENT.fullmatch(span.file.text, span.start - span.column + 1, span.start) is not None
 
 
 def _report_gap(reader: WordReader, previous: Placed, current: Placed) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
 from pinledger.readers.shell.conditions import all_of, any_of, fits
+from pinledger.readers.shell.files import NOT_IN_REPOSITORY
 from pinledger.readers.shell.state import State, Status, is_unchanged
 from pinledger.readers.shell.syntax import Block, Case, Chain, Characters, For, If, Statement, While, Word
 from pinledger.readers.shell.values import Spread
@@ -123,7 +124,7 @@ def for_each(shell: Shell, statement: For) -> None:
                 one_round(item)
         return None
 
-    shell.landing_after("break", every_round)
+    _loop(shell, every_round)
 
 
 def repeat(shell: Shell, statement: While) -> None:
@@ -154,7 +155,15 @@ def repeat(shell: Shell, statement: While) -> None:
         shell.state = State(is_live=False)
         return None
 
+    _loop(shell, every_round)
+
+
+def _loop(shell: Shell, every_round: Callable[[], Status]) -> None:
+    known_unread = len(shell.unread)
     shell.landing_after("break", every_round)
+    if unread := [text for text in shell.unread[known_unread:] if text.unknown != NOT_IN_REPOSITORY]:
+        # A loop that loads settings line by line is there to go round at least once.
+        shell.state.unread = f"{unread[-1].value} may set it"
 
 
 def settle(shell: Shell, one_round: Callable[[], Status]) -> None:

@@ -16,6 +16,7 @@ from pinledger.readers.shell.syntax import Script
 from pinledger.readers.shell.values import Masked
 
 SCRIPT_CHARACTERS = 2**17
+NOT_IN_REPOSITORY = "this sourced file is not in the repository"
 
 WINDOWS_LINE_ENDS = Rule(
     "shell-crlf",

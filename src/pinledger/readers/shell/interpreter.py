@@ -16,7 +16,7 @@ from pinledger.readers.shell.assignments import assign, declare
 from pinledger.readers.shell.builtins import BUILTINS
 from pinledger.readers.shell.conditions import double_brackets, negated
 from pinledger.readers.shell.expansion import Caller, Expander, Refused
-from pinledger.readers.shell.files import Locate, ScriptFile, parse_file
+from pinledger.readers.shell.files import NOT_IN_REPOSITORY, Locate, ScriptFile, parse_file
 from pinledger.readers.shell.parser import DECLARATIONS
 from pinledger.readers.shell.state import Budget, State, Status, Variable, joined
 from pinledger.readers.shell.syntax import (
@@ -158,10 +158,12 @@ class Shell(Expander):
     def _subshells(self, statement: Subshells) -> None:
         outer = self.state, self._landings, self._in_background
         self._in_background |= statement.in_background
+        first = len(self.commands)
         for body in statement.bodies:
             self.state, self._landings = outer[0].copy(), []
             self.landing_after("return", partial(self.run, body))
         self.state, self._landings, self._in_background = outer
+        self.state.earlier |= (1 << len(self.commands)) - (1 << first)
 
     def _simple(self, command: Simple) -> Status:
         skips_functions = bool(command.words) and command.words[0].typed.value in _SKIP_FUNCTIONS
@@ -210,6 +212,7 @@ class Shell(Expander):
         cut_off = [field for word in command.cut_off for field in self.fields(word)]
         self.budget.spend(len(self.state.variables) // 64, argv[0])
         self.commands.append(Command(argv, self.state.copy(), command, cut_off, self._in_background))
+        self.state.earlier |= 1 << len(self.commands) - 1
         self.state.is_live = name != "exec"
         return None
 
@@ -253,7 +256,9 @@ class Shell(Expander):
         file = self.locate(path, self.state.folder)
         if not file:
             if not _SETS_NO_KNOBS.search(path.value):
-                self.lose_track(path, "this sourced file is not in the repository")
+                # Its folder may be the script's own, which is typed nowhere.
+                named = Text.placed(path.value, path.pieces[-1].span)
+                self.lose_track(named, NOT_IN_REPOSITORY)
             return None
         self.sourced.append(file)
         outer = self.script, self.origin

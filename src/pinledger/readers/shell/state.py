@@ -53,6 +53,8 @@ class State:
     """False once this way through the script has ended or jumped."""
     functions: Mapping[str, tuple[Statement, ...]] = field(default_factory=dict)
     """Each body that a name may have by now. Copies share it, so it is replaced and never changed."""
+    earlier: int = 0
+    """A bit for each of the shell's commands that may have been started on the way here."""
 
     def copy(self) -> State:
         return replace(self, variables=self.variables.copy())
@@ -87,6 +89,7 @@ def joined(states: Iterable[State]) -> State:
             result.functions = _either_functions(result, other)
         # As with Compose's env file, defaults stand where a file is only read if it exists.
         result.unread = other.unread and result.unread
+        result.earlier |= other.earlier
     return result
 
 
