@@ -85,3 +85,8 @@ def test_the_prompt_cache_is_in_mib():
 def test_settings_that_are_not_seen_leave_the_defaults_open(words, fields):
     found = server(f"llama-server -c 512 -np 1 {words}", **fields)
     assert (value(found, "cache_ram"), value(found, "window")) == (UNKNOWN, 512)
+
+
+def test_a_list_of_layers_is_not_mended_into_one_large_number():
+    (finding,) = server("llama-server -m m -ngl 100,100").findings
+    assert finding.remedy == "write 100100, or 100 if that is meant"

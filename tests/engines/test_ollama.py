@@ -56,3 +56,10 @@ def test_a_quantized_cache_needs_flash_attention(tag, cache, flash, effect):
     found = server("", f"ollama/ollama:{tag}", {"OLLAMA_KV_CACHE_TYPE": cache, "OLLAMA_FLASH_ATTENTION": flash})
     said = [(finding.rule, finding.message.partition(", so ")[2]) for finding in found.findings]
     assert said == ([("setting-ignored", effect)] if effect else [])
+
+
+def test_quotes_that_ollama_trims_are_no_fault(repo):
+    variables = ['OLLAMA_ORIGINS="*"', 'CUDA_VISIBLE_DEVICES="0"']
+    compose = "services:\n  llm:\n    image: ollama/ollama\n    environment:\n"
+    repo.write({"compose.yaml": compose + "".join(f"      - {each}\n" for each in variables)})
+    assert [(each["rule"], each["line"]) for each in repo.json("check")["findings"]] == [("compose-value-altered", 6)]

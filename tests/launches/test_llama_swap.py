@@ -56,3 +56,10 @@ def test_expansion_is_bounded(repo):
     macros = "".join(f'  m{n + 1}: "${{m{n}}} ${{m{n}}}"\n' for n in range(40))
     with pytest.raises(InputError, match="expand to more than"):
         launches(repo, {"config.yaml": f'macros:\n  m0: x\n{macros}models: {{a: {{cmd: "${{m40}}"}}}}\n'})
+
+
+@pytest.mark.parametrize("program", [r"C:\llama\llama-server.exe", r".\llama-server.exe"])
+def test_backslashes_stay_on_windows(repo, program):
+    config = rf"{{ttl: 1, models: {{a: {{cmd: '{program} -m D:\m\a.gguf -c 512'}}}}}}"
+    (server,) = repo.write({"config.yaml": config}).json("scan")["servers"]
+    assert (server["knobs"]["model"]["value"], server["knobs"]["window"]["value"]) == (r"D:\m\a.gguf", 512)

@@ -58,7 +58,7 @@ def defined_by(found: Found, workspace: Workspace) -> Defined:
             work.spend(len(launch.argv) + len(launch.env) + len(launch.findings), launch.span)
             launches.append(launch)
     for launch in launches:
-        if server := identify(launch, workspace):
+        if server := _server(launch, workspace):
             defined.servers.append(server)
             new_names = set(server.unknown_names) - unknown_names
             unknown_names |= new_names
@@ -73,6 +73,16 @@ def defined_by(found: Found, workspace: Workspace) -> Defined:
     return defined
 
 
+def _server(launch: Launch, workspace: Workspace) -> Server | None:
+    server = identify(launch, workspace)
+    if server and (server.findings or launch.findings):
+        from pinledger.launches.placeholders import with_placeholders_open
+
+        if opened := with_placeholders_open(launch, [*server.findings, *launch.findings]):
+            return identify(opened, workspace)
+    return server
+
+
 def _launches(workspace: Workspace, path: str) -> Found:
     return workspace.remember(("launches", path), lambda: read_launches(workspace, workspace.file(path)))
 
@@ -80,6 +90,11 @@ def _launches(workspace: Workspace, path: str) -> Found:
 def defined_in(workspace: Workspace, path: str) -> Defined:
     """For a file that was asked for by name. Raises InputError."""
     return workspace.remember(("defined", path), lambda: defined_by(_launches(workspace, path), workspace))
+
+
+def is_worth_parsing(path: str, text: str) -> bool:
+    """A Compose file may take its image and command from other files, and a unit may only run a script."""
+    return mentions_engine(text) or "compose" in posixpath.basename(path) or path.endswith(".service")
 
 
 def discover(workspace: Workspace, path: str) -> Defined:
@@ -91,8 +106,7 @@ def discovering(workspace: Workspace, path: str) -> Stages[Defined]:
     file = None
     try:
         file = workspace.file(path)
-        # A Compose file may take its image and command from other files.
-        if not mentions_engine(file.text) and "compose" not in posixpath.basename(path):
+        if not is_worth_parsing(path, file.text):
             return Defined()
         compose.parse_ahead(workspace, path)
         yield

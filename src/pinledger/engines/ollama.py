@@ -15,6 +15,8 @@ from pinledger.engines.judging import VALUE_MISREAD, quoted
 from pinledger.engines.reading import SETTING_IGNORED, Given, Reading
 from pinledger.engines.scalars import not_whole
 from pinledger.engines.variables import read_variables, report_unread_variables
+from pinledger.launches.compose.traps import VALUE_ALTERED
+from pinledger.readers.env.traps import QUOTES_IN_VALUE
 
 BY_GPU = Unknown("it is not set, and Ollama's default depends on the GPUs", "set it", PLAIN)
 
@@ -67,12 +69,20 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
         reading.report(STRAY, stray.span, message, "set OLLAMA_ variables instead")
     for flag, name, (typed,) in read_variables(reading):
         value = typed if typed.unknown else typed.strip().strip("\"'")
+        if typed.value.startswith(("'", '"')):
+            _forgive_quotes(reading, typed)
         if value.unknown or (value.value and _is_used(reading, flag.spelling, flag.knob, value)):
             reading.take([Given(flag, name, [value])])
     report_unread_variables(reading)
     _report_unusable_cache_type(reading)
     reading.fill_defaults()
     reading.derive(window=reading.knobs["context_length"], slots=reading.knobs["num_parallel"], ranks=1)
+
+
+def _forgive_quotes(reading: Reading, typed: Text) -> None:
+    """Ollama trims them itself."""
+    about_quotes, launch = (VALUE_ALTERED.id, QUOTES_IN_VALUE.id), reading.launch
+    launch.findings = [found for found in launch.findings if found.rule not in about_quotes or found.span != typed.span]
 
 
 def _report_unusable_cache_type(reading: Reading) -> None:

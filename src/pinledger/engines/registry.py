@@ -174,6 +174,7 @@ def _by_program(argv: list[Text]) -> _Start | None:
     if not argv:
         return None
     names = [word.value.rpartition("/")[2] for word in argv[:12]]
+    names[0] = names[0].rpartition("\\")[2]  # on Windows
     # An interpreter or a runner has options of its own, and then the program.
     is_wrapped = _PYTHON.fullmatch(names[0]) or (names[0] in _RUNNERS and _RUNNERS[names[0]] in ("", *names[1:2]))
     for index, name in enumerate(names if is_wrapped else names[:1]):

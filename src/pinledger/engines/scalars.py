@@ -100,7 +100,10 @@ def c_int(text: str) -> Parsed:
         return Parsed(None, "it does not fit in 32 bits", "check its unit")
     if _HARMLESS_TAIL.fullmatch(match[2]) and not _GROUPED.fullmatch(text):
         return Parsed(int(match[1]))
-    return Parsed(int(match[1]), *not_whole(text), is_refused=False)
+    cause, remedy = not_whole(text)
+    # It may be a list, as of layers for each GPU.
+    or_first = f", or {match[1]} if that is meant" if "," in text and _GROUPED.fullmatch(text) else ""
+    return Parsed(int(match[1]), cause, remedy + or_first, is_refused=False)
 
 
 def c_float(text: str) -> Parsed:

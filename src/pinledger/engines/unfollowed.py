@@ -17,8 +17,10 @@ _FLAGS = [flag for row in ROWS for flag in row.signature if flag.startswith("--"
 _COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
 # A bare `llama-server` in a script is as likely to name a unit, a container or a process.
 _STARTING_LINE = re.compile(
-    rf"""(?:vllm|sglang|ollama)"? serve\b|{_PROGRAM}"? +(?:-m |-hf |--model|\\$)|-m["', ]+{_PROGRAM}"""
-    rf"""|(?:{"|".join(_FLAGS)})[ =]+["']?[$0-9{{]|image: *["']?(?:[\w.:-]+/){{0,4}}(?:{_ENGINE.pattern})"""
+    rf"""(?:vllm|sglang|ollama)(?:"? |", ?")serve\b|{_PROGRAM}(?:\.exe)?"? +(?:-m |-hf |--model|\\$)"""
+    rf"""|-m["', ]+{_PROGRAM}"""
+    rf"""|(?:{"|".join(_FLAGS)})(?:[ =]+["']?|", ?")[$0-9{{]|image: *["']?(?:[\w.:-]+/){{0,4}}(?:{_ENGINE.pattern})"""
+    rf"""|(?:docker|podman) run .{{0,300}}?(?:{"|".join(row.official for row in ROWS if row.official)})"""
 )
 _ONLY_TALKS = re.compile(r"\A\s*#|\b(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|sed|awk)\b", re.IGNORECASE)
 _LONGEST_LINE = 2_000
@@ -47,7 +49,8 @@ def in_text(file: File) -> Iterator[Unresolved]:
 
 def _why_hidden(launch: Launch) -> str:
     words = [word.value for word in launch.argv]
-    if not NOT_SERVING.isdisjoint(words):
+    is_cut_off = not launch.after_entrypoint and "".join(words[:1]).startswith("--")
+    if is_cut_off or not NOT_SERVING.isdisjoint(words):
         return ""
     lines = " ".join(words).splitlines()
     is_named = any(_COMMAND.match(" ".join(words[at : at + 2]).rpartition("/")[2]) for at in range(len(words)))

@@ -1,4 +1,4 @@
-"""Templates of units, scripts and YAML files. Nothing is launched from one, but discovery lists a server in it."""
+"""Templates, and scripts in other languages. Nothing is launched from one, but discovery lists a server in it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,14 @@ from pinledger.readers.workspace import Workspace
 
 _SUFFIXES = (".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".tftpl", ".gotmpl", ".in")
 _RENDERED = (".service", ".container", ".conf", ".sh", ".yaml", ".yml")
+_OTHER_SCRIPTS = (".ps1", ".bat", ".cmd", "Makefile", "justfile", "Justfile", "Dockerfile", "Containerfile")
 
 
 def may_hold(path: str) -> bool:
-    return path.endswith(_SUFFIXES) and path.rpartition(".")[0].endswith(_RENDERED)
+    stem = path.rpartition(".")[0]
+    if path.endswith(_SUFFIXES):
+        return stem.endswith(_RENDERED)
+    return path.endswith(_OTHER_SCRIPTS) or stem.endswith(("Dockerfile", "Containerfile"))
 
 
 def read(workspace: Workspace, file: File) -> Found:

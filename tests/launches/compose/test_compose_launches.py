@@ -137,8 +137,17 @@ def test_what_a_launcher_may_export_is_unresolved(repo):
     assert [gap.what for gap in launch.unresolved] == ["${N}", "the env file .env"]
 
 
-def test_an_env_file_that_a_script_hands_to_compose_is_no_trap(repo):
-    files = {**FOUR, "scripts/up.sh": "docker compose --env-file llm.env up\n"}
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("scripts/up.sh", "docker compose --env-file llm.env up\n"),
+        ("systemd/llm.service", "[Service]\nEnvironmentFile=/opt/llm.env\nExecStart=docker compose up\n"),
+        ("Makefile", "include llm.env\nexport\nup:\n\tdocker compose up\n"),
+        ("Taskfile.yml", "dotenv: [llm.env]\ntasks: {up: docker compose up}\n"),
+    ],
+)
+def test_an_env_file_that_a_launcher_hands_to_compose_is_no_trap(repo, name, text):
+    files = {**FOUR, name: text}
     launch = launch_of(repo, "env_file: llm.env\ncommand: -n ${N:-2}", files)
     assert (bool(launch.argv[1].unknown), launch.findings) == (True, [])
 

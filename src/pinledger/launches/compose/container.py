@@ -33,6 +33,8 @@ class Sizes(NamedTuple):
 def read_container(project: Project, service: Mapping, launch: Launch, refusals: list[Finding]) -> Sizes:
     container = launch.container
     container.image = text_at(service, "image")
+    if container.image is None and launch.after_entrypoint and "build" in service.entries:
+        container.image = Text.unresolved(launch.span, "it is built from a Dockerfile", "<image>")
     own = {
         key: _size(key, service.entries.get(key), project, launch)
         for key in ("mem_limit", "mem_reservation", "shm_size")

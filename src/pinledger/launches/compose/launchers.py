@@ -26,7 +26,9 @@ _WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^\s"'])++""")
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)(?:=(.*))?", re.DOTALL)
 _ENV_FILE = re.compile(r"--env-file[= ]+(\S+)")
 _LAUNCHER_NAME = re.compile(r"\.(?:sh|bash|service|md|mk|ps1)\Z|\A(?:Makefile|[Jj]ustfile|Taskfile\.ya?ml)\Z")
-_EXPORTS_A_FILE = re.compile(r"--env-file|COMPOSE_ENV_FILES|set -a\b|allexport|export \$\(")
+_EXPORTS_A_FILE = re.compile(
+    r"--env-file|COMPOSE_ENV_FILES|set -a\b|allexport|export \$\(|EnvironmentFile=|dotenv|(?m:^export\s*$)"
+)
 
 
 class Export(NamedTuple):
@@ -76,7 +78,8 @@ def may_be_given_env_file(workspace: Workspace, compose_path: str, env_path: str
 
     def search() -> bool:
         mention = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(env_path))}(?![\w-])")
-        for folder in _folders_near(compose_path):
+        units = [posixpath.join(folder, "systemd") for folder in folders_above(compose_path)]
+        for folder in (*_folders_near(compose_path), *units):
             for name in filter(_LAUNCHER_NAME.search, workspace.names_in(folder)):
                 with contextlib.suppress(InputError):
                     text = workspace.file(posixpath.join(folder, name)).text

@@ -10,7 +10,7 @@ from pinledger.core.findings import Rule, Severity, nearest
 from pinledger.core.secrets import is_secret, secret_words
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.container import NOT_A_STRING, ContainerReader
-from pinledger.launches.kubernetes.nodes import substitute, truth_at, unknown
+from pinledger.launches.kubernetes.nodes import FILLED_IN_LATER, substitute, truth_at, unknown
 from pinledger.readers.document import Node, Scalar, Sequence, entries_at, items_at, node_at, string_at, text_at
 
 NOT_EXPANDED = Rule(
@@ -148,7 +148,7 @@ class Environment:
             return typed
         # Flux can be told to substitute from outside the repository.
         if not is_defined and (self.may_be_template() or self.reader.placement.flux):
-            return unknown(typed, "it looks like a placeholder that is filled in before the manifest is applied")
+            return unknown(typed, FILLED_IN_LATER)
         remedy = f"write $({name})" if is_defined else f"write the value, or set {name} in `env`"
         if name == variable:
             remedy = f"write the whole value: this replaces the image's own {name}, and cannot add to it"
@@ -159,8 +159,14 @@ class Environment:
         placement = self.reader.placement
         resource = placement.resource
         is_flux_unseen = resource.group.endswith("fluxcd.io") and not placement.flux
-        names = resource.name + string_at(resource.node, "metadata", "namespace") + string_at(self.container, "image")
-        return is_flux_unseen or "$" in names or not self.reader.workload.is_complete
+        never_expanded = [
+            resource.name,
+            string_at(resource.node, "metadata", "namespace"),
+            string_at(resource.node, "spec", "replicas"),
+            string_at(self.container, "image"),
+            *map(string_at, entries_at(self.container, "resources", "limits").values()),
+        ]
+        return is_flux_unseen or "$" in "".join(never_expanded) or not self.reader.workload.is_complete
 
     def report(self, typed: Text, variable: str, cause: str, remedy: str, severity: Severity) -> Text:
         if not is_secret(variable):

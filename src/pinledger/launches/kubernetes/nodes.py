@@ -12,6 +12,7 @@ from pinledger.core.text import Text
 from pinledger.readers.document import Mapping, Node, Scalar, Sequence, node_at, text_at
 
 # kubectl and Helm type scalars by YAML 1.1.
+FILLED_IN_LATER = "it looks like a placeholder that is filled in before the manifest is applied"
 BOOLEAN_WORDS = {
     spelling: truth
     for truth, words in ((True, ("y", "yes", "on", "true")), (False, ("n", "no", "off", "false")))

@@ -12,6 +12,7 @@ from pinledger.core.formulas import Dial, Input
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity, format_number, parse_number
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
+from pinledger.launches.kubernetes.nodes import FILLED_IN_LATER, unknown
 from pinledger.launches.launch import Launch, Unresolved
 from pinledger.launches.sizes import SMALLEST_LIKELY, size_dial
 from pinledger.readers.document import Node, entries_at, text_at
@@ -63,6 +64,8 @@ def parse_quantity(typed: str) -> tuple[Number, str] | None:
 
 
 def read_amount(name: str, text: Text, launch: Launch, is_size: bool) -> Amount:
+    if "${" in text.value:
+        text = unknown(text, FILLED_IN_LATER)
     if text.unknown:
         launch.unresolved.append(Unresolved(name, text.unknown, text.span))
         return Amount(text, None)

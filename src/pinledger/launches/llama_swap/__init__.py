@@ -9,7 +9,7 @@ from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
 _NAME = re.compile(r"\.ya?ml(?:\.(?:sample|example))?\Z", re.IGNORECASE)
-_MODELS = re.compile(r"""(?:^|[\r{,])["']?models["']?:""", re.MULTILINE)
+_MODELS = re.compile(r"""(?:^|\r|[{,]\s*+)["']?models["']?:""", re.MULTILINE)
 _COMMAND = re.compile(r"""\bcmd["']?:""")
 
 

@@ -27,6 +27,7 @@ _FIRST_PORT = 5800
 _MACRO = re.compile(r"\$\{([a-zA-Z0-9_-]+)\}")
 _ENVIRONMENT = re.compile(r"\$\{env\.([a-zA-Z_]\w*)\}")
 _COMMENT_LINE = re.compile(r"^[ \t\r]*#.*", re.MULTILINE)
+_WINDOWS_PROGRAM = re.compile(r'\s*+"?(?:[A-Za-z]:[\\/]|\S+\.exe\b)')
 _LAST_BACKSLASH = re.compile(r"\\(?=[ \t\r]*$)", re.MULTILINE)
 
 
@@ -55,7 +56,8 @@ def read_models(config: Node) -> Found:
             ports_given += 1
         launch = launches[name] = Launch(name, span, "llama-swap", [], swap_group=groups.get(name))
         line = expander.without(_LAST_BACKSLASH, expander.without(_COMMENT_LINE, command))
-        launch.argv = split_words(expander.settled(line, macros, launch.findings), _unescape).words
+        unescape = _unescape_on_windows if _WINDOWS_PROGRAM.match(line.value) else _unescape
+        launch.argv = split_words(expander.settled(line, macros, launch.findings), unescape).words
         for item in items_at(model, "env"):
             if (entry := text_at(item)) and "=" in entry.value:
                 entry = expander.settled(expander.expand(entry, macros), macros, [])
@@ -83,6 +85,10 @@ def _port(first: Text, offset: int, command: Text) -> Text:
 def _unescape(line: str, at: int, quote: str) -> tuple[str, int] | None:
     escaped = line[at + 1 : at + 2]
     return (escaped, 2) if escaped and (not quote or (quote == '"' and escaped in '$`"\\')) else None
+
+
+def _unescape_on_windows(line: str, at: int, quote: str) -> tuple[str, int] | None:
+    return ('"', 2) if line.startswith('"', at + 1) else None
 
 
 class _Expander:

@@ -30,7 +30,8 @@ _PACKAGED_COMMANDS = {"ollama.service": ("ollama", "serve")}
 """For the units that an installer writes, and that repositories only hold drop-ins for."""
 _READ_KEYS = ("ExecStart", "Environment", "EnvironmentFile", "MemoryMax", "LimitMEMLOCK")
 _SECTIONS_WITH_SETTINGS = ("Service", "Container", "Socket", "Mount", "Swap", "Slice", "Scope")
-_PREFIXES = re.compile(r"[-@:+!|]*")
+_PREFIXES = re.compile(r"(?:(?!@@?\w+@)[-@:+!|])*")
+"""`@BIN@/llama-server` starts with an installer's placeholder instead."""
 ENV_FILES = 16
 
 
