@@ -97,7 +97,9 @@ def _break_off_faulty_values(ledger: Ledger) -> None:
 def _judge_waivers(evaluation: Evaluation) -> None:
     for index, outcome in enumerate(evaluation.outcomes):
         if reason := evaluation.waivers.excuse_guard(outcome):
-            evaluation.outcomes[index] = replace(outcome, verdict="waived")
+            evaluation.outcomes[index] = replace(
+                outcome, verdict="waived", accepted=evaluation.waivers.accepted(outcome)
+            )
             finding = failure(outcome, None, evaluation.ledger.evaluator)
             evaluation.waived.append(
                 Waived(replace(finding, ledger=evaluation.ledger.path, guard=finding.rule), reason)

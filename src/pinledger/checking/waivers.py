@@ -78,6 +78,10 @@ class LedgerWaivers:
         parts = unmet_parts(outcome.guard, self._ledger.evaluator)
         return next((self._specs[index].reason for index in indices if self._covers(index, parts)), None)
 
+    def accepted(self, outcome: Outcome) -> Quantity | None:
+        limits = [self._limits[index] for index in self._for(outcome.guard.id) if index in self._limits]
+        return max(limits, key=lambda limit: limit.high, default=None)
+
     def _covers(self, index: int, parts: Sequence[Outcome]) -> bool:
         slacks, limit = [part.slack for part in parts if part.slack is not None], self._limits.get(index)
         if limit is None and not slacks:

@@ -11,6 +11,7 @@ from pinledger.core.quantities import COUNT, PLAIN, Number, Quantity, Unit, desc
 from pinledger.core.values import FormulaError, Unknown
 
 UNIT_REMEDY = "give the plain number a unit: write `2 GiB`, set `x-unit` in its schema, or multiply it by `1 MiB`"
+_LARGEST_SHARE = 10
 
 
 def shared_unit(verb: str, quantities: Sequence[Quantity]) -> Unit:
@@ -21,6 +22,8 @@ def shared_unit(verb: str, quantities: Sequence[Quantity]) -> Unit:
             break
     else:
         return unit
+    if verb in ("add", "subtract") and any(quantity.unit.name == "%" for quantity in quantities):
+        _refuse_percentage_of(verb, quantities)
     units = [q.unit for q in quantities if q.unit is not PLAIN or q.low != 0 or q.high != 0]
     for other in units[1:]:
         if other.dimension != units[0].dimension:
@@ -28,6 +31,16 @@ def shared_unit(verb: str, quantities: Sequence[Quantity]) -> Unit:
             remedy = UNIT_REMEDY if COUNT in (units[0].dimension, other.dimension) else ""
             raise FormulaError(f"cannot {verb} {kinds[0]} and {kinds[1]}", remedy)
     return next((u for u in units if u.name), PLAIN)
+
+
+def _refuse_percentage_of(verb: str, quantities: Sequence[Quantity]) -> None:
+    """`window - 10%` would take off a tenth of one token. `fraction - 10%` is meant as it stands."""
+    for other in quantities:
+        is_count = other.low >= _LARGEST_SHARE or (other.is_exact and other.low > 1 and other.low.denominator == 1)
+        if other.unit.name != "%" and (is_count or other.unit.dimension != COUNT):
+            kind = "a count" if other.unit.dimension == COUNT else describe_dimension(other.unit.dimension)
+            remedy = "multiply instead, as in `x * 110%` or `x * 90%`"
+            raise FormulaError(f"cannot {verb} a percentage and {kind}", remedy)
 
 
 def _sum(low: Number, high: Number, verb: str, parts: Sequence[Quantity]) -> Quantity:

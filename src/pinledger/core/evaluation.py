@@ -9,7 +9,8 @@ from pinledger.core import arithmetic
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import Computed, Constant, Formula, Input, Name, Named, Operation
 from pinledger.core.numerals import not_a_number
-from pinledger.core.quantities import Number, Quantity, describe_dimension, exact
+from pinledger.core.quantities import Number, Quantity, describe_dimension, exact, parse_number
+from pinledger.core.secrets import MASK
 from pinledger.core.source import Span
 from pinledger.core.values import INVALID_FORMULA, FormulaError, Judgement, Table, Unknown, Value, show
 
@@ -183,18 +184,47 @@ class Evaluator:
                 raise FormulaError(f"{operation.operands[index]} cannot be compared")
             if isinstance(one, bool) and not isinstance(other, bool):
                 if str(other).lower() not in ("true", "false"):
-                    truth = _TRUTHS.get(show(other).lower())
-                    remedy = f"write `{operation.operator} {truth}`" if truth else "compare it with true or false"
-                    raise FormulaError(f"cannot compare true or false with {show(other)}", remedy)
+                    raise self._not_a_truth(operation, operation.operands[1 - index], other)
                 return one == (str(other).lower() == "true")
-            if isinstance(one, str) and isinstance(other, Quantity) and any(map(str.isdigit, one[:2])):
-                raise self._not_a_number(operation.operands[index], one)
+            if isinstance(one, str) and isinstance(other, Quantity):
+                return self._spells(operation.operands[index], one, operation.operands[1 - index], other)
         return left == right
 
-    def _not_a_number(self, operand: Formula, value: Value) -> Exception:
+    def _spells(self, operand: Formula, text: str, counterpart: Formula, number: Quantity) -> bool:
+        """`TAG == "1.10"` asks for the text that is typed. Text that is meant as a number, and is none, is an error."""
+        if isinstance(operand, Constant):
+            knob = self._behind(counterpart)
+            if isinstance(knob, Input) and knob.typed and knob.value == number and parse_number(text) is not None:
+                return knob.typed.value == text
+            is_word = not text.lstrip("+-.")[:1].isdigit()
+        else:
+            is_word = text[:1].isalpha()
+        if not is_word:
+            raise self._not_a_number(operand, text)
+        return False
+
+    def _behind(self, operand: Formula) -> Formula:
+        """The input that `operand` is another name for, if there is one."""
         leaf = self.target(operand)
         while isinstance(leaf, Named) and isinstance(self.target(leaf.formula), Named | Input):
             leaf = self.target(leaf.formula)
+        return leaf
+
+    def _quotable(self, operand: Formula, value: Value) -> str:
+        is_secret = isinstance(value, str) and any(leaf.is_secret for leaf in self.inputs(operand))
+        return MASK if is_secret else show(value)
+
+    def _not_a_truth(self, operation: Operation, operand: Formula, value: Value) -> FormulaError:
+        text = self._quotable(operand, value)
+        if isinstance(operand, Constant):
+            truth = _TRUTHS.get(text.lower())
+            remedy = f"write `{operation.operator} {truth}`" if truth else "compare it with true or false"
+        else:
+            remedy = f"compare {operand} with {'text in quotes' if isinstance(value, str) else 'a number'}"
+        return FormulaError(f"cannot compare true or false with {text}", remedy)
+
+    def _not_a_number(self, operand: Formula, value: Value) -> Exception:
+        leaf = self._behind(operand)
         if isinstance(leaf, Input) and leaf.span is not None and isinstance(value, str):
             return InputError(not_a_number(leaf.name, value, leaf.span, leaf.dial.unit if leaf.dial else None))
         return FormulaError(
@@ -267,10 +297,10 @@ class Evaluator:
                 if key.low == key.high == row_key.low:
                     return row
                 covers_a_row |= key.low <= row_key.low <= key.high
-            elif show(key) == row_key:
+            elif show(key) == row_key or (isinstance(key, str) and key == show(row_key).replace(" ", "")):  # as 70B
                 return row
         listed = ", ".join(show(row_key).replace(",", "") for row_key, _ in table.rows)
-        reason = f"{operands[0]} has no row for {show(key)}, and nothing is interpolated"
+        reason = f"{operands[0]} has no row for {self._quotable(operands[1], key)}, and nothing is interpolated"
         return Unknown(reason, f"measure it and add the row, or use one of {listed}", unit, from_range=covers_a_row)
 
 

@@ -255,6 +255,8 @@ def spell_operation(operation: Operation, spell: Callable[[Formula], str]) -> st
 
     level = PRECEDENCE[operator]
     if len(operands) == 1:
+        if operator == "neg" and isinstance(operands[0], Constant) and " .. " in str(operands[0]):
+            return f"-({spell(operands[0])})"
         return ("-" if operator == "neg" else "not ") + bracketed(operands[0], level)
     left = bracketed(operands[0], level + (operator in COMPARISONS))
     return f"{left} {operator} {bracketed(operands[1], level + 1)}"

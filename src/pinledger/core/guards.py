@@ -8,7 +8,7 @@ from typing import Literal
 from pinledger.core import arithmetic
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import InputError, Severity
-from pinledger.core.formulas import Formula, Named, Operation
+from pinledger.core.formulas import Formula, Named, Operation, absolute
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
 from pinledger.core.values import INVALID_FORMULA, FormulaError, Judgement, Unknown
@@ -39,6 +39,8 @@ class Outcome:
     gap: Unknown | None = None
     """Why it is unproven or owed."""
     judgement: Judgement | None = None
+    accepted: Quantity | None = None
+    """The largest shortfall that its waiver accepts."""
 
     @property
     def shortfall(self) -> float | None:
@@ -83,6 +85,32 @@ def unmet_parts(guard: Guard, evaluator: Evaluator) -> list[Outcome]:
         except InputError:  # an earlier part failed, so this one was never reached
             outcomes.append(Outcome(part, "unproven"))
     return [outcome for outcome in outcomes if outcome.verdict != "holds"]
+
+
+def kept_sound(outcome: Outcome, evaluator: Evaluator) -> Guard | None:
+    """What has to stay true for a guard not to block. None if it blocks already, or if nothing would make it."""
+    if outcome.verdict in ("holds", "owed"):
+        return outcome.guard
+    if outcome.accepted is None:
+        return None
+    accepted = outcome.accepted
+    relaxed: dict[int, Formula] = {}
+
+    def relax(part: Formula) -> Formula:
+        node = _unnamed(part, evaluator)
+        if id(node) not in relaxed:
+            relaxed[id(node)] = node
+            if isinstance(node, Operation) and node.operator == "and":
+                relaxed[id(node)] = Named(str(part), Operation("and", tuple(map(relax, node.operands))))
+            elif isinstance(node, Operation) and (slack := slack_of(node, evaluator)) is not None:
+                demand, limit = demand_and_limit(node)
+                if slack.unit.dimension == accepted.unit.dimension:
+                    relaxed[id(node)] = (
+                        absolute(demand - limit) if node.operator == "==" else demand - limit
+                    ) <= accepted
+        return relaxed[id(node)]
+
+    return replace(outcome.guard, that=relax(outcome.guard.that))
 
 
 def shortfalls_by_part(guard: Guard, evaluator: Evaluator) -> list[tuple[str, float]]:

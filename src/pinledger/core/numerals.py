@@ -23,7 +23,8 @@ _WITH_SUFFIX = re.compile(r"([0-9.]+) ?([A-Za-z]+)")
 _CAUSES = (
     (re.compile(r"\A\Z"), "it is empty", "give it a value"),
     (re.compile(r"\r"), "it ends in a carriage return", "save the file with LF line ends"),
-    (re.compile(r"#"), "the comment is part of the value", "move the comment to a line of its own"),
+    (re.compile(r"\n."), "it goes on over the next line", "keep it on one line, and do not indent the next"),
+    (re.compile(r"#|\s;"), "the comment is part of the value", "move the comment to a line of its own"),
     (re.compile(r"[\"'\u2018\u2019\u201c\u201d]"), "the quotes are part of the value", "remove the quotes"),
     (re.compile(r"\$"), "nothing expands it here", "write the number itself"),
     (_LEADING_ZERO, "a leading zero makes it octal to some programs", "remove the leading zero"),

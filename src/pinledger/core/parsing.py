@@ -24,6 +24,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_RANGE_START = re.compile(r"-\s*+\.?[0-9](?:[eE][-+]|\.[0-9]|\w)*+\s*+(?:%|\w*+)\s*+\.\.")
+"""The sign of `-5 .. 5` belongs to the lower end alone."""
 _THOUSANDS = re.compile(r",[0-9]{3}(?![0-9])")
 _AMBIGUOUS_UNITS = {
     **dict.fromkeys(("k", "K", "KB", "kb", "Ki"), "kB (1,000 bytes) or KiB (1,024)"),
@@ -37,6 +39,7 @@ _OTHER_SPELLINGS = {
     "|": "or",
     "!": "not",
     "x": "*",
+    "%": "mod(a, b)",
     "\u00d7": "*",
     "\u2264": "<=",
     "\u2265": ">=",
@@ -94,7 +97,8 @@ class _Parser:
 
     def unexpected(self, wanted: str) -> NoReturn:
         found = f"`{self.next.text}`" if self.next.text else "the end of the formula"
-        spelling = _OTHER_SPELLINGS.get(self.next.text)
+        is_floor_division = self.next.start > 0 and self.source.startswith("//", self.next.start - 1)
+        spelling = "floor(a / b)" if is_floor_division else _OTHER_SPELLINGS.get(self.next.text)
         self.fail(self.next, f"expected {wanted}, found {found}", f"write `{spelling}`" if spelling else "")
 
     def expression(self, least: int, depth: int) -> Formula:
@@ -115,7 +119,7 @@ class _Parser:
 
     def operand(self, depth: int) -> Formula:
         token = self.next
-        if token.kind == "number":
+        if token.kind == "number" or (token.text == "-" and _RANGE_START.match(self.source, token.start)):
             return Constant(self.quantity())
         if token.kind == "text":
             return Constant(self.string())
@@ -181,8 +185,6 @@ class _Parser:
         low = self.measure()
         if not self.take(".."):
             return low
-        if self.next.kind != "number":
-            self.unexpected("the upper end of the range")
         high = self.measure()
         if low.unit is PLAIN:
             low = Quantity.of(low.low, high.unit)
@@ -191,6 +193,9 @@ class _Parser:
         return Quantity(low.low, high.high, high.unit)
 
     def measure(self) -> Quantity:
+        sign = -1 if self.take("-") else 1
+        if self.next.kind != "number":
+            self.unexpected("the upper end of the range")
         token = self.pending.pop()
         number = unambiguous_number(token.text.replace("_", ""))
         if number is None:
@@ -201,11 +206,11 @@ class _Parser:
             self.fail(token, "a comma does not group digits in a formula", remedy)
         word = self.next
         if word.text in UNITS:
-            return Quantity.of(number, UNITS[self.pending.pop().text])
+            return Quantity.of(sign * number, UNITS[self.pending.pop().text])
         if word.kind == "word" and word.text not in KEYWORDS and word.text not in _OTHER_SPELLINGS:
             meant = _AMBIGUOUS_UNITS.get(word.text)
             if power := _COUNT_SUFFIXES.get(word.text):
                 counts = " or ".join(str(int(number * base**power)) for base in (1000, 1024))
                 meant = f"the count in full ({counts}), or else the unit {meant}"
             self.fail(word, f"{word.text} is not a unit", f"write {meant}" if meant else did_you_mean(word.text, UNITS))
-        return Quantity.of(number)
+        return Quantity.of(sign * number)

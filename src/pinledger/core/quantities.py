@@ -67,9 +67,10 @@ def parse_number(text: str) -> Number | None:
 
 
 def unit_of_name(name: str) -> Unit:
-    """The unit that a name such as `HOST_POOL_MIB` declares."""
+    """The unit that a name such as `HOST_POOL_MIB` declares. `TOKENS_PER_GIB` is not a size."""
     head, _, ending = name.replace("-", "_").rpartition("_")
-    return _UNIT_BY_NAME_ENDING.get(ending.lower(), PLAIN) if head else PLAIN
+    unit = _UNIT_BY_NAME_ENDING.get(ending.lower(), PLAIN) if head else PLAIN
+    return PLAIN if unit is PLAIN or head.rpartition("_")[2].lower() == "per" else unit
 
 
 def describe_dimension(dimension: Dimension) -> str:

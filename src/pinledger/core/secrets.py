@@ -23,9 +23,9 @@ _VALUE = r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|%s)"""
 _NAME = r"(?<![\w.-])([A-Za-z][\w.-]{0,100})"
 _FLAG = re.compile(r"""(?<![\w-])(--?[A-Za-z][\w-]{0,100})(?:=|["']?,?[ \t]+(?!["']?-))""" + _VALUE % r"[^\s,\]]+")
 _LINE_ASSIGNMENT = re.compile(
-    rf"""^(?:[^\S\n]|[#;-])*+(?:export\s+)?["']?{_NAME}["']?[ \t]*[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
+    rf"""^(?:[^\S\n]|[#;-])*+(?:export\s+)?["']?{_NAME}["']?[ \t]*(?!== )[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
 )
-_ASSIGNMENT = re.compile(_NAME + r"""(?=(["']?(?:[ \t]*=[ \t]*|:[-=]|:[ \t]*))[^\s,}])""")
+_ASSIGNMENT = re.compile(_NAME + r"""(?=(["']?(?:[ \t]*=(?:= )?+[ \t]*|:[-=]|:[ \t]*))[^\s,}])""")
 _ASSIGNED = re.compile(r"""\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]])*+\]?|""" + _VALUE % r"[^\s,}]+")
 _BLOCK_NAME = re.compile(rf"""^([ \t-]*+)["']?{_NAME}["']?:[ \t]*+([|>][-+0-9]*+)?[ \t]*+(?:#.*)?\r?\n""", re.MULTILINE)
 _LINE = re.compile(r"([ \t]*+)(- )?([^\r\n]*+)\r?\n?")

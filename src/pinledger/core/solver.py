@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -20,7 +21,7 @@ from pinledger.core.evaluation import Evaluator, Setting
 from pinledger.core.explanation import value_or_unknown
 from pinledger.core.findings import Fix, InputError
 from pinledger.core.formulas import Dial, Input, Operation
-from pinledger.core.guards import Guard, Outcome, slack_of
+from pinledger.core.guards import Guard, Outcome, kept_sound, slack_of
 from pinledger.core.quantities import COUNT, Number, Quantity, exact, format_number
 from pinledger.core.values import Judgement, Table, Unknown
 
@@ -69,11 +70,29 @@ def movable_knobs(guard: Guard, evaluator: Evaluator) -> list[Input]:
 
 def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluator) -> list[Suggestion]:
     """For each knob under `failing`, the nearest setting that mends it and breaks nothing else."""
-    found = (suggest(knob, [failing], outcomes, evaluator) for knob in movable_knobs(failing, evaluator)[:_MOST_KNOBS])
+    parts = evaluator.parts(*(outcome.guard.that for outcome in outcomes))
+    composed = [part for part in parts if isinstance(part, Input) and part.is_composed]
+    knobs = movable_knobs(failing, evaluator)[:_MOST_KNOBS]
+    free = [knob for knob in knobs if not any(_may_feed(knob, other) for other in composed)]
+    found = (suggest(knob, [failing], outcomes, evaluator) for knob in free)
     stretched = [(suggestion, _stretch(suggestion)) for suggestion in found if suggestion is not None]
     # Beside a small move, one of another order holds only by an accident of the arithmetic.
     least = min((stretch for _, stretch in stretched if stretch is not None), default=1)
     return [suggestion for suggestion, stretch in stretched if stretch is None or stretch <= _FAR * least]
+
+
+def _may_feed(knob: Input, composed: Input) -> bool:
+    """Whether `composed` may be made from `knob`, as `${A}0` and `$((A * 2))` are, and would move with it."""
+    place = knob.typed.editable if knob.typed is not None else None
+    if place is None or composed.typed is None or isinstance(composed.value, Unknown):
+        return False
+    # Arithmetic keeps no trace of its variables, so any further use of the knob's name in that file counts.
+    variable = re.search(r"(\w+)(?:=|:-)[\"']?\Z", place.file.text[max(place.start - 100, 0) : place.start])
+    return any(
+        (span.path == place.path and span.start < place.end and place.start < span.end)
+        or (variable and "((" in span.text and re.search(rf"\b{variable[1]}\b(?!=)", span.file.text))
+        for _, span, _, _ in composed.typed.pieces
+    )
 
 
 def _stretch(suggestion: Suggestion) -> Fraction | None:
@@ -91,7 +110,7 @@ def suggest(
     if knob.is_composed:
         return None
     touched = [o for o in outcomes if o.guard not in to_mend and is_moved_by(o.guard, knob, evaluator)]
-    sound = [o.guard for o in touched if o.verdict in ("holds", "owed") and o.guard.severity == "error"]
+    sound = [guard for o in touched if o.guard.severity == "error" and (guard := kept_sound(o, evaluator))]
     also_failing = [o.guard for o in touched if o.verdict == "fails" and o.guard.severity == "error"]
     for mended in ([*to_mend, *also_failing], to_mend) if 0 < len(also_failing) <= limits.MENDED_GUARDS else (to_mend,):
         if suggestion := _solve(knob, to_mend[0], acceptance(knob, mended, sound, evaluator), evaluator):
@@ -238,8 +257,8 @@ def headroom(
     lowest, highest = search_range(dial, present)
     stops = []
     for outcome in outcomes:
-        if outcome.verdict in ("holds", "owed") and is_moved_by(outcome.guard, knob, evaluator):
-            blocks = _opposite(acceptance(knob, (), [outcome.guard], evaluator))
+        if is_moved_by(outcome.guard, knob, evaluator) and (sound := kept_sound(outcome, evaluator)):
+            blocks = _opposite(acceptance(knob, (), [sound], evaluator))
             stop = nearest(blocks, present, dial.grain, *((present, highest) if upwards else (lowest, present)))
             if stop is not None:
                 last = max(stop - dial.grain, present) if upwards else min(stop + dial.grain, present)

@@ -129,7 +129,7 @@ class DocumentEntry(Entry):
         elif isinstance(scalar.value, bool):
             knob.value, knob.dial = scalar.value, None
         elif type(scalar.value) is int and knob.dial is not None:  # such as YAML's 1_000
-            knob.value = Quantity.of(scalar.value, knob.dial.unit)
+            knob.value = self.shape.unit_doubt(self.name) or Quantity.of(scalar.value, knob.dial.unit)
         return knob
 
     def _table(self) -> Table | None:
@@ -162,6 +162,7 @@ def text_knob(name: str, text: Text, called: str, key: str, shape: Shape = UNTYP
         value = Unknown(f"{name} cannot be known: {text.unknown}", "write the value itself in the repository")
     elif not shape.is_text:
         value, dial = _number_or_text(text.value, dial)
+        value = shape.unit_doubt(name) or value
     return Input(name, value, text.span, "knob", text.origin, text, dial)
 
 

@@ -79,6 +79,8 @@ class Entry:
 
     def _step(self, step: Step, strict: bool) -> list[Entry]:
         if isinstance(step, Every):
+            if strict and self.text is not None:
+                raise UnknownNameError(f"{self.name} is one value, so [*] would leave it out", "make it a list")
             return self.items()
         if isinstance(step, Match):
             return self._matching(step, strict)

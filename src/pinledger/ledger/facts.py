@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.explanation import shown
+from pinledger.core.explanation import definition, shown
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import Constant, Formula, Input, Name, Operation
 from pinledger.core.parsing import FormulaSyntaxError, parse_formula
@@ -18,6 +20,8 @@ from pinledger.readers.document import Node, Scalar, node_at
 
 if TYPE_CHECKING:
     from pinledger.ledger.spec import FactSpec
+
+_VERSION = r"[0-9]+(?:\.[0-9]+){2}[\w.+-]*"
 
 
 def formula_at(node: Node | None, main_key: str = "") -> tuple[Formula, Span]:
@@ -33,13 +37,24 @@ def formula_at(node: Node | None, main_key: str = "") -> tuple[Formula, Span]:
 def figure_at(node: Node | None) -> Value:
     """What starts like a number is one, and may use arithmetic but no names. Anything else is a word."""
     assert isinstance(node, Scalar)
-    if node.raw[:1] not in tuple("0123456789.-(\"'"):
+    if node.raw[:1] not in tuple("0123456789.-(\"'") or (node.raw.count(".") > 1 and re.fullmatch(_VERSION, node.raw)):
         return node.value if isinstance(node.value, bool) else node.raw
     formula, span = formula_at(node)
     if _is_range_with_a_dash(formula):
         remedy = "write a range with two dots, as in `14.5 .. 14.6 GiB`"
         raise INVALID_LEDGER.error(span, f"`{node.raw}` looks like a range, and would be read as a subtraction", remedy)
     return formula.value if isinstance(formula, Constant) else Evaluator().value(formula, span)
+
+
+def _figure_or_text(node: Node) -> Value:
+    """For what is held against a knob, which may well be typed as `70b` or `32k`."""
+    assert isinstance(node, Scalar)
+    try:
+        return figure_at(node)
+    except InputError:
+        if not node.raw.replace(".", "").isalnum():
+            raise
+        return node.raw
 
 
 def _is_range_with_a_dash(formula: Formula) -> bool:
@@ -60,7 +75,7 @@ def read_fact(name: str, spec: FactSpec, node: Node) -> Input:
     if spec.table is None:
         value = _in_unit_of(name, figure_at(place))
     else:
-        keys = [figure_at(Scalar(key, key, place.span)) for key in spec.table]
+        keys = [_figure_or_text(Scalar(key, key, place.span)) for key in spec.table]
         rows = [_in_unit_of(name, figure_at(node_at(place, key))) for key in spec.table]
         if not all(isinstance(key, str) or (isinstance(key, Quantity) and key.is_exact) for key in keys):
             raise INVALID_LEDGER.error(place.span, f"a row of {name} has a range for its key", "use one figure")
@@ -77,8 +92,13 @@ def _in_unit_of(name: str, value: Value) -> Value:
     return value
 
 
-def tie_to_knobs(fact: Input, spec: FactSpec, node: Node, evaluator: Evaluator) -> None:
-    """Makes `fact` unknown unless each knob in its `under:` has the stated value. Raises InputError."""
+def tie_to_knobs(
+    fact: Input, spec: FactSpec, node: Node, evaluator: Evaluator, tie_first: Callable[[Input], None]
+) -> None:
+    """Makes `fact` unknown unless each knob in its `under:` has the stated value. Raises InputError.
+
+    `tie_first` is given each input that those rest on, which may be a fact with an `under:` of its own.
+    """
     unit = fact.value.unit if isinstance(fact.value, Quantity) else None
     for text, typed in spec.under.items():
         place = node_at(node, "under", text)
@@ -86,16 +106,28 @@ def tie_to_knobs(fact: Input, spec: FactSpec, node: Node, evaluator: Evaluator) 
         knob, _ = formula_at(Scalar(text, text, place.span))
         if not isinstance(knob, Name):
             raise INVALID_LEDGER.error(place.span, f"`{text}` is not a knob's name", "write it as `source.KEY`")
-        now = evaluator.value(knob, place.span)
-        then = typed if isinstance(now, str) else figure_at(place)
-        if isinstance(now, Quantity) and isinstance(then, Quantity) and then.unit is PLAIN:
-            then = Quantity(then.low * now.unit.scale, then.high * now.unit.scale, now.unit)
-        fact.tied_to |= {leaf.key for leaf in evaluator.inputs(knob)}
+        for leaf in evaluator.inputs(knob):
+            tie_first(leaf)
+            fact.tied_to |= {leaf.key, *leaf.tied_to}
+        now = evaluator.turning({}).value(knob, place.span)  # a copy, which forgets what it made of an untied fact
+        then = typed if isinstance(now, str) else _stated(place, now, definition(knob, evaluator))
         if isinstance(now, Unknown):
             fact.value = replace(now, unit=unit)
         elif not _within(now, then):
             reason = f"{fact} holds under {knob} = {show(then, True)}, which is now {shown(knob, evaluator)}"
             fact.value = Unknown(reason, f"measure {fact} again, and update its `under:`", unit)
+
+
+def _stated(place: Node, now: Value, knob: Formula) -> Value:
+    """A setting in `under:`: as the knob is typed, in the knob's fixed unit, or with a unit of its own."""
+    assert isinstance(place, Scalar)
+    if isinstance(knob, Input) and knob.typed is not None and knob.typed.value == place.raw:
+        return now
+    then = _figure_or_text(place)
+    has_suffix = isinstance(knob, Input) and knob.dial is not None and knob.dial.suffix
+    if isinstance(now, Quantity) and isinstance(then, Quantity) and then.unit is PLAIN and not has_suffix:
+        return Quantity(then.low * now.unit.scale, then.high * now.unit.scale, now.unit)
+    return then
 
 
 def _within(now: Value, then: Value) -> bool:

@@ -24,7 +24,7 @@ from pinledger.readers.document import Node, Scalar, node_at, walk
 from pinledger.readers.workspace import Workspace
 
 if TYPE_CHECKING:
-    from pinledger.ledger.spec import LedgerSpec
+    from pinledger.ledger.spec import FactSpec, LedgerSpec
 
 UNKNOWN_NAME = Rule(
     "unknown-name",
@@ -47,6 +47,8 @@ class Ledger:
         self.host = Host()
         self.values: dict[str, Named | Input] = {}
         """Facts and values, by name."""
+        self.untied: dict[Input, tuple[FactSpec, Node]] = {}
+        """The facts whose `under:` is yet to be applied."""
         self.guards: dict[str, Guard] = {}
         self.findings: list[Finding] = []
         self.observations = Observations(workspace, self.path)

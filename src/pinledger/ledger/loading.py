@@ -20,7 +20,7 @@ from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import open_source
 from pinledger.ledger.validation import INVALID_LEDGER, require_version, validated
-from pinledger.readers.document import Mapping
+from pinledger.readers.document import Mapping, Node
 from pinledger.readers.formats import read_document
 from pinledger.readers.workspace import Workspace
 
@@ -47,7 +47,7 @@ def loading(workspace: Workspace, path: str) -> Stages[Ledger]:
     _open_sources(ledger)
     _read_host(ledger)
     for name, fact in ledger.spec.facts.items():
-        _define(ledger, "facts", name, lambda: read_fact(name, fact, ledger.node("facts", name)))  # noqa: B023
+        _define(ledger, "facts", name, lambda: _fact(ledger, name, fact, ledger.node("facts", name)))  # noqa: B023
     for name in ledger.spec.values:
         _define(ledger, "values", name, lambda: _value(ledger, name))  # noqa: B023
     for name, guard in ledger.spec.guards.items():
@@ -59,10 +59,24 @@ def loading(workspace: Workspace, path: str) -> Stages[Ledger]:
 
 def tie_facts(ledger: Ledger) -> None:
     """Applies each fact's `under:`. Rule modules must have declared their line classes by now."""
-    for name, spec in ledger.spec.facts.items():
-        if spec.under and isinstance(fact := ledger.values.get(name), Input):
+
+    def tie(fact: Input) -> None:
+        if stated := ledger.untied.pop(fact, None):
             with ledger.collecting():
-                tie_to_knobs(fact, spec, ledger.node("facts", name), ledger.evaluator)
+                tie_to_knobs(fact, *stated, ledger.evaluator, tie)
+
+    for fact in list(ledger.untied):
+        try:
+            tie(fact)
+        except RecursionError:
+            raise OVER_LIMIT.error(fact.span, "facts hold under each other too deeply", "name the knobs") from None
+
+
+def _fact(ledger: Ledger, name: str, spec: FactSpec, node: Node) -> Input:
+    fact = read_fact(name, spec, node)
+    if spec.under:
+        ledger.untied[fact] = spec, node
+    return fact
 
 
 def _key_span(ledger: Ledger, section: str, name: str) -> Span:
@@ -122,11 +136,10 @@ def _read_host(ledger: Ledger) -> None:
 def _size(ledger: Ledger, spec: FactSpec, *path: str) -> Input:
     name, node = spell_path((HOST, *path)), ledger.node(HOST, *path)
     with ledger.collecting():
-        fact = read_fact(name, spec, node)
+        fact = _fact(ledger, name, spec, node)
         size = fact.value
         if not (isinstance(size, Quantity) and size.low >= 0 and (size.unit.dimension == SIZE or size.high == 0)):
             raise INVALID_LEDGER.error(fact.span, f"{name} must be a size", "give it a unit, as in `24 GiB`")
-        tie_to_knobs(fact, spec, node, ledger.evaluator)
         return fact
     return Input(name, ALREADY_REPORTED, kind="fact")
 

@@ -18,6 +18,7 @@ from pinledger.readers.workspace import Workspace
 if TYPE_CHECKING:
     from pinledger.engines.model_config import Model
 
+OTHER_ENGINE = "other"
 _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
-from pinledger.core.formulas import Step
-from pinledger.core.quantities import Quantity
+from pinledger.core.formulas import Input, Step
+from pinledger.core.quantities import PLAIN, Quantity
 from pinledger.core.solver import present_setting
 from pinledger.core.source import Span
 from pinledger.engines.discovery import Defined, defined_by, defined_in, discover
@@ -20,8 +20,9 @@ from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.documents import Document, DocumentEntry
 from pinledger.ledger.entries import Broken, Entry, Group
 from pinledger.ledger.host import kernel_shape
-from pinledger.ledger.schemas.shape import UNTYPED
-from pinledger.ledger.servers import ServerEntry
+from pinledger.ledger.paths import is_ledger, owner_of, side_file
+from pinledger.ledger.schemas.shape import UNTYPED, Shape
+from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 from pinledger.readers.document import Mapping, Node, Scalar, node_at
 from pinledger.readers.env import read_env_as
 from pinledger.readers.formats import format_of, read_document
@@ -89,10 +90,14 @@ class _Opener:
         path = beside(self.ledger, spec.file)
         if not is_glob(spec.file) or self.workspace.tree.is_file(path):
             self.source.paths = [path]
+            if (owner := owner_of(path)) and path == side_file(owner, "pins"):
+                message = "a pin file cannot be a source, since `update` could then change a verdict"
+                raise SOURCE_NOT_FOUND.error(self.place("file"), message, "name the file that holds the knob")
             if spec.server != EVERY_SERVER:
                 return self.one(steps, path)
         else:
-            self.source.paths = matching_files(self.workspace, self.ledger, spec.file)
+            matching = matching_files(self.workspace, self.ledger, spec.file)
+            self.source.paths = [path for path in matching if not (is_ledger(path) or owner_of(path))]
             if not self.source.paths:
                 raise SOURCE_NOT_FOUND.error(self.place("file"), f"no file matches {spec.file}", "correct the pattern")
         members = self.documents() if spec.server is None else self.servers()
@@ -118,8 +123,12 @@ class _Opener:
         for path in self.source.paths:
             if not is_glob(self.spec.file):
                 self.workspace.file(path, self.place("file"))
-            defined = discover(self.workspace, path) if may_hold_launches(path) else Defined()
-            self.source.faults += [] if defined.servers else defined.findings
+            if self.spec.overrides or self.spec.env_files:
+                defined = self.definitions(path)
+            else:
+                defined = discover(self.workspace, path) if may_hold_launches(path) else Defined()
+            is_as_discovered = defined.servers and not (self.spec.overrides or self.spec.env_files)
+            self.source.faults += [] if is_as_discovered else defined.findings
             found += [server for server in defined.servers if self.spec.server in (EVERY_SERVER, server.name)]
         if not found:
             raise SOURCE_NOT_FOUND.error(self.place("server"), f"{self.spec.file} defines no such server")
@@ -139,7 +148,9 @@ class _Opener:
             return None
         from pinledger.ledger.schemas.loading import load_schema
 
-        return load_schema(self.workspace, self.ledger, self.spec.schema_file, self.place("schema"))
+        schema = load_schema(self.workspace, self.ledger, self.spec.schema_file, self.place("schema"))
+        self.source.faults += [doubt for doubt in schema.doubts if doubt not in self.source.faults]
+        return schema
 
     def validate(self, root: Node, schema: Schema | None, is_all_text: bool) -> Document:
         if schema is None:
@@ -210,7 +221,16 @@ class _Opener:
             self.validate(_as_document(server), schema, is_all_text=False)
             for key, knob in entry.server.knobs.items():
                 knob.dial = knob.dial and schema.shape.child(key).narrowed(knob.dial)
+                if server.engine == OTHER_ENGINE:
+                    _give_unit(knob, schema.shape.child(key))
         return entry
+
+
+def _give_unit(knob: Input, shape: Shape) -> None:
+    """Only the schema can say what the flags of an unknown engine count."""
+    if knob.dial and isinstance(knob.value, Quantity) and knob.value.unit is PLAIN:
+        knob.dial = replace(knob.dial, unit=shape.unit(""))
+        knob.value = shape.unit_doubt(knob.name) or Quantity.of(knob.value.low, knob.dial.unit)
 
 
 def _as_document(server: Server) -> Mapping:

@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pinledger.core.formulas import Formula, Input, spell_path
-from pinledger.core.quantities import Quantity, format_number
-from pinledger.core.secrets import is_secret, mask
+from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_name
+from pinledger.core.secrets import is_secret, mask, mask_words
 from pinledger.core.values import Unknown, show
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Entry, Group
-from pinledger.ledger.servers import ServerEntry
+from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 from pinledger.readers.document import Scalar
 
 # Where the server listens, what it is called, and how it logs. PINNED_PER_HOST and TRANSPORT do matter.
@@ -61,7 +61,8 @@ def _shown(text: str | None) -> str:
 
 @lru_cache(maxsize=4096)
 def _matters(name: str) -> bool:
-    return not (_DOES_NOT_MATTER.fullmatch(name.replace("-", "_")) or is_secret(name))
+    is_incidental = _DOES_NOT_MATTER.fullmatch(name.replace("-", "_")) and unit_of_name(name).dimension != SIZE
+    return not (is_incidental or is_secret(name))
 
 
 def _conditions(entry: Entry) -> Iterator[tuple[str, Condition]]:
@@ -82,6 +83,8 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
     for name, knob in server.knobs.items():
         if _matters(name):
             yield name, Condition(knob, None) if knob.origin == "engine-default" else _as_understood(knob)
+    if server.engine == OTHER_ENGINE and (words := _words_beside_flags(entry)):
+        yield "arguments", _as_understood(Input("arguments", " ".join(words)))
     read_as_knobs = {id(knob.typed) for knob in server.knobs.values()}
     for name, text in server.launch.env.items():
         if _matters(name) and id(text) not in read_as_knobs:
@@ -93,11 +96,23 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
         yield "container.gpu_ids", _as_understood(Input("gpu_ids", ",".join(container.gpu_ids)))
 
 
+def _words_beside_flags(entry: ServerEntry) -> list[str]:
+    """An unknown engine's subcommand and model, which no knob stands for."""
+    argv, knobs = entry.server.launch.argv, entry.server.knobs.values()
+    values = {piece.span[1:] for knob in knobs if knob.typed is not None for piece in knob.typed.pieces}
+    return [
+        text
+        for word, text in zip(argv, mask_words(word.value for word in argv), strict=True)
+        if not text.startswith("-") and word.pieces[0].span[1:] not in values
+    ]
+
+
 def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
     for item in entry.items():
         key = item.steps[-1]
         # A list item goes by its name, as in `name: HF_TOKEN` over `value: ...`.
-        if not _matters(str(getattr(key, "value", key))):
+        is_section = key == "host" and item.keys()  # the machine's settings, not an address
+        if not (is_section or _matters(str(getattr(key, "value", key)))):
             continue
         if not (isinstance(item, DocumentEntry) and isinstance(item.node, Scalar)):
             yield from _of_document(item, depth)

@@ -55,6 +55,14 @@ def contradictions(source: Entry, capture: Capture) -> list[Finding]:
     return list(first.values())
 
 
+def other_window(source: Entry, capture: Capture) -> str:
+    """Why recorded lines cannot be of the settings beside them, as after a search and replace. Empty if they can."""
+    # llama.cpp may lower its window, and says so on a line that is not recorded.
+    if isinstance(source, ServerEntry) and source.server.engine in COMPARED:
+        return next((finding.message for finding in _of_window(source, capture)), "")
+    return ""
+
+
 def _differs(span: Span | None, what: str, theirs: object, source: Entry, ours: object) -> Finding:
     return CONTRADICTS.at(span, f"the log's {what} is {theirs}, and {source.name}'s is {ours}")
 

@@ -16,6 +16,7 @@ from pinledger.engines.logs.reports import SHIPPED, recorded_capture
 from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY, WRONG_POOLS, WrongPool, why_not_a_pool
 from pinledger.ledger.entries import Entry, Leaf, UnknownNameError
 from pinledger.ledger.observations.conditions import Condition, changes, conditions_of, recorded
+from pinledger.ledger.observations.contradictions import other_window
 from pinledger.ledger.observations.file import Record
 
 _SURVIVE_A_FAILED_BOOT = (BOOT_ERROR, "window", "version")
@@ -117,6 +118,8 @@ class Observed(Entry):
             line_class = figure.line_class if figure else usual
             depends_on = self._dependencies(name, line_class)
             changed = changes(record.under, self.settings, depends_on)
+            if figure and not changed and depends_on is None and record.report == BOOT:
+                changed = other_window(self.source, capture)
             if figure and changed:
                 again = f"once this is deployed, run `pinledger observe {self.source.name} LOG` again"
                 gap = Unknown(f"{full_name} is stale: {changed}", again, unit, awaits_boot=True)

@@ -10,9 +10,10 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from pinledger.core import limits
-from pinledger.core.findings import Rule, did_you_mean
+from pinledger.core.findings import Finding, Rule, did_you_mean
 from pinledger.core.quantities import UNITS
 from pinledger.core.source import Span
+from pinledger.ledger.schemas.keywords import misspelt_keywords
 from pinledger.ledger.schemas.shape import Shape, follow
 from pinledger.readers.document import Mapping, Node, Scalar, node_at, to_plain, walk
 from pinledger.readers.formats import read_document
@@ -36,6 +37,7 @@ class Schema:
     shape: Shape
     quick: jsonschema_rs.Validator
     """Says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
+    doubts: list[Finding]
 
 
 def schema_path(workspace: Workspace, ledger: str, name: str) -> str | None:
@@ -77,7 +79,14 @@ class _Bundle:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             place = node_at(self.roots[path], *getattr(error, "instance_path", ())) or self.roots[path]
             raise INVALID_SCHEMA.error(place.span, f"not a valid schema: {str(error).splitlines()[0]}") from None
-        return Schema(path, document, Shape(document, [document]), quick)
+        doubts = [
+            INVALID_SCHEMA.at(
+                span, f"{word} is no keyword, and is ignored", f"did you mean {meant}?", severity="warning"
+            )
+            for root in self.roots.values()
+            for span, word, meant in misspelt_keywords(root)
+        ]
+        return Schema(path, document, Shape(document, [document]), quick, doubts)
 
     def add(self, path: str, named_at: Span) -> str:
         """Gives the pointer to that file's schema within the bundle."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 
 from pinledger.core.formulas import Dial
 from pinledger.core.quantities import UNITS, Number, Unit, exact, unit_of_name
+from pinledger.core.values import Unknown
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
@@ -96,6 +98,16 @@ class Shape:
     def unit(self, key: str) -> Unit:
         return UNITS.get(self._first("x-unit")) or unit_of_name(key)
 
+    @cached_property
+    def _units(self) -> list[str]:
+        return sorted({schema["x-unit"] for schema in self._schemas if "x-unit" in schema})
+
+    def unit_doubt(self, name: str) -> Unknown | None:
+        """Where branches such as `then` and `else` give different units."""
+        if len(self._units) < 2:
+            return None
+        return Unknown(f"the schema gives {name} several units: {', '.join(self._units)}", "give it one x-unit")
+
     def dial(self, name: str, key: str, grain: Number) -> Dial:
         if (name, key, grain) not in self._dials:
             self._dials[name, key, grain] = self._dial(name, key, grain)
@@ -111,27 +123,34 @@ class Shape:
         )
 
     def _dial(self, name: str, key: str, grain: Number) -> Dial:
-        grain = self._number("multipleOf") or (min(grain, Fraction(1, 100)) if "number" in self.types else grain)
-        lowest, highest = self._number("minimum"), self._number("maximum")
-        if (above := self._number("exclusiveMinimum")) is not None:
-            lowest = above + grain
-        if (below := self._number("exclusiveMaximum")) is not None:
-            highest = below - grain
+        """Keeps to the bounds of every subschema, so that a fix is valid whichever of them applies."""
+        multiples, steps = self._numbers("multipleOf"), self._numbers("x-step")[:1]
+        grain = _common_multiple(multiples) or (min(grain, Fraction(1, 100)) if "number" in self.types else grain)
+        lows = [*self._numbers("minimum"), *((n // grain + 1) * grain for n in self._numbers("exclusiveMinimum"))]
+        highs = [*self._numbers("maximum"), *((-(-n // grain) - 1) * grain for n in self._numbers("exclusiveMaximum"))]
         numbers = [exact(Fraction(str(choice))) for choice in self._listed if type(choice) in (int, float)]
         words = [choice for choice in self._listed if isinstance(choice, str)]
         # `anyOf: [{const: auto}, {type: integer}]` lists a word, yet leaves the numbers open.
-        choices = [*numbers, *words] if numbers or not self.is_numeric else []
-        return Dial(name, self.unit(key), "", grain, self._number("x-step"), lowest or 0, highest, choices)
+        within = [n for n in numbers if all(n >= low for low in lows) and all(n <= high for high in highs)]
+        choices = [*(within or numbers), *words] if numbers or not self.is_numeric else []
+        step = _common_multiple([*steps, *multiples]) if steps else None
+        return Dial(name, self.unit(key), "", grain, step, max(lows, default=0), min(highs, default=None), choices)
 
     def _first(self, keyword: str) -> Any:
         return next((schema[keyword] for schema in self._schemas if keyword in schema), None)
 
-    def _number(self, keyword: str) -> Number | None:
-        found = self._first(keyword)
-        return exact(Fraction(str(found))) if type(found) in (int, float) and abs(found) < 1e300 else None
+    def _numbers(self, keyword: str) -> list[Number]:
+        found = [schema[keyword] for schema in self._schemas if keyword in schema]
+        return [exact(Fraction(str(one))) for one in found if type(one) in (int, float) and abs(one) < 1e300]
 
 
 UNTYPED = Shape({}, [])
+
+
+def _common_multiple(numbers: list[Number]) -> Number | None:
+    if not numbers:
+        return None
+    return exact(Fraction(math.lcm(*(n.numerator for n in numbers)), math.gcd(*(n.denominator for n in numbers))))
 
 
 def _subschemas(schema: dict[str, Any], step: str | int) -> list[Any]:
