@@ -13,7 +13,10 @@ def test_a_unit_that_only_runs_a_script_is_a_server(repo):
     assert windows(repo, files) == {"llm.service": 4096, "start.sh": 1024}
 
 
-@pytest.mark.parametrize(("source", "expected"), [("build: .", {"compose.yaml": 4096}), ("tty: true", {})])
-def test_a_service_that_is_built_shows_its_engine_by_its_flags(repo, source, expected):
-    compose = f"services:\n  llm:\n    {source}\n    command: --model m --max-model-len 4096 --max-num-seqs 2\n"
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [("llm", "build: .", {"compose.yaml": 4096}), ("llm", "tty: true", {}), ("bench", "build: .", {})],
+)
+def test_a_service_that_is_built_shows_its_engine_by_its_flags(repo, name, source, expected):
+    compose = f"services:\n  {name}:\n    {source}\n    command: --model m --max-model-len 4096 --max-num-seqs 2\n"
     assert windows(repo, {"compose.yaml": compose}) == expected

@@ -14,7 +14,7 @@ from pinledger.engines.engine import Engine
 from pinledger.engines.images import Build, Image, official_build, parse_image
 from pinledger.engines.reading import Reading
 from pinledger.engines.server import Server
-from pinledger.launches.launch import Launch
+from pinledger.launches.launch import BUILT_IMAGE, Launch
 from pinledger.launches.wrappers import WRAPPERS
 from pinledger.readers.workspace import Workspace
 
@@ -108,7 +108,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     image, owner, build = _image(reference.value) if reference is not None else (None, None, Build())
     start = named = _by_program(launch.argv)
     if start is None and image is not None and launch.after_entrypoint:
-        start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch.argv)
+        start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch)
     elif start is None and launch.argv and launch.argv[0].unknown:
         start = named = _by_unresolved_program(launch.argv)
     if start is None or any(word.value.partition("=")[0] in NOT_SERVING for word in start.words):
@@ -215,9 +215,10 @@ def _by_official_image(row: Row, image: Image, argv: list[Text]) -> _Start | Non
     return _Start(row, "", argv[1:]) if f"{row.entrypoint} {first}" in row.programs else None
 
 
-def _by_private_image(image: Image, argv: list[Text]) -> _Start | None:
-    name = image.repository.rpartition("/")[2]
-    if SIDE_PROGRAM.search(name):
+def _by_private_image(image: Image, launch: Launch) -> _Start | None:
+    name, argv = image.repository.rpartition("/")[2], launch.argv
+    # Compose names what it builds after the service.
+    if SIDE_PROGRAM.search(launch.name if name == BUILT_IMAGE else name):
         return None
     flags = {word.value.partition("=")[0].replace("_", "-") for word in argv}
     # A first word that is no flag is a program of the image's own, unless it looks like a model.

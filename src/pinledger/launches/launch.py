@@ -14,6 +14,8 @@ from pinledger.core.text import Text
 from pinledger.readers.interpolation import Reference
 
 Runtime = Literal["compose", "kubernetes", "docker", "systemd", "shell", "llama-swap"]
+BUILT_IMAGE = "<build>"
+"""Stands for the image of a service that only has a Dockerfile."""
 
 
 class Unresolved(NamedTuple):

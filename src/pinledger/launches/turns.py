@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from pinledger.launches.command import CONTAINER_TOOLS
@@ -9,6 +10,7 @@ from pinledger.readers.shell.interpreter import Command
 from pinledger.readers.shell.values import file_name
 
 _KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
+_STOP_SCRIPT = re.compile(r"(?:stop|kill|down|cleanup).*\.sh\Z")
 _STOPS_CONTAINER = frozenset({"stop", "kill", "rm"})
 _LEADING_WORDS = 4
 """Where the program stands, as in `sudo xargs -r kill`."""
@@ -43,4 +45,6 @@ def _stopped_by(command: Command, by_name: Mapping[str, int]) -> int:
     if leading & CONTAINER_TOOLS and leading & _STOPS_CONTAINER:
         names = by_name.keys() if any(word.unknown for word in command.argv) else by_name.keys() & words
         return sum(by_name[name] for name in names)
-    return by_name.get("", 0) if leading & _KILLERS and "-0" not in words else 0
+    if any(map(_STOP_SCRIPT.search, leading)):
+        return sum(by_name.values())
+    return by_name.get("", 0) if words == {"wait"} or (leading & _KILLERS and "-0" not in words) else 0

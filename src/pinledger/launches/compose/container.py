@@ -17,7 +17,7 @@ from pinledger.launches.compose.scalars import typed
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.docker_shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
 from pinledger.launches.docker_sizes import SIZE_MISREAD, memlock_knob, size_knob
-from pinledger.launches.launch import Launch
+from pinledger.launches.launch import BUILT_IMAGE, Launch
 from pinledger.readers.document import Mapping, Node, Scalar, items_at, node_at, string_at, text_at
 
 _SHORT_VOLUME = re.compile(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
@@ -34,7 +34,7 @@ def read_container(project: Project, service: Mapping, launch: Launch, refusals:
     container = launch.container
     container.image = text_at(service, "image")
     if container.image is None and launch.after_entrypoint and "build" in service.entries:
-        container.image = Text.unresolved(launch.span, "it is built from a Dockerfile", "<image>")
+        container.image = Text.unresolved(launch.span, "it is built from a Dockerfile", BUILT_IMAGE)
     own = {
         key: _size(key, service.entries.get(key), project, launch)
         for key in ("mem_limit", "mem_reservation", "shm_size")
