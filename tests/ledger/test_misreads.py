@@ -223,3 +223,37 @@ def test_an_unknown_engines_model_is_a_condition(repo, old, expected):
 def test_a_search_and_replace_does_not_carry_a_reading_to_another_window(repo):
     observed(repo, {"file": "compose.yaml", "server": "llm"}, {"compose.yaml": COMPOSE})
     assert verdict(repo.edit("compose.yaml", "4096", "8192").edit("ledger.observed.yaml", "4096", "8192")) == "owed"
+
+
+def test_yaml_does_not_swallow_a_negation(repo):
+    repo.write({"ledger.yaml": "version: 1\nguards:\n  g: ! 9 == 9\n"})
+    assert repo.rules() == ["ledger-invalid"]
+
+
+@pytest.mark.parametrize(("tag", "expected"), [("!double", "unproven"), ("!override", "holds"), ("!!int", "holds")])
+def test_a_value_under_a_programs_own_tag_is_unknown(repo, tag, expected):
+    assert (
+        verdict(ledger(repo, {"c.yaml": f"n: {tag} 4"}, sources={"s": "c.yaml"}, guards={"g": "s.n == 4"})) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "rules"), [("3", []), ("2.5", []), ("4", ["schema-violation"]), ("3.5", ["schema-violation"])]
+)
+def test_a_bound_without_a_type_applies_to_an_env_file(repo, value, rules):
+    assert on_env(repo, f"A={value}", {"properties": {"A": {"maximum": 3}}}).rules() == rules
+
+
+@pytest.mark.parametrize(
+    ("key", "rules"),
+    [
+        ("max_model_len", ["schema-violation"]),
+        ("max-model-len", ["schema-invalid"]),
+        ("window", ["schema-invalid"]),
+        ("seed", []),
+    ],
+)
+def test_a_servers_schema_is_not_silent_on_a_knob_by_another_name(repo, key, rules):
+    files = {"compose.yaml": COMPOSE, "s.json": json.dumps({"properties": {key: {"maximum": 100}}})}
+    source = {"file": "compose.yaml", "server": "llm", "schema": "s.json"}
+    assert ledger(repo, files, sources={"s": source}).rules() == rules

@@ -26,6 +26,8 @@ Path = tuple[str | int, ...]
 # Only the suffixes that mean the same in every program that takes them.
 _SIZE = re.compile(r"([0-9.]+)( ?([KMGT]i)B?)")
 _EMBEDDED_FILES = (".yaml", ".yml", ".json")
+_PLAIN_TAGS = ("!", "!override", "!unsafe")
+"""They leave a value as it stands, in YAML itself, Compose and Ansible."""
 _IDENTIFYING_KEYS = ("name", "id", "model_name")
 
 
@@ -126,6 +128,9 @@ class DocumentEntry(Entry):
         knob.is_hidden = self.is_hidden
         if self.path in self.document.faulty:
             knob.value = ALREADY_REPORTED
+        elif scalar.tag and scalar.tag.startswith("!") and scalar.tag not in _PLAIN_TAGS:
+            reason = f"{self.name} cannot be known: only its own program can resolve the tag {scalar.tag}"
+            knob.value = Unknown(reason, "write the value itself in the repository")
         elif isinstance(scalar.value, bool):
             knob.value, knob.dial = scalar.value, None
         elif type(scalar.value) is int and knob.dial is not None:  # such as YAML's 1_000

@@ -219,11 +219,24 @@ class _Opener:
         entry = ServerEntry(steps, server, config, self.workspace)
         if schema := self.schema():
             self.validate(_as_document(server), schema, is_all_text=False)
+            self.source.faults += _never_applied(schema, server, self.place("schema"))
             for key, knob in entry.server.knobs.items():
                 knob.dial = knob.dial and schema.shape.child(key).narrowed(knob.dial)
                 if server.engine == OTHER_ENGINE:
                     _give_unit(knob, schema.shape.child(key))
         return entry
+
+
+def _never_applied(schema: Schema, server: Server, named_at: Span) -> Iterator[Finding]:
+    """Properties that plainly mean one of a server's knobs, and do not go by its name."""
+    from pinledger.ledger.schemas.loading import INVALID_SCHEMA
+
+    for key in dict.fromkeys(schema.shape.keys):
+        meant = key.lstrip("-").replace("-", "_")
+        if key not in server.knobs and (meant in server.knobs or key in server.derived):
+            remedy = f"did you mean {meant}?" if meant in server.knobs else "name the flag, or write a guard"
+            message = f"{key} in {schema.path} checks nothing: a server's schema sees its flags by long name"
+            yield INVALID_SCHEMA.at(named_at, message, remedy, severity="warning")
 
 
 def _give_unit(knob: Input, shape: Shape) -> None:

@@ -37,6 +37,9 @@ _EXPECTED = {
 def as_typed(node: Node) -> Any:
     """Dicts, lists and the scalars' own text."""
     if isinstance(node, Scalar):
+        if node.tag and node.tag.startswith("!"):
+            message = f"YAML takes `{node.tag}` for a tag, and drops it from the value"
+            raise INVALID_LEDGER.error(node.span, message, "write `not` for a negation, and put other text in quotes")
         return None if node.value is None else node.raw
     if isinstance(node, Mapping):
         return {key: as_typed(child) for key, child in node.entries.items()}

@@ -14,6 +14,7 @@ from pinledger.core.formulas import Dial
 from pinledger.core.quantities import UNITS, Number, Unit, exact, unit_of_name
 from pinledger.core.values import Unknown
 
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
@@ -86,6 +87,11 @@ class Shape:
     @cached_property
     def is_numeric(self) -> bool:
         return not self.types.isdisjoint(("integer", "number"))
+
+    @cached_property
+    def is_only_bounded(self) -> bool:
+        """It has a bound but no type. JSON Schema would let any text pass that."""
+        return not self.types and any(keyword in schema for schema in self._schemas for keyword in _BOUNDS)
 
     @cached_property
     def is_text(self) -> bool:

@@ -97,10 +97,10 @@ def _typed_by(shape: Shape, node: Node) -> Any:
         return data
     if not isinstance(node, Scalar):
         return to_plain(node)
-    if shape.is_numeric and (number := unambiguous_number(node.raw)) is not None:
+    if (shape.is_numeric or shape.is_only_bounded) and (number := unambiguous_number(node.raw)) is not None:
         if node.raw.lstrip("+-").isdigit():
             return number
-        if "number" in shape.types:
+        if "number" in shape.types or shape.is_only_bounded:
             return float(number)
     return _TRUTH.get(node.raw.lower(), node.raw) if "boolean" in shape.types else node.raw
 
