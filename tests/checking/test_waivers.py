@@ -259,3 +259,14 @@ def test_a_warning_that_rests_on_a_waived_error_does_not_block(repo):
         repo.write({"ledger.yaml": ledger, "a.env": "N=99\n", "schemas/a.json": schema, "rules/own.py": module}).rules()
         == []
     )
+
+
+def test_a_server_is_refused_on_the_waiver_of_a_guard_with_no_figure(repo):
+    assert guarded(repo, 'svc.MODE == "safe"', ", server: svc").rules() == ["fits", "waiver-invalid"]
+
+
+def test_a_size_that_is_advised_keeps_its_decimals(repo):
+    remedies = {
+        finding["rule"]: finding["remedy"] for finding in guarded(repo, "400 MiB / 3 <= 100 MiB", "").findings()
+    }
+    assert remedies["waiver-invalid"] == "add `up_to: 33.3334 MiB`"

@@ -68,6 +68,8 @@ def test_a_module_is_used_twice_under_two_prefixes(site):
         ("del build", 1),
         ("    yield", 1),
         ("    ledger.guard('h', given.used > 9, severity='warn')", 10),
+        ("async def build(ledger, given): pass", 1),
+        ("async def build(ledger, given): yield", 1),
     ],
 )
 def test_a_module_that_raises_exits_2_at_its_line_and_hides_no_other_ledger(site, code, line):

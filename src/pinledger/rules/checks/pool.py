@@ -60,7 +60,7 @@ def _against_observation(checks: Checklist, entry: ServerEntry, observed: Entry)
         remedy = f"lower the window to about {tokens}, or give the cache more memory" if tokens else ""
         checks.require(Check(ABOVE_POOL, concurrency >= 1, message, entry, remedy, at=at))
     error = _reading(observed, "boot_error")
-    if error is not None and (concurrency is None or (figure(concurrency) or 0) >= 1):
+    if error is not None and concurrency is None:  # a failed boot keeps only a concurrency that explains it
         rule = ABOVE_POOL if "max seq len" in str(error.value) else BOOT_FAILED
         related = [Label(error.span, "recorded here")] if error.span else []
         # Ollama goes on serving when one model does not load.
