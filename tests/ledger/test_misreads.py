@@ -257,3 +257,9 @@ def test_a_servers_schema_is_not_silent_on_a_knob_by_another_name(repo, key, rul
     files = {"compose.yaml": COMPOSE, "s.json": json.dumps({"properties": {key: {"maximum": 100}}})}
     source = {"file": "compose.yaml", "server": "llm", "schema": "s.json"}
     assert ledger(repo, files, sources={"s": source}).rules() == rules
+
+
+def test_an_unproven_guard_names_the_knob_that_is_not_set(repo):
+    sources = {"llm": {"file": "compose.yaml", "server": "llm"}}
+    (finding,) = ledger(repo, {"compose.yaml": COMPOSE}, sources=sources, guards={"g": "llm.slots < 9"}).findings()
+    assert finding["message"].startswith("unproven: llm.max_num_seqs is not set")

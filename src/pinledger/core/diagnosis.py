@@ -14,6 +14,7 @@ from pinledger.core.formulas import Constant, Formula, Input, Named, Operation
 from pinledger.core.guards import Outcome, deciding_comparison, demand_and_limit
 from pinledger.core.solver import Suggestion, suggestions
 from pinledger.core.source import Span
+from pinledger.core.values import Unknown
 
 _MOST_LABELS = 4
 _LONGEST_FORMULA = 90
@@ -92,9 +93,13 @@ def doubt(outcome: Outcome, severity: Severity, evaluator: Evaluator) -> Finding
         for leaf in evaluator.inputs(guard.that)
         if leaf.span is not None and leaf.typed is not None and outcome.verdict != "owed"
     ]
-    details = [f"needs {guard.that}"]
+    details, reason = [f"needs {guard.that}"], gap.reason
+    if reason.startswith("it ") and not gap.reported:
+        leaves = evaluator.inputs(guard.that)
+        named = (leaf.name for leaf in leaves if isinstance(leaf.value, Unknown) and leaf.value.reason == reason)
+        reason = next(named, "it") + reason.removeprefix("it")
     return Finding(
-        guard.id, severity, f"{state}: {gap.reason}", guard.span, gap.remedy, "", related[:_MOST_LABELS], details
+        guard.id, severity, f"{state}: {reason}", guard.span, gap.remedy, "", related[:_MOST_LABELS], details
     )
 
 
