@@ -313,3 +313,9 @@ def test_build_arguments_alone_make_an_overlay(repo, build, is_whole):
     repo.write({"compose.rocm.yaml": service("entrypoint: vllm serve", f"build: {build}")})
     [launch] = read(repo, "compose.rocm.yaml").launches
     assert (launch.active, not launch.argv[-1].unknown) == (is_whole, is_whole)
+
+
+@pytest.mark.parametrize(("volume", "services"), [("${A}:${A}", ["llm"]), ("${A}:/data", [])])
+def test_a_volume_without_a_source_is_refused_unless_it_is_a_bare_colon(repo, volume, services):
+    repo.write({"compose.yaml": f"services: {{llm: {{image: x, volumes: ['{volume}']}}}}"})
+    assert list(repo.json("read", ".", "--as", "compose")["services"]) == services

@@ -78,7 +78,7 @@ def _inconsistencies(project: Project, services: list[Service]) -> list[Finding]
             source, colon, _ = string_at(item).partition(":")
             if isinstance(item, Mapping):
                 source, colon = string_at(item, "source"), ":" * (string_at(item, "type") == "volume")
-            elif colon and not source:
+            elif colon and not source and len(string_at(item)) > 2:  # a shorter one is taken as a bare target
                 causes.append((item.span, "a volume has nothing before its colon"))
             is_named = colon and len(source) > 1 and source[0] not in "./~$"
             if is_named and node_at(project.document, "volumes", source) is None:
