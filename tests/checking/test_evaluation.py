@@ -99,3 +99,20 @@ def test_a_value_that_is_joined_from_several_places_gets_no_fix(repo):
     files = deployment(vllm("--max-num-seqs ${TENS}0"), guards={"few": "llm.slots <= 8"})
     (finding,) = repo.write(files | {".env": "TENS=1\n"}).findings()
     assert (finding["rule"], finding["fixes"]) == ("few", [])
+
+
+@pytest.mark.parametrize(
+    ("knob", "other", "env", "is_fixed"),
+    [
+        ("svc.N", "svc.M > 0", f"N=16\nM=$((N * 2))\n#{'x' * 200}\n", False),
+        ("svc.N", 'svc.N == "16"', "N=16\n", False),
+        ("svc.N", "svc.M > 0", "K=1\nM=${K}0\nN=16\nCOPY=$N\n", True),
+        ("svc.N", "svc.M > 0", "N=16\nM=${N}$(more)\n", True),
+        ("data.n", "svc.M > 0", "K=1111\nM=${K}0\n", True),
+        ("data.n", "svc.M > 0", "K=1\nM=$((K * 2))\n", True),
+    ],
+)
+def test_a_knob_gets_no_fix_only_if_another_guard_would_move_unseen(repo, knob, other, env, is_fixed):
+    text = f"version: 1\nsources: {{svc: {{file: a.env, as: 'env:bash'}}, data: a.yaml}}\nguards:\n  few: {knob} <= 8\n  other: {other}\n"
+    found = repo.write({"ledger.yaml": text, "a.env": env, "a.yaml": "n: 16\n"}).findings()
+    assert [bool(finding["fixes"]) for finding in found if finding["rule"] == "few"] == [is_fixed]

@@ -270,3 +270,9 @@ def test_a_size_that_is_advised_keeps_its_decimals(repo):
         finding["rule"]: finding["remedy"] for finding in guarded(repo, "400 MiB / 3 <= 100 MiB", "").findings()
     }
     assert remedies["waiver-invalid"] == "add `up_to: 33.3334 MiB`"
+
+
+def test_a_fix_may_use_all_that_the_larger_of_two_waivers_accepts(repo):
+    waive(repo, "{rule: fits, reason: r, up_to: 10 MiB}\n  - {rule: fits, reason: r, up_to: 50 MiB}")
+    (finding,) = repo.edit("ledger.yaml", "waivers:", "  large: svc.USED_MIB >= 140 MiB\nwaivers:").findings()
+    assert finding["fixes"] == [{"knob": "USED_MIB", "value": "140"}]

@@ -113,6 +113,9 @@ def test_a_range_that_may_be_zero_leaves_a_doubt_that_narrowing_settles(text):
         ("0 s + 1 GiB", "cannot add a time and a size", False),
         ("log2(1 GiB)", "needs a plain number", False),
         ("mod(1, 0)", "must be above zero", False),
+        ("(10 .. 11) + 10%", "a percentage and a count", False),
+        ("2 - 10%", "a percentage and a count", False),
+        ("1 B + 10%", "a percentage and a size", False),
     ],
 )
 def test_what_is_refused(text, cause, needs_a_unit):
@@ -128,3 +131,8 @@ def test_either_end_of_a_range_is_bounded_in_size_and_in_fineness():
         for ends in ((0, too_much), (-too_much, 0)):
             with pytest.raises(FormulaError, match="bits"):
                 arithmetic.add(Quantity(*ends, UNITS["B"]), nothing)
+
+
+@pytest.mark.parametrize("text", ["1.5 + 10% == 1.6", "(2 .. 20) + 10% >= 2.1", "2000% + 0.5 == 20.5", "20 > 10%"])
+def test_a_percentage_goes_with_what_may_be_a_share(text):
+    assert value(text) is True

@@ -21,6 +21,8 @@ INPUTS = [
     Input("faulty", Unknown("has an error", reported=True)),
     Input("yes", True, PLACE),
     Input("word", "4k", PLACE),
+    Input("quantized", "q8"),
+    Input("phrases", Table([("two words", Quantity.of(2))])),
     Input("ruling", Judgement(False, "it is odd")),
     Input("rows", Table([(Quantity.of(2), Quantity.of(1, MIB)), ("auto", Quantity.of(5, MIB))])),
 ]
@@ -64,6 +66,8 @@ def value(text):
         ("cases(unresolved > 2, 1, 1)", "unknown"),
         ("cases(2 > 1, 1, 1 / 0)", "1"),
         ('lookup(rows, "auto")', "5 MiB"),
+        ("quantized == 8", "false"),
+        ('lookup(phrases, "two words")', "2"),
     ],
 )
 def test_values(text, expected):
@@ -92,6 +96,8 @@ def test_values(text, expected):
         ("cases(1 > 2, 1, 1 / 0)", "division by zero"),
         ("yes + 1", "'true', not a number"),
         ("sum(nothing[*])", "takes one or more"),
+        ('fixed == "3"', "not a number"),
+        ('"1x" == 1', "not a number"),
     ],
 )
 def test_invalid_formulas(text, cause):

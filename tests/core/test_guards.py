@@ -2,13 +2,15 @@ import pytest
 
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.formulas import Input, Named
-from pinledger.core.guards import Guard, judge, shortfalls_by_part, unmet_parts
+from pinledger.core.guards import Guard, Outcome, judge, kept_sound, shortfalls_by_part, unmet_parts
 from pinledger.core.parsing import parse_formula
+from pinledger.core.quantities import Quantity
 from pinledger.core.values import Unknown
 
 HUGE = " * ".join(["1e20"] * 20)
 NAMES = {
     "unmeasured": Input("unmeasured", Unknown("not observed", awaits_boot=True)),
+    "yes": Input("yes", True),
     "short": Named("short", parse_formula("5 <= 3")),
     "alias": Named("alias", parse_formula("short")),
 }
@@ -64,3 +66,10 @@ def test_a_shortfall_is_the_worst_that_a_float_can_hold(text, shortfall):
 )
 def test_only_a_conjunction_has_shortfalls_by_part(text, parts):
     assert shortfalls_by_part(*guarded(text)) == parts
+
+
+@pytest.mark.parametrize(("accepted", "verdict"), [(2, "holds"), (1, "fails")])
+def test_a_waiver_relaxes_only_the_parts_that_have_a_shortfall(accepted, verdict):
+    guard, evaluator = guarded("short and 1 != 2 and yes")
+    relaxed = kept_sound(Outcome(guard, "waived", accepted=Quantity.of(accepted)), evaluator)
+    assert judge(relaxed, evaluator).verdict == verdict
