@@ -319,3 +319,8 @@ def test_build_arguments_alone_make_an_overlay(repo, build, is_whole):
 def test_a_volume_without_a_source_is_refused_unless_it_is_a_bare_colon(repo, volume, services):
     repo.write({"compose.yaml": f"services: {{llm: {{image: x, volumes: ['{volume}']}}}}"})
     assert list(repo.json("read", ".", "--as", "compose")["services"]) == services
+
+
+def test_a_file_written_as_json_need_not_start_with_its_services(repo):
+    repo.write({"stack.yml": '{\n  "name": "x",\n  "services": {"llm": {"image": "ollama/ollama"}}\n}\n'})
+    assert [server["name"] for server in repo.json("scan")["servers"]] == ["llm"]

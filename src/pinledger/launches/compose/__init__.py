@@ -14,7 +14,9 @@ from pinledger.readers.workspace import Workspace
 
 _OWN_NAMES = ("compose.y", "docker-compose.y")
 _SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
-_TOP_LEVEL_KEY = re.compile(r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:""", re.MULTILINE)
+_TOP_LEVEL_KEY = re.compile(
+    r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:|\A\{[\s\S]*?\bservices\b""", re.MULTILINE
+)
 
 
 def may_hold(path: str) -> bool:
