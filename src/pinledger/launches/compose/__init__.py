@@ -15,7 +15,7 @@ from pinledger.readers.workspace import Workspace
 _OWN_NAMES = ("compose.y", "docker-compose.y")
 _SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
 _TOP_LEVEL_KEY = re.compile(
-    r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:|\A\{[\s\S]*?\bservices\b""", re.MULTILINE
+    r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:|\A\{[^{%#][\s\S]*?\bservices\b""", re.MULTILINE
 )
 
 
