@@ -49,9 +49,13 @@ def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
 
 
 def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:
-    """Those under `paths`, and the bases of the overlays among them."""
+    """Those under `paths`, with the bases of the overlays and the Compose files that head their projects."""
     files = files_under(workspace, paths)
-    return files if "" in paths else sorted({*files, *kubernetes.built_with(workspace, files)})
+    if "" in paths:
+        return files
+    from pinledger.launches.compose.layout import heads_of
+
+    return sorted({*files, *kubernetes.built_with(workspace, files), *heads_of(workspace, set(files))})
 
 
 def _real_paths(workspace: Workspace, paths: Iterable[str]) -> set[str]:

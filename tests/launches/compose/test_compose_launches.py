@@ -324,3 +324,14 @@ def test_a_volume_without_a_source_is_refused_unless_it_is_a_bare_colon(repo, vo
 def test_a_file_written_as_json_need_not_start_with_its_services(repo):
     repo.write({"stack.yml": '{\n  "name": "x",\n  "services": {"llm": {"image": "ollama/ollama"}}\n}\n'})
     assert [server["name"] for server in repo.json("scan")["servers"]] == ["llm"]
+
+
+@pytest.mark.parametrize("path", ["parts", "parts/llm.yaml", "compose.override.yaml", ".env"])
+def test_naming_a_part_of_a_project_checks_the_project(repo, path):
+    files = {
+        "compose.yaml": "include: [parts/llm.yaml]\n",
+        "compose.override.yaml": "services: {web: {image: nginx}}\n",
+        ".env": "SHARE=1.5\n",
+        "parts/llm.yaml": "services: {llm: {image: vllm/vllm-openai, command: m --gpu-memory-utilization $SHARE}}\n",
+    }
+    assert [finding["rule"] for finding in repo.write(files).json("check", path)["findings"]] == ["value-refused"]

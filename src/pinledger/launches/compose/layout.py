@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
@@ -14,7 +14,7 @@ from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.project import LOADED_DOCUMENTS, inside
 from pinledger.readers.document import Mapping, Node, entries_at, items_at, node_at, string_at, text_at
 from pinledger.readers.env import read_env
-from pinledger.readers.workspace import Workspace
+from pinledger.readers.workspace import Workspace, folders_above
 
 DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _OVERRIDE_NAMES = (
@@ -77,6 +77,21 @@ def project_of(workspace: Workspace, path: str) -> Layout | None:
         if is_included and posixpath.basename(other) in workspace.names_in(posixpath.dirname(other)):
             return None
     return home if home.paths[0] == path else Layout((path,))
+
+
+def heads_of(workspace: Workspace, files: Collection[str]) -> set[str]:
+    """The files, beside or above `files`, that head a project in which one is an override, an include or `.env`."""
+    folders = {
+        above for folder in {*map(posixpath.dirname, files)} for above in folders_above(posixpath.join(folder, "_"))
+    }
+    folders -= {posixpath.dirname(path) for path in files if posixpath.basename(path) in DEFAULT_NAMES}
+    heads = set()
+    for folder in folders:
+        if (paths := layout_of(workspace, folder).paths) and workspace.tree.is_file(paths[0]):
+            parts = {posixpath.join(folder, ".env"), *paths}.union(*(_included_by(workspace, path) for path in paths))
+            if not parts.isdisjoint(files):
+                heads.add(paths[0])
+    return heads
 
 
 def _layouts_above(workspace: Workspace, folder: str) -> list[Layout]:
