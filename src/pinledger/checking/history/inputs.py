@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from pinledger.checking.deployments import Deployment
 from pinledger.core.source import File
-from pinledger.engines.registry import mentions_engine
+from pinledger.engines.discovery import is_worth_parsing
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.readers.git import Repository
 from pinledger.readers.git_log import Commit
@@ -72,7 +72,7 @@ class Inputs:
 
 def is_worth_reading(path: str, text: str) -> bool:
     is_of_kernel = may_hold_kernel_parameters(path) and _GPU_MEMORY_PARAMETER.search(text)
-    return bool(mentions_engine(text) or "compose" in posixpath.basename(path) or is_of_kernel)
+    return is_worth_parsing(path, text) or bool(is_of_kernel)
 
 
 def text_of(repository: Repository, blob: str) -> str:
