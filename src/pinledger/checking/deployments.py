@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +13,7 @@ from pinledger.checking.scope import Scope
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Formula, Input
+from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.stages import Stages, finish, in_step
 from pinledger.core.text import Text
@@ -36,9 +36,9 @@ T = TypeVar("T")
 KERNEL = "kernel"
 """Stands as the server's name for a file of kernel parameters."""
 _REACH = 200
-_DEFAULT_OF = re.compile(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
-_ASSIGNED_TO = re.compile(r"""(\w+)=["']?\Z""")
-_VALUE_END = re.compile(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
+_DEFAULT_OF = regex(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
+_ASSIGNED_TO = regex(r"""(\w+)=["']?\Z""")
+_VALUE_END = regex(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
 
 
 class Address(NamedTuple):

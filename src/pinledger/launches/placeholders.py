@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pinledger.core.findings import Finding
+from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch, Unresolved
 
 _WHY = "it looks like a placeholder that is filled in before the file is used"
 _NAME = "[A-Z][A-Z0-9_]{1,80}"
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     rf"(?:\A|(?<==))(?:@@?{_NAME}@@?|__{_NAME}__|<{_NAME}>|%%?{_NAME}%%?|\{{\{{[\w .]{{1,80}}\}}\}})[A-Za-z]{{0,3}}\Z"
 )
 

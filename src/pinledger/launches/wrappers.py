@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
+from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch
 
@@ -50,7 +50,7 @@ WRAPPERS = {
     "toolbox": Wrapper("-c --container -d --distro -r --release", subcommand="run"),
     "distrobox": Wrapper(operands=1, subcommand="enter"),
 }
-_ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
+_ASSIGNMENT = regex(r"([A-Za-z_][\w.]*)=")
 
 
 def unwrap(name: str, launch: Launch) -> Launch | None:

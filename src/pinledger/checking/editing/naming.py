@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from pinledger.checking.deployments import Address, Deployment, text_before, var
 from pinledger.core.explanation import definition, shown
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Formula, Input
+from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.core.values import Table, Unknown
@@ -21,7 +21,7 @@ NOT_SETTABLE = Rule(
     "A knob that is to be set has no one place where its value is typed, or the new value would be misread there.",
     "edit the file by hand",
 )
-_KEY_BEFORE = re.compile(r"""(?<![\w.-])(-{0,2}\w[\w.-]*)["']?(?:[ \t]*[=:][ \t]*|,?\s+(?:- +)?)["']?\Z""")
+_KEY_BEFORE = regex(r"""(?<![\w.-])(-{0,2}\w[\w.-]*)["']?(?:[ \t]*[=:][ \t]*|,?\s+(?:- +)?)["']?\Z""")
 
 
 class Knob(NamedTuple):

@@ -8,13 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pinledger.core.findings import InputError
+from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
 _OWN_NAMES = ("compose.y", "docker-compose.y")
-_SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
-_TOP_LEVEL_KEY = re.compile(
+_SAMPLE = regex(r"\.ya?ml\.(?:sample|example)\Z")
+_TOP_LEVEL_KEY = regex(
     r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:|\A\{[^{%#][\s\S]*?\bservices\b""", re.MULTILINE
 )
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
 from pinledger.core import limits
+from pinledger.core.regexes import regex
 from pinledger.readers.document import Node, entries_at, items_at, node_at, string_at
 
-_TOKEN = re.compile(r"[()&|]|[^\s()&|]+")
+_TOKEN = regex(r"[()&|]|[^\s()&|]+")
 _MOST_TOKENS = 20_000
 
 Together = Callable[[str, str], bool]

@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span, new_span
 from pinledger.core.text import Text, new_piece
 from pinledger.readers.env.model import EnvFile
 
 ENV_LINES = 10_000
-_PLAIN_FILE = re.compile(
+_PLAIN_FILE = regex(
     r"(?:(?:[A-Za-z_]\w*+=[\w./:,@%+=^-]*+|[ \t]*+(?:#[^\n\r\0\udc80-\udcff]*+(?<!\\))?)(?:\n|\Z))*+", re.ASCII
 )
-_ASSIGNMENT = re.compile(r"^(\w+)=(.*)", re.MULTILINE)
+_ASSIGNMENT = regex(r"^(\w+)=(.*)", re.MULTILINE)
 
 
 def read_plain(file: File) -> EnvFile | None:

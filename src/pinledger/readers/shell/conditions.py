@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell.expansion import Refused
 from pinledger.readers.shell.patterns import Glob, search
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from pinledger.readers.shell.interpreter import Shell
 
 _MOST_WORDS = 120
-_INTEGER = re.compile(r"\s*[-+]?[0-9]{1,18}\s*")
+_INTEGER = regex(r"\s*[-+]?[0-9]{1,18}\s*")
 _NUMERIC: dict[str, Callable[[int, int], bool]] = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
@@ -135,9 +136,9 @@ class _Test:
         except Refused:
             return None
 
-    def _search(self, subject: Text, regex: str | None) -> Status:
+    def _search(self, subject: Text, expression: str | None) -> Status:
         is_open = subject.unknown or (self.shell.may_ignore_case and any(map(str.isalpha, subject.value)))
-        groups = None if regex is None or is_open else search(regex, subject.value)
+        groups = None if expression is None or is_open else search(expression, subject.value)
         self.shell.budget.spend(len(subject.value), subject)
         variables = self.shell.state.variables
         if groups is None:

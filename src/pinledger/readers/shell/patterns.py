@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 
 LONGEST_SUBJECT = 2_000
 _LONGEST_SEARCHED = 200
 _MOST_REPEATS = 4
-_GLOB_PART = re.compile(r"\\(.)|\[([!^]?)(\]?(?:\[:\w+:\]|\\.|[^]\\])*+)\]|.", re.DOTALL)
-_CLASS_PART = re.compile(r"\[:(\w+):\]|\\(.)|(.)", re.DOTALL)
-_EXTENDED = re.compile(r"(?<!\\)[?*+@!]\(")
+_GLOB_PART = regex(r"\\(.)|\[([!^]?)(\]?(?:\[:\w+:\]|\\.|[^]\\])*+)\]|.", re.DOTALL)
+_CLASS_PART = regex(r"\[:(\w+):\]|\\(.)|(.)", re.DOTALL)
+_EXTENDED = regex(r"(?<!\\)[?*+@!]\(")
 _CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -78,15 +79,15 @@ def _class_member(part: re.Match[str]) -> str:
     return "-" if part[3] == "-" and part.string[part.end() :][:1] != "-" else re.escape(part[2] or part[3])
 
 
-def search(regex: str, subject: str) -> list[str] | None:
-    """The groups of `[[ subject =~ regex ]]`, which are [] where it does not match."""
-    bare = re.sub(r"\\.|\[\^?\]?(?:\[:\w+:\]|[^]])*+\]", "x", regex[:_LONGEST_SEARCHED])
+def search(expression: str, subject: str) -> list[str] | None:
+    """The groups of `[[ subject =~ expression ]]`, which are [] where it does not match."""
+    bare = re.sub(r"\\.|\[\^?\]?(?:\[:\w+:\]|[^]])*+\]", "x", expression[:_LONGEST_SEARCHED])
     repeats = len(re.findall(r"[*+{]", bare))
     is_slow = len(subject) ** repeats > 10**7 or re.search(r"\)[*+{]", bare) or bare.count("?") + bare.count("|") > 12
-    if is_slow or repeats > _MOST_REPEATS or len(regex) > _LONGEST_SEARCHED or re.search(r"\(\?|\\\w", regex):
+    if is_slow or repeats > _MOST_REPEATS or len(expression) > _LONGEST_SEARCHED or re.search(r"\(\?|\\\w", expression):
         return None
     try:
-        translated = re.sub(r"\[:(\w+):\]", lambda name: _CLASSES[name[1]], regex)
+        translated = re.sub(r"\[:(\w+):\]", lambda name: _CLASSES[name[1]], expression)
         if re.search(r"\[\[|--|&&|\|\||~~", translated):
             return None  # Python reserves these inside sets
         match = re.search(re.sub(r"(?<!\\)\$(?=$|[|)])", r"\\Z", translated), subject, re.DOTALL)

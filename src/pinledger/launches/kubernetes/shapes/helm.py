@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from pinledger.core.findings import Finding, Rule, Severity
+from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -20,7 +21,7 @@ NUMBER_REWRITTEN = Rule(
     "put the number in quotes",
 )
 RELEASE_NAME = "{{ .Release.Name }}"
-_ACTION = re.compile(r"\{\{-?\s{0,9}([.$(a-z][^{}]{0,500}?)-?\}\}")
+_ACTION = regex(r"\{\{-?\s{0,9}([.$(a-z][^{}]{0,500}?)-?\}\}")
 
 
 @dataclass(slots=True)
