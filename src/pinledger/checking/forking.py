@@ -6,6 +6,7 @@ deployments take to check.
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -23,6 +24,9 @@ def map_in_forks(work: Callable[[int], T], count: int, workers: int, reached: Ca
     """`work(0)` to `work(count - 1)`. What a fork fails to hand back is done again here, where it can be reported."""
     results: dict[int, T] = {}
     with ExitStack() as stack:
+        # A collection would write to every object so far, and so make each process copy them all.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         tickets, issue = os.pipe()
         stack.callback(os.close, tickets)
         os.write(issue, b"".join(number.to_bytes(2) for number in range(_TICKETS)))
