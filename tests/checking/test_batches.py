@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -5,6 +6,10 @@ import pytest
 
 from pinledger.checking.batches import in_batches
 from pinledger.checking.forking import map_in_forks
+from pinledger.checking.run import check
+from pinledger.ledger.ledger import Ledger
+from pinledger.readers.tree import WorkTree
+from pinledger.readers.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -51,3 +56,16 @@ def test_batches_hold_each_path_once_and_split_only_a_crowded_folder(folders, fi
     assert [path for batch in batches for path in batch] == paths
     assert all(len(batch) <= 96 for batch in batches)
     assert all(batch[0].endswith("f000") for batch in batches) == (files < 96)
+
+
+@pytest.mark.parametrize("name", ["archon", "deepseek"])
+def test_a_checked_ledger_is_freed_without_the_collector(repo, name):
+    """A cycle that held each ledger would cost a fleet a tenth of its time."""
+    workspace = Workspace(WorkTree(str(repo.copy_env(name).root)))
+    gc.collect()
+    gc.disable()
+    try:
+        assert len(check(workspace).ledgers) == 1
+        assert not [one for one in gc.get_objects() if type(one) is Ledger and one.workspace is workspace]
+    finally:
+        gc.enable()

@@ -59,17 +59,17 @@ def loading(workspace: Workspace, path: str) -> Stages[Ledger]:
 
 def tie_facts(ledger: Ledger) -> None:
     """Applies each fact's `under:`. Rule modules must have declared their line classes by now."""
-
-    def tie(fact: Input) -> None:
-        if stated := ledger.untied.pop(fact, None):
-            with ledger.collecting():
-                tie_to_knobs(fact, *stated, ledger.evaluator, tie)
-
     for fact in list(ledger.untied):
         try:
-            tie(fact)
+            _tie(ledger, fact)
         except RecursionError:
             raise OVER_LIMIT.error(fact.span, "facts hold under each other too deeply", "name the knobs") from None
+
+
+def _tie(ledger: Ledger, fact: Input) -> None:
+    if stated := ledger.untied.pop(fact, None):
+        with ledger.collecting():
+            tie_to_knobs(fact, *stated, ledger.evaluator, lambda other: _tie(ledger, other))
 
 
 def _fact(ledger: Ledger, name: str, spec: FactSpec, node: Node) -> Input:
