@@ -1,5 +1,5 @@
 """`python -m pinledger`."""
 
-from pinledger.commands.main import main
+from pinledger.commands.main import program
 
-raise SystemExit(main())
+program()

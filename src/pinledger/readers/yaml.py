@@ -198,13 +198,13 @@ class _Builder:
         entries: dict[str, Node] = {}
         key_spans: dict[str, Span] = {}
         merged: list[Node] = []
-        next_event = self.next_event
+        next_event, locate, file = self.next_event, self.locate, self.file
         while (kind := type(key := next_event())) is not MappingEndEvent:
             self.nodes += 2
             if self.nodes > limits.DOCUMENT_NODES:
                 self.grow(key, 0, depth)
             if kind is ScalarEvent and not (key.style or key.tag or key.anchor):  # nearly every key
-                name, place = key.value, self.locate((self.file, key.start_mark.index, key.end_mark.index))
+                name, place = key.value, locate((file, key.start_mark.index, key.end_mark.index))
             else:
                 name, place = self.unusual_key(key, depth)
             item = next_event()
