@@ -16,10 +16,10 @@ from pinledger.checking.prose.staleness import prose_findings
 from pinledger.checking.recording import ledger_report
 from pinledger.checking.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
 from pinledger.checking.scope import Scope, scope_of
-from pinledger.core.findings import Finding, InputError
+from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
 from pinledger.core.stages import Stages, in_step
-from pinledger.engines.discovery import discovering
+from pinledger.engines.discovery import Defined, discovering
 from pinledger.ledger.paths import is_ledger, side_file
 from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.workspace import Workspace
@@ -105,13 +105,15 @@ def check(
 def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -> _Batch:
     batch = _Batch()
     ledgers = [path for path in paths if is_ledger(path)]
-    # Reading is the first stage.
+    others = [path for path in paths if not is_ledger(path)]
+    # Reading is the first stage, and then the servers, which the ledgers find already read.
     for path in (*paths, *filter(workspace.tree.is_file, (side_file(ledger, "pins") for ledger in ledgers))):
         with contextlib.suppress(InputError):  # whoever needs the file reports it
             workspace.file(path)
+    defined = in_step(_discover(workspace, path) for path in others)
     batch.ledgers = in_step(_check_ledger(workspace, path, options, batch) for path in ledgers)
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
-    files = in_step(_check_file(workspace, path, claimed, batch.comments) for path in paths if path not in ledgers)
+    files = (_check_file(workspace, *file, claimed, batch.comments) for file in zip(others, defined, strict=True))
     batch.files = [file for file in files if file.servers or file.findings or file.sets_ttm]
     batch.unmarked = unmarked(workspace.open_files.values())
     workspace.forget()
@@ -138,25 +140,26 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
     return report
 
 
-def _check_file(
-    workspace: Workspace, path: str, claimed: set[ServerKey], comments: CommentWaivers
-) -> Stages[_FileReport]:
-    report = _FileReport(path)
+def _discover(workspace: Workspace, path: str) -> Stages[Defined]:
     try:
         with blaming_modules(File(path, "").start):
-            defined = yield from discovering(workspace, path)
-            yield
-            report.servers = [server.name for server in defined.servers]
-            report.findings = list(defined.findings)
-            if any((path, name) not in claimed for name in report.servers):
-                entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
-                report.findings += check_servers(entries, None)
-                comments.look_in(workspace, [path])
-            elif not report.servers and sets_ttm(workspace, path):
-                report.sets_ttm = True
-                report.findings += check_kernel_file(workspace.file(path))
-                comments.look_in(workspace, [path])
+            return (yield from discovering(workspace, path))
     except InputError as error:
-        report.findings += error.findings
+        return Defined(findings=list(error.findings))
+
+
+def _check_file(
+    workspace: Workspace, path: str, defined: Defined, claimed: set[ServerKey], comments: CommentWaivers
+) -> _FileReport:
+    report = _FileReport(path, [server.name for server in defined.servers], list(defined.findings))
+    with Collecting(report.findings), blaming_modules(File(path, "").start):
+        if any((path, name) not in claimed for name in report.servers):
+            entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
+            report.findings += check_servers(entries, None)
+            comments.look_in(workspace, [path])
+        elif not report.servers and sets_ttm(workspace, path):
+            report.sets_ttm = True
+            report.findings += check_kernel_file(workspace.file(path))
+            comments.look_in(workspace, [path])
     report.findings = comments.apply(report.findings, report.waived)
     return report

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from pinledger.core import limits
@@ -144,6 +145,7 @@ class Quantity(NamedTuple):
         return self.text()
 
 
+@lru_cache(maxsize=1024)
 def _format_in(number: Number, unit: Unit, precise: bool) -> str:
     scale = unit.scale
     if type(number) is int and type(scale) is int and number % scale == 0:

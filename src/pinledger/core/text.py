@@ -48,10 +48,11 @@ class Piece(NamedTuple):
     """Why the runtime's value cannot be known. `text` is then what was typed, such as `$(nproc)`."""
 
     def cut(self, start: int, end: int) -> Piece:
-        span = self.span
-        if span.end - span.start == len(self.text):
-            span = new_span((span.file, span.start + start, span.start + end))
-        return new_piece((self.text[start:end], span, self.origin, self.unknown))
+        text, span, origin, unknown = self
+        file, first, last = span
+        if last - first == len(text):
+            span = new_span((file, first + start, first + end))
+        return new_piece((text[start:end], span, origin, unknown))
 
 
 new_piece = cast(Callable[[tuple[str, Span, Origin, str]], Piece], partial(tuple.__new__, Piece))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pinledger.core.findings import InputError
 from pinledger.core.limits import OVER_LIMIT
@@ -41,7 +42,8 @@ def read_env(
         env = EnvFile(findings=list(error.findings), refused=True)
     if dialect != "systemd" and (lost := _AFTER_LONE_RETURN.search(file.text)):
         message = f"{lost[1]} is not set: the line before it ends in a lone carriage return, which ends no line here"
-        env.report(LINE_LOST.at(Span(file, *lost.span(1)), message, "save the file with LF line ends"))
+        finding = LINE_LOST.at(Span(file, *lost.span(1)), message, "save the file with LF line ends")
+        return replace(env, findings=[*env.findings, finding])
     return env
 
 
@@ -57,9 +59,9 @@ def _read_in_full(
     if file.encoding != "utf-8":
         raise REFUSED.error(file.start, f"{file.path} is {file.encoding.upper()}, not UTF-8", "save it as UTF-8")
     if dialect == "compose":
-        from pinledger.readers.env.compose import ComposeEnvReader
+        from pinledger.readers.env.compose import read_compose_env
 
-        return ComposeEnvReader(file, inherited, earlier, caller_may_export).read()
+        return read_compose_env(file, inherited, earlier, caller_may_export)
     if dialect == "systemd":
         from pinledger.readers.env.systemd import read_systemd_env
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import cast
 
 from pinledger.core.findings import InputError
@@ -13,7 +15,7 @@ from pinledger.core.secrets import is_secret
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.env import traps
-from pinledger.readers.env.model import EnvFile
+from pinledger.readers.env.model import RECENT_FILES, EnvFile
 from pinledger.readers.interpolation import GO_SPACE, Interpolator, unescape
 
 _BLANK = "\t\v\f\r \x85\xa0"
@@ -28,19 +30,38 @@ _LINE_END = regex(f"[{_BLANK}]*+(?:[#\n]|\\Z)")
 _REPLACEMENT = "\ufffd"
 
 
-class ComposeEnvReader:
+def read_compose_env(
+    file: File, inherited: Mapping[str, Text], earlier: Mapping[str, Text], caller_may_export: bool
+) -> EnvFile:
+    """Raises InputError where Compose would stop."""
+    return _read_alone(file) or _Reader(file, inherited, earlier, caller_may_export).read()
+
+
+@lru_cache(maxsize=RECENT_FILES)
+def _read_alone(file: File) -> EnvFile | None:
+    """For a file that reads the same whoever asks."""
+    if "$" not in file.text:
+        with suppress(InputError):
+            reader = _Reader(file, {}, {}, caller_may_export=False)
+            env = reader.read()
+            return None if reader.looked_outside else env
+    return None
+
+
+class _Reader:
     def __init__(
         self, file: File, inherited: Mapping[str, Text], earlier: Mapping[str, Text], caller_may_export: bool
     ) -> None:
         self.file = file
         self.inherited = inherited
         self.env = EnvFile()
+        self.looked_outside = False
+        """Whether the reading so far depends on more than the file."""
         # Unlike a shell, Compose prefers its caller's value to one that the file has just set.
         layers = cast("list[dict[str, Text]]", [inherited, self.env.values, earlier])
         self.interpolator = Interpolator(ChainMap(*layers), caller_may_export)
 
     def read(self) -> EnvFile:
-        """Raises InputError where Compose would stop."""
         source, position = self.file.text, 0
         after_quote = ""
         while (skipped := _SKIPPED.match(source, position)) and skipped.end() < len(source):
@@ -87,6 +108,7 @@ class ComposeEnvReader:
         return self.env
 
     def _pass_on(self, key: str, name: Span) -> None:
+        self.looked_outside = True
         if key in self.inherited:
             self.env.values[key], self.env.key_spans[key] = self.inherited[key], name
         elif key and key not in self.env.values:
@@ -102,7 +124,10 @@ class ComposeEnvReader:
         if self.file.text.startswith("\r\n", start - 1):  # an empty value stands before the line end, not in it
             start -= 1
         typed = Span(self.file, start, start + len(value))
-        self._assign(key, name, typed, unescape(typed, traps.STRAY_BYTE, lambda _: _REPLACEMENT))
+        text = (
+            Text.at(typed, "env-file") if value.isascii() else unescape(typed, traps.STRAY_BYTE, lambda _: _REPLACEMENT)
+        )
+        self._assign(key, name, typed, text)
         if "\t#" in value or (after_space and value.startswith("#")):
             cause = "a tab, not a space, comes before it" if "\t#" in value else "no value comes before it"
             message = f"Compose keeps this comment as part of {key}, because {cause}"
@@ -136,6 +161,7 @@ class ComposeEnvReader:
 
     def _assign(self, key: str, name: Span, typed: Span, text: Text) -> None:
         if "$" in text.value:
+            self.looked_outside = True
             self.interpolator.references.clear()
             text = self.interpolator.expand(text)
             self._report_references(key, typed)

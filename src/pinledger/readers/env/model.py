@@ -12,10 +12,14 @@ from pinledger.core.text import Text
 
 Dialect = Literal["compose", "raw", "bash", "systemd", "kustomize"]
 DIALECTS: tuple[Dialect, ...] = ("compose", "raw", "bash", "systemd", "kustomize")
+RECENT_FILES = 32
+"""How many readings are kept. A ledger, its Compose project and each service often read the same file."""
 
 
 @dataclass(slots=True)
 class EnvFile:
+    """Once it is read, it may be shared, and must not change."""
+
     values: dict[str, Text] = field(default_factory=dict)
     key_spans: dict[str, Span] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)

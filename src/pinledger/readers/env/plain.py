@@ -8,7 +8,7 @@ from functools import lru_cache
 from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span, new_span
 from pinledger.core.text import Text, new_piece
-from pinledger.readers.env.model import EnvFile
+from pinledger.readers.env.model import RECENT_FILES, EnvFile
 
 ENV_LINES = 10_000
 _PLAIN_FILE = regex(
@@ -17,14 +17,9 @@ _PLAIN_FILE = regex(
 _ASSIGNMENT = regex(r"^(\w+)=(.*)", re.MULTILINE)
 
 
+@lru_cache(maxsize=RECENT_FILES)
 def read_plain(file: File) -> EnvFile | None:
     """None when some line needs its dialect's own reader."""
-    lines = _lines(file)
-    return lines and EnvFile(dict(lines[0]), dict(lines[1]))
-
-
-@lru_cache(maxsize=32)  # the ledgers and the Compose files of one batch often read the same ones
-def _lines(file: File) -> tuple[dict[str, Text], dict[str, Span]] | None:
     if file.bom or file.text.count("\n") > ENV_LINES or not _PLAIN_FILE.fullmatch(file.text):
         return None
     values: dict[str, Text] = {}
@@ -37,4 +32,4 @@ def _lines(file: File) -> tuple[dict[str, Text], dict[str, Span]] | None:
         equals = start + len(key)
         key_spans[key] = new_span((file, start, equals))
         values[key] = Text((new_piece((value, new_span((file, equals + 1, end)), "env-file", "")),))
-    return values, key_spans
+    return EnvFile(values, key_spans)
