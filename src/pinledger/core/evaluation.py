@@ -124,6 +124,8 @@ class Evaluator:
         self._open.append(named)
         try:
             value = self._evaluate(named.formula)
+            if named.is_amount and isinstance(value, Quantity) and value.high < 0:
+                raise FormulaError(f"it is {value}, which is no amount", "if that means auto or no limit, give a size")
             if named.unit is None or not isinstance(value, Quantity):
                 return value
             if value.unit.dimension != named.unit.dimension and (value.low or value.high):

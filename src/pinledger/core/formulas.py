@@ -215,6 +215,8 @@ class Named(Formula):
     unit: Unit | None = None
     """The unit to show it in."""
     note: str = ""
+    is_amount: bool = False
+    """Whether a value below zero is an error."""
 
     def __str__(self) -> str:
         return self.name

@@ -52,16 +52,23 @@ class Builder:
         return parse_formula(text)
 
     def value(
-        self, name: str | tuple[str | int, ...], formula: Operand, *, unit: str | None = None, note: str = ""
+        self,
+        name: str | tuple[str | int, ...],
+        formula: Operand,
+        *,
+        unit: str | None = None,
+        note: str = "",
+        amount: bool = False,
     ) -> Formula:
         """Adds a value to the report and the pins, and gives it back for use in further formulas.
 
         With `unit` it is shown in that unit, and must be of that kind. A name in parts, such as
-        `("free", "gpu-0")`, is spelt so that a formula can use it: `free["gpu-0"]`.
+        `("free", "gpu-0")`, is spelt so that a formula can use it: `free["gpu-0"]`. An `amount` may not be below zero,
+        so that a knob's -1 for "no limit" cannot lower a sum.
         """
         name = name if isinstance(name, str) else spell_path(name)
         name = f"{self._prefix}.{name}" if self._prefix else name
-        value = Named(name, lift(formula), self._used_at, UNITS[unit] if unit else None, note)
+        value = Named(name, lift(formula), self._used_at, UNITS[unit] if unit else None, note, amount)
         self._ledger.define(value)
         return value
 

@@ -106,3 +106,10 @@ def test_a_formula_can_name_a_term_that_is_no_identifier(repo):
     use = "{use: pinned_memory, with: {per_host: {host-pool: 1 GiB}, ram: 2 GiB}}"
     repo.write({"ledger.yaml": f'version: 1\nrules: [{use}]\nguards:\n  small: pin["host-pool"] < 1 GiB\n'})
     assert repo.rules() == ["small"]
+
+
+@pytest.mark.parametrize(("pool", "rules"), [("-1", ["formula-invalid"]), ("0", [])])
+def test_a_term_below_zero_does_not_lower_the_sum(repo, pool, rules):
+    given = "{per_host: {pool: svc.POOL_MIB}, ram: 1 GiB}"
+    ledger = f"version: 1\nsources: {{svc: a.env}}\nrules: [{{use: pinned_memory, with: {given}}}]\n"
+    assert repo.write({"a.env": f"POOL_MIB={pool}", "ledger.yaml": ledger}).rules() == rules

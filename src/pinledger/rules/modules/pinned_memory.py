@@ -1,5 +1,7 @@
 """Pinned host memory, against a TTM minimum, a TTM target and the host's RAM."""
 
+from functools import partial
+
 from pydantic import model_validator
 
 from pinledger.api import Builder, Expression, RuleParameters, total
@@ -33,11 +35,11 @@ class Parameters(RuleParameters):
 
 
 def build(ledger: Builder, given: Parameters) -> None:
-    terms = []
+    term, terms = partial(ledger.value, unit="MiB", amount=True), []
     if given.ranks is not None:
         for name, size in given.per_rank.items():
-            terms.append(ledger.value(("pin", name), size * given.ranks, unit="MiB", note="once on each rank"))
-    terms += [ledger.value(("pin", name), size, unit="MiB") for name, size in given.per_host.items()]
+            terms.append(term(("pin", name), size * given.ranks, note="once on each rank"))
+    terms += [term(("pin", name), size) for name, size in given.per_host.items()]
     pinned = ledger.value("pinned", total(terms), unit="MiB")
 
     if given.ttm_minimum is not None:
