@@ -220,6 +220,41 @@ def test_an_unknown_engines_model_is_a_condition(repo, old, expected):
     assert verdict(repo.edit("compose.yaml", old, "9")) == expected
 
 
+MOUNTING = {
+    "compose.yaml": """
+        services:
+          llm:
+            image: vllm/vllm-openai:v0.22.0
+            build: {context: ., args: [CUDA=cu11, HF_TOKEN=sesame]}
+            command: /m/weights
+            volumes: ["/models/small:/m", "/var/cache:/root/.cache"]
+        """,
+    "llm.sh": "docker run -v /models/small:/m -v /var/cache:/root/.cache vllm/vllm-openai:v0.22.0 /m",
+    "pod.yaml": """
+        {apiVersion: v1, kind: Pod, metadata: {name: llm}, spec: {
+          containers: [{name: llm, image: "vllm/vllm-openai:v0.22.0", args: [/m], volumeMounts: [
+            {name: a, mountPath: /m, subPath: first}, {name: b, mountPath: /root/.cache}]}],
+          volumes: [{name: a, persistentVolumeClaim: {claimName: small}}, {name: b, hostPath: {path: /var/cache}}]}}
+        """,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "expected"),
+    [
+        *((name, "small", "owed") for name in MOUNTING),
+        *((name, "/var/cache", "holds") for name in MOUNTING),
+        ("compose.yaml", "cu11", "owed"),
+        ("compose.yaml", "sesame", "holds"),
+        ("pod.yaml", "first", "owed"),
+    ],
+)
+def test_the_models_volume_and_the_build_are_conditions(repo, name, old, expected):
+    observed(repo, {"file": name, "server": "llm"}, {name: MOUNTING[name]})
+    assert "sesame" not in repo.read("ledger.observed.yaml")
+    assert verdict(repo.edit(name, old, "/other")) == expected
+
+
 def test_a_search_and_replace_does_not_carry_a_reading_to_another_window(repo):
     observed(repo, {"file": "compose.yaml", "server": "llm"}, {"compose.yaml": COMPOSE})
     assert verdict(repo.edit("compose.yaml", "4096", "8192").edit("ledger.observed.yaml", "4096", "8192")) == "owed"

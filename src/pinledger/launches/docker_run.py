@@ -103,7 +103,7 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
         env_is_partial=False,
         container=Container(image),
         mounts={},
-        volume_targets=[],
+        volumes={},
         findings=list(host.findings),
         unresolved=list(host.unresolved),
     )
@@ -174,7 +174,7 @@ def _mount(launch: Launch, host: Launch, source: Text, destination: Text, worksp
     if destination.unknown:
         return
     target = posixpath.normpath(destination.value)
-    launch.volume_targets.append(target)
+    launch.volumes[target] = source.value
     if covers_shm(launch.container, target):
         bind_shm(launch.container, source, target)
         return

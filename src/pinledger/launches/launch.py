@@ -31,6 +31,8 @@ class Container:
     """Sizes are knobs whose value is a Quantity, or Unknown. None means that the deployment does not set it."""
 
     image: Text | None = None
+    build: dict[str, str] = field(default_factory=dict)
+    """How the image is built, such as `args.CUDA`, where the deployment builds it."""
     memory_limit: Input | None = None
     memory_request: Input | None = None
     shm_size: Input | None = None
@@ -63,8 +65,8 @@ class Launch:
     """Limits apply without an image too: a systemd unit has MemoryMax= and LimitMEMLOCK=."""
     mounts: dict[str, str | Text] = field(default_factory=dict)
     """By path as the server sees it: a file or folder of the repository, or a ConfigMap's content."""
-    volume_targets: list[str] = field(default_factory=list)
-    """Where each volume is mounted, whether or not the repository holds its source."""
+    volumes: dict[str, str] = field(default_factory=dict)
+    """The source of each volume in words, by where it is mounted, whether or not the repository holds it."""
     active: bool = True
     """False when it does not run as committed: no replicas, under a profile, or left out of its kustomization."""
     replicas: int = 1

@@ -19,7 +19,7 @@ from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.docker_shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
 from pinledger.launches.docker_sizes import SIZE_MISREAD, memlock_knob, size_knob
 from pinledger.launches.launch import BUILT_IMAGE, Launch
-from pinledger.readers.document import Mapping, Node, Scalar, items_at, node_at, string_at, text_at
+from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, text_at
 
 _SHORT_VOLUME = regex(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
 
@@ -36,6 +36,8 @@ def read_container(project: Project, service: Mapping, launch: Launch, refusals:
     container.image = text_at(service, "image")
     if container.image is None and launch.after_entrypoint and "build" in service.entries:
         container.image = Text.unresolved(launch.span, "it is built from a Dockerfile", BUILT_IMAGE)
+    if (build := service.entries.get("build")) is not None:
+        container.build = _build_settings(build)
     own = {
         key: _size(key, service.entries.get(key), project, launch)
         for key in ("mem_limit", "mem_reservation", "shm_size")
@@ -59,6 +61,14 @@ def read_container(project: Project, service: Mapping, launch: Launch, refusals:
     for item in items_at(service, "configs"):
         _mount_config(project, item, launch)
     return Sizes(own["mem_limit"], own["shm_size"])
+
+
+def _build_settings(build: Node) -> dict[str, str]:
+    settings = {key: string_at(build, key) for key in ("dockerfile", "target")}
+    settings["context"] = string_at(build) or string_at(build, "context")
+    arguments = dict(string_at(item).partition("=")[::2] for item in items_at(build, "args"))
+    arguments |= {name: string_at(value) for name, value in entries_at(build, "args").items()}
+    return {key: text for key, text in settings.items() if text} | {f"args.{k}": v for k, v in arguments.items()}
 
 
 def whole_number(node: Node | None) -> int | None:
@@ -124,7 +134,7 @@ def _mount_volume(project: Project, item: Node, launch: Launch) -> None:
         is_bind = string_at(item, "type") == "bind"
     target = posixpath.normpath(target)
     launch.mounts.pop(target, None)
-    launch.volume_targets.append(target)
+    launch.volumes[target] = source.value if source else ""
     if target == SHM and string_at(item, "type") == "tmpfs":
         mount_shm(launch, text_at(item, "tmpfs", "size"))
     elif covers_shm(launch.container, target):

@@ -13,7 +13,7 @@ from pinledger.launches.kubernetes.quantities import read_amount, read_limits, s
 from pinledger.launches.kubernetes.swapped import swapped_models
 from pinledger.launches.kubernetes.workload import ENGINE_WORD, Workload
 from pinledger.launches.launch import Launch
-from pinledger.readers.document import Node, items_at, node_at, string_at, text_at
+from pinledger.readers.document import Node, Scalar, entries_at, items_at, node_at, string_at, text_at, walk
 
 SERVICE_LINK = Rule(
     "k8s-service-link",
@@ -68,7 +68,7 @@ def _read_mounts(reader: ContainerReader, container: Node) -> None:
     limits.shm = "unbounded" if truth_at(pod, "hostIPC") else "default" if reader.workload.is_complete else "unknown"
     for mount in items_at(container, "volumeMounts"):
         path, volume = posixpath.normpath(string_at(mount, "mountPath")), volumes.get(string_at(mount, "name"))
-        reader.launch.volume_targets.append(path)
+        reader.launch.volumes[path] = _source_of(mount, volume)
         if path == _SHM:
             _read_shm(reader.launch, volume)
         elif (device := string_at(volume, "hostPath", "path")).startswith("/dev/"):
@@ -76,6 +76,13 @@ def _read_mounts(reader: ContainerReader, container: Node) -> None:
         for source in [volume, *items_at(volume, "projected", "sources")]:
             if reference := node_at(source, "configMap"):
                 _mount_config_map(reader, reference, path, string_at(mount, "subPath"))
+
+
+def _source_of(mount: Node, volume: Node | None) -> str:
+    """Such as `claimName=models subPath=small`."""
+    parts = [(steps[-1], node) for steps, node in walk(volume) if len(steps) > 1] if volume else []
+    parts += [(key, node) for key, node in entries_at(mount).items() if key.startswith("subPath")]
+    return " ".join(sorted(f"{key}={node.raw}" for key, node in parts if isinstance(node, Scalar)))
 
 
 def _read_shm(launch: Launch, volume: Node | None) -> None:

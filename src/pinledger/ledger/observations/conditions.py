@@ -13,6 +13,7 @@ from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_nam
 from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret, mask, mask_words
 from pinledger.core.values import Unknown, show
+from pinledger.engines.server import Server
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Entry, Group
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
@@ -95,6 +96,20 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
             yield f"container.{name}", _as_understood(limit)
     if container.gpu_ids:
         yield "container.gpu_ids", _as_understood(Input("gpu_ids", ",".join(container.gpu_ids)))
+    built = {f"build.{key}": text for key, text in container.build.items() if _matters(key.rpartition(".")[2])}
+    for name, words in (built | _volumes_in_use(server)).items():
+        yield name, _as_understood(Input(name, words))
+
+
+def _volumes_in_use(server: Server) -> dict[str, str]:
+    """Those under a path that a setting names, as the model's is. A cache or a log folder may move."""
+    paths = [f"{knob.value}/" for name, knob in server.knobs.items() if isinstance(knob.value, str) and _matters(name)]
+    paths += [f"{word.value}/" for word in server.launch.argv if server.engine == OTHER_ENGINE]
+    return {
+        spell_path(("volumes", target)): source
+        for target, source in server.launch.volumes.items()
+        if any(path.startswith(f"{target}/") for path in paths)
+    }
 
 
 def _words_beside_flags(entry: ServerEntry) -> list[str]:
