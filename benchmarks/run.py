@@ -13,7 +13,7 @@ from pathlib import Path
 from fleet import generate, plant_failure
 
 SIZES = (1, 100, 1_000, 10_000)
-ROUNDS = {1: 21, 100: 11, 1_000: 7}
+ROUNDS = {1: 31, 100: 15, 1_000: 15}
 FEWEST_ROUNDS = 3
 
 

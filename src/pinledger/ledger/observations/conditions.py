@@ -97,8 +97,8 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
     if container.gpu_ids:
         yield "container.gpu_ids", _as_understood(Input("gpu_ids", ",".join(container.gpu_ids)))
     built = {f"build.{key}": text for key, text in container.build.items() if _matters(key.rpartition(".")[2])}
-    for name, words in (built | _volumes_in_use(server)).items():
-        yield name, _as_understood(Input(name, words))
+    for name, stated in (built | _volumes_in_use(server)).items():
+        yield name, _as_understood(Input(name, stated))
 
 
 def _volumes_in_use(server: Server) -> dict[str, str]:
