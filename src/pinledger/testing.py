@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from pinledger.checking.root import locate
 from pinledger.checking.run import Options, check
@@ -18,8 +19,7 @@ from pinledger.readers.workspace import Workspace, beside, relative_to
 __all__ = ["Checked", "check_ledger"]
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(Struct, frozen=True):
     exit_code: int
     verdicts: dict[str, str]
     """By guard."""

@@ -14,7 +14,7 @@ from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import InputError
 from pinledger.core.parsing import FormulaSyntaxError, parse_formula
 from pinledger.core.secrets import mask, mask_words
-from pinledger.core.source import File
+from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.engines.logs.reports import SHIPPED, cards_in, read_output
 from pinledger.launches.compose.words import split_words
@@ -97,7 +97,7 @@ def deployment(name, path):
 
 
 def whole(file):
-    return Text.at(file.start._replace(end=len(file.text)))
+    return Text.at(Span(file, 0, len(file.text)))
 
 
 def formula(file):

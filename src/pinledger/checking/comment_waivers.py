@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.report import Waived
 from pinledger.checking.waivers import BAD_WAIVER, UNUSED_WAIVER, can_be_waived
@@ -33,8 +34,7 @@ class _Comment(NamedTuple):
         return self.span.path, self.span.start
 
 
-@dataclass(slots=True)
-class CommentWaivers:
+class CommentWaivers(Struct):
     by_path: dict[str, list[_Comment]] = field(default_factory=dict)
     used: set[tuple[str, int]] = field(default_factory=set)
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct, field
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.evaluation import Evaluation, evaluating
@@ -51,8 +52,7 @@ class Address(NamedTuple):
         return f"{self.server}.{name}" if self.server else name
 
 
-@dataclass
-class Deployment:
+class Deployment(Struct, dict=True):
     address: Address
     servers: list[ServerEntry] = field(default_factory=list)
     evaluation: Evaluation | None = None

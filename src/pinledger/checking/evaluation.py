@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.checking.comment_waivers import CommentWaivers
 from pinledger.checking.report import Waived
@@ -32,8 +34,7 @@ NOTHING_TO_CHECK = Rule(
 )
 
 
-@dataclass
-class Evaluation:
+class Evaluation(Struct, dict=True):
     """Still live: its evaluator can be asked further questions, as `explain` and `set` do."""
 
     ledger: Ledger

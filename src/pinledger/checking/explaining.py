@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.deployments import Deployment, deployment_at
 from pinledger.checking.editing.choosing import Directory, Request
@@ -35,8 +36,7 @@ class GuardLine(NamedTuple):
     budget: Budget | None
 
 
-@dataclass(slots=True)
-class Explanation:
+class Explanation(Struct):
     tree: Term
     guard: str | None = None
     """Its id, when a guard was asked about."""
@@ -82,7 +82,7 @@ def _typed_at(span: Span | None, deployment: Deployment) -> Input | None:
 
 
 def _start(span: Span | None) -> tuple[str, int] | None:
-    return span and (span.path, span.start)
+    return (span.path, span.start) if span else None
 
 
 def _is_guarded(deployment: Deployment, formula: Formula) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
+
+from msgspec import Struct, field
 
 from pinledger.core.explanation import Budget
 from pinledger.core.findings import PINS_PREFIX, Finding, Severity
@@ -17,7 +18,7 @@ _COULD_NOT_RUN = frozenset(
 )
 
 
-class ValueReport(NamedTuple):
+class ValueReport(Struct, frozen=True, gc=False):
     text: str
     low: Number | None = None
     high: Number | None = None
@@ -40,8 +41,7 @@ ServerKey = tuple[str, str]
 """A server's file and its name."""
 
 
-@dataclass(slots=True)
-class LedgerReport:
+class LedgerReport(Struct):
     path: str
     values: dict[str, ValueReport] = field(default_factory=dict)
     guards: dict[str, GuardReport] = field(default_factory=dict)
@@ -52,8 +52,7 @@ class LedgerReport:
     servers: list[ServerKey] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Report:
+class Report(Struct):
     findings: list[Finding] = field(default_factory=list)
     """All of them, those of the ledgers included."""
     ledgers: list[LedgerReport] = field(default_factory=list)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from importlib import import_module
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
@@ -28,8 +30,7 @@ from pinledger.rules.checks.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loading import blaming_modules
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Struct, frozen=True):
     settled: bool = False
     """Blocks on owed guards too."""
     budgets: bool = False
@@ -41,8 +42,10 @@ class Options:
     progress: Progress | None = None
 
 
-@dataclass(slots=True)
-class _FileReport:
+_USUAL = Options()
+
+
+class _FileReport(Struct):
     path: str
     servers: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -50,8 +53,7 @@ class _FileReport:
     sets_ttm: bool = False
 
 
-@dataclass(slots=True)
-class _Batch:
+class _Batch(Struct):
     ledgers: list[LedgerReport] = field(default_factory=list)
     files: list[_FileReport] = field(default_factory=list)
     comments: CommentWaivers = field(default_factory=CommentWaivers)
@@ -62,7 +64,7 @@ class _Batch:
 
 
 def check(
-    workspace: Workspace, paths: Sequence[str] = ("",), options: Options = Options(), scope: Scope | None = None
+    workspace: Workspace, paths: Sequence[str] = ("",), options: Options = _USUAL, scope: Scope | None = None
 ) -> Report:
     """Never raises for bad input, and one bad file does not hide the others' results.
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.report import in_reading_order
@@ -34,8 +35,7 @@ class KnobReport(NamedTuple):
     origin: Origin
 
 
-@dataclass(slots=True)
-class ServerReport:
+class ServerReport(Struct):
     name: str
     engine: str
     version: str | None
@@ -48,8 +48,7 @@ class ServerReport:
     knobs: dict[str, KnobReport]
 
 
-@dataclass(slots=True)
-class Scan:
+class Scan(Struct):
     servers: list[ServerReport] = field(default_factory=list)
     unresolved: list[Unresolved] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

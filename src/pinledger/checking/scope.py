@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.regexes import regex
@@ -35,8 +36,7 @@ _MISNAMED = regex(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
 _LEDGER_KEY = regex(r"^(?:sources|guards):", re.MULTILINE)
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     ledgers: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     """Those that may define a server, or set kernel parameters."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
+
+from msgspec.structs import asdict
 
 from pinledger.checking.catalogue import all_rules
 from pinledger.checking.deployments import Deployment

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import InputError
@@ -18,8 +19,7 @@ _MOST_TERMS = 24
 _ORIGINS = {"engine-default": "the engine's default", "default": "the default of a variable that is not set"}
 
 
-@dataclass(slots=True)
-class Term:
+class Term(Struct):
     name: str
     text: str
     """Its value, fit to print."""
@@ -33,8 +33,7 @@ class Term:
     children: list[Term] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Budget:
+class Budget(Struct):
     """A comparison, as terms that add up against a limit."""
 
     total: Term

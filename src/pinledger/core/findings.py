@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.source import Span
 
@@ -33,8 +34,7 @@ class Fix(NamedTuple):
     """The fix in words, when `knob=value` does not say it all."""
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     rule: str
     severity: Severity
     message: str
@@ -58,8 +58,7 @@ class Finding:
         return [*([Label(self.span, self.label)] if self.span else []), *self.related]
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """A kind of finding. Declare each once, at module level, beside the code that raises it."""
 
     id: str

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple, NoReturn
+
+from msgspec import Struct
 
 from pinledger.core.quantities import PLAIN, Number, Quantity, Unit, exact, format_number
 from pinledger.core.secrets import is_secret
@@ -90,8 +91,7 @@ class Formula:
 Operand = Formula | Quantity | Unknown | Table | Fraction | int | float | str | bool
 
 
-@dataclass(eq=False, slots=True)
-class Constant(Formula):
+class Constant(Formula, Struct, eq=False):
     value: Value
 
     def __str__(self) -> str:
@@ -129,13 +129,12 @@ def spell_path(steps: Iterable[Step]) -> str:
     return text
 
 
-@dataclass(eq=False, slots=True)
-class Name(Formula):
+class Name(Formula, Struct, eq=False):
     """A reference that the ledger resolves when the formula is evaluated."""
 
     steps: tuple[Step, ...]
-    text: str = field(init=False)
-    is_list: bool = field(init=False)
+    text: str = ""
+    is_list: bool = False
 
     def __post_init__(self) -> None:
         self.text = spell_path(self.steps)
@@ -145,8 +144,7 @@ class Name(Formula):
         return self.text
 
 
-@dataclass(frozen=True, slots=True)
-class Dial:
+class Dial(Struct, frozen=True):
     """How a knob may be turned. Its numbers are in `unit`, as they would be typed."""
 
     name: str
@@ -166,8 +164,7 @@ class Dial:
         return setting if isinstance(setting, str) else format_number(setting, 12, grouped=False) + self.suffix
 
 
-@dataclass(eq=False, slots=True)
-class Input(Formula):
+class Input(Formula, Struct, eq=False):
     """A leaf that was read from somewhere: a knob, a stated fact or an observation."""
 
     name: str
@@ -205,8 +202,7 @@ class Input(Formula):
         return self.name
 
 
-@dataclass(eq=False, slots=True)
-class Named(Formula):
+class Named(Formula, Struct, eq=False):
     """A value: a formula under a name, evaluated once and shown as one term."""
 
     name: str
@@ -222,19 +218,17 @@ class Named(Formula):
         return self.name
 
 
-@dataclass(eq=False, slots=True)
-class Operation(Formula):
+class Operation(Formula, Struct, eq=False):
     operator: str
     operands: tuple[Formula, ...]
-    _text: str = field(default="", init=False, repr=False)
+    _text: str = ""
 
     def __str__(self) -> str:
         self._text = self._text or spell_operation(self, str)
         return self._text
 
 
-@dataclass(eq=False, slots=True)
-class Computed(Formula):
+class Computed(Formula, Struct, eq=False):
     """Plain Python over exact values, for an algorithm that no formula expresses."""
 
     name: str

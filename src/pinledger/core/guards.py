@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pinledger.core import arithmetic
 from pinledger.core.evaluation import Evaluator
@@ -16,8 +18,7 @@ from pinledger.core.values import INVALID_FORMULA, FormulaError, Judgement, Unkn
 Verdict = Literal["holds", "fails", "unproven", "owed", "waived"]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Guard:
+class Guard(Struct, frozen=True, eq=False):
     id: str
     that: Formula
     span: Span | None = None
@@ -30,8 +31,7 @@ class Guard:
     severity: Severity = "error"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Outcome:
+class Outcome(Struct, frozen=True, eq=False):
     guard: Guard
     verdict: Verdict
     slack: Quantity | None = None

@@ -10,11 +10,12 @@ import heapq
 import math
 import re
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import product
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.evaluation import Evaluator, Setting
@@ -91,7 +92,7 @@ def _may_feed(knob: Input, composed: Input) -> bool:
     return any(
         (span.path == place.path and span.start < place.end and place.start < span.end)
         or (variable and "((" in span.text and re.search(rf"\b{variable[1]}\b(?!=)", span.file.text))
-        for _, span, _, _ in composed.typed.pieces
+        for span in (piece.span for piece in composed.typed.pieces)
     )
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import codecs
 from bisect import bisect_right
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple, cast
+
+from msgspec import Struct
 
 from pinledger.core.regexes import regex
 
@@ -70,7 +69,7 @@ class File:
         return f"File({self.path!r})"
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, order=True, gc=False):
     """Character offsets into a file. Lines and columns are 1-based and worked out only when asked for."""
 
     file: File
@@ -96,7 +95,3 @@ class Span(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"
-
-
-new_span = cast(Callable[[tuple[File, int, int]], Span], partial(tuple.__new__, Span))
-"""`Span(*fields)` at a third of the cost, for the readers' inner loops."""

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from itertools import accumulate
-from typing import Literal, NamedTuple, cast
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pinledger.core.regexes import regex
-from pinledger.core.source import Span, new_span
+from pinledger.core.source import Span
 
 Origin = Literal[
     "literal",  # typed where it is used
@@ -40,7 +42,7 @@ def _past_space(text: str, start: int) -> int:
     return space.end() if space else start
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True, gc=False):
     text: str
     span: Span
     origin: Origin = "literal"
@@ -48,14 +50,10 @@ class Piece(NamedTuple):
     """Why the runtime's value cannot be known. `text` is then what was typed, such as `$(nproc)`."""
 
     def cut(self, start: int, end: int) -> Piece:
-        text, span, origin, unknown = self
-        file, first, last = span
-        if last - first == len(text):
-            span = new_span((file, first + start, first + end))
-        return new_piece((text[start:end], span, origin, unknown))
-
-
-new_piece = cast(Callable[[tuple[str, Span, Origin, str]], Piece], partial(tuple.__new__, Piece))
+        span = self.span
+        if span.end - span.start == len(self.text):
+            span = Span(span.file, span.start + start, span.start + end)
+        return Piece(self.text[start:end], span, self.origin, self.unknown)
 
 
 def _folded(value: str, typed: str, span: Span, origin: Origin) -> tuple[Piece, ...]:
@@ -67,7 +65,7 @@ def _folded(value: str, typed: str, span: Span, origin: Origin) -> tuple[Piece, 
             return ()
         text = value[position : end + 1]
         start = span.start + line.start()
-        pieces.append(new_piece((text, new_span((span.file, start, start + len(text))), origin, "")))
+        pieces.append(Piece(text, Span(span.file, start, start + len(text)), origin))
         position = end + 1
     return tuple(pieces) if position >= len(value) else ()
 
@@ -101,7 +99,7 @@ class Text:
         """`value` was decoded from `span` by dropping quotes, indentation or escapes: find each part of it again."""
         typed = span.text
         if typed == value:
-            return cls((new_piece((value, span, origin, "")),))
+            return cls((Piece(value, span, origin),))
         at = typed.find(value)
         if at >= 0:
             return cls.at(Span(span.file, span.start + at, span.start + at + len(value)), origin)
@@ -150,7 +148,7 @@ class Text:
         for piece in self.pieces:
             after = offset + len(piece.text)
             if start == end and after >= start:
-                return Text((piece.cut(start - offset, start - offset)._replace(unknown=""),))
+                return Text((replace(piece.cut(start - offset, start - offset), unknown=""),))
             if (after > start and offset < end) or (not piece.text and start <= offset <= end):
                 kept.append(piece.cut(max(start - offset, 0), min(end, after) - offset))
             elif offset >= end:
@@ -223,4 +221,4 @@ class Cutter:
             piece, offset = self.pieces[index], self.starts[index]
             kept.append(piece.cut(max(start - offset, 0), min(end - offset, len(piece.text))))
             index += 1
-        return Text((kept[0]._replace(unknown=""),) if start == end else tuple(kept))
+        return Text((replace(kept[0], unknown=""),) if start == end else tuple(kept))

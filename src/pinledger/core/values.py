@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pinledger.core.findings import Fix, Rule
 from pinledger.core.quantities import Quantity, Unit
@@ -25,8 +26,7 @@ class FormulaError(Exception):
         self.remedy = remedy
 
 
-@dataclass(frozen=True, slots=True)
-class Unknown:
+class Unknown(Struct, frozen=True):
     """A value that cannot be known here. It is never replaced by a default."""
 
     reason: str
@@ -42,8 +42,7 @@ class Unknown:
     """True when it follows from an error that has a finding of its own."""
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     """An algorithm's answer to a guard, where a comparison cannot express it."""
 
     holds: bool
@@ -54,8 +53,7 @@ class Judgement:
     span: Span | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(Struct, frozen=True):
     """Rows for `lookup`. Nothing is assumed between them."""
 
     rows: Sequence[tuple[Quantity | str, Value]]

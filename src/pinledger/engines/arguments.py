@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.limits import OVER_LIMIT
@@ -60,8 +61,7 @@ class Loose(NamedTuple):
     """It may be the value of an unknown or unresolved flag, or it follows a fault that is reported."""
 
 
-@dataclass(slots=True)
-class Arguments:
+class Arguments(Struct):
     givens: list[Given] = field(default_factory=list)
     dotted: list[Given] = field(default_factory=list)
     """`--flag.key value`. Their names keep the keys."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
@@ -23,8 +25,7 @@ _NAME_STEPS, _REPEAT_STEPS = 600, 10
 """Looking for the name that an unknown one stands for is slow the first time."""
 
 
-@dataclass(slots=True)
-class Defined:
+class Defined(Struct):
     """What one file defines."""
 
     servers: list[Server] = field(default_factory=list)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.core.quantities import PLAIN, Number, Unit
 from pinledger.core.values import Unknown
@@ -53,8 +54,7 @@ class Parsed(NamedTuple):
 Parser = Callable[[str], Parsed]
 
 
-@dataclass(eq=False)
-class Engine:
+class Engine(Struct, eq=False):
     name: str
     title: str
     """As prose spells it."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.formulas import Dial, Formula, Input, Named, lift, total
 from pinledger.core.quantities import UNITS, Quantity, parse_number
@@ -181,8 +182,7 @@ TERMS: dict[str, dict[str, Kind]] = {
 }
 
 
-@dataclass(slots=True)
-class HostMemory:
+class HostMemory(Struct):
     name: str
     total: Named
     terms: dict[str, Term]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, Severity
 from pinledger.core.limits import OVER_LIMIT

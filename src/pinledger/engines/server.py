@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, Severity
 from pinledger.core.formulas import Formula, Input
@@ -11,8 +11,7 @@ from pinledger.launches.launch import Launch, Unresolved
 Version = tuple[int, ...]
 
 
-@dataclass(slots=True)
-class Server:
+class Server(Struct):
     launch: Launch
     engine: str
     version: Version | None = None

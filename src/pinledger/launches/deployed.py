@@ -5,6 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch, Unresolved
@@ -94,7 +96,7 @@ def content_of(launch: Launch, workspace: Workspace, path: Text) -> tuple[Text, 
 
 def _text(workspace: Workspace, path: str) -> Text:
     file = workspace.file(path)
-    return Text.at(file.start._replace(end=len(file.text)))
+    return Text.at(replace(file.start, end=len(file.text)))
 
 
 def _mounted(launch: Launch, workspace: Workspace, path: Text) -> Text | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity

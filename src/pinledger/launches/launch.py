@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding
 from pinledger.core.formulas import Input
@@ -26,8 +27,7 @@ class Unresolved(NamedTuple):
     span: Span
 
 
-@dataclass(slots=True)
-class Container:
+class Container(Struct):
     """Sizes are knobs whose value is a Quantity, or Unknown. None means that the deployment does not set it."""
 
     image: Text | None = None
@@ -48,8 +48,7 @@ class Container:
     """Device paths that are passed in, such as /dev/kfd."""
 
 
-@dataclass(slots=True)
-class Launch:
+class Launch(Struct):
     name: str
     """Unique in its file. A ledger's `server:` uses it."""
     span: Span
@@ -100,8 +99,7 @@ class Launch:
         return posixpath.normpath(f"{source or '.'}{inside}")
 
 
-@dataclass(slots=True)
-class Found:
+class Found(Struct):
     """What one file defines."""
 
     launches: list[Launch] = field(default_factory=list)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
 from pinledger.core.regexes import regex

@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.limits import EXPANDED_CHARACTERS, Work

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence as Keys
-from dataclasses import dataclass, field, replace
 from fractions import Fraction
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import Dial, Formula, Input, Match, Step
@@ -32,8 +34,7 @@ _PLAIN_TAGS = ("!", "!override", "!unsafe")
 _IDENTIFYING_KEYS = ("name", "id", "model_name")
 
 
-@dataclass(slots=True)
-class Document:
+class Document(Struct):
     faulty: set[Path] = field(default_factory=set)
     """Keys that already have an error."""
     used: set[str] = field(default_factory=set)

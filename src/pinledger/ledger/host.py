@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS
@@ -13,8 +14,7 @@ from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.kernel import PARAMETER_UNITS
 
 
-@dataclass(slots=True)
-class Card:
+class Card(Struct):
     name: str
     memory: Input
     reserve: Input | None
@@ -22,8 +22,7 @@ class Card:
     unified: bool
 
 
-@dataclass(slots=True)
-class Host:
+class Host(Struct):
     ram: Input | None = None
     kernel: list[Entry] = field(default_factory=list)
     """The sources that hold kernel parameters, as `module.parameter`."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import Label, did_you_mean, nearest
 from pinledger.core.formulas import Constant, Every, Formula, Input, Match, Name, Operation, Step, spell_path

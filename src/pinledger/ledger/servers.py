@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from pinledger.core.formulas import Computed, Formula, Input, Named, Operation, Step, spell_path
 from pinledger.core.values import Unknown

@@ -5,8 +5,10 @@ from __future__ import annotations
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
 from pinledger.core.formulas import Input, Step
@@ -43,8 +45,7 @@ EVERY_SERVER = "*"
 _AS_SCAN_SHOWS = "name the file that `pinledger scan` shows for it, which for an override or a patch is the base"
 
 
-@dataclass(slots=True)
-class Source:
+class Source(Struct):
     name: str
     entry: Entry
     paths: list[str] = field(default_factory=list)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.formulas import Computed, Constant, Formula, Input, Name, Named, Operand, Operation, lift
 from pinledger.core.limits import OVER_LIMIT
@@ -41,7 +42,10 @@ def supposing(formula: Formula, settings: Mapping[str, Operand], ledger: Ledger,
                 return node, 1
             if (size := 1 + sum(size for _, size in parts)) > MOST_PARTS:
                 raise OVER_LIMIT.error(span, f"`{formula}` has over {MOST_PARTS} parts once written out", "simplify it")
-            return replace(whole, operands=tuple(made for made, _ in parts)), size
+            operands = tuple(made for made, _ in parts)
+            if isinstance(whole, Computed):
+                return replace(whole, operands=operands), size
+            return Operation(whole.operator, operands), size
         if isinstance(node, Input) and node.tied_to and any(_unties(node, *pair, ledger) for pair in settings.items()):
             unit = node.value.unit if isinstance(node.value, Quantity) else None
             return Constant(Unknown(f"{node} holds only under the present knobs", "", unit)), 1

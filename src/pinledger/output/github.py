@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from pinledger.checking.report import Report
 from pinledger.core.findings import Finding

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from msgspec.structs import replace
 
 from pinledger.checking.report import Report, blocking, stops_the_run
 from pinledger.output.cases import Case, cases_of

@@ -7,6 +7,8 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from pinledger.checking.catalogue import all_rules
 from pinledger.checking.report import COULD_NOT_RUN, Report
 from pinledger.core.findings import CATALOGUE, Finding
@@ -84,7 +86,7 @@ def _message(*lines: str) -> dict[str, str]:
 def _location(span: Span, label: str) -> dict[str, Any]:
     region = {"startLine": span.line, "startColumn": span.column}
     if span.end > span.start:
-        end = span._replace(start=span.end)
+        end = replace(span, start=span.end)
         region |= {"endLine": end.line, "endColumn": end.column}
     artifact = {"uri": quote(span.path, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
     location = {"physicalLocation": {"artifactLocation": artifact, "region": region}}

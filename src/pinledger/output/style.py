@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pinledger.core.regexes import regex
 from pinledger.core.secrets import mask
@@ -45,8 +46,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(Struct, frozen=True):
     root: str = ""
     here: str = ""
     """The repository's root and the working folder, each absolute and ending in a separator."""

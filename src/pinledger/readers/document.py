@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import Struct
+
 from pinledger.core.findings import Rule
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -18,27 +20,17 @@ DUPLICATE_KEY = Rule(
 )
 
 
-class Scalar:
-    __slots__ = ("_text", "plain", "raw", "span", "tag", "value")
-
-    def __init__(
-        self,
-        value: str | int | float | bool | None,
-        raw: str,
-        span: Span,
-        plain: bool = True,
-        tag: str | None = None,
-        text: Text | None = None,
-    ) -> None:
-        self.value = value
-        self.raw = raw
-        """The content before typing: `0.90` stays "0.90". Take exact numbers from here, never from a float."""
-        self.span = span
-        """The content's place: inside any quotes, and after a block's header."""
-        self.plain = plain
-        """Whether it was typed without quotes."""
-        self.tag = tag
-        self._text = text
+class Scalar(Struct, eq=False, gc=False):
+    value: str | int | float | bool | None
+    raw: str
+    """The content before typing: `0.90` stays "0.90". Take exact numbers from here, never from a float."""
+    span: Span
+    """The content's place: inside any quotes, and after a block's header."""
+    plain: bool = True
+    """Whether it was typed without quotes."""
+    tag: str | None = None
+    located: Text | None = None
+    """`text`, once it is worked out."""
 
     @classmethod
     def of_text(cls, text: Text) -> Scalar:
@@ -48,41 +40,24 @@ class Scalar:
 
     @property
     def text(self) -> Text:
-        if self._text is None:
-            self._text = Text.aligned(self.raw, self.span)
-        return self._text
-
-    def __repr__(self) -> str:
-        return f"Scalar({self.value!r})"
+        if self.located is None:
+            self.located = Text.aligned(self.raw, self.span)
+        return self.located
 
 
-class Sequence:
-    __slots__ = ("items", "span", "tag")
-
-    def __init__(self, items: list[Node], span: Span, tag: str | None = None) -> None:
-        self.items = items
-        self.span = span
-        self.tag = tag
-
-    def __repr__(self) -> str:
-        return f"Sequence({self.items!r})"
+class Sequence(Struct, eq=False):
+    items: list[Node]
+    span: Span
+    tag: str | None = None
 
 
-class Mapping:
+class Mapping(Struct, eq=False):
     """Aliases share nodes, and documents are cached: build a new mapping rather than changing one."""
 
-    __slots__ = ("entries", "key_spans", "span", "tag")
-
-    def __init__(
-        self, entries: dict[str, Node], key_spans: dict[str, Span], span: Span, tag: str | None = None
-    ) -> None:
-        self.entries = entries
-        self.key_spans = key_spans
-        self.span = span
-        self.tag = tag
-
-    def __repr__(self) -> str:
-        return f"Mapping({self.entries!r})"
+    entries: dict[str, Node]
+    key_spans: dict[str, Span]
+    span: Span
+    tag: str | None = None
 
 
 Node = Scalar | Sequence | Mapping

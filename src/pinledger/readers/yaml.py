@@ -25,7 +25,7 @@ from yaml.events import (
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Label
 from pinledger.core.regexes import regex
-from pinledger.core.source import File, Span, new_span
+from pinledger.core.source import File, Span
 from pinledger.core.text import Cutter, Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
 
@@ -49,7 +49,7 @@ def read_yaml(file: File, duplicates: list[Finding] | None = None) -> list[Node]
 
     A repeated key is an error, unless `duplicates` is given to collect them: the last one then wins.
     """
-    return _Builder(file, file.text, new_span, duplicates).documents()
+    return _Builder(file, file.text, Span, duplicates).documents()
 
 
 def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> list[Node]:
@@ -60,7 +60,7 @@ def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> l
     def cut(start: int, end: int) -> Text:
         return text[start:end] if has_gaps or end >= length else cutter.cut(start, end)
 
-    builder = _Builder(text.span.file, text.value, lambda place: cut(place[1], place[2]).span, duplicates)
+    builder = _Builder(text.span.file, text.value, lambda _, start, end: cut(start, end).span, duplicates)
     builder.cut_outer = cut
     return builder.documents()
 
@@ -82,7 +82,7 @@ class _Builder:
         self,
         file: File,
         source: str,
-        locate: Callable[[tuple[File, int, int]], Span],
+        locate: Callable[[File, int, int], Span],
         duplicates: list[Finding] | None,
     ) -> None:
         self.file = file
@@ -95,7 +95,7 @@ class _Builder:
         self.deepest = 0
 
     def span(self, start: int, end: int) -> Span:
-        return self.locate((self.file, start, end))
+        return self.locate(self.file, start, end)
 
     def documents(self) -> list[Node]:
         if not _PRINTABLE_ASCII.fullmatch(self.source) and (
@@ -134,7 +134,7 @@ class _Builder:
             return self.scalar(event)
         self.grow(event, 1, depth)
         start = event.start_mark.index
-        span = self.locate((self.file, start, start))
+        span = self.locate(self.file, start, start)
         if kind is MappingStartEvent:
             return self.mapping(event, span, depth + 1)
         assert kind is SequenceStartEvent
@@ -182,9 +182,9 @@ class _Builder:
             self.nodes += len(raw) // CHARACTERS_PER_VALUE
         plain = not style and tag != "tag:yaml.org,2002:str"
         value = _typed(raw) if plain and raw[:1] in _MAY_BE_TYPED else raw
-        scalar = Scalar(value, raw, self.locate((self.file, start, end)), plain, tag)
+        scalar = Scalar(value, raw, self.locate(self.file, start, end), plain, tag)
         if self.cut_outer is not None and self.source[start:end] == raw:
-            scalar._text = self.cut_outer(start, end)
+            scalar.located = self.cut_outer(start, end)
         return scalar
 
     def unusual_key(self, event: Any, depth: int) -> tuple[str, Span]:
@@ -204,7 +204,7 @@ class _Builder:
             if self.nodes > limits.DOCUMENT_NODES:
                 self.grow(key, 0, depth)
             if kind is ScalarEvent and not (key.style or key.tag or key.anchor):  # nearly every key
-                name, place = key.value, locate((file, key.start_mark.index, key.end_mark.index))
+                name, place = key.value, locate(file, key.start_mark.index, key.end_mark.index)
             else:
                 name, place = self.unusual_key(key, depth)
             item = next_event()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pinledger.checking.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
 from pinledger.checking.editing.choosing import NO_SUCH_KNOB, Directory, Request

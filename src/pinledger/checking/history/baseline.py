@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.checking.history.matching import is_worse, match, worse_parts
 from pinledger.checking.history.renames import former_paths

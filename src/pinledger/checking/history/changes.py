@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.report import GuardReport
 from pinledger.core.findings import Finding
@@ -66,8 +67,7 @@ class Owed(NamedTuple):
     """What to do if it then fails."""
 
 
-@dataclass(slots=True)
-class Rollback:
+class Rollback(Struct):
     settings: dict[str, str]
     """For `set`, by each knob's name in its deployment."""
     by_hand: list[Move] = field(default_factory=list)
@@ -80,8 +80,7 @@ class Rollback:
         return not self.blockers
 
 
-@dataclass(slots=True)
-class DeploymentDiff:
+class DeploymentDiff(Struct):
     path: str
     """Its ledger, or the file that defines it."""
     server: str | None
@@ -108,8 +107,7 @@ class DeploymentDiff:
         return self.status == "changed" and not has_moves and not any(guard.has_moved for guard in self.guards)
 
 
-@dataclass(slots=True)
-class Diff:
+class Diff(Struct):
     ref: str
     commit: str
     deployments: list[DeploymentDiff] = field(default_factory=list)

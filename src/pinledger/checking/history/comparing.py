@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pinledger.checking.deployments import Address, scope_around, survey
 from pinledger.checking.evaluation import NOTHING_TO_CHECK

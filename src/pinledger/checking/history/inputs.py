@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+
+from msgspec import Struct, field
 
 from pinledger.checking.deployments import Deployment
 from pinledger.core.regexes import regex
@@ -22,8 +23,7 @@ _GPU_MEMORY_PARAMETER = regex("ttm|amdgpu", re.IGNORECASE)
 _PROSE = (".md", ".png", ".jpg", ".svg")
 
 
-@dataclass(slots=True)
-class Inputs:
+class Inputs(Struct):
     """What the last commit that was checked turned out to rest on."""
 
     files: set[str] = field(default_factory=set)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.batches import Progress
 from pinledger.checking.history.hindsight import NOT_REPLAYED, Hindsight, State
@@ -24,8 +25,7 @@ class Turn(NamedTuple):
     went: list[Finding]
 
 
-@dataclass(slots=True)
-class Replay:
+class Replay(Struct):
     commits: int
     checked: int = 0
     """The others touch no input."""

@@ -7,8 +7,9 @@ import hashlib
 import posixpath
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.deployments import KERNEL, Address, Deployment
 from pinledger.checking.evaluation import Evaluation
@@ -41,8 +42,7 @@ class Reading(NamedTuple):
     """The ledger's name for the server that it is a knob of."""
 
 
-@dataclass(slots=True)
-class Snapshot:
+class Snapshot(Struct):
     readings: dict[str, Reading] = field(default_factory=dict)
     ties: dict[str, list[str]] = field(default_factory=dict)
     """The inputs of each guard, and of what a server's knobs amount to."""

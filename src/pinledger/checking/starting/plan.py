@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pinledger.checking.evaluation import NOTHING_TO_CHECK
 from pinledger.checking.pinning import pins_text
@@ -26,8 +27,7 @@ _KUSTOMIZATIONS = frozenset({"kustomization.yaml", "kustomization.yml", "Kustomi
 _RESERVED_FOLDER = regex(r"(?:^|/)(?:workflows|templates)(?:/|$)")
 
 
-@dataclass(slots=True)
-class Plan:
+class Plan(Struct):
     tree: WorkTree
     writes: dict[str, bytes] = field(default_factory=dict)
     kept: list[str] = field(default_factory=list)

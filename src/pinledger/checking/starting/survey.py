@@ -8,8 +8,9 @@ import os
 import posixpath
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.checking.scanning import server_report
 from pinledger.checking.scope import files_under
@@ -46,14 +47,12 @@ class FoundEnv(NamedTuple):
     env: EnvFile
 
 
-@dataclass(slots=True)
-class Folder:
+class Folder(Struct):
     servers: list[FoundServer] = field(default_factory=list)
     envs: list[FoundEnv] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Survey:
+class Survey(Struct):
     ledgers: list[str]
     """Those that are there already."""
     folders: dict[str, Folder] = field(default_factory=dict)

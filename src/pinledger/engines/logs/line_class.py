@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, get_args
+
+from msgspec import Struct, field
 
 from pinledger.core.quantities import PLAIN, UNITS, Quantity, Unit, parse_number
 from pinledger.core.regexes import regex
@@ -29,8 +30,7 @@ _TOKEN = regex(r"(\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.)([?*+][?+]?|\{[0-9,]+\}[?+]?)
 _NOT_LITERAL = '.^$[\\"<>&\t'
 
 
-@dataclass(frozen=True, eq=False)
-class LineClass:
+class LineClass(Struct, frozen=True, eq=False, dict=True):
     """A rule module lists these in `LINES`. Each named group of `pattern` is a reading, `SOURCE.observed.GROUP`.
 
     A group `knob_NAME` is no reading: it restates a knob, and `observe` refuses a log in which the two differ.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO
+
+from msgspec import Struct, field
 
 from pinledger.engines.logs import llama_cpp, memory, metrics, ollama, sglang, vllm
 from pinledger.engines.logs.capture import Capture, Line, hits_in
@@ -26,8 +27,7 @@ SHIPPED = [*dict.fromkeys(line_class for lines in BY_ENGINE.values() for line_cl
 Cards = dict[int, dict[str, "Cell"]]
 
 
-@dataclass(slots=True)
-class Output:
+class Output(Struct):
     boots: list[Boot] = field(default_factory=list)
     reports: dict[str, Capture] = field(default_factory=dict)
     """Other than boots and GPUs."""

@@ -28,16 +28,11 @@ def read_documents(file: File) -> list[Node]:
 class Interpolated(Scalar):
     """Its `span` stays in the Compose file, wherever its `text` came from."""
 
-    __slots__ = ("references",)
-
-    def __init__(self, typed: Scalar, text: Text, references: list[Reference]) -> None:
-        super().__init__(text.value, text.value, typed.span, plain=False)
-        self._text = text
-        self.references = references
+    references: tuple[Reference, ...] = ()
 
 
 def references_in(*nodes: Node | None) -> list[Reference]:
-    found = []
+    found: list[Reference] = []
     for node in nodes:
         if type(node) is Interpolated:
             found += node.references
@@ -120,5 +115,7 @@ class Substituter:
                     raise
                 self.report("", error.findings[0])
                 text = Text.unresolved(node.span, str(error), "${...}")
-            self._scalars[id(node)] = Interpolated(node, text, self.interpolator.references)
+            self._scalars[id(node)] = Interpolated(
+                text.value, text.value, node.span, False, None, text, tuple(self.interpolator.references)
+            )
         return self._scalars[id(node)]

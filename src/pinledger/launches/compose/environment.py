@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.quantities import parse_number
@@ -28,8 +29,7 @@ _NAMES_A_VERSION = regex(r"VERSION|_VER\b|ARCH|TAG|REVISION|COMMIT|SHA|NAME", re
 _FALSE = ("false", "no", "n", "off")
 
 
-@dataclass(slots=True)
-class Environment:
+class Environment(Struct):
     declared: dict[str, Text | None] = field(default_factory=dict)
     """By `environment`. None where a name is given and nothing gives it a value."""
     nodes: dict[str, Scalar] = field(default_factory=dict)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
@@ -19,8 +20,7 @@ _ESCAPED = {"n": "\n", "t": "\t"}
 _NO_SHELL = "put the value in single quotes; no shell reads a string command"
 
 
-@dataclass(slots=True)
-class Words:
+class Words(Struct):
     words: list[Text] = field(default_factory=list)
     dropped: Text | None = None
     """From the first unquoted operator to the end."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from pinledger.core.findings import Label, Rule, did_you_mean
 from pinledger.core.secrets import is_secret
@@ -29,8 +29,7 @@ _SUGGESTIONS = 10
 OUTSIDE = "it is not in the repository, or more than one has that name"
 
 
-@dataclass(slots=True)
-class ContainerReader:
+class ContainerReader(Struct):
     """What the readers of one container share."""
 
     placement: Placement

@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import InputError
 from pinledger.core.regexes import regex
@@ -22,8 +23,7 @@ _KIND = regex(r"""kind["']?\s*:\s*["']?(\w+)""")
 _REMOTE = regex(r"\w+://|git@|git::|github\.com/|gitlab\.com/")
 
 
-@dataclass(eq=False, slots=True)
-class Layer:
+class Layer(Struct, eq=False):
     """A kustomization file, or a Flux Kustomization, which does the same to the folder that it names."""
 
     path: str

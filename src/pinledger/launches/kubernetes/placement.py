@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding
@@ -28,8 +30,7 @@ class Match(NamedTuple):
     """False when it was found only by its name, elsewhere in the repository."""
 
 
-@dataclass
-class Placement:
+class Placement(Struct, dict=True):
     index: Index
     source: Resource
     """After kustomize, and before Flux's substitution."""

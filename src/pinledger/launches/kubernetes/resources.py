@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
@@ -11,8 +12,7 @@ from pinledger.launches.launch import Unresolved
 from pinledger.readers.document import Mapping, Node, items_at, node_at, string_at
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
+class Resource(Struct, frozen=True):
     node: Node
     kind: str
     """Empty for a document that is no Kubernetes object, such as a chart's values or a kustomization."""

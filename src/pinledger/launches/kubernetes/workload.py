@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
 from pinledger.core.regexes import regex
@@ -18,8 +20,7 @@ ENGINE_WORD = regex(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGN
 """A hint, for naming and listing. The engine layer decides what is a server."""
 
 
-@dataclass(slots=True)
-class Workload:
+class Workload(Struct):
     name: str
     span: Span
     pod: Node

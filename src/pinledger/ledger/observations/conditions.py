@@ -115,11 +115,13 @@ def _volumes_in_use(server: Server) -> dict[str, str]:
 def _words_beside_flags(entry: ServerEntry) -> list[str]:
     """An unknown engine's subcommand and model, which no knob stands for."""
     argv, knobs = entry.server.launch.argv, entry.server.knobs.values()
-    values = {piece.span[1:] for knob in knobs if knob.typed is not None for piece in knob.typed.pieces}
+    values = {
+        (piece.span.start, piece.span.end) for knob in knobs if knob.typed is not None for piece in knob.typed.pieces
+    }
     return [
         text
         for word, text in zip(argv, mask_words(word.value for word in argv), strict=True)
-        if not text.startswith("-") and word.pieces[0].span[1:] not in values
+        if not text.startswith("-") and (word.pieces[0].span.start, word.pieces[0].span.end) not in values
     ]
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from pinledger.core.source import File, Span
 from pinledger.ledger.spec import Strict
@@ -26,8 +27,7 @@ class ObservedSpec(Strict):
     sources: dict[str, dict[str, RecordSpec]] = {}  # noqa: RUF012
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Struct):
     """One boot or report of one source."""
 
     report: str

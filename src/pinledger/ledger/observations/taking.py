@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import BinaryIO
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.values import show
@@ -55,8 +56,7 @@ LAST_BOOT_FAILED = Rule(
 _MOST_NAMES = 8
 
 
-@dataclass(slots=True)
-class Taken:
+class Taken(Struct):
     records: list[Record] = field(default_factory=list)
     readings: dict[str, str] = field(default_factory=dict)
     """As they are shown, by their name after `observed.`."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
 import jsonschema_rs
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule, did_you_mean
@@ -30,8 +30,7 @@ _BUNDLED = "x-bundled"
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 
-@dataclass(frozen=True, slots=True)
-class Schema:
+class Schema(Struct, frozen=True):
     path: str
     document: dict[str, Any]
     shape: Shape

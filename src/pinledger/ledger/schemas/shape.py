@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
+
+from msgspec.structs import replace
 
 from pinledger.core.formulas import Dial
 from pinledger.core.quantities import UNITS, Number, Unit, exact, unit_of_name

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
 from pinledger.core.limits import OVER_LIMIT

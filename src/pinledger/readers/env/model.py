@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
@@ -16,8 +17,7 @@ RECENT_FILES = 32
 """How many readings are kept. A ledger, its Compose project and each service often read the same file."""
 
 
-@dataclass(slots=True)
-class EnvFile:
+class EnvFile(Struct):
     """Once it is read, it may be shared, and must not change."""
 
     values: dict[str, Text] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class EnvFile:
     findings: list[Finding] = field(default_factory=list)
     refused: bool = False
     """True when the real reader stops with an error. `values` then holds only what it leaves set."""
-    _about: dict[int, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    _about: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     def report(self, finding: Finding, *keys: str) -> None:
         """Adds a trap on `keys`, which need not be set. With no keys, it is a fault of the whole file."""

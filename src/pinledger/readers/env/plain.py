@@ -6,8 +6,8 @@ import re
 from functools import lru_cache
 
 from pinledger.core.regexes import regex
-from pinledger.core.source import File, Span, new_span
-from pinledger.core.text import Text, new_piece
+from pinledger.core.source import File, Span
+from pinledger.core.text import Piece, Text
 from pinledger.readers.env.model import RECENT_FILES, EnvFile
 
 ENV_LINES = 10_000
@@ -30,6 +30,6 @@ def read_plain(file: File) -> EnvFile | None:
             return None
         start, end = match.span()
         equals = start + len(key)
-        key_spans[key] = new_span((file, start, equals))
-        values[key] = Text((new_piece((value, new_span((file, equals + 1, end)), "env-file", "")),))
+        key_spans[key] = Span(file, start, equals)
+        values[key] = Text((Piece(value, Span(file, equals + 1, end), "env-file"),))
     return EnvFile(values, key_spans)

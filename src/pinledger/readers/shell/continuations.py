@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from pinledger.core.findings import Label, Rule
 from pinledger.core.regexes import regex
 from pinledger.core.source import Span
@@ -83,7 +85,7 @@ def _report_joined_comment(reader: WordReader, placed: Placed) -> None:
         lost = reader.cut(*flag.span()).span
         if lost.file is mark.file and lost.line > mark.line and _starts_line(lost):
             message = "the lines are joined before the shell reads them, so this comment takes the flags below with it"
-            typed = mark._replace(end=mark.file.line_span(mark.line).end)
+            typed = replace(mark, end=mark.file.line_span(mark.line).end)
             related = [Label(lost, "lost from here on")]
             placed.command.findings.append(
                 BROKEN_CONTINUATION.at(typed, message, "move the comment above the command", related=related)
@@ -103,7 +105,7 @@ def _report_gap(reader: WordReader, previous: Placed, current: Placed) -> None:
         cause, remedy = "the blank line after this backslash ends the command", "delete the blank line"
     else:
         at, cause, remedy = previous.end - 1, "this line has no backslash, so the command ends here", ""
-    lost = Label(current.command.typed.span._replace(end=current.command.typed.span.start + 1), "lost from here on")
+    lost = Label(replace(current.command.typed.span, end=current.command.typed.span.start + 1), "lost from here on")
     message = f"{cause}, and the lines after it never reach the program"
     previous.command.findings.append(
         BROKEN_CONTINUATION.at(reader.cut(at, at + 1).span, message, remedy, related=[lost])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.readers.shell.fields import Chunk, Quoting
@@ -20,7 +22,7 @@ def _place_of(expression: Text) -> Span:
     """Where it is written, and not where a variable that Compose or a macro put into it is."""
     own = [piece.span for piece in expression.pieces if piece.origin == expression.pieces[0].origin]
     first, last = own[0], own[-1]
-    return first._replace(end=last.end) if first.file is last.file and first.start <= last.end else first
+    return replace(first, end=last.end) if first.file is last.file and first.start <= last.end else first
 
 
 def count(items: tuple[Text, ...], typed: Text) -> Text:

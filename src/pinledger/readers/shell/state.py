@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.source import Span
@@ -41,8 +43,7 @@ class Variable(NamedTuple):
     """True after a bare `export NAME`, which leaves the value to the caller."""
 
 
-@dataclass(slots=True)
-class State:
+class State(Struct):
     variables: dict[str, Variable] = field(default_factory=dict)
     arguments: tuple[Text, ...] = ()
     folder: Text | None = None

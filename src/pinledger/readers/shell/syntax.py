@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding
 from pinledger.core.text import Text
@@ -49,8 +50,7 @@ class Word(NamedTuple):
     parts: tuple[Part, ...]
 
 
-@dataclass(slots=True)
-class Assignment:
+class Assignment(Struct):
     typed: Text
     name: str
     subscript: Word | None
@@ -59,8 +59,7 @@ class Assignment:
     """A list for `name=(...)`, where `[key]=value` is an assignment with no name."""
 
 
-@dataclass(slots=True)
-class Simple:
+class Simple(Struct):
     typed: Text
     assignments: list[Assignment] = field(default_factory=list)
     words: list[Word | Assignment] = field(default_factory=list)

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
+from msgspec.structs import replace
+
 from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Cutter, Text
@@ -35,7 +37,7 @@ class Masked(Cutter):
 
     def __init__(self, text: Text) -> None:
         if text.unknown:
-            text = Text(tuple(p._replace(text="?") if p.unknown and not p.text else p for p in text.pieces))
+            text = Text(tuple(replace(p, text="?") if p.unknown and not p.text else p for p in text.pieces))
         super().__init__(text)
         self.source = masked(text)
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named, total

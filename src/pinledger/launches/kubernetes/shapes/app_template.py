@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+
+from msgspec.structs import replace
 
 from pinledger.launches.kubernetes.nodes import build, key_span, truth_at, with_entry
 from pinledger.launches.kubernetes.patches import merge

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.nodes import build, map_scalars, truth_at

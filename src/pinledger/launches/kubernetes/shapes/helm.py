@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from decimal import Decimal
+
+from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, Rule, Severity
 from pinledger.core.regexes import regex
@@ -24,8 +25,7 @@ RELEASE_NAME = "{{ .Release.Name }}"
 _ACTION = regex(r"\{\{-?\s{0,9}([.$(a-z][^{}]{0,500}?)-?\}\}")
 
 
-@dataclass(slots=True)
-class Release:
+class Release(Struct):
     """A chart's values."""
 
     name: str

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.container import OUTSIDE

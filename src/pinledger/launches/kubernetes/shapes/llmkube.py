@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.container import OUTSIDE
@@ -78,8 +79,7 @@ _SGLANG_WITH_GPU = (Flag("sglangConfig.memFractionStatic", "--mem-fraction-stati
 _KEYS_NOT_MAPPED = ("speculative", "loraAdapters", "loraModules")
 
 
-@dataclass(slots=True)
-class _Service:
+class _Service(Struct):
     spec: Node
     model: Node | None
     """The spec of its Model, when that is in the repository."""

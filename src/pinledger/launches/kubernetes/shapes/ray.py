@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.environment import is_run_by_shell
