@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -23,7 +22,7 @@ _COMMENT = regex(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \
 _FORM = "write `# pinledger: waive RULE because REASON`"
 
 
-class _Comment(NamedTuple):
+class _Comment(Struct, frozen=True):
     span: Span
     rule: str
     reason: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -22,7 +21,7 @@ from pinledger.core.solver import headroom, is_moved_by, suggest
 from pinledger.core.source import Span
 
 
-class Stop(NamedTuple):
+class Stop(Struct, frozen=True):
     """How far a knob can go in one direction."""
 
     upwards: bool
@@ -30,7 +29,7 @@ class Stop(NamedTuple):
     guard: str
 
 
-class GuardLine(NamedTuple):
+class GuardLine(Struct, frozen=True):
     id: str
     summary: str
     budget: Budget | None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -27,7 +26,7 @@ from pinledger.launches.launch import Unresolved
 from pinledger.readers.workspace import Workspace
 
 
-class KnobReport(NamedTuple):
+class KnobReport(Struct, frozen=True):
     value: Number | str | bool | None
     """A number is in the flag's own unit. None where it cannot be known."""
     text: str

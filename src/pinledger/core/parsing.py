@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
+
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.evaluation import FUNCTIONS
@@ -53,7 +55,7 @@ class FormulaSyntaxError(FormulaError, ValueError):
         self.start, self.end = start, end
 
 
-class _Token(NamedTuple):
+class _Token(Struct, frozen=True):
     kind: str
     text: str
     start: int

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.regexes import regex
@@ -18,7 +19,7 @@ SIZE: Dimension = (1, 0)
 TIME: Dimension = (0, 1)
 
 
-class Unit(NamedTuple):
+class Unit(Struct, frozen=True):
     name: str
     scale: Number
     dimension: Dimension
@@ -102,7 +103,7 @@ def format_number(number: Number, places: int = 2, grouped: bool = True) -> str:
     return f"{'-' if number < 0 else ''}{whole:{group}}.{decimals}"
 
 
-class Quantity(NamedTuple):
+class Quantity(Struct, frozen=True, gc=False):
     """A closed range in base units (bytes, seconds). `unit` is how it is shown, and carries the dimension."""
 
     low: Number
@@ -130,7 +131,7 @@ class Quantity(NamedTuple):
 
     def text(self, precise: bool = False) -> str:
         """Such as `161,848 MiB` or `14.50 .. 14.60 GiB`. `precise` keeps every decimal that an input can have."""
-        low, high, unit = self
+        low, high, unit = self.low, self.high, self.unit
         if type(low) is int and low == high and unit.name in _SHOWN_AS_GIVEN and low % unit.scale == 0:
             return f"{low // unit.scale:,} {unit.name}".rstrip()
         if unit.dimension == SIZE and unit.scale < 2**20 and unit.name != "pages" and not precise:

@@ -130,7 +130,7 @@ def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence
 
     def test(setting: Setting) -> bool | None:
         turned = evaluator.turning({key: setting})
-        is_one_setting = isinstance(setting, str) or setting[0] == setting[1]
+        is_one_setting = not isinstance(setting, tuple) or setting[0] == setting[1]
         answer: bool | None = True
         for guard in (*must_hold, *must_not_block):
             try:

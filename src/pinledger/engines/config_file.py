@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import posixpath
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.findings import InputError
 from pinledger.core.text import Text
@@ -20,7 +21,7 @@ from pinledger.readers.yaml import read_embedded_yaml, read_yaml
 _TRUTH = {word: value for value, words in ((True, "true yes on"), (False, "false no off")) for word in words.split()}
 
 
-class Style(NamedTuple):
+class Style(Struct, frozen=True):
     """How the file's values become words."""
 
     negates: bool = False

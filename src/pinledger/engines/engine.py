@@ -41,7 +41,7 @@ def share(default: Plain | dict[Version, Plain]) -> Knob:
     return Knob(default, minimum=Fraction(1, 10**6), maximum=1, grain=Fraction(1, 100))
 
 
-class Parsed(NamedTuple):
+class Parsed(Struct, frozen=True):
     """What an engine makes of a value's text."""
 
     value: Plain

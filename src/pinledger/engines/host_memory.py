@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -28,14 +28,14 @@ _IN_PROCESS_LMCACHE = regex(r'"kv_connector"\s*:\s*"LMCacheConnector(?:V1\w*)?"'
 UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
 
 
-class Context(NamedTuple):
+class Context(Struct, frozen=True):
     server: Server
     prefix: str
     model: Model | None
     workspace: Workspace | None
 
 
-class Use(NamedTuple):
+class Use(Struct, frozen=True):
     """What one term comes to for one server."""
 
     size: Formula
@@ -44,7 +44,7 @@ class Use(NamedTuple):
     is_in_shm: bool = False
 
 
-class Kind(NamedTuple):
+class Kind(Struct, frozen=True):
     use: Callable[[Context], Use | None]
     """None where the server's settings leave it off."""
     note: str
@@ -53,7 +53,7 @@ class Kind(NamedTuple):
     """Whether the model, and not only the setting, decides if that much is ever taken."""
 
 
-class Term(NamedTuple):
+class Term(Struct, frozen=True):
     size: Named
     knob: Input
     is_pinned: bool

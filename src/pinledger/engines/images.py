@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from pinledger.core.regexes import regex
 from pinledger.engines.flags import parse_version
 from pinledger.engines.server import Version
@@ -19,7 +21,7 @@ _RELEASE = regex(
 _FLOATING = regex(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
 
 
-class Image(NamedTuple):
+class Image(Struct, frozen=True):
     repository: str
     """Without Docker Hub's host."""
     tag: str

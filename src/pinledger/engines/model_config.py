@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.formulas import Formula, Input, Named, cases, floor, lift, maximum, minimum, round_up
 from pinledger.core.quantities import PLAIN, UNITS, Quantity, parse_number
@@ -43,7 +44,7 @@ _BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "q5_1": 24
 _BYTES_IN_32_VALUES |= {"q4_0": 18, "iq4_nl": 18}
 
 
-class Length(NamedTuple):
+class Length(Struct, frozen=True):
     limit: Formula
     """The longest window that the engine accepts for the model."""
     default: Formula

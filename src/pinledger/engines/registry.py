@@ -8,6 +8,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.engines.arguments import STRAY
@@ -20,7 +22,7 @@ from pinledger.launches.wrappers import WRAPPERS
 from pinledger.readers.workspace import Workspace
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True):
     module: str
     """It has an `ENGINE`, and `read(reading, program, words)`. `program` is "" after an image's own entrypoint."""
     programs: tuple[str, ...]

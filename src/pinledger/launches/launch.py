@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -19,7 +19,7 @@ BUILT_IMAGE = "<build>"
 """Stands for the image of a service that only has a Dockerfile."""
 
 
-class Unresolved(NamedTuple):
+class Unresolved(Struct, frozen=True):
     """Something that only the running system could say. It is listed, and never guessed."""
 
     what: str

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.core.regexes import regex
@@ -11,7 +10,7 @@ from pinledger.core.text import Text
 from pinledger.launches.launch import Launch
 
 
-class Wrapper(NamedTuple):
+class Wrapper(Struct, frozen=True):
     valued: str = ""
     """The options whose value is the next word."""
     operands: int = 0

@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from pinledger.checking.deployments import Address
 from pinledger.checking.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
 from pinledger.checking.report import blocking
@@ -20,7 +22,7 @@ _MOST_NAMES = 2
 _DIGEST = regex(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
 
 
-class Block(NamedTuple):
+class Block(Struct, frozen=True):
     form: Literal["moves", "list", "checklist", "words", "command"]
     title: str
     lines: Sequence[Line]

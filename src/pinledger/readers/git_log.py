@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from pinledger.readers.git import NO_REVISION, GitError, Repository, refuse_option, run_git
 
@@ -10,7 +10,7 @@ _FORMAT = "%x00%x01%H%x00%P%x00%cs%x00%s"
 _ABSENT_OR_SUBMODULE = ("000000", "160000")
 
 
-class Commit(NamedTuple):
+class Commit(Struct, frozen=True):
     id: str
     parent: str | None
     date: str

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from pinledger.checking.batches import Progress
 from pinledger.checking.deployments import (
     Address,
@@ -42,7 +44,7 @@ class Request(NamedTuple):
     """The ledger or server file that its name was prefixed with."""
 
 
-class _Seen(NamedTuple):
+class _Seen(Struct, frozen=True):
     files: set[str]
     knobs: list[list[Knob]]
     """For each request."""

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.checking.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
@@ -27,7 +27,7 @@ from pinledger.readers.workspace import Workspace
 _MOST_SEARCHED_FOR_FOLLOWERS = 50
 
 
-class Edit(NamedTuple):
+class Edit(Struct, frozen=True):
     request: Request
     value: str
     span: Span

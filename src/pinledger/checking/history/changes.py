@@ -33,7 +33,7 @@ class Weakening(NamedTuple):
     after: str | None = None
 
 
-class GuardMove(NamedTuple):
+class GuardMove(Struct, frozen=True):
     id: str
     before: GuardReport | None
     after: GuardReport | None
@@ -43,7 +43,7 @@ class GuardMove(NamedTuple):
         return (self.before and self.before.summary) != (self.after and self.after.summary)
 
 
-class Partner(NamedTuple):
+class Partner(Struct, frozen=True):
     """A knob that stayed, while another in the same guard moved."""
 
     name: str
@@ -52,7 +52,7 @@ class Partner(NamedTuple):
     span: Span | None
 
 
-class Stale(NamedTuple):
+class Stale(Struct, frozen=True):
     name: str
     was: str
     reason: str

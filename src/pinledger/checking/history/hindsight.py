@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.checking.deployments import survey
 from pinledger.checking.evaluation import NOTHING_TO_CHECK
@@ -29,7 +30,7 @@ NOT_REPLAYED = Rule(
 _MISSING_SOURCE = ("file-unreadable", "source-not-found")
 
 
-class State(NamedTuple):
+class State(Struct, frozen=True):
     tree: GitTree
     findings: list[Finding]
     """Its errors and warnings."""

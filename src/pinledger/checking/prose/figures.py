@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from fractions import Fraction
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.quantities import COUNT, UNITS, Number, Unit
 from pinledger.core.regexes import regex
@@ -24,7 +25,7 @@ _MULTIPLES = {"k": Unit("k", 1000, COUNT), "K": Unit("K", 1024, COUNT), "M": Uni
 _UNREAD_MULTIPLES = frozenset({"m", "b", "bn", "g", "thousand", "million", "billion"})
 
 
-class Figure(NamedTuple):
+class Figure(Struct, frozen=True):
     span: Span
     """The digits alone, or both ends of a range."""
     ends: tuple[str, str]

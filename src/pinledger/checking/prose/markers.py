@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.checking.batches import in_batches
 from pinledger.core.regexes import regex
@@ -28,7 +29,7 @@ _NEVER_MARKED = (
 )
 
 
-class Marker(NamedTuple):
+class Marker(Struct, frozen=True):
     span: Span
     name: str
     ledger: str

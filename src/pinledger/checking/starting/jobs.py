@@ -6,7 +6,8 @@ import contextlib
 import os
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.source import File
 from pinledger.readers.tree import WorkTree
@@ -23,7 +24,7 @@ _FORGES = (
 )
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True):
     path: str
     whole: str
     addition: str

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 from importlib.metadata import distribution
-from typing import NamedTuple
 from urllib.parse import quote, urlsplit, urlunsplit
+
+from msgspec import Struct
 
 # The bare name would install whatever an index happens to hold under it.
 _UNKNOWN = "git+https://example.invalid/pinledger.git"
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True):
     requirement: str
     caveat: str = ""
     """Why CI could not install from it."""

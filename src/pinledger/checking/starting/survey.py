@@ -41,7 +41,7 @@ class FoundServer(NamedTuple):
     """Those that a script hands to Compose with it."""
 
 
-class FoundEnv(NamedTuple):
+class FoundEnv(Struct, frozen=True):
     path: str
     dialect: Dialect | None
     env: EnvFile

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import deque
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from pinledger.core.regexes import regex
 from pinledger.engines.logs import llama_cpp, ollama
 from pinledger.engines.logs.capture import Capture, Hit, Line
@@ -29,7 +31,7 @@ _TIME = regex(r"([0-9]{2})[-/]([0-9]{2})[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
 _SECONDS = (31 * 86_400, 86_400, 3_600, 60, 1)
 
 
-class _Said(NamedTuple):
+class _Said(Struct, frozen=True):
     """A hit, with what its prefix tells."""
 
     hit: Hit

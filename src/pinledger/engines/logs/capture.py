@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from pinledger.core.quantities import Quantity
 from pinledger.engines.logs.line_class import ARGUMENTS, BOOT_ERROR, KNOB_PREFIX, SERIES, LineClass
 
@@ -19,7 +21,7 @@ class Line(NamedTuple):
     text: str
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True):
     """A line, as one of its classes reads it."""
 
     line: Line
@@ -30,7 +32,7 @@ class Hit(NamedTuple):
     values: dict[str, Quantity | str]
 
 
-class Figure(NamedTuple):
+class Figure(Struct, frozen=True):
     value: Quantity | str
     lines: Sequence[Line]
     line_class: LineClass

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.quantities import UNITS, Quantity, parse_number
 from pinledger.engines.logs.capture import Line
@@ -13,7 +14,7 @@ SIZES = ("total", "used", "free", "reserved")
 MODEL = "model"
 
 
-class Cell(NamedTuple):
+class Cell(Struct, frozen=True):
     """One reading of one card."""
 
     card: int

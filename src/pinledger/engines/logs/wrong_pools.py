@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 POOL = "kv_pool"
 
 
-class WrongPool(NamedTuple):
+class WrongPool(Struct, frozen=True):
     title: str
     pattern: str
     """What a name for it looks like."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.findings import Finding, Label
 from pinledger.core.formulas import Input
@@ -24,7 +25,7 @@ from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_
 _SHORT_VOLUME = regex(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
 
 
-class Sizes(NamedTuple):
+class Sizes(Struct, frozen=True):
     """The service's own keys, whatever `deploy` and its mounts say."""
 
     mem_limit: Input | None

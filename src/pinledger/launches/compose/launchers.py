@@ -6,7 +6,8 @@ import contextlib
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.findings import InputError
 from pinledger.core.regexes import regex
@@ -32,13 +33,13 @@ _EXPORTS_A_FILE = regex(
 )
 
 
-class Export(NamedTuple):
+class Export(Struct, frozen=True):
     span: Span
     value: str | None
     """As typed, less its quotes. None where it is assigned elsewhere."""
 
 
-class Script(NamedTuple):
+class Script(Struct, frozen=True):
     code: str
     """Without comments."""
     exports: dict[str, list[Export]]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, did_you_mean
@@ -39,7 +40,7 @@ def inside(folder: str, relative: Text) -> str | None:
     return "" if path == "." else path
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True):
     """What a file's relative paths and variables mean."""
 
     folder: str

@@ -8,7 +8,8 @@ import re
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.regexes import regex
 from pinledger.readers.document import Scalar
@@ -22,7 +23,7 @@ _TIMESTAMP = regex(
 _LONGEST_NUMBER = 400
 
 
-class Timestamp(NamedTuple):
+class Timestamp(Struct, frozen=True):
     printed: str
 
 

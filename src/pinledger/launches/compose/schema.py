@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.findings import Finding, nearest
 from pinledger.core.regexes import regex
@@ -15,7 +16,7 @@ from pinledger.launches.compose.traps import REFUSED
 from pinledger.readers.document import Mapping, Node, Scalar, Sequence
 
 
-class Shape(NamedTuple):
+class Shape(Struct, frozen=True):
     kinds: str
     """One letter for each kind allowed: see `_KIND_NAMES`."""
     keys: dict[str, Shape] | None = None

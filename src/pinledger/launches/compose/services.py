@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
@@ -23,7 +24,7 @@ _VALUES_PER_SERVICE, _VALUES_PER_ITEM = 100, 6
 """What each costs to read, beside a value that is only parsed."""
 
 
-class Service(NamedTuple):
+class Service(Struct, frozen=True):
     launch: Launch
     node: Mapping
     entrypoint: list[Text] | None

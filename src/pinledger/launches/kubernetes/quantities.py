@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.findings import Finding, Fix, Label, Rule
 from pinledger.core.formulas import Dial, Input
@@ -47,7 +48,7 @@ _GPU = regex(
 )
 
 
-class Amount(NamedTuple):
+class Amount(Struct, frozen=True):
     text: Text
     number: Number | None
     """None when it is unknown, or has been reported as wrong."""

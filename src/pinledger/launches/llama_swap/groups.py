@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.regexes import regex
@@ -16,7 +17,7 @@ _MOST_TOKENS = 20_000
 Together = Callable[[str, str], bool]
 
 
-class _Group(NamedTuple):
+class _Group(Struct, frozen=True):
     name: str
     swaps: bool = True
     is_exclusive: bool = True

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.regexes import regex
@@ -41,7 +43,7 @@ class Setting(NamedTuple):
     value: Text
 
 
-class UnitFile(NamedTuple):
+class UnitFile(Struct, frozen=True):
     settings: list[Setting]
     findings: list[Finding]
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core.regexes import regex
 from pinledger.launches.systemd.syntax import parse_unit
@@ -14,7 +15,7 @@ INSTANCES = 64
 _DROP_IN_FOLDER = regex(r"(.+\.(?:service|container))\.d")
 
 
-class Unit(NamedTuple):
+class Unit(Struct, frozen=True):
     name: str
     """With its type, as in `llm@a.service`."""
     paths: list[str]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
@@ -28,7 +29,7 @@ WINDOWS_LINE_ENDS = Rule(
 _CODE_ENDING_IN_CR = regex(r"^(?:#!.*|[^#\n]*)\r$|\A[^\r\n]*\r(?!.*\n)", re.MULTILINE)
 
 
-class ScriptFile(NamedTuple):
+class ScriptFile(Struct, frozen=True):
     path: Text
     """As the script would see it."""
     text: Text

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
@@ -49,7 +50,7 @@ _SKIP_FUNCTIONS = ("builtin", "command")
 _KNOB_LIKE = regex(r"[0-9][0-9.]*[A-Za-z]{0,3}")
 
 
-class Command(NamedTuple):
+class Command(Struct, frozen=True):
     """A program that the script may start."""
 
     argv: list[Text]
@@ -60,7 +61,7 @@ class Command(NamedTuple):
     in_background: bool
 
 
-class Landing(NamedTuple):
+class Landing(Struct, frozen=True):
     """Where a `break`, `continue` or `return` arrives."""
 
     kind: Jump

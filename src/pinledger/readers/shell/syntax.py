@@ -10,12 +10,12 @@ from pinledger.core.findings import Finding
 from pinledger.core.text import Text
 
 
-class Characters(NamedTuple):
+class Characters(Struct, frozen=True):
     text: Text
     quoted: bool
 
 
-class Parameter(NamedTuple):
+class Parameter(Struct, frozen=True):
     """`$name`, or `${<prefix>name[index]<operator>operand/replacement}`. A name of "" is a bad substitution."""
 
     typed: Text
@@ -28,7 +28,7 @@ class Parameter(NamedTuple):
     replacement: Word | None = None
 
 
-class Substitution(NamedTuple):
+class Substitution(Struct, frozen=True):
     """`$(...)`, backquotes or `<(...)`. The body is None where its output is not what the word stands for."""
 
     typed: Text
@@ -36,7 +36,7 @@ class Substitution(NamedTuple):
     body: Block | None
 
 
-class Arithmetic(NamedTuple):
+class Arithmetic(Struct, frozen=True):
     typed: Text
     quoted: bool
     expression: Word
@@ -70,28 +70,28 @@ class Simple(Struct):
     findings: list[Finding] = field(default_factory=list)
 
 
-class Block(NamedTuple):
+class Block(Struct, frozen=True):
     statements: list[Statement]
 
 
-class Chain(NamedTuple):
+class Chain(Struct, frozen=True):
     first: Statement
     rest: list[tuple[str, Statement]]
     """Each with its `&&` or `||`."""
 
 
-class Negation(NamedTuple):
+class Negation(Struct, frozen=True):
     body: Statement
 
 
-class Subshells(NamedTuple):
+class Subshells(Struct, frozen=True):
     """Parentheses, the stages of a pipeline, or a job: what they assign is lost."""
 
     bodies: list[Statement]
     in_background: bool = False
 
 
-class If(NamedTuple):
+class If(Struct, frozen=True):
     arms: list[tuple[Block, Block]]
     otherwise: Block
 
@@ -107,31 +107,31 @@ class Case(NamedTuple):
     arms: list[CaseArm]
 
 
-class For(NamedTuple):
+class For(Struct, frozen=True):
     variable: Word
     items: list[Word] | None
     """None stands for the positional parameters."""
     body: Statement
 
 
-class While(NamedTuple):
+class While(Struct, frozen=True):
     condition: Statement
     body: Statement
     step: Statement | None = None
 
 
-class Function(NamedTuple):
+class Function(Struct, frozen=True):
     name: str
     body: Statement
 
 
-class Test(NamedTuple):
+class Test(Struct, frozen=True):
     """`[[ ... ]]`, whose operators are words too."""
 
     words: list[Word]
 
 
-class Calculation(NamedTuple):
+class Calculation(Struct, frozen=True):
     """`(( ... ))`."""
 
     expression: Word
@@ -141,7 +141,7 @@ Statement = Simple | Block | Chain | Negation | Subshells | If | Case | For | Wh
 Jump = Literal["break", "continue", "return"]
 
 
-class Script(NamedTuple):
+class Script(Struct, frozen=True):
     lines: list[Block]
     """Bash reads and runs a line at a time, so those before a syntax error still take effect."""
     error: Finding | None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.core.diagnosis import failure
@@ -32,7 +32,7 @@ _MOST_DIAGNOSED = 50
 """Failures in one ledger or file for which a fix is looked for."""
 
 
-class Check(NamedTuple):
+class Check(Struct, frozen=True):
     rule: Rule
     that: Formula
     message: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -145,7 +144,7 @@ def _sglang(service: _Service) -> list[object]:
     return ["--model-path", service.weights, *ranks, *service.words(_SGLANG, _SGLANG_WITH_GPU)]
 
 
-class _Runtime(NamedTuple):
+class _Runtime(Struct, frozen=True):
     image: str
     """Without the tag, which changes with the operator's version."""
     command: tuple[str, ...]
