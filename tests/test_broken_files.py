@@ -135,6 +135,7 @@ def test_odd_names_in_the_c_locale(repo, form):
     [
         ('("$@"; echo "exit $?" >&2) | head -0', 0, b"exit 1\n"),
         ('"$@" >&-', 1, b""),
+        ('"$@" 2>&-', 1, b""),
         ('"$@" >/dev/full', 2, b"pinledger: cannot write the output: No space left on device\n"),
         ('mkdir a; cd a; rmdir ../a; "$@"', 2, b"pinledger: the working folder no longer exists\n"),
     ],

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import os
 import posixpath
 import shutil
@@ -109,8 +108,6 @@ class Context:
 
 
 def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answer:
-    if sys.stdout is None:  # it was closed, and the exit code still answers
-        sys.stdout = io.StringIO()
     try:
         context = Context(arguments)
     except FileNotFoundError:

@@ -17,9 +17,11 @@ _INTERRUPTED = 130
 
 def program() -> NoReturn:
     """Leaves without first freeing every object, which takes as long as checking ten deployments."""
+    # Either may have been closed, and the exit code still answers.
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     tune()
     code = main()
-    with contextlib.suppress(OSError, AttributeError):  # it may be closed
+    with contextlib.suppress(OSError):
         sys.stderr.flush()
     os._exit(code)
 
