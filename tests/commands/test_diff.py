@@ -249,3 +249,26 @@ def test_taking_a_server_off_its_card_is_a_change_to_the_checks(repo):
     assert repo.json("diff", "main")["deployments"] == []
     repo.edit("ledger.yaml", "[a, b]", "[a]")
     assert "host changed: host.gpus.card0: runs: a, b -> runs: a" in repo.run("diff", "main").out
+
+
+REFUSED = """
+    services:
+      llm:
+        image: vllm/vllm-openai:v0.10.0
+        command: --model m --max-model-len 4096 --max-num-seqs 600 --max-num-batched-tokens 512
+"""
+NAMING = "version: 1\nsources: {chat: {file: compose.yaml, server: llm}}\nguards: {g: 1 < 2}\n"
+NOT_NAMING = "version: 1\nguards: {g: 1 < 2}\n"
+
+
+@pytest.mark.parametrize("ledgers", [(None, NAMING), (NAMING, None), (NOT_NAMING, NAMING), (NAMING, NOT_NAMING)])
+@pytest.mark.parametrize(
+    ("old", "new", "raised"), [("m ", "m ", set()), ("4096", "2048", set()), ("600", "700", {"batch-too-small"})]
+)
+def test_a_finding_is_neither_new_nor_mended_for_entering_or_leaving_a_ledger(repo, ledgers, old, new, raised):
+    before, after = ({"ledger.yaml": text} if text else {} for text in ledgers)
+    repo.write({"compose.yaml": REFUSED, **before}).commit()
+    (repo.root / "ledger.yaml").unlink(missing_ok=True)
+    deployments = repo.write({"compose.yaml": REFUSED.replace(old, new), **after}).json("diff", "HEAD")["deployments"]
+    assert {finding["rule"] for one in deployments for finding in one["raised"]} == raised
+    assert [finding for one in deployments for finding in one["mended"]] == []

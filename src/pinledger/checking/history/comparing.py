@@ -46,6 +46,8 @@ class _Side:
         self.report = report
         self.guards = {Address(ledger.path): ledger.guards for ledger in report.ledgers}
         self._findings = FindingsByDeployment(f for f in report.findings if f.severity != "note")
+        of_rules = (f for f in report.findings if f.severity != "note" and not f.guard)
+        self._by_place = FindingsByDeployment(of_rules, by_ledger=False)
         self._waived = FindingsByDeployment(replace(one.finding, remedy=one.reason) for one in report.waived)
 
     def shot(self, address: Address | None) -> Snapshot:
@@ -53,6 +55,16 @@ class _Side:
 
     def findings(self, address: Address | None) -> list[Finding]:
         return self._findings.of(address, self.shots[address]) if address else []
+
+    def elsewhere(self, servers: Iterable[Address], own: Sequence[Finding]) -> list[Finding]:
+        """The findings on `servers` that are not among `own`, since a ledger has taken them up or let them go."""
+        seen = set(map(id, own))
+        about = (self._by_place.of(server, self.shots[server]) for server in servers if server in self.shots)
+        return list({id(f): f for findings in about for f in findings if id(f) not in seen}.values())
+
+    def unnamed(self, address: Address | None, servers: Iterable[Address]) -> set[Address]:
+        """Those of `servers` that are on this side, and no part of the deployment at `address`."""
+        return {server for server in servers if server in self.shots} - set(self.shot(address).servers)
 
     def waivers(self, address: Address | None) -> dict[str, str]:
         """The reasons of those that are in use, by rule."""
@@ -78,8 +90,8 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
         )
         if weakened or pair.old != pair.new or old.digest != new.digest or _texts(old) != _texts(new):
             suspects[pair] = weakened
-    before.judge(pair.old for pair in suspects)
-    after.judge(pair.new for pair in suspects)
+    before.judge(one for old, new in suspects for one in (old, *before.unnamed(old, after.shot(new).servers)))
+    after.judge(one for old, new in suspects for one in (new, *after.unnamed(new, before.shot(old).servers)))
     diffs = {pair: _difference(pair, before, after, former, weakened) for pair, weakened in suspects.items()}
     touched = {pair: diff for pair, diff in diffs.items() if not diff.is_untouched}
     moved = [
@@ -137,8 +149,9 @@ def _difference(
     diff.guards = [
         GuardMove(id, guards_before.get(id), guards_after.get(id)) for id in {**guards_after, **guards_before}
     ]
-    now = after.findings(pair.new)
-    earlier, diff.mended = match(before.findings(pair.old), now, former, after.report.servers)
+    then, now = before.findings(pair.old), after.findings(pair.new)
+    earlier = match([*then, *before.elsewhere(new.servers, then)], now, former, after.report.servers).earlier
+    diff.mended = match(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
     diff.raised = [finding for finding, was in zip(now, earlier, strict=True) if was is None or is_worse(finding, was)]
     waivers = after.waivers(pair.new)
     diff.mended = [finding for finding in diff.mended if finding.rule not in waivers]

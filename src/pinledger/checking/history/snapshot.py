@@ -62,11 +62,11 @@ class Snapshot(Struct):
 
 
 class FindingsByDeployment:
-    def __init__(self, findings: Iterable[Finding]) -> None:
+    def __init__(self, findings: Iterable[Finding], by_ledger: bool = True) -> None:
         self._by_owner: dict[tuple[str, str], list[Finding]] = {}
         for finding in findings:
             path = finding.span.path if finding.span else ""
-            owner = (finding.ledger, "") if finding.ledger else (path, finding.server or "")
+            owner = (finding.ledger, "") if by_ledger and finding.ledger else (path, finding.server or "")
             self._by_owner.setdefault(owner, []).append(finding)
 
     def of(self, address: Address, shot: Snapshot) -> list[Finding]:
