@@ -131,3 +131,37 @@ def test_a_module_runs_once_for_all_its_ledgers(site):
 )
 def test_a_module_runs_as_if_it_were_imported(site, code):
     assert site.write({"rules/mine.py": code + MODULE}).rules() == ["within"]
+
+
+def with_line(site, code):
+    return site.write({"envs/a/a.env": "N=1", "rules/mine.py": f"from pinledger.api import *{MODULE}    {code}\n"})
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "n, 'any object is true'",
+        "False, 'no', 'one line'",
+        "False, 'no', fixes=[None]",
+        "False, 'no', fixes=[Fix('N', 4)]",
+        "False, 'no', span=ledger.entries('svc.N')[0]",
+    ],
+)
+def test_a_malformed_judgement_is_blamed_on_the_modules_line(site, arguments):
+    code = f"ledger.guard('h', computed('f', lambda n: Judgement({arguments}), doubled))"
+    (finding,) = with_line(site, code).findings()
+    assert (finding["rule"], finding["path"], finding["line"]) == ("rule-crashed", "rules/mine.py", 11)
+    assert "a Judgement's" in finding["message"]
+
+
+@pytest.mark.parametrize(("result", "kind"), [("n.low * 2", "int"), ("None", "NoneType")])
+def test_a_computed_function_must_return_a_value(site, result, kind):
+    (finding,) = with_line(site, f"ledger.value('v', computed('f', lambda n: {result}, doubled))").findings()
+    assert finding["rule"] == "formula-invalid"
+    assert finding["message"].endswith(f"returned a Python {kind}")
+
+
+def test_a_quantity_takes_a_float_and_an_unknown_the_name_of_a_unit(site):
+    size = "ledger.value('v', Quantity.of(0.1, 'GB'))"
+    ledger = with_line(site, f"ledger.guard('h', {size} < Unknown('not measured', 'measure it', 'GiB'))").ledger()
+    assert (ledger["values"]["v"]["low"], ledger["guards"]["h"]["verdict"]) == (100_000_000, "unproven")

@@ -147,7 +147,11 @@ class Evaluator:
         for operand, value in zip(call.operands, values, strict=True):
             if isinstance(value, Quantity) and not value.is_exact:
                 return Unknown(f"{call.name} needs one figure for {operand}, not {value}", "state one", from_range=True)
-        return call.function(*values)
+        result: object = call.function(*values)
+        if isinstance(result, Value):
+            return result
+        remedy = "return a Quantity, such as `Quantity.of(4)`, or text, True, False, a Judgement or an Unknown"
+        raise FormulaError(f"the function under `{call}` returned a Python {type(result).__name__}", remedy)
 
     def _calculate(self, operation: Operation, values: list[Value]) -> Value:
         count, calculate = arithmetic.OPERATORS[operation.operator]

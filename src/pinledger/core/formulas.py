@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, NoReturn
 
 from msgspec import Struct
 
-from pinledger.core.quantities import PLAIN, Number, Quantity, Unit, exact, format_number
+from pinledger.core.quantities import PLAIN, Number, Quantity, Unit, format_number
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Origin, Text
@@ -265,7 +265,7 @@ def lift(operand: Operand) -> Formula:
     if isinstance(operand, bool | str | Quantity | Unknown | Table):
         return Constant(operand)
     if isinstance(operand, int | Fraction | float):
-        return Constant(Quantity.of(exact(Fraction(str(operand))) if isinstance(operand, float) else operand))
+        return Constant(Quantity.of(operand))
     raise TypeError(f"a formula cannot use {operand!r}")
 
 

@@ -11,6 +11,7 @@ from pinledger.core import limits
 from pinledger.core.regexes import regex
 
 Number = int | Fraction
+_EXACT = (int, Fraction)
 Dimension = tuple[int, int]
 """The powers of bytes and of seconds."""
 
@@ -111,7 +112,10 @@ class Quantity(Struct, frozen=True, gc=False):
     unit: Unit = PLAIN
 
     @classmethod
-    def of(cls, number: Number, unit: Unit | str = PLAIN) -> Quantity:
+    def of(cls, number: Number | float, unit: Unit | str = PLAIN) -> Quantity:
+        """A float is the decimal that it prints as."""
+        if not isinstance(number, _EXACT):
+            number = Fraction(str(number))
         if isinstance(unit, str):
             unit = UNITS[unit]
         scaled = exact(number if unit.scale == 1 else number * unit.scale)

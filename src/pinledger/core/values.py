@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from pinledger.core.findings import Fix, Rule
-from pinledger.core.quantities import Quantity, Unit
+from pinledger.core.quantities import UNITS, Quantity, Unit
 from pinledger.core.source import Span
 
 INVALID_FORMULA = Rule(
@@ -41,6 +42,12 @@ class Unknown(Struct, frozen=True):
     reported: bool = False
     """True when it follows from an error that has a finding of its own."""
 
+    def __post_init__(self) -> None:
+        """A rule module may name the unit, as it does everywhere else."""
+        unit: object = self.unit
+        if isinstance(unit, str):
+            force_setattr(self, "unit", UNITS[unit])
+
 
 class Judgement(Struct, frozen=True):
     """An algorithm's answer to a guard, where a comparison cannot express it."""
@@ -51,6 +58,18 @@ class Judgement(Struct, frozen=True):
     details: Sequence[str] = ()
     fixes: Sequence[Fix] = ()
     span: Span | None = None
+
+    def __post_init__(self) -> None:
+        """A rule module's slip is caught at its own line. Any object would otherwise pass for true."""
+        holds: object = self.holds
+        if not isinstance(holds, bool):
+            raise TypeError(f"a Judgement's `holds` must be True or False, not a {type(holds).__name__}")
+        if isinstance(self.details, str) or not all(isinstance(line, str) for line in (self.summary, *self.details)):
+            raise TypeError("a Judgement's `summary` must be text, and its `details` a list of texts")
+        if not all(isinstance(fix, Fix) and isinstance(fix.value, str) for fix in self.fixes):
+            raise TypeError("each of a Judgement's `fixes` must be a Fix whose value is text; leave out a None")
+        if not isinstance(self.span, Span | None):
+            raise TypeError("a Judgement's `span` must be the `span` of an entry")
 
 
 class Table(Struct, frozen=True):
