@@ -1,6 +1,7 @@
 import contextlib
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -95,7 +96,7 @@ class Repo:
 
 @pytest.fixture
 def repo(tmp_path, monkeypatch):
-    for variable in ("CI", "GITHUB_STEP_SUMMARY"):
+    for variable in ("CI", "GITHUB_STEP_SUMMARY", *(name for name in os.environ if name.startswith("GIT_"))):
         monkeypatch.delenv(variable, raising=False)
     root = tmp_path / "repo"
     root.mkdir()
