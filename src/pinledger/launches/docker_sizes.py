@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Input
@@ -25,7 +24,6 @@ _SIZE = regex(
 _KUBERNETES_SIZE = regex(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
 
 
-@lru_cache(maxsize=256)
 def parse_size(typed: str) -> tuple[int, Unit, str] | None:
     """The bytes, the unit and the suffix as typed. None when Docker refuses it."""
     match = _SIZE.fullmatch(typed)

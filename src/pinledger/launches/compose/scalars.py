@@ -7,7 +7,6 @@ import math
 import re
 from datetime import datetime
 from decimal import Decimal
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -36,11 +35,8 @@ def typed(scalar: Scalar) -> Typed:
         return raw
     if not raw or raw[0] not in "0123456789+-." or raw.startswith("--"):
         return scalar.value
-    return raw if len(raw) > _LONGEST_NUMBER else _number_or_date(raw)
-
-
-@lru_cache(maxsize=1024)
-def _number_or_date(raw: str) -> Typed:
+    if len(raw) > _LONGEST_NUMBER:
+        return raw
     digits = raw.replace("_", "")
     if match := _INTEGER.fullmatch(digits):
         number = int(digits, 0 if match[2] else 8)
