@@ -12,10 +12,10 @@ from pinledger.checking.editing.naming import look_up
 from pinledger.checking.evaluation import Evaluation
 from pinledger.checking.recording import summarise
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.explanation import Budget, Term, budget, definition, shown, tree
+from pinledger.core.explanation import Budget, Term, budget, shown, tree
 from pinledger.core.findings import Fix
 from pinledger.core.formulas import Formula, Input, Named
-from pinledger.core.guards import Outcome, deciding_comparison
+from pinledger.core.guards import Outcome, deciding_comparison, definition
 from pinledger.core.quantities import Number, Quantity
 from pinledger.core.solver import headroom, is_moved_by, suggest
 from pinledger.core.source import Span

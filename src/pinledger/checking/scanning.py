@@ -11,9 +11,10 @@ from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.report import in_reading_order
 from pinledger.checking.scope import files_reached
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.explanation import definition, shown, value_or_unknown
+from pinledger.core.explanation import shown, value_or_unknown
 from pinledger.core.findings import Finding
 from pinledger.core.formulas import Formula, Input
+from pinledger.core.guards import definition
 from pinledger.core.quantities import Number, Quantity, exact
 from pinledger.core.secrets import MASK, mask_words
 from pinledger.core.source import Span

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pinledger.core import arithmetic
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.explanation import addends, definition, filled_in, shown
+from pinledger.core.explanation import addends, filled_in, shown
 from pinledger.core.findings import Finding, Fix, Label, Severity
 from pinledger.core.formulas import Constant, Formula, Input, Named, Operation
-from pinledger.core.guards import Outcome, deciding_comparison, demand_and_limit
+from pinledger.core.guards import Outcome, deciding_comparison, definition, demand_and_limit
 from pinledger.core.solver import Suggestion, suggestions
 from pinledger.core.source import Span
 from pinledger.core.values import Unknown

@@ -217,9 +217,11 @@ class Evaluator:
             leaf = self.target(leaf.formula)
         return leaf
 
+    def is_secret_text(self, formula: Formula, value: Value) -> bool:
+        return isinstance(value, str) and any(leaf.is_secret for leaf in self.inputs(formula))
+
     def _quotable(self, operand: Formula, value: Value) -> str:
-        is_secret = isinstance(value, str) and any(leaf.is_secret for leaf in self.inputs(operand))
-        return MASK if is_secret else show(value)
+        return MASK if self.is_secret_text(operand, value) else show(value)
 
     def _not_a_truth(self, operation: Operation, operand: Formula, value: Value) -> FormulaError:
         text = self._quotable(operand, value)

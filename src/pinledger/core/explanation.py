@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import PRECEDENCE, Computed, Formula, Input, Named, Operation, spell_operation
-from pinledger.core.guards import deciding_comparison, demand_and_limit
+from pinledger.core.guards import deciding_comparison, definition, demand_and_limit
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
@@ -58,7 +58,7 @@ def shown_value(node: Formula, value: Value, evaluator: Evaluator) -> str:
     if isinstance(value, Quantity):
         is_hidden = isinstance(node, Input) and node.kind == "knob" and not value.unit.name and node.is_secret
         return MASK if is_hidden else value.text(precise=isinstance(node, Input))
-    if isinstance(value, str) and any(leaf.is_secret for leaf in evaluator.inputs(node)):
+    if evaluator.is_secret_text(node, value):
         return MASK
     return mask(show(value, precise=True))
 
@@ -102,14 +102,6 @@ def _named_parts(formula: Formula, evaluator: Evaluator) -> Iterator[Formula]:
     elif isinstance(node, Operation | Computed):
         for operand in node.operands:
             yield from _named_parts(operand, evaluator)
-
-
-def definition(formula: Formula, evaluator: Evaluator) -> Formula:
-    """What is left of `formula` once names and aliases are looked through."""
-    node = evaluator.target(formula)
-    while isinstance(node, Named):
-        node = evaluator.target(node.formula)
-    return node
 
 
 def addends(formula: Formula, evaluator: Evaluator) -> list[Formula]:

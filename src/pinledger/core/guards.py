@@ -72,7 +72,7 @@ def unmet_parts(guard: Guard, evaluator: Evaluator) -> list[Outcome]:
     pending, outcomes = [guard.that], []
     seen: set[int] = set()
     while pending:
-        node = _unnamed(pending.pop(), evaluator)
+        node = definition(pending.pop(), evaluator)
         if id(node) in seen:
             continue
         seen.add(id(node))
@@ -97,7 +97,7 @@ def kept_sound(outcome: Outcome, evaluator: Evaluator) -> Guard | None:
     relaxed: dict[int, Formula] = {}
 
     def relax(part: Formula) -> Formula:
-        node = _unnamed(part, evaluator)
+        node = definition(part, evaluator)
         if id(node) not in relaxed:
             relaxed[id(node)] = node
             if isinstance(node, Operation) and node.operator == "and":
@@ -115,12 +115,13 @@ def kept_sound(outcome: Outcome, evaluator: Evaluator) -> Guard | None:
 
 def shortfalls_by_part(guard: Guard, evaluator: Evaluator) -> list[tuple[str, float]]:
     """For `a and b and ...`, each part that does not hold and by how much, or 0. Empty for any other condition."""
-    whole = _unnamed(guard.that, evaluator)
+    whole = definition(guard.that, evaluator)
     parts = [part for part in unmet_parts(guard, evaluator) if part.guard.that is not whole]
     return [(str(part.guard.that), part.shortfall or 0) for part in parts]
 
 
-def _unnamed(formula: Formula, evaluator: Evaluator) -> Formula:
+def definition(formula: Formula, evaluator: Evaluator) -> Formula:
+    """What is left of `formula` once names and aliases are looked through."""
     node = evaluator.target(formula)
     while isinstance(node, Named):
         node = evaluator.target(node.formula)
@@ -129,7 +130,7 @@ def _unnamed(formula: Formula, evaluator: Evaluator) -> Formula:
 
 def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation | None:
     """The comparison that a verdict turns on. For `a and b`, that is the one that fails, or else the tighter one."""
-    node = _unnamed(condition, evaluator)
+    node = definition(condition, evaluator)
     if not isinstance(node, Operation):
         return None
     if node.operator in ("<=", "<", ">=", ">", "=="):

@@ -13,7 +13,7 @@ from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.engines.registry import ROWS, mentions_engine
-from pinledger.launches import router
+from pinledger.launches import router, templates
 from pinledger.readers.workspace import LFS_POINTER, MERGE_CONFLICT, Workspace
 
 _BETWEEN_WORDS = r"""[\s"',\\-]{1,80}"""
@@ -30,7 +30,7 @@ _COMMENT_OR_LABEL = regex(
 )
 # `${{ }}` is a workflow's own expression, and `{{.Name}}` a format of Docker's.
 _TEMPLATE = regex(r"(?<!\$)\{\{(?!\.|json )|\{%|<%|^[ \t]*%\{|^#@", re.MULTILINE)
-_TEMPLATE_NAME = regex(r"\.(?:j2|jinja2?|tm?pl|template|tftpl|gotmpl|in)(?:\.|\Z)")
+_TEMPLATE_NAME = regex(rf"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})(?:\.|\Z)")
 _DEPLOYMENT_NAME = regex(r"(?:docker-)?compose[\w.-]*\.ya?ml")
 
 

@@ -6,14 +6,14 @@ from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
-_SUFFIXES = (".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".tftpl", ".gotmpl", ".in")
+SUFFIXES = (".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".tftpl", ".gotmpl", ".in")
 _RENDERED = (".service", ".container", ".conf", ".sh", ".yaml", ".yml")
 _OTHER_SCRIPTS = (".ps1", ".bat", ".cmd", "Makefile", "justfile", "Justfile", "Dockerfile", "Containerfile")
 
 
 def may_hold(path: str) -> bool:
     stem = path.rpartition(".")[0]
-    if path.endswith(_SUFFIXES):
+    if path.endswith(SUFFIXES):
         return stem.endswith(_RENDERED)
     return path.endswith(_OTHER_SCRIPTS) or stem.endswith(("Dockerfile", "Containerfile"))
 

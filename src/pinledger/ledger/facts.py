@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pinledger.core.evaluation import Evaluator
-from pinledger.core.explanation import definition, shown
+from pinledger.core.explanation import shown
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import Constant, Formula, Input, Name, Operation
+from pinledger.core.guards import definition
 from pinledger.core.parsing import FormulaSyntaxError, parse_formula
 from pinledger.core.quantities import PLAIN, Quantity, unit_of_name
 from pinledger.core.source import Span

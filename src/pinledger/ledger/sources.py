@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
+from pinledger.core.findings import Collecting, Finding, InputError, Rule, did_you_mean
 from pinledger.core.formulas import Input, Step
 from pinledger.core.quantities import PLAIN, Quantity
 from pinledger.core.solver import present_setting
@@ -68,10 +68,8 @@ class Source(Struct):
 def open_source(workspace: Workspace, name: str, spec: SourceSpec, node: Node) -> Source:
     """Never raises: a source that cannot be read has faults, and an entry whose every value is unknown."""
     opener = _Opener(workspace, spec, node, Source(name, Broken((name,), node.span)))
-    try:
+    with Collecting(opener.source.faults):
         opener.source.entry = opener.entry()
-    except InputError as error:
-        opener.source.faults += error.findings
     return opener.source
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from pinledger.checking.deployments import Deployment
 from pinledger.checking.editing.naming import Knob, knobs_called, look_up
-from pinledger.core.explanation import definition
 from pinledger.core.findings import Finding
 from pinledger.core.formulas import Input
+from pinledger.core.guards import definition
 from pinledger.core.solver import is_moved_by, suggest
 
 

@@ -7,9 +7,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pinledger.checking.deployments import Address, Deployment, text_before, variables_defaulting_to
-from pinledger.core.explanation import definition, shown
+from pinledger.core.explanation import shown
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Formula, Input
+from pinledger.core.guards import definition
 from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pinledger.checking.deployments import deployment_at
 from pinledger.checking.editing.naming import NOT_SETTABLE, Knob, look_up, typed_text
 from pinledger.checking.writing import spliced
-from pinledger.core.explanation import definition, value_or_unknown
+from pinledger.core.explanation import value_or_unknown
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Input
+from pinledger.core.guards import definition
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.regexes import regex
 from pinledger.core.secrets import mask_value

@@ -81,9 +81,7 @@ def project_of(workspace: Workspace, path: str) -> Layout | None:
 
 def heads_of(workspace: Workspace, files: Collection[str]) -> set[str]:
     """The files, beside or above `files`, that head a project in which one is an override, an include or `.env`."""
-    folders = {
-        above for folder in {*map(posixpath.dirname, files)} for above in folders_above(posixpath.join(folder, "_"))
-    }
+    folders = {folder for path in files for folder in folders_above(path)}
     folders -= {posixpath.dirname(path) for path in files if posixpath.basename(path) in DEFAULT_NAMES}
     heads = set()
     for folder in folders:
