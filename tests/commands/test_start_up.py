@@ -26,8 +26,3 @@ SLOW = {"yaml", "pydantic", "jsonschema", "ruamel.yaml", "rich", "pytest"}
 def test_command_imports_only_what_it_needs(repo, command, files, needed):
     done = subprocess.run([sys.executable, "-c", PROGRAM, command], cwd=repo.write(files).root, capture_output=True)
     assert SLOW.intersection(done.stderr.decode().split()) == needed
-
-
-def test_the_stand_in_for_pydantics_plugin_loader_gives_way_to_the_real_one():
-    code = "from pinledger.commands.tuning import tune; tune(); from pydantic.plugin._loader import os; print(os.sep)"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "/\n"

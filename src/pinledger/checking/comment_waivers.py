@@ -14,11 +14,10 @@ from msgspec import Struct, field
 from pinledger.checking.report import Waived
 from pinledger.checking.waivers import BAD_WAIVER, UNUSED_WAIVER, can_be_waived
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.readers.workspace import Workspace, under
 
-_COMMENT = regex(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
+_COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
 _FORM = "write `# pinledger: waive RULE because REASON`"
 
 

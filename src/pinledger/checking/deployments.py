@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -9,16 +10,14 @@ from typing import NamedTuple, TypeVar
 from msgspec import Struct, field
 
 from pinledger.checking.batches import Progress, in_batches
-from pinledger.checking.evaluation import Evaluation, evaluating
+from pinledger.checking.evaluation import Evaluation, evaluate
 from pinledger.checking.scope import Scope
 from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Formula, Input
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
-from pinledger.core.stages import Stages, finish, in_step
 from pinledger.core.text import Text
-from pinledger.engines.discovery import Defined, discovering
+from pinledger.engines.discovery import Defined, discover
 from pinledger.engines.server import Server
 from pinledger.launches.discovery import may_hold_launches
 from pinledger.ledger.documents import DocumentEntry, text_knob
@@ -37,9 +36,9 @@ T = TypeVar("T")
 KERNEL = "kernel"
 """Stands as the server's name for a file of kernel parameters."""
 _REACH = 200
-_DEFAULT_OF = regex(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
-_ASSIGNED_TO = regex(r"""(\w+)=["']?\Z""")
-_VALUE_END = regex(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
+_DEFAULT_OF = re.compile(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
+_ASSIGNED_TO = re.compile(r"""(\w+)=["']?\Z""")
+_VALUE_END = re.compile(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
 
 
 class Address(NamedTuple):
@@ -107,7 +106,7 @@ def survey(
     """What `look` makes of each deployment. It may run in another process, so it must give plain data."""
 
     def work(paths: Sequence[str]) -> dict[Address, T]:
-        found = [one for read in in_step(_reading(workspace, path, work_tree) for path in paths) for one in read]
+        found = [one for path in paths for one in _deployments_in(workspace, path, work_tree)]
         seen = {one.address: look(one) for one in found}
         for one in found:
             if one.evaluation:
@@ -125,14 +124,14 @@ def scope_around(addresses: Sequence[Address]) -> Scope:
     return Scope([path for path in paths if is_ledger(path)], [path for path in paths if not is_ledger(path)])
 
 
-def _reading(workspace: Workspace, path: str, work_tree: Workspace | None) -> Stages[list[Deployment]]:
+def _deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None) -> list[Deployment]:
     try:
         with blaming_modules(File(path, "").start):
             if is_ledger(path):
-                evaluation = yield from evaluating(workspace, path, work_tree, settled=False)
+                evaluation = evaluate(workspace, path, work_tree, settled=False)
                 ledger = evaluation.ledger
                 return [Deployment(Address(path), ledger.servers, evaluation, evaluation.findings, ledger.host.kernel)]
-            defined = (yield from discovering(workspace, path)) if may_hold_launches(path) else Defined()
+            defined = discover(workspace, path) if may_hold_launches(path) else Defined()
             if not defined.servers and sets_ttm(workspace, path):
                 parameters = DocumentEntry((), read_document(workspace.file(path), "kernel"), kernel_shape())
                 return [Deployment(Address(path, KERNEL), kernel=[parameters])]
@@ -152,7 +151,7 @@ def _reading(workspace: Workspace, path: str, work_tree: Workspace | None) -> St
 
 def deployment_at(workspace: Workspace, address: Address) -> Deployment:
     """An empty one if it is no longer there."""
-    found = finish(_reading(workspace, address.path, None))
+    found = _deployments_in(workspace, address.path, None)
     return next((one for one in found if one.address == address), Deployment(address))
 
 

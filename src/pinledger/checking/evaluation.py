@@ -15,10 +15,9 @@ from pinledger.core.diagnosis import doubt, failure
 from pinledger.core.findings import Finding, InputError, Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named
 from pinledger.core.guards import Guard, Outcome, judge, shortfalls_by_part
-from pinledger.core.stages import Stages, finish
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken
 from pinledger.ledger.ledger import Ledger
-from pinledger.ledger.loading import loading
+from pinledger.ledger.loading import load_ledger
 from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
 from pinledger.ledger.sources import SOURCE_NOT_FOUND
@@ -55,25 +54,17 @@ class Evaluation(Struct, dict=True):
 
 def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:
     """Raises InputError if the ledger file itself is invalid. Rule modules are taken from `work_tree`."""
-    return finish(evaluating(workspace, path, work_tree, settled))
-
-
-def evaluating(workspace: Workspace, path: str, work_tree: Workspace | None, settled: bool) -> Stages[Evaluation]:
-    ledger = yield from loading(workspace, path)
-    yield
+    ledger = load_ledger(workspace, path)
     apply_rules(ledger, work_tree or workspace)
     if ledger.spec.links:
         from pinledger.ledger.links import add_links
 
         add_links(ledger)
-    yield
     evaluation = Evaluation(ledger, LedgerWaivers(ledger))
     _break_off_faulty_values(ledger)
-    yield
     evaluation.outcomes = [_outcome(guard, ledger) for guard in ledger.guards.values()]
     _judge_waivers(evaluation)
     _describe_outcomes(evaluation, settled)
-    yield
     _gather_findings(evaluation)
     return evaluation
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from pinledger.checking.batches import Progress, in_batches
 from pinledger.checking.comment_waivers import CommentWaivers
-from pinledger.checking.evaluation import NOTHING_TO_CHECK, evaluating
+from pinledger.checking.evaluation import NOTHING_TO_CHECK, evaluate
 from pinledger.checking.pinning import pin_finding
 from pinledger.checking.prose.markers import unmarked
 from pinledger.checking.prose.staleness import prose_findings
@@ -20,9 +19,8 @@ from pinledger.checking.report import LedgerReport, Report, ServerKey, Waived, i
 from pinledger.checking.scope import Scope, scope_of
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
-from pinledger.core.stages import Stages, in_step
-from pinledger.engines.discovery import Defined, discovering
-from pinledger.ledger.paths import is_ledger, side_file
+from pinledger.engines.discovery import Defined, discover
+from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.readers.workspace import Workspace
 from pinledger.rules.checks import check_servers
@@ -108,26 +106,20 @@ def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -
     batch = _Batch()
     ledgers = [path for path in paths if is_ledger(path)]
     others = [path for path in paths if not is_ledger(path)]
-    # Reading is the first stage, and then the servers, which the ledgers find already read.
-    for path in (*paths, *filter(workspace.tree.is_file, (side_file(ledger, "pins") for ledger in ledgers))):
-        with contextlib.suppress(InputError):  # whoever needs the file reports it
-            workspace.file(path)
-    defined = in_step(_discover(workspace, path) for path in others)
-    batch.ledgers = in_step(_check_ledger(workspace, path, options, batch) for path in ledgers)
+    batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in ledgers]
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
-    files = (_check_file(workspace, *file, claimed, batch.comments) for file in zip(others, defined, strict=True))
+    files = (_check_file(workspace, path, claimed, batch.comments) for path in others)
     batch.files = [file for file in files if file.servers or file.findings or file.sets_ttm]
     batch.unmarked = unmarked(workspace.open_files.values())
     workspace.forget()
     return batch
 
 
-def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> Stages[LedgerReport]:
+def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> LedgerReport:
     comments = batch.comments
     try:
         with blaming_modules(File(path, "").start):
-            evaluation = yield from evaluating(workspace, path, options.work_tree, options.settled)
-            yield
+            evaluation = evaluate(workspace, path, options.work_tree, options.settled)
             report = ledger_report(evaluation, options.budgets)
             for source in evaluation.ledger.sources.values():
                 comments.look_in(workspace, source.paths)
@@ -135,24 +127,22 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
             evaluation.ledger.close()
     except InputError as error:
         return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
-    yield
     report.findings = comments.apply(report.findings, report.waived)
     if options.pins and (finding := pin_finding(report, workspace)):
         report.findings.append(replace(finding, ledger=path))
     return report
 
 
-def _discover(workspace: Workspace, path: str) -> Stages[Defined]:
+def _discover(workspace: Workspace, path: str) -> Defined:
     try:
         with blaming_modules(File(path, "").start):
-            return (yield from discovering(workspace, path))
+            return discover(workspace, path)
     except InputError as error:
         return Defined(findings=list(error.findings))
 
 
-def _check_file(
-    workspace: Workspace, path: str, defined: Defined, claimed: set[ServerKey], comments: CommentWaivers
-) -> _FileReport:
+def _check_file(workspace: Workspace, path: str, claimed: set[ServerKey], comments: CommentWaivers) -> _FileReport:
+    defined = _discover(workspace, path)
     report = _FileReport(path, [server.name for server in defined.servers], list(defined.findings))
     with Collecting(report.findings), blaming_modules(File(path, "").start):
         if any((path, name) not in claimed for name in report.servers):

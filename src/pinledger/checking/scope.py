@@ -9,7 +9,6 @@ from contextlib import suppress
 from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError, Rule
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.launches import kubernetes
 from pinledger.launches.discovery import may_hold_launches
@@ -32,8 +31,8 @@ STRAY_FILE = Rule(
     "A file looks like a ledger or its observations, but its name keeps it from being read.",
     "name a ledger `ledger.yaml` or `NAME.ledger.yaml`",
 )
-_MISNAMED = regex(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
-_LEDGER_KEY = regex(r"^(?:sources|guards):", re.MULTILINE)
+_MISNAMED = re.compile(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
+_LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
 
 
 class Scope(Struct):

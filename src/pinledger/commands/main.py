@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import gc
 import io
 import os
 import sys
@@ -10,20 +10,26 @@ from importlib import import_module
 from typing import NoReturn
 
 from pinledger.commands.parser import build_parser
-from pinledger.commands.tuning import tune
 
 _INTERRUPTED = 130
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 def program() -> NoReturn:
-    """Leaves without first freeing every object, which takes as long as checking ten deployments."""
+    """Run the command line as the installed program, and exit with its code."""
     # Either may have been closed, and the exit code still answers.
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
-    tune()
+    # A run makes millions of small objects and few cycles, so the usual collections cost a fifth of its time.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     code = main()
-    with contextlib.suppress(OSError):
-        sys.stderr.flush()
-    os._exit(code)
+    gc.freeze()  # spares the interpreter's last collection
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Python flushes again as it exits, and would replace the exit code if that failed.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code)
 
 
 def main(argv: list[str] | None = None) -> int:

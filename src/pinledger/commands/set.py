@@ -12,13 +12,12 @@ from pinledger.checking.report import blocking
 from pinledger.checking.updating import pending_writes
 from pinledger.checking.writing import write_all
 from pinledger.commands.context import USAGE, Answer, Context
-from pinledger.core.regexes import regex
 from pinledger.output.edits import edits_data, edits_text, refusal_text
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
 
 # A selector such as [name="x"] has an equals sign of its own.
-_SETTING = regex(r"((?:[^=\[]|\[[^\]]*\])+)=(.*)", re.DOTALL)
+_SETTING = re.compile(r"((?:[^=\[]|\[[^\]]*\])+)=(.*)", re.DOTALL)
 
 
 def run(context: Context) -> Answer:

@@ -8,7 +8,6 @@ from fractions import Fraction
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.quantities import UNITS, Number, Unit, format_number, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 
@@ -18,19 +17,19 @@ NOT_A_NUMBER = Rule(
     "A knob that is used as a number holds other text, which its program will refuse or misread.",
     "write a plain number",
 )
-_LEADING_ZERO = regex(r"[-+]?0[0-9]+")
-_GROUPED = regex(r"[0-9]{1,3}(?:[,_' \xa0\u202f][0-9]{3})+")
-_WITH_SUFFIX = regex(r"([0-9.]+) ?([A-Za-z]+)")
+_LEADING_ZERO = re.compile(r"[-+]?0[0-9]+")
+_GROUPED = re.compile(r"[0-9]{1,3}(?:[,_' \xa0\u202f][0-9]{3})+")
+_WITH_SUFFIX = re.compile(r"([0-9.]+) ?([A-Za-z]+)")
 _CAUSES = (
-    (regex(r"\A\Z"), "it is empty", "give it a value"),
-    (regex(r"\r"), "it ends in a carriage return", "save the file with LF line ends"),
-    (regex(r"\n."), "it goes on over the next line", "keep it on one line, and do not indent the next"),
-    (regex(r"#|\s;"), "the comment is part of the value", "move the comment to a line of its own"),
-    (regex(r"[\"'\u2018\u2019\u201c\u201d]"), "the quotes are part of the value", "remove the quotes"),
-    (regex(r"\$"), "nothing expands it here", "write the number itself"),
+    (re.compile(r"\A\Z"), "it is empty", "give it a value"),
+    (re.compile(r"\r"), "it ends in a carriage return", "save the file with LF line ends"),
+    (re.compile(r"\n."), "it goes on over the next line", "keep it on one line, and do not indent the next"),
+    (re.compile(r"#|\s;"), "the comment is part of the value", "move the comment to a line of its own"),
+    (re.compile(r"[\"'\u2018\u2019\u201c\u201d]"), "the quotes are part of the value", "remove the quotes"),
+    (re.compile(r"\$"), "nothing expands it here", "write the number itself"),
     (_LEADING_ZERO, "a leading zero makes it octal to some programs", "remove the leading zero"),
-    (regex(r"[^\x20-\x7e]"), "it holds a character that is not plain ASCII", "retype it with the digits 0 to 9"),
-    (regex(rf"[0-9]{{{limits.NUMBER_DIGITS + 1}}}"), f"it has more than {limits.NUMBER_DIGITS} digits", ""),
+    (re.compile(r"[^\x20-\x7e]"), "it holds a character that is not plain ASCII", "retype it with the digits 0 to 9"),
+    (re.compile(rf"[0-9]{{{limits.NUMBER_DIGITS + 1}}}"), f"it has more than {limits.NUMBER_DIGITS} digits", ""),
 )
 
 

@@ -14,11 +14,10 @@ from pinledger.core.findings import did_you_mean
 from pinledger.core.formulas import COMPARISONS, PRECEDENCE, Constant, Every, Formula, Match, Name, Operation, Step
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import PLAIN, UNITS, Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.values import FormulaError
 
 KEYWORDS = frozenset({"and", "or", "not", "true", "false"})
-_TOKEN = regex(
+_TOKEN = re.compile(
     r"""\s*(?:
         (?P<number>(?:[0-9](?:_?[0-9])*(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<word>[^\W\d]\w*)
@@ -27,9 +26,9 @@ _TOKEN = regex(
     )""",
     re.VERBOSE,
 )
-_RANGE_START = regex(r"-\s*+\.?[0-9](?:[eE][-+]|\.[0-9]|\w)*+\s*+(?:%|\w*+)\s*+\.\.")
+_RANGE_START = re.compile(r"-\s*+\.?[0-9](?:[eE][-+]|\.[0-9]|\w)*+\s*+(?:%|\w*+)\s*+\.\.")
 """The sign of `-5 .. 5` belongs to the lower end alone."""
-_THOUSANDS = regex(r",[0-9]{3}(?![0-9])")
+_THOUSANDS = re.compile(r",[0-9]{3}(?![0-9])")
 _AMBIGUOUS_UNITS = {
     **dict.fromkeys(("k", "K", "KB", "kb", "Ki"), "kB (1,000 bytes) or KiB (1,024)"),
     **dict.fromkeys(("m", "M", "mb", "Mi"), "MB, MiB or min"),

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from fractions import Fraction
 from functools import lru_cache
 
 from msgspec import Struct
 
 from pinledger.core import limits
-from pinledger.core.regexes import regex
 
 Number = int | Fraction
 _EXACT = (int, Fraction)
@@ -52,7 +52,7 @@ _UNIT_BY_NAME_ENDING = {
     "hours": UNITS["h"],
 }
 _SHOWN_AS_GIVEN = frozenset({"", "tokens", "MiB", "GiB"})
-_DECIMAL = regex(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 
 
 def exact(number: Number) -> Number:

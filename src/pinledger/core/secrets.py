@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from pinledger.core.regexes import regex
-
 MASK = "***"
 
-_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORDS = frozenset(
     {"password", "passwd", "passphrase", "secret", "secrets", "credential", "credentials", "apikey", "authorization"}
 )
@@ -19,21 +17,21 @@ _SECRET_PLURAL_AFTER = {"keys": {"api", "access"}, "tokens": {"api", "auth", "ac
 # `bytes_per_token`, `eos_token` and `sort_key` are about text and tables, not access.
 _HARMLESS_BEFORE = frozenset({"per", "a", "max", "min", "first", "eos", "bos", "pad", "unk", "stop", "sort", "type"})
 
-_HINT = regex("pass|secret|cred|key|auth|token|pwd|pat|dsn|://|bearer|hf_|gh[pos]_|sk-|nvapi-")
+_HINT = re.compile("pass|secret|cred|key|auth|token|pwd|pat|dsn|://|bearer|hf_|gh[pos]_|sk-|nvapi-")
 """Text without any of these holds no secret that the slower patterns could find."""
 _VALUE = r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|%s)"""
 _NAME = r"(?<![\w.-])([A-Za-z][\w.-]{0,100})"
-_FLAG = regex(r"""(?<![\w-])(--?[A-Za-z][\w-]{0,100})(?:=|["']?,?[ \t]+(?!["']?-))""" + _VALUE % r"[^\s,\]]+")
-_LINE_ASSIGNMENT = regex(
+_FLAG = re.compile(r"""(?<![\w-])(--?[A-Za-z][\w-]{0,100})(?:=|["']?,?[ \t]+(?!["']?-))""" + _VALUE % r"[^\s,\]]+")
+_LINE_ASSIGNMENT = re.compile(
     rf"""^(?:[^\S\n]|[#;-])*+(?:export\s+)?["']?{_NAME}["']?[ \t]*(?!== )[=:][ \t]*(\S[^\r\n]*)""", re.MULTILINE
 )
-_ASSIGNMENT = regex(_NAME + r"""(?=(["']?(?:[ \t]*=(?:= )?+[ \t]*|:[-=]|:[ \t]*))[^\s,}])""")
-_ASSIGNED = regex(r"""\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]])*+\]?|""" + _VALUE % r"[^\s,}]+")
-_BLOCK_NAME = regex(rf"""^([ \t-]*+)["']?{_NAME}["']?:[ \t]*+([|>][-+0-9]*+)?[ \t]*+(?:#.*)?\r?\n""", re.MULTILINE)
-_LINE = regex(r"([ \t]*+)(- )?([^\r\n]*+)\r?\n?")
-_NAME_THEN_VALUE = regex(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
-_FLAG_THEN_ITEM = regex(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
-_SELF_EVIDENT = regex(
+_ASSIGNMENT = re.compile(_NAME + r"""(?=(["']?(?:[ \t]*=(?:= )?+[ \t]*|:[-=]|:[ \t]*))[^\s,}])""")
+_ASSIGNED = re.compile(r"""\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]])*+\]?|""" + _VALUE % r"[^\s,}]+")
+_BLOCK_NAME = re.compile(rf"""^([ \t-]*+)["']?{_NAME}["']?:[ \t]*+([|>][-+0-9]*+)?[ \t]*+(?:#.*)?\r?\n""", re.MULTILINE)
+_LINE = re.compile(r"([ \t]*+)(- )?([^\r\n]*+)\r?\n?")
+_NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
+_FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
+_SELF_EVIDENT = re.compile(
     r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|[Bb]earer\s+([\w.~+/=-]{8,})"
     r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
 )

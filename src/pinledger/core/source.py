@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import re
 from bisect import bisect_right
 
 from msgspec import Struct
-
-from pinledger.core.regexes import regex
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 BYTE_ORDER_MARKS = {
@@ -17,7 +16,7 @@ BYTE_ORDER_MARKS = {
     "utf-16-le": codecs.BOM_UTF16_LE,
     "utf-16-be": codecs.BOM_UTF16_BE,
 }
-_LINE_END = regex(r"\r\n?|\n")
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class File:

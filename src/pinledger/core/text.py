@@ -15,7 +15,6 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 
 Origin = Literal[
@@ -30,11 +29,11 @@ Origin = Literal[
 ]
 _LONGEST_ALIGNED = 2**17
 """The parts of a longer value all point at its start."""
-_WORD = regex(r"\S{1,256}|\s+")
-_RUN = regex(r"\w+|\s+|.", re.DOTALL)
+_WORD = re.compile(r"\S{1,256}|\s+")
+_RUN = re.compile(r"\w+|\s+|.", re.DOTALL)
 """Finer, for a word that holds an escape."""
-_TYPED_LINE = regex(r"\S[^\r\n]*+")
-_SPACE = regex(r"\s*")
+_TYPED_LINE = re.compile(r"\S[^\r\n]*+")
+_SPACE = re.compile(r"\s*")
 
 
 def _past_space(text: str, start: int) -> int:

@@ -10,7 +10,6 @@ from msgspec import Struct, field
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.engines.flags import Flag, knob_name
@@ -32,12 +31,12 @@ STRAY = Rule(
     "remove it",
 )
 MOST_WORDS = 10_000
-_NEGATIVE = regex(r"-[0-9]+|-[0-9]*\.[0-9]+")
-_MAYBE = regex(r"<maybe (-[^<>]*)>")
-_LONG = regex(r"--[a-z]")
-_JOINED = regex(r"\s*(--?[A-Za-z][\w.-]*)(?:\s|\Z)|\s+(--?[A-Za-z][\w.-]*)=")
+_NEGATIVE = re.compile(r"-[0-9]+|-[0-9]*\.[0-9]+")
+_MAYBE = re.compile(r"<maybe (-[^<>]*)>")
+_LONG = re.compile(r"--[a-z]")
+_JOINED = re.compile(r"\s*(--?[A-Za-z][\w.-]*)(?:\s|\Z)|\s+(--?[A-Za-z][\w.-]*)=")
 _TRUTH_WORDS = {"true": True, "1": True, "on": True, "yes": True, "false": False, "0": False, "off": False, "no": False}
-_NAMES_A_MODEL = regex(
+_NAMES_A_MODEL = re.compile(
     r"(?i)\A(?!.*(?:args|flags|opts|options|[@*]))(?:.*(?:model|path|repo|dir|weights|checkpoint|ckpt|/)|\$\{?1)"
 )
 _LEAST = {"none": 0, "optional": 0, "two": 2}

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
-from pinledger.core.stages import Stages, finish
 from pinledger.engines.registry import identify, mentions_engine
 from pinledger.engines.server import Server
-from pinledger.launches import compose, script, templates
+from pinledger.launches import script, templates
 from pinledger.launches.command import see_through
 from pinledger.launches.discovery import read_launches
 from pinledger.launches.launch import Found, Launch, Unresolved
@@ -84,13 +83,11 @@ def _server(launch: Launch, workspace: Workspace) -> Server | None:
     return server
 
 
-def _launches(workspace: Workspace, path: str) -> Found:
-    return workspace.remember(("launches", path), lambda: read_launches(workspace, workspace.file(path)))
-
-
 def defined_in(workspace: Workspace, path: str) -> Defined:
     """For a file that was asked for by name. Raises InputError."""
-    return workspace.remember(("defined", path), lambda: defined_by(_launches(workspace, path), workspace))
+    return workspace.remember(
+        ("defined", path), lambda: defined_by(read_launches(workspace, workspace.file(path)), workspace)
+    )
 
 
 def is_worth_parsing(path: str, text: str) -> bool:
@@ -100,19 +97,11 @@ def is_worth_parsing(path: str, text: str) -> bool:
 
 def discover(workspace: Workspace, path: str) -> Defined:
     """For a file that was only come across: its faults count only if it defines a server, or plainly means to."""
-    return finish(discovering(workspace, path))
-
-
-def discovering(workspace: Workspace, path: str) -> Stages[Defined]:
     file = None
     try:
         file = workspace.file(path)
         if not is_worth_parsing(path, file.text):
             return Defined()
-        compose.parse_ahead(workspace, path)
-        yield
-        _launches(workspace, path)
-        yield
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = Defined(findings=list(error.findings))

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from pinledger.core.formulas import Dial, Formula, Input, Named, lift, total
 from pinledger.core.quantities import UNITS, Quantity, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 _GIB = UNITS["GiB"]
 _NOTHING = Quantity.of(0, _GIB)
 _OFFLOAD_IN_SHM, _LMCACHE_IS_APART = (0, 27), (0, 23)
-_IN_PROCESS_LMCACHE = regex(r'"kv_connector"\s*:\s*"LMCacheConnector(?:V1\w*)?"')
+_IN_PROCESS_LMCACHE = re.compile(r'"kv_connector"\s*:\s*"LMCacheConnector(?:V1\w*)?"')
 UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
 
 

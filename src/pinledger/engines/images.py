@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from pinledger.core.regexes import regex
 from pinledger.engines.flags import parse_version
 from pinledger.engines.server import Version
 
-_DOCKER_HUB = regex(r"(?:(?:index\.|registry-1\.)?docker\.io|registry\.hub\.docker\.com|mirror\.gcr\.io)/")
+_DOCKER_HUB = re.compile(r"(?:(?:index\.|registry-1\.)?docker\.io|registry\.hub\.docker\.com|mirror\.gcr\.io)/")
 _PLATFORM = (
     r"cu[0-9]*|cuda[0-9]*|rocm[0-9]*|vulkan|intel|musa|cpu|x86_64|amd64|aarch64|arm64|runtime|ubuntu[0-9]*|mi[0-9]+x"
 )
-_RELEASE = regex(
+_RELEASE = re.compile(
     rf"(?:(?:server|full|{_PLATFORM})-)*(?:v?([0-9]{{1,4}}\.[0-9]{{1,4}}\.[0-9]{{1,4}})(?:\.[0-9]+|\.post[0-9]+)?|(b[0-9]{{3,6}}))"
     rf"(?:-(?:{_PLATFORM}))*"
 )
-_FLOATING = regex(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
+_FLOATING = re.compile(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
 
 
 class Image(Struct, frozen=True):

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, Severity
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.engines.registry import ROWS, mentions_engine
 from pinledger.launches import router, templates
@@ -21,17 +20,17 @@ _NAMES = [re.escape(program).replace(r"\ ", _BETWEEN_WORDS) for row in ROWS for 
 _IMAGES = [row.official for row in ROWS if row.official]
 _FLAGS = [flag for row in ROWS for flag in row.signature]
 _PRIVATE_IMAGE = rf"""image["']?: *+["']?(?:[\w.:-]++/)*+(?:{"|".join(row.word for row in ROWS)})"""
-_SERVER = regex(
+_SERVER = re.compile(
     rf"(?<![\w.-])(?:(?<!//)(?:{'|'.join(_NAMES + _FLAGS)})(?![\w/.:-])"
     rf"|(?:{'|'.join(_IMAGES)}|{_PRIVATE_IMAGE})(?![\w/-]))"
 )
-_COMMENT_OR_LABEL = regex(
+_COMMENT_OR_LABEL = re.compile(
     r"^[ \t]*+[#;].*|[ \t]#.*|(?:name|app|host)[\"']?[:=][^,\n]*|description[\"']?[:=].*", re.MULTILINE | re.IGNORECASE
 )
 # `${{ }}` is a workflow's own expression, and `{{.Name}}` a format of Docker's.
-_TEMPLATE = regex(r"(?<!\$)\{\{(?!\.|json )|\{%|<%|^[ \t]*%\{|^#@", re.MULTILINE)
-_TEMPLATE_NAME = regex(rf"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})(?:\.|\Z)")
-_DEPLOYMENT_NAME = regex(r"(?:docker-)?compose[\w.-]*\.ya?ml")
+_TEMPLATE = re.compile(r"(?<!\$)\{\{(?!\.|json )|\{%|<%|^[ \t]*%\{|^#@", re.MULTILINE)
+_TEMPLATE_NAME = re.compile(rf"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})(?:\.|\Z)")
+_DEPLOYMENT_NAME = re.compile(r"(?:docker-)?compose[\w.-]*\.ya?ml")
 
 
 def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]) -> list[Finding]:

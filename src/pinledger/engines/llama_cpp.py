@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core.formulas import Formula, cases, floor, lift, minimum, round_up
 from pinledger.core.quantities import PLAIN, UNITS
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.arguments import read_arguments, settle_loose
@@ -45,7 +46,7 @@ KNOBS = {
     "n_gpu_layers": Knob({(7698,): "auto"}),
 }
 _TRUE, _FALSE = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
-_CONFIG = regex(r"(?:/etc|\.config)/llama\.cpp(?:/config\.ini|/)?\Z")
+_CONFIG = re.compile(r"(?:/etc|\.config)/llama\.cpp(?:/config\.ini|/)?\Z")
 _truth = truth(_TRUE, _FALSE)
 
 

@@ -6,7 +6,6 @@ import re
 
 from pinledger.core.findings import Label
 from pinledger.core.quantities import PLAIN, UNITS
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.arguments import STRAY
@@ -30,12 +29,12 @@ KNOBS = {
     "kv_cache_type": Knob("f16"),
     "gpu_overhead": Knob(0, UNITS["B"]),
 }
-_WHOLE = regex(r"[0-9]{1,19}")
-_DURATION = regex(r"[-+]?(?:[0-9]+|(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:ns|us|\xb5s|\u03bcs|ms|s|m|h))++)")
+_WHOLE = re.compile(r"[0-9]{1,19}")
+_DURATION = re.compile(r"[-+]?(?:[0-9]+|(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:ns|us|\xb5s|\u03bcs|ms|s|m|h))++)")
 _COUNTS = ("context_length", "num_parallel", "max_loaded_models", "max_queue", "gpu_overhead")
 _SWITCHES = ("flash_attention", "sched_spread", "noprune", "vulkan")
 _CACHE_TYPES = ("f16", "q8_0", "q4_0")
-_QUANTIZED = regex(r"q[48]_0")
+_QUANTIZED = re.compile(r"q[48]_0")
 _MODEL_OPTIONS = "num_gpu gpu_layers num_gpu_layers num_thread num_threads num_batch num_predict num_keep main_gpu"
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from pinledger.core.findings import Label, Rule, Severity
 from pinledger.core.formulas import Dial, Input, Named, Operand, lift
 from pinledger.core.quantities import PLAIN, Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Origin, Text
@@ -31,7 +30,7 @@ SETTING_IGNORED = Rule(
     "keep only the setting that is meant",
 )
 _NO_KNOB = Knob()
-_FLAG = regex(r"(?<![\w'-])--[\w-]+(?![\w-]| \*\*\*)")
+_FLAG = re.compile(r"(?<![\w'-])--[\w-]+(?![\w-]| \*\*\*)")
 
 
 class Given(NamedTuple):

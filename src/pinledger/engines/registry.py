@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.engines.arguments import STRAY
 from pinledger.engines.engine import Engine
@@ -69,27 +68,27 @@ _STAND_FOR_AN_ENGINE = ("llama", "servingEngineSpec", "llmkube", "InferenceServi
 _MENTIONS = [word.lower() for word in (*_STAND_FOR_AN_ENGINE, *(row.word for row in ROWS if "llama" not in row.word))]
 
 _BY_PROGRAM = {program: row for row in ROWS for program in row.programs}
-_PYTHON = regex(r"python[0-9.]*")
-_CALLS_MAIN = regex(r"from ([\w.]+) import main\s*[;\n]\s*main\(\)\s*\Z")
+_PYTHON = re.compile(r"python[0-9.]*")
+_CALLS_MAIN = re.compile(r"from ([\w.]+) import main\s*[;\n]\s*main\(\)\s*\Z")
 """`python -c` that loads a plug-in, and then does what `python -m` would."""
-_SHELL = regex(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
-_BUILD_MARKS = regex(
+_SHELL = re.compile(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
+_BUILD_MARKS = re.compile(
     r"\Aik[-_]|[-_](?:(?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*|b[0-9]{3,6}|[0-9a-f]{7,40})\Z|\.(?:exe|bin)\Z"
 )
 _RUNNERS = {name: one.subcommand for name, one in WRAPPERS.items() if one.subcommand or name == "uvx"}
 NOT_SERVING = frozenset(
     {"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--completion-bash", "--dry-run"}
 )
-SIDE_PROGRAM = regex(
+SIDE_PROGRAM = re.compile(
     r"router|proxy|gateway|exporter|bench|operator|controller|manager|swap|client|sidecar|dashboard|playground|download"
     r"|mcp|studio|omni|whisper|diffusion|(?<![a-z])(?:web-?)?ui\b|\b(?:sim|cli|bot|eval|init|pull(?:er)?)\b"
 )
-_PLAIN_BUILD = regex(
+_PLAIN_BUILD = re.compile(
     r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
 )
 _COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--port", "--host", "--max-model-len")
-_ENGINE_FILES = regex(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
-_REINSTALL = regex(r"pip3? install [^\n;&]{0,300}\b(?:vllm|sglang)\b(?!\[)")
+_ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
+_REINSTALL = re.compile(r"pip3? install [^\n;&]{0,300}\b(?:vllm|sglang)\b(?!\[)")
 _DEFAULT_SUBCOMMAND = "serve"
 _TOOLS_SERVER = ("--server", "-s")
 

@@ -10,15 +10,14 @@ from functools import lru_cache
 
 from pinledger.core import limits
 from pinledger.core.quantities import UNITS, format_number, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.values import Unknown
 from pinledger.engines.engine import Parsed, Parser
 
-_SUFFIXED = regex(r"([0-9]{1,30}(?:\.[0-9]{1,10})?) ?([A-Za-z]+)")
-_GROUPED = regex(r"[0-9]{1,3}(?:[,_' .][0-9]{3})+")
-_C_INTEGER = regex(r"\s*([-+]?[0-9]+)(.*)", re.DOTALL | re.ASCII)
-_C_FLOAT = regex(r"\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(.*)", re.DOTALL | re.ASCII)
-_HARMLESS_TAIL = regex(r"(?:\.0*)?\s*(?:#.*)?", re.DOTALL)
+_SUFFIXED = re.compile(r"([0-9]{1,30}(?:\.[0-9]{1,10})?) ?([A-Za-z]+)")
+_GROUPED = re.compile(r"[0-9]{1,3}(?:[,_' .][0-9]{3})+")
+_C_INTEGER = re.compile(r"\s*([-+]?[0-9]+)(.*)", re.DOTALL | re.ASCII)
+_C_FLOAT = re.compile(r"\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(.*)", re.DOTALL | re.ASCII)
+_HARMLESS_TAIL = re.compile(r"(?:\.0*)?\s*(?:#.*)?", re.DOTALL)
 _CAUSES = (
     (r"\A\s*\Z", "it is empty", "give it a value, or leave the flag out"),
     (r"#", "the comment is part of the value", "move the comment to a line of its own"),

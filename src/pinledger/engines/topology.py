@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from pinledger.core.formulas import Formula, ceil, lift, minimum
 from pinledger.core.quantities import PLAIN
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
@@ -25,10 +24,10 @@ PARALLEL_SIZES = (
 )
 RAY_MUST_BE_NAMED = (0, 13)
 """Before this, vLLM turns to Ray by itself when the host has too few GPUs."""
-_RAY = regex(r"\bray\b|\bRAY_|\bRay[A-Z]|multi-node-serving")
+_RAY = re.compile(r"\bray\b|\bRAY_|\bRay[A-Z]|multi-node-serving")
 _SELECTORS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
-_AMD = regex(r"rocm|amd\.com/|\bgfx[0-9]|strix", re.IGNORECASE)
-_NVIDIA = regex(r"cuda|\bcu1[0-9]{2}|nvidia|nvcr\.io|vllm/vllm-openai(?![-\w])", re.IGNORECASE)
+_AMD = re.compile(r"rocm|amd\.com/|\bgfx[0-9]|strix", re.IGNORECASE)
+_NVIDIA = re.compile(r"cuda|\bcu1[0-9]{2}|nvidia|nvcr\.io|vllm/vllm-openai(?![-\w])", re.IGNORECASE)
 
 
 class Selector(NamedTuple):

@@ -5,25 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.engines.images import parse_image
 from pinledger.engines.registry import NOT_SERVING, ROWS, SIDE_PROGRAM
 from pinledger.launches.launch import Launch, Unresolved
 
-_ENGINE = regex("|".join(row.word for row in ROWS), re.IGNORECASE)
+_ENGINE = re.compile("|".join(row.word for row in ROWS), re.IGNORECASE)
 _PROGRAMS = [re.escape(program) for row in ROWS for program in row.programs] + [r"vllm\.entrypoints\.api_server"]
 _PROGRAM = rf"(?<![\w.-])(?:{'|'.join(_PROGRAMS)})"
 _FLAGS = [flag for row in ROWS for flag in row.signature if flag.startswith("--")] + ["--max-model-len"]
-_COMMAND = regex(rf"{_PROGRAM}(?:\Z|\s)")
+_COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
 # A bare `llama-server` in a script is as likely to name a unit, a container or a process.
-_STARTING_LINE = regex(
+_STARTING_LINE = re.compile(
     rf"""(?:vllm|sglang|ollama)(?:"? |", ?")serve\b|{_PROGRAM}(?:\.exe)?"? +(?:-m |-hf |--model|\\$)"""
     rf"""|-m["', ]+{_PROGRAM}"""
     rf"""|(?:{"|".join(_FLAGS)})(?:[ =]+["']?|", ?")[$0-9{{]|image: *["']?(?:[\w.:-]+/){{0,4}}(?:{_ENGINE.pattern})"""
     rf"""|(?:docker|podman) run .{{0,300}}?(?:{"|".join(row.official for row in ROWS if row.official)})"""
 )
-_ONLY_TALKS = regex(r"\A\s*#|\b(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|sed|awk)\b", re.IGNORECASE)
+_ONLY_TALKS = re.compile(r"\A\s*#|\b(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|sed|awk)\b", re.IGNORECASE)
 _LONGEST_LINE = 2_000
 _SEARCHED_CHARACTERS = 262_144
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from fractions import Fraction
 
 from pinledger.core.formulas import Formula, floor, maximum
 from pinledger.core.quantities import PLAIN, UNITS
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.engines.arguments import MALFORMED, Arguments, read_arguments, settle_loose
@@ -50,7 +50,7 @@ KNOBS = {
     "port": Knob(minimum=0, maximum=65535),
 }
 _suffixed = with_suffixes(dict(zip("kmgt", range(1, 5), strict=True)), dict(zip("KMGT", range(1, 5), strict=True)))
-_STRING_OR_SUFFIXED = regex(r'"(?:[^"\\]|\\.)*+"?|\b([0-9]++(?:\.[0-9]++)?[kKmMgGtT])\b')
+_STRING_OR_SUFFIXED = re.compile(r'"(?:[^"\\]|\\.)*+"?|\b([0-9]++(?:\.[0-9]++)?[kKmMgGtT])\b')
 
 
 def _length(text: str) -> Parsed:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.deployed import on_host, read_env_file
@@ -19,21 +18,21 @@ from pinledger.launches.launch import Container, Launch, Unresolved
 from pinledger.readers.shell.values import Spread, checkout_path, masked
 from pinledger.readers.workspace import Workspace, beside
 
-_SWITCHES = regex(
+_SWITCHES = re.compile(
     r"-[ditPq]+|--(?:rm|rmi|detach|interactive|tty|init|privileged|read-only(?:-tmpfs)?|publish-all|quiet|replace|help"
     r"|no-healthcheck|no-hosts|no-hostname|oom-kill-disable|sig-proxy|disable-content-trust|use-api-socket|env-host"
     r"|http-proxy|tls-verify|rootfs|passwd|unsetenv-all|debug|remote)"
 )
 _LONG_NAMES = {"-e": "--env", "-v": "--volume", "-m": "--memory"}
-_SHORT_WITH_VALUE = regex(r"-[ditPq]*([a-zA-Z])=?(.*)", re.DOTALL)
-_DOCKERS_OWN = regex(
+_SHORT_WITH_VALUE = re.compile(r"-[ditPq]*([a-zA-Z])=?(.*)", re.DOTALL)
+_DOCKERS_OWN = re.compile(
     r"-[ditepvuw]+|--(?:rm|name|gpus|ipc|net|network|env|env-file|volume|mount|device|entrypoint|runtime|restart|user"
     r"|shm-size|memory|ulimit|publish|privileged|init|label|group-add|security-opt|cap-add|detach)"
 )
-_IMAGE_LIKE = regex(r"[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?:[:@][\w.:@-]+)?")
-_VOLUME_PART = regex(r"[^:]+")
-_GPU_IDS = regex(r"(?:device|/gpu)=([^=]*?)(?:\"?,\"?\w+=|$)")
-_GPU_COUNT = regex(r"(?:^|\bcount=)([0-9]{1,4})(?:,|$)")
+_IMAGE_LIKE = re.compile(r"[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?:[:@][\w.:@-]+)?")
+_VOLUME_PART = re.compile(r"[^:]+")
+_GPU_IDS = re.compile(r"(?:device|/gpu)=([^=]*?)(?:\"?,\"?\w+=|$)")
+_GPU_COUNT = re.compile(r"(?:^|\bcount=)([0-9]{1,4})(?:,|$)")
 
 Options = list[tuple[str, Text]]
 

@@ -7,7 +7,6 @@ import re
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS, Quantity, Unit, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.sizes import SMALLEST_LIKELY, size_dial
@@ -18,10 +17,10 @@ SIZE_MISREAD = Rule(
     "Docker refuses a size, or reads it as something other than it seems.",
     "write a number and one of k, m, g or t, such as 16g",
 )
-_SIZE = regex(
+_SIZE = re.compile(
     r"([-+]?(?:[0-9.]|(?<=[0-9])_(?=[0-9]))+(?:[eE][-+]?[0-9]+)?)( ?(?:([kmgtp])(?:i?b)?|b)?)", re.IGNORECASE | re.ASCII
 )
-_KUBERNETES_SIZE = regex(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
+_KUBERNETES_SIZE = re.compile(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
 
 
 def parse_size(typed: str) -> tuple[int, Unit, str] | None:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch, Unresolved
 
 _WHY = "it looks like a placeholder that is filled in before the file is used"
 _NAME = "[A-Z][A-Z0-9_]{1,80}"
-_PLACEHOLDER = regex(
+_PLACEHOLDER = re.compile(
     rf"(?:\A|(?<==))(?:@@?{_NAME}@@?|__{_NAME}__|<{_NAME}>|%%?{_NAME}%%?|\{{\{{[\w .]{{1,80}}\}}\}})[A-Za-z]{{0,3}}\Z"
 )
 

@@ -6,7 +6,6 @@ import re
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch
@@ -15,11 +14,11 @@ from pinledger.readers.shell.values import Masked, Spread
 
 SECTIONS = 500
 
-_LINE = regex(r"(?:\[[ \t]*([^]\n]+)\]|([A-Za-z_][\w.-]*)[ \t]*=[ \t]*([^;#]*))?[ \t]*(?:[;#].*)?")
+_LINE = re.compile(r"(?:\[[ \t]*([^]\n]+)\]|([A-Za-z_][\w.-]*)[ \t]*=[ \t]*([^;#]*))?[ \t]*(?:[;#].*)?")
 _NOT_FLAGS = frozenset({"version", "load-on-startup", "stop-timeout"})
-_ROUTERS_OWN = regex(r"--(?:host|port|api-key(?:-file)?|alias|model|ssl-.*|(?:no-)?models-.*)|-[am]")
+_ROUTERS_OWN = re.compile(r"--(?:host|port|api-key(?:-file)?|alias|model|ssl-.*|(?:no-)?models-.*)|-[am]")
 _FALSE = frozenset({"off", "disabled", "false", "0"})
-_SHORT = regex(
+_SHORT = re.compile(
     "a|b|c|cb|cmoe|cram|ctk|ctkd|ctv|ctvd|ctxcp|dev|devd|dio|fa|fitc|fitt|hf|hfd|hff|hfr|kvo|kvu|lv|m|md|mg|mm|mu|n|"
     "ncmoe|ndio|ngl|ngld|nkvo|no-kvu|nocb|np|nr|ot|otd|rea|s|sm|sps|t|tb|td|to|ts|ub|v"
 )
@@ -48,11 +47,11 @@ _LONG = {
     "ctxcp": "ctx-checkpoints",
     "t": "threads",
 }
-_SWITCHES_WITH_OPPOSITE = regex(
+_SWITCHES_WITH_OPPOSITE = re.compile(
     "cache-idle-slots|cache-prompt|cont-batching|context-shift|direct-io|escape|jinja|kv-offload|kv-unified|mmap|"
     "mmproj-auto|mmproj-offload|op-offload|perf|prefill-assistant|repack|slots|ui|warmup|webui"
 )
-_OTHER_SWITCHES = regex(
+_OTHER_SWITCHES = re.compile(
     "check-tensors|cmoe|cpu-moe|embedding|embeddings|ignore-eos|metrics|mlock|offline|props|rerank|reranking|special|"
     "swa-full|verbose"
 )

@@ -7,7 +7,6 @@ import re
 from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.launch import Found, Launch
@@ -15,7 +14,7 @@ from pinledger.readers.document import SYNTAX
 from pinledger.readers.workspace import Workspace
 
 _PRESET_FLAG, _PRESET_VARIABLE = "--models-preset", "LLAMA_ARG_MODELS_PRESET"
-PRESET_KEY = regex(
+PRESET_KEY = re.compile(
     r"(?:^|\r)[ \t]*(?:ctx-size|n-gpu-layers|ngl|load-on-startup|hf-repo|flash-attn|cache-type-k|LLAMA_ARG_\w+)[ \t]*="
     r"|(?:^|\r)[ \t]*(?:m|model)[ \t]*=[^\r\n]*\.gguf\b",
     re.MULTILINE | re.IGNORECASE,

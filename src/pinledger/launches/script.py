@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from pinledger.core.regexes import regex
+import re
+
 from pinledger.core.source import File
 from pinledger.launches.launch import Found, Launch
 from pinledger.readers.workspace import Workspace
 
 _SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
-_LIKELY_NAME = regex(r"(?:^|/)(?:bin/[\w-]+|(?:run|start|serve|launch|entrypoint)[\w-]*)\Z")
-_SHEBANG = regex(r"#![ \t]*\S*/(?:env +(?:-S +)?)?(?:ba|da|a)?sh\b")
-_TEST = regex(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
+_LIKELY_NAME = re.compile(r"(?:^|/)(?:bin/[\w-]+|(?:run|start|serve|launch|entrypoint)[\w-]*)\Z")
+_SHEBANG = re.compile(r"#![ \t]*\S*/(?:env +(?:-S +)?)?(?:ba|da|a)?sh\b")
+_TEST = re.compile(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
 """A test's servers are fakes, or are started only to be stopped again."""
 
 

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from itertools import islice
 
 from pinledger.core.limits import EXPANDED_CHARACTERS
-from pinledger.core.regexes import regex
 from pinledger.launches.wrappers import WRAPPERS
 
-_CLUE = regex(r"""(?:server?|run|exec)(?=[\s"')};&]|\Z)|SERVER|BIN""")
-_HERE_DOCUMENT = regex(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
-_COMMAND = regex(r"""(?:"[^"]*"|'[^']*'|[^;&|])++""")
-_ONLY_TALKS = regex(r"[\s{]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|for)\b)")
-_STARTS_CONTAINER = regex(r"(?i:docker|podman|nerdctl|runtime|engine)\S{0,20} +(?:container +)?run\b")
-_ONLY_PROBES = regex(r"\s*(?:if|while|until|ssh) .{0,300}? run --rm ")
-_STARTS_UNNAMED = regex(
+_CLUE = re.compile(r"""(?:server?|run|exec)(?=[\s"')};&]|\Z)|SERVER|BIN""")
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
+_COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;&|])++""")
+_ONLY_TALKS = re.compile(r"[\s{]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|for)\b)")
+_STARTS_CONTAINER = re.compile(r"(?i:docker|podman|nerdctl|runtime|engine)\S{0,20} +(?:container +)?run\b")
+_ONLY_PROBES = re.compile(r"\s*(?:if|while|until|ssh) .{0,300}? run --rm ")
+_STARTS_UNNAMED = re.compile(
     r"""\A\s*exec .*\.sh\b|\$\{?\w{0,40}(?:SERVER\w{0,40}\}?"? +[-\\]|BIN\w{0,40}\}?"? +(?:-m |-hf |--model|\\))"""
     r"|\Aserve(?: +[^a-z]| +\S+ +[-\\]|\Z)"
 )
-_PROGRAM = regex(r"""(?: +serve|(?:[-/]|\.(?:api|launch)_|(?:start|launch|run)_)server)(?=[\s"')};&]|\Z)""")
-_COMMAND_START = regex(r"""[;&|(`]|(?<![^\s=])["']|\) """)
-_LEADS_TO_PROGRAM = regex(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else|do|if|docker)\Z|[$/.{{-]|\w+\+?=")
-_FLAG_OR_SENTENCE = regex("--|[A-Z][a-z]")
+_PROGRAM = re.compile(r"""(?: +serve|(?:[-/]|\.(?:api|launch)_|(?:start|launch|run)_)server)(?=[\s"')};&]|\Z)""")
+_COMMAND_START = re.compile(r"""[;&|(`]|(?<![^\s=])["']|\) """)
+_LEADS_TO_PROGRAM = re.compile(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else|do|if|docker)\Z|[$/.{{-]|\w+\+?=")
+_FLAG_OR_SENTENCE = re.compile("--|[A-Z][a-z]")
 _MOST_MENTIONS = 4
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
-from pinledger.core.regexes import regex
 from pinledger.launches.command import CONTAINER_TOOLS
 from pinledger.readers.shell.interpreter import Command
 from pinledger.readers.shell.values import file_name
 
 _KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
-_STOP_SCRIPT = regex(r"(?:stop|kill|down|cleanup).*\.sh\Z")
+_STOP_SCRIPT = re.compile(r"(?:stop|kill|down|cleanup).*\.sh\Z")
 _STOPS_CONTAINER = frozenset({"stop", "kill", "rm"})
 _LEADING_WORDS = 4
 """Where the program stands, as in `sudo xargs -r kill`."""

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.limits import EXPANDED_CHARACTERS, Work
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.command import CONTAINER_TOOLS, SHELLS
 from pinledger.launches.deployed import content_of
@@ -50,17 +49,17 @@ WRAPPER_DEPTH = 16
 _WORDS_PER_SHELL_STEP = 3
 """The time that each takes, as a file's servers are counted."""
 _COMMANDS_AFTER_LIMIT = 2_000
-_CHORES = regex(
+_CHORES = re.compile(
     "apk|apt|apt-get|awk|basename|cat|chmod|chown|cp|curl|cut|date|df|dirname|du|find|free|git|grep|head|hf|"
     "huggingface-cli|id|install|jq|kill|killall|ln|ls|lsof|mkdir|mktemp|mv|nc|nvidia-smi|patch|pgrep|pip|pip3|pkill|"
     "ps|rm|rsync|scp|sed|seq|sleep|sort|ss|ssh|sync|sysctl|systemctl|tail|tar|tee|touch|tr|type|ulimit|uname|wait|wc|"
     "wget|which|xargs"
 )
-_SERVING = regex(r"serve|\Astart\Z")
+_SERVING = re.compile(r"serve|\Astart\Z")
 _ASKS_ONLY = frozenset({"--help", "-h", "--version"})
-_USES_ARGUMENTS = regex(r"\$\{?[@*1-9]|\bfor \w+\s*(?:;|do\b)|getopts|\bsource\b|(?:^|[;\s])\. ")
-_RUNS_ARGUMENTS = regex(r'\bexec .{0,100}\$\{?@|\n"?\$@"?\s*\Z')
-_SERVER_LINE = regex(
+_USES_ARGUMENTS = re.compile(r"\$\{?[@*1-9]|\bfor \w+\s*(?:;|do\b)|getopts|\bsource\b|(?:^|[;\s])\. ")
+_RUNS_ARGUMENTS = re.compile(r'\bexec .{0,100}\$\{?@|\n"?\$@"?\s*\Z')
+_SERVER_LINE = re.compile(
     r"(?:^|[;&])[ \t]*+(?:exec |nohup )?(?:python[\d.]* +-m +)?([\w./-]{1,300}(?:[-_.]server\b| ++serve\b))",
     re.MULTILINE,
 )

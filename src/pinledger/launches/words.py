@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell.values import Masked, Spread
 
 Unescape = Callable[[str, int, str], tuple[str, int] | None]
 """Given the line, a backslash's place and the open quote: what the escape stands for and its length, or None."""
-_TOKEN = regex(r"""[ \t\r\n]+|[^ \t\r\n'"\\]+|.""", re.DOTALL)
+_TOKEN = re.compile(r"""[ \t\r\n]+|[^ \t\r\n'"\\]+|.""", re.DOTALL)
 
 
 class Split(NamedTuple):

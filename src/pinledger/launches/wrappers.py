@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.launch import Launch
 
@@ -50,7 +51,7 @@ WRAPPERS = {
     "toolbox": Wrapper("-c --container -d --distro -r --release", subcommand="run"),
     "distrobox": Wrapper(operands=1, subcommand="enter"),
 }
-_ASSIGNMENT = regex(r"([A-Za-z_][\w.]*)=")
+_ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
 
 
 def unwrap(name: str, launch: Launch) -> Launch | None:

@@ -14,7 +14,6 @@ from pinledger.core.findings import InputError
 from pinledger.core.formulas import Dial, Formula, Input, Match, Step
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -27,7 +26,7 @@ from pinledger.readers.yaml import read_embedded_yaml
 Path = tuple[str | int, ...]
 
 # Only the suffixes that mean the same in every program that takes them.
-_SIZE = regex(r"([0-9.]+)( ?([KMGT]i)B?)")
+_SIZE = re.compile(r"([0-9.]+)( ?([KMGT]i)B?)")
 _EMBEDDED_FILES = (".yaml", ".yml", ".json")
 _PLAIN_TAGS = ("!", "!override", "!unsafe")
 """They leave a value as it stands, in YAML itself, Compose and Ansible."""

@@ -12,7 +12,6 @@ from pinledger.core.findings import PINS_PREFIX, Collecting, Finding, InputError
 from pinledger.core.formulas import Formula, Input, Name, Named, Operation, Step
 from pinledger.core.guards import Guard
 from pinledger.core.parsing import parse_formula
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.values import FormulaError
 from pinledger.ledger.entries import ALREADY_REPORTED, Entry, TooManyItemsError, UnknownNameError
@@ -35,7 +34,7 @@ UNKNOWN_NAME = Rule(
 )
 HOST = "host"
 OBSERVED = "observed"
-_DOTTED_WORD = regex(r"[\w.-]+")
+_DOTTED_WORD = re.compile(r"[\w.-]+")
 
 
 class Ledger:

@@ -12,7 +12,6 @@ from pinledger.core.limits import LEDGER_CHARACTERS, OVER_LIMIT
 from pinledger.core.parsing import KEYWORDS
 from pinledger.core.quantities import SIZE, UNITS, Quantity
 from pinledger.core.source import Span
-from pinledger.core.stages import Stages, finish
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
 from pinledger.ledger.facts import formula_at, read_fact, tie_to_knobs
 from pinledger.ledger.host import Card
@@ -30,20 +29,14 @@ if TYPE_CHECKING:
 
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
     """Raises InputError if the file itself is invalid. Faults in its parts are left in `Ledger.findings`."""
-    return finish(loading(workspace, path))
-
-
-def loading(workspace: Workspace, path: str) -> Stages[Ledger]:
     from pinledger.ledger.spec import FORMAT_VERSION, LedgerSpec
 
     file = workspace.file(path)
     if len(file.text) > LEDGER_CHARACTERS:
         raise OVER_LIMIT.error(file.start, f"{path} has more than {LEDGER_CHARACTERS:,} characters", "split it up")
     root = read_document(file, "yaml")
-    yield
     require_version(root, FORMAT_VERSION)
     ledger = Ledger(workspace, root, validated(LedgerSpec, root, file.start, "the ledger"))
-    yield
     _open_sources(ledger)
     _read_host(ledger)
     for name, fact in ledger.spec.facts.items():

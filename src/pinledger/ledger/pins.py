@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import lru_cache
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.readers.document import Scalar, entries_at
 from pinledger.readers.formats import read_document
@@ -19,7 +19,7 @@ Record = dict[str, dict[str, str]]
 """Each section's lines, by name. `formulas` defines the values, and `conditions` the guards."""
 
 _HEADER = f"# Written by `pinledger update`. Review it in the diff; do not edit it.\nversion: {FORMAT_VERSION}\n"
-_YAML_SYNTAX = regex(r"\A(?![\w(./])|[: ]\Z|: | #")
+_YAML_SYNTAX = re.compile(r"\A(?![\w(./])|[: ]\Z|: | #")
 
 
 def format_pins(record: Record) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -12,14 +13,13 @@ from pinledger.checking.deployments import Address
 from pinledger.checking.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
 from pinledger.checking.report import blocking
 from pinledger.core.findings import Finding
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import mask
 from pinledger.output.pieces import Code, Line, code_and_words
 from pinledger.output.style import Style, counted
 from pinledger.output.text import fix_text
 
 _MOST_NAMES = 2
-_DIGEST = regex(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
+_DIGEST = re.compile(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
 
 
 class Block(Struct, frozen=True):

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 
-from pinledger.core.regexes import regex
 from pinledger.output.pieces import Code, Line
 from pinledger.output.style import printable
 
 # An underscore inside a word starts no emphasis, and names are full of them.
-_MARKUP = regex(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[=#]|^[-+](?!\w)")
-_LIST_NUMBER = regex(r"^(\d+)([.)])(?= |$)")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[=#]|^[-+](?!\w)")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Forges link mentions, issue numbers and addresses after escapes are undone. A word joiner stops that, unseen.
-_LINKED = regex(r"@(?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
+_LINKED = re.compile(r"@(?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
 
 
 def markdown_text(text: str) -> str:

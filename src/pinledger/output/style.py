@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 
 from msgspec import Struct
 
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import mask
 from pinledger.core.source import Span
 
-_UNSAFE = regex("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 _COLOURS = {
     "error": "1;31",
     "warning": "1;33",

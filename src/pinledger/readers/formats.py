@@ -7,19 +7,18 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.readers.document import Mapping, Node, Sequence
 
 _BY_NAME = {
-    "yaml": regex(r"\.ya?ml$"),
-    "json": regex(r"\.jsonc?$"),
-    "toml": regex(r"\.toml$"),
-    "kernel": regex(r"(?:^|/)(?:grub|cmdline(?:\.txt)?|(?:modprobe|grub|cmdline)\.d/[^/]+)$|\.cmdline$"),
-    "env": regex(r"(?:^|[./])env(?:\.[^/]+)?$"),
-    "ini": regex(r"\.(?:ini|cfg)$"),
+    "yaml": re.compile(r"\.ya?ml$"),
+    "json": re.compile(r"\.jsonc?$"),
+    "toml": re.compile(r"\.toml$"),
+    "kernel": re.compile(r"(?:^|/)(?:grub|cmdline(?:\.txt)?|(?:modprobe|grub|cmdline)\.d/[^/]+)$|\.cmdline$"),
+    "env": re.compile(r"(?:^|[./])env(?:\.[^/]+)?$"),
+    "ini": re.compile(r"\.(?:ini|cfg)$"),
 }
-_KERNEL_CONTENT = regex(r"(?:^|\r)[ \t]*+(?:GRUB_CMDLINE_LINUX\w*=|options\s+\S+\s+\S+=)", re.MULTILINE)
+_KERNEL_CONTENT = re.compile(r"(?:^|\r)[ \t]*+(?:GRUB_CMDLINE_LINUX\w*=|options\s+\S+\s+\S+=)", re.MULTILINE)
 
 
 def without_sample_suffix(path: str) -> str:

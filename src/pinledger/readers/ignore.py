@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 IGNORE_LINES = 5_000
 IGNORE_STARS = 6
 """In one pattern, which becomes a regular expression that backtracks."""
-_STAR = regex(r"\*+")
+_STAR = re.compile(r"\*+")
 
 
 class Ignores:

@@ -6,17 +6,18 @@ INI readers disagree on comments after a value, on quotes and on `[DEFAULT]`. He
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Label
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar
 
 CONTINUED_CHARACTERS = 2**16
-_LINE = regex(r"[^\r\n]+")
-_SECTION = regex(r"\[([^\]]*)\][ \t]*(?:[#;].*)?")
-_SEPARATOR = regex("[=:]")
+_LINE = re.compile(r"[^\r\n]+")
+_SECTION = re.compile(r"\[([^\]]*)\][ \t]*(?:[#;].*)?")
+_SEPARATOR = re.compile("[=:]")
 
 
 def read_ini(file: File) -> Node:

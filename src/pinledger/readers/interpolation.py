@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from pinledger.core import limits
 from pinledger.core.findings import Rule
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Cutter, Text
 
@@ -26,9 +25,9 @@ INVALID = Rule(
     "Compose refuses a ${...}: it is not one of its forms, or it requires a variable that is not set.",
     "use ${NAME}, ${NAME:-default}, ${NAME:+other} or ${NAME:?message}; write $$ for a $ that a shell should see",
 )
-_REFERENCE = regex(r"\$(?:\$|([A-Za-z_]\w*)|\{(?:([A-Za-z_]\w*)(\}|:?[-+?]))?)", re.ASCII)
+_REFERENCE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(?:([A-Za-z_]\w*)(\}|:?[-+?]))?)", re.ASCII)
 # Compose skips the character after each opening brace.
-_BRACE = regex(r"\{.?|\}")
+_BRACE = re.compile(r"\{.?|\}")
 
 
 class Reference(NamedTuple):

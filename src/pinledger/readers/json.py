@@ -7,15 +7,14 @@ import re
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Label
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
 
-_GAP = regex(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
-_STRING = regex(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
-_ANY_STRING = regex(r'"(?:[^"\\\n]++|\\.)*+"?')
+_GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
+_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
+_ANY_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 # Python writes NaN and Infinity, and model configs hold them.
-_LITERAL = regex(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity")
+_LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity")
 
 
 def read_json(file: File) -> Node:

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.document import SYNTAX, Mapping, Scalar
@@ -21,11 +20,11 @@ PARAMETER_UNITS = {"ttm": _TTM, "amdttm": _TTM, "amdgpu": {"gttsize": "MiB"}}
 KERNEL_WORDS = 10_000
 
 _GRUB_VARIABLES = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
-_GRUB = regex(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE | re.IGNORECASE)
-_OPTIONS = regex(r"^[ \t]*options[ \t]+([^\s\\]+)((?:\\\r?\n|[^\n])*+)", re.MULTILINE)
-_WORD = regex(r'(?<!\S)#[^\n]*|((?:"[^"\n]*"?|[^\s"\\]|\\(?!\r?\n))++)')
-_LONE_RETURN = regex(r"\r[^\r\n]")
-_NOT_DECIMAL = regex(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
+_GRUB = re.compile(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE | re.IGNORECASE)
+_OPTIONS = re.compile(r"^[ \t]*options[ \t]+([^\s\\]+)((?:\\\r?\n|[^\n])*+)", re.MULTILINE)
+_WORD = re.compile(r'(?<!\S)#[^\n]*|((?:"[^"\n]*"?|[^\s"\\]|\\(?!\r?\n))++)')
+_LONE_RETURN = re.compile(r"\r[^\r\n]")
+_NOT_DECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
 
 
 def is_modprobe(file: File) -> bool:

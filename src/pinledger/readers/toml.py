@@ -13,15 +13,14 @@ import tree_sitter
 import tree_sitter_toml
 
 from pinledger.core import limits
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.readers.document import SYNTAX, Mapping, Node, Scalar, Sequence
 
 Path = tuple[str | int, ...]
-_PLACE = regex(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
+_PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 # tomllib's work grows with the square of a key's parts.
 _KEY_PART = r"""(?:[\w \t-]++|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')++"""
-_DEEP_KEY = regex(rf"(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}\.){{{limits.NESTING}}}", re.MULTILINE)
+_DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}\.){{{limits.NESTING}}}", re.MULTILINE)
 
 
 def read_toml(file: File) -> Node:

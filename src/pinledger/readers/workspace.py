@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Rule, nearest
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.readers.tree import Tree
 
@@ -28,7 +27,7 @@ MERGE_CONFLICT = Rule(
     "A file still holds merge-conflict markers, so it has two values for some knobs.",
     "finish the merge, and remove the markers",
 )
-_CONFLICT = regex(r"^<{7}(?: .*)?\r?$", re.MULTILINE)
+_CONFLICT = re.compile(r"^<{7}(?: .*)?\r?$", re.MULTILINE)
 LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 

@@ -6,6 +6,7 @@ with other rules retypes from `Scalar.raw` and `Scalar.plain`.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -24,7 +25,6 @@ from yaml.events import (
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Label
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Cutter, Text
 from pinledger.readers.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
@@ -37,10 +37,10 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _MAY_BE_TYPED = "0123456789-+.~nNtTfF"
-_INTEGER = regex(r"[-+]?(?:0|[1-9](?:_?[0-9])*|0x[0-9a-fA-F]+|0o[0-7]+)")
-_FLOAT = regex(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
-_PROPERTIES = regex(r"(?:[&!]\S*(?:\s+(?:#.*\s+)*|$))*")
-_PRINTABLE_ASCII = regex("[\t\n\r -~]*+")
+_INTEGER = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9])*|0x[0-9a-fA-F]+|0o[0-7]+)")
+_FLOAT = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s+(?:#.*\s+)*|$))*")
+_PRINTABLE_ASCII = re.compile("[\t\n\r -~]*+")
 _Parser: Any = getattr(getattr(yaml, "cyaml", None), "CParser", yaml.BaseLoader)
 
 

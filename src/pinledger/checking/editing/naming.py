@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from pinledger.core.explanation import shown
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Formula, Input
 from pinledger.core.guards import definition
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.core.values import Table, Unknown
@@ -22,7 +22,7 @@ NOT_SETTABLE = Rule(
     "A knob that is to be set has no one place where its value is typed, or the new value would be misread there.",
     "edit the file by hand",
 )
-_KEY_BEFORE = regex(r"""(?<![\w.-])(-{0,2}\w[\w.-]*)["']?(?:[ \t]*[=:][ \t]*|,?\s+(?:- +)?)["']?\Z""")
+_KEY_BEFORE = re.compile(r"""(?<![\w.-])(-{0,2}\w[\w.-]*)["']?(?:[ \t]*[=:][ \t]*|,?\s+(?:- +)?)["']?\Z""")
 
 
 class Knob(NamedTuple):

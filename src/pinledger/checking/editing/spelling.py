@@ -13,7 +13,6 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.core.formulas import Input
 from pinledger.core.guards import definition
 from pinledger.core.quantities import Quantity, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import mask_value
 from pinledger.core.source import Span
 from pinledger.readers.tree import Overlay, Tree
@@ -21,10 +20,10 @@ from pinledger.readers.workspace import Workspace
 
 _QUOTES = ('"', "'")
 _TYPED_FORMATS = (".json", ".jsonc", ".toml")
-_NUMBER_OR_SWITCH = regex(
+_NUMBER_OR_SWITCH = re.compile(
     r"[-+]?(?:[0-9][0-9,_]*(?:\.[0-9]*)?|\.[0-9]+)|true|false|yes|no|on|off|none|null", re.IGNORECASE
 )
-_UNTYPABLE = regex("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+_UNTYPABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
 
 def spelling_of(value: str, knob: Knob, tree: Tree) -> tuple[Span, str]:

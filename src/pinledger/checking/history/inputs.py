@@ -10,7 +10,6 @@ from fnmatch import fnmatchcase
 from msgspec import Struct, field
 
 from pinledger.checking.deployments import Deployment
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.engines.discovery import is_worth_parsing
 from pinledger.launches.discovery import may_hold_launches
@@ -19,7 +18,7 @@ from pinledger.readers.git_log import Commit
 from pinledger.readers.globs import is_glob
 from pinledger.rules.checks.ttm import may_hold_kernel_parameters
 
-_GPU_MEMORY_PARAMETER = regex("ttm|amdgpu", re.IGNORECASE)
+_GPU_MEMORY_PARAMETER = re.compile("ttm|amdgpu", re.IGNORECASE)
 _PROSE = (".md", ".png", ".jpg", ".svg")
 
 

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from pinledger.checking.report import ServerKey
 from pinledger.core.findings import Finding
-from pinledger.core.regexes import regex
 
 _RANK = {"note": 0, "warning": 1, "error": 2}
-_LINE = regex(r"(?<=\bline )\d+|(?<=[a-z]:)\d+(?::\d+)?\b")
-_FIGURE = regex(r"\d[\d,.]*(?: ?[kKMGT]i?B)?")
+_LINE = re.compile(r"(?<=\bline )\d+|(?<=[a-z]:)\d+(?::\d+)?\b")
+_FIGURE = re.compile(r"\d[\d,.]*(?: ?[kKMGT]i?B)?")
 
 
 class Matching(NamedTuple):

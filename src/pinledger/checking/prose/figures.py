@@ -9,12 +9,11 @@ from fractions import Fraction
 from msgspec import Struct
 
 from pinledger.core.quantities import COUNT, UNITS, Number, Unit
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 
 _SEPARATOR = "[,_' \xa0\u2009\u202f]"
 _NUMBER = rf"(?:[0-9]{{1,3}}(?:{_SEPARATOR}[0-9]{{3}})+|[0-9]+)(?:\.[0-9]+)?"
-_FIGURE = regex(
+_FIGURE = re.compile(
     rf"(?<![^\W_]|[.,])(?<![^\W_]_)(?P<low>(?:(?<!\w)-)?{_NUMBER})"
     rf"(?:(?P<dash> ?(?:\.\.|\u2013) ?|-| to )(?P<high>{_NUMBER}))?"
     r"(?:[*_`]*[ \xa0\u202f]?(?P<word>[^\W\d_]+|%))?(?:(?<=\d[kKM]) [^\W\d_]+)?[*_`) \t]*\Z"

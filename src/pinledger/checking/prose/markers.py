@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from pinledger.checking.batches import in_batches
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.readers.tree import Tree
 
-_MARKER = regex(
+_MARKER = re.compile(
     r"\[pinledger:(?P<bracketed>(?:[^\[\]\r\n]|\[[^\[\]\r\n]{0,200}\]){0,300})\](?![(\[])"
     r"|<!--[ \t]{0,8}pinledger:(?P<hidden>[^\r\n]{0,300}?)-->"
 )
-_COMMENT_START = regex(r"(?:^|\s)(?:#|;|//)")
-_FENCE = regex(r"[ \t>]*(`{3,}(?!.*`)|~{3,})")
-_CODE_SPAN = regex(r"(?<!`)(`{1,8})(?!`).{1,400}?(?<!`)\1(?!`)")
+_COMMENT_START = re.compile(r"(?:^|\s)(?:#|;|//)")
+_FENCE = re.compile(r"[ \t>]*(`{3,}(?!.*`)|~{3,})")
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,8})(?!`).{1,400}?(?<!`)\1(?!`)")
 _MARKDOWN = (".md", ".markdown")
 _FILES_PER_BATCH = 500
 _LONGEST_LINE = 10_000

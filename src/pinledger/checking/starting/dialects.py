@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.deployed import on_host
@@ -31,10 +30,10 @@ _LOADERS: tuple[tuple[str, str, str, Dialect], ...] = (
     (rf"envs?{_LISTED}", "", r"kustomization\.ya?ml$", "kustomize"),
     (r"(?:^|[\s;&])(?:source|\.) +[^\s;&]*(?:\$\(.*)?", "", "", "bash"),
 )
-_MENTION = regex(r"\.env(?:\.[\w.-]{1,100})?(?![\w.-])")
+_MENTION = re.compile(r"\.env(?:\.[\w.-]{1,100})?(?![\w.-])")
 # Of a path that starts with a variable, the part that is written out.
-_PATH_BEFORE = regex(r"(?<![\w.$/-])(?:\$\w++|-(?=/))?([\w./-]*+)\Z")
-_COMPOSE_FILE = regex(r"compose.*\.ya?ml$")
+_PATH_BEFORE = re.compile(r"(?<![\w.$/-])(?:\$\w++|-(?=/))?([\w./-]*+)\Z")
+_COMPOSE_FILE = re.compile(r"compose.*\.ya?ml$")
 
 
 def dialect_of(workspace: Workspace, path: str) -> Dialect | None:

@@ -16,7 +16,6 @@ from pinledger.checking.starting.survey import Folder, FoundEnv, FoundServer
 from pinledger.core.formulas import spell_path
 from pinledger.core.parsing import KEYWORDS
 from pinledger.core.quantities import SIZE, unit_of_name
-from pinledger.core.regexes import regex
 from pinledger.ledger.ledger import HOST
 from pinledger.readers.workspace import relative_to
 
@@ -28,7 +27,7 @@ _SCENARIOS = """\
 # Only the servers of one scenario are added up. Each file starts as its own: merge those that run together."""
 _HOST = "# To hold memory against the machine, uncomment this and put in its real figures."
 _GUARDS = "# Arithmetic that must keep holding goes here. This one is only an example."
-_PLAIN = regex(r"[\w./][\w./@+-]*", re.ASCII)
+_PLAIN = re.compile(r"[\w./][\w./@+-]*", re.ASCII)
 
 
 def ledger_text(path: str, folder: Folder, schemas: Mapping[str, str]) -> str:

@@ -17,14 +17,13 @@ from pinledger.checking.starting.ledgers import ledger_text, unused
 from pinledger.checking.starting.schemas import inferred_schema
 from pinledger.checking.starting.survey import Checkout, Folder, survey
 from pinledger.core.findings import Finding
-from pinledger.core.regexes import regex
 from pinledger.ledger.paths import side_file
 from pinledger.readers.tree import Overlay, WorkTree
 from pinledger.readers.workspace import Workspace
 
 _KUSTOMIZATIONS = frozenset({"kustomization.yaml", "kustomization.yml", "Kustomization"})
 # Every YAML file in such a folder is taken for a workflow or a chart's template.
-_RESERVED_FOLDER = regex(r"(?:^|/)(?:workflows|templates)(?:/|$)")
+_RESERVED_FOLDER = re.compile(r"(?:^|/)(?:workflows|templates)(?:/|$)")
 
 
 class Plan(Struct):

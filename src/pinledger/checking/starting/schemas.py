@@ -9,14 +9,13 @@ from typing import Any
 from pinledger.checking.starting.survey import FoundEnv
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import unit_of_name
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.readers.formats import without_sample_suffix
 
 # Today's `1` may be tomorrow's `0,1`, `1.4.2` or `0.9`.
-_ONLY_LOOKS_NUMERIC = regex(r"(?:^|_)(?:VERSION|TAG|REVISION|REF|COMMIT|NAME|USER|IDS?|DEVICES?|GPUS?|SPLIT)$")
-_MAY_BE_FRACTIONAL = regex(r"(?:^|_)(?:UTIL|UTILIZATION|FRACTION|RATIO|TEMPERATURE|TOP_P|[GT]I?B)(?:_|$)")
+_ONLY_LOOKS_NUMERIC = re.compile(r"(?:^|_)(?:VERSION|TAG|REVISION|REF|COMMIT|NAME|USER|IDS?|DEVICES?|GPUS?|SPLIT)$")
+_MAY_BE_FRACTIONAL = re.compile(r"(?:^|_)(?:UTIL|UTILIZATION|FRACTION|RATIO|TEMPERATURE|TOP_P|[GT]I?B)(?:_|$)")
 
 
 def inferred_schema(found: FoundEnv) -> str:

@@ -16,7 +16,6 @@ from pinledger.checking.scanning import server_report
 from pinledger.checking.scope import files_under
 from pinledger.checking.starting.dialects import dialect_of
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.engines.discovery import discover
 from pinledger.engines.server import Server
 from pinledger.launches.compose.launchers import is_given_env_file
@@ -29,9 +28,9 @@ from pinledger.readers.ignore import Ignores
 from pinledger.readers.tree import Tree
 from pinledger.readers.workspace import Workspace
 
-_ENV_FILE = regex(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env$")
+_ENV_FILE = re.compile(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env$")
 _NOT_ENV = (".json", ".yaml", ".yml", ".toml", ".md", ".py", ".js", ".ts")
-_NOT_DEPLOYED = regex(r"(?:^|/)[_.]?(?:tests?|testdata|fixtures|archived?|deprecated)/", re.IGNORECASE)
+_NOT_DEPLOYED = re.compile(r"(?:^|/)[_.]?(?:tests?|testdata|fixtures|archived?|deprecated)/", re.IGNORECASE)
 
 
 class FoundServer(NamedTuple):

@@ -7,7 +7,6 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from pinledger.core.regexes import regex
 from pinledger.engines.logs.capture import Line
 from pinledger.engines.logs.cards import Cell, cell, csv_cells
 
@@ -18,13 +17,13 @@ _FIELDS = {
 }
 _BY_FOLDED_NAME = {name.casefold(): field for name, field in _FIELDS.items()}
 _NUMBER = r"\"?:\s{0,80}(?:\{\s{0,80}\"value\":\s{0,80})?\"?([0-9.]+)"
-_PART = regex(
+_PART = re.compile(
     r"(?:\bGPU\[|\bGPU\"?: ?|\"card)([0-9]{1,4})\b"
     rf"|(?<!VIS_)\b({'|'.join(map(re.escape, _FIELDS))}){_NUMBER}"
     rf"|\bVRAM\"?:(?:\s{{0,80}}\{{)?(?:\s{{0,80}}\"?(?:TYPE|VENDOR)\"?:[^\n,]{{0,40}},?){{0,2}}\s{{0,80}}\"?SIZE{_NUMBER}",
     re.IGNORECASE,
 )
-_TABLE_ROW = regex(r"\| +([0-9]{1,4}) [^|]{1,60}\|[^|]{0,60}? ([0-9]+)/([0-9]+) MB \|")
+_TABLE_ROW = re.compile(r"\| +([0-9]{1,4}) [^|]{1,60}\|[^|]{0,60}? ([0-9]+)/([0-9]+) MB \|")
 
 
 def cells(lines: Sequence[Line]) -> Iterator[Cell]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pinledger.core.regexes import regex
+import re
 
 COMPARED = {
     "vllm": (
@@ -24,7 +24,7 @@ LISTED_WHENEVER_SET = ("max_model_len", "max_num_seqs", "max_num_batched_tokens"
 _REWRITTEN_UNDER = {"mem_fraction_static": ("attention_backend", "aiter"), "dp_size": ("enable_dp_attention", "True")}
 """SGLang may change each of these before it lists it, where that other argument has that value."""
 
-_PART = regex(
+_PART = re.compile(
     r"""(?:'(\w+)': |\b(\w+)=|\bOLLAMA_(\w+):)(?:'([^']*)'|([\w.+-]+)(?![(\w]))?|'[^']*'|"[^"]*"|([(\[{])|([)\]}])"""
 )
 

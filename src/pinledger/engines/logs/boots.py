@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from pinledger.core.regexes import regex
 from pinledger.engines.logs import llama_cpp, ollama
 from pinledger.engines.logs.capture import Capture, Hit, Line
 from pinledger.engines.logs.line_class import BOOT_ERROR, LineClass
@@ -21,13 +21,13 @@ SWAP_MARK = "> Health check passed on "
 
 # In seconds. One process prints a line for each of its workers at once. Separate ranks can be minutes apart.
 _AT_ONCE, _BETWEEN_RANKS = 2, 600
-_SERVICE = regex(r"(?!(?:info|debug|warn|warning|error|stdout|stderr)\b)([a-z][\w.-]{0,100}) +\| ")
-_CHILD_PORT = regex(r"(?<!\S)\[(?=[ 0-9]{5}\]) *([0-9]+)\] ")
-_SWAPPED_IN = regex(rf"<([^<>]{{1,200}}){SWAP_MARK}")
-_ENGINE_RANK = regex(r"(?:_DP|EngineCore_)([0-9]{1,5})|\((ApiServer_[0-9]{1,5}) ")
-_SCHEDULER_RANK = regex(r" ((?:DP|PP|TP)[0-9]{1,5})(?=[ \]])")
-_ENGINE_PROCESS = regex(r"\(EngineCore\w{0,10} pid=([0-9]{1,10})")
-_TIME = regex(r"([0-9]{2})[-/]([0-9]{2})[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
+_SERVICE = re.compile(r"(?!(?:info|debug|warn|warning|error|stdout|stderr)\b)([a-z][\w.-]{0,100}) +\| ")
+_CHILD_PORT = re.compile(r"(?<!\S)\[(?=[ 0-9]{5}\]) *([0-9]+)\] ")
+_SWAPPED_IN = re.compile(rf"<([^<>]{{1,200}}){SWAP_MARK}")
+_ENGINE_RANK = re.compile(r"(?:_DP|EngineCore_)([0-9]{1,5})|\((ApiServer_[0-9]{1,5}) ")
+_SCHEDULER_RANK = re.compile(r" ((?:DP|PP|TP)[0-9]{1,5})(?=[ \]])")
+_ENGINE_PROCESS = re.compile(r"\(EngineCore\w{0,10} pid=([0-9]{1,10})")
+_TIME = re.compile(r"([0-9]{2})[-/]([0-9]{2})[ T]([0-9]{2}):([0-9]{2}):([0-9]{2})")
 _SECONDS = (31 * 86_400, 86_400, 3_600, 60, 1)
 
 

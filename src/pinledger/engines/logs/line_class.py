@@ -10,7 +10,6 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from pinledger.core.quantities import PLAIN, UNITS, Quantity, Unit, parse_number
-from pinledger.core.regexes import regex
 
 Choice = Literal["least", "first", "last", "range", "total"]
 Stage = Literal["start", "setup", "aside", "refusal", "result", "failure"]
@@ -23,9 +22,9 @@ ARGUMENTS = "arguments"
 SERIES = "series"
 
 _UNIT_SUFFIX = "_unit"
-_GROUP = regex(r"\(\?P<(\w+)>")
-_GROUPED_DIGITS = regex(r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
-_TOKEN = regex(r"(\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.)([?*+][?+]?|\{[0-9,]+\}[?+]?)?", re.DOTALL)
+_GROUP = re.compile(r"\(\?P<(\w+)>")
+_GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
+_TOKEN = re.compile(r"(\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.)([?*+][?+]?|\{[0-9,]+\}[?+]?)?", re.DOTALL)
 # A JSON wrapper may escape the last five.
 _NOT_LITERAL = '.^$[\\"<>&\t'
 

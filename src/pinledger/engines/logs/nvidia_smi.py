@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
-from pinledger.core.regexes import regex
 from pinledger.engines.logs.capture import Line
 from pinledger.engines.logs.cards import MODEL, SIZES, Cell, cell, csv_cells
 
-_NAME_ROW = regex(r"\| +([0-9]{1,4}) +(\S[^|]{0,60}?) +(?:On|Off|WDDM|TCC|MCDM|N/A)\*? *\| *[0-9A-Fa-f]{4,8}:")
-_MEMORY_ROW = regex(r"\| *([0-9]+) ?MiB */ *([0-9]+) ?MiB *\|")
-_END_OF_CARDS = regex(r"\| *(?:MIG devices|Processes):")
+_NAME_ROW = re.compile(r"\| +([0-9]{1,4}) +(\S[^|]{0,60}?) +(?:On|Off|WDDM|TCC|MCDM|N/A)\*? *\| *[0-9A-Fa-f]{4,8}:")
+_MEMORY_ROW = re.compile(r"\| *([0-9]+) ?MiB */ *([0-9]+) ?MiB *\|")
+_END_OF_CARDS = re.compile(r"\| *(?:MIG devices|Processes):")
 _COLUMNS = {"name": (MODEL, ""), **{f"memory.{size}": (size, "MiB") for size in SIZES}}
-_BARE_ROW = regex(r"[^|]{0,100}(?:NVIDIA|Tesla|Quadro|GeForce)[^|]{0,100}, [0-9]+(?: MiB)?(?:,|$)")
+_BARE_ROW = re.compile(r"[^|]{0,100}(?:NVIDIA|Tesla|Quadro|GeForce)[^|]{0,100}, [0-9]+(?: MiB)?(?:,|$)")
 
 
 def cells(lines: Sequence[Line]) -> Iterator[Cell]:

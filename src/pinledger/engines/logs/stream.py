@@ -8,7 +8,6 @@ import re
 from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import BYTE_ORDER_MARKS
 from pinledger.engines.logs.capture import Line
 
@@ -18,11 +17,11 @@ LINE_CHARACTERS = 2**15
 HEAD_CHARACTERS = 2**18
 
 _LEAD_IN = 256
-_COLOUR = regex(r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|\^\[|[\u241b\ufffd])\[[0-9;?]{0,40}[A-Za-z]")
-_CONTROL = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_COLOUR = re.compile(r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|\^\[|[\u241b\ufffd])\[[0-9;?]{0,40}[A-Za-z]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _MESSAGE_KEYS = ("log", "MESSAGE", "textPayload", "message")
 # A server that logs its requests would otherwise take a pasted log for its own.
-_QUOTES_A_REQUEST = regex(
+_QUOTES_A_REQUEST = re.compile(
     r"Received request |Generated response |Request \S{1,80} details|(?:Receive|Finish): obj=|\bprompt(?:: |=)['\"]"
     r"|log_server_r\w*: +(?:request|response):"
 )

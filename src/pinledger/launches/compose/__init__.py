@@ -4,34 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
 _OWN_NAMES = ("compose.y", "docker-compose.y")
-_SAMPLE = regex(r"\.ya?ml\.(?:sample|example)\Z")
-_TOP_LEVEL_KEY = regex(
+_SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
+_TOP_LEVEL_KEY = re.compile(
     r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:|\A\{[^{%#][\s\S]*?\bservices\b""", re.MULTILINE
 )
 
 
 def may_hold(path: str) -> bool:
     return path.endswith((".yaml", ".yml")) or _SAMPLE.search(path) is not None
-
-
-def parse_ahead(workspace: Workspace, path: str) -> None:
-    """Does the first part of `read` for a file that is plainly Compose's, as a stage of its own."""
-    if path.rpartition("/")[2].startswith(_OWN_NAMES):
-        from pinledger.launches.compose.documents import read_documents
-
-        with suppress(InputError):  # `read` reports it
-            workspace.parsed(path, read_documents)
 
 
 def read(workspace: Workspace, file: File) -> Found:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.traps import COMMAND_CUT, STRAY_ARGUMENT
 from pinledger.launches.compose.words import split_words
 from pinledger.readers.document import Node, Scalar, Sequence
 
-_SHELL = regex(r"(?:.*/)?(?:ba|da|a|z|k)?sh")
-_RUNS_A_SCRIPT = regex(r"-[a-zA-Z]*c[a-zA-Z]*")
-_USES_ARGUMENTS = regex(r"\$\{?[@*#0-9]|\bfor \w+\s*(?:;|\n)|\bgetopts\b")
+_SHELL = re.compile(r"(?:.*/)?(?:ba|da|a|z|k)?sh")
+_RUNS_A_SCRIPT = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
+_USES_ARGUMENTS = re.compile(r"\$\{?[@*#0-9]|\bfor \w+\s*(?:;|\n)|\bgetopts\b")
 
 
 def read_words(node: Node | None, findings: list[Finding], refusals: list[Finding]) -> list[Text] | None:

@@ -10,7 +10,6 @@ from msgspec import Struct
 from pinledger.core.findings import Finding, Label
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.compose.merge import as_items
@@ -22,7 +21,7 @@ from pinledger.launches.docker_sizes import SIZE_MISREAD, memlock_knob, size_kno
 from pinledger.launches.launch import BUILT_IMAGE, Launch
 from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, text_at
 
-_SHORT_VOLUME = regex(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
+_SHORT_VOLUME = re.compile(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
 
 
 class Sizes(Struct, frozen=True):

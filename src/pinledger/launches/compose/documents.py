@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.compose.merge import Path, Report, Reset
@@ -14,7 +15,7 @@ from pinledger.readers.interpolation import Interpolator, Reference
 from pinledger.readers.yaml import read_embedded_yaml, read_yaml
 
 _HIDDEN = "\ue000"
-_END_OF_RESET_KEY = regex(r"(?<=\w)\w(?=:[ \t]+!reset\b)")
+_END_OF_RESET_KEY = re.compile(r"(?<=\w)\w(?=:[ \t]+!reset\b)")
 
 
 def read_documents(file: File) -> list[Node]:

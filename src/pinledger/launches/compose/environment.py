@@ -9,7 +9,6 @@ from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.quantities import parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -24,8 +23,8 @@ from pinledger.readers.env.traps import OUTSIDE_VALUE
 from pinledger.readers.ignore import Ignores
 from pinledger.readers.workspace import UNREADABLE, folders_above
 
-_QUOTED = regex(r"\"[^\"]*\"|'[^']*'")
-_NAMES_A_VERSION = regex(r"VERSION|_VER\b|ARCH|TAG|REVISION|COMMIT|SHA|NAME", re.IGNORECASE)
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_NAMES_A_VERSION = re.compile(r"VERSION|_VER\b|ARCH|TAG|REVISION|COMMIT|SHA|NAME", re.IGNORECASE)
 _FALSE = ("false", "no", "n", "off")
 
 

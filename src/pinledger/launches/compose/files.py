@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 
 from pinledger.core.findings import Finding, InputError, nearest
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.launches.compose.documents import read_documents
@@ -21,10 +20,10 @@ from pinledger.launches.launch import Found, Unresolved
 from pinledger.readers.document import Mapping, Node, entries_at, items_at, node_at, string_at
 from pinledger.readers.workspace import Workspace
 
-_SERVER_COMMAND = regex(r"(?:vllm|sglang|ollama)\s+serve|vllm\.entrypoints|sglang\.launch_server|llama-server")
+_SERVER_COMMAND = re.compile(r"(?:vllm|sglang|ollama)\s+serve|vllm\.entrypoints|sglang\.launch_server|llama-server")
 _KEYS_OF_CHART_VALUES = frozenset({"args", "enabled", "env", "port", "replicas", "resources"})
-_TEMPLATE_MARK = regex(r"(?<!\$)\{\{|\{%")
-_TEMPLATE_LINE = regex(r"^[ \t]*\{[{%]", re.MULTILINE)
+_TEMPLATE_MARK = re.compile(r"(?<!\$)\{\{|\{%")
+_TEMPLATE_LINE = re.compile(r"^[ \t]*\{[{%]", re.MULTILINE)
 
 
 def read_files(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) -> Found:

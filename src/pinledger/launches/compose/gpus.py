@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core.findings import Finding
 from pinledger.core.formulas import Dial, Input
 from pinledger.core.quantities import Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.compose.container import whole_number
@@ -13,7 +14,7 @@ from pinledger.launches.compose.traps import REFUSED
 from pinledger.launches.launch import Container, Launch
 from pinledger.readers.document import Mapping, Node, items_at, node_at, string_at, text_at
 
-_CDI_PREFIX = regex(r"[\w.-]+/gpu=")
+_CDI_PREFIX = re.compile(r"[\w.-]+/gpu=")
 
 
 def read_gpus(service: Mapping, launch: Launch, refusals: list[Finding]) -> None:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.launches.compose.layout import DEFAULT_NAMES
 from pinledger.launches.launch import Launch
@@ -18,17 +17,17 @@ from pinledger.readers.formats import without_sample_suffix
 from pinledger.readers.interpolation import Reference
 from pinledger.readers.workspace import Workspace, folders_above
 
-_COMMENT = regex(r"(?<!\S)#.*")
-_COMMAND = regex(r"(?:\\\r?\n|[^\n;&|])++")
-_ONLY_TALKS = regex(r"[\s{]*+(?:echo|printf|log|info|warn|die|fail)\b")
-_COMPOSE = regex(r"\b(?:docker|podman)[ -]compose(?![\w.-])|\$\{?(?:DOCKER_)?COMPOSE(?:_CMD|_BIN)?\b")
-_COMPOSE_FILE = regex(r"compose[\w.-]{0,100}\.ya?ml\b")
-_EXPORT = regex(r"[\s{(]*+(?:(?:then|else|do)\s++)?(?:export|declare -x)\s")
-_WORD = regex(r"""(?:"[^"]*+"|'[^']*+'|[^\s"'])++""")
-_VARIABLE = regex(r"([A-Za-z_]\w*)(?:=(.*))?", re.DOTALL)
-_ENV_FILE = regex(r"--env-file[= ]+(\S+)")
-_LAUNCHER_NAME = regex(r"\.(?:sh|bash|service|md|mk|ps1)\Z|\A(?:Makefile|[Jj]ustfile|Taskfile\.ya?ml)\Z")
-_EXPORTS_A_FILE = regex(
+_COMMENT = re.compile(r"(?<!\S)#.*")
+_COMMAND = re.compile(r"(?:\\\r?\n|[^\n;&|])++")
+_ONLY_TALKS = re.compile(r"[\s{]*+(?:echo|printf|log|info|warn|die|fail)\b")
+_COMPOSE = re.compile(r"\b(?:docker|podman)[ -]compose(?![\w.-])|\$\{?(?:DOCKER_)?COMPOSE(?:_CMD|_BIN)?\b")
+_COMPOSE_FILE = re.compile(r"compose[\w.-]{0,100}\.ya?ml\b")
+_EXPORT = re.compile(r"[\s{(]*+(?:(?:then|else|do)\s++)?(?:export|declare -x)\s")
+_WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^\s"'])++""")
+_VARIABLE = re.compile(r"([A-Za-z_]\w*)(?:=(.*))?", re.DOTALL)
+_ENV_FILE = re.compile(r"--env-file[= ]+(\S+)")
+_LAUNCHER_NAME = re.compile(r"\.(?:sh|bash|service|md|mk|ps1)\Z|\A(?:Makefile|[Jj]ustfile|Taskfile\.ya?ml)\Z")
+_EXPORTS_A_FILE = re.compile(
     r"--env-file|COMPOSE_ENV_FILES|set -a\b|allexport|export \$\(|EnvironmentFile=|dotenv|(?m:^export\s*$)"
 )
 

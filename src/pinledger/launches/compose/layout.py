@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.launches.compose.documents import read_documents
 from pinledger.launches.compose.merge import as_items
 from pinledger.launches.compose.project import LOADED_DOCUMENTS, inside
@@ -23,7 +23,7 @@ _OVERRIDE_NAMES = (
     "docker-compose.override.yml",
     "docker-compose.override.yaml",
 )
-_LINKS = regex(r"""\b(?:include|extends)["']?\s*:""")
+_LINKS = re.compile(r"""\b(?:include|extends)["']?\s*:""")
 
 
 class Layout(NamedTuple):

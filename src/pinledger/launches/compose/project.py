@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, did_you_mean
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.launches.compose import schema
@@ -27,7 +26,7 @@ PROJECT_VALUES = 300_000
 LOADED_DOCUMENTS = 500
 """In one project, counting each time that a file is included."""
 _CHARACTERS_PER_VALUE = 16
-_ELSEWHERE = regex(r"[/~]|[\w+]+://|git@")
+_ELSEWHERE = re.compile(r"[/~]|[\w+]+://|git@")
 
 Variables = dict[str, Text]
 

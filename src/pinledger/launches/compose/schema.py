@@ -8,7 +8,6 @@ import re
 from msgspec import Struct
 
 from pinledger.core.findings import Finding, nearest
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.launches.compose.merge import ENTRY
 from pinledger.launches.compose.scalars import Timestamp, typed
@@ -50,9 +49,9 @@ def _all(kinds: str, names: str) -> dict[str, Shape]:
 
 _TEXT = Shape("s")
 _TEXTS = Shape("l", items=_TEXT)
-_WHOLE = Shape("is", text=(regex(r"[-+]?[0-9]{1,18}"), "a whole number"))
-_COUNT = Shape("is", text=(regex(r"[-+]?[0-9]{1,18}|all", re.IGNORECASE), "a whole number or `all`"))
-_SWITCH = Shape("bs", text=(regex(r"true|false|y|yes|on|n|no|off", re.IGNORECASE), "true or false"))
+_WHOLE = Shape("is", text=(re.compile(r"[-+]?[0-9]{1,18}"), "a whole number"))
+_COUNT = Shape("is", text=(re.compile(r"[-+]?[0-9]{1,18}|all", re.IGNORECASE), "a whole number or `all`"))
+_SWITCH = Shape("bs", text=(re.compile(r"true|false|y|yes|on|n|no|off", re.IGNORECASE), "true or false"))
 _REQUEST = {"capabilities": _TEXTS, "count": _COUNT, "device_ids": _TEXTS, "driver": _TEXT, "options": Shape("lm")}
 _RESOURCES = {
     "limits": Shape("m", {"cpus": Shape("ifs"), "memory": _TEXT, "pids": _WHOLE}),
@@ -95,7 +94,7 @@ _SERVICE = {
     "develop": Shape("m0"),
     "env_file": Shape("sl", items=_ENV_FILE),
     "environment": Shape("ml", each=Shape("sifb0t"), items=_TEXT),
-    "gpus": Shape("sl", items=Shape("m"), text=(regex("all"), "`all` or a list")),
+    "gpus": Shape("sl", items=Shape("m"), text=(re.compile("all"), "`all` or a list")),
     "pid": Shape("s0"),
     "profiles": _TEXTS,
     "scale": _WHOLE,

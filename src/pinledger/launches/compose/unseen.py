@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from pinledger.core.findings import Finding, Label
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.launches.compose.documents import Interpolated, references_in
@@ -16,7 +15,7 @@ from pinledger.readers.document import Mapping, walk
 from pinledger.readers.interpolation import Reference
 
 _SETTINGS = ("command", "entrypoint", "environment", "image", "mem_limit", "shm_size", "deploy", "gpus")
-_SET_IN_SCRIPT = regex(r"(?:^|[\s;&(\"])(?:(\w+)=|for (\w+) in\b)")
+_SET_IN_SCRIPT = re.compile(r"(?:^|[\s;&(\"])(?:(\w+)=|for (\w+) in\b)")
 
 
 def references_of(service: Mapping) -> list[Reference]:

@@ -8,14 +8,13 @@ from msgspec import Struct, field
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.text import Cutter, Text
 from pinledger.launches.compose.traps import REFUSED
 from pinledger.readers.interpolation import SUBSTITUTIONS
 
-_TOKEN = regex(r"""([ \t\r\n]+)|([^ \t\r\n\\'"`();&|<>]+)|.""", re.DOTALL)
-_SPECIAL = regex(r"""[\\'"`();&|<>#]""")
-_WORD = regex(r"[^ \t\r\n]+")
+_TOKEN = re.compile(r"""([ \t\r\n]+)|([^ \t\r\n\\'"`();&|<>]+)|.""", re.DOTALL)
+_SPECIAL = re.compile(r"""[\\'"`();&|<>#]""")
+_WORD = re.compile(r"[^ \t\r\n]+")
 _ESCAPED = {"n": "\n", "t": "\t"}
 _NO_SHELL = "put the value in single quotes; no shell reads a string command"
 

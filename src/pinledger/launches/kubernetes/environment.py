@@ -7,7 +7,6 @@ import re
 
 from pinledger.core import limits
 from pinledger.core.findings import Rule, Severity, nearest
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret, secret_words
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.container import NOT_A_STRING, ContainerReader
@@ -21,9 +20,9 @@ NOT_EXPANDED = Rule(
     "define the variable in `env`, and write $(NAME)",
 )
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh"})
-_REFERENCE = regex(r"\$\$|\$\(([^)]{0,300})\)|\$\{(\w+)(?::?[-=+?][^{}$]{0,300})?\}|\$([A-Za-z_]\w*)")
-_VARIABLE_NAME = regex(r"[A-Z][A-Z0-9_]+")
-_SERVICE_LINK = regex(r"\w+_(?:SERVICE_HOST|SERVICE_PORT\w*|PORT_\d+_(?:TCP|UDP|SCTP)\w*)|KUBERNETES_PORT")
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]{0,300})\)|\$\{(\w+)(?::?[-=+?][^{}$]{0,300})?\}|\$([A-Za-z_]\w*)")
+_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]+")
+_SERVICE_LINK = re.compile(r"\w+_(?:SERVICE_HOST|SERVICE_PORT\w*|PORT_\d+_(?:TCP|UDP|SCTP)\w*)|KUBERNETES_PORT")
 
 
 def has_service_links(pod: Node) -> bool:

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pinledger.core import limits
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.nodes import map_scalars, substitute, unknown
 from pinledger.readers.document import Node, Scalar, string_at
 
-_REFERENCE = regex(r"\$\$|\$\{(#?\w+)(:?[-=])?((?:[^{}]|\{[^{}]{0,200}\}){0,500})\}")
+_REFERENCE = re.compile(r"\$\$|\$\{(#?\w+)(:?[-=])?((?:[^{}]|\{[^{}]{0,200}\}){0,500})\}")
 _OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute"
 
 

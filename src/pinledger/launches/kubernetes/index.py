@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,7 +11,6 @@ from functools import cached_property
 from msgspec import Struct, field
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.launches.kubernetes import KUSTOMIZATION_NAMES, SUFFIXES
 from pinledger.launches.kubernetes.resources import Resource, resources_in
@@ -19,8 +19,8 @@ from pinledger.readers.workspace import Workspace, beside
 from pinledger.readers.yaml import read_yaml
 
 FLUX_GROUP = "kustomize.toolkit.fluxcd.io"
-_KIND = regex(r"""kind["']?\s*:\s*["']?(\w+)""")
-_REMOTE = regex(r"\w+://|git@|git::|github\.com/|gitlab\.com/")
+_KIND = re.compile(r"""kind["']?\s*:\s*["']?(\w+)""")
+_REMOTE = re.compile(r"\w+://|git@|git::|github\.com/|gitlab\.com/")
 
 
 class Layer(Struct, eq=False):

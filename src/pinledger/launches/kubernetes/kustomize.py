@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.kubernetes.generators import generate
 from pinledger.launches.kubernetes.index import Index, Layer
@@ -41,8 +41,8 @@ BUILD_STEPS = 50_000
 """Resources and components handled in building one kind under one kustomization."""
 
 _SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
-_IMAGE_NAME = regex(r"(?:[^/@]*/)*[^:@]*")
-_FIELD_STEP = regex(r"\[([^\]]*)\]|([^.]+)")
+_IMAGE_NAME = re.compile(r"(?:[^/@]*/)*[^:@]*")
+_FIELD_STEP = re.compile(r"\[([^\]]*)\]|([^.]+)")
 
 
 def built(index: Index, layer: Layer, kind: str) -> list[Resource]:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from pinledger.core import limits
 from pinledger.core.quantities import parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.readers.document import Mapping, Node, Scalar, Sequence, node_at, text_at
@@ -22,7 +21,7 @@ BOOLEAN_WORDS = {
 }
 SUBSTITUTIONS = 2_000
 """In one value."""
-_LEADING_ZERO = regex(r"[-+]?0[0-9]{1,18}")
+_LEADING_ZERO = re.compile(r"[-+]?0[0-9]{1,18}")
 
 
 def build(value: object, span: Span) -> Node:

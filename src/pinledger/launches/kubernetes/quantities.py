@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from fractions import Fraction
 
 from msgspec import Struct
@@ -10,7 +11,6 @@ from msgspec import Struct
 from pinledger.core.findings import Finding, Fix, Label, Rule
 from pinledger.core.formulas import Dial, Input
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity, format_number, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.kubernetes.nodes import FILLED_IN_LATER, unknown
@@ -41,8 +41,8 @@ _SCALES: dict[str, Number] = {
     "E": 1000**6,
     "Ei": 1024**6,
 }
-_QUANTITY = regex(r"(\+?[0-9.]{1,40})(?:([eE][-+]?[0-9]{1,2})| ?([A-Za-z]{0,3}))")
-_GPU = regex(
+_QUANTITY = re.compile(r"(\+?[0-9.]{1,40})(?:([eE][-+]?[0-9]{1,2})| ?([A-Za-z]{0,3}))")
+_GPU = re.compile(
     r"(?:nvidia\.com/(?:gpu(?:\.shared)?|mig-.+)|amd\.com/gpu|gpu\.intel\.com/(?:i915|xe)|habana\.ai/gaudi"
     r"|huawei\.com/Ascend\w+|google\.com/tpu)"
 )

@@ -9,7 +9,6 @@ from collections import Counter
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.launches.kubernetes.index import Index
 from pinledger.launches.kubernetes.placement import Placement, as_in_base, broken_kustomizations, place
@@ -22,8 +21,8 @@ from pinledger.readers.document import SYNTAX, items_at, node_at, string_at
 from pinledger.readers.workspace import Workspace, folders_above
 from pinledger.readers.yaml import read_yaml
 
-_UNQUOTED_ACTION = regex(r"(?:^|[:-] )[ \t]{0,80}\{[{%]", re.MULTILINE)
-_SERVER_LINE = regex(
+_UNQUOTED_ACTION = re.compile(r"(?:^|[:-] )[ \t]{0,80}\{[{%]", re.MULTILINE)
+_SERVER_LINE = re.compile(
     rf"""^[ \t-]*(?:(?:image|repository):.{{0,200}}(?:{ENGINE_WORD.pattern})|["']?vllm["']?[ \t\r]*$"""
     r"|[^#\n]{0,200}(?:vllm\W{1,4}serve\b|vllm\.entrypoints|sglang\.launch_server|llama-server))",
     re.MULTILINE,

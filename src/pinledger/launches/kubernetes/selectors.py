@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 
 from pinledger.core import limits
-from pinledger.core.regexes import regex
 from pinledger.launches.kubernetes.patches import BUILD_FAILS
 from pinledger.launches.kubernetes.resources import Resource
 from pinledger.readers.document import Node, entries_at, node_at, string_at
 
-_REQUIREMENT = regex(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)")
-_REPEATED_GROUP = regex(r"\)[*+{]")
+_REQUIREMENT = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)")
+_REPEATED_GROUP = re.compile(r"\)[*+{]")
 _REPEATS_IN_A_NAME = 4
 
 

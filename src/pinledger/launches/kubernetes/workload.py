@@ -8,7 +8,6 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.launches.kubernetes.nodes import count_at
 from pinledger.launches.kubernetes.placement import Match, Placement
@@ -16,7 +15,7 @@ from pinledger.launches.kubernetes.resources import Resource
 from pinledger.launches.launch import Unresolved
 from pinledger.readers.document import Node, text_at
 
-ENGINE_WORD = regex(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGNORECASE)
+ENGINE_WORD = re.compile(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGNORECASE)
 """A hint, for naming and listing. The engine layer decides what is a server."""
 
 

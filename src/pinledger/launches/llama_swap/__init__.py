@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.launches.launch import Found
 from pinledger.readers.workspace import Workspace
 
-_NAME = regex(r"\.ya?ml(?:\.(?:sample|example))?\Z", re.IGNORECASE)
-_MODELS = regex(r"""(?:^|\r|[{,]\s*+)["']?models["']?:""", re.MULTILINE)
-_COMMAND = regex(r"""\bcmd["']?:""")
+_NAME = re.compile(r"\.ya?ml(?:\.(?:sample|example))?\Z", re.IGNORECASE)
+_MODELS = re.compile(r"""(?:^|\r|[{,]\s*+)["']?models["']?:""", re.MULTILINE)
+_COMMAND = re.compile(r"""\bcmd["']?:""")
 
 
 def may_hold(path: str) -> bool:

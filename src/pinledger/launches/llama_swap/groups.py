@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from pinledger.core import limits
-from pinledger.core.regexes import regex
 from pinledger.readers.document import Node, entries_at, items_at, node_at, string_at
 
-_TOKEN = regex(r"[()&|]|[^\s()&|]+")
+_TOKEN = re.compile(r"[()&|]|[^\s()&|]+")
 _MOST_TOKENS = 20_000
 
 Together = Callable[[str, str], bool]

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule, did_you_mean
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.launch import Found, Launch, Unresolved
 from pinledger.launches.llama_swap.groups import swap_groups
@@ -25,11 +24,11 @@ MODELS = 500
 SUBSTITUTIONS = 100_000
 """Pieces of text put together for one file."""
 _FIRST_PORT = 5800
-_MACRO = regex(r"\$\{([a-zA-Z0-9_-]+)\}")
-_ENVIRONMENT = regex(r"\$\{env\.([a-zA-Z_]\w*)\}")
-_COMMENT_LINE = regex(r"^[ \t\r]*#.*", re.MULTILINE)
-_WINDOWS_PROGRAM = regex(r'\s*+"?(?:[A-Za-z]:[\\/]|\S+\.exe\b)')
-_LAST_BACKSLASH = regex(r"\\(?=[ \t\r]*$)", re.MULTILINE)
+_MACRO = re.compile(r"\$\{([a-zA-Z0-9_-]+)\}")
+_ENVIRONMENT = re.compile(r"\$\{env\.([a-zA-Z_]\w*)\}")
+_COMMENT_LINE = re.compile(r"^[ \t\r]*#.*", re.MULTILINE)
+_WINDOWS_PROGRAM = re.compile(r'\s*+"?(?:[A-Za-z]:[\\/]|\S+\.exe\b)')
+_LAST_BACKSLASH = re.compile(r"\\(?=[ \t\r]*$)", re.MULTILINE)
 
 
 def read_models(config: Node) -> Found:

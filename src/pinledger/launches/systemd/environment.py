@@ -7,7 +7,6 @@ from itertools import islice
 
 from pinledger.core import limits
 from pinledger.core.findings import Rule, nearest
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import secret_words
 from pinledger.core.text import Text
 from pinledger.launches.command import SHELLS
@@ -26,12 +25,12 @@ NOT_EXPANDED = Rule(
 )
 REFERENCES = 300
 """Dollar signs in one command."""
-LIKE_A_VARIABLE = regex(r"[A-Z0-9]+(?:_[A-Z0-9]+)+")
+LIKE_A_VARIABLE = re.compile(r"[A-Z0-9]+(?:_[A-Z0-9]+)+")
 """A key that most likely lacks its `Environment=`."""
-_ASSIGNMENT = regex(r"([A-Za-z_]\w*)=", re.ASCII)
-_NAME = regex(r"[A-Za-z_]\w*", re.ASCII)
-_DOLLAR = regex(r"\$\$|\$\{([^}:]*)\}|(\$\{\w+:[^}]*\}|\$[A-Z_][A-Z0-9_]*\b|\$\()")
-_SET_BY_SYSTEMD = regex(r"HOME|USER|LOGNAME|SHELL|PATH|LANG|TERM|MAINPID|INVOCATION_ID|XDG_\w+|\w+_DIRECTORY")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=", re.ASCII)
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_DOLLAR = re.compile(r"\$\$|\$\{([^}:]*)\}|(\$\{\w+:[^}]*\}|\$[A-Z_][A-Z0-9_]*\b|\$\()")
+_SET_BY_SYSTEMD = re.compile(r"HOME|USER|LOGNAME|SHELL|PATH|LANG|TERM|MAINPID|INVOCATION_ID|XDG_\w+|\w+_DIRECTORY")
 
 
 def _unescape_strictly(line: str, at: int, quote: str) -> tuple[str, int]:

@@ -7,7 +7,6 @@ import re
 from pinledger.core.findings import InputError
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.launches.docker_run import Options, contained, take_options
 from pinledger.launches.launch import Launch
@@ -33,7 +32,7 @@ _LAST_LINE_COUNTS = frozenset({"Image", "ImageTag", "Entrypoint", "Exec", "Memor
 _SPLIT_INTO_WORDS = frozenset({"EnvironmentFile", "Environment", "Secret", "Mount", "AddDevice", "Exec", "PodmanArgs"})
 _BY_FOLDED_NAME = {key.lower(): key for key in (*_OPTIONS, "Image", "Entrypoint", "Exec", "PodmanArgs")}
 # Podman gains keys with each release, so only those that are surely not its own are reported.
-_OF_THE_SERVICE = regex(r"Exec(?:Start|Stop)\w*|Memory(?:Max|High|Limit)|Limit[A-Z]+|Restart(?:Sec)?")
+_OF_THE_SERVICE = re.compile(r"Exec(?:Start|Stop)\w*|Memory(?:Max|High|Limit)|Limit[A-Z]+|Restart(?:Sec)?")
 _IMAGE_UNITS = {"image": ("Image", "Image"), "build": ("Build", "ImageTag")}
 """By suffix: the section and the key that name such a unit's image."""
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from pinledger.core.findings import Label
 from pinledger.core.formulas import Input
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.launches.launch import Container, Found, Launch
@@ -30,7 +30,7 @@ _PACKAGED_COMMANDS = {"ollama.service": ("ollama", "serve")}
 """For the units that an installer writes, and that repositories only hold drop-ins for."""
 _READ_KEYS = ("ExecStart", "Environment", "EnvironmentFile", "MemoryMax", "LimitMEMLOCK")
 _SECTIONS_WITH_SETTINGS = ("Service", "Container", "Socket", "Mount", "Swap", "Slice", "Scope")
-_PREFIXES = regex(r"(?:(?!@@?\w+@)[-@:+!|])*")
+_PREFIXES = re.compile(r"(?:(?!@@?\w+@)[-@:+!|])*")
 """`@BIN@/llama-server` starts with an installer's placeholder instead."""
 ENV_FILES = 16
 

@@ -8,7 +8,6 @@ from fractions import Fraction
 from pinledger.core.findings import Finding
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS, Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.core.values import Unknown
 from pinledger.launches.sizes import SMALLEST_LIKELY, size_dial
@@ -16,8 +15,8 @@ from pinledger.launches.systemd.syntax import IGNORED
 
 _NUMBER = r"([0-9]{1,20}(?:\.[0-9]{0,9})?)[ \t]*"
 _SUFFIXES = ("B", "K", "M", "G", "T", "P", "E")
-_TERM = regex(rf"[ \t]*{_NUMBER}([EPTGMKB]?)")
-_MEANT = regex(rf"{_NUMBER}([kmgtp])", re.IGNORECASE)
+_TERM = re.compile(rf"[ \t]*{_NUMBER}([EPTGMKB]?)")
+_MEANT = re.compile(rf"{_NUMBER}([kmgtp])", re.IGNORECASE)
 
 
 def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:

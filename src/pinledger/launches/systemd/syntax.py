@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.shell.escapes import C_ESCAPE, decode_escape
@@ -29,11 +28,11 @@ REFUSED = Rule(
     "correct it, and check the unit with `systemd-analyze verify`",
 )
 UNIT_CHARACTERS = 2**17
-_LINE = regex(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
-_QUADLET_PATH = regex(r"\.(?:container|image|build)\Z|container\.d/[^/]+\Z")
-_KEY = regex(r"[A-Za-z][\w-]*[ \t]*=")
-_BROKEN_HEADER = regex(r"\[(Unit|Service|Container|Install)\b")
-_SPECIFIER = regex(r"%([%A-Za-z0-9])")
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_QUADLET_PATH = re.compile(r"\.(?:container|image|build)\Z|container\.d/[^/]+\Z")
+_KEY = re.compile(r"[A-Za-z][\w-]*[ \t]*=")
+_BROKEN_HEADER = re.compile(r"\[(Unit|Service|Container|Install)\b")
+_SPECIFIER = re.compile(r"%([%A-Za-z0-9])")
 _KNOWN_TO_THE_HOST = frozenset("aAbBCdDEfgGhHjJlLmMoqsStTuUvVwWyYiInNP")
 
 

@@ -7,12 +7,11 @@ import re
 
 from msgspec import Struct
 
-from pinledger.core.regexes import regex
 from pinledger.launches.systemd.syntax import parse_unit
 from pinledger.readers.workspace import Workspace
 
 INSTANCES = 64
-_DROP_IN_FOLDER = regex(r"(.+\.(?:service|container))\.d")
+_DROP_IN_FOLDER = re.compile(r"(.+\.(?:service|container))\.d")
 
 
 class Unit(Struct, frozen=True):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from pinledger.core.findings import did_you_mean
 from pinledger.core.formulas import Input, spell_path
 from pinledger.core.quantities import UNITS
-from pinledger.core.regexes import regex
 from pinledger.core.values import Unknown
 from pinledger.engines.logs.capture import Line
 from pinledger.engines.logs.cards import GPUS, MODEL, SIZES
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 FULL_QUERY = "nvidia-smi --query-gpu=index,name,memory.total,memory.used,memory.free --format=csv"
 _REMEDY = f"run `{FULL_QUERY} | pinledger observe host`, or the same with `amd-smi metric --mem-usage`"
-_NUMBERED = regex(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
 
 
 class ObservedCards(Entry):

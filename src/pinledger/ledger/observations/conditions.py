@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from pinledger.core.formulas import Formula, Input, spell_path
 from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_name
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret, mask, mask_words
 from pinledger.core.values import Unknown, show
 from pinledger.engines.server import Server
@@ -20,7 +19,7 @@ from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 from pinledger.readers.document import Scalar
 
 # Where the server listens, what it is called, and how it logs. PINNED_PER_HOST and TRANSPORT do matter.
-_DOES_NOT_MATTER = regex(
+_DOES_NOT_MATTER = re.compile(
     r"(?:\w*_)?(?:port|hostname|proxy|origins)|(?:(?:vllm|sglang|llama_arg|ollama|api|bind|listen|server)_)?host"
     r"|tz|served_model_name|alias|api_prefix|root_path|ssl_\w+|allowed_\w+"
     r"|(?:\w*_)?(?:log_?level|logging_level|no_usage_stats|do_not_track)|(?:disable|enable)_log_\w+|log_\w+"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -9,7 +10,6 @@ from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity, parse_number
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.values import Unknown, Value, show
 from pinledger.engines.logs.arguments import COMPARED, LISTED_WHENEVER_SET, listed_arguments
@@ -28,7 +28,7 @@ CONTRADICTS = Rule(
 _ROUNDING = Fraction(1, 200)
 """Of a fraction that is printed with two decimals."""
 _WINDOW_KEYS = ("max_model_len", "context_length")
-_RELEASE = regex(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.dev)")
+_RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.dev)")
 
 
 def contradictions(source: Entry, capture: Capture) -> list[Finding]:

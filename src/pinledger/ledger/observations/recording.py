@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.engines.logs.capture import Capture, Line, hits_in
 from pinledger.engines.logs.line_class import LineClass
@@ -19,7 +19,7 @@ _NEW_FILE = f"""\
 version: {FORMAT_VERSION}
 """
 _LONG_LINE, _LEAD_OUT = 400, 40
-_LIST = regex(r"""([\w-]{1,100})(['"]?(?:=|: ))\[[^\]]{0,2000}\]""")
+_LIST = re.compile(r"""([\w-]{1,100})(['"]?(?:=|: ))\[[^\]]{0,2000}\]""")
 
 
 def lines_of_capture(capture: Capture, classes: Sequence[LineClass]) -> list[str]:

@@ -12,7 +12,6 @@ from pinledger.core.findings import Finding, Rule, did_you_mean, nearest
 from pinledger.core.formulas import spell_path
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.numerals import not_a_number, unambiguous_number
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret, mask
 from pinledger.core.source import Span
 from pinledger.ledger.documents import DocumentEntry
@@ -32,7 +31,7 @@ VIOLATION = Rule(
     "correct the value, or change the schema if it is meant",
 )
 _MOST_KEYS = 100
-_PLAIN_INTEGER = regex("[1-9][0-9]{0,17}").fullmatch
+_PLAIN_INTEGER = re.compile("[1-9][0-9]{0,17}").fullmatch
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _MUST = {
     "type": "be of type {}",

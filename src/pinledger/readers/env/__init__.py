@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.env.model import DIALECTS, Dialect, EnvFile
@@ -17,7 +17,7 @@ from pinledger.readers.env.traps import LINE_LOST, REFUSED
 
 __all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any", "read_env_as"]
 
-_AFTER_LONE_RETURN = regex(r"\r([A-Za-z_]\w*+)=")
+_AFTER_LONE_RETURN = re.compile(r"\r([A-Za-z_]\w*+)=")
 _READ_ONLY_IN_BASH = frozenset({"UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"})
 
 

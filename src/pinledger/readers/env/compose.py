@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import cast
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
@@ -19,14 +18,14 @@ from pinledger.readers.env.model import RECENT_FILES, EnvFile
 from pinledger.readers.interpolation import GO_SPACE, Interpolator, unescape
 
 _BLANK = "\t\v\f\r \x85\xa0"
-_SKIPPED = regex(f"(?:[{GO_SPACE}]++|#[^\n]*+)*+")
-_KEY = regex(rf"(?:export(?=[\t\n\f\r ])[{_BLANK}]*+)?([\w.\[\]{_BLANK}-]*+)(.?)[{_BLANK}]*+", re.DOTALL)
-_QUOTED = {quote: regex(rf"{quote}((?:[^{quote}\\]++|\\.)*+){quote}", re.DOTALL) for quote in "'\""}
-_ESCAPE = regex(r"\\(0[0-9]{0,3}|.)|[\udc80-\udcff]", re.DOTALL)
+_SKIPPED = re.compile(f"(?:[{GO_SPACE}]++|#[^\n]*+)*+")
+_KEY = re.compile(rf"(?:export(?=[\t\n\f\r ])[{_BLANK}]*+)?([\w.\[\]{_BLANK}-]*+)(.?)[{_BLANK}]*+", re.DOTALL)
+_QUOTED = {quote: re.compile(rf"{quote}((?:[^{quote}\\]++|\\.)*+){quote}", re.DOTALL) for quote in "'\""}
+_ESCAPE = re.compile(r"\\(0[0-9]{0,3}|.)|[\udc80-\udcff]", re.DOTALL)
 _CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _IN_DOUBLE_QUOTES = {**_CONTROLS, "$": "$$", '"': '"', "\\": "\\"}
-_SHELL_ONLY = regex(r"(?<![$\\])\$\(|\A~(?:/|\Z)|\A`.*`\Z")
-_LINE_END = regex(f"[{_BLANK}]*+(?:[#\n]|\\Z)")
+_SHELL_ONLY = re.compile(r"(?<![$\\])\$\(|\A~(?:/|\Z)|\A`.*`\Z")
+_LINE_END = re.compile(f"[{_BLANK}]*+(?:[#\n]|\\Z)")
 _REPLACEMENT = "\ufffd"
 
 

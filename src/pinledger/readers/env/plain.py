@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Piece, Text
 from pinledger.readers.env.model import RECENT_FILES, EnvFile
 
 ENV_LINES = 10_000
-_PLAIN_FILE = regex(
+_PLAIN_FILE = re.compile(
     r"(?:(?:[A-Za-z_]\w*+=[\w./:,@%+=^-]*+|[ \t]*+(?:#[^\n\r\0\udc80-\udcff]*+(?<!\\))?)(?:\n|\Z))*+", re.ASCII
 )
-_ASSIGNMENT = regex(r"^(\w+)=(.*)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^(\w+)=(.*)", re.MULTILINE)
 
 
 @lru_cache(maxsize=RECENT_FILES)

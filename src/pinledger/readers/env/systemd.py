@@ -6,26 +6,25 @@ import re
 
 from pinledger.core.findings import Label
 from pinledger.core.limits import OVER_LIMIT
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.env import traps
 from pinledger.readers.env.model import EnvFile
 from pinledger.readers.interpolation import unescape
 
-_STATEMENT = regex(
+_STATEMENT = re.compile(
     r"[ \t\r\n]*+(?:(?P<comment>[#;](?:[^\\\r\n]++|\\.?)*+)|(?P<key>.[^=\r\n]*+)(?P<equals>=)?)", re.DOTALL
 )
 # Quotes count only at the start of a value, or straight after other quotes.
-_PART = regex(
+_PART = re.compile(
     r"""[ \t]*+(?:'(?P<single>[^']*+)(?P<end1>')?|"(?P<double>(?:[^"\\]++|\\.?)*+)(?P<end2>")?"""
     r"|(?P<bare>(?:[^\\\r\n]++|\\.?)*+))",
     re.DOTALL,
 )
-_ESCAPE = regex(r"\\(.?)", re.DOTALL)
-_NAME = regex(r"[A-Za-z_][A-Za-z0-9_]*")
-_MEANT = regex(r"\ufeff?(?:export\s+|- )?([\w.-]*)")
-_CONTINUED_COMMENT = regex(r"\\\n[ \t]*([A-Za-z_]\w*)=")
+_ESCAPE = re.compile(r"\\(.?)", re.DOTALL)
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_MEANT = re.compile(r"\ufeff?(?:export\s+|- )?([\w.-]*)")
+_CONTINUED_COMMENT = re.compile(r"\\\n[ \t]*([A-Za-z_]\w*)=")
 _QUOTED_PARTS = 1_000
 
 

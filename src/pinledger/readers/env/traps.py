@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from pinledger.core.findings import Label, Rule
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.readers.env.model import EnvFile
@@ -57,11 +56,11 @@ DIALECT_DEPENDENT = Rule(
     'name the program that reads the file, as in `as: "env:systemd"`, or write the line as plain NAME=value',
 )
 
-STRAY_BYTE = regex("[\udc80-\udcff]")
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
 """A byte that is not UTF-8, as `File` decodes it."""
-_CURLY_QUOTED = regex("[\u2018\u2019\u201c\u201d\u201e].*[\u2018\u2019\u201c\u201d]", re.DOTALL)
-_EXPANSION = regex(r"\$\{[A-Za-z_]|\$[A-Z_][A-Z0-9_]*\b|\$\(|\A[\"']?~(?:/|\Z)|\A`.*`\Z")
-_ASSIGNMENT_LINE = regex(r"[\r\n](?:export )?([A-Za-z_][A-Za-z0-9_]*)=")
+_CURLY_QUOTED = re.compile("[\u2018\u2019\u201c\u201d\u201e].*[\u2018\u2019\u201c\u201d]", re.DOTALL)
+_EXPANSION = re.compile(r"\$\{[A-Za-z_]|\$[A-Z_][A-Z0-9_]*\b|\$\(|\A[\"']?~(?:/|\Z)|\A`.*`\Z")
+_ASSIGNMENT_LINE = re.compile(r"[\r\n](?:export )?([A-Za-z_][A-Za-z0-9_]*)=")
 
 
 def assign(env: EnvFile, key: str, key_span: Span, value: Text) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 from pinledger.core.findings import InputError, Label
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.readers.env import traps
@@ -13,9 +13,9 @@ from pinledger.readers.env.model import EnvFile
 from pinledger.readers.interpolation import GO_SPACE
 
 _LONGEST_LINE = 65_535  # Go's line scanner gives up on more
-_COMMENT = regex(r"""(?:"[^"]*"|'[^']*'|[^"'].*?|)[ \t]#""")
-_QUOTED = regex(r"""\s*(["']).*\1\s*""")
-_NAME = regex(r"[\w.-]+")
+_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^"'].*?|)[ \t]#""")
+_QUOTED = re.compile(r"""\s*(["']).*\1\s*""")
+_NAME = re.compile(r"[\w.-]+")
 
 
 def read_raw_env(file: File, inherited: Mapping[str, Text]) -> EnvFile:

@@ -6,16 +6,14 @@ import operator
 import re
 from collections.abc import Callable
 
-from pinledger.core.regexes import regex
-
 UNKNOWN = "\ufffd"
 """Stands in an expression for an operand that is not known."""
 _MOST_TOKENS = 200
 _MOST_DEPTH = 16
-_TOKEN = regex(rf"[\w{UNKNOWN}#@]+(?:\[[^]]*\])?|\+\+|--|\*\*|(?:<<|>>|[-+*/%&|^<>=!])=|<<|>>|&&|\|\||[^ \t\n]")
-_NUMBER = regex(r"(?:([1-9]\d?)#|(0[xX])|(0))?([0-9a-zA-Z]{1,64})", re.ASCII)
-_NAME = regex(r"[A-Za-z_]\w*", re.ASCII)
-_ASSIGNS = regex(r"(?:<<|>>|[-+*/%&|^])?=")
+_TOKEN = re.compile(rf"[\w{UNKNOWN}#@]+(?:\[[^]]*\])?|\+\+|--|\*\*|(?:<<|>>|[-+*/%&|^<>=!])=|<<|>>|&&|\|\||[^ \t\n]")
+_NUMBER = re.compile(r"(?:([1-9]\d?)#|(0[xX])|(0))?([0-9a-zA-Z]{1,64})", re.ASCII)
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_ASSIGNS = re.compile(r"(?:<<|>>|[-+*/%&|^])?=")
 
 
 class BadArithmetic(Exception):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell import operators
 from pinledger.readers.shell.fields import Chunk, Quoting, expand_braces, split_fields
@@ -19,8 +18,8 @@ from pinledger.readers.shell.values import Spread, masked
 if TYPE_CHECKING:
     from pinledger.readers.shell.interpreter import Shell
 
-_DECLARED = regex(r"([A-Za-z_]\w*)(?:(\+?)=|\Z)", re.ASCII)
-_NAMES_BY_PREFIX = regex(r"\$\{!(\w+)[@*]\}")
+_DECLARED = re.compile(r"([A-Za-z_]\w*)(?:(\+?)=|\Z)", re.ASCII)
+_NAMES_BY_PREFIX = re.compile(r"\$\{!(\w+)[@*]\}")
 _IMPLIED_OPTIONS = {"export": "x", "readonly": "r"}
 _READ_OPTIONS_WITH_VALUE = "dinNptu"
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell import assignments
 from pinledger.readers.shell.conditions import single_brackets
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from pinledger.readers.shell.interpreter import Shell
 
 Builtin = Callable[["Shell", list[Text], Simple], Status]
-_SETS_UNKNOWN_NAME = regex(r"\w*+\ufffd[\w\ufffd]*+\+?=")
+_SETS_UNKNOWN_NAME = re.compile(r"\w*+\ufffd[\w\ufffd]*+\+?=")
 
 # What these print sets paths and functions, and leaves the script's own variables alone.
-_SETS_UP_A_TOOL = regex(
+_SETS_UP_A_TOOL = re.compile(
     r"shell[. ](?:\w+ )?hook|shellenv|__(?:conda|mamba)_setup|\b(?:ssh-agent|docker-env|dircolors|modulecmd|fnm env)\b"
     r"""|\b(?:(?:py|rb|nod|go)env|conda|mise|spack|poetry)["']? [^()]{0,40}(?:init|activate|load|hook)"""
 )

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell.expansion import Refused
 from pinledger.readers.shell.patterns import Glob, search
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from pinledger.readers.shell.interpreter import Shell
 
 _MOST_WORDS = 120
-_INTEGER = regex(r"\s*[-+]?[0-9]{1,18}\s*")
+_INTEGER = re.compile(r"\s*[-+]?[0-9]{1,18}\s*")
 _NUMERIC: dict[str, Callable[[int, int], bool]] = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }

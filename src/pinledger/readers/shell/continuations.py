@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pinledger.core.findings import Label, Rule
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.readers.shell.syntax import Simple, Word
 from pinledger.readers.shell.words import WordReader
@@ -18,12 +18,12 @@ BROKEN_CONTINUATION = Rule(
     "A command that spans several lines ends early, so the flags after that place never reach it.",
     "end every line of the command but the last with a backslash, with nothing after it",
 )
-_ESCAPED_BLANK = regex(r"(?<=[ \t])\\[ \t](?=[ \t]*(?:(#)|\n|\Z))|(?<!\\)\\[ \t](?=[ \t]*\n)")
-_ONLY_COMMENTS = regex(r"(?:\s|\\\n|#[^\n]*+)*+")
-_COMMENT_AFTER_BACKSLASH = regex(r"[ \t]*\\\n[ \t]*#")
-_COMMENT = regex(r"[ \t]+(#[^\n]*)")
-_INDENT = regex(r"[ \t]*")
-_FLAG = regex(r"(?<= )--?[A-Za-z]")
+_ESCAPED_BLANK = re.compile(r"(?<=[ \t])\\[ \t](?=[ \t]*(?:(#)|\n|\Z))|(?<!\\)\\[ \t](?=[ \t]*\n)")
+_ONLY_COMMENTS = re.compile(r"(?:\s|\\\n|#[^\n]*+)*+")
+_COMMENT_AFTER_BACKSLASH = re.compile(r"[ \t]*\\\n[ \t]*#")
+_COMMENT = re.compile(r"[ \t]+(#[^\n]*)")
+_INDENT = re.compile(r"[ \t]*")
+_FLAG = re.compile(r"(?<= )--?[A-Za-z]")
 _REMOVE_COMMENT = "move the comment above the command, or keep the flags in an array, where comments are safe"
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell.conditions import all_of, any_of, fits
 from pinledger.readers.shell.files import NOT_IN_REPOSITORY
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ROUNDS = 64
 """A loop that is longer is read as one of unknown length."""
 _SETTLING_ROUNDS = 6
-_WILDCARD = regex(r"[*?]|\[.*\]")
+_WILDCARD = re.compile(r"[*?]|\[.*\]")
 
 Arm = tuple[Callable[[], Status], Statement]
 

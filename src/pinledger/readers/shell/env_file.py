@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import File
 from pinledger.core.text import Text
@@ -18,8 +17,8 @@ from pinledger.readers.shell.state import Budget, State, Variable
 from pinledger.readers.shell.syntax import Assignment, Block, Chain, Simple, Statement, Subshells, Word
 
 _READ_ONLY = ("UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO")
-_MEANT_TO_SET = regex(r"(?:\ufeff|- |export |set )*([^\s=:#]+)[ \t]*(?:=|:[ \t])")
-_JSON = regex(r'[{[]\s*"')
+_MEANT_TO_SET = re.compile(r"(?:\ufeff|- |export |set )*([^\s=:#]+)[ \t]*(?:=|:[ \t])")
+_JSON = re.compile(r'[{[]\s*"')
 
 
 def read_bash_env(file: File, inherited: Mapping[str, Text] | None) -> EnvFile:

@@ -7,7 +7,6 @@ from typing import Literal
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.regexes import regex
 from pinledger.core.text import Origin, Text
 from pinledger.readers.shell import operators
 from pinledger.readers.shell.arithmetic import UNKNOWN, BadArithmetic, Calculator
@@ -42,11 +41,11 @@ Caller = Literal["sets-nothing", "may-set", "must-set"]
 It is empty where the caller `sets-nothing`. Otherwise it is unresolved, but `${X:-default}` takes its default. Where
 the text only gets anywhere because the caller `must-set` something, empty defaults and those of arguments do not count.
 """
-_SET_BY_THE_SYSTEM = regex(
+_SET_BY_THE_SYSTEM = re.compile(
     r"[-$?!_]|HOME|PATH|(?:OLD)?PWD|HOSTNAME|E?UID|PPID|GROUPS|S?RANDOM|SECONDS|LINENO|SHELL|SHLVL|FUNCNAME|PIPESTATUS"
     r"|BASH\w*|EPOCH\w+|(?:OS|HOST|MACH)TYPE|OPTIND"
 )
-_PLAIN = regex(r"[^{\ufffd]+")
+_PLAIN = re.compile(r"[^{\ufffd]+")
 
 
 class Refused(Exception):

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell.syntax import Characters, Part
 from pinledger.readers.shell.values import Spread, masked
 
-_BRACE_SIGN = regex(r"[{,}]|[^{,}]+")
-_RANGE = regex(r"(-?\d{1,9})\.\.(-?\d{1,9})(?:\.\.-?([1-9]\d{0,8}))?")
+_BRACE_SIGN = re.compile(r"[{,}]|[^{,}]+")
+_RANGE = re.compile(r"(-?\d{1,9})\.\.(-?\d{1,9})(?:\.\.-?([1-9]\d{0,8}))?")
 _LONGEST_RANGE = 256
 _MOST_BRACES = 32
 

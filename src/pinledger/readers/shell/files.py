@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.regexes import regex
 from pinledger.core.source import File, Span
 from pinledger.core.text import Piece, Text
 from pinledger.readers.shell.parser import parse
@@ -26,7 +25,7 @@ WINDOWS_LINE_ENDS = Rule(
     "A shell script has Windows line ends. The shell keeps each carriage return, and no backslash continues a line.",
     "save it with LF line ends, and add `*.sh text eol=lf` to .gitattributes",
 )
-_CODE_ENDING_IN_CR = regex(r"^(?:#!.*|[^#\n]*)\r$|\A[^\r\n]*\r(?!.*\n)", re.MULTILINE)
+_CODE_ENDING_IN_CR = re.compile(r"^(?:#!.*|[^#\n]*)\r$|\A[^\r\n]*\r(?!.*\n)", re.MULTILINE)
 
 
 class ScriptFile(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -9,7 +10,6 @@ from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.readers.shell import control
@@ -45,9 +45,9 @@ from pinledger.readers.shell.values import Spread
 DEPTH = 80
 """Of statements, function calls and sourced files within each other."""
 # These set up a toolchain, not a deployment.
-_SETS_NO_KNOBS = regex(r"(?:activate|conda\.sh|setvars\.sh|set_env\.sh|bashrc|profile|os-release|/\.\w+/env)\Z")
+_SETS_NO_KNOBS = re.compile(r"(?:activate|conda\.sh|setvars\.sh|set_env\.sh|bashrc|profile|os-release|/\.\w+/env)\Z")
 _SKIP_FUNCTIONS = ("builtin", "command")
-_KNOB_LIKE = regex(r"[0-9][0-9.]*[A-Za-z]{0,3}")
+_KNOB_LIKE = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,3}")
 
 
 class Command(Struct, frozen=True):

@@ -10,7 +10,6 @@ import re
 from collections.abc import Callable
 
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.shell import continuations
 from pinledger.readers.shell.syntax import (
@@ -37,17 +36,17 @@ from pinledger.readers.shell.words import ANYTHING, REGEX, UNQUOTED, WordReader
 
 DECLARATIONS = frozenset({"export", "local", "declare", "typeset", "readonly"})
 
-_BLANKS = regex(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")
-_TOKEN = regex(r"&&|\|\||;;&?|;&|\|&|&(?!>)|[;|()\n]|(?:[a-z]+|[{}!]|\[\[|\]\])(?![^ \t\n;&|()<>])")
+_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")
+_TOKEN = re.compile(r"&&|\|\||;;&?|;&|\|&|&(?!>)|[;|()\n]|(?:[a-z]+|[{}!]|\[\[|\]\])(?![^ \t\n;&|()<>])")
 _CLOSERS = frozenset({"then", "elif", "else", "fi", "do", "done", "esac", "}", ")", ";;", ";&", ";;&"})
-_REDIRECT = regex(r"(?:\d*|\{\w+\})(<<<|<<-?|&>>?|>[>&|]|<[&>]|[<>](?!\())")
-_ASSIGNMENT = regex(r"([A-Za-z_]\w*)(\[[^]\n]{0,200}\])?(\+?)=", re.ASCII)
-_ELEMENT = regex(r"()(\[[^]\n]{0,200}\])(\+?)=")
-_FUNCTION = regex(r"""([^\s|&;()<>\\'"$`=]+)[ \t]*\([ \t]*\)|function[ \t]+([^\s(]+)(?:[ \t]*\([ \t]*\))?""")
-_TIME = regex(r"time(?:[ \t]++-p)?[ \t]*+(?![-\n;&|)#]|\(\)|\Z)")
+_REDIRECT = re.compile(r"(?:\d*|\{\w+\})(<<<|<<-?|&>>?|>[>&|]|<[&>]|[<>](?!\())")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]\n]{0,200}\])?(\+?)=", re.ASCII)
+_ELEMENT = re.compile(r"()(\[[^]\n]{0,200}\])(\+?)=")
+_FUNCTION = re.compile(r"""([^\s|&;()<>\\'"$`=]+)[ \t]*\([ \t]*\)|function[ \t]+([^\s(]+)(?:[ \t]*\([ \t]*\))?""")
+_TIME = re.compile(r"time(?:[ \t]++-p)?[ \t]*+(?![-\n;&|)#]|\(\)|\Z)")
 """With other options, it is the program of that name."""
-_COPROCESS_NAME = regex(r"[ \t]+\w+(?=[ \t]+[{(])")
-_TEST_OPERATOR = regex(r"&&|\|\||[()<>]")
+_COPROCESS_NAME = re.compile(r"[ \t]+\w+(?=[ \t]+[{(])")
+_TEST_OPERATOR = re.compile(r"&&|\|\||[()<>]")
 
 
 def parse(text: Text) -> Script:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 
 LONGEST_SUBJECT = 2_000
 _LONGEST_SEARCHED = 200
 _MOST_REPEATS = 4
-_GLOB_PART = regex(r"\\(.)|\[([!^]?)(\]?(?:\[:\w+:\]|\\.|[^]\\])*+)\]|.", re.DOTALL)
-_CLASS_PART = regex(r"\[:(\w+):\]|\\(.)|(.)", re.DOTALL)
-_EXTENDED = regex(r"(?<!\\)[?*+@!]\(")
+_GLOB_PART = re.compile(r"\\(.)|\[([!^]?)(\]?(?:\[:\w+:\]|\\.|[^]\\])*+)\]|.", re.DOTALL)
+_CLASS_PART = re.compile(r"\[:(\w+):\]|\\(.)|(.)", re.DOTALL)
+_EXTENDED = re.compile(r"(?<!\\)[?*+@!]\(")
 _CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",

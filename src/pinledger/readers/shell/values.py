@@ -9,16 +9,15 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.core.text import Cutter, Text
 
 UNDECIDED = "it depends on a condition that is only decided at run time"
 _CHECKOUT = "it depends on where the repository is checked out"
 _CHECKOUT_SHOWN = "<repo>"
-_WORD = regex(r"\S+")
-_FLAG = regex(r"--?[A-Za-z]")
-_HOLDS_FLAG = regex(r"(?:^|\s)--?[A-Za-z]")
+_WORD = re.compile(r"\S+")
+_FLAG = re.compile(r"--?[A-Za-z]")
+_HOLDS_FLAG = re.compile(r"(?:^|\s)--?[A-Za-z]")
 _MOST_FLAGS_COMPARED = 300
 
 

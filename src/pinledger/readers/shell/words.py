@@ -10,7 +10,6 @@ from typing import Self
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.regexes import regex
 from pinledger.core.text import Text
 from pinledger.readers.document import SYNTAX
 from pinledger.readers.shell.escapes import C_ESCAPE, decode_escape
@@ -20,22 +19,22 @@ from pinledger.readers.shell.values import Masked
 NESTING = 40
 
 # Each matches the characters that stand for themselves in one context.
-UNQUOTED = regex(r"""[^ \t\n|&;()<>\\'"$`]+""")
-REGEX = regex(r"""(?:[^ \t\n&;()\\'"$`]|\((?:[^()\\'"$`\n]|\([^()\\'"$`\n]*\))*\)|[()])+""")
-ANYTHING = regex(r"""[^\\'"$`]+""")
-_IN_QUOTES = regex(r'[^"\\$`]+')
-_OPERAND = regex(r"""[^}\\'"$`]+""")
-_QUOTED_OPERAND = regex(r"""(?:[^}\\"$`']|'[^'"\\$`]*'|')+""")
-_SEARCHED = regex(r"""[^/}\\'"$`]+""")
+UNQUOTED = re.compile(r"""[^ \t\n|&;()<>\\'"$`]+""")
+REGEX = re.compile(r"""(?:[^ \t\n&;()\\'"$`]|\((?:[^()\\'"$`\n]|\([^()\\'"$`\n]*\))*\)|[()])+""")
+ANYTHING = re.compile(r"""[^\\'"$`]+""")
+_IN_QUOTES = re.compile(r'[^"\\$`]+')
+_OPERAND = re.compile(r"""[^}\\'"$`]+""")
+_QUOTED_OPERAND = re.compile(r"""(?:[^}\\"$`']|'[^'"\\$`]*'|')+""")
+_SEARCHED = re.compile(r"""[^/}\\'"$`]+""")
 
-_NAME = regex(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.ASCII)
-_BRACED = regex(r"([#!](?=[\w@*]))?([A-Za-z_]\w*|\d+|[@*#?!-]|\$(?![{([$]))", re.ASCII)
-_OPERATOR = regex(r":?[-=?+]|##?|%%?|/[/#%]?|\^\^?|,,?|[:@*]|(?=\})")
-_ANSI_QUOTED = regex(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
-_BACKQUOTED = regex(r"`((?:[^`\\]|\\.)*)`", re.DOTALL)
-_BRACKETS = {"(": regex(r"\\.|[()]"), "[": regex(r"\\.|[][]")}
-_HOME = regex(r"~(?=[/: \t\n;&|)}]|$)")
-_HOME_IN_LIST = regex(r"(?<=:)~(?=[/:]|$)")
+_NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.ASCII)
+_BRACED = re.compile(r"([#!](?=[\w@*]))?([A-Za-z_]\w*|\d+|[@*#?!-]|\$(?![{([$]))", re.ASCII)
+_OPERATOR = re.compile(r":?[-=?+]|##?|%%?|/[/#%]?|\^\^?|,,?|[:@*]|(?=\})")
+_ANSI_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?:[^`\\]|\\.)*)`", re.DOTALL)
+_BRACKETS = {"(": re.compile(r"\\.|[()]"), "[": re.compile(r"\\.|[][]")}
+_HOME = re.compile(r"~(?=[/: \t\n;&|)}]|$)")
+_HOME_IN_LIST = re.compile(r"(?<=:)~(?=[/:]|$)")
 
 
 class WordReader(Masked, ABC):

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pinledger.core.findings import Finding, Fix, Rule, nearest
 from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS, Number, Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.source import Span
 from pinledger.readers.document import Mapping, Scalar, entries_at
 from pinledger.readers.kernel import PARAMETER_UNITS, is_modprobe
@@ -27,10 +26,10 @@ WRONG_UNIT = Rule(
 )
 _GIB = 2**30
 _MODULE_OF = {"pages_limit": "ttm", "page_pool_size": "ttm", "gttsize": "amdgpu"}
-_LIKE_GTTSIZE = regex(r"g+t+_?(?:size|siz|mem|limit|max)\w*|gtt", re.IGNORECASE)
-_WHOLE = regex(r"\+?[0-9]{1,19}|-1|0[xX][0-9a-fA-F]{1,16}")
-_SUFFIXED = regex(r"([0-9]{1,12})([KMGT])(?:i?B)?", re.IGNORECASE)
-_MENTION = regex(
+_LIKE_GTTSIZE = re.compile(r"g+t+_?(?:size|siz|mem|limit|max)\w*|gtt", re.IGNORECASE)
+_WHOLE = re.compile(r"\+?[0-9]{1,19}|-1|0[xX][0-9a-fA-F]{1,16}")
+_SUFFIXED = re.compile(r"([0-9]{1,12})([KMGT])(?:i?B)?", re.IGNORECASE)
+_MENTION = re.compile(
     r"#.*|^[ \t]*options\b.*|\b(ttm|amdttm|amdgpu)[. \t](pages_limit|page_pool_size|gttsize)(?==)", re.MULTILINE
 )
 _PLAUSIBLE = {"pages": (_GIB + 1, 4096 * _GIB), "MiB": (256 * 2**20, 4096 * _GIB)}

@@ -7,7 +7,6 @@ import re
 from pinledger.core.findings import Rule
 from pinledger.core.formulas import Input, total
 from pinledger.core.quantities import Quantity
-from pinledger.core.regexes import regex
 from pinledger.engines.settings import figure, file_mentions, given
 from pinledger.engines.topology import vendor
 from pinledger.ledger.servers import ServerEntry
@@ -22,8 +21,8 @@ TOO_LOW = Rule(
 )
 _SMALLEST_MODEL = Quantity.of(256, "MiB")
 _LOCKING = (True, "mlock", "mmap+mlock")
-_MAY_BE_EXEMPT = regex(r"IPC_LOCK|privileged|ulimit -[HS]*l")
-_OWN_USER = regex(r"^(?:User=(?!root\b|0\b)|DynamicUser=)", re.MULTILINE)
+_MAY_BE_EXEMPT = re.compile(r"IPC_LOCK|privileged|ulimit -[HS]*l")
+_OWN_USER = re.compile(r"^(?:User=(?!root\b|0\b)|DynamicUser=)", re.MULTILINE)
 _UNLIMITED = {
     "compose": "set `ulimits: {memlock: -1}`",
     "docker": "pass --ulimit memlock=-1",

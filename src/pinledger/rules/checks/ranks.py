@@ -7,7 +7,6 @@ import re
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.formulas import Formula, Input, Named, floor, lift, maximum, minimum, remainder
 from pinledger.core.quantities import Quantity
-from pinledger.core.regexes import regex
 from pinledger.engines.server import Server
 from pinledger.engines.settings import figure, file_mentions, given, is_several, setting, since
 from pinledger.engines.topology import (
@@ -36,7 +35,7 @@ ABOVE_GPUS = Rule(
 )
 _ASSERTS_KV_HEADS = ("llama", "mistral", "mixtral", "qwen2", "qwen3", "gemma")
 """Model types, by their start, whose code refuses KV heads that cannot be split or copied evenly."""
-_SEES_EVERY_GPU = regex(r"WSL|Docker Desktop|privileged", re.IGNORECASE)
+_SEES_EVERY_GPU = re.compile(r"WSL|Docker Desktop|privileged", re.IGNORECASE)
 """There, a container is not confined to the GPUs that it asks for."""
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError, Severity
 from pinledger.core.formulas import Formula, Named, maximum, total
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.launches.launch import Launch
 from pinledger.ledger.ledger import Ledger
@@ -19,7 +19,7 @@ from pinledger.readers.yaml import read_yaml
 _ORDER: tuple[Severity, ...] = ("note", "warning", "error")
 _MOST_PROFILES = 50
 _MOST_NAMED = 3
-_FIXED_PORT = regex(r"(?:^|:)[1-9][0-9]*\Z|\}\Z")
+_FIXED_PORT = re.compile(r"(?:^|:)[1-9][0-9]*\Z|\}\Z")
 
 
 class Company(NamedTuple):

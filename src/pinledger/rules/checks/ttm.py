@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.formulas import Formula, Input, Named, minimum
 from pinledger.core.quantities import UNITS, Quantity
-from pinledger.core.regexes import regex
 from pinledger.core.source import File
 from pinledger.engines.settings import figure
 from pinledger.engines.topology import vendor
@@ -44,11 +43,11 @@ BELOW_PINNED = Rule(
 )
 _GIB = UNITS["GiB"]
 _ROOM_SHARE, _MOST_ROOM = 16, Quantity.of(8, _GIB)
-_KERNEL_FILE = regex(
+_KERNEL_FILE = re.compile(
     r"(?:^|[/._-])(?:grub|cmdline)(?:[._-](?:txt|default|example))?$|\.conf$|(?:grub\.d/[^/]+|grub)\.cfg$|modprobe\.d/"
 )
-_SETS_TTM = regex(r"^[^#\n]*?(?:ttm\b|amdgpu[. \t]+gt|pages?_limit|gttsize)", re.MULTILINE | re.IGNORECASE)
-_IS_KERNEL_TEXT = regex(r"^[ \t]*(?:GRUB_CMDLINE_LINUX|options[ \t]+[\w-]+[ \t]+[\w.-]+=)", re.MULTILINE)
+_SETS_TTM = re.compile(r"^[^#\n]*?(?:ttm\b|amdgpu[. \t]+gt|pages?_limit|gttsize)", re.MULTILINE | re.IGNORECASE)
+_IS_KERNEL_TEXT = re.compile(r"^[ \t]*(?:GRUB_CMDLINE_LINUX|options[ \t]+[\w-]+[ \t]+[\w.-]+=)", re.MULTILINE)
 
 
 def may_hold_kernel_parameters(path: str) -> bool:

@@ -8,7 +8,6 @@ from decimal import Decimal
 from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, Rule, Severity
-from pinledger.core.regexes import regex
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -22,7 +21,7 @@ NUMBER_REWRITTEN = Rule(
     "put the number in quotes",
 )
 RELEASE_NAME = "{{ .Release.Name }}"
-_ACTION = regex(r"\{\{-?\s{0,9}([.$(a-z][^{}]{0,500}?)-?\}\}")
+_ACTION = re.compile(r"\{\{-?\s{0,9}([.$(a-z][^{}]{0,500}?)-?\}\}")
 
 
 class Release(Struct):
