@@ -3,13 +3,13 @@
 import re
 from fractions import Fraction
 
-from pinledger.core.evaluation import Evaluator
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
 from pinledger.engines.registry import identify
-from pinledger.launches.launch import Container, Launch
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.values import Unknown
+from pinledger.runtimes.launch import Container, Launch
 
 UNKNOWN = "<unknown>"
 VLLM = "vllm/vllm-openai:v0.22.0"

@@ -4,9 +4,9 @@ from textwrap import dedent
 
 import yaml
 
-from pinledger.launches import kubernetes
-from pinledger.readers.tree import WorkTree
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.tree import WorkTree
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes import kubernetes
 
 IMAGE = "vllm/vllm-openai:v0.22.0"
 

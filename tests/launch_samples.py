@@ -1,9 +1,9 @@
 """Reads a repository's file as discovery does, down to the launches."""
 
-from pinledger.launches.command import see_through
-from pinledger.launches.discovery import read_launches
-from pinledger.readers.tree import WorkTree
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.tree import WorkTree
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.command import see_through
+from pinledger.runtimes.registry import read_launches
 
 
 def launches(repo, files):

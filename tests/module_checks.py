@@ -1,8 +1,8 @@
 """One `check` of a ledger, in the terms that a rule module's tests ask about."""
 
-from pinledger.checking.evaluation import evaluate
-from pinledger.readers.tree import WorkTree
-from pinledger.readers.workspace import Workspace
+from pinledger.check.evaluation import evaluate
+from pinledger.repo.tree import WorkTree
+from pinledger.repo.workspace import Workspace
 
 
 class Checked:

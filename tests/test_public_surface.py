@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pinledger import api, testing
-from pinledger.checking.catalogue import all_rules
+from pinledger.check.catalogue import all_rules
 from pinledger.commands.parser import build_parser
 
 PROMISED = json.loads(Path(__file__).with_name("public_surface.json").read_text())

@@ -5,7 +5,10 @@ It may also list, in `LINES`, the classes of line that `observe` should record f
 """
 
 from pinledger.core.findings import Fix
-from pinledger.core.formulas import (
+from pinledger.core.quantities import Quantity
+from pinledger.engines.logs.line_class import LineClass
+from pinledger.engines.logs.wrong_pools import why_not_a_pool
+from pinledger.formulas.tree import (
     Formula,
     absolute,
     cases,
@@ -20,13 +23,10 @@ from pinledger.core.formulas import (
     round_up,
     total,
 )
-from pinledger.core.quantities import Quantity
-from pinledger.core.values import Judgement, Unknown
-from pinledger.engines.logs.line_class import LineClass
-from pinledger.engines.logs.wrong_pools import why_not_a_pool
+from pinledger.formulas.values import Judgement, Unknown
 from pinledger.ledger.builder import Builder, Expression, RuleParameters
 from pinledger.ledger.entries import Entry
-from pinledger.ledger.observations.narrowing import depending_on
+from pinledger.ledger.observations.dependencies import depending_on
 
 __all__ = [
     "Builder",

@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from pinledger.checking.root import locate
-from pinledger.checking.run import Options, check
+from pinledger.check.root import locate
+from pinledger.check.run import Options, check
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
 from pinledger.output.style import Style
-from pinledger.readers.tree import Overlay, WorkTree
-from pinledger.readers.workspace import Workspace, beside, relative_to
+from pinledger.repo.tree import Overlay, WorkTree
+from pinledger.repo.workspace import Workspace, beside, relative_to
 
 __all__ = ["Checked", "check_ledger"]
 

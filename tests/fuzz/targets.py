@@ -8,24 +8,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from pinledger.checking.run import check
-from pinledger.checking.scanning import scan
-from pinledger.core.evaluation import Evaluator
+from pinledger.check.run import check
+from pinledger.check.scan import scan
 from pinledger.core.findings import InputError
-from pinledger.core.parsing import FormulaSyntaxError, parse_formula
 from pinledger.core.secrets import mask, mask_words
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.engines.logs.reports import SHIPPED, cards_in, read_output
-from pinledger.launches.compose.words import split_words
+from pinledger.formats.document import Scalar, walk
+from pinledger.formats.env import DIALECTS, read_env, read_env_any
+from pinledger.formats.interpolation import Interpolator
+from pinledger.formats.registry import read_document
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.parser import FormulaSyntaxError, parse_formula
 from pinledger.output import json, text
 from pinledger.output.style import Style
-from pinledger.readers.document import Scalar, walk
-from pinledger.readers.env import DIALECTS, read_env, read_env_any
-from pinledger.readers.formats import read_document
-from pinledger.readers.interpolation import Interpolator
-from pinledger.readers.tree import Overlay
-from pinledger.readers.workspace import Workspace, vetted
+from pinledger.repo.tree import Overlay
+from pinledger.repo.workspace import Workspace, vetted
+from pinledger.runtimes.compose.words import split_words
 
 HERE = Path(__file__).parent
 PROJECT = HERE.parent.parent

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from pinledger.core.parsing import parse_formula
 from pinledger.core.secrets import mask
+from pinledger.formulas.parser import parse_formula
 
 COMPOSE = """
 services:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pinledger.checking.report import Report
+from pinledger.check.report import Report
 from pinledger.core.findings import Finding, Label
 from pinledger.core.source import File, Span
 from pinledger.output import github, junit, markdown, sarif

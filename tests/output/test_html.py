@@ -3,10 +3,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pinledger.checking.report import GuardReport
-from pinledger.core.explanation import Budget, Term
+from pinledger.check.report import GuardReport
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import File, Span
+from pinledger.formulas.explanation import Budget, Term
 from pinledger.output.html.budgets import guard_html
 from pinledger.output.style import Style
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from pinledger.launches.compose.resolved import resolve_services
-from pinledger.readers.tree import WorkTree
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.tree import WorkTree
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.compose.resolved import resolve_services
 
 pytestmark = pytest.mark.real
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from pinledger.core.source import File
-from pinledger.readers.env import read_env
+from pinledger.formats.env import read_env
 
 pytestmark = pytest.mark.real
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pinledger.checking.report import Report
-from pinledger.checking.run import Options, check
+from pinledger.check.report import Report
+from pinledger.check.run import Options, check
 from pinledger.commands.context import Answer, Context
 from pinledger.output.progress import progress_bar
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.workspace import Workspace
 
 
 def run(context: Context) -> Answer:
@@ -32,8 +32,8 @@ def run(context: Context) -> Answer:
 
 
 def _since_base(context: Context, workspace: Workspace, paths: Sequence[str], options: Options) -> Report:
-    from pinledger.checking.history.baseline import against_base
-    from pinledger.readers.git_tree import GitTree
+    from pinledger.history.baseline import against_base
+    from pinledger.repo.git_tree import GitTree
 
     ref = context.arguments.base
     with GitTree(context.tree.root, ref) as base:

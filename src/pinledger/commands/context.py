@@ -12,15 +12,15 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from pinledger.checking.report import COULD_NOT_RUN, Report, exit_code
-from pinledger.checking.root import locate
+from pinledger.check.report import COULD_NOT_RUN, Report, exit_code
+from pinledger.check.root import locate
 from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
 from pinledger.output.style import Style, counted
-from pinledger.readers.tree import Overlay, WorkTree
-from pinledger.readers.workspace import Workspace, under
+from pinledger.repo.tree import Overlay, WorkTree
+from pinledger.repo.workspace import Workspace, under
 
 USAGE = Rule("usage", "error", "The command line names something that is not there.", "see `pinledger --help`")
 STANDARD_INPUT = "<stdin>.yaml"
@@ -120,7 +120,7 @@ def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answe
     except InputError as error:
         findings = list(error.findings)
     except Exception as error:
-        from pinledger.rules.loading import crash_finding
+        from pinledger.rules.loader import crash_finding
 
         findings = [crash_finding(error, None)]
     return context.answer(findings, "") if context.format == "text" else context.report(Report(findings))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from pinledger.checking.history.comparing import compare
-from pinledger.checking.report import exit_code
-from pinledger.checking.run import Options
+from pinledger.check.report import exit_code
+from pinledger.check.run import Options
 from pinledger.commands.context import Answer, Context
+from pinledger.history.comparison import compare
 from pinledger.output.diff import diff_data, diff_markdown, diff_text
 from pinledger.output.progress import progress_bar
-from pinledger.readers.git_tree import GitTree
-from pinledger.readers.workspace import under
+from pinledger.repo.git_tree import GitTree
+from pinledger.repo.workspace import under
 
 
 def run(context: Context) -> Answer:

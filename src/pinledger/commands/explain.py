@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from pinledger.checking.catalogue import all_rules
-from pinledger.checking.deployments import Deployment
-from pinledger.checking.editing.choosing import Directory, Request
-from pinledger.checking.evaluation import Evaluation, evaluate
-from pinledger.checking.explaining import Explanation, declared, explain, readers_of
+from pinledger.check.catalogue import all_rules
+from pinledger.check.deployments import Deployment
+from pinledger.check.evaluation import Evaluation, evaluate
 from pinledger.commands.context import USAGE, Answer, Context
 from pinledger.commands.set import request_for
-from pinledger.core.explanation import tree
 from pinledger.core.findings import Finding, InputError, nearest
-from pinledger.core.formulas import Formula
-from pinledger.core.guards import Outcome
+from pinledger.edit.directory import KnobDirectory, Request
+from pinledger.edit.explanation import Explanation, declared, explain, readers_of
+from pinledger.formulas.explanation import tree
+from pinledger.formulas.guards import Outcome
+from pinledger.formulas.tree import Formula
 from pinledger.ledger.paths import is_ledger
 from pinledger.output.explanation import explanation_data, explanation_text, rule_text
 
@@ -46,7 +46,7 @@ def run(context: Context) -> Answer:
         return context.answer([], rule_text(rules[name], context.style), rule=asdict(rules[name]))
     # A name that the working folder lacks is looked for in the rest of the repository.
     for paths in [ledgers] if context.arguments.ledger else [[path] for path in dict.fromkeys([context.path("."), ""])]:
-        directory = Directory(context.workspace, [request], paths, context.style.path)
+        directory = KnobDirectory(context.workspace, [request], paths, context.style.path)
         if directory.has(request):
             return _from_readers(context, readers_of(request, directory))
     raise InputError(*faults, _unknown(request, {*known, *rules, *directory.names(request)}))

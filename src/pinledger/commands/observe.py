@@ -7,29 +7,29 @@ import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from pinledger.checking.evaluation import Evaluation, evaluate
-from pinledger.checking.pinning import pin_finding
-from pinledger.checking.recording import ledger_report, summarise
-from pinledger.checking.writing import in_style_of, write_all
+from pinledger.check.evaluation import Evaluation, evaluate
+from pinledger.check.ledger_report import ledger_report, summarise
+from pinledger.check.pins import pin_finding
 from pinledger.commands.context import USAGE, Answer, Context
 from pinledger.core.findings import InputError, did_you_mean
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import mask
-from pinledger.core.values import show
 from pinledger.engines.logs.reports import SHIPPED, cards_in, read_output
+from pinledger.formats.document import entries_at
+from pinledger.formats.registry import read_document
+from pinledger.formulas.values import show
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.ledger import HOST, Ledger
-from pinledger.ledger.loading import load_ledger
-from pinledger.ledger.observations.recording import with_records
-from pinledger.ledger.observations.taking import Taken, superseded, take
+from pinledger.ledger.loader import load_ledger
+from pinledger.ledger.observations.selection import SelectedRecords, superseded, take
+from pinledger.ledger.observations.writer import with_records
 from pinledger.ledger.sources import Source, open_source
 from pinledger.output.json import number
 from pinledger.output.style import counted, printable, safe
-from pinledger.readers.document import entries_at
-from pinledger.readers.formats import read_document
-from pinledger.readers.tree import Overlay
-from pinledger.readers.workspace import Workspace
-from pinledger.rules.loading import CRASHED
+from pinledger.repo.tree import Overlay
+from pinledger.repo.workspace import Workspace
+from pinledger.repo.writes import in_style_of, write_all
+from pinledger.rules.loader import CRASHED
 
 _WORK_TREE = "work tree"
 _ALWAYS_IN_JSON = ("kv_pool", "window", "concurrency")
@@ -94,7 +94,7 @@ def _as_deployed(context: Context, ledger: Ledger, name: str) -> tuple[Entry, st
     """The source as the captured server saw it, and where that was taken from."""
     if context.arguments.at is None:
         return ledger.host.entry() if name == HOST else _readable(ledger.sources[name]), _WORK_TREE
-    from pinledger.readers.git_tree import GitTree
+    from pinledger.repo.git_tree import GitTree
 
     with GitTree(context.tree.root, context.arguments.at) as tree:
         if name == HOST:
@@ -126,7 +126,7 @@ def _opened(name: str) -> Iterator[BinaryIO]:
         raise USAGE.error(None, f"cannot read {name}: {str(error.strerror).lower()}", "correct the path") from None
 
 
-def _what_was_recorded(name: str, taken: Taken, path: str) -> list[str]:
+def _what_was_recorded(name: str, taken: SelectedRecords, path: str) -> list[str]:
     lines = counted(sum(len(record.lines) for record in taken.records), "line")
     which = f" of the last of {taken.boots} boots" if taken.boots > 1 else ""
     readings = [safe(f"  {name}.observed.{reading} = {text}") for reading, text in taken.readings.items()]

@@ -7,13 +7,13 @@ from typing import Any
 
 from pinledger.commands.context import Answer, Context
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.formulas import spell_path
 from pinledger.core.secrets import MASK, is_secret, mask_value, mask_words
+from pinledger.formats.document import Scalar, walk
+from pinledger.formats.env import read_env_as
+from pinledger.formats.registry import read_document
+from pinledger.formulas.tree import spell_path
 from pinledger.output.excerpts import excerpt
 from pinledger.output.style import printable
-from pinledger.readers.document import Scalar, walk
-from pinledger.readers.env import read_env_as
-from pinledger.readers.formats import read_document
 
 Reading = tuple[list[Finding], dict[str, Any]]
 
@@ -56,7 +56,7 @@ def _is_shown_masked(node: Scalar) -> bool:
 
 
 def _compose(context: Context, path: str, kind: str) -> Reading:
-    from pinledger.launches.compose.resolved import resolve_services
+    from pinledger.runtimes.compose.resolved import resolve_services
 
     resolved, findings = resolve_services(context.workspace, path)
     services: dict[str, Any] = dict(resolved)

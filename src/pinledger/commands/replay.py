@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from contextlib import closing
 
-from pinledger.checking.history.replaying import replay
 from pinledger.commands.context import Answer, Context
+from pinledger.history.replay import replay
 from pinledger.output.progress import progress_bar
 from pinledger.output.replay import replay_data, replay_text
-from pinledger.readers.git import Repository
+from pinledger.repo.git import Repository
 
 
 def run(context: Context) -> Answer:

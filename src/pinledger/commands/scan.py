@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pinledger.checking.scanning import scan
+from pinledger.check.scan import scan
 from pinledger.commands.context import Answer, Context
 from pinledger.output.progress import progress_bar
 from pinledger.output.servers import scan_data, scan_text

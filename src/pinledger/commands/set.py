@@ -6,15 +6,15 @@ import os
 import re
 from collections.abc import Sequence
 
-from pinledger.checking.editing.choosing import Directory, Request
-from pinledger.checking.editing.plan import Plan
-from pinledger.checking.report import blocking
-from pinledger.checking.updating import pending_writes
-from pinledger.checking.writing import write_all
+from pinledger.check.report import blocking
+from pinledger.check.update import pending_writes
 from pinledger.commands.context import USAGE, Answer, Context
+from pinledger.edit.directory import KnobDirectory, Request
+from pinledger.edit.plan import EditPlan
 from pinledger.output.edits import edits_data, edits_text, refusal_text
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
+from pinledger.repo.writes import write_all
 
 # A selector such as [name="x"] has an equals sign of its own.
 _SETTING = re.compile(r"((?:[^=\[]|\[[^\]]*\])+)=(.*)", re.DOTALL)
@@ -40,14 +40,14 @@ def run(context: Context) -> Answer:
     return context.answer_to_writing(report, "\n".join(lines), edits=edits_data(edits, style), written=written)
 
 
-def planned(context: Context, settings: Sequence[str], followers: Sequence[str], paths: Sequence[str]) -> Plan:
+def planned(context: Context, settings: Sequence[str], followers: Sequence[str], paths: Sequence[str]) -> EditPlan:
     """Names are looked for in the ledgers that --ledger names, or else in whatever is under `paths`."""
     assigned = [_assignment(context, setting) for setting in settings]
     following = [request_for(context, name) for name in followers]
     chosen = context.ledgers() if context.arguments.ledger else paths
     with progress_bar("reading") as progress:
-        directory = Directory(context.workspace, [*assigned, *following], chosen, context.style.path, progress)
-    plan = Plan(directory)
+        directory = KnobDirectory(context.workspace, [*assigned, *following], chosen, context.style.path, progress)
+    plan = EditPlan(directory)
     for request in assigned:
         plan.assign(request)
     plan.follow(following)

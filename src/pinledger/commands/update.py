@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pinledger.checking.report import blocking
-from pinledger.checking.run import Options, check
-from pinledger.checking.updating import pending_writes
-from pinledger.checking.writing import write_all
+from pinledger.check.report import blocking
+from pinledger.check.run import Options, check
+from pinledger.check.update import pending_writes
 from pinledger.commands.context import Answer, Context
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
+from pinledger.repo.writes import write_all
 
 
 def run(context: Context) -> Answer:

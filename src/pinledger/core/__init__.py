@@ -1,1 +1,1 @@
-"""Spans, quantities, formulas, verdicts, the solver and findings. No I/O."""
+"""Spans, located text, quantities, findings, limits and secrets. Nothing here does I/O."""

@@ -6,21 +6,21 @@ import re
 
 from pinledger.core.quantities import UNITS
 from pinledger.core.text import Text
-from pinledger.engines.arguments import read_arguments, settle_loose
-from pinledger.engines.engine import Engine, Knob, Parsed
+from pinledger.engines.args.command_line import read_arguments, settle_loose
+from pinledger.engines.args.scalars import not_whole, python_float
+from pinledger.engines.builder import ServerBuilder
+from pinledger.engines.engine import Engine, KnobSpec, ParsedValue
 from pinledger.engines.flags import Flag, knob_name, own_flags
-from pinledger.engines.reading import Reading
-from pinledger.engines.scalars import not_whole, python_float
 
 KNOBS = {
-    "ctx": Knob(32768, minimum=1),
-    "kv_disk_space_mb": Knob(4096, UNITS["MiB"], minimum=1),
-    "kv_cache_min_tokens": Knob(512, minimum=1),
-    "kv_cache_cold_max_tokens": Knob(30000, minimum=0),
-    "kv_cache_continued_interval_tokens": Knob(10000, minimum=0),
-    "kv_cache_boundary_trim_tokens": Knob(32, minimum=0),
-    "kv_cache_boundary_align_tokens": Knob(2048, minimum=0),
-    "kv_cache_reject_different_quant": Knob(False),
+    "ctx": KnobSpec(32768, minimum=1),
+    "kv_disk_space_mb": KnobSpec(4096, UNITS["MiB"], minimum=1),
+    "kv_cache_min_tokens": KnobSpec(512, minimum=1),
+    "kv_cache_cold_max_tokens": KnobSpec(30000, minimum=0),
+    "kv_cache_continued_interval_tokens": KnobSpec(10000, minimum=0),
+    "kv_cache_boundary_trim_tokens": KnobSpec(32, minimum=0),
+    "kv_cache_boundary_align_tokens": KnobSpec(2048, minimum=0),
+    "kv_cache_reject_different_quant": KnobSpec(False),
 }
 _FLAGS = {
     "int": "ctx tokens threads port mtp-draft tool-memory-max-ids kv-disk-space-mb kv-cache-min-tokens "
@@ -33,8 +33,8 @@ _FLAGS = {
 _SHORT = (Flag("-m", "model"), Flag("-c", "ctx", "int"), Flag("-n", "tokens", "int"), Flag("-t", "threads", "int"))
 
 
-def _whole(text: str) -> Parsed:
-    return Parsed(int(text)) if re.fullmatch(r"\s*[-+]?[0-9]{1,10}", text) else Parsed(None, *not_whole(text))
+def _whole(text: str) -> ParsedValue:
+    return ParsedValue(int(text)) if re.fullmatch(r"\s*[-+]?[0-9]{1,10}", text) else ParsedValue(None, *not_whole(text))
 
 
 ENGINE = Engine(
@@ -54,7 +54,7 @@ ENGINE = Engine(
 )
 
 
-def read(reading: Reading, program: str, words: list[Text]) -> None:
+def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
     arguments = read_arguments(reading, words)
     reading.take(arguments.givens)
     settle_loose(reading, arguments)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from pinledger.core.quantities import PLAIN, Number, Unit
-from pinledger.core.values import Unknown
 from pinledger.engines.flags import History
 from pinledger.engines.server import Version
+from pinledger.formulas.values import Unknown
 
 Plain = Number | str | bool | Unknown | None
 """A knob's value in its own unit. None is unset."""
@@ -19,7 +19,7 @@ Plain = Number | str | bool | Unknown | None
 FROM_THE_MODEL = Unknown("it is not set, so the model's own limit applies", "set it, or name the model's config", PLAIN)
 
 
-class Knob(NamedTuple):
+class KnobSpec(NamedTuple):
     """What is known of a knob beyond its row in the table."""
 
     default: Plain | dict[Version, Plain] = None
@@ -36,12 +36,12 @@ class Knob(NamedTuple):
         return next((v for since, v in reversed(self.default.items()) if version is None or version >= since), None)
 
 
-def share(default: Plain | dict[Version, Plain]) -> Knob:
+def share(default: Plain | dict[Version, Plain]) -> KnobSpec:
     """A fraction of a card, above 0 and at most 1."""
-    return Knob(default, minimum=Fraction(1, 10**6), maximum=1, grain=Fraction(1, 100))
+    return KnobSpec(default, minimum=Fraction(1, 10**6), maximum=1, grain=Fraction(1, 100))
 
 
-class Parsed(Struct, frozen=True):
+class ParsedValue(Struct, frozen=True):
     """What an engine makes of a value's text."""
 
     value: Plain
@@ -51,7 +51,7 @@ class Parsed(Struct, frozen=True):
     is_refused: bool = True
 
 
-Parser = Callable[[str], Parsed]
+Parser = Callable[[str], ParsedValue]
 
 
 class Engine(Struct, eq=False):
@@ -59,7 +59,7 @@ class Engine(Struct, eq=False):
     title: str
     """As prose spells it."""
     history: History
-    knobs: Mapping[str, Knob]
+    knobs: Mapping[str, KnobSpec]
     parsers: Mapping[str, Parser]
     """By kind of flag, or by `kind:knob` for one knob. A kind that is not here is kept as text."""
     roles: Mapping[str, str] = field(default_factory=dict)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from pinledger.core.formulas import Dial, Formula, Input, Named, lift, total
 from pinledger.core.quantities import UNITS, Quantity, parse_number
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
 from pinledger.engines.settings import figure, is_given, is_several, is_switched_on, runs_vllm_v0, setting, since
 from pinledger.engines.topology import local_ranks
-from pinledger.readers.workspace import Workspace
+from pinledger.formulas.tree import Formula, Input, KnobFormat, Named, lift, total
+from pinledger.formulas.values import Unknown
+from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:
     from pinledger.engines.model_config import Model
@@ -27,14 +27,14 @@ _IN_PROCESS_LMCACHE = re.compile(r'"kv_connector"\s*:\s*"LMCacheConnector(?:V1\w
 UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
 
 
-class Context(Struct, frozen=True):
+class MemoryContext(Struct, frozen=True):
     server: Server
     prefix: str
     model: Model | None
     workspace: Workspace | None
 
 
-class Use(Struct, frozen=True):
+class MemoryUse(Struct, frozen=True):
     """What one term comes to for one server."""
 
     size: Formula
@@ -43,8 +43,8 @@ class Use(Struct, frozen=True):
     is_in_shm: bool = False
 
 
-class Kind(Struct, frozen=True):
-    use: Callable[[Context], Use | None]
+class MemoryKind(Struct, frozen=True):
+    use: Callable[[MemoryContext], MemoryUse | None]
     """None where the server's settings leave it off."""
     note: str
     is_pinned: bool = True
@@ -52,7 +52,7 @@ class Kind(Struct, frozen=True):
     """Whether the model, and not only the setting, decides if that much is ever taken."""
 
 
-class Term(Struct, frozen=True):
+class MemoryTerm(Struct, frozen=True):
     size: Named
     knob: Input
     is_pinned: bool
@@ -66,15 +66,15 @@ def _on(server: Server, name: str) -> Input | None:
     return None if knob is None or figure(knob) == 0 else knob
 
 
-def _per_rank(context: Context, knob: Input | None) -> Use | None:
-    return None if knob is None else Use(knob * local_ranks(context.server), knob)
+def _per_rank(context: MemoryContext, knob: Input | None) -> MemoryUse | None:
+    return None if knob is None else MemoryUse(knob * local_ranks(context.server), knob)
 
 
-def _swap(context: Context) -> Use | None:
+def _swap(context: MemoryContext) -> MemoryUse | None:
     return _per_rank(context, _on(context.server, "swap_space")) if runs_vllm_v0(context.server) else None
 
 
-def _cpu_offload(context: Context) -> Use | None:
+def _cpu_offload(context: MemoryContext) -> MemoryUse | None:
     return _per_rank(context, _on(context.server, "cpu_offload_gb"))
 
 
@@ -87,7 +87,7 @@ def _connector_setting(server: Server, key: str) -> Text | None:
     return config.typed[match.start(1) : match.end(1)] if match else None
 
 
-def _connector_bytes(context: Context, key: str) -> Input | None:
+def _connector_bytes(context: MemoryContext, key: str) -> Input | None:
     text = _connector_setting(context.server, key)
     if text is None:
         return None
@@ -95,10 +95,10 @@ def _connector_bytes(context: Context, key: str) -> Input | None:
     value = (
         Unknown(text.unknown or f"{key} is no plain number", "", unit) if number is None else Quantity.of(number, unit)
     )
-    return Input(context.prefix + key, value, text.span, "knob", text.origin, text, Dial(key, unit, grain=2**20))
+    return Input(context.prefix + key, value, text.span, "knob", text.origin, text, KnobFormat(key, unit, grain=2**20))
 
 
-def _kv_offload(context: Context) -> Use | None:
+def _kv_offload(context: MemoryContext) -> MemoryUse | None:
     server = context.server
     knob, config = _on(server, "kv_offloading_size"), str(setting(server, "kv_transfer_config") or "")
     if knob is None and not config:
@@ -114,16 +114,16 @@ def _kv_offload(context: Context) -> Use | None:
         ranks_in_engine = server.knobs["tensor_parallel_size"] * server.knobs["pipeline_parallel_size"]
         size = knob * (server.derived["ranks"] / ranks_in_engine)
     is_simple = is_switched_on(server, "VLLM_USE_SIMPLE_KV_OFFLOAD") or "SimpleCPUOffload" in config
-    return Use(size, knob, is_in_shm=since(server, *_OFFLOAD_IN_SHM) and not is_lmcache and not is_simple)
+    return MemoryUse(size, knob, is_in_shm=since(server, *_OFFLOAD_IN_SHM) and not is_lmcache and not is_simple)
 
 
-def _lmcache(context: Context) -> Use | None:
+def _lmcache(context: MemoryContext) -> MemoryUse | None:
     server = context.server
     config = server.knobs.get("kv_transfer_config")
     if config is not None and config.typed is not None and not is_given(server, "kv_offloading_size"):
         if not _IN_PROCESS_LMCACHE.search(config.typed.value):
             is_unread = config.typed.unknown and '"kv_connector"' not in config.typed.value
-            return Use(lift(Unknown(config.typed.unknown, "", _GIB)), config) if is_unread else None
+            return MemoryUse(lift(Unknown(config.typed.unknown, "", _GIB)), config) if is_unread else None
     elif setting(server, "enable_lmcache") is not True:
         return None
     from pinledger.engines.lmcache import pool_size
@@ -132,7 +132,7 @@ def _lmcache(context: Context) -> Use | None:
     return _per_rank(context, pool_size(server, context.workspace, f"{context.prefix}max_local_cpu_size", passed))
 
 
-def _hicache(context: Context) -> Use | None:
+def _hicache(context: MemoryContext) -> MemoryUse | None:
     server = context.server
     if setting(server, "enable_hierarchical_cache") is False:
         return None
@@ -140,7 +140,7 @@ def _hicache(context: Context) -> Use | None:
     if (number := figure(size)) is None or number > 0:
         return _per_rank(context, size)
     gap = Unknown("it is --hicache-ratio times a pool that is measured at boot", "set --hicache-size", _GIB)
-    return Use(lift(gap), server.knobs["hicache_ratio"])
+    return MemoryUse(lift(gap), server.knobs["hicache_ratio"])
 
 
 def _completes_text(server: Server) -> bool:
@@ -149,34 +149,34 @@ def _completes_text(server: Server) -> bool:
     return not is_router and not any(setting(server, name) is True for name in ("embedding", "rerank"))
 
 
-def _prompt_cache(context: Context) -> Use | None:
+def _prompt_cache(context: MemoryContext) -> MemoryUse | None:
     knob = _on(context.server, "cache_ram")
     if knob is None or not _completes_text(context.server):
         return None
-    return Use(lift(UNLIMITED_CACHE) if (figure(knob) or 0) < 0 else knob, knob)
+    return MemoryUse(lift(UNLIMITED_CACHE) if (figure(knob) or 0) < 0 else knob, knob)
 
 
-def _checkpoints(context: Context) -> Use | None:
+def _checkpoints(context: MemoryContext) -> MemoryUse | None:
     server, knob = context.server, _on(context.server, "ctx_checkpoints")
     size = context.model.checkpoint_size() if context.model is not None else None
     if knob is None or size is None or not _completes_text(server):
         return None
-    return Use(knob * server.derived["slots"] * size, knob)
+    return MemoryUse(knob * server.derived["slots"] * size, knob)
 
 
-_CPU_OFFLOAD = Kind(_cpu_offload, "weights, on each rank", may_stay_below=True)
-_LMCACHE = Kind(_lmcache, "LMCache's pool, on each rank")
-TERMS: dict[str, dict[str, Kind]] = {
+_CPU_OFFLOAD = MemoryKind(_cpu_offload, "weights, on each rank", may_stay_below=True)
+_LMCACHE = MemoryKind(_lmcache, "LMCache's pool, on each rank")
+TERMS: dict[str, dict[str, MemoryKind]] = {
     "vllm": {
-        "swap": Kind(_swap, "on each rank, by the V0 engine only"),
+        "swap": MemoryKind(_swap, "on each rank, by the V0 engine only"),
         "cpu_offload": _CPU_OFFLOAD,
-        "kv_offload": Kind(_kv_offload, "in total over one engine's ranks"),
+        "kv_offload": MemoryKind(_kv_offload, "in total over one engine's ranks"),
         "lmcache": _LMCACHE,
     },
-    "sglang": {"cpu_offload": _CPU_OFFLOAD, "hicache": Kind(_hicache, "on each rank"), "lmcache": _LMCACHE},
+    "sglang": {"cpu_offload": _CPU_OFFLOAD, "hicache": MemoryKind(_hicache, "on each rank"), "lmcache": _LMCACHE},
     "llama.cpp": {
-        "prompt_cache": Kind(_prompt_cache, "fills as prompts are saved", is_pinned=False),
-        "checkpoints": Kind(_checkpoints, "for each slot", is_pinned=False, may_stay_below=True),
+        "prompt_cache": MemoryKind(_prompt_cache, "fills as prompts are saved", is_pinned=False),
+        "checkpoints": MemoryKind(_checkpoints, "for each slot", is_pinned=False, may_stay_below=True),
     },
 }
 
@@ -184,9 +184,9 @@ TERMS: dict[str, dict[str, Kind]] = {
 class HostMemory(Struct):
     name: str
     total: Named
-    terms: dict[str, Term]
+    terms: dict[str, MemoryTerm]
     """Those that are on."""
-    context: Context
+    context: MemoryContext
 
     def knobs(self) -> dict[str, Input]:
         """The settings that size a term and are no knobs of the engine, such as LMCache's."""
@@ -214,18 +214,18 @@ def _sum(sizes: list[Named]) -> Formula:
     return total(sizes) if sizes else lift(_NOTHING)
 
 
-def _leaves_out_checkpoints(server: Server, terms: dict[str, Term]) -> bool:
+def _leaves_out_checkpoints(server: Server, terms: dict[str, MemoryTerm]) -> bool:
     return "checkpoints" not in terms and _on(server, "ctx_checkpoints") is not None and _completes_text(server)
 
 
-def host_memory(context: Context) -> HostMemory:
+def host_memory(context: MemoryContext) -> HostMemory:
     server, name = context.server, f"{context.prefix}host_memory"
     terms = {}
     for key, kind in TERMS.get(server.engine, {}).items():
         if (use := kind.use(context)) is not None:
             is_certain = use.knob.origin != "engine-default" and not kind.may_stay_below
             size = Named(f"{name}.{key}", use.size, use.knob.span, _GIB, kind.note)
-            terms[key] = Term(size, use.knob, kind.is_pinned, use.is_in_shm, is_certain)
+            terms[key] = MemoryTerm(size, use.knob, kind.is_pinned, use.is_in_shm, is_certain)
     if server.engine in TERMS:
         formula = _sum([term.size for term in terms.values()])
     else:

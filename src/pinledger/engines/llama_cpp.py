@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 
-from pinledger.core.formulas import Formula, cases, floor, lift, minimum, round_up
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
-from pinledger.engines.arguments import read_arguments, settle_loose
-from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, Parsed
+from pinledger.engines.args.command_line import read_arguments, settle_loose
+from pinledger.engines.args.scalars import c_float, c_int, json_text, truth
+from pinledger.engines.args.variables import read_variables, report_unread_variables
+from pinledger.engines.builder import SETTING_IGNORED, FlagUse, ServerBuilder
+from pinledger.engines.engine import FROM_THE_MODEL, Engine, KnobSpec, ParsedValue
 from pinledger.engines.flags import history_of
-from pinledger.engines.reading import SETTING_IGNORED, Given, Reading
-from pinledger.engines.scalars import c_float, c_int, json_text, truth
-from pinledger.engines.variables import read_variables, report_unread_variables
+from pinledger.formulas.tree import Formula, cases, floor, lift, minimum, round_up
+from pinledger.formulas.values import Unknown
 
 MIB = UNITS["MiB"]
 PADDING = 256
@@ -27,38 +27,40 @@ FITTED = Unknown("it is not set, so it is the model's own, or less if memory is 
 # A default changed somewhere between two builds that were read. It is unknown for those in between.
 CHANGING = Unknown("its default changed at about this build", "set it")
 KNOBS = {
-    "ctx_size": Knob({(): 4096, (7325,): FITTED}),
-    "parallel": Knob(1),
-    "kv_unified": Knob(False),
-    "kv_unified_per_slot": Knob(minimum=0),
-    "cache_type_k": Knob("f16"),
-    "cache_type_v": Knob("f16"),
-    "cache_ram": Knob({(6674,): CHANGING, (6845,): 8192}, MIB),
-    "ctx_checkpoints": Knob(
+    "ctx_size": KnobSpec({(): 4096, (7325,): FITTED}),
+    "parallel": KnobSpec(1),
+    "kv_unified": KnobSpec(False),
+    "kv_unified_per_slot": KnobSpec(minimum=0),
+    "cache_type_k": KnobSpec("f16"),
+    "cache_type_v": KnobSpec("f16"),
+    "cache_ram": KnobSpec({(6674,): CHANGING, (6845,): 8192}, MIB),
+    "ctx_checkpoints": KnobSpec(
         {(6134,): CHANGING, (6191,): 3, (6674,): CHANGING, (6845,): 8, (8096,): CHANGING, (8224,): 32}
     ),
-    "batch_size": Knob(2048),
-    "ubatch_size": Knob(512),
-    "flash_attn": Knob({(): False, (6192,): CHANGING, (6441,): "auto"}),
-    "fit": Knob({(7423,): True}),
-    "fit_target": Knob({(7423,): 1024}, MIB),
-    "fit_ctx": Knob({(7423,): 4096}),
-    "n_gpu_layers": Knob({(7698,): "auto"}),
+    "batch_size": KnobSpec(2048),
+    "ubatch_size": KnobSpec(512),
+    "flash_attn": KnobSpec({(): False, (6192,): CHANGING, (6441,): "auto"}),
+    "fit": KnobSpec({(7423,): True}),
+    "fit_target": KnobSpec({(7423,): 1024}, MIB),
+    "fit_ctx": KnobSpec({(7423,): 4096}),
+    "n_gpu_layers": KnobSpec({(7698,): "auto"}),
 }
 _TRUE, _FALSE = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
 _CONFIG = re.compile(r"(?:/etc|\.config)/llama\.cpp(?:/config\.ini|/)?\Z")
 _truth = truth(_TRUE, _FALSE)
 
 
-def _margin(text: str) -> Parsed:
+def _margin(text: str) -> ParsedValue:
     """One figure for every device, or a list with one for each."""
-    return Parsed(text) if "," in text or "/" in text else c_int(text)
+    return ParsedValue(text) if "," in text or "/" in text else c_int(text)
 
 
-def _slot_count(text: str) -> Parsed:
+def _slot_count(text: str) -> ParsedValue:
     parsed = c_int(text)
     return (
-        Parsed(None, "it needs a slot", "write 1 or more, or -1 for automatic slots") if parsed.value == 0 else parsed
+        ParsedValue(None, "it needs a slot", "write 1 or more, or -1 for automatic slots")
+        if parsed.value == 0
+        else parsed
     )
 
 
@@ -84,7 +86,7 @@ ENGINE = Engine(
 )
 
 
-def read(reading: Reading, program: str, words: list[Text]) -> None:
+def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
     if config := next((target for target in reading.launch.mounts if _CONFIG.search(target)), None):
         reading.leave_open(config, "llama.cpp's own config file is not read", reading.launch.span)
     # A negating variable wins over the plain one.
@@ -103,7 +105,7 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
     reading.derive(window=_window(reading, slots), slots=slots, ranks=1)
 
 
-def _as_flag(reading: Reading, given: Given) -> list[Given]:
+def _as_flag(reading: ServerBuilder, given: FlagUse) -> list[FlagUse]:
     """What a variable amounts to, where its flag takes no value."""
     flag, name, (value,) = given
     if flag.arity != "none" or value.unknown:
@@ -117,15 +119,15 @@ def _as_flag(reading: Reading, given: Given) -> list[Given]:
         if value.value in _FALSE:
             message = f"{flag.spelling} turns it off whatever its value is"
             reading.report(SETTING_IGNORED, value.span, message, "remove the variable")
-        return [Given(flag, name)]
+        return [FlagUse(flag, name)]
     if value.value in _TRUE:
-        return [Given(flag, name)]
+        return [FlagUse(flag, name)]
     if value.value and value.value.lower() not in (*_FALSE, "no"):
         reading.report(SETTING_IGNORED, value.span, f"{flag.spelling} is ignored unless it is 1 or true", "write 1")
     return []
 
 
-def _slots(reading: Reading) -> Formula:
+def _slots(reading: ServerBuilder) -> Formula:
     """Automatic slots are four, which share one cache."""
     knobs, given = reading.knobs, reading.number("parallel")
     if reading.since(*AUTO_SLOTS_FLAG):
@@ -155,7 +157,7 @@ def _slots(reading: Reading) -> Formula:
     return knobs["parallel"] if given is None else lift(AUTO_SLOTS)
 
 
-def _window(reading: Reading, slots: Formula) -> Formula | Unknown:
+def _window(reading: ServerBuilder, slots: Formula) -> Formula | Unknown:
     knobs = reading.knobs
     context = knobs["ctx_size"]
     cap = (

@@ -5,16 +5,16 @@ from __future__ import annotations
 from fractions import Fraction
 
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Dial, Input
 from pinledger.core.quantities import UNITS, Quantity, parse_number
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
 from pinledger.engines.settings import given
-from pinledger.launches.deployed import content_of
-from pinledger.readers.document import text_at
-from pinledger.readers.workspace import Workspace
-from pinledger.readers.yaml import read_embedded_yaml
+from pinledger.formats.document import text_at
+from pinledger.formats.yaml import read_embedded_yaml
+from pinledger.formulas.tree import Input, KnobFormat
+from pinledger.formulas.values import Unknown
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.host_paths import content_of
 
 _GIB = UNITS["GiB"]
 _KEY = "max_local_cpu_size"
@@ -35,12 +35,12 @@ def pool_size(server: Server, workspace: Workspace | None, name: str, passed: Te
     if text is None:
         doubt = Unknown(f"a variable from outside the repository may set {_VARIABLE}", "set it here", _GIB)
         value = doubt if launch.env_is_partial else _DEFAULT
-        return Input(name, value, launch.span, origin="engine-default", dial=Dial(_VARIABLE, _GIB))
+        return Input(name, value, launch.span, origin="engine-default", dial=KnobFormat(_VARIABLE, _GIB))
     number = None if text.unknown else parse_number(text.value.strip())
     if number is None or number < 0:
         gap = Unknown(text.unknown or f"{called} is not a number of GiB", "write a plain number", _GIB)
         return Input(name, gap, text.span, origin=text.origin, typed=text)
-    dial = Dial(called, _GIB, grain=1 if number.denominator == 1 else Fraction(1, 10))
+    dial = KnobFormat(called, _GIB, grain=1 if number.denominator == 1 else Fraction(1, 10))
     return Input(name, Quantity.of(number, _GIB), text.span, origin=text.origin, typed=text, dial=dial)
 
 

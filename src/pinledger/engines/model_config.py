@@ -7,14 +7,14 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from pinledger.core.formulas import Formula, Input, Named, cases, floor, lift, maximum, minimum, round_up
 from pinledger.core.quantities import PLAIN, UNITS, Quantity, parse_number
 from pinledger.core.source import Span
-from pinledger.core.values import Unknown
 from pinledger.engines.engine import FROM_THE_MODEL
 from pinledger.engines.server import Server
 from pinledger.engines.settings import figure, given, is_given, is_switched_on, json_object, setting, since
-from pinledger.readers.document import Mapping, Node, Scalar, entries_at, items_at, string_at
+from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, string_at
+from pinledger.formulas.tree import Formula, Input, Named, cases, floor, lift, maximum, minimum, round_up
+from pinledger.formulas.values import Unknown
 
 HEADS = ("num_attention_heads", "n_head", "n_heads", "num_heads")
 KV_HEADS = ("n_head_kv", "num_kv_heads", "num_key_value_heads", "multi_query_group_num")

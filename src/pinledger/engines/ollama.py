@@ -7,27 +7,27 @@ import re
 from pinledger.core.findings import Label
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
-from pinledger.engines.arguments import STRAY
-from pinledger.engines.engine import Engine, Knob, Parsed
+from pinledger.engines.args.command_line import STRAY
+from pinledger.engines.args.scalars import not_whole
+from pinledger.engines.args.values import VALUE_MISREAD, quoted
+from pinledger.engines.args.variables import read_variables, report_unread_variables
+from pinledger.engines.builder import SETTING_IGNORED, FlagUse, ServerBuilder
+from pinledger.engines.engine import Engine, KnobSpec, ParsedValue
 from pinledger.engines.flags import history_of
-from pinledger.engines.judging import VALUE_MISREAD, quoted
-from pinledger.engines.reading import SETTING_IGNORED, Given, Reading
-from pinledger.engines.scalars import not_whole
-from pinledger.engines.variables import read_variables, report_unread_variables
-from pinledger.launches.compose.traps import VALUE_ALTERED
-from pinledger.readers.env.traps import QUOTES_IN_VALUE
+from pinledger.formats.env.traps import QUOTES_IN_VALUE
+from pinledger.formulas.values import Unknown
+from pinledger.runtimes.compose.traps import VALUE_ALTERED
 
 BY_GPU = Unknown("it is not set, and Ollama's default depends on the GPUs", "set it", PLAIN)
 
 KNOBS = {
-    "context_length": Knob({(): 2048, (0, 6, 7): 4096, (0, 15, 5): BY_GPU}),
-    "num_parallel": Knob({(): BY_GPU, (0, 10): 1}),
-    "max_loaded_models": Knob(BY_GPU),
-    "max_queue": Knob(512),
-    "keep_alive": Knob("5m"),
-    "kv_cache_type": Knob("f16"),
-    "gpu_overhead": Knob(0, UNITS["B"]),
+    "context_length": KnobSpec({(): 2048, (0, 6, 7): 4096, (0, 15, 5): BY_GPU}),
+    "num_parallel": KnobSpec({(): BY_GPU, (0, 10): 1}),
+    "max_loaded_models": KnobSpec(BY_GPU),
+    "max_queue": KnobSpec(512),
+    "keep_alive": KnobSpec("5m"),
+    "kv_cache_type": KnobSpec("f16"),
+    "gpu_overhead": KnobSpec(0, UNITS["B"]),
 }
 _WHOLE = re.compile(r"[0-9]{1,19}")
 _DURATION = re.compile(r"[-+]?(?:[0-9]+|(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:ns|us|\xb5s|\u03bcs|ms|s|m|h))++)")
@@ -38,12 +38,12 @@ _QUANTIZED = re.compile(r"q[48]_0")
 _MODEL_OPTIONS = "num_gpu gpu_layers num_gpu_layers num_thread num_threads num_batch num_predict num_keep main_gpu"
 
 
-def _switch(text: str) -> Parsed:
+def _switch(text: str) -> ParsedValue:
     if text in ("0", "f", "F", "false", "FALSE", "False"):
-        return Parsed(False)
+        return ParsedValue(False)
     if text.lower() in ("no", "n", "off", "disabled", "none"):
-        return Parsed(True, "anything but 0 or false turns it on", "write 0", is_refused=False)
-    return Parsed(True)
+        return ParsedValue(True, "anything but 0 or false turns it on", "write 0", is_refused=False)
+    return ParsedValue(True)
 
 
 ENGINE = Engine(
@@ -51,7 +51,7 @@ ENGINE = Engine(
     "Ollama",
     history_of("ollama"),
     KNOBS,
-    {f"text:{name}": lambda text: Parsed(int(text)) for name in _COUNTS}
+    {f"text:{name}": lambda text: ParsedValue(int(text)) for name in _COUNTS}
     | {f"text:{name}": _switch for name in _SWITCHES},
     roles={"window": "OLLAMA_CONTEXT_LENGTH", "slots": "OLLAMA_NUM_PARALLEL"},
     prefixes=("OLLAMA_",),
@@ -63,7 +63,7 @@ ENGINE = Engine(
 )
 
 
-def read(reading: Reading, program: str, words: list[Text]) -> None:
+def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
     if stray := next((word for word in words if not word.unknown), None):
         message = f"`ollama serve` takes no arguments, and is given {quoted(stray.value)}"
         reading.report(STRAY, stray.span, message, "set OLLAMA_ variables instead")
@@ -72,20 +72,20 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
         if typed.value.startswith(("'", '"')):
             _forgive_quotes(reading, typed)
         if value.unknown or (value.value and _is_used(reading, flag.spelling, flag.knob, value)):
-            reading.take([Given(flag, name, [value])])
+            reading.take([FlagUse(flag, name, [value])])
     report_unread_variables(reading)
     _report_unusable_cache_type(reading)
     reading.fill_defaults()
     reading.derive(window=reading.knobs["context_length"], slots=reading.knobs["num_parallel"], ranks=1)
 
 
-def _forgive_quotes(reading: Reading, typed: Text) -> None:
+def _forgive_quotes(reading: ServerBuilder, typed: Text) -> None:
     """Ollama trims them itself."""
     about_quotes, launch = (VALUE_ALTERED.id, QUOTES_IN_VALUE.id), reading.launch
     launch.findings = [found for found in launch.findings if found.rule not in about_quotes or found.span != typed.span]
 
 
-def _report_unusable_cache_type(reading: Reading) -> None:
+def _report_unusable_cache_type(reading: ServerBuilder) -> None:
     """Where flash attention is not set, the model and the GPU decide, so only an explicit off is reported."""
     cache, flash = reading.knobs.get("kv_cache_type"), reading.knobs.get("flash_attention")
     if cache is None or flash is None or flash.value is not False or cache.span is None or flash.span is None:
@@ -99,7 +99,7 @@ def _report_unusable_cache_type(reading: Reading) -> None:
         reading.report(SETTING_IGNORED, cache.span, message, remedy, related=[Label(flash.span, "turned off here")])
 
 
-def _is_used(reading: Reading, variable: str, knob: str, value: Text) -> bool:
+def _is_used(reading: ServerBuilder, variable: str, knob: str, value: Text) -> bool:
     """Ollama falls back on its default for a value that it cannot read, and for a count of zero."""
     text = value.value
     if knob in _COUNTS and not _WHOLE.fullmatch(text):

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from pinledger.core.text import Text
-from pinledger.engines.arguments import STRAY
+from pinledger.engines.args.command_line import STRAY
+from pinledger.engines.builder import ServerBuilder
 from pinledger.engines.engine import Engine
 from pinledger.engines.images import Build, Image, official_build, parse_image
-from pinledger.engines.reading import Reading
 from pinledger.engines.server import Server
-from pinledger.launches.launch import BUILT_IMAGE, Launch
-from pinledger.launches.wrappers import WRAPPERS
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import BUILT_IMAGE, Launch
+from pinledger.runtimes.wrappers import WRAPPERS
 
 
 class Row(Struct, frozen=True):
@@ -117,7 +117,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
         return None
     module = _module(start.row.module)
     build = _as_launched(build, module.ENGINE, launch) if start.row is owner else Build()
-    reading = Reading(module.ENGINE, launch, build, workspace)
+    reading = ServerBuilder(module.ENGINE, launch, build, workspace)
     reading.has_own_entrypoint = not named and not build.is_official
     if not launch.argv and reading.has_own_entrypoint and start.row.signature:
         reading.leave_open("the image's own command", "it is not in this file", reading.home)
@@ -127,7 +127,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     return reading.server
 
 
-def _without_second_program(reading: Reading, start: _Start, is_named: bool) -> _Start:
+def _without_second_program(reading: ServerBuilder, start: _Start, is_named: bool) -> _Start:
     """Reports a command that starts with a program, though the image's entrypoint has already started the server."""
     first = reading.launch.argv[0]
     if not is_named and not _SHELL.fullmatch(first.value):
@@ -155,7 +155,7 @@ def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
 def as_other_engine(launch: Launch) -> Server:
     """For a launch that a ledger names, though its engine is not known: its flags by long name, and no defaults."""
     module = _module("other")
-    reading = Reading(module.ENGINE, launch, Build(), None)
+    reading = ServerBuilder(module.ENGINE, launch, Build(), None)
     module.read(reading, "", launch.argv)
     return reading.server
 

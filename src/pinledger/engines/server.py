@@ -5,8 +5,8 @@ from __future__ import annotations
 from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, Severity
-from pinledger.core.formulas import Formula, Input
-from pinledger.launches.launch import Launch, Unresolved
+from pinledger.formulas.tree import Formula, Input
+from pinledger.runtimes.launch import Launch, Unresolved
 
 Version = tuple[int, ...]
 

@@ -6,10 +6,10 @@ import json
 import re
 from typing import Any
 
-from pinledger.core.formulas import Formula, Input
 from pinledger.core.quantities import Number, Quantity
-from pinledger.core.values import Value
 from pinledger.engines.server import Server
+from pinledger.formulas.tree import Formula, Input
+from pinledger.formulas.values import Value
 
 
 def given(server: Server, name: str) -> Input | None:

@@ -4,38 +4,38 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from pinledger.core.formulas import cases
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
-from pinledger.engines.arguments import may_hold_flags, read_arguments, settle_loose
-from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, share
+from pinledger.engines.args.command_line import may_hold_flags, read_arguments, settle_loose
+from pinledger.engines.args.scalars import PYTHON, json_or_text, with_suffixes
+from pinledger.engines.args.variables import read_variables, report_unread_variables
+from pinledger.engines.builder import FlagUse, ServerBuilder
+from pinledger.engines.engine import FROM_THE_MODEL, Engine, KnobSpec, share
 from pinledger.engines.flags import Flag, history_of
-from pinledger.engines.reading import Given, Reading
-from pinledger.engines.scalars import PYTHON, json_or_text, with_suffixes
-from pinledger.engines.variables import read_variables, report_unread_variables
+from pinledger.formulas.tree import cases
+from pinledger.formulas.values import Unknown
 
 BY_GPU = Unknown("it is not set, and SGLang's default depends on the GPU", "set it", PLAIN)
 
 KNOBS = {
     "mem_fraction_static": share(BY_GPU),
-    "context_length": Knob(FROM_THE_MODEL, minimum=1),
-    "max_running_requests": Knob(
+    "context_length": KnobSpec(FROM_THE_MODEL, minimum=1),
+    "max_running_requests": KnobSpec(
         Unknown("it is not set, and follows the size of the pool", "set it", PLAIN), minimum=1
     ),
-    "max_total_tokens": Knob(minimum=1),
-    "chunked_prefill_size": Knob(BY_GPU),
-    "max_prefill_tokens": Knob(16384),
-    "kv_cache_dtype": Knob("auto"),
-    "cpu_offload_gb": Knob(0, UNITS["GiB"], minimum=0),
-    "enable_hierarchical_cache": Knob(False),
-    "hicache_size": Knob(0, UNITS["GB"]),
-    "hicache_ratio": Knob(2, grain=Fraction(1, 10)),
-    "tp_size": Knob(1, minimum=1),
-    "pp_size": Knob(1, minimum=1),
-    "dp_size": Knob(1, minimum=1),
-    "nnodes": Knob(1, minimum=1),
-    "port": Knob(minimum=0, maximum=65535),
+    "max_total_tokens": KnobSpec(minimum=1),
+    "chunked_prefill_size": KnobSpec(BY_GPU),
+    "max_prefill_tokens": KnobSpec(16384),
+    "kv_cache_dtype": KnobSpec("auto"),
+    "cpu_offload_gb": KnobSpec(0, UNITS["GiB"], minimum=0),
+    "enable_hierarchical_cache": KnobSpec(False),
+    "hicache_size": KnobSpec(0, UNITS["GB"]),
+    "hicache_ratio": KnobSpec(2, grain=Fraction(1, 10)),
+    "tp_size": KnobSpec(1, minimum=1),
+    "pp_size": KnobSpec(1, minimum=1),
+    "dp_size": KnobSpec(1, minimum=1),
+    "nnodes": KnobSpec(1, minimum=1),
+    "port": KnobSpec(minimum=0, maximum=65535),
 }
 ENGINE = Engine(
     "sglang",
@@ -58,19 +58,19 @@ ENGINE = Engine(
 )
 
 
-def read(reading: Reading, program: str, words: list[Text]) -> None:
+def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
     reading.take(read_variables(reading))
     if program == "sglang serve":
         # That command takes this flag for itself, and the model as its first word.
         reading.table = reading.table | {"--model-type": Flag("--model-type", "model_type")}
         if words and not words[0].value.startswith("-") and not may_hold_flags(words[0]):
-            reading.take([Given(reading.table["--model-path"], words[0], words[:1])])
+            reading.take([FlagUse(reading.table["--model-path"], words[0], words[:1])])
             words = words[1:]
     arguments = read_arguments(reading, words)
     if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
-        from pinledger.engines.config_file import Style, read_config
+        from pinledger.engines.args.config_file import ConfigStyle, read_config
 
-        reading.take(read_config(reading, named, Style(passes_truth=True)).givens)
+        reading.take(read_config(reading, named, ConfigStyle(passes_truth=True)).givens)
     reading.take(arguments.givens)
     settle_loose(reading, arguments)
     report_unread_variables(reading)

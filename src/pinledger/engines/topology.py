@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-from pinledger.core.formulas import Formula, ceil, lift, minimum
 from pinledger.core.quantities import PLAIN
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
 from pinledger.engines.server import Server
 from pinledger.engines.settings import file_mentions, given, is_given, is_several, setting
+from pinledger.formulas.tree import Formula, ceil, lift, minimum
+from pinledger.formulas.values import Unknown
 
 PARALLEL_SIZES = (
     "tensor_parallel_size",

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from fractions import Fraction
 
-from pinledger.core.formulas import Formula, floor, maximum
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
-from pinledger.core.values import Unknown
-from pinledger.engines.arguments import MALFORMED, Arguments, read_arguments, settle_loose
-from pinledger.engines.engine import FROM_THE_MODEL, Engine, Knob, Parsed, share
+from pinledger.engines.args.command_line import MALFORMED, Arguments, read_arguments, settle_loose
+from pinledger.engines.args.scalars import PYTHON, json_text, with_suffixes
+from pinledger.engines.args.variables import read_variables, report_unread_variables
+from pinledger.engines.builder import SETTING_IGNORED, ServerBuilder
+from pinledger.engines.engine import FROM_THE_MODEL, Engine, KnobSpec, ParsedValue, share
 from pinledger.engines.flags import history_of
-from pinledger.engines.reading import SETTING_IGNORED, Reading
-from pinledger.engines.scalars import PYTHON, json_text, with_suffixes
-from pinledger.engines.variables import read_variables, report_unread_variables
+from pinledger.formulas.tree import Formula, floor, maximum
+from pinledger.formulas.values import Unknown
 
 GIB = UNITS["GiB"]
 V1, SERVE_IS_ENTRYPOINT, EXTENSIBLE = (0, 8), (0, 11, 1), (0, 34)
@@ -23,46 +23,48 @@ AUTO_FIT = Unknown("vLLM picks the longest that fits when it starts", "observe a
 
 KNOBS = {
     "gpu_memory_utilization": share({(): Fraction(9, 10), (0, 20): Fraction(92, 100)}),
-    "enable_extensible_kv_cache": Knob({EXTENSIBLE: True}),
-    "kv_cache_memory_bytes": Knob(unit=UNITS["B"], minimum=0),
-    "kv_cache_dtype": Knob("auto"),
-    "block_size": Knob({(): 16, (0, 34): 64}, minimum=1),
-    "max_model_len": Knob(FROM_THE_MODEL, minimum=1),
-    "max_num_seqs": Knob({(): 256, V1: BY_GPU}, minimum=1),
-    "max_num_batched_tokens": Knob(
+    "enable_extensible_kv_cache": KnobSpec({EXTENSIBLE: True}),
+    "kv_cache_memory_bytes": KnobSpec(unit=UNITS["B"], minimum=0),
+    "kv_cache_dtype": KnobSpec("auto"),
+    "block_size": KnobSpec({(): 16, (0, 34): 64}, minimum=1),
+    "max_model_len": KnobSpec(FROM_THE_MODEL, minimum=1),
+    "max_num_seqs": KnobSpec({(): 256, V1: BY_GPU}, minimum=1),
+    "max_num_batched_tokens": KnobSpec(
         {(): Unknown("it is not set, and follows the model's length", "set it", PLAIN), V1: BY_GPU}, minimum=1
     ),
-    "enable_chunked_prefill": Knob({(): Unknown("it is not set, and follows the model's length", "set it"), V1: True}),
-    "enable_prefix_caching": Knob({(): False, V1: True}),
-    "swap_space": Knob({(): 4, (0, 18): None}, GIB, minimum=0),
-    "cpu_offload_gb": Knob(0, GIB, minimum=0),
-    "kv_offloading_size": Knob(unit=GIB, minimum=0),
-    "mm_processor_cache_gb": Knob(unit=GIB, minimum=0),
-    "tensor_parallel_size": Knob(1, minimum=1),
-    "pipeline_parallel_size": Knob(1, minimum=1),
-    "data_parallel_size": Knob(1, minimum=1),
-    "data_parallel_size_local": Knob(minimum=0),
-    "decode_context_parallel_size": Knob({(0, 10, 2): 1}, minimum=1),
-    "prefill_context_parallel_size": Knob({(0, 12): 1}, minimum=1),
-    "nnodes": Knob({(0, 11, 1): 1}, minimum=1),
-    "enable_expert_parallel": Knob({V1: False}),
-    "enforce_eager": Knob(False),
-    "port": Knob(minimum=0, maximum=65535),
+    "enable_chunked_prefill": KnobSpec(
+        {(): Unknown("it is not set, and follows the model's length", "set it"), V1: True}
+    ),
+    "enable_prefix_caching": KnobSpec({(): False, V1: True}),
+    "swap_space": KnobSpec({(): 4, (0, 18): None}, GIB, minimum=0),
+    "cpu_offload_gb": KnobSpec(0, GIB, minimum=0),
+    "kv_offloading_size": KnobSpec(unit=GIB, minimum=0),
+    "mm_processor_cache_gb": KnobSpec(unit=GIB, minimum=0),
+    "tensor_parallel_size": KnobSpec(1, minimum=1),
+    "pipeline_parallel_size": KnobSpec(1, minimum=1),
+    "data_parallel_size": KnobSpec(1, minimum=1),
+    "data_parallel_size_local": KnobSpec(minimum=0),
+    "decode_context_parallel_size": KnobSpec({(0, 10, 2): 1}, minimum=1),
+    "prefill_context_parallel_size": KnobSpec({(0, 12): 1}, minimum=1),
+    "nnodes": KnobSpec({(0, 11, 1): 1}, minimum=1),
+    "enable_expert_parallel": KnobSpec({V1: False}),
+    "enforce_eager": KnobSpec(False),
+    "port": KnobSpec(minimum=0, maximum=65535),
 }
 _suffixed = with_suffixes(dict(zip("kmgt", range(1, 5), strict=True)), dict(zip("KMGT", range(1, 5), strict=True)))
 _STRING_OR_SUFFIXED = re.compile(r'"(?:[^"\\]|\\.)*+"?|\b([0-9]++(?:\.[0-9]++)?[kKmMgGtT])\b')
 
 
-def _length(text: str) -> Parsed:
-    return Parsed(AUTO_FIT) if text.strip().lower() in ("auto", "-1") else _suffixed(text)
+def _length(text: str) -> ParsedValue:
+    return ParsedValue(AUTO_FIT) if text.strip().lower() in ("auto", "-1") else _suffixed(text)
 
 
-def _json(text: str) -> Parsed:
+def _json(text: str) -> ParsedValue:
     """A bare `80m` is a number here."""
     parsed = json_text(text)
     if parsed.fault:
         expanded = _STRING_OR_SUFFIXED.sub(lambda match: str(_suffixed(match[1]).value) if match[1] else match[0], text)
-        return parsed if json_text(expanded).fault else Parsed(expanded)
+        return parsed if json_text(expanded).fault else ParsedValue(expanded)
     return parsed
 
 
@@ -85,21 +87,21 @@ ENGINE = Engine(
 )
 
 
-def read(reading: Reading, program: str, words: list[Text]) -> None:
+def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
     is_serve = "api_server" not in program if program else reading.since(*SERVE_IS_ENTRYPOINT)
     reading.take(read_variables(reading))
     arguments = read_arguments(reading, words)
     config = Arguments()
     if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
-        from pinledger.engines.config_file import Style, read_config
+        from pinledger.engines.args.config_file import ConfigStyle, read_config
 
         negates = not is_serve and reading.since(0, 28)
-        style = Style(negates, spreads_lists=reading.since(0, 10, 2), dumps_json=reading.since(0, 16))
+        style = ConfigStyle(negates, spreads_lists=reading.since(0, 10, 2), dumps_json=reading.since(0, 16))
         config = read_config(reading, named, style)
         reading.take(config.givens)
     reading.take(arguments.givens)
     if arguments.dotted or config.dotted:
-        from pinledger.engines.dotted import merge_dotted
+        from pinledger.engines.args.dotted import merge_dotted
 
         merge_dotted(reading, config, arguments)
     (_take_model if is_serve else _drop_positional)(reading, arguments)
@@ -120,7 +122,7 @@ def read(reading: Reading, program: str, words: list[Text]) -> None:
     )
 
 
-def _take_model(reading: Reading, arguments: Arguments) -> None:
+def _take_model(reading: ServerBuilder, arguments: Arguments) -> None:
     """`vllm serve` takes the model as its positional argument."""
     flagged = next((given for given in arguments.givens if given.flag.knob == "model"), None)
     if flagged and not reading.since(*SERVE_IS_ENTRYPOINT):
@@ -138,7 +140,7 @@ def _take_model(reading: Reading, arguments: Arguments) -> None:
                 break
 
 
-def _drop_positional(reading: Reading, arguments: Arguments) -> None:
+def _drop_positional(reading: ServerBuilder, arguments: Arguments) -> None:
     """The module shares the parser of `vllm serve` from 0.10, and never looks at the positional argument."""
     if not arguments.loose or arguments.loose[0].word.unknown or not reading.since(0, 10):
         return
@@ -151,7 +153,7 @@ def _drop_positional(reading: Reading, arguments: Arguments) -> None:
         arguments.loose.clear()
 
 
-def _force_chunked_prefill(reading: Reading) -> None:
+def _force_chunked_prefill(reading: ServerBuilder) -> None:
     knob = reading.knobs.get("enable_chunked_prefill")
     if reading.version is None or not V1 <= reading.version < (0, 11, 1):
         return
@@ -164,7 +166,7 @@ def _force_chunked_prefill(reading: Reading) -> None:
         reading.report(SETTING_IGNORED, knob.span, message, "remove it, or use 0.11.1 or later", "note")
 
 
-def _assume_extensible_cache(reading: Reading) -> None:
+def _assume_extensible_cache(reading: ServerBuilder) -> None:
     knobs = reading.knobs
     rivals = [
         knobs[name].value
@@ -182,7 +184,7 @@ def _assume_extensible_cache(reading: Reading) -> None:
         reading.assume("gpu_memory_utilization", 1 if extensible is True else unsure)
 
 
-def _local_engines(reading: Reading) -> Formula | int:
+def _local_engines(reading: ServerBuilder) -> Formula | int:
     """The data-parallel engines on this node."""
     knobs = reading.knobs
     if "data_parallel_size_local" in knobs:

@@ -8,19 +8,19 @@ from typing import Annotated, Any, Literal, NoReturn
 from pydantic import ConfigDict, PlainValidator
 
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Formula, Name, Named, Operand, lift, spell_path
-from pinledger.core.guards import Guard
-from pinledger.core.parsing import parse_formula
 from pinledger.core.quantities import UNITS
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError, Value
+from pinledger.formats import document
+from pinledger.formulas.guards import Guard
+from pinledger.formulas.parser import parse_formula
+from pinledger.formulas.tree import Formula, Name, Named, Operand, lift, spell_path
+from pinledger.formulas.values import FormulaError, Value
 from pinledger.ledger.entries import Broken, Entry
-from pinledger.ledger.figures import Figure
+from pinledger.ledger.inputs import InputEntry
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.spec import Strict
-from pinledger.ledger.supposing import supposing
 from pinledger.ledger.validation import INVALID_LEDGER
-from pinledger.readers import document
+from pinledger.ledger.what_if import supposing
 
 
 def _as_formula(given: Any) -> Formula:
@@ -97,9 +97,9 @@ class Builder:
         """Its value now, for deciding which values and guards to add. Keep all arithmetic in formulas."""
         return self._ledger.evaluator.value(lift(formula), self._used_at)
 
-    def inputs(self, formula: Formula) -> list[Figure]:
+    def inputs(self, formula: Formula) -> list[InputEntry]:
         """The knobs, facts and observations that it rests on. The values that it names must be defined by now."""
-        return [Figure(leaf) for leaf in self._ledger.evaluator.inputs(formula)]
+        return [InputEntry(leaf) for leaf in self._ledger.evaluator.inputs(formula)]
 
     def supposing(self, formula: Formula, settings: Mapping[str, Operand]) -> Formula:
         """`formula` with these names replaced, inside the values that it uses too. They need not be defined."""

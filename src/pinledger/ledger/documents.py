@@ -11,17 +11,17 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Dial, Formula, Input, Match, Step
 from pinledger.core.numerals import unambiguous_number
 from pinledger.core.quantities import PLAIN, UNITS, Number, Quantity
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.core.values import Table, Unknown, Value
+from pinledger.formats.document import Mapping, Node, Scalar, Sequence, node_at, string_at
+from pinledger.formats.yaml import read_embedded_yaml
+from pinledger.formulas.tree import Formula, Input, KnobFormat, Match, Step
+from pinledger.formulas.values import Table, Unknown, Value
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
 from pinledger.ledger.schemas.shape import UNTYPED, Shape
-from pinledger.readers.document import Mapping, Node, Scalar, Sequence, node_at, string_at
-from pinledger.readers.yaml import read_embedded_yaml
 
 Path = tuple[str | int, ...]
 
@@ -172,7 +172,7 @@ def text_knob(name: str, text: Text, called: str, key: str, shape: Shape = UNTYP
     return Input(name, value, text.span, "knob", text.origin, text, dial)
 
 
-def _number_or_text(text: str, dial: Dial) -> tuple[Value, Dial]:
+def _number_or_text(text: str, dial: KnobFormat) -> tuple[Value, KnobFormat]:
     if (number := unambiguous_number(text)) is not None:
         return Quantity.of(number, dial.unit), dial
     sized = _SIZE.fullmatch(text) if dial.unit is PLAIN else None

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pinledger.core.findings import did_you_mean, nearest
-from pinledger.core.formulas import Every, Formula, Input, Match, Step, spell_path
 from pinledger.core.limits import SELECTED_ITEMS
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError, Unknown
+from pinledger.formulas.tree import Every, Formula, Input, Match, Step, spell_path
+from pinledger.formulas.values import FormulaError, Unknown
 
 ALREADY_REPORTED = Unknown("it rests on an input that has an error", reported=True)
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pinledger.core.evaluation import Evaluator
-from pinledger.core.explanation import shown
 from pinledger.core.findings import InputError
-from pinledger.core.formulas import Constant, Formula, Input, Name, Operation
-from pinledger.core.guards import definition
-from pinledger.core.parsing import FormulaSyntaxError, parse_formula
 from pinledger.core.quantities import PLAIN, Quantity, unit_of_name
 from pinledger.core.source import Span
-from pinledger.core.values import Table, Unknown, Value, show
+from pinledger.formats.document import Node, Scalar, node_at
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.explanation import shown
+from pinledger.formulas.guards import definition
+from pinledger.formulas.parser import FormulaSyntaxError, parse_formula
+from pinledger.formulas.tree import Constant, Formula, Input, Name, Operation
+from pinledger.formulas.values import Table, Unknown, Value, show
 from pinledger.ledger.validation import INVALID_LEDGER, formula_finding
-from pinledger.readers.document import Node, Scalar, node_at
 
 if TYPE_CHECKING:
     from pinledger.ledger.spec import FactSpec

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from pinledger.core.formulas import Input
 from pinledger.core.quantities import UNITS
+from pinledger.formats.kernel import PARAMETER_UNITS
+from pinledger.formulas.tree import Input
 from pinledger.ledger.entries import Entry, Group, Leaf
 from pinledger.ledger.schemas.shape import Shape
 from pinledger.ledger.servers import ServerEntry
-from pinledger.readers.kernel import PARAMETER_UNITS
 
 
 class Card(Struct):

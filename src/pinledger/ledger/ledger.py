@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pinledger.core import limits
-from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import PINS_PREFIX, Collecting, Finding, InputError, Label, Rule, did_you_mean
-from pinledger.core.formulas import Formula, Input, Name, Named, Operation, Step
-from pinledger.core.guards import Guard
-from pinledger.core.parsing import parse_formula
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError
+from pinledger.formats.document import Node, Scalar, node_at, walk
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.guards import Guard
+from pinledger.formulas.parser import parse_formula
+from pinledger.formulas.tree import Formula, Input, Name, Named, Operation, Step
+from pinledger.formulas.values import FormulaError
 from pinledger.ledger.entries import ALREADY_REPORTED, Entry, TooManyItemsError, UnknownNameError
 from pinledger.ledger.host import Host
 from pinledger.ledger.observations import Observations
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import Source
 from pinledger.ledger.validation import INVALID_LEDGER
-from pinledger.readers.document import Node, Scalar, node_at, walk
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:
     from pinledger.ledger.spec import FactSpec, LedgerSpec

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from pinledger.core.findings import Label, did_you_mean, nearest
-from pinledger.core.formulas import Constant, Every, Formula, Input, Match, Name, Operation, Step, spell_path
-from pinledger.core.guards import Guard
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.core.source import Span
-from pinledger.core.values import FormulaError, Judgement, Unknown, show
+from pinledger.formulas.guards import Guard
+from pinledger.formulas.tree import Constant, Every, Formula, Input, Match, Name, Operation, Step, spell_path
+from pinledger.formulas.values import FormulaError, Judgement, Unknown, show
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry, Leaf, TooManyItemsError, UnknownNameError
 from pinledger.ledger.facts import formula_at
 from pinledger.ledger.ledger import UNKNOWN_NAME, Ledger
 from pinledger.ledger.validation import INVALID_LEDGER
-from pinledger.readers.workspace import relative_to
+from pinledger.repo.workspace import relative_to
 
 _MOST_COMPARED = 500
 

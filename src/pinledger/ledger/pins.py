@@ -7,8 +7,8 @@ import re
 from functools import lru_cache
 
 from pinledger.core.source import File
-from pinledger.readers.document import Scalar, entries_at
-from pinledger.readers.formats import read_document
+from pinledger.formats.document import Scalar, entries_at
+from pinledger.formats.registry import read_document
 
 FORMAT_VERSION = 1
 SECTIONS = ("knobs", "facts", "observations", "values", "guards", "formulas", "conditions", "waivers")

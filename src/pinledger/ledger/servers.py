@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pinledger.core.formulas import Computed, Formula, Input, Named, Operation, Step, spell_path
-from pinledger.core.values import Unknown
-from pinledger.engines.host_memory import Context, HostMemory, host_memory
+from pinledger.engines.host_memory import HostMemory, MemoryContext, host_memory
 from pinledger.engines.server import Server
+from pinledger.formats.document import Node
+from pinledger.formulas.tree import Computed, Formula, Input, Named, Operation, Step, spell_path
+from pinledger.formulas.values import Unknown
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
-from pinledger.readers.document import Node
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:
     from pinledger.engines.model_config import Model
@@ -42,7 +42,7 @@ class ServerEntry(Entry):
         self.model_config = model_config
         """The Hugging Face config that the ledger gives for it."""
         self.model = None if model_config is None else self._apply_model(model_config, prefix)
-        self.host_memory: HostMemory = host_memory(Context(self.server, prefix, self.model, workspace))
+        self.host_memory: HostMemory = host_memory(MemoryContext(self.server, prefix, self.model, workspace))
 
     def _apply_model(self, config: Node, prefix: str) -> Model:
         from pinledger.engines.model_config import Model

@@ -11,28 +11,28 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pinledger.core.findings import Collecting, Finding, InputError, Rule, did_you_mean
-from pinledger.core.formulas import Input, Step
 from pinledger.core.quantities import PLAIN, Quantity
-from pinledger.core.solver import present_setting
 from pinledger.core.source import Span
-from pinledger.engines.discovery import Defined, defined_by, defined_in, discover
+from pinledger.discovery.servers import FileServers, defined_by, defined_in, discover
 from pinledger.engines.registry import as_other_engine
 from pinledger.engines.server import Server
-from pinledger.launches.discovery import may_hold_launches
+from pinledger.formats.document import Mapping, Node, Scalar, node_at
+from pinledger.formats.env import read_env_as
+from pinledger.formats.registry import format_of, read_document
+from pinledger.formulas.solver import present_setting
+from pinledger.formulas.tree import Input, Step
 from pinledger.ledger.documents import Document, DocumentEntry
 from pinledger.ledger.entries import Broken, Entry, Group
 from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.paths import is_ledger, owner_of, side_file
 from pinledger.ledger.schemas.shape import UNTYPED, Shape
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
-from pinledger.readers.document import Mapping, Node, Scalar, node_at
-from pinledger.readers.env import read_env_as
-from pinledger.readers.formats import format_of, read_document
-from pinledger.readers.globs import is_glob, matching_files
-from pinledger.readers.workspace import Workspace, beside, relative_to
+from pinledger.repo.globs import is_glob, matching_files
+from pinledger.repo.workspace import Workspace, beside, relative_to
+from pinledger.runtimes.registry import may_hold_launches
 
 if TYPE_CHECKING:
-    from pinledger.ledger.schemas.loading import Schema
+    from pinledger.ledger.schemas.loader import Schema
     from pinledger.ledger.spec import SourceSpec
 
 SOURCE_NOT_FOUND = Rule(
@@ -125,7 +125,7 @@ class _Opener:
             if self.spec.overrides or self.spec.env_files:
                 defined = self.definitions(path)
             else:
-                defined = discover(self.workspace, path) if may_hold_launches(path) else Defined()
+                defined = discover(self.workspace, path) if may_hold_launches(path) else FileServers()
             is_as_discovered = defined.servers and not (self.spec.overrides or self.spec.env_files)
             self.source.faults += [] if is_as_discovered else defined.findings
             found += [server for server in defined.servers if self.spec.server in (EVERY_SERVER, server.name)]
@@ -145,7 +145,7 @@ class _Opener:
     def schema(self) -> Schema | None:
         if self.spec.schema_file is None:
             return None
-        from pinledger.ledger.schemas.loading import load_schema
+        from pinledger.ledger.schemas.loader import load_schema
 
         schema = load_schema(self.workspace, self.ledger, self.spec.schema_file, self.place("schema"))
         self.source.faults += [doubt for doubt in schema.doubts if doubt not in self.source.faults]
@@ -175,11 +175,11 @@ class _Opener:
             self.source.traps.append(lambda: env.findings_for(document.used))
         return DocumentEntry(steps, root, schema.shape if schema else UNTYPED, document)
 
-    def definitions(self, path: str) -> Defined:
+    def definitions(self, path: str) -> FileServers:
         self.workspace.file(path, self.place("file"))
         if not (self.spec.overrides or self.spec.env_files):
             return defined_in(self.workspace, path)
-        from pinledger.launches.compose import read_project
+        from pinledger.runtimes.compose import read_project
 
         overrides = [self.named_file("overrides", name) for name in self.spec.overrides]
         env_files = [self.named_file("env_files", name) for name in self.spec.env_files]
@@ -188,7 +188,7 @@ class _Opener:
     def named_file(self, key: str, name: str) -> str:
         return self.workspace.file(beside(self.ledger, name), self.place(key)).path
 
-    def find_server(self, defined: Defined, path: str) -> Server:
+    def find_server(self, defined: FileServers, path: str) -> Server:
         self.source.faults += defined.findings
         wanted = self.spec.server
         servers = [server for server in defined.servers if wanted in (None, server.name)]
@@ -228,7 +228,7 @@ class _Opener:
 
 def _never_applied(schema: Schema, server: Server, named_at: Span) -> Iterator[Finding]:
     """Properties that plainly mean one of a server's knobs, and do not go by its name."""
-    from pinledger.ledger.schemas.loading import INVALID_SCHEMA
+    from pinledger.ledger.schemas.loader import INVALID_SCHEMA
 
     for key in dict.fromkeys(schema.shape.keys):
         meant = key.lstrip("-").replace("-", "_")

@@ -7,11 +7,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
-from pinledger.core.formulas import spell_path
-from pinledger.core.parsing import FormulaSyntaxError
 from pinledger.core.source import Span
-from pinledger.core.values import INVALID_FORMULA
-from pinledger.readers.document import Mapping, Node, Scalar, node_at, string_at
+from pinledger.formats.document import Mapping, Node, Scalar, node_at, string_at
+from pinledger.formulas.parser import FormulaSyntaxError
+from pinledger.formulas.tree import spell_path
+from pinledger.formulas.values import INVALID_FORMULA
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from string import ascii_uppercase
 
-from pinledger.core.explanation import Budget, Term
+from pinledger.formulas.explanation import Budget, Term
 from pinledger.output.style import Style, printable
 
 _INDENT = "  "

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from pinledger.checking.report import GuardReport, LedgerReport, Report
+from pinledger.check.report import GuardReport, LedgerReport, Report
 from pinledger.core.findings import PINS_PREFIX, Finding
 
 _INPUTS, _PINS, _SERVERS = "[inputs]", "[pins]", "[servers]"
 
 
-class Case(NamedTuple):
+class ReportCase(NamedTuple):
     path: str
     """Empty for findings about the run as a whole."""
     name: str
@@ -21,7 +21,7 @@ class Case(NamedTuple):
     is_pins: bool
 
 
-def cases_of(report: Report) -> list[Case]:
+def cases_of(report: Report) -> list[ReportCase]:
     """Every finding is in exactly one case."""
     ledgers = {ledger.path: ledger for ledger in report.ledgers}
     cases = []
@@ -30,7 +30,7 @@ def cases_of(report: Report) -> list[Case]:
         guards = ledger.guards if ledger else {}
         # The brackets stay only where a guard has taken the plain name.
         name = key if key.strip("[]") in guards else key.strip("[]")
-        cases.append(Case(path, name, findings, ledger, guards.get(key), key == _PINS))
+        cases.append(ReportCase(path, name, findings, ledger, guards.get(key), key == _PINS))
     return cases
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from pinledger.checking.history.changes import DeploymentDiff, Diff, Move
-from pinledger.checking.report import GuardReport
+from pinledger.check.report import GuardReport
 from pinledger.core.secrets import mask
-from pinledger.output.diff_page import Block, rollback_command, sections, summary
-from pinledger.output.escaping import markdown_block, markdown_code, markdown_line, markdown_text
+from pinledger.history.changes import DeploymentDiff, Diff, Move
+from pinledger.output.diff_page import PageBlock, rollback_command, sections, summary
 from pinledger.output.excerpts import columns
 from pinledger.output.json import finding_data, place
+from pinledger.output.markdown_text import markdown_block, markdown_code, markdown_line, markdown_text
 from pinledger.output.pieces import Code, with_arrows
 from pinledger.output.report_page import sentence
 from pinledger.output.style import Style, printable
@@ -32,7 +32,7 @@ def diff_text(diff: Diff, style: Style) -> str:
     return "\n".join([*lines, printable(summary(diff))])
 
 
-def _text_lines(block: Block) -> Iterator[str]:
+def _text_lines(block: PageBlock) -> Iterator[str]:
     rows = [[printable(piece) for piece in line] for line in block.lines]
     if block.form != "moves":
         yield from (("[ ] " if block.form == "checklist" else "") + "".join(row) for row in rows)
@@ -50,14 +50,14 @@ def diff_markdown(diff: Diff, style: Style) -> str:
     parts = [f"## pinledger\n\n{markdown_text(sentence(summary(diff)))} Compared with `{diff.commit[:9]}`."]
     if diff.findings:
         faults = [[Code(style.place(f.span) if f.span else f.rule), f": {mask(f.message)}"] for f in diff.findings]
-        parts += _markdown_parts(Block("list", "Could not be compared", faults, is_alarming=True))
+        parts += _markdown_parts(PageBlock("list", "Could not be compared", faults, is_alarming=True))
     for section in sections(diff, style):
         parts.append(f"### {markdown_line(section.heading)}")
         parts += [part for block in section.blocks for part in _markdown_parts(block)]
     return "\n\n".join(parts) + "\n"
 
 
-def _markdown_parts(block: Block) -> Iterator[str]:
+def _markdown_parts(block: PageBlock) -> Iterator[str]:
     if block.title:
         yield f"{':warning: ' if block.is_alarming else ''}**{markdown_text(block.title)}**"
     if block.form == "command":

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from pinledger.checking.deployments import Address
-from pinledger.checking.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
-from pinledger.checking.report import blocking
+from pinledger.check.deployments import Address
+from pinledger.check.report import blocking
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
+from pinledger.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
 from pinledger.output.pieces import Code, Line, code_and_words
 from pinledger.output.style import Style, counted
 from pinledger.output.text import fix_text
@@ -22,7 +22,7 @@ _MOST_NAMES = 2
 _DIGEST = re.compile(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
 
 
-class Block(Struct, frozen=True):
+class PageBlock(Struct, frozen=True):
     form: Literal["moves", "list", "checklist", "words", "command"]
     title: str
     lines: Sequence[Line]
@@ -32,12 +32,12 @@ class Block(Struct, frozen=True):
 
 class Section(NamedTuple):
     heading: Line
-    blocks: Sequence[Block]
+    blocks: Sequence[PageBlock]
 
 
 def sections(diff: Diff, style: Style) -> Iterator[Section]:
     weakened = [
-        Block("list", title(one, style), [_weakening(weakening) for weakening in one.weakenings])
+        PageBlock("list", title(one, style), [_weakening(weakening) for weakening in one.weakenings])
         for one in diff.deployments
         if one.weakenings
     ]
@@ -96,11 +96,11 @@ def _weakening(weakening: Weakening) -> Line:
     return [f"{what}: ", Code(name), *detail]
 
 
-def _blocks(one: DeploymentDiff, style: Style) -> Iterator[Block]:
+def _blocks(one: DeploymentDiff, style: Style) -> Iterator[PageBlock]:
     absent = "" if one.status == "new" else "not set"
-    yield Block("list", "New or worse", [_finding(finding, style) for finding in one.raised], is_alarming=True)
-    yield Block("moves", "Knobs", [_move(move, absent) for move in one.knobs])
-    yield Block("moves", "Values", [_move(move, absent and "none") for move in one.values])
+    yield PageBlock("list", "New or worse", [_finding(finding, style) for finding in one.raised], is_alarming=True)
+    yield PageBlock("moves", "Knobs", [_move(move, absent) for move in one.knobs])
+    yield PageBlock("moves", "Values", [_move(move, absent and "none") for move in one.values])
     slack = [
         [
             Code(guard.id),
@@ -109,13 +109,13 @@ def _blocks(one: DeploymentDiff, style: Style) -> Iterator[Block]:
         for guard in one.guards
         if guard.has_moved
     ]
-    yield Block("moves", "Slack", slack)
+    yield PageBlock("moves", "Slack", slack)
     partners = [
         [Code(partner.name), f" stays at {partner.text} (in ", *_some(partner.through), ")"] for partner in one.partners
     ]
-    yield Block("list", "Partners that did not move", partners)
-    yield Block("list", "Gone stale", [[Code(s.name), f" was {s.was}: {mask(s.reason)}"] for s in one.stale])
-    yield Block("list", "Mended", [_brief(finding) for finding in one.mended if finding.guard is None])
+    yield PageBlock("list", "Partners that did not move", partners)
+    yield PageBlock("list", "Gone stale", [[Code(s.name), f" was {s.was}: {mask(s.reason)}"] for s in one.stale])
+    yield PageBlock("list", "Mended", [_brief(finding) for finding in one.mended if finding.guard is None])
     owed = [
         [
             Code(owed.needs),
@@ -126,9 +126,9 @@ def _blocks(one: DeploymentDiff, style: Style) -> Iterator[Block]:
         ]
         for owed in one.owed
     ]
-    yield Block("checklist", "Owed after boot", owed)
+    yield PageBlock("checklist", "Owed after boot", owed)
     ways = dict.fromkeys(owed.how for owed in one.owed if owed.how)
-    yield Block("words", "", [["To settle: ", *code_and_words(how)] for how in ways])
+    yield PageBlock("words", "", [["To settle: ", *code_and_words(how)] for how in ways])
     if one.rollback:
         yield from _rollback(one.rollback, rollback_command(one, style))
 
@@ -155,7 +155,7 @@ def _brief(finding: Finding) -> Line:
     return [Code(finding.rule), ": ", *code_and_words(mask(finding.message))]
 
 
-def _rollback(rollback: Rollback, command: str | None) -> Iterator[Block]:
+def _rollback(rollback: Rollback, command: str | None) -> Iterator[PageBlock]:
     by_hand = [
         [
             Code(move.name),
@@ -164,12 +164,12 @@ def _rollback(rollback: Rollback, command: str | None) -> Iterator[Block]:
         for move in rollback.by_hand
     ]
     if command is None:
-        yield Block("list", "Rollback, by hand", by_hand)
+        yield PageBlock("list", "Rollback, by hand", by_hand)
         return
-    yield Block("command", "Rollback", [[command]])
+    yield PageBlock("command", "Rollback", [[command]])
     if rollback.holds:
-        yield Block("words", "", [["That state would hold."]])
+        yield PageBlock("words", "", [["That state would hold."]])
     else:
         blockers = [_brief(finding) for finding in rollback.blockers]
-        yield Block("list", "That state would not hold, so the command will refuse it", blockers, is_alarming=True)
-    yield Block("list", "It leaves these to be done by hand", by_hand)
+        yield PageBlock("list", "That state would not hold, so the command will refuse it", blockers, is_alarming=True)
+    yield PageBlock("list", "It leaves these to be done by hand", by_hand)

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pinledger.checking.editing.plan import Edit
-from pinledger.checking.report import ServerKey
+from pinledger.check.report import ServerKey
 from pinledger.core.secrets import MASK, mask_value
+from pinledger.edit.plan import Edit
 from pinledger.output.excerpts import excerpt
 from pinledger.output.json import place
 from pinledger.output.style import Style, printable

@@ -6,10 +6,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from pinledger.checking.explaining import Explanation
-from pinledger.core.explanation import Term
 from pinledger.core.findings import Rule
 from pinledger.core.secrets import mask
+from pinledger.edit.explanation import Explanation
+from pinledger.formulas.explanation import Term
 from pinledger.output.bars import bar_lines
 from pinledger.output.json import number, place
 from pinledger.output.style import Style, printable, safe

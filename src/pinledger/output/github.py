@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from pinledger.checking.report import Report
+from pinledger.check.report import Report
 from pinledger.core.findings import Finding
 from pinledger.output import markdown
 from pinledger.output.style import Style, printable, safe

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from pinledger.checking.report import LedgerReport, Report
+from pinledger.check.report import LedgerReport, Report
 from pinledger.core.findings import Finding
 from pinledger.core.quantities import Number
 from pinledger.core.secrets import mask, mask_value

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from msgspec.structs import replace
 
-from pinledger.checking.report import Report, blocking, stops_the_run
-from pinledger.output.cases import Case, cases_of
+from pinledger.check.report import Report, blocking, stops_the_run
+from pinledger.output.cases import ReportCase, cases_of
 from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import finding_text
 
@@ -33,7 +33,7 @@ def render(report: Report, style: Style) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode").translate(_NOT_XML)}\n'
 
 
-def _add_outcome(element: Element, case: Case, style: Style) -> None:
+def _add_outcome(element: Element, case: ReportCase, style: Style) -> None:
     """A guard that is owed or waived is skipped: it is not a pass."""
     text = "\n\n".join(finding_text(finding, style) for finding in case.findings)
     if error := next((finding for finding in case.findings if finding.severity == "error"), None):

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pinledger.checking.report import Report
+from pinledger.check.report import Report
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
-from pinledger.output.escaping import markdown_block, markdown_code, markdown_line, markdown_text
+from pinledger.output.markdown_text import markdown_block, markdown_code, markdown_line, markdown_text
 from pinledger.output.pieces import code_and_words
 from pinledger.output.report_page import headline, remarks, sentence
 from pinledger.output.style import Style

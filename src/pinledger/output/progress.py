@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from pinledger.checking.batches import Progress
+from pinledger.check.batches import Progress
 
 if TYPE_CHECKING:
     import rich.progress

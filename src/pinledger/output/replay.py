@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from pinledger.checking.history.replaying import Replay
-from pinledger.checking.report import blocking
+from pinledger.check.report import blocking
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
+from pinledger.history.replay import Replay
 from pinledger.output.json import finding_data
 from pinledger.output.style import Style, counted, printable, safe
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pinledger.checking.report import BLOCKED, COULD_NOT_RUN, OK, OUT_OF_DATE, Report
+from pinledger.check.report import BLOCKED, COULD_NOT_RUN, OK, OUT_OF_DATE, Report
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from pinledger.checking.catalogue import all_rules
-from pinledger.checking.report import COULD_NOT_RUN, Report
+from pinledger.check.catalogue import all_rules
+from pinledger.check.report import COULD_NOT_RUN, Report
 from pinledger.core.findings import CATALOGUE, Finding
 from pinledger.core.source import File, Span
 from pinledger.output.style import Style, printable, safe

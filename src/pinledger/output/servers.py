@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pinledger.checking.scanning import KnobReport, Scan, ServerReport
+from pinledger.check.scan import KnobReport, Scan, ServerReport
 from pinledger.core.secrets import mask
 from pinledger.output.json import number, place
 from pinledger.output.style import Style, counted, printable, safe

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pinledger.checking.report import Report
+from pinledger.check.report import Report
 from pinledger.core.findings import Finding, Fix, Label
 from pinledger.output.excerpts import columns, excerpt
 from pinledger.output.style import Style, counted, printable, safe

@@ -32,7 +32,7 @@ class Hit(Struct, frozen=True):
     values: dict[str, Quantity | str]
 
 
-class Figure(Struct, frozen=True):
+class LoggedValue(Struct, frozen=True):
     value: Quantity | str
     lines: Sequence[Line]
     line_class: LineClass
@@ -70,7 +70,7 @@ class Capture:
     def has_failed(self) -> bool:
         return BOOT_ERROR in self._deciding
 
-    def figure(self, reading: str) -> Figure | None:
+    def figure(self, reading: str) -> LoggedValue | None:
         hits = list(self._deciding.get(reading, {}).values())
         if not hits:
             return None
@@ -80,9 +80,9 @@ class Capture:
             lows = [number.low for number in numbers]
             low, high = (sum(lows), sum(lows)) if line_class.choose == "total" else (min(lows), max(lows))
             value = Quantity(low, high, numbers[0].unit)
-        return Figure(value, [hit.line for hit in hits], line_class)
+        return LoggedValue(value, [hit.line for hit in hits], line_class)
 
-    def figures(self) -> dict[str, Figure]:
+    def figures(self) -> dict[str, LoggedValue]:
         return {reading: figure for reading in self._deciding if (figure := self.figure(reading))}
 
 

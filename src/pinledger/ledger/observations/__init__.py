@@ -10,7 +10,7 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.engines.logs.line_class import LineClass
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.paths import side_file
-from pinledger.readers.workspace import Workspace
+from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:
     from pinledger.ledger.observations.file import Record

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pinledger.core.findings import did_you_mean
-from pinledger.core.formulas import Input, spell_path
 from pinledger.core.quantities import UNITS
-from pinledger.core.values import Unknown
 from pinledger.engines.logs.capture import Line
 from pinledger.engines.logs.cards import GPUS, MODEL, SIZES
 from pinledger.engines.logs.reports import cards_in
+from pinledger.formulas.tree import Input, spell_path
+from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Group, Leaf, UnknownNameError
 from pinledger.ledger.observations.file import Record
 

@@ -8,15 +8,15 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from pinledger.core.formulas import Formula, Input, spell_path
 from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_name
 from pinledger.core.secrets import is_secret, mask, mask_words
-from pinledger.core.values import Unknown, show
 from pinledger.engines.server import Server
+from pinledger.formats.document import Scalar
+from pinledger.formulas.tree import Formula, Input, spell_path
+from pinledger.formulas.values import Unknown, show
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Entry, Group
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
-from pinledger.readers.document import Scalar
 
 # Where the server listens, what it is called, and how it logs. PINNED_PER_HOST and TRANSPORT do matter.
 _DOES_NOT_MATTER = re.compile(

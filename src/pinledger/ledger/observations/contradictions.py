@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 
-from pinledger.core.evaluation import Evaluator
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.formulas import Input
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.source import Span
-from pinledger.core.values import Unknown, Value, show
 from pinledger.engines.logs.arguments import COMPARED, LISTED_WHENEVER_SET, listed_arguments
 from pinledger.engines.logs.capture import Capture
 from pinledger.engines.logs.line_class import ARGUMENTS
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.tree import Input
+from pinledger.formulas.values import Unknown, Value, show
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.conditions import conditions_of
 from pinledger.ledger.servers import ServerEntry

@@ -8,10 +8,10 @@ from typing import Literal
 from msgspec import Struct, field
 
 from pinledger.core.source import File, Span
+from pinledger.formats.document import items_at, node_at
+from pinledger.formats.registry import read_document
 from pinledger.ledger.spec import Strict
 from pinledger.ledger.validation import require_version, validated
-from pinledger.readers.document import items_at, node_at
-from pinledger.readers.formats import read_document
 
 FORMAT_VERSION = 1
 

@@ -6,14 +6,14 @@ from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 
 from pinledger.core.findings import did_you_mean, nearest
-from pinledger.core.formulas import Input, spell_path
 from pinledger.core.quantities import Quantity, Unit
-from pinledger.core.values import Unknown
-from pinledger.engines.logs.capture import Capture, Figure
+from pinledger.engines.logs.capture import Capture, LoggedValue
 from pinledger.engines.logs.cards import GPUS
 from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
 from pinledger.engines.logs.reports import SHIPPED, recorded_capture
 from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY, WRONG_POOLS, WrongPool, why_not_a_pool
+from pinledger.formulas.tree import Input, spell_path
+from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Leaf, UnknownNameError
 from pinledger.ledger.observations.conditions import Condition, changes, conditions_of, recorded
 from pinledger.ledger.observations.contradictions import other_window
@@ -111,7 +111,7 @@ class Observed(Entry):
     def _read(self, name: str) -> Input:
         full_name, usual = spell_path((*self.steps, name)), self._given_by[name]
         unit = usual.unit(name)
-        fresh: list[tuple[Record, Figure]] = []
+        fresh: list[tuple[Record, LoggedValue]] = []
         gap = None
         for record, capture in self._captures:
             figure = capture.figure(name)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pinledger.core.findings import nearest
 from pinledger.core.source import Span
-from pinledger.readers.document import Mapping, Node, Sequence
+from pinledger.formats.document import Mapping, Node, Sequence
 
 _BY_NAME = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
 _HOLD_SCHEMAS = frozenset(

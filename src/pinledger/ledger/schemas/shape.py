@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from pinledger.core.formulas import Dial
 from pinledger.core.quantities import UNITS, Number, Unit, exact, unit_of_name
-from pinledger.core.values import Unknown
+from pinledger.formulas.tree import KnobFormat
+from pinledger.formulas.values import Unknown
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
@@ -44,7 +44,7 @@ class Shape:
     def __init__(self, document: dict[str, Any], schemas: list[Any]) -> None:
         self._document = document
         self._children: dict[str | int, Shape] = {}
-        self._dials: dict[tuple[str, str, Number], Dial] = {}
+        self._dials: dict[tuple[str, str, Number], KnobFormat] = {}
         opened: dict[int, dict[str, Any]] = {}
         pending = list(schemas)
         while pending:
@@ -115,12 +115,12 @@ class Shape:
             return None
         return Unknown(f"the schema gives {name} several units: {', '.join(self._units)}", "give it one x-unit")
 
-    def dial(self, name: str, key: str, grain: Number) -> Dial:
+    def dial(self, name: str, key: str, grain: Number) -> KnobFormat:
         if (name, key, grain) not in self._dials:
             self._dials[name, key, grain] = self._dial(name, key, grain)
         return self._dials[name, key, grain]
 
-    def narrowed(self, dial: Dial) -> Dial:
+    def narrowed(self, dial: KnobFormat) -> KnobFormat:
         """An engine's dial, within this schema's step and bounds."""
         own = self.dial(dial.name, "", dial.grain)
         highest = min((bound for bound in (own.maximum, dial.maximum) if bound is not None), default=None)
@@ -129,7 +129,7 @@ class Shape:
             dial, step=own.step or dial.step, minimum=lowest, maximum=highest, choices=own.choices or dial.choices
         )
 
-    def _dial(self, name: str, key: str, grain: Number) -> Dial:
+    def _dial(self, name: str, key: str, grain: Number) -> KnobFormat:
         """Keeps to the bounds of every subschema, so that a fix is valid whichever of them applies."""
         multiples, steps = self._numbers("multipleOf"), self._numbers("x-step")[:1]
         grain = _common_multiple(multiples) or (min(grain, Fraction(1, 100)) if "number" in self.types else grain)
@@ -141,7 +141,9 @@ class Shape:
         within = [n for n in numbers if all(n >= low for low in lows) and all(n <= high for high in highs)]
         choices = [*(within or numbers), *words] if numbers or not self.is_numeric else []
         step = _common_multiple([*steps, *multiples]) if steps else None
-        return Dial(name, self.unit(key), "", grain, step, max(lows, default=0), min(highs, default=None), choices)
+        return KnobFormat(
+            name, self.unit(key), "", grain, step, max(lows, default=0), min(highs, default=None), choices
+        )
 
     def _first(self, keyword: str) -> Any:
         return next((schema[keyword] for schema in self._schemas if keyword in schema), None)

@@ -9,15 +9,15 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pinledger.core.findings import Finding, Rule, did_you_mean, nearest
-from pinledger.core.formulas import spell_path
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.numerals import not_a_number, unambiguous_number
 from pinledger.core.secrets import is_secret, mask
 from pinledger.core.source import Span
+from pinledger.formats.document import Mapping, Node, Scalar, node_at, to_plain
+from pinledger.formulas.tree import spell_path
 from pinledger.ledger.documents import DocumentEntry
-from pinledger.ledger.schemas.loading import INVALID_SCHEMA, Schema
+from pinledger.ledger.schemas.loader import INVALID_SCHEMA, Schema
 from pinledger.ledger.schemas.shape import Shape
-from pinledger.readers.document import Mapping, Node, Scalar, node_at, to_plain
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

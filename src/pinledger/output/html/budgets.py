@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from string import ascii_uppercase
 
-from pinledger.checking.report import GuardReport
-from pinledger.core.explanation import Budget, Term
+from pinledger.check.report import GuardReport
+from pinledger.formulas.explanation import Budget, Term
 from pinledger.output.bars import size
 from pinledger.output.html.markup import Html, source, tag
 from pinledger.output.style import Style, safe

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pinledger.checking.report import Report
+from pinledger.check.report import Report
 from pinledger.core.findings import Finding
 from pinledger.output.html.budgets import guard_html
 from pinledger.output.html.markup import Html, finding_html, page, tag, words

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pinledger.checking.history.changes import DeploymentDiff, Diff, GuardMove
-from pinledger.output.diff_page import Block, sections, summary, title
+from pinledger.history.changes import DeploymentDiff, Diff, GuardMove
+from pinledger.output.diff_page import PageBlock, sections, summary, title
 from pinledger.output.html.budgets import guard_html
 from pinledger.output.html.markup import Html, finding_html, inline, page, tag
 from pinledger.output.pieces import with_arrows
@@ -47,7 +47,7 @@ def _is_drawn(move: GuardMove) -> bool:
     return before != after
 
 
-def _block(block: Block) -> Html:
+def _block(block: PageBlock) -> Html:
     if block.form == "moves":
         head = tag("tr", tag("td"), tag("th", "Before"), tag("th", "After"))
         rows = [tag("tr", [tag("td", inline([cell])) for cell in line]) for line in block.lines]

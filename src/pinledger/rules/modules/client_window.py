@@ -26,7 +26,7 @@ class Parameters(RuleParameters):
     """Hosts that this repository does not deploy."""
 
 
-class Model(NamedTuple):
+class ClientModel(NamedTuple):
     name: str
     served_as: str
     address: str
@@ -96,13 +96,13 @@ def _servers(ledger: Builder, given: Parameters) -> dict[str, list[Entry]]:
     return by_name
 
 
-def _models(entry: Entry) -> Iterator[Model]:
+def _models(entry: Entry) -> Iterator[ClientModel]:
     for name_key, parameters_key, address_key, info_key, limit_key in _SHAPES:
         parameters, info = entry.get(parameters_key), entry.get(info_key)
         limit = info.get(limit_key) if info is not None else None
         if limit is not None and limit.text is not None and (address := _text(parameters, address_key)):
             served_as = _text(parameters, "model").split("/", 1)[-1]
-            yield Model(_text(entry, name_key) or served_as, served_as, address, limit)
+            yield ClientModel(_text(entry, name_key) or served_as, served_as, address, limit)
             return
     for below in entry.items():
         yield from _models(below)

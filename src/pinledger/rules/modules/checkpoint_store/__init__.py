@@ -5,7 +5,7 @@ from typing import Any
 from pinledger.api import Builder, Formula, Quantity, Unknown, computed
 from pinledger.rules.modules.checkpoint_store.parameters import Parameters, Policy
 from pinledger.rules.modules.checkpoint_store.scenarios import Simulation, checked
-from pinledger.rules.modules.checkpoint_store.scoring import Scorer, Undecided, score_formula
+from pinledger.rules.modules.checkpoint_store.scores import Scorer, Undecided, score_formula
 
 __all__ = ["Parameters", "build"]
 

@@ -35,7 +35,7 @@ def _shipped(given: Any) -> Any:
     return {**POLICIES[given], "name": given} if isinstance(given, str) else given
 
 
-class File(RuleParameters):
+class CheckpointFile(RuleParameters):
     reason: Literal["cold", "continued", "evict", "shutdown", "agent-system", "agent-session", "unknown"]
     tokens: Expression
     size: Expression | None = None
@@ -50,7 +50,7 @@ class File(RuleParameters):
     """Files that share it, or that have a prefill's name for it, hold prefixes of one text."""
 
     @model_validator(mode="after")
-    def _new_file_has_no_past(self) -> "File":
+    def _new_file_has_no_past(self) -> "CheckpointFile":
         if self.written_at is not None and (self.hits is not None or self.idle is not None):
             raise ValueError("hits and idle are for a file that is already on the disk; use loaded_at")
         return self
@@ -65,8 +65,8 @@ class Prefill(RuleParameters):
     """Tokens that need no prefill."""
 
 
-class Scenario(RuleParameters):
-    files: dict[str, File] = Field(min_length=1, max_length=MOST_FILES)
+class StoreScenario(RuleParameters):
+    files: dict[str, CheckpointFile] = Field(min_length=1, max_length=MOST_FILES)
     prefills: dict[str, Prefill] = Field({}, max_length=MOST_FILES)
     keeps: str
     """The file that must survive."""
@@ -75,7 +75,7 @@ class Scenario(RuleParameters):
     budget: Expression | None = None
 
     @model_validator(mode="after")
-    def _keeps_one_of_its_files(self) -> "Scenario":
+    def _keeps_one_of_its_files(self) -> "StoreScenario":
         if self.keeps not in self.files:
             raise ValueError(f"`keeps` must be one of its files: {', '.join(self.files)}")
         return self
@@ -95,4 +95,4 @@ class Parameters(RuleParameters):
     """Of a hit. By default, 6 h."""
     token_size: Expression | None = None
     file_overhead: Expression | None = None
-    scenarios: dict[str, Scenario] = Field(min_length=1, max_length=MOST_SCENARIOS)
+    scenarios: dict[str, StoreScenario] = Field(min_length=1, max_length=MOST_SCENARIOS)

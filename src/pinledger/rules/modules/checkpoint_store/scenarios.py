@@ -9,15 +9,21 @@ from functools import partial
 from typing import Any
 
 from pinledger.api import Builder, Fix, Formula, Judgement, Quantity, Unknown, computed
-from pinledger.rules.modules.checkpoint_store.parameters import MOST_FILES, File, Policy, Prefill, Scenario
-from pinledger.rules.modules.checkpoint_store.scoring import Number, Scorer, Undecided, decayed, score_formula
+from pinledger.rules.modules.checkpoint_store.parameters import (
+    MOST_FILES,
+    CheckpointFile,
+    Policy,
+    Prefill,
+    StoreScenario,
+)
+from pinledger.rules.modules.checkpoint_store.scores import Number, Scorer, Undecided, decayed, score_formula
 from pinledger.rules.modules.checkpoint_store.store import (
     MIB,
     MOST_WORK,
     Event,
-    Run,
-    Stored,
-    Workload,
+    StoredFile,
+    StoreReplay,
+    StoreWorkload,
     clock,
     least_budget,
     shown,
@@ -42,7 +48,7 @@ def checked(ledger: Builder, formula: Formula, unit: str, *place: str) -> Formul
 
 class Simulation:
     def __init__(
-        self, ledger: Builder, name: str, scenario: Scenario, policy: Policy, settings: Mapping[str, Formula]
+        self, ledger: Builder, name: str, scenario: StoreScenario, policy: Policy, settings: Mapping[str, Formula]
     ) -> None:
         self.ledger = ledger
         self.name = name
@@ -78,13 +84,13 @@ class Simulation:
         if key not in self.figures:
             self.ledger.refuse(f"the scenario {self.name} needs {what}", f"give the module `{key}`", self.place)
 
-    def _add_figures(self, kind: str, label: str, model: File | Prefill) -> None:
+    def _add_figures(self, kind: str, label: str, model: CheckpointFile | Prefill) -> None:
         for field, given in model:
             if isinstance(given, Formula):
                 place = (*self.place, f"{kind}s", label, field)
                 self.figures[kind, label, field] = checked(self.ledger, given, _UNITS.get(field, ""), *place)
 
-    def _add_file(self, label: str, file: File) -> None:
+    def _add_file(self, label: str, file: CheckpointFile) -> None:
         ledger, figures = self.ledger, self.figures
         self._add_figures("file", label, file)
         for index, moment in enumerate(file.loaded_at):
@@ -102,7 +108,7 @@ class Simulation:
         own = {"tokens": file.tokens / Quantity.of(1, "tokens"), "bytes": size / Quantity.of(1, "B")}
         ledger.value(("score", self.name, label), score_formula(ledger, self.policy, file.reason, **own, **past))
 
-    def _simulate(self, ask: Callable[[Workload, Number], Any], *values: Any) -> Any:
+    def _simulate(self, ask: Callable[[StoreWorkload, Number], Any], *values: Any) -> Any:
         given = dict(zip(self.figures, values, strict=True))
         numbers = {key: value.low for key, value in given.items() if isinstance(value, Quantity)}
         inputs = tuple((str(key[1]), value) for key, value in given.items() if key[0] == "score")
@@ -119,12 +125,12 @@ class Simulation:
         finally:
             self._spent += workload.work + len(workload.events) if workload else MOST_FILES
 
-    def _judge(self, workload: Workload, budget: Number) -> Judgement:
+    def _judge(self, workload: StoreWorkload, budget: Number) -> Judgement:
         kept = workload.keeps
         subject, under = f"{kept.name} ({kept.reason}, {shown(kept.size)})", f"under {self.policy.name}"
-        if not Run(workload, budget).loss:
+        if not StoreReplay(workload, budget).loss:
             return Judgement(True, f"{subject} survives {under}")
-        run = Run(replace(workload, work=0), budget, tells=True)
+        run = StoreReplay(replace(workload, work=0), budget, tells=True)
         lines, fixes = run.timeline, []
         if len(lines) > _MOST_LINES:
             lines = [*lines[:4], f"        and {len(lines) - _MOST_LINES:,} more", *lines[4 - _MOST_LINES :]]
@@ -142,11 +148,13 @@ class Simulation:
         fix = knobs[0].fix(budget) if knobs and isinstance(budget, Quantity) else None
         return [fix] if fix else []
 
-    def _workload(self, numbers: Mapping[Key, Number], score: Scorer) -> Workload:
+    def _workload(self, numbers: Mapping[Key, Number], score: Scorer) -> StoreWorkload:
         files, on_disk, events = {}, [], []
         for label, file in self.scenario.files.items():
-            own = {field: numbers.get(("file", label, field), 0) for field in File.model_fields}
-            stored = files[label] = Stored(label, file.reason, own["tokens"], math.ceil(own["size"]), file.conversation)
+            own = {field: numbers.get(("file", label, field), 0) for field in CheckpointFile.model_fields}
+            stored = files[label] = StoredFile(
+                label, file.reason, own["tokens"], math.ceil(own["size"]), file.conversation
+            )
             if file.written_at is None:
                 on_disk.append(replace(stored, hits=own["hits"], last_used=-math.floor(own["idle"])))
             else:
@@ -166,7 +174,7 @@ class Simulation:
         events = sorted((event for event in events if event.second <= end), key=lambda event: event.second)
         kept, evicts_first = files[self.scenario.keeps], self.policy.evicts == "before-write"
         half_life, cold_max = numbers["half_life"], numbers["cold_max"]
-        return Workload(on_disk, events, kept, score, evicts_first, half_life, cold_max, len(score.known))
+        return StoreWorkload(on_disk, events, kept, score, evicts_first, half_life, cold_max, len(score.known))
 
 
 def _snapshots(label: str, numbers: Mapping[Key, Number]) -> Iterator[Event]:
@@ -179,7 +187,7 @@ def _snapshots(label: str, numbers: Mapping[Key, Number]) -> Iterator[Event]:
     def write(count: int, reason: str) -> Event:
         second = math.floor(own["starts_at"] + Fraction(count - cached) / own["tokens_per_second"])
         size = math.ceil(count * numbers["token_size"] + numbers["file_overhead"])
-        return Event(second, Stored(f"{label}@{count}", reason, count, size, label))
+        return Event(second, StoredFile(f"{label}@{count}", reason, count, size, label))
 
     align, cold = max(math.floor(numbers["align"]), 1), 0
     if not cached and least <= tokens <= numbers["cold_max"]:
@@ -201,7 +209,7 @@ def _decayed(hits: Quantity, idle: Quantity, half_life: Quantity) -> Quantity:
     return Quantity.of(decayed(hits.low, math.floor(idle.low), half_life.low))
 
 
-def _least(workload: Workload, at_least: Number) -> Quantity | str:
+def _least(workload: StoreWorkload, at_least: Number) -> Quantity | str:
     size = workload.keeps.size
     found = least_budget(workload, max(at_least, size), MIB if size >= MIB else 1)
     return "none" if found is None else _budget(found)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pinledger.api import Quantity
-from pinledger.rules.modules.checkpoint_store.scoring import Number, Scorer, Undecided, decayed
+from pinledger.rules.modules.checkpoint_store.scores import Number, Scorer, Undecided, decayed
 
 MOST_WORK = 150_000
 """Files looked at for one scenario, over every budget that is tried."""
@@ -16,7 +16,7 @@ MIB = 2**20
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredFile:
     name: str
     reason: str
     tokens: Number
@@ -25,23 +25,23 @@ class Stored:
     hits: Number = 0
     last_used: int = 0
 
-    def is_superseded_by(self, other: "Stored | None") -> bool:
+    def is_superseded_by(self, other: "StoredFile | None") -> bool:
         is_prefix = other is not None and other.conversation == self.conversation and self.tokens < other.tokens
         return is_prefix and self.reason == "continued" and bool(self.conversation)
 
 
 class Event(NamedTuple):
     second: int
-    file: Stored
+    file: StoredFile
     is_load: bool = False
 
 
 @dataclass
-class Workload:
-    on_disk: list[Stored]
+class StoreWorkload:
+    on_disk: list[StoredFile]
     events: list[Event]
     """In order of time."""
-    keeps: Stored
+    keeps: StoredFile
     score: Scorer
     evicts_first: bool
     half_life: Number
@@ -70,10 +70,10 @@ def shown(size: Number) -> str:
     return str(Quantity.of(size, "B"))
 
 
-class Run:
+class StoreReplay:
     """Stops when the kept file goes."""
 
-    def __init__(self, workload: Workload, budget: Number, tells: bool = False) -> None:
+    def __init__(self, workload: StoreWorkload, budget: Number, tells: bool = False) -> None:
         self.workload = workload
         self.budget = budget
         self.files = list(workload.on_disk)
@@ -99,11 +99,11 @@ class Run:
             self.changes_at = min(size, self.changes_at or size)
         return size > self.budget
 
-    def _drop(self, file: Stored, how: str) -> None:
+    def _drop(self, file: StoredFile, how: str) -> None:
         self.files = [other for other in self.files if other is not file]
         self.loss = f"{how} at {clock(self._now)}" if file.name == self.workload.keeps.name else self.loss
 
-    def _write(self, file: Stored) -> None:
+    def _write(self, file: StoredFile) -> None:
         if self._exceeds(required(file.size)):
             self._tell(f"refuse {file.name}: it needs a budget of {shown(required(file.size))}")
             self._drop(file, "refused as too large")
@@ -117,7 +117,7 @@ class Run:
         if not self.workload.evicts_first:
             self._evict(protected=self.files[-1])
 
-    def _load(self, loaded: Stored) -> None:
+    def _load(self, loaded: StoredFile) -> None:
         name = loaded.name
         for index, file in enumerate(self.files):
             if file.name == name and 0 < self.workload.cold_max < file.tokens:
@@ -127,7 +127,7 @@ class Run:
                 self._tell(f"load {name}")
                 self.files[index] = replace(file, hits=file.hits + 1, last_used=self._now)
 
-    def _evict(self, incoming: Stored | None = None, protected: Stored | None = None) -> None:
+    def _evict(self, incoming: StoredFile | None = None, protected: StoredFile | None = None) -> None:
         held = sum(file.size for file in self.files) + (incoming.size if incoming else 0)
         if not self._exceeds(held):
             return
@@ -140,7 +140,7 @@ class Run:
             if self._tells:
                 self._tell(f"evict {file.name}, which scores {float(score):.4g}{_runner_up(ranked[place:])}")
 
-    def _scored(self, incoming: Stored | None, protected: Stored | None) -> Iterator[tuple[Number, Stored]]:
+    def _scored(self, incoming: StoredFile | None, protected: StoredFile | None) -> Iterator[tuple[Number, StoredFile]]:
         workload = self.workload
         for file in self.files:
             workload.spend(2 if file.hits else 1)
@@ -150,11 +150,11 @@ class Run:
                 yield workload.score(file.reason, file.tokens, file.size, hits, idle, superseded), file
 
 
-def _runner_up(rest: Sequence[tuple[Number, Stored]]) -> str:
+def _runner_up(rest: Sequence[tuple[Number, StoredFile]]) -> str:
     return f" against {float(rest[0][0]):.4g} for {rest[0][1].name}" if rest else " and is the only one that may go"
 
 
-def least_budget(workload: Workload, at_least: Number, grain: int) -> int | None:
+def least_budget(workload: StoreWorkload, at_least: Number, grain: int) -> int | None:
     """The least multiple of `grain` that keeps the file. None if no budget does.
 
     More room can lose a file that less room keeps, by letting in a write that was refused, so this cannot bisect.
@@ -163,7 +163,7 @@ def least_budget(workload: Workload, at_least: Number, grain: int) -> int | None
     budget: Number | None = at_least
     while budget is not None:
         whole = math.ceil(budget) + -math.ceil(budget) % grain
-        run = Run(workload, whole)
+        run = StoreReplay(workload, whole)
         if not run.loss:
             return whole
         budget = run.changes_at

@@ -3,8 +3,16 @@
 import re
 
 from pinledger.api import Builder, Entry, Formula, Unknown, absolute, cases, maximum
-from pinledger.rules.modules.reservations.node import NOTHING, Card, Node, Serve, added, excess, read_node
-from pinledger.rules.modules.reservations.parameters import Observed, Parameters
+from pinledger.rules.modules.reservations.node import (
+    NOTHING,
+    ReservationNode,
+    ReservedCard,
+    Serve,
+    added,
+    excess,
+    read_node,
+)
+from pinledger.rules.modules.reservations.parameters import ObservedUse, Parameters
 from pinledger.rules.modules.reservations.scenarios import add_scenario
 
 __all__ = ["Parameters", "build"]
@@ -46,7 +54,7 @@ def build(ledger: Builder, given: Parameters) -> None:
         add_scenario(ledger, node, name, scenario, standing)
 
 
-def _alternatives(node: Node, given: Parameters) -> Alternatives:
+def _alternatives(node: ReservationNode, given: Parameters) -> Alternatives:
     alternatives = [[node.named([name], "alternatives") for name in names] for names in given.alternatives]
     seen: set[str] = set()
     for choices in alternatives:
@@ -57,14 +65,16 @@ def _alternatives(node: Node, given: Parameters) -> Alternatives:
     return alternatives
 
 
-def _standing(node: Node, given: Parameters, alternatives: Alternatives) -> list[str]:
+def _standing(node: ReservationNode, given: Parameters, alternatives: Alternatives) -> list[str]:
     if given.running is not None:
         return node.named(given.running, "running")
     spare = {name for first, *others in alternatives for other in others for name in other if name not in first}
     return [name for name, serve in node.serves.items() if serve.residency == "resident" and name not in spare]
 
 
-def _add_card(ledger: Builder, node: Node, card: Card, standing: list[str]) -> tuple[Formula, Formula]:
+def _add_card(
+    ledger: Builder, node: ReservationNode, card: ReservedCard, standing: list[str]
+) -> tuple[Formula, Formula]:
     committed = ledger.value(("committed", card.name), added(node.sizes(card.name, standing)), unit="MiB")
     evictable = [name for name in standing if node.serves[name].residency == "evictable"]
     ledger.value(("evictable", card.name), added(node.sizes(card.name, evictable)), unit="MiB")
@@ -78,7 +88,9 @@ def _add_card(ledger: Builder, node: Node, card: Card, standing: list[str]) -> t
     return committed, ledger.value(("free", card.name), card.budget - committed, unit="MiB")
 
 
-def _add_alternatives(ledger: Builder, node: Node, card: Card, standing: list[str], alternatives: Alternatives) -> None:
+def _add_alternatives(
+    ledger: Builder, node: ReservationNode, card: ReservedCard, standing: list[str], alternatives: Alternatives
+) -> None:
     here = [choices for choices in alternatives if any(node.sizes(card.name, choice) for choice in choices)]
     if not here:
         return
@@ -93,7 +105,7 @@ def _add_alternatives(ledger: Builder, node: Node, card: Card, standing: list[st
     )
 
 
-def _add_stopped(ledger: Builder, node: Node, serve: Serve, free: dict[str, Formula]) -> None:
+def _add_stopped(ledger: Builder, node: ReservationNode, serve: Serve, free: dict[str, Formula]) -> None:
     for card, size in serve.sizes.items():
         if not serve.exclusive:
             ledger.value(("short", serve.name, card), excess(size, free[card]), unit="MiB")
@@ -116,7 +128,7 @@ def _add_exclusive(ledger: Builder, serve: Serve, standing: list[Serve]) -> None
     )
 
 
-def _add_fractions(ledger: Builder, node: Node, entries: list[Entry], given: Parameters) -> None:
+def _add_fractions(ledger: Builder, node: ReservationNode, entries: list[Entry], given: Parameters) -> None:
     """The engine takes its fraction whatever the manifest says, so the two must mean the same memory."""
     servers: dict[str, list[Entry]] = {}
     for server in (item for entry in entries for item in ([entry] if entry.get("engine") else entry.items())):
@@ -145,7 +157,9 @@ def _add_fractions(ledger: Builder, node: Node, entries: list[Entry], given: Par
             )
 
 
-def _add_observed(ledger: Builder, card: Card, committed: Formula, free: Formula, observed: Observed) -> None:
+def _add_observed(
+    ledger: Builder, card: ReservedCard, committed: Formula, free: Formula, observed: ObservedUse
+) -> None:
     gpu, place = str(observed.gpu), ("observed", card.name)
     if not re.fullmatch(r'host\.observed\.gpus(\.\w+|\[(\d+|"[^"]*")\])', gpu):
         ledger.refuse(f"`{gpu}` is not an observed card", "write it as `host.observed.gpus[0]`", place)

@@ -12,7 +12,7 @@ Bytes = int | Fraction
 
 
 @dataclass(frozen=True)
-class State:
+class NodeState:
     running: frozenset[str]
     quiesced: frozenset[str] = frozenset()
     """Router tiers that take no requests."""
@@ -21,7 +21,7 @@ class State:
 @dataclass(frozen=True)
 class Result:
     verdict: Verdict
-    state: State
+    state: NodeState
     why: str = ""
     victims: tuple[str, ...] = ()
     transitions: tuple[str, ...] = ()
@@ -39,10 +39,10 @@ class Arbiter:
     sizes: Mapping[str, Mapping[str, Bytes]]
     """By card, then by serve."""
 
-    def free(self, card: str, state: State) -> Bytes:
+    def free(self, card: str, state: NodeState) -> Bytes:
         return self.budgets[card] - sum(size for name, size in self.sizes[card].items() if name in state.running)
 
-    def take(self, step: Step, targets: list[str], state: State) -> Result:
+    def take(self, step: Step, targets: list[str], state: NodeState) -> Result:
         if step.down:
             stops = tuple(f"stop {name}" for name in targets if name in state.running)
             return Result("admitted", replace(state, running=state.running - {*targets}), transitions=stops)
@@ -52,14 +52,14 @@ class Arbiter:
             return Result("denied", state, why)
         return self._enter(step, targets[0], state) if step.enter else self._up(step, targets, state)
 
-    def _readmit(self, targets: list[str], state: State) -> Result:
+    def _readmit(self, targets: list[str], state: NodeState) -> Result:
         if stopped := [name for name in targets if name not in state.running]:
             return Result("denied", state, f"{stopped[0]} is not running")
         tiers = [tier for tier in self._tiers(targets) if tier in state.quiesced]
         after = replace(state, quiesced=state.quiesced - {*tiers})
         return Result("admitted", after, transitions=tuple(f"readmit {tier}" for tier in tiers))
 
-    def _exclusive_conflict(self, step: Step, targets: list[str], state: State) -> str:
+    def _exclusive_conflict(self, step: Step, targets: list[str], state: NodeState) -> str:
         exclusive = [name for name in targets if self.serves[name].exclusive]
         if step.up and exclusive:
             return f"{exclusive[0]} is exclusive, and starts only by `enter`"
@@ -72,14 +72,14 @@ class Arbiter:
             return f"{owners[0]} owns the cards"
         return ""
 
-    def _enter(self, step: Step, target: str, state: State) -> Result:
+    def _enter(self, step: Step, target: str, state: NodeState) -> Result:
         victims = sorted(name for name in state.running if self.serves[name].uses_gpu and name != target)
         if deficits := self._deficits([target], replace(state, running=state.running - {*victims})):
             card, deficit = next(iter(deficits.items()))
             return Result("denied", state, f"{mib(deficit)} short on {card}")
         return self._swap(step, victims, [target], state)
 
-    def _up(self, step: Step, targets: list[str], state: State) -> Result:
+    def _up(self, step: Step, targets: list[str], state: NodeState) -> Result:
         victims: list[str] = []
         deficits = self._deficits(targets, state)
         for card, deficit in deficits.items():
@@ -103,7 +103,7 @@ class Arbiter:
             return Result("denied", state, f"{mib(deficit)} short on {card}", hint=hint)
         return self._swap(step, victims, targets, state)
 
-    def _deficits(self, targets: list[str], state: State) -> dict[str, Bytes]:
+    def _deficits(self, targets: list[str], state: NodeState) -> dict[str, Bytes]:
         """A serve that runs already asks for nothing, even on a card that is over its budget."""
         deficits = {}
         for card in sorted(self.sizes):
@@ -112,7 +112,7 @@ class Arbiter:
                 deficits[card] = deficit
         return deficits
 
-    def _swap(self, step: Step, victims: list[str], targets: list[str], state: State) -> Result:
+    def _swap(self, step: Step, victims: list[str], targets: list[str], state: NodeState) -> Result:
         tiers, done = self._tiers(victims), []
         for verb in ("quiesce", "drain"):
             for count, tier in enumerate(tiers, 1):
@@ -124,7 +124,7 @@ class Arbiter:
                     return Result("aborted", after, f"{tier} did not {verb}", transitions=tuple(done))
         done += [f"stop {name}" for name in victims]
         done += [f"start {name}" for name in targets if name not in state.running]
-        after = State((state.running - {*victims}) | {*targets}, state.quiesced | {*tiers})
+        after = NodeState((state.running - {*victims}) | {*targets}, state.quiesced | {*tiers})
         return Result("admitted", after, victims=tuple(victims), transitions=tuple(done))
 
     def _tiers(self, names: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ _RESIDENCIES = {word: word for word in get_args(Residency)}
 
 
 @dataclass
-class Card:
+class ReservedCard:
     name: str
     entry: Entry
     capacity: Formula
@@ -43,9 +43,9 @@ class Serve:
 
 
 @dataclass
-class Node:
+class ReservationNode:
     ledger: Builder
-    cards: dict[str, Card]
+    cards: dict[str, ReservedCard]
     serves: dict[str, Serve]
 
     def named(self, names: list[str], *place: str | int) -> list[str]:
@@ -74,7 +74,7 @@ def excess(size: Formula, room: Formula) -> Formula:
     return maximum(size - room, NOTHING)
 
 
-def read_node(ledger: Builder, given: Parameters) -> Node:
+def read_node(ledger: Builder, given: Parameters) -> ReservationNode:
     cards = _cards(ledger, given)
     serves = _launched(ledger, cards, given) if given.serves is None else _listed(ledger, given.serves, cards, given)
     for name, stated in given.stated.items():
@@ -88,12 +88,12 @@ def read_node(ledger: Builder, given: Parameters) -> Node:
     if not any(serve.sizes for serve in serves.values()):
         remedy = "give `serves` and its `serve_keys`, or list servers under `runs` in host.gpus"
         ledger.refuse("no serve reserves memory on a declared card", remedy)
-    return Node(ledger, cards, serves)
+    return ReservationNode(ledger, cards, serves)
 
 
-def _cards(ledger: Builder, given: Parameters) -> dict[str, Card]:
+def _cards(ledger: Builder, given: Parameters) -> dict[str, ReservedCard]:
     path = "host.gpus[*]" if given.cards is None else given.cards
-    cards: dict[str, Card] = {}
+    cards: dict[str, ReservedCard] = {}
     places: set[tuple[str, str]] = set()
     rows = _bounded(ledger, read_entries(ledger, path, given.card_keys, given.unit))
     for row in sorted(rows, key=lambda row: len(_file(row))):  # serves.toml speaks before serves.extra.toml
@@ -115,7 +115,7 @@ def _cards(ledger: Builder, given: Parameters) -> dict[str, Card]:
             )
         else:
             budget = ledger.value(("budget", name), capacity - reserve, unit="MiB")
-            cards[name] = Card(name, row.entry, capacity, reserve, budget)
+            cards[name] = ReservedCard(name, row.entry, capacity, reserve, budget)
     if len(cards) > MOST_CARDS:
         ledger.refuse(f"there are more than {MOST_CARDS} cards", "give each node its own ledger")
     if not cards:
@@ -123,7 +123,7 @@ def _cards(ledger: Builder, given: Parameters) -> dict[str, Card]:
     return cards
 
 
-def _launched(ledger: Builder, cards: dict[str, Card], given: Parameters) -> dict[str, Serve]:
+def _launched(ledger: Builder, cards: dict[str, ReservedCard], given: Parameters) -> dict[str, Serve]:
     """A server takes its memory fraction of each card that runs it."""
     serves: dict[str, Serve] = {}
     for card in cards.values():
@@ -139,7 +139,7 @@ def _launched(ledger: Builder, cards: dict[str, Card], given: Parameters) -> dic
     return serves
 
 
-def _listed(ledger: Builder, path: Formula, cards: dict[str, Card], given: Parameters) -> dict[str, Serve]:
+def _listed(ledger: Builder, path: Formula, cards: dict[str, ReservedCard], given: Parameters) -> dict[str, Serve]:
     copies: dict[str, list[Fields]] = {}
     for row in _bounded(ledger, read_entries(ledger, path, given.serve_keys, given.unit)):
         copies.setdefault(row.word("identity") or row.name(), []).append(row)
@@ -159,7 +159,7 @@ def _listed(ledger: Builder, path: Formula, cards: dict[str, Card], given: Param
     return serves
 
 
-def _serve(ledger: Builder, row: Fields, cards: dict[str, Card], given: Parameters) -> Serve:
+def _serve(ledger: Builder, row: Fields, cards: dict[str, ReservedCard], given: Parameters) -> Serve:
     name, wanted = row.name(), row.words("cards") if given.serve_keys.cards else list(cards)
     stated = given.stated[name].size if name in given.stated else None
     size = row.size("size") if stated is None else stated
@@ -177,7 +177,7 @@ def _serve(ledger: Builder, row: Fields, cards: dict[str, Card], given: Paramete
     return serve
 
 
-def _why_uncounted(wanted: list[str], size: Formula | None, cards: dict[str, Card]) -> str:
+def _why_uncounted(wanted: list[str], size: Formula | None, cards: dict[str, ReservedCard]) -> str:
     if size is None:
         return "names a card and no size, so it is not counted" if any(card in cards for card in wanted) else ""
     if undeclared := [card for card in wanted if card not in cards]:

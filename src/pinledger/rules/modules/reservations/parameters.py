@@ -37,7 +37,7 @@ class ServeKeys(RuleParameters):
     """Of those, the one that has this key is the owner, and the others are mirrors."""
 
 
-class Stated(RuleParameters):
+class StatedServe(RuleParameters):
     """What neither the manifest nor the launch says of one serve."""
 
     size: Expression | None = None
@@ -48,7 +48,7 @@ class Stated(RuleParameters):
     """Its name among `servers`, where that is not its own."""
 
 
-class Observed(RuleParameters):
+class ObservedUse(RuleParameters):
     gpu: Expression
     """Its entry in `host.observed.gpus`."""
     while_committed: Expression | None = None
@@ -83,7 +83,7 @@ class Step(RuleParameters):
         return self
 
 
-class Scenario(RuleParameters):
+class AdmissionScenario(RuleParameters):
     running: Names | None = None
     """At the start. By default, the serves that normally run."""
     steps: list[Step] = Field(min_length=1, max_length=MOST_STEPS)
@@ -100,7 +100,7 @@ class Parameters(RuleParameters):
     serve_keys: ServeKeys = Field(default_factory=ServeKeys)
     unit: Literal["B", "MB", "GB", "MiB", "GiB"] | None = None
     """Of the manifest's plain numbers."""
-    stated: dict[str, Stated] = Field(default={})
+    stated: dict[str, StatedServe] = Field(default={})
     running: Names | None = None
     """The serves and groups that normally run. By default, the residents."""
     alternatives: list[Annotated[list[str], Field(min_length=2)]] = Field(default=[])
@@ -110,6 +110,6 @@ class Parameters(RuleParameters):
     no_fraction: Names = Field(default=[])
     """Serves that have a reservation and no such server."""
     fraction_of: Literal["capacity", "budget"] = "capacity"
-    observed: dict[str, Observed] = Field(default={})
+    observed: dict[str, ObservedUse] = Field(default={})
     """By card."""
-    scenarios: dict[str, Scenario] = Field(default={}, max_length=MOST_SCENARIOS)
+    scenarios: dict[str, AdmissionScenario] = Field(default={}, max_length=MOST_SCENARIOS)

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from pinledger.api import Builder, Formula, Judgement, Quantity, computed, total
-from pinledger.rules.modules.reservations.admission import Arbiter, Bytes, Result, State, mib
-from pinledger.rules.modules.reservations.node import Node, excess
-from pinledger.rules.modules.reservations.parameters import Scenario, Step
+from pinledger.rules.modules.reservations.admission import Arbiter, Bytes, NodeState, Result, mib
+from pinledger.rules.modules.reservations.node import ReservationNode, excess
+from pinledger.rules.modules.reservations.parameters import AdmissionScenario, Step
 
 
-def add_scenario(ledger: Builder, node: Node, name: str, scenario: Scenario, standing: list[str]) -> None:
+def add_scenario(
+    ledger: Builder, node: ReservationNode, name: str, scenario: AdmissionScenario, standing: list[str]
+) -> None:
     at = ("scenarios", name)
     play = _Play(node, scenario, standing if scenario.running is None else node.named(scenario.running, *at), at)
     ledger.guard(f"scenario-{name}", computed("admission", play.judge, *play.operands), at=at)
@@ -21,10 +23,12 @@ def add_scenario(ledger: Builder, node: Node, name: str, scenario: Scenario, sta
 
 
 class _Play:
-    def __init__(self, node: Node, scenario: Scenario, running: list[str], at: tuple[str, str]) -> None:
+    def __init__(
+        self, node: ReservationNode, scenario: AdmissionScenario, running: list[str], at: tuple[str, str]
+    ) -> None:
         self.node = node
         self.scenario = scenario
-        self.start = State(frozenset(running))
+        self.start = NodeState(frozenset(running))
         self.targets = []
         for index, step in enumerate(scenario.steps):
             self.targets += [node.named(names, *at, "steps", index) for names in step.actions.values()]
@@ -45,7 +49,7 @@ class _Play:
             sizes[card][name] = next(numbers)
         return Arbiter(self.node.serves, budgets, sizes)
 
-    def turns(self, arbiter: Arbiter) -> Iterator[tuple[Step, list[str], State, Result]]:
+    def turns(self, arbiter: Arbiter) -> Iterator[tuple[Step, list[str], NodeState, Result]]:
         state = self.start
         for step, targets in zip(self.scenario.steps, self.targets, strict=True):
             result = arbiter.take(step, targets, state)
@@ -113,12 +117,12 @@ def _listing(names: Sequence[str]) -> str:
     return ", ".join(names) or "nothing"
 
 
-def _state(arbiter: Arbiter, state: State) -> str:
+def _state(arbiter: Arbiter, state: NodeState) -> str:
     free = [f"{mib(arbiter.free(card, state))} free on {card}" for card in arbiter.budgets]
     return "; ".join([f"{_listing(sorted(state.running))} running", *free])
 
 
-def _difference(first: State, last: State) -> str:
+def _difference(first: NodeState, last: NodeState) -> str:
     changes = {
         "is still running": last.running - first.running,
         "is stopped": first.running - last.running,

@@ -1,0 +1,62 @@
+"""Spreads a long run over the cores, a few folders at a time."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import TypeVar
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Is told how much is done, and of how much."""
+
+_FILES_PER_BATCH = 12
+"""At least. While much is left it is up to four times that: large ones run faster, and small ones share better."""
+_WORTH_FORKING = 3
+"""Batches. Below this, starting workers costs more than they save."""
+_MOST_WORKERS = 8
+
+
+def in_batches(
+    paths: Sequence[str],
+    work: Callable[[Sequence[str]], T],
+    progress: Progress | None = None,
+    files_per_batch: int = _FILES_PER_BATCH,
+) -> list[T]:
+    """`work` on each batch of the sorted `paths`, in order. The result is the same however many cores there are."""
+    batches = list(_batches(paths, files_per_batch))
+    # Workers are forked, so that they start with what is already imported and parsed. Only Linux does that safely.
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    done = list(accumulate(map(len, batches)))
+
+    def work_on(index: int) -> T:
+        return work(batches[index])
+
+    def report(index: int) -> None:
+        if progress:
+            progress(done[index], len(paths))
+
+    if cores < 2 or len(batches) < _WORTH_FORKING:
+        results = []
+        for index in range(len(batches)):
+            results.append(work_on(index))
+            report(index)
+        return results
+    from pinledger.check.forks import map_in_forks
+
+    return map_in_forks(work_on, len(batches), min(cores, _MOST_WORKERS), report)
+
+
+def _batches(paths: Sequence[str], least: int) -> Iterator[Sequence[str]]:
+    """A folder stays together where it can, so that a ledger and the files that it reads are parsed once."""
+    start = 0
+    while start < len(paths):
+        end = start + max(least, min(4 * least, (len(paths) - start) // _MOST_WORKERS))
+        latest = min(start + 8 * least, len(paths))
+        while end < latest and posixpath.dirname(paths[end]) == posixpath.dirname(paths[end - 1]):
+            end += 1
+        yield paths[start:end]
+        start = end

@@ -1,0 +1,106 @@
+"""Waivers written beside the finding: `# pinledger: waive RULE because REASON`.
+
+After code, the comment covers that line. On a line of its own it covers the next line of code, with all that is
+indented under it or joined to it by backslashes, so that a flag inside a block can be waived from outside the block.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct, field
+
+from pinledger.check.report import Waived
+from pinledger.check.waivers import BAD_WAIVER, UNUSED_WAIVER, can_be_waived
+from pinledger.core.findings import Finding, InputError
+from pinledger.core.source import File, Span
+from pinledger.repo.workspace import Workspace, under
+
+_COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
+_FORM = "write `# pinledger: waive RULE because REASON`"
+
+
+class _Comment(Struct, frozen=True):
+    span: Span
+    rule: str
+    reason: str
+    lines: range
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.span.path, self.span.start
+
+
+class CommentWaivers(Struct):
+    by_path: dict[str, list[_Comment]] = field(default_factory=dict)
+    used: set[tuple[str, int]] = field(default_factory=set)
+
+    def look_in(self, workspace: Workspace, paths: Iterable[str]) -> None:
+        """Takes note of these files' waivers, so that unused ones are found."""
+        for path in paths:
+            try:
+                self._in(workspace.file(path))
+            except InputError:
+                continue  # whoever needed the file has reported it
+
+    def _in(self, file: File) -> list[_Comment]:
+        if "pinledger:" not in file.text:
+            return []
+        if file.path not in self.by_path:
+            self.by_path[file.path] = [_comment(file, match) for match in _COMMENT.finditer(file.text)]
+        return self.by_path[file.path]
+
+    def apply(self, findings: Iterable[Finding], waived: list[Waived]) -> list[Finding]:
+        """The findings that remain. A guard is waived only in its ledger, with the shortfall that is accepted."""
+        kept = []
+        for finding in findings:
+            excuses = [
+                comment
+                for span, _ in finding.labels
+                for comment in self._in(span.file)
+                if comment.rule == finding.rule and comment.reason and span.line in comment.lines
+            ]
+            if excuses and finding.guard is None and can_be_waived(finding.rule):
+                self.used.update(comment.place for comment in excuses)
+                waived.append(Waived(finding, excuses[0].reason))
+            else:
+                kept.append(finding)
+        return kept
+
+    @staticmethod
+    def faults(parts: Sequence[CommentWaivers], paths: Sequence[str]) -> Iterator[Finding]:
+        """Over a whole run. A comment outside `paths` may serve something that the run did not cover."""
+        used = {place for part in parts for place in part.used}
+        is_inside = under(paths)
+        for comment in (comment for part in parts for found in part.by_path.values() for comment in found):
+            if not comment.reason:
+                yield BAD_WAIVER.at(comment.span, "this waiver needs a rule and a reason", _FORM)
+            elif comment.place not in used and is_inside(comment.span.path):
+                remedy = "remove it, or move it to just above the finding's line; a guard is waived in its ledger"
+                yield UNUSED_WAIVER.at(comment.span, f"nothing here needs the waiver of {comment.rule}", remedy)
+
+
+def _comment(file: File, match: re.Match[str]) -> _Comment:
+    span = Span(file, *match.span(1))
+    is_alone = not file.text[file.line_span(span.line).start : match.start()].strip()
+    lines = _block_after(file, span.line) if is_alone else range(span.line, span.line + 1)
+    return _Comment(span, match[2], (match[3] or "").strip(), lines)
+
+
+def _block_after(file: File, line: int) -> range:
+    first, indent, is_joined = 0, 0, False
+    for number in range(line + 1, len(file.line_starts) + 1):
+        text = file.line_span(number).text
+        code = text.lstrip()
+        if not code or code.startswith(("#", ";", "//")):
+            continue
+        depth = len(text) - len(code)
+        # YAML lets a list stand at the indent of its key.
+        is_item = depth == indent and code.startswith("- ") and file.line_span(first).text.rstrip().endswith(":")
+        if not first:
+            first, indent = number, depth
+        elif depth <= indent and not is_joined and not is_item:
+            return range(first, number)
+        is_joined = code.endswith("\\")
+    return range(first, len(file.line_starts) + 1) if first else range(0)

@@ -1,0 +1,163 @@
+"""Evaluates one ledger: its values, its guards' verdicts, the checks on its servers, and its waivers."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pinledger.check.comment_waivers import CommentWaivers
+from pinledger.check.report import Waived
+from pinledger.check.waivers import LedgerWaivers
+from pinledger.core import limits
+from pinledger.core.findings import Finding, InputError, Rule, Severity
+from pinledger.formulas.diagnosis import doubt, failure
+from pinledger.formulas.guards import Guard, Outcome, judge, shortfalls_by_part
+from pinledger.formulas.tree import Formula, Input, Named
+from pinledger.ledger.entries import ALREADY_REPORTED, Broken
+from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.loader import load_ledger
+from pinledger.ledger.paths import side_file
+from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
+from pinledger.ledger.sources import SOURCE_NOT_FOUND
+from pinledger.repo.workspace import Workspace
+from pinledger.rules.builtin import check_servers
+from pinledger.rules.loader import apply_rules
+
+NOTHING_TO_CHECK = Rule(
+    "nothing-to-check",
+    "error",
+    "A run, or a ledger, has no guard, server or schema. Passing it would say that something had been checked.",
+    "run it in a repository with model servers, or add a ledger with `pinledger init`",
+)
+
+
+class Evaluation(Struct, dict=True):
+    """Still live: its evaluator can be asked further questions, as `explain` and `set` do."""
+
+    ledger: Ledger
+    waivers: LedgerWaivers
+    outcomes: list[Outcome] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+
+    @cached_property
+    def named(self) -> dict[str, Named | Input]:
+        """Every value and input that the ledger defines or rests on, by name."""
+        ledger = self.ledger
+        roots: list[Formula] = [*ledger.host.facts(), *ledger.values.values()]
+        roots += [formula for server in ledger.servers for formula in server.pinned()]
+        roots += [guard.that for guard in ledger.guards.values()]
+        return {node.name: node for node in ledger.evaluator.parts(*roots) if isinstance(node, Named | Input)}
+
+
+def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:
+    """Raises InputError if the ledger file itself is invalid. Rule modules are taken from `work_tree`."""
+    ledger = load_ledger(workspace, path)
+    apply_rules(ledger, work_tree or workspace)
+    if ledger.spec.links:
+        from pinledger.ledger.links import add_links
+
+        add_links(ledger)
+    evaluation = Evaluation(ledger, LedgerWaivers(ledger))
+    _break_off_faulty_values(ledger)
+    evaluation.outcomes = [_outcome(guard, ledger) for guard in ledger.guards.values()]
+    _judge_waivers(evaluation)
+    _describe_outcomes(evaluation, settled)
+    _gather_findings(evaluation)
+    return evaluation
+
+
+def _outcome(guard: Guard, ledger: Ledger) -> Outcome:
+    with ledger.collecting():
+        return judge(guard, ledger.evaluator)
+    return Outcome(guard, "unproven", gap=ALREADY_REPORTED)
+
+
+def _break_off_faulty_values(ledger: Ledger) -> None:
+    """A value that cannot be evaluated is reported once, and is unknown to everything that uses it."""
+    for value in ledger.values.values():
+        if isinstance(value, Named):
+            try:
+                ledger.evaluator.value(value, value.span)
+            except InputError as error:
+                ledger.findings += error.findings
+                value.formula = Input(value.name, ALREADY_REPORTED)
+
+
+def _judge_waivers(evaluation: Evaluation) -> None:
+    for index, outcome in enumerate(evaluation.outcomes):
+        if reason := evaluation.waivers.excuse_guard(outcome):
+            evaluation.outcomes[index] = replace(
+                outcome, verdict="waived", accepted=evaluation.waivers.accepted(outcome)
+            )
+            finding = failure(outcome, None, evaluation.ledger.evaluator)
+            evaluation.waived.append(
+                Waived(replace(finding, ledger=evaluation.ledger.path, guard=finding.rule), reason)
+            )
+
+
+def _describe_outcomes(evaluation: Evaluation, settled: bool) -> None:
+    ledger, was, failures = evaluation.ledger, None, 0
+    for outcome in evaluation.outcomes:
+        guard = outcome.guard
+        if outcome.verdict == "fails":
+            was = _pinned_inputs(ledger) if was is None else was
+            failures += 1
+            others = evaluation.outcomes if failures <= limits.MENDED_GUARDS else None
+            finding = failure(outcome, others, ledger.evaluator, was, ledger.is_ambiguous)
+            details = [*finding.details, *evaluation.waivers.exceeded(outcome)]
+            finding = replace(finding, details=details, part_shortfalls=shortfalls_by_part(guard, ledger.evaluator))
+        elif outcome.verdict in ("unproven", "owed") and outcome.gap is not None and not outcome.is_silent:
+            blocks = guard.severity == "error" and (settled or outcome.verdict == "unproven")
+            severity: Severity = "error" if blocks else "note"
+            finding = doubt(outcome, severity, ledger.evaluator)
+        else:
+            continue
+        evaluation.findings.append(replace(finding, guard=guard.id))
+
+
+def _pinned_inputs(ledger: Ledger) -> dict[str, str]:
+    """Only so that a failure can say what a knob was."""
+    try:
+        record = parse_pins(ledger.workspace.file(side_file(ledger.path, "pins")))
+    except InputError:
+        return {}
+    pinned = {**record.get("knobs", {}), **record.get("facts", {})}
+    return {name: text.removesuffix(DEFAULT_MARK).partition(", under ")[0] for name, text in pinned.items()}
+
+
+def _gather_findings(evaluation: Evaluation) -> None:
+    ledger = evaluation.ledger
+    _ = evaluation.named  # resolves the names in branches that were not taken, which may be wrong too
+    found = list(check_servers(ledger.servers, ledger))
+    found += [finding for source in ledger.sources.values() for finding in source.findings()]
+    found += [*ledger.observations.findings(), *ledger.findings]
+    has_schema = any(source.schema_file for source in ledger.spec.sources.values())
+    if not (ledger.guards or ledger.servers or ledger.host.kernel or has_schema or found):
+        remedy = "add a guard, a rule module, a schema or a server"
+        found.append(NOTHING_TO_CHECK.at(ledger.root.span, "this ledger checks nothing", remedy))
+    for finding in found:
+        if reason := evaluation.waivers.excuse_finding(finding):
+            evaluation.waived.append(Waived(replace(finding, ledger=ledger.path), reason))
+        else:
+            evaluation.findings.append(finding)
+    evaluation.findings += evaluation.waivers.faults(evaluation.findings)
+    evaluation.findings += _left_unchecked(evaluation)
+    evaluation.findings = [replace(finding, ledger=ledger.path) for finding in evaluation.findings]
+
+
+def _left_unchecked(evaluation: Evaluation) -> list[Finding]:
+    """What rests on a faulty input leaves the blocking to that input's error, unless the error is waived."""
+    ledger = evaluation.ledger
+    silent = [o for o in evaluation.outcomes if o.is_silent and o.guard.severity == "error"]
+    unread = [entry for source in ledger.sources.values() for entry in source.parts if isinstance(entry, Broken)]
+    if not (silent or unread):
+        return []
+    if any(finding.severity == "error" for finding in CommentWaivers().apply(evaluation.findings, [])):
+        return []
+    remedy = "mend that input: waiving its error does not make it known"
+    doubts = [replace(doubt(o, "error", ledger.evaluator), guard=o.guard.id, remedy=remedy) for o in silent]
+    # Links and rule modules make no guard at all for a source that was not read.
+    return doubts or [SOURCE_NOT_FOUND.at(one.span, f"nothing was read from {one.name}", remedy) for one in unread]

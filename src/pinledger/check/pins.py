@@ -1,0 +1,73 @@
+"""Holds a ledger's pin file against what the ledger evaluates to now."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pinledger.check.report import LedgerReport, blocking
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.source import File
+from pinledger.formats.document import entries_at, node_at
+from pinledger.formats.registry import read_document
+from pinledger.ledger.paths import side_file
+from pinledger.ledger.pins import SECTIONS, Record, format_pins, parse_pins
+from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.repo.workspace import Workspace
+
+_REMEDY = "run `pinledger update`, and review the diff"
+PINS_MISSING = Rule("pins-missing", "error", "A ledger has no pin file yet.", "run `pinledger update`, and commit it")
+PINS_OUTDATED = Rule("pins-outdated", "error", "Every guard holds, but the pin file records other figures.", _REMEDY)
+_MOST_LINES = 40
+
+
+def pins_text(report: LedgerReport) -> str:
+    """The only way to a pin file's content. Raises InputError while anything blocks, so a failure is never pinned."""
+    if blockers := blocking(report.findings):
+        raise InputError(*blockers)
+    return format_pins(report.record)
+
+
+def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
+    """None if the pins are up to date, and while the ledger blocks."""
+    if blocking(report.findings):
+        return None
+    path = side_file(report.path, "pins")
+    if not workspace.tree.is_file(path):
+        return PINS_MISSING.at(workspace.file(report.path).start, f"{path} does not exist yet")
+    try:
+        file = workspace.file(path)
+        if file.text == pins_text(report):
+            return None
+        return _difference(file, parse_pins(file), report.record)
+    except InputError as error:
+        (cause, *_) = error.findings
+        if cause.rule == INVALID_LEDGER.id:  # a later release's pins are not ours to rewrite
+            return cause
+        return PINS_OUTDATED.at(cause.span, f"the pin file cannot be read: {cause.message}")
+
+
+def _difference(file: File, pinned: Record, now: Record) -> Finding | None:
+    moved = list(moved_lines(pinned, now))
+    if not moved:
+        return None  # only its quoting or line ends differ
+    lines = []
+    for section, name, old, new in moved:
+        label = f"{name} ({section})" if section in ("formulas", "conditions", "waivers") else name
+        lines += [f"{sign} {label}: {text}" for sign, text in (("-", old), ("+", new)) if text is not None]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
+    root = read_document(file, "yaml")
+    first = next(
+        (node_at(root, section, name) for section, name, *_ in moved if name in entries_at(root, section)), None
+    )
+    message = f"{len(moved)} pinned line{'s have' if len(moved) > 1 else ' has'} moved"
+    return PINS_OUTDATED.at(first.span if first else file.start, message, details=lines)
+
+
+def moved_lines(before: Record, after: Record) -> Iterator[tuple[str, str, str | None, str | None]]:
+    """The section, the name, and the text before and after, which is None where there is no such line."""
+    for section in dict.fromkeys([*SECTIONS, *before]):
+        old, new = before.get(section, {}), after.get(section, {})
+        for name in sorted({*old, *new}):
+            if old.get(name) != new.get(name):
+                yield section, name, old.get(name), new.get(name)

@@ -1,0 +1,102 @@
+"""The result of a run, as plain data. Every output format is made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, get_args
+
+from msgspec import Struct, field
+
+from pinledger.core.findings import PINS_PREFIX, Finding, Severity
+from pinledger.core.quantities import Number
+from pinledger.formulas.explanation import Budget
+from pinledger.formulas.guards import Verdict
+
+OK, BLOCKED, COULD_NOT_RUN, OUT_OF_DATE = range(4)
+_COULD_NOT_RUN = frozenset(
+    {"rule-crashed", "nothing-to-check", "revision-unreadable", "knob-not-found", "knob-not-settable", "usage"}
+)
+
+
+class ValueReport(Struct, frozen=True, gc=False):
+    text: str
+    low: Number | None = None
+    high: Number | None = None
+
+
+class GuardReport(NamedTuple):
+    verdict: Verdict
+    summary: str
+    """The verdict with its slack, as it is pinned."""
+    budget: Budget | None = None
+    """Only when the run was asked for budgets."""
+
+
+class Waived(NamedTuple):
+    finding: Finding
+    reason: str
+
+
+ServerKey = tuple[str, str]
+"""A server's file and its name."""
+
+
+class LedgerReport(Struct):
+    path: str
+    values: dict[str, ValueReport] = field(default_factory=dict)
+    guards: dict[str, GuardReport] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+    record: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What is pinned, by section and name."""
+    servers: list[ServerKey] = field(default_factory=list)
+
+
+class Report(Struct):
+    findings: list[Finding] = field(default_factory=list)
+    """All of them, those of the ledgers included."""
+    ledgers: list[LedgerReport] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+    servers: list[ServerKey] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code(self.findings)
+
+    def owed_and_others(self) -> tuple[list[Finding], list[Finding]]:
+        """The notes of guards that are owed, and all other findings."""
+        guards = {(one.path, id) for one in self.ledgers for id, guard in one.guards.items() if guard.verdict == "owed"}
+        owed: list[Finding] = []
+        others: list[Finding] = []
+        for finding in self.findings:
+            is_owed = finding.severity == "note" and (finding.ledger, finding.guard) in guards
+            (owed if is_owed else others).append(finding)
+        return owed, others
+
+
+def exit_code(findings: Sequence[Finding]) -> int:
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if any(map(stops_the_run, errors)):
+        return COULD_NOT_RUN
+    return BLOCKED if blocking(errors) else OUT_OF_DATE if errors else OK
+
+
+def stops_the_run(finding: Finding) -> bool:
+    """A guard only fails, even if its author gave it the id of such a rule."""
+    return finding.severity == "error" and finding.guard is None and finding.rule in _COULD_NOT_RUN
+
+
+def blocking(findings: Iterable[Finding]) -> list[Finding]:
+    """The errors that `update` cannot mend."""
+    return [f for f in findings if f.severity == "error" and not f.rule.startswith(PINS_PREFIX)]
+
+
+def in_reading_order(findings: Iterable[Finding]) -> list[Finding]:
+    """By place, and each once at its gravest, however many servers or ledgers came across it."""
+    gravest_first = get_args(Severity)
+    once: dict[tuple[str, int, str, str, str], Finding] = {}
+    for finding in sorted(findings, key=lambda finding: gravest_first.index(finding.severity)):
+        path, start = (finding.span.path, finding.span.start) if finding.span else ("", 0)
+        owner = finding.ledger if finding.guard and finding.ledger else ""
+        once.setdefault((path, start, finding.rule, finding.message, owner), finding)
+    return [once[key] for key in sorted(once)]

@@ -1,0 +1,157 @@
+"""One run of `check`: every ledger in scope, and the checks on every server found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pinledger.check.batches import Progress, in_batches
+from pinledger.check.comment_waivers import CommentWaivers
+from pinledger.check.doc_figures.markers import unmarked
+from pinledger.check.doc_figures.staleness import prose_findings
+from pinledger.check.evaluation import NOTHING_TO_CHECK, evaluate
+from pinledger.check.ledger_report import ledger_report
+from pinledger.check.pins import pin_finding
+from pinledger.check.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
+from pinledger.check.scope import Scope, scope_of
+from pinledger.core.findings import Collecting, Finding, InputError
+from pinledger.core.source import File
+from pinledger.discovery.servers import FileServers, discover
+from pinledger.ledger.paths import is_ledger
+from pinledger.ledger.servers import ServerEntry
+from pinledger.repo.workspace import Workspace
+from pinledger.rules.builtin import check_servers
+from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
+from pinledger.rules.loader import blaming_modules
+
+
+class Options(Struct, frozen=True):
+    settled: bool = False
+    """Blocks on owed guards too."""
+    budgets: bool = False
+    """Gives each guard its terms, for drawing."""
+    pins: bool = True
+    """Compares pin files and checked prose. Off for a state that is only being tried, or is another revision's."""
+    work_tree: Workspace | None = None
+    """Where rule modules come from, when the files are those of another revision."""
+    progress: Progress | None = None
+
+
+_USUAL = Options()
+
+
+class _FileReport(Struct):
+    path: str
+    servers: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+    sets_ttm: bool = False
+
+
+class _Batch(Struct):
+    ledgers: list[LedgerReport] = field(default_factory=list)
+    files: list[_FileReport] = field(default_factory=list)
+    comments: CommentWaivers = field(default_factory=CommentWaivers)
+    kernel_files: set[str] = field(default_factory=set)
+    """Those that a ledger's `host.kernel` names."""
+    unmarked: list[str] = field(default_factory=list)
+    """Those that were read, and hold no checked prose."""
+
+
+def check(
+    workspace: Workspace, paths: Sequence[str] = ("",), options: Options = _USUAL, scope: Scope | None = None
+) -> Report:
+    """Never raises for bad input, and one bad file does not hide the others' results.
+
+    A `scope` is checked in place of what is under `paths`.
+    """
+    scope = scope or scope_of(workspace, paths)
+    if scope.ledgers:
+        import_module("pinledger.ledger.builder")  # only ledgers need pydantic, and workers start with it this way
+    work = sorted([*scope.ledgers, *scope.files])
+    batches = in_batches(work, lambda batch: _check_batch(workspace, batch, options), options.progress)
+    report = Report(list(scope.findings), [ledger for batch in batches for ledger in batch.ledgers])
+    claimed: set[ServerKey] = set()
+    for ledger in report.ledgers:
+        report.findings += ledger.findings
+        report.waived += ledger.waived
+        claimed.update(ledger.servers)
+    servers = set(claimed)
+    kernel_files = {path for batch in batches for path in batch.kernel_files}
+    files = [file for batch in batches for file in batch.files if file.path not in kernel_files]
+    for file in files:
+        servers.update((file.path, name) for name in file.servers)
+        # A server that a ledger names was checked there, with more facts and with its waivers.
+        unclaimed: set[str | None] = {name for name in file.servers if (file.path, name) not in claimed}
+        if unclaimed or not file.servers:
+            unclaimed.add(None)
+        report.findings += [finding for finding in file.findings if finding.server in unclaimed]
+        report.waived += [waived for waived in file.waived if waived.finding.server in unclaimed]
+    report.findings += CommentWaivers.faults([batch.comments for batch in batches], paths)
+    if options.pins:
+        seen = {path for batch in batches for path in batch.unmarked}
+        report.findings += prose_findings(workspace, report.ledgers, paths, seen)
+    report.servers = sorted(servers)
+    is_checked = report.ledgers or report.servers or any(file.sets_ttm for file in files)
+    if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
+        report.findings.append(NOTHING_TO_CHECK.at(None, "found no ledger and no model server"))
+    report.findings = in_reading_order(report.findings)
+    return report
+
+
+def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -> _Batch:
+    batch = _Batch()
+    ledgers = [path for path in paths if is_ledger(path)]
+    others = [path for path in paths if not is_ledger(path)]
+    batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in ledgers]
+    claimed = {server for ledger in batch.ledgers for server in ledger.servers}
+    files = (_check_file(workspace, path, claimed, batch.comments) for path in others)
+    batch.files = [file for file in files if file.servers or file.findings or file.sets_ttm]
+    batch.unmarked = unmarked(workspace.open_files.values())
+    workspace.forget()
+    return batch
+
+
+def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> LedgerReport:
+    comments = batch.comments
+    try:
+        with blaming_modules(File(path, "").start):
+            evaluation = evaluate(workspace, path, options.work_tree, options.settled)
+            report = ledger_report(evaluation, options.budgets)
+            for source in evaluation.ledger.sources.values():
+                comments.look_in(workspace, source.paths)
+                batch.kernel_files.update(source.paths if source.entry in evaluation.ledger.host.kernel else ())
+            evaluation.ledger.close()
+    except InputError as error:
+        return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
+    report.findings = comments.apply(report.findings, report.waived)
+    if options.pins and (finding := pin_finding(report, workspace)):
+        report.findings.append(replace(finding, ledger=path))
+    return report
+
+
+def _discover(workspace: Workspace, path: str) -> FileServers:
+    try:
+        with blaming_modules(File(path, "").start):
+            return discover(workspace, path)
+    except InputError as error:
+        return FileServers(findings=list(error.findings))
+
+
+def _check_file(workspace: Workspace, path: str, claimed: set[ServerKey], comments: CommentWaivers) -> _FileReport:
+    defined = _discover(workspace, path)
+    report = _FileReport(path, [server.name for server in defined.servers], list(defined.findings))
+    with Collecting(report.findings), blaming_modules(File(path, "").start):
+        if any((path, name) not in claimed for name in report.servers):
+            entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
+            report.findings += check_servers(entries, None)
+            comments.look_in(workspace, [path])
+        elif not report.servers and sets_ttm(workspace, path):
+            report.sets_ttm = True
+            report.findings += check_kernel_file(workspace.file(path))
+            comments.look_in(workspace, [path])
+    report.findings = comments.apply(report.findings, report.waived)
+    return report

@@ -1,0 +1,118 @@
+"""Lists the servers under some paths, with their effective knobs. It runs no rule module."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from msgspec import Struct, field
+
+from pinledger.check.batches import Progress, in_batches
+from pinledger.check.report import in_reading_order
+from pinledger.check.scope import files_reached
+from pinledger.core.findings import Finding
+from pinledger.core.quantities import Number, Quantity, exact
+from pinledger.core.secrets import MASK, mask_words
+from pinledger.core.source import Span
+from pinledger.core.text import Origin
+from pinledger.discovery.servers import discover
+from pinledger.engines.server import Server
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.explanation import shown, value_or_unknown
+from pinledger.formulas.guards import definition
+from pinledger.formulas.tree import Formula, Input
+from pinledger.formulas.values import Unknown
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import Unresolved
+from pinledger.runtimes.registry import may_hold_launches
+
+
+class KnobReport(Struct, frozen=True):
+    value: Number | str | bool | None
+    """A number is in the flag's own unit. None where it cannot be known."""
+    text: str
+    span: Span | None
+    origin: Origin
+
+
+class ServerReport(Struct):
+    name: str
+    engine: str
+    version: str | None
+    image: str | None
+    span: Span
+    active: bool
+    argv: list[str]
+    derived: dict[str, KnobReport]
+    """`window`, `slots`, `gpu_fraction` and `ranks`."""
+    knobs: dict[str, KnobReport]
+
+
+class Scan(Struct):
+    servers: list[ServerReport] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """Only the faults of files that could not be read. The rest is for `check`."""
+
+
+def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None = None) -> Scan:
+    files = [path for path in files_reached(workspace, paths) if may_hold_launches(path)]
+    parts = in_batches(files, lambda batch: _scan_batch(workspace, batch), progress)
+    unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}
+    findings = in_reading_order(finding for part in parts for finding in part.findings)
+    return Scan([server for part in parts for server in part.servers], list(unresolved.values()), findings)
+
+
+def _scan_batch(workspace: Workspace, paths: Sequence[str]) -> Scan:
+    found = Scan()
+    for path in paths:
+        defined = discover(workspace, path)
+        found.servers += map(server_report, defined.servers)
+        found.unresolved += defined.unresolved
+        for server in defined.servers:
+            found.unresolved += [*server.launch.unresolved, *server.unresolved, *_overridden(workspace, server)]
+        if not defined.servers:
+            found.findings += [finding for finding in defined.findings if finding.severity != "note"]
+    workspace.forget()
+    return found
+
+
+def _overridden(workspace: Workspace, server: Server) -> list[Unresolved]:
+    if not server.launch.defaulted:
+        return []
+    from pinledger.runtimes.compose.launchers import overridden_defaults
+
+    found: dict[str, Unresolved] = {}
+    for (name, *_, span), export in overridden_defaults(workspace, server.launch):
+        why = f"its default is shown, but {export.path}:{export.line} exports it and runs Compose"
+        found.setdefault(name, Unresolved(f"${{{name}}}", why, span))
+    return list(found.values())
+
+
+def server_report(server: Server) -> ServerReport:
+    launch, evaluator = server.launch, Evaluator()
+    image = launch.container.image
+    return ServerReport(
+        server.name,
+        server.engine,
+        ".".join(map(str, server.version)) if server.version else None,
+        image.value if image else None,
+        launch.span,
+        launch.active,
+        mask_words(word.value for word in launch.argv),
+        {name: _knob(formula, evaluator, launch.span) for name, formula in server.derived.items()},
+        {name: _knob(knob, evaluator, launch.span) for name, knob in server.knobs.items()},
+    )
+
+
+def _knob(formula: Formula, evaluator: Evaluator, server: Span) -> KnobReport:
+    value, text, leaf = value_or_unknown(formula, evaluator), shown(formula, evaluator), definition(formula, evaluator)
+    plain: Number | str | bool | None = text
+    if isinstance(value, Quantity) and text != MASK:
+        plain = exact(Fraction(value.low) / value.unit.scale) if value.is_exact else None
+    elif isinstance(value, bool | Unknown):
+        plain = None if isinstance(value, Unknown) else value
+    if isinstance(leaf, Input):
+        return KnobReport(plain, text, leaf.span or server, leaf.origin)
+    typed = next((knob for knob in evaluator.inputs(formula) if knob.typed is not None), None)
+    return KnobReport(plain, text, *((server, "engine-default") if typed is None else (typed.span, "derived")))

@@ -1,0 +1,136 @@
+"""Which ledgers and files a run covers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from msgspec import Struct, field
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.source import File
+from pinledger.formats.document import Scalar, walk
+from pinledger.formats.registry import read_document
+from pinledger.ledger.paths import is_ledger, owner_of
+from pinledger.repo.globs import is_glob, matching_files
+from pinledger.repo.workspace import Workspace, beside, under
+from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
+from pinledger.runtimes import kubernetes
+from pinledger.runtimes.registry import may_hold_launches
+
+PINS_ORPHANED = Rule(
+    "pins-orphaned",
+    "error",
+    "A pin file has no ledger, so the figures in it are no longer checked.",
+    "restore the ledger, or run `pinledger update` to remove the pin file",
+)
+STRAY_FILE = Rule(
+    "ledger-not-read",
+    "error",
+    "A file looks like a ledger or its observations, but its name keeps it from being read.",
+    "name a ledger `ledger.yaml` or `NAME.ledger.yaml`",
+)
+_MISNAMED = re.compile(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
+_LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
+
+
+class Scope(Struct):
+    ledgers: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """Those that may define a server, or set kernel parameters."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
+    """A file that is named is taken even if it is ignored. "" is the whole repository."""
+    named = [path for path in paths if path and workspace.tree.is_file(path)]
+    return sorted({*named, *filter(under(paths), workspace.tree.files())})
+
+
+def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:
+    """Those under `paths`, with the bases of the overlays and the Compose files that head their projects."""
+    files = files_under(workspace, paths)
+    if "" in paths:
+        return files
+    from pinledger.runtimes.compose.layout import heads_of
+
+    return sorted({*files, *kubernetes.built_with(workspace, files), *heads_of(workspace, set(files))})
+
+
+def _real_paths(workspace: Workspace, paths: Iterable[str]) -> set[str]:
+    found = set()
+    for path in paths:
+        with suppress(OSError):  # whoever reads it reports it
+            found.add(workspace.tree.real_path(path))
+    return found
+
+
+def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
+    """Everything that `paths` reach, and each ledger elsewhere that names such a file."""
+    scope, files = Scope(), files_reached(workspace, paths)
+    for path in files:
+        if is_ledger(path):
+            scope.ledgers.append(path)
+        elif (owner := owner_of(path)) is not None:
+            if workspace.tree.is_file(owner):
+                scope.ledgers.append(owner)
+            else:
+                scope.findings.append(_orphan(path, owner))
+        elif _MISNAMED.search(path) and _LEDGER_KEY.search(_text(workspace, path)):
+            scope.findings.append(STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger"))
+        elif may_hold_launches(path) or may_hold_kernel_parameters(path):
+            scope.files.append(path)
+    if "" not in paths:
+        inside, real = set(files), _real_paths(workspace, files)
+        outside = (path for path in workspace.tree.files() if is_ledger(path) and path not in inside)
+        scope.ledgers += [path for path in outside if _names_any(workspace, path, inside, real)]
+    scope.ledgers = sorted(set(scope.ledgers))
+    return scope
+
+
+def _orphan(path: str, owner: str) -> Finding:
+    if path.endswith(".pins.yaml"):
+        return PINS_ORPHANED.at(File(path, "").start, f"there is no {owner} for this pin file")
+    return STRAY_FILE.at(
+        File(path, "").start,
+        f"there is no {owner} for these observations",
+        "restore it, or remove them",
+        severity="warning",
+    )
+
+
+def _text(workspace: Workspace, path: str) -> str:
+    try:
+        return workspace.file(path).text
+    except InputError:
+        return ""
+
+
+def _names_any(workspace: Workspace, ledger: str, files: set[str], real: set[str]) -> bool:
+    """Whether one of the ledger's sources, schemas or rule modules is among `files`, or links to one of `real`."""
+    try:
+        root = read_document(workspace.file(ledger), "yaml")
+    except InputError:
+        return False
+    finally:
+        workspace.forget()
+    named = [(_role(steps), node.raw) for steps, node in walk(root) if isinstance(node, Scalar) and _role(steps)]
+    for key, text in named:
+        if key in ("use", "schema") and any(path.endswith((f"rules/{text}.py", f"schemas/{text}")) for path in files):
+            return True
+        paths = matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]
+        if not (files.isdisjoint(paths) and real.isdisjoint(_real_paths(workspace, paths))):
+            return True
+    return False
+
+
+def _role(steps: tuple[str | int, ...]) -> str:
+    """What a ledger's scalar names: a rule module (`use`), a `schema`, another `file`, or nothing."""
+    if len(steps) < 2:
+        return ""
+    if steps[0] == "rules":
+        return "use" if steps[2:] in ((), ("use",)) else ""
+    if steps[0] != "sources" or steps[2:] == ("server",):
+        return ""
+    return "schema" if steps[-1] == "schema" else "file"

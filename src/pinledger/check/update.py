@@ -1,0 +1,25 @@
+"""What `update` would write."""
+
+from __future__ import annotations
+
+from pinledger.check.doc_figures.staleness import rewrites
+from pinledger.check.pins import PINS_MISSING, PINS_OUTDATED, pins_text
+from pinledger.check.report import Report, blocking
+from pinledger.check.scope import PINS_ORPHANED
+from pinledger.core.findings import InputError
+from pinledger.ledger.paths import side_file
+from pinledger.repo.workspace import Workspace
+from pinledger.repo.writes import in_style_of, spliced
+
+
+def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | None]:
+    """The new content of each file that is out of date; None to remove one. Raises InputError if anything blocks."""
+    if blockers := blocking(report.findings):
+        raise InputError(*blockers)
+    writes: dict[str, bytes | None] = {**spliced(rewrites(report.findings))}
+    for ledger in report.ledgers:
+        if any(finding.rule in (PINS_MISSING.id, PINS_OUTDATED.id) for finding in ledger.findings):
+            path = side_file(ledger.path, "pins")
+            writes[path] = in_style_of(workspace.tree, path, pins_text(ledger))
+    writes.update({f.span.path: None for f in report.findings if f.rule == PINS_ORPHANED.id and f.span})
+    return writes

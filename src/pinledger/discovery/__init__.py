@@ -1,0 +1,1 @@
+"""Finds the servers that a repository's files define, and what could not be read."""

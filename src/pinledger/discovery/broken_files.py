@@ -1,0 +1,84 @@
+"""Whether a file that cannot be read or parsed is meant to define a server."""
+
+from __future__ import annotations
+
+import errno
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding, Severity
+from pinledger.core.limits import OVER_LIMIT
+from pinledger.core.source import File
+from pinledger.engines.registry import ROWS, mentions_engine
+from pinledger.repo.workspace import LFS_POINTER, MERGE_CONFLICT, Workspace
+from pinledger.runtimes import router
+from pinledger.runtimes.scripts import templates
+
+_BETWEEN_WORDS = r"""[\s"',\\-]{1,80}"""
+_NAMES = [re.escape(program).replace(r"\ ", _BETWEEN_WORDS) for row in ROWS for program in row.programs]
+_IMAGES = [row.official for row in ROWS if row.official]
+_FLAGS = [flag for row in ROWS for flag in row.signature]
+_PRIVATE_IMAGE = rf"""image["']?: *+["']?(?:[\w.:-]++/)*+(?:{"|".join(row.word for row in ROWS)})"""
+_SERVER = re.compile(
+    rf"(?<![\w.-])(?:(?<!//)(?:{'|'.join(_NAMES + _FLAGS)})(?![\w/.:-])"
+    rf"|(?:{'|'.join(_IMAGES)}|{_PRIVATE_IMAGE})(?![\w/-]))"
+)
+_COMMENT_OR_LABEL = re.compile(
+    r"^[ \t]*+[#;].*|[ \t]#.*|(?:name|app|host)[\"']?[:=][^,\n]*|description[\"']?[:=].*", re.MULTILINE | re.IGNORECASE
+)
+# `${{ }}` is a workflow's own expression, and `{{.Name}}` a format of Docker's.
+_TEMPLATE = re.compile(r"(?<!\$)\{\{(?!\.|json )|\{%|<%|^[ \t]*%\{|^#@", re.MULTILINE)
+_TEMPLATE_NAME = re.compile(rf"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})(?:\.|\Z)")
+_DEPLOYMENT_NAME = re.compile(r"(?:docker-)?compose[\w.-]*\.ya?ml")
+
+
+def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]) -> list[Finding]:
+    """Of a file in which no server was found. All of them if it, or another file at fault, plainly names a server."""
+    if (text := _raw_text(workspace, path)) is None:
+        severity = _severity_unseen(workspace, path)
+        return [replace(fault, severity=severity) for fault in faults] if severity else []
+    # Markers are a fault in a template too.
+    if _is_template(path, text) and not any(fault.rule == MERGE_CONFLICT.id for fault in faults):
+        return []
+    others = {fault.span.path for fault in faults if fault.span and fault.severity == "error"} - {path}
+    is_meant = _names_server(text) or any(_names_server(_raw_text(workspace, other) or "") for other in others)
+    if is_meant or (router.may_hold(path) and router.PRESET_KEY.search(text)):
+        return list(faults)
+    return [
+        replace(fault, severity="note") for fault in faults if fault.rule == OVER_LIMIT.id and mentions_engine(text)
+    ]
+
+
+def _raw_text(workspace: Workspace, path: str) -> str | None:
+    """None where the content is not there to be seen."""
+    try:
+        text = File.decode(path, workspace.tree.read(path)).text
+    except OSError:
+        return None
+    is_binary = "\0" in text and not mentions_engine(text.replace("\0", ""))
+    return None if is_binary or text.startswith(LFS_POINTER) else text.replace("\0", "")
+
+
+def _severity_unseen(workspace: Workspace, path: str) -> Severity | None:
+    """By the name alone. Large JSON files are data, and a link that leads nowhere hides nothing."""
+    name = path.rpartition("/")[2]
+    if name.endswith(".json"):
+        return None
+    if _DEPLOYMENT_NAME.fullmatch(name) or mentions_engine(name):
+        return "warning"
+    try:
+        workspace.tree.read(path)
+    except OSError as error:
+        return "note" if error.errno in (errno.EACCES, errno.EFBIG) else None
+    return None
+
+
+def _is_template(path: str, text: str) -> bool:
+    return bool(_TEMPLATE_NAME.search(path.rpartition("/")[2]) or _TEMPLATE.search(text))
+
+
+def _names_server(text: str) -> bool:
+    """By an engine's image, program or own flag, outside comments and labels."""
+    return _SERVER.search(_COMMENT_OR_LABEL.sub("", text)) is not None

@@ -1,0 +1,173 @@
+"""Turns settings into edits, and the edits into a state of the repository that the ordinary check can run on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pinledger.check.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
+from pinledger.check.report import Report, ServerKey, blocking
+from pinledger.check.run import Options, check
+from pinledger.core.findings import Finding
+from pinledger.core.source import Span
+from pinledger.edit.directory import NO_SUCH_KNOB, KnobDirectory, Request
+from pinledger.edit.followers import input_of, offered_setting, solved_setting
+from pinledger.edit.knob_names import NamedKnob, knobs_called
+from pinledger.edit.quotes import spelling_of
+from pinledger.edit.shadowed_edits import refuse_if_overridden
+from pinledger.repo.tree import Overlay
+from pinledger.repo.workspace import Workspace
+from pinledger.repo.writes import spliced
+
+_MOST_SEARCHED_FOR_FOLLOWERS = 50
+
+
+class Edit(Struct, frozen=True):
+    request: Request
+    value: str
+    span: Span
+    """The old value."""
+    replaced: Span
+    """That, with its quotes if they have to change."""
+    text: str
+
+
+class EditPlan:
+    """Its methods raise InputError."""
+
+    def __init__(self, directory: KnobDirectory) -> None:
+        self._directory = directory
+        self._edits: dict[tuple[str, int], Edit] = {}
+
+    @property
+    def edits(self) -> list[Edit]:
+        return list(self._edits.values())
+
+    @property
+    def contents(self) -> dict[str, bytes]:
+        """Of each file that changes."""
+        return spliced({edit.replaced: edit.text for edit in self.edits if edit.text != edit.replaced.text})
+
+    @property
+    def workspace(self) -> Workspace:
+        """The repository as it would be."""
+        contents = self.contents
+        linked = {link: content for path, content in contents.items() for link in self._links_to(path)}
+        return Workspace(Overlay(self._directory.workspace.tree, linked | contents))
+
+    @property
+    def affected(self) -> list[Address]:
+        """The deployments that read an edited file."""
+        edited = {link for path in {edit.span.path for edit in self.edits} for link in self._links_to(path)}
+        return [address for address, files in self._directory.files.items() if not edited.isdisjoint(files)]
+
+    def _links_to(self, path: str) -> set[str]:
+        return self._linked.get(path, {path})
+
+    @cached_property
+    def _linked(self) -> dict[str, set[str]]:
+        """Not only what deployments read: prose that is rewritten through any link must start from the edited text."""
+        by_real_path: dict[str, set[str]] = {}
+        for path in set(self._directory.workspace.tree.files()).union(*self._directory.files.values()):
+            with suppress(OSError):
+                by_real_path.setdefault(self._directory.workspace.tree.real_path(path), set()).add(path)
+        return {path: paths for paths in by_real_path.values() if len(paths) > 1 for path in paths}
+
+    def assign(self, request: Request) -> None:
+        assert request.value is not None
+        knob = self._directory.knob_for(request)
+        self._refuse_twice(request, knob)
+        self._put(request, knob, request.value)
+        readers = dict.fromkeys([knob.address, *self.affected])
+        refuse_if_overridden(knob, (deployment_at(self._directory.workspace, address) for address in readers))
+
+    def follow(self, requests: Sequence[Request]) -> None:
+        """Moves each follower, in turn and for as long as that helps, to the nearest setting that holds."""
+        near = self.affected
+        followers = {request: self._directory.knob_for(request, near) for request in requests}
+        for request, knob in followers.items():
+            self._refuse_twice(request, knob)
+        for _ in range(len(followers) + 1):
+            before = self.contents
+            for request, knob in followers.items():
+                others = [other for other in followers.values() if other is not knob]
+                if (value := self._setting_for(knob, others)) is not None:
+                    self._put(request, knob, value)
+            if self.contents == before:
+                return
+
+    def _setting_for(self, follower: NamedKnob, others: Sequence[NamedKnob]) -> str | None:
+        workspace = self.workspace
+        if not (blockers := blocking(self._check(workspace, Options(pins=False)).findings)):
+            return None
+        home = deployment_at(workspace, follower.address)
+        leaf = input_of(follower, home)
+        leaves = [input_of(other, deployment_at(workspace, other.address)) for other in others]
+        for ledger in dict.fromkeys(finding.ledger for finding in blockers if finding.ledger and finding.guard):
+            judged = deployment_at(workspace, Address(ledger))
+            if leaf is not None and (value := solved_setting(leaf, [x for x in leaves if x is not None], judged)):
+                return value
+        return offered_setting(follower, home, blockers)
+
+    def possible_followers(self, blockers: Sequence[Finding]) -> list[str]:
+        """The knobs of their fixes that `--follow` could move: not those that are being set, by whatever name."""
+        workspace, found = self._directory.workspace, dict[str, None]()
+        edited = {(link, start) for path, start in self._edits for link in self._links_to(path)}
+        readers = [deployment_at(workspace, address) for address in self.affected[:_MOST_SEARCHED_FOR_FOLLOWERS]]
+        for finding in blockers:
+            homes = [one for one in readers if finding.ledger in (None, one.address.path)]
+            homes = [one for one in homes if one.address.server == finding.server] or homes
+            for fix in finding.fixes:
+                knobs = [knob for one in homes for knob in knobs_called(fix.knob, one)]
+                if any(not knob.refusal and knob.place[:2] not in edited for knob in knobs):
+                    found[fix.knob] = None
+        return list(found)
+
+    def _refuse_twice(self, request: Request, knob: NamedKnob) -> None:
+        earlier = self._edits.get(knob.place[:2])
+        if earlier is not None and earlier.value != request.value:
+            names = " and ".join(dict.fromkeys([earlier.request.name, request.name]))
+            raise NO_SUCH_KNOB.error(knob.span, f"one knob is named twice, as {names}", "name it once")
+
+    def _put(self, request: Request, knob: NamedKnob, value: str) -> None:
+        assert knob.span is not None
+        replaced, text = spelling_of(value, knob, self._directory.workspace.tree)
+        self._edits[knob.place[:2]] = Edit(request, value, knob.span, replaced, text)
+        if request.name in variables_defaulting_to(knob.span):
+            for span in _defaults_of(request.name, knob.span):
+                self._edits.setdefault((span.path, span.start), Edit(request, value, span, span, text))
+
+    def servers_moved_by(self, edit: Edit) -> list[ServerKey]:
+        links, moved = self._links_to(edit.span.path), set()
+        for address in self.affected:
+            for entry in deployment_at(self._directory.workspace, address).servers:
+                spans = typed_spans(entry.server)
+                if any(s.path in links and s.start <= edit.span.end and edit.span.start <= s.end for s in spans):
+                    moved.add((entry.server.path, entry.server.name))
+        return sorted(moved)
+
+    def report(self, workspace: Workspace) -> Report:
+        """The check of what the edits reach, less what was already wrong with a server that only shares a file."""
+        report = self._check(workspace, Options())
+        moved = {None, *(name for edit in self.edits for _, name in self.servers_moved_by(edit))}
+        if all(finding.ledger or finding.server in moved for finding in report.findings):
+            return report
+        before = self._check(self._directory.workspace, Options(pins=False)).findings
+        old = {(f.rule, f.server, f.message) for f in before if not f.ledger and f.server not in moved}
+        return replace(report, findings=[f for f in report.findings if (f.rule, f.server, f.message) not in old])
+
+    def _check(self, workspace: Workspace, options: Options) -> Report:
+        return check(workspace, [], options, scope_around(self.affected))
+
+
+def _defaults_of(variable: str, first: Span) -> Iterator[Span]:
+    """Setting a variable moves every use of it, so each of its defaults in the file is edited."""
+    for match in re.finditer(rf"""\$\{{{variable}:?[-=]["']?([^{{}}$"'\r\n]*)["']?\}}""", first.file.text):
+        span = Span(first.file, *match.span(1))
+        if not first.file.line_span(span.line).text.lstrip().startswith("#"):
+            yield span

@@ -1,0 +1,123 @@
+"""Reads a flag's value as its engine would, and reports one that is refused or misread."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from pinledger.core.findings import Rule, did_you_mean
+from pinledger.core.quantities import UNITS, Number, format_number, parse_number
+from pinledger.core.secrets import is_secret, mask
+from pinledger.core.text import Text
+from pinledger.engines.engine import KnobSpec, ParsedValue, Plain
+from pinledger.engines.flags import Flag
+from pinledger.formulas.values import Unknown
+
+if TYPE_CHECKING:
+    from pinledger.engines.builder import ServerBuilder
+
+VALUE_REFUSED = Rule(
+    "value-refused",
+    "error",
+    "A flag or variable has a value that its engine refuses: no number, no JSON, out of range or not a choice.",
+    "correct the value",
+)
+VALUE_MISREAD = Rule(
+    "value-misread",
+    "error",
+    "The engine accepts a value without complaint, and uses another one.",
+    "write a plain number",
+)
+
+
+def quoted(text: str) -> str:
+    text = mask(text[:400])
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def judge(reading: ServerBuilder, flag: Flag, typed: Text) -> Plain:
+    """The value that the engine would use. It is unknown where the engine would not start."""
+    parsed = _parse(reading, flag, typed.value)
+    if parsed.fault:
+        return _after_fault(reading, flag, typed, parsed)
+    value, knob = parsed.value, reading.engine.knobs.get(flag.knob)
+    if knob is not None and (type(value) is int or type(value) is Fraction):
+        return _in_range(reading, flag, knob, typed, value)
+    return value
+
+
+def _parse(reading: ServerBuilder, flag: Flag, text: str) -> ParsedValue:
+    kind = flag.kind.rstrip("?")
+    if kind != flag.kind and text in ("", "None"):
+        return ParsedValue(None)
+    if text in flag.choices or flag.arity in ("list", "two", "repeat"):
+        return ParsedValue(text)
+    parsers = reading.engine.parsers
+    if parser := parsers.get(f"{kind}:{flag.knob}") or parsers.get(kind):
+        return parser(text)
+    if kind == "untyped":
+        number = parse_number(text)
+        return ParsedValue(text if number is None else number)
+    if flag.choices and (reading.is_stock or _is_typo(text, flag.choices)):
+        return ParsedValue(None, "it is not one of its choices", did_you_mean(text, flag.choices))
+    return ParsedValue(text)
+
+
+def _is_typo(text: str, choices: Sequence[str]) -> bool:
+    """Another build may have more choices, but hardly one that is only another way to write one of these."""
+    bare = _bare(text.partition("#")[0])
+    return any(bare == _bare(choice) or f"{bare}0" == _bare(choice) for choice in choices)
+
+
+def _bare(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower())).replace("float", "f").replace("fp", "f")
+
+
+def _after_fault(reading: ServerBuilder, flag: Flag, typed: Text, parsed: ParsedValue) -> Plain:
+    history = reading.engine.history
+    below, above = history.around(reading.version)
+    may_be_any = reading.version is None and not reading.build.is_floating
+    depends_on_version = flag.kind == "text" and bool(flag.choices) and reading.server.is_beyond_tables
+    for other in reversed(history.rows.get(flag.spelling, ())):
+        accepted = _parse(reading, other, typed.value)
+        if other.arity == "none" or accepted.fault or accepted.value is None:
+            continue
+        # A row without choices may only mean that the release checks them later.
+        is_evidence = other.kind != "text" or typed.value in other.choices or "=" in typed.value
+        if (other.first <= above and other.last >= below) or (may_be_any and is_evidence):
+            return accepted.value
+        depends_on_version = depends_on_version or is_evidence
+    is_open_choice = flag.kind == "text" and bool(flag.choices) and reading.version is None
+    severity = reading.server.by_version() if depends_on_version or is_open_choice else "error"
+    shown = flag.spelling if is_secret(flag.knob) else f"{flag.spelling} {quoted(typed.value)}"
+    if parsed.is_refused:
+        message = f"{reading.title} refuses {shown}: {parsed.fault}"
+        reading.report(VALUE_REFUSED, typed.span, message, parsed.remedy, severity)
+        if severity == "note" and flag.kind == "text":
+            return typed.value
+        return Unknown(f"{reading.engine.title} refuses its value", parsed.remedy)
+    used = parsed.value
+    read_as = format_number(used, 6) if type(used) is int or type(used) is Fraction else str(used).lower()
+    reading.report(
+        VALUE_MISREAD, typed.span, f"{reading.title} reads {shown} as {read_as}: {parsed.fault}", parsed.remedy
+    )
+    return used
+
+
+def _in_range(reading: ServerBuilder, flag: Flag, knob: KnobSpec, typed: Text, number: Number) -> Plain:
+    if (knob.minimum is not None and number < knob.minimum) or (knob.maximum is not None and number > knob.maximum):
+        least = knob.minimum or 0
+        bounds = "above 0" if 0 < least < 1 else f"at least {format_number(least)}"
+        bounds += "" if knob.maximum is None else f" and at most {format_number(knob.maximum)}"
+        is_percentage = knob.maximum == 1 and 1 < number <= 100 and number.denominator == 1
+        remedy = f"write {format_number(Fraction(number, 100))}" if is_percentage else ""
+        message = f"{flag.spelling} is {typed.value.strip()}, and must be {bounds}"
+        reading.report(VALUE_REFUSED, typed.span, message, remedy)
+        return Unknown(f"it must be {bounds}", remedy)
+    if knob.unit is UNITS["B"] and 0 < number < UNITS["MiB"].scale:
+        meant = "GiB" if number < 256 else "MiB"
+        message = f"{flag.spelling} counts bytes, so this is less than 1 MiB"
+        remedy = f"for {number:,} {meant}, write {number * UNITS[meant].scale}"
+        reading.report(VALUE_MISREAD, typed.span, message, remedy, "warning")
+    return number

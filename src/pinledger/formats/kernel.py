@@ -1,0 +1,98 @@
+"""Kernel parameters, from GRUB's defaults, a bare command line or a modprobe.d file.
+
+`module.parameter=value` is read as `module -> parameter`, and any other word as a key of its own. As in the kernel, a
+dash in a name is an underscore, and the last value wins.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.formats.document import SYNTAX, Mapping, Scalar
+
+_TTM = {"pages_limit": "pages", "page_pool_size": "pages", "dma32_pages_limit": "pages"}
+PARAMETER_UNITS = {"ttm": _TTM, "amdttm": _TTM, "amdgpu": {"gttsize": "MiB"}}
+KERNEL_WORDS = 10_000
+
+_GRUB_VARIABLES = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
+_GRUB = re.compile(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE | re.IGNORECASE)
+_OPTIONS = re.compile(r"^[ \t]*options[ \t]+([^\s\\]+)((?:\\\r?\n|[^\n])*+)", re.MULTILINE)
+_WORD = re.compile(r'(?<!\S)#[^\n]*|((?:"[^"\n]*"?|[^\s"\\]|\\(?!\r?\n))++)')
+_LONE_RETURN = re.compile(r"\r[^\r\n]")
+_NOT_DECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
+
+
+def is_modprobe(file: File) -> bool:
+    return "modprobe.d/" in file.path or _OPTIONS.search(file.text) is not None
+
+
+def read_kernel(file: File) -> Mapping:
+    """Raises InputError."""
+    if lone := _LONE_RETURN.search(file.text):
+        message = "lines end in a carriage return alone, which GRUB and modprobe do not take for a line end"
+        raise SYNTAX.error(Span(file, *lone.span()), message, "save the file with LF line ends")
+    root = Mapping({}, {}, file.start)
+    for count, (module, word) in enumerate(_parameters(file)):
+        if count > KERNEL_WORDS:
+            raise limits.OVER_LIMIT.error(word.span, f"more than {KERNEL_WORDS:,} kernel parameters")
+        _add(root, module, word)
+    return root
+
+
+def _parameters(file: File) -> Iterator[tuple[Text | None, Text]]:
+    """Each word, with the module that an `options` line gives it to."""
+    whole = Text.at(Span(file, 0, len(file.text)))
+    if _GRUB.search(file.text):
+        yield from ((None, word) for line in _grub_command_line(file) for word in _words(line))
+    elif is_modprobe(file):
+        for line in _OPTIONS.finditer(file.text):
+            yield from ((whole[slice(*line.span(1))], word) for word in _words(whole[slice(*line.span(2))]))
+    else:
+        yield from ((None, word) for word in _words(whole))
+
+
+def _grub_command_line(file: File) -> list[Text]:
+    """The file is a shell script. A normal boot gets both variables, in this order."""
+    from pinledger.formats.env import read_env
+
+    env = read_env(file, "bash")
+    errors = [finding for finding in env.findings_for(_GRUB_VARIABLES) if finding.severity == "error"]
+    if errors and (env.refused or "\r" not in file.text):  # to the kernel, a carriage return is a space
+        raise InputError(*errors)
+    return [env.values[name] for name in _GRUB_VARIABLES if name in env.values]
+
+
+def _words(line: Text) -> Iterator[Text]:
+    for match in _WORD.finditer(line.value):
+        if match[1] == "--":
+            return  # the rest is for init
+        if match[1] and match[1] != "-":
+            yield line[match.start() : match.end()].strip('"')
+
+
+def _add(root: Mapping, module: Text | None, word: Text) -> None:
+    equals = word.value.find("=")
+    name = word if equals < 0 else word[:equals]
+    value = word[len(word.value) :] if equals < 0 else word[equals + 1 :].strip('"')
+    key = name.value.replace("-", "_")
+    if name.unknown:
+        return
+    if module is None and "." in key:
+        module, key = name[: key.index(".")], key.partition(".")[2]
+    owner = root
+    if module is not None:
+        module_key = module.value.replace("-", "_")
+        known = root.entries.get(module_key)
+        owner = root.entries[module_key] = known if isinstance(known, Mapping) else Mapping({}, {}, module.span)
+        root.key_spans.setdefault(module_key, module.span)
+    elif isinstance(root.entries.get(key), Mapping):
+        return
+    scalar = owner.entries[key] = Scalar.of_text(value)
+    owner.key_spans[key] = name.span
+    if not value.unknown and _NOT_DECIMAL.fullmatch(value.value):
+        scalar.value = int(value.value, 16 if value.value[1] in "xX" else 8)

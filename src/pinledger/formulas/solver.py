@@ -1,0 +1,271 @@
+"""Finds the nearest setting of one knob at which guards hold.
+
+The knob is given a whole range at once. A range in which no setting can do is dropped, one in which every setting does
+is the answer, and any other is split, nearest part first.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+import re
+from collections.abc import Callable, Hashable, Sequence
+from fractions import Fraction
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pinledger.core import limits
+from pinledger.core.findings import Fix, InputError
+from pinledger.core.quantities import COUNT, Number, Quantity, exact, format_number
+from pinledger.formulas.evaluator import Evaluator, Setting
+from pinledger.formulas.explanation import value_or_unknown
+from pinledger.formulas.guards import Guard, Outcome, kept_sound, slack_of
+from pinledger.formulas.tree import Input, KnobFormat, Operation
+from pinledger.formulas.values import Judgement, Table, Unknown
+
+Test = Callable[[Setting], bool | None]
+"""True if every setting in a range will do, False if none will, and None if that is not yet clear."""
+
+_REACH = 2**20
+"""How many times its present value a knob with no maximum is searched to."""
+_MOST_KNOBS = 12
+_MOST_RANGES = 3
+_FAR = 3
+
+
+class Suggestion(NamedTuple):
+    knob: Input
+    dial: KnobFormat
+    setting: Number | str
+    """The nearest that holds on the knob's step."""
+    bound: Number | None = None
+    """The nearest that holds at all, where that is the edge of a range."""
+
+    def in_full(self) -> Suggestion:
+        """Under its knob's full name, which tells it from another source's knob of the same name."""
+        return self._replace(dial=replace(self.dial, name=self.knob.name))
+
+    @property
+    def fix(self) -> Fix:
+        name, value = self.dial.name, self.dial.spell(self.setting)
+        present = present_setting(self.knob)
+        if self.bound is None or present is None:
+            return Fix(name, value)
+        edge = f"{'at least' if self.bound > present else 'at most'} {format_number(self.bound, 12)}{self.dial.suffix}"
+        return Fix(name, value, f"{name} {edge}" if self.bound == self.setting else f"{name}={value} ({edge})")
+
+
+def present_setting(knob: Input) -> Number | None:
+    """The knob's number as it would be typed, if it has one."""
+    if knob.dial is None or not isinstance(knob.value, Quantity):
+        return None
+    return exact(Fraction(knob.value.low) / knob.dial.unit.scale)
+
+
+def movable_knobs(guard: Guard, evaluator: Evaluator) -> list[Input]:
+    return list({leaf.key: leaf for leaf in evaluator.inputs(guard.that) if leaf.dial is not None}.values())
+
+
+def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluator) -> list[Suggestion]:
+    """For each knob under `failing`, the nearest setting that mends it and breaks nothing else."""
+    parts = evaluator.parts(*(outcome.guard.that for outcome in outcomes))
+    composed = [part for part in parts if isinstance(part, Input) and part.is_composed]
+    knobs = movable_knobs(failing, evaluator)[:_MOST_KNOBS]
+    free = [knob for knob in knobs if not any(_may_feed(knob, other) for other in composed)]
+    found = (suggest(knob, [failing], outcomes, evaluator) for knob in free)
+    stretched = [(suggestion, _stretch(suggestion)) for suggestion in found if suggestion is not None]
+    # Beside a small move, one of another order holds only by an accident of the arithmetic.
+    least = min((stretch for _, stretch in stretched if stretch is not None), default=1)
+    return [suggestion for suggestion, stretch in stretched if stretch is None or stretch <= _FAR * least]
+
+
+def _may_feed(knob: Input, composed: Input) -> bool:
+    """Whether `composed` may be made from `knob`, as `${A}0` and `$((A * 2))` are, and would move with it."""
+    place = knob.typed.editable if knob.typed is not None else None
+    if place is None or composed.typed is None or isinstance(composed.value, Unknown):
+        return False
+    # Arithmetic keeps no trace of its variables, so any further use of the knob's name in that file counts.
+    variable = re.search(r"(\w+)(?:=|:-)[\"']?\Z", place.file.text[max(place.start - 100, 0) : place.start])
+    return any(
+        (span.path == place.path and span.start < place.end and place.start < span.end)
+        or (variable and "((" in span.text and re.search(rf"\b{variable[1]}\b(?!=)", span.file.text))
+        for span in (piece.span for piece in composed.typed.pieces)
+    )
+
+
+def _stretch(suggestion: Suggestion) -> Fraction | None:
+    """How many times larger or smaller it makes its knob."""
+    present, setting = present_setting(suggestion.knob), suggestion.setting
+    if isinstance(setting, str) or present is None or min(present, setting) <= 0:
+        return None
+    return Fraction(max(present, setting), min(present, setting))
+
+
+def suggest(
+    knob: Input, to_mend: Sequence[Guard], outcomes: Sequence[Outcome], evaluator: Evaluator
+) -> Suggestion | None:
+    """The setting of `knob` that makes `to_mend` hold. It mends the knob's other failures too, if any setting can."""
+    if knob.is_composed:
+        return None
+    touched = [o for o in outcomes if o.guard not in to_mend and is_moved_by(o.guard, knob, evaluator)]
+    sound = [guard for o in touched if o.guard.severity == "error" and (guard := kept_sound(o, evaluator))]
+    also_failing = [o.guard for o in touched if o.verdict == "fails" and o.guard.severity == "error"]
+    for mended in ([*to_mend, *also_failing], to_mend) if 0 < len(also_failing) <= limits.MENDED_GUARDS else (to_mend,):
+        if suggestion := _solve(knob, to_mend[0], acceptance(knob, mended, sound, evaluator), evaluator):
+            return suggestion
+    return None
+
+
+def is_moved_by(guard: Guard, knob: Input, evaluator: Evaluator) -> bool:
+    key = knob.key
+    return any(leaf.key == key or key in leaf.tied_to for leaf in evaluator.inputs(guard.that))
+
+
+def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence[Guard], evaluator: Evaluator) -> Test:
+    key = knob.key
+    corners = cache(lambda guard: _corners(guard, evaluator))
+
+    def test(setting: Setting) -> bool | None:
+        turned = evaluator.turning({key: setting})
+        is_one_setting = not isinstance(setting, tuple) or setting[0] == setting[1]
+        answer: bool | None = True
+        for guard in (*must_hold, *must_not_block):
+            try:
+                value = turned.value(guard.that)
+            except InputError:
+                return False
+            if isinstance(value, Unknown):
+                if value.awaits_boot and guard.after_boot and guard not in must_hold:
+                    continue
+                if is_one_setting or not value.from_range or _fails_at_a_corner(guard, turned, corners(guard)):
+                    return False
+                answer = None
+            elif not (value.holds if isinstance(value, Judgement) else value is True):
+                return False
+        return answer
+
+    return test
+
+
+def _corners(guard: Guard, evaluator: Evaluator) -> list[dict[Hashable, Setting]]:
+    """Each way to put the guard's ranged facts at one of their ends."""
+    ranged = [(leaf.key, leaf.value) for leaf in evaluator.inputs(guard.that) if isinstance(leaf.value, Quantity)]
+    ends = [[(key, Quantity(end, end, v.unit)) for end in (v.low, v.high)] for key, v in ranged if not v.is_exact]
+    return [dict(corner) for corner in product(*ends[:_MOST_RANGES])] if ends else []
+
+
+def _fails_at_a_corner(guard: Guard, turned: Evaluator, corners: list[dict[Hashable, Setting]]) -> bool:
+    """Drops in one step the whole band of settings that a ranged fact leaves unproven."""
+    return any(value_or_unknown(guard.that, turned.turning(corner)) is False for corner in corners)
+
+
+def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Suggestion | None:
+    dial, present = knob.dial, present_setting(knob)
+    assert dial is not None
+    if choices := dial.choices or _table_keys(knob, guard, evaluator):
+        holding = [choice for choice in choices if test(_just(choice))]
+        if not holding:
+            return None
+        return Suggestion(knob, dial, min(holding, key=lambda choice: _distance(choice, knob, guard, evaluator)))
+    if present is None:
+        return None
+    bound = nearest(test, present, dial.grain, *search_range(dial, present))
+    if bound is None and dial.grain < 1:  # an equality may need more decimals than are usual
+        dial = replace(dial, grain=Fraction(dial.grain, 100), step=None)
+        bound = nearest(test, present, dial.grain, *search_range(dial, present))
+    if bound is None:
+        return None
+    stepped = nearest(test, present, dial.step, *search_range(dial, present)) if dial.step else None
+    beyond = bound + (dial.grain if bound > present else -dial.grain)
+    is_edge = test(_just(beyond)) is True and (stepped is None or (stepped > present) == (bound > present))
+    return Suggestion(knob, dial, bound if stepped is None else stepped, bound if is_edge else None)
+
+
+def search_range(dial: KnobFormat, present: Number) -> tuple[Number, Number]:
+    # A count of zero holds many a guard, and runs no server.
+    is_count = dial.unit.dimension == COUNT and present > 0
+    lowest = max(dial.minimum, dial.grain) if is_count else dial.minimum
+    return lowest, dial.maximum if dial.maximum is not None else max(present, _REACH) * _REACH
+
+
+def nearest(test: Test, present: Number, grain: Number, lowest: Number, highest: Number) -> Number | None:
+    """The multiple of `grain` nearest to `present` that passes; the lower of two. None if none is found in time."""
+    centre = Fraction(present) / grain
+    pending: list[tuple[Fraction, int, int]] = []
+
+    def add(low: int, high: int) -> None:
+        if low <= high:
+            heapq.heappush(pending, (max(low - centre, centre - high), low, high))
+
+    first, last = math.ceil(Fraction(lowest) / grain), math.floor(Fraction(highest) / grain)
+    add(first, min(last, math.ceil(centre) - 1))
+    add(max(first, math.floor(centre) + 1), last)
+    for _ in range(limits.SOLVER_STEPS):
+        if not pending:
+            break
+        _, low, high = heapq.heappop(pending)
+        answer = test((exact(low * grain), exact(high * grain)))
+        if answer:
+            return exact((low if low > centre else high) * grain)
+        if answer is None and low < high:
+            middle = (low + high) // 2
+            add(low, middle)
+            add(middle + 1, high)
+    return None
+
+
+def _just(choice: Number | str) -> Setting:
+    return choice if isinstance(choice, str) else (choice, choice)
+
+
+def _table_keys(knob: Input, guard: Guard, evaluator: Evaluator) -> list[Number | str]:
+    """A knob that picks a table's row by its own value has only those rows to choose from."""
+    assert knob.dial is not None
+    keys: list[Number | str] = []
+    for node in evaluator.parts(guard.that):
+        if isinstance(node, Operation) and node.operator == "lookup":
+            table = evaluator.value(node.operands[0])
+            for key, _ in table.rows if isinstance(table, Table) else ():
+                choice = key if isinstance(key, str) else exact(Fraction(key.low) / knob.dial.unit.scale)
+                try:
+                    picked = evaluator.turning({knob.key: _just(choice)}).value(node.operands[1])
+                except InputError:
+                    continue
+                if picked == key and any(leaf.key == knob.key for leaf in evaluator.inputs(node.operands[1])):
+                    keys.append(choice)
+    return keys
+
+
+def _distance(choice: Number | str, knob: Input, guard: Guard, evaluator: Evaluator) -> tuple[int, Number]:
+    """From a word such as `auto`, the nearest choice is the one that leaves the least room unused."""
+    present = present_setting(knob)
+    if present is not None and not isinstance(choice, str):
+        return 0, max(choice - present, present - choice)
+    slack = slack_of(guard.that, evaluator.turning({knob.key: _just(choice)}))
+    return 1, slack.low if slack else 0
+
+
+def headroom(
+    knob: Input, outcomes: Sequence[Outcome], evaluator: Evaluator, upwards: bool
+) -> tuple[Number, Guard] | None:
+    """The last setting in one direction before a guard that is sound now blocks, and that guard."""
+    dial, present = knob.dial, present_setting(knob)
+    if dial is None or present is None:
+        return None
+    lowest, highest = search_range(dial, present)
+    stops = []
+    for outcome in outcomes:
+        if is_moved_by(outcome.guard, knob, evaluator) and (sound := kept_sound(outcome, evaluator)):
+            blocks = _opposite(acceptance(knob, (), [sound], evaluator))
+            stop = nearest(blocks, present, dial.grain, *((present, highest) if upwards else (lowest, present)))
+            if stop is not None:
+                last = max(stop - dial.grain, present) if upwards else min(stop + dial.grain, present)
+                stops.append((exact(last), outcome.guard))
+    return min(stops, key=lambda stop: stop[0] if upwards else -stop[0], default=None)
+
+
+def _opposite(test: Test) -> Test:
+    return lambda setting: None if (answer := test(setting)) is None else not answer

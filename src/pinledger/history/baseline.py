@@ -1,0 +1,55 @@
+"""`check --base`: what was already wrong at a commit, and is no worse now, becomes a note."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pinledger.check.report import Report, stops_the_run
+from pinledger.check.run import Options, check
+from pinledger.core.findings import PINS_PREFIX, Finding
+from pinledger.history.finding_matches import is_worse, match, worse_parts
+from pinledger.history.renames import former_paths
+from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.repo.tree import Tree
+from pinledger.repo.workspace import Workspace, under
+
+
+def against_base(
+    report: Report, workspace: Workspace, base: Tree, ref: str, paths: Sequence[str], options: Options
+) -> Report:
+    """`report` is that of `workspace`, over `paths`."""
+    suspects = [finding for finding in report.findings if _may_be_old(finding)]
+    if not suspects:
+        return report
+    former = former_paths(base, workspace.tree, (finding.span.path for finding in suspects if finding.span))
+    options = replace(options, pins=False, budgets=False, work_tree=workspace)
+    before = check(Workspace(base), paths_before(paths, former), options)
+    judged = {}
+    for finding, earlier in zip(
+        suspects, match(before.findings, suspects, former, report.servers).earlier, strict=True
+    ):
+        if earlier is not None and is_worse(finding, earlier):
+            was = "" if earlier.severity == finding.severity else f"only a {earlier.severity}: "
+            details = [*finding.details, f"worse than at {ref}: {was}{earlier.message}"]
+            details += [f"`{part}` is new or worse" for part in worse_parts(finding, earlier)]
+            judged[id(finding)] = replace(finding, details=details)
+        elif earlier is not None:
+            judged[id(finding)] = replace(finding, severity="note", message=f"already so at {ref}: {finding.message}")
+    findings = [judged.get(id(finding), finding) for finding in report.findings]
+    ledgers = [replace(one, findings=[judged.get(id(f), f) for f in one.findings]) for one in report.ledgers]
+    return replace(report, findings=findings, ledgers=ledgers)
+
+
+def paths_before(paths: Sequence[str], former: dict[str, str]) -> list[str]:
+    """`paths`, and where the files that were moved into them came from."""
+    is_inside = under(paths)
+    return [*paths, *(old for new, old in former.items() if "" not in paths and is_inside(new))]
+
+
+def _may_be_old(finding: Finding) -> bool:
+    """Stale pins are one `update` away, and a ledger or a run that checked nothing must never pass."""
+    is_excusable = not (finding.rule.startswith(PINS_PREFIX) or stops_the_run(finding))
+    is_excusable &= finding.rule != INVALID_LEDGER.id
+    return is_excusable and finding.severity != "note"

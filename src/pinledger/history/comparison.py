@@ -1,0 +1,189 @@
+"""`diff`: both sides are worked out afresh, with the work tree's rule modules, and never taken from the pins."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pinledger.check.deployments import Address, scope_around, survey
+from pinledger.check.evaluation import NOTHING_TO_CHECK
+from pinledger.check.report import in_reading_order, stops_the_run
+from pinledger.check.run import Options, check
+from pinledger.check.scope import scope_of
+from pinledger.core.findings import Finding
+from pinledger.history import moves
+from pinledger.history.baseline import paths_before
+from pinledger.history.changes import DeploymentDiff, Diff, GuardMove, Move, Weakening
+from pinledger.history.finding_matches import is_worse, match
+from pinledger.history.renames import former_paths
+from pinledger.history.rollback import add_rollbacks
+from pinledger.history.snapshot import FindingsByDeployment, Snapshot, snapshot
+from pinledger.history.weakenings import weakenings
+from pinledger.repo.git_tree import GitTree
+from pinledger.repo.workspace import Workspace
+
+_NOTHING = Snapshot()
+
+
+class _Pair(NamedTuple):
+    old: Address | None
+    new: Address | None
+
+
+class _Side:
+    def __init__(self, workspace: Workspace, paths: Sequence[str], options: Options) -> None:
+        self.workspace = workspace
+        self._options = options
+        scope = scope_of(workspace, paths)
+        self.shots = survey(workspace, scope, lambda one: snapshot(one, workspace), options.work_tree, options.progress)
+
+    def judge(self, addresses: Iterable[Address | None]) -> None:
+        """Runs the ordinary check, on these alone."""
+        report = check(self.workspace, [], self._options, scope_around([one for one in addresses if one]))
+        self.report = report
+        self.guards = {Address(ledger.path): ledger.guards for ledger in report.ledgers}
+        self._findings = FindingsByDeployment(f for f in report.findings if f.severity != "note")
+        of_rules = (f for f in report.findings if f.severity != "note" and not f.guard)
+        self._by_place = FindingsByDeployment(of_rules, by_ledger=False)
+        self._waived = FindingsByDeployment(replace(one.finding, remedy=one.reason) for one in report.waived)
+
+    def shot(self, address: Address | None) -> Snapshot:
+        return self.shots[address] if address else _NOTHING
+
+    def findings(self, address: Address | None) -> list[Finding]:
+        return self._findings.of(address, self.shots[address]) if address else []
+
+    def elsewhere(self, servers: Iterable[Address], own: Sequence[Finding]) -> list[Finding]:
+        """The findings on `servers` that are not among `own`, since a ledger has taken them up or let them go."""
+        seen = set(map(id, own))
+        about = (self._by_place.of(server, self.shots[server]) for server in servers if server in self.shots)
+        return list({id(f): f for findings in about for f in findings if id(f) not in seen}.values())
+
+    def unnamed(self, address: Address | None, servers: Iterable[Address]) -> set[Address]:
+        """Those of `servers` that are on this side, and no part of the deployment at `address`."""
+        return {server for server in servers if server in self.shots} - set(self.shot(address).servers)
+
+    def waivers(self, address: Address | None) -> dict[str, str]:
+        """The reasons of those that are in use, by rule."""
+        return {f.rule: f.remedy for f in self._waived.of(address, self.shots[address])} if address else {}
+
+
+def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str], options: Options) -> Diff:
+    """With `options.budgets`, each guard has its terms before and after."""
+    options = replace(options, pins=False, work_tree=workspace)
+    former = former_paths(base, workspace.tree)
+    # A file that was moved out of `paths` is renamed, not deleted.
+    paths = paths_before(paths, {old: new for new, old in former.items()})
+    before, after = _Side(Workspace(base), paths_before(paths, former), options), _Side(workspace, paths, options)
+    if not (before.shots or after.shots):
+        return Diff(ref, base.commit, findings=[NOTHING_TO_CHECK.at(None, "found no ledger and no model server")])
+    faults = [fault for shot in after.shots.values() for fault in shot.faults]
+    pairs = _pairs(before.shots, after.shots, former)
+    suspects = {}
+    for pair in pairs:
+        old, new = before.shot(pair.old), after.shot(pair.new)
+        weakened = (
+            weakenings(old, new, pair.old.path, before.workspace, workspace.tree) if pair.old and pair.new else []
+        )
+        if weakened or pair.old != pair.new or old.digest != new.digest or _texts(old) != _texts(new):
+            suspects[pair] = weakened
+    before.judge(one for old, new in suspects for one in (old, *before.unnamed(old, after.shot(new).servers)))
+    after.judge(one for old, new in suspects for one in (new, *after.unnamed(new, before.shot(old).servers)))
+    diffs = {pair: _difference(pair, before, after, former, weakened) for pair, weakened in suspects.items()}
+    touched = {pair: diff for pair, diff in diffs.items() if not diff.is_untouched}
+    moved = [
+        (diff, before.shot(old), after.shot(new)) for (old, new), diff in touched.items() if old and new and diff.knobs
+    ]
+    add_rollbacks(moved, workspace)
+    faults += [f for f in after.report.findings if f.span and stops_the_run(f)]
+    deployments = sorted(touched.values(), key=lambda diff: (diff.path, diff.server or ""))
+    return Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults))
+
+
+def _texts(shot: Snapshot) -> dict[str, str]:
+    return {name: reading.text for name, reading in shot.readings.items()}
+
+
+def _pairs(before: dict[Address, Snapshot], after: dict[Address, Snapshot], former: dict[str, str]) -> list[_Pair]:
+    """Leaves out what cannot be read now, and each server that a ledger speaks for on every side that has it."""
+    broken = {former.get(address.path, address.path) for address, shot in after.items() if shot.faults}
+    old = [address for address, shot in before.items() if address.path not in broken and not shot.faults]
+    new = [address for address, shot in after.items() if not shot.faults]
+    pairs: list[_Pair] = []
+    keys: list[Callable[[Address, dict[str, str]], Hashable]] = [
+        lambda address, paths: (paths.get(address.path, address.path), address.server),
+        lambda address, paths: address.server or address,  # moved to another file
+        lambda address, paths: (paths.get(address.path, address.path), bool(address.server)),  # given another name
+    ]
+    for key in keys:
+        groups: defaultdict[Hashable, tuple[list[Address], list[Address]]] = defaultdict(lambda: ([], []))
+        for side, (addresses, paths) in enumerate(((old, {}), (new, former))):
+            for address in addresses:
+                groups[key(address, paths)][side].append(address)
+        pairs += [_Pair(olds[0], news[0]) for olds, news in groups.values() if len(olds) == len(news) == 1]
+        left = [group for group in groups.values() if not len(group[0]) == len(group[1]) == 1]
+        old, new = ([address for group in left for address in group[side]] for side in (0, 1))
+    pairs += [*(_Pair(address, None) for address in old), *(_Pair(None, address) for address in new)]
+    was_claimed, is_claimed = (
+        {None, *(server for address, shot in side.items() if not address.server for server in shot.servers)}
+        for side in (before, after)
+    )
+    return [pair for pair in pairs if not (pair.old in was_claimed and pair.new in is_claimed)]
+
+
+def _difference(
+    pair: _Pair, before: _Side, after: _Side, former: dict[str, str], weakened: list[Weakening]
+) -> DeploymentDiff:
+    old, new, address = before.shot(pair.old), after.shot(pair.new), pair.new or pair.old
+    assert address is not None
+    diff = DeploymentDiff(address.path, address.server or None, weakenings=weakened, owed=new.owed)
+    guards_before, guards_after = (
+        side.guards.get(one, {}) if one else {} for side, one in zip((before, after), pair, strict=True)
+    )
+    if pair.new is None:
+        diff.status, diff.weakenings = "deleted", _lost(address, old, after.workspace)
+        return diff
+    diff.guards = [
+        GuardMove(id, guards_before.get(id), guards_after.get(id)) for id in {**guards_after, **guards_before}
+    ]
+    then, now = before.findings(pair.old), after.findings(pair.new)
+    earlier = match([*then, *before.elsewhere(new.servers, then)], now, former, after.report.servers).earlier
+    diff.mended = match(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
+    diff.raised = [finding for finding, was in zip(now, earlier, strict=True) if was is None or is_worse(finding, was)]
+    waivers = after.waivers(pair.new)
+    diff.mended = [finding for finding in diff.mended if finding.rule not in waivers]
+    listed = {*before.waivers(pair.old), *(one.name.partition(" on ")[0] for one in weakened if "waiver" in one.what)}
+    added = {rule: reason for rule, reason in waivers.items() if rule not in listed}
+    diff.weakenings += [Weakening("waiver added", rule, None, f"because {reason}") for rule, reason in added.items()]
+    diff.knobs = moves.moves(old, new, ["knob"])
+    if pair.old is None:
+        diff.status, diff.knobs = "new", _essential(diff.knobs, new)
+        diff.values = [] if diff.server is None else moves.moves(old, new, ["value"])
+        return diff
+    if pair.old != pair.new:
+        diff.status, diff.was = "renamed", (pair.old.path, pair.old.server or None)
+    diff.stale, diff.partners = moves.stale(old, new), moves.partners(old, new)
+    lapsed = {one.name for one in diff.stale}
+    diff.values = [move for move in moves.moves(old, new, ["value", "observation"]) if move.name not in lapsed]
+    return diff
+
+
+def _essential(knobs: list[Move], shot: Snapshot) -> list[Move]:
+    """Of a new deployment's many knobs, its image and those that something rests on."""
+    tied = {name for inputs in shot.ties.values() for name in inputs}
+    return [move for move in knobs if move.name in tied or move.name.rpartition(".")[2] == "image"]
+
+
+def _lost(address: Address, old: Snapshot, now: Workspace) -> list[Weakening]:
+    """A ledger's guards are listed only if what they guarded is still there."""
+    if now.tree.is_file(address.path) and address.path not in now.tree.files():
+        return [Weakening("now ignored", address.path)]
+    if address.server:
+        return []
+    conditions = old.record.get("conditions", {})
+    removed = [Weakening("guard removed", id, condition) for id, condition in conditions.items()]
+    is_deployed = any(map(now.tree.is_file, set(old.files) - set(old.schemas.values())))
+    return [Weakening("ledger removed", address.path), *(removed if is_deployed else [])]

@@ -1,0 +1,76 @@
+"""`replay`: the commits of a range at which findings appeared and went."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from pinledger.check.batches import Progress
+from pinledger.core.findings import Finding
+from pinledger.history.finding_matches import match
+from pinledger.history.renames import former_paths
+from pinledger.history.replay_state import NOT_REPLAYED, CommitChecker, ReplayState
+from pinledger.repo.git import DEEPEN, Repository
+from pinledger.repo.git_log import Commit, commits_in
+from pinledger.repo.workspace import Workspace
+
+
+class FindingChange(NamedTuple):
+    """A commit at which the findings changed."""
+
+    commit: Commit
+    appeared: list[Finding]
+    went: list[Finding]
+
+
+class Replay(Struct):
+    commits: int
+    checked: int = 0
+    """The others touch no input."""
+    at_start: list[Finding] = field(default_factory=list)
+    turns: list[FindingChange] = field(default_factory=list)
+    at_end: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """About the replay itself."""
+
+
+def replay(
+    today: Workspace,
+    repository: Repository,
+    span: str,
+    paths: Sequence[str],
+    progress: Progress | None = None,
+) -> Replay:
+    """Raises InputError."""
+    commits, hindsight = commits_in(repository, span), CommitChecker(today, repository, paths)
+    result, state = Replay(len(commits)), None
+    if start := commits[0].parent:
+        state = hindsight.state_at(start)
+        result.at_start = state.findings
+    elif repository.is_shallow:
+        message = f"this clone is shallow, and starts at {commits[0].id[:9]}"
+        result.findings.append(NOT_REPLAYED.at(None, message, DEEPEN))
+    for done, commit in enumerate(commits, 1):
+        if state is None or state.inputs.are_touched_by(commit, repository):
+            result.checked += 1
+            before, state = state, hindsight.state_at(commit.id)
+            turn = _turn(commit, before, state)
+            result.turns += [turn] if turn.appeared or turn.went else []
+        if progress:
+            progress(done, len(commits))
+    result.at_end = state.findings if state else []
+    result.findings += hindsight.gaps()
+    return result
+
+
+def _turn(commit: Commit, before: ReplayState | None, now: ReplayState) -> FindingChange:
+    """A warning that becomes an error appears afresh. One that only grows does not."""
+    if before is None or not (before.findings and now.findings):
+        return FindingChange(commit, now.findings, before.findings if before else [])
+    former = former_paths(before.tree, now.tree, (finding.span.path for finding in now.findings if finding.span))
+    earlier, went = match(before.findings, now.findings, former, now.servers)
+    pairs = zip(now.findings, earlier, strict=True)
+    appeared = [one for one, was in pairs if was is None or (was.severity, one.severity) == ("warning", "error")]
+    return FindingChange(commit, appeared, went)

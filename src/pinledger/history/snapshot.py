@@ -1,0 +1,165 @@
+"""A deployment at one revision, as plain data to compare."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import posixpath
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from pinledger.check.deployments import KERNEL, Address, Deployment
+from pinledger.check.evaluation import Evaluation
+from pinledger.check.ledger_report import ledger_report
+from pinledger.core.findings import Finding
+from pinledger.core.secrets import MASK, mask
+from pinledger.core.source import Span
+from pinledger.formulas.explanation import shown, value_or_unknown
+from pinledger.formulas.guards import Outcome, deciding_comparison
+from pinledger.formulas.tree import Constant, Formula, Input
+from pinledger.formulas.values import Unknown
+from pinledger.history.changes import Owed
+from pinledger.ledger.pins import Record
+from pinledger.ledger.schemas.loader import schema_path
+from pinledger.repo.workspace import Workspace, folders_above
+
+
+class SnapshotValue(NamedTuple):
+    kind: str
+    """knob, fact, observation or value."""
+    text: str
+    span: Span | None = None
+    is_default: bool = False
+    typed: str | None = None
+    """As it is typed at `span`, if `set` can edit it there and may print it."""
+    short_name: str = ""
+    gap: str = ""
+    """Why it is not known."""
+    server: str = ""
+    """The ledger's name for the server that it is a knob of."""
+
+
+class Snapshot(Struct):
+    readings: dict[str, SnapshotValue] = field(default_factory=dict)
+    ties: dict[str, list[str]] = field(default_factory=dict)
+    """The inputs of each guard, and of what a server's knobs amount to."""
+    record: Record = field(default_factory=dict)
+    """The formulas, conditions, facts and waivers as they are pinned, and the sources, host and scenarios."""
+    schemas: dict[str, str] = field(default_factory=dict)
+    """Each source's schema file."""
+    modules: list[str] = field(default_factory=list)
+    """Where its rule modules are, or would be if the repository had its own."""
+    owed: list[Owed] = field(default_factory=list)
+    servers: list[Address] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    digest: bytes = b""
+    """Of those files."""
+    faults: list[Finding] = field(default_factory=list)
+    """Only if it could not be read at all."""
+
+
+class FindingsByDeployment:
+    def __init__(self, findings: Iterable[Finding], by_ledger: bool = True) -> None:
+        self._by_owner: dict[tuple[str, str], list[Finding]] = {}
+        for finding in findings:
+            path = finding.span.path if finding.span else ""
+            owner = (finding.ledger, "") if by_ledger and finding.ledger else (path, finding.server or "")
+            self._by_owner.setdefault(owner, []).append(finding)
+
+    def of(self, address: Address, shot: Snapshot) -> list[Finding]:
+        """A lone server's are those that name it, or no server, in the files that it reads."""
+        if not address.server:
+            return self._by_owner.get(address, [])
+        owners = [(path, server) for path in shot.files for server in (address.server, "")]
+        return [finding for owner in owners for finding in self._by_owner.get(owner, ())]
+
+
+def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
+    if not (deployment.evaluation or deployment.named):
+        return Snapshot(faults=list(deployment.findings))
+    shot = Snapshot(servers=[Address(entry.server.path, entry.server.name) for entry in deployment.servers])
+    shot.servers += [Address(entry.span.path, KERNEL) for entry in deployment.kernel if entry.span]
+    short_names = Counter(f.dial.name for f in deployment.named.values() if isinstance(f, Input) and f.dial)
+    servers = {entry.name for entry in deployment.servers if entry.steps}
+    for name, formula in deployment.named.items():
+        reading, source = _reading(formula, deployment), name.partition(".")[0]
+        is_plain = short_names[reading.short_name] == 1 and reading.short_name not in deployment.named
+        shot.readings[name] = reading._replace(
+            short_name=reading.short_name if is_plain and deployment.evaluation else name,
+            server=source if source in servers else "",
+        )
+    tied = {str(formula): formula for entry in deployment.servers for formula in entry.server.derived.values()}
+    if deployment.evaluation:
+        _add_ledger(shot, deployment.evaluation, set(tied))
+        tied |= {id: guard.that for id, guard in deployment.evaluation.ledger.guards.items()}
+    shot.ties = {name: [leaf.name for leaf in deployment.evaluator.inputs(tie)] for name, tie in tied.items()}
+    digest = hashlib.sha256()
+    shot.files = sorted(deployment.files | set(shot.schemas.values()))
+    for path in shot.files:
+        with contextlib.suppress(OSError):
+            digest.update(workspace.tree.read(path))
+    shot.digest = digest.digest()
+    return shot
+
+
+def _reading(formula: Formula, deployment: Deployment) -> SnapshotValue:
+    text, value = shown(formula, deployment.evaluator), value_or_unknown(formula, deployment.evaluator)
+    gap = value.reason if isinstance(value, Unknown) else ""
+    if not isinstance(formula, Input):
+        return SnapshotValue("value", text, getattr(formula, "span", None), gap=gap)
+    span = formula.typed.editable if formula.typed is not None else None
+    typed = span.text if span and MASK not in text and mask(span.text) == span.text else None
+    is_default = formula.origin == "engine-default"
+    if gap and formula.typed is not None and not formula.is_secret:
+        text = mask(formula.typed.value)  # a value that is refused, or that only the runtime can fill in
+    return SnapshotValue(
+        formula.kind, text, formula.span, is_default, typed, formula.dial.name if formula.dial else "", gap
+    )
+
+
+def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) -> None:
+    ledger = evaluation.ledger
+    shot.record = ledger_report(evaluation).record
+    # How a server's window follows from its flags is the engine's doing, not a check that someone changed.
+    shot.record["formulas"] = {name: text for name, text in shot.record["formulas"].items() if name not in of_servers}
+    # A fact is held as it is stated: one that only lapsed with a knob is stale, not changed.
+    for name, fact in ledger.spec.facts.items():
+        if fact.under and name in shot.record["facts"]:
+            under = ", ".join(f"{knob} = {value}" for knob, value in fact.under.items())
+            shot.record["facts"][name] = mask(f"{fact.value or fact.table}, under {under}")
+    shot.record["scenarios"] = {name: ", ".join(members) for name, members in ledger.spec.scenarios.items()}
+    shot.record["host"] = {
+        f"host.gpus.{card.name}": f"runs: {', '.join(sorted(entry.name for entry in card.runs)) or 'nothing'}"
+        + (", unified: true" if card.unified else "")
+        for card in ledger.host.cards
+    }
+    if ledger.host.kernel:
+        shot.record["host"]["host.kernel"] = ", ".join(sorted(entry.name for entry in ledger.host.kernel))
+    shot.record["sources"] = {}
+    for name, source in ledger.spec.sources.items():
+        given = source.model_dump(by_alias=True, exclude_defaults=True)
+        shot.record["sources"][name] = ", ".join(f"{key}: {value}" for key, value in given.items())
+        if source.schema_file and (path := schema_path(ledger.workspace, ledger.path, source.schema_file)):
+            shot.schemas[name] = path
+    shot.modules = [
+        posixpath.join(folder, f"rules/{use.use}.py")
+        for use in ledger.spec.rules
+        for folder in folders_above(ledger.path)
+    ]
+    shot.owed = [_owed(outcome, evaluation) for outcome in evaluation.outcomes if outcome.verdict == "owed"]
+
+
+def _owed(outcome: Outcome, evaluation: Evaluation) -> Owed:
+    """With the figures that are known filled in, so that it can be held against a log by eye."""
+    evaluator, guard = evaluation.ledger.evaluator, outcome.guard
+    needs = str(guard.that)
+    if (comparison := deciding_comparison(guard.that, evaluator)) is not None:
+        sides = [
+            str(side) if isinstance(side, Constant) or (figure := shown(side, evaluator)) == "unknown" else figure
+            for side in comparison.operands
+        ]
+        needs = f" {comparison.operator} ".join(sides) if comparison is guard.that else needs
+    return Owed(guard.id, mask(needs), outcome.gap.remedy if outcome.gap else "", guard.remedy)

@@ -1,0 +1,46 @@
+"""What a rule module may ask of an input that a formula rests on."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from pinledger.core.findings import Fix
+from pinledger.core.quantities import Quantity, exact
+from pinledger.formulas.tree import Input
+from pinledger.ledger.entries import Leaf
+
+
+class InputEntry(Leaf):
+    """A knob, a fact or an observation."""
+
+    __slots__ = ("_input",)
+
+    def __init__(self, leaf: Input) -> None:
+        super().__init__((), leaf)
+        self._input = leaf
+
+    @property
+    def name(self) -> str:
+        return self._input.name
+
+    @property
+    def note(self) -> str:
+        """Where a fact came from, or what an observation was read from."""
+        return self._input.note
+
+    @property
+    def is_knob(self) -> bool:
+        return self._input.kind == "knob"
+
+    def holds_under(self, knob: InputEntry) -> bool:
+        """Whether it becomes unknown once `knob` moves."""
+        return knob._input.key in self._input.tied_to
+
+    def fix(self, setting: Quantity) -> Fix | None:
+        """The fix that turns it to `setting`. None if it is not a knob, or cannot be typed as that."""
+        dial = self._input.dial
+        if dial is None or self._input.is_composed or dial.unit.dimension != setting.unit.dimension:
+            return None
+        number = exact(Fraction(setting.high) / dial.unit.scale)
+        is_allowed = number % dial.grain == 0 and (dial.maximum is None or number <= dial.maximum)
+        return Fix(dial.name, dial.spell(number)) if is_allowed else None

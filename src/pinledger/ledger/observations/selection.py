@@ -1,0 +1,190 @@
+"""Decides what of some captured output is one source's to record, and refuses what is not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+from msgspec import Struct, field
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.engines.logs.boots import Boot
+from pinledger.engines.logs.capture import Capture
+from pinledger.engines.logs.cards import GPUS
+from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
+from pinledger.engines.logs.llama_cpp import LOADING
+from pinledger.engines.logs.nvidia_smi import lacks_header
+from pinledger.engines.logs.reports import (
+    BY_ENGINE,
+    OF_ANY_SOURCE,
+    SHIPPED,
+    Output,
+    cards_in,
+    read_output,
+    recorded_capture,
+)
+from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY
+from pinledger.formulas.values import show
+from pinledger.ledger.entries import Entry
+from pinledger.ledger.observations.cards import FULL_QUERY
+from pinledger.ledger.observations.conditions import conditions_of, recorded
+from pinledger.ledger.observations.contradictions import contradictions
+from pinledger.ledger.observations.file import Record
+from pinledger.ledger.observations.readings import classes_with, wrong_pools_in
+from pinledger.ledger.observations.writer import lines_of_capture, lines_of_cards
+from pinledger.ledger.servers import ServerEntry
+
+NOTHING_OBSERVED = Rule(
+    "nothing-observed",
+    "error",
+    "Captured output holds no line that gives a reading for this source, so nothing was recorded.",
+    "capture the whole start-up log, standard error included (2>&1)",
+)
+NO_POOL_LINE = Rule(
+    "no-pool-line",
+    "warning",
+    "A boot log lacks the pool line. Its other lines are recorded, and none of them stands in for the KV pool.",
+    POOL_REMEDY,
+)
+LAST_BOOT_FAILED = Rule(
+    "last-boot-failed",
+    "warning",
+    "The last boot in a log failed. It is recorded as such, and no earlier boot stands in for it.",
+    "mend the cause, and observe the next boot",
+)
+_MOST_NAMES = 8
+
+
+class SelectedRecords(Struct):
+    records: list[Record] = field(default_factory=list)
+    readings: dict[str, str] = field(default_factory=dict)
+    """As they are shown, by their name after `observed.`."""
+    findings: list[Finding] = field(default_factory=list)
+    boots: int = 0
+
+
+def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str) -> SelectedRecords:
+    """Raises InputError if there is nothing to record or it is not this source's, and OSError."""
+    classes = classes_with(declared)
+    output = read_output(stream, classes, _foreign_to(source))
+    boots = _boots_of(source, output.boots)
+    taken, under = SelectedRecords(boots=len(boots)), recorded(conditions_of(source))
+    captures: dict[str, Capture] = {BOOT: boots[-1], **output.reports} if boots else output.reports
+    for report, capture in captures.items():
+        # A boot that has only begun is recorded too, so that an earlier one does not stand for it.
+        if capture.figures() or any(line_class.stage == "start" for line_class in capture.first_hits) or boots[1:]:
+            taken.findings += contradictions(source, capture)
+            own = [line_class for line_class in classes if line_class.report == report]
+            taken.records.append(Record(report, lines_of_capture(capture, own), under, at))
+            taken.readings |= {name: show(figure.value) for name, figure in capture.figures().items()}
+    if source.name == "host" and (cards := cards_in(output.head)):
+        taken.records.append(Record(GPUS, lines_of_cards(cards), under, at))
+        for index, card in cards.items():
+            taken.readings |= {f"{GPUS}[{index}].{name}": show(cell.value) for name, cell in card.items() if name}
+    refusals = [wrong.refusal for wrong in wrong_pools_in(*captures.values())]
+    if not taken.records:
+        raise _nothing(source, output, refusals)
+    if any(finding.severity == "error" for finding in taken.findings):
+        raise InputError(*taken.findings)
+    taken.findings += _doubts(taken, refusals)
+    return taken
+
+
+def superseded(earlier: Sequence[Record], taken: SelectedRecords, declared: Sequence[LineClass]) -> list[str]:
+    """The reports, other than those replaced, that have nothing to say beyond what was just taken."""
+    replaced = {BOOT, GPUS, *(record.report for record in taken.records)}
+    classes = classes_with(declared)
+    return [
+        record.report
+        for record in earlier
+        if record.report not in replaced
+        and (figures := recorded_capture(record.lines, classes).figures())
+        and figures.keys() <= taken.readings.keys()
+    ]
+
+
+def _foreign_to(source: Entry) -> set[LineClass]:
+    engine = source.server.engine if isinstance(source, ServerEntry) else ""
+    if source.name != "host" and engine not in BY_ENGINE:
+        return set()
+    return set(SHIPPED) - {*BY_ENGINE.get(engine, ()), *OF_ANY_SOURCE}
+
+
+def _boots_of(source: Entry, boots: list[Boot]) -> list[Boot]:
+    name = source.server.name if isinstance(source, ServerEntry) else source.name
+    if own := [boot for boot in boots if boot.child and _is_called(name, boot.child.name)]:
+        return _of_service(name, own)
+    boots = _of_service(name, boots)
+    if source.name == "host":
+        return boots
+    _refuse_swapped(source, name, boots)
+    children = {boot.child for boot in boots if boot.child}
+    if not children:
+        return boots
+    if len(children) == 1 and not (isinstance(source, ServerEntry) and min(children).name):
+        return [boot for boot in boots if boot.child]
+    message = f"this router's log has the boots of {_few(map(str, children))}, and none is known to be {name}"
+    remedy = "give the log from the `spawning server instance` line of that model on, or only that model's lines"
+    raise NOTHING_OBSERVED.error(None, message, remedy)
+
+
+def _is_called(server: str, model: str) -> bool:
+    """A model that a ConfigMap defines has its router's name before its own."""
+    return bool(model) and model in (server, server.partition("/")[2])
+
+
+def _few(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:_MOST_NAMES]) + (", ..." if listed[_MOST_NAMES:] else "")
+
+
+def _refuse_swapped(source: Entry, name: str, boots: list[Boot]) -> None:
+    """llama-swap passes its models' lines on unmarked, and those of models that start together are interleaved."""
+    models = set(boots[-1].swapped_in) if boots else set()
+    is_server = isinstance(source, ServerEntry)
+    is_mixed = len(models) > 1 or (is_server and not all(_is_called(name, model) for model in models))
+    if not is_mixed and (models or (isinstance(source, ServerEntry) and source.server.launch.runtime == "llama-swap")):
+        models = {boot.first_hits[LOADING].match[1] for boot in boots if LOADING in boot.first_hits}
+        is_mixed = len(models) > 1
+    if is_mixed:
+        message = f"this llama-swap log has the boots of {_few(models)}, and does not mark any line as {name}'s"
+        raise NOTHING_OBSERVED.error(None, message, "capture that one model's log, from /logs/stream/MODEL")
+
+
+def _of_service(name: str, boots: list[Boot]) -> list[Boot]:
+    services = sorted({boot.service for boot in boots})
+    if len(services) < 2:
+        return boots
+    for pattern in (rf"{re.escape(name)}(?:[-_][0-9]+)?", rf".+[-_]{re.escape(name)}(?:[-_][0-9]+)?"):
+        if own := [boot for boot in boots if re.fullmatch(pattern, boot.service)]:
+            return own
+    message = f"the log mixes the boots of {', '.join(service or 'no service' for service in services)}"
+    raise NOTHING_OBSERVED.error(None, f"{message}, and none is {name}", "capture the log of that one service")
+
+
+def _nothing(source: Entry, output: Output, refusals: Sequence[str]) -> InputError:
+    message = f"no line gives a reading for {source.name}"
+    if refusals:
+        return InputError(NOTHING_OBSERVED.at(None, message, POOL_REMEDY, details=refusals))
+    if engine := next((name for name, lines in BY_ENGINE.items() if not output.foreign.isdisjoint(lines)), None):
+        return NOTHING_OBSERVED.error(
+            None, f"{message}: this is {engine}'s output", "name the source that it came from"
+        )
+    if cards_in(output.head):
+        return NOTHING_OBSERVED.error(None, f"{message}: this is a report of GPUs", "run `pinledger observe host`")
+    if lacks_header(output.head):
+        message += ": without its header, CSV does not say whether a figure is the total, used or free memory"
+    if not output.head:
+        message += ": the input is empty"
+    return NOTHING_OBSERVED.error(
+        None, message, f"give it the output of `{FULL_QUERY}`" if source.name == "host" else ""
+    )
+
+
+def _doubts(taken: SelectedRecords, refusals: Sequence[str]) -> list[Finding]:
+    if BOOT_ERROR in taken.readings:
+        return [LAST_BOOT_FAILED.at(None, f"the last boot failed: {taken.readings[BOOT_ERROR]}")]
+    if POOL not in taken.readings and refusals:
+        return [NO_POOL_LINE.at(None, "no line states the KV pool, so it stays unknown", details=refusals)]
+    return []

@@ -1,0 +1,47 @@
+"""The hooks that `--ledger` switches on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+
+from pinledger.pytest_plugin.items import items_of
+from pinledger.pytest_plugin.run import SessionRun
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("pinledger")
+    group.addoption("--update", action="store_true", help="accept new pins, unless anything blocks or CI is set")
+    group.addoption("--settled", action="store_true", help="fail on guards that are still owed")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: pytest.Session) -> bool | None:
+    """Takes the place of pytest's own walk, so that the repository's other tests are not imported."""
+    config = session.config
+    if config.pluginmanager.has_plugin("dsession"):
+        return None  # xdist's controller leaves collection to its workers
+    items = _selected(list(items_of(session, SessionRun(config))), config)
+    session.items = items
+    for item in items:
+        config.hook.pytest_itemcollected(item=item)
+    config.hook.pytest_collectreport(report=pytest.CollectReport("", "passed", None, list(items)))
+    config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
+    session.testscollected = len(items)
+    config.hook.pytest_collection_finish(session=session)
+    return True
+
+
+def _selected(items: list[pytest.Item], config: pytest.Config) -> list[pytest.Item]:
+    """A `PATH::NAME` that is no test must not pass for one that has run."""
+    chosen: set[pytest.Item] = set()
+    for argument in config.args:
+        place, _, name = argument.partition("::")
+        if name:
+            path = Path(config.invocation_params.dir, place).resolve()
+            named = [item for item in items if item.name == name]
+            if not (found := [item for item in named if item.path.is_relative_to(path)] or named):
+                raise pytest.UsageError(f"not found: {argument}")
+            chosen.update(found)
+    return [item for item in items if item in chosen] if all("::" in name for name in config.args) and chosen else items

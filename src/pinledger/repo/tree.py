@@ -1,0 +1,159 @@
+"""The one interface through which files are seen, and its work-tree and overlay backings."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from typing import Protocol
+
+from pinledger.core import limits
+from pinledger.repo.ignore import Ignores
+
+OUTSIDE = "it is outside the repository"
+TOO_LARGE = f"it is larger than {limits.FILE_BYTES // 2**20} MiB"
+_FILE, _FOLDER, _LINK = range(3)
+# Without O_NONBLOCK, opening a named pipe would wait for ever.
+_TO_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+NEVER_SEARCHED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "node_modules", "__pycache__"})
+
+
+def _kind(entry: os.DirEntry[str]) -> int:
+    return _LINK if entry.is_symlink() else _FOLDER if entry.is_dir() else _FILE
+
+
+class Tree(Protocol):
+    """Paths are relative to the root, with forward slashes. The root itself is ""."""
+
+    def read(self, path: str) -> bytes:
+        """Raises OSError, whose `strerror` says why in words fit to print. Too large a file is `errno.EFBIG`."""
+
+    def is_file(self, path: str) -> bool: ...
+
+    def real_path(self, path: str) -> str:
+        """The same for paths that are links to one file. Raises OSError for one that leaves the repository."""
+
+    def files(self) -> list[str]:
+        """Every file that discovery may look at, sorted: those that .gitignore and .pinledgerignore leave."""
+
+
+class WorkTree:
+    def __init__(self, root: str) -> None:
+        self.root = os.path.realpath(root)
+        self._prefix = os.path.join(self.root, "")
+        self._real_folders: dict[str, str] = {}
+        self._files: list[str] | None = None
+        self._closed: list[str] = []
+        self._listings: dict[str, dict[str, int]] = {}
+        """What the walk saw in each folder, which saves asking the disk again for each name."""
+
+    def path_of(self, absolute: str) -> str:
+        relative = os.path.relpath(absolute, self.root).replace(os.sep, "/")
+        return "" if relative == "." else relative
+
+    def real_path(self, path: str) -> str:
+        """Where `path` is on disk."""
+        if "\0" in path:
+            raise OSError(errno.EINVAL, "its name holds a NUL character")
+        folder, slash, name = path.rpartition("/")
+        if self._listings.get(folder + slash, {}).get(name) == _FILE:
+            return self._prefix + path
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.join(os.path.realpath(os.path.join(self.root, folder)), "")
+        real = self._real_folders[folder] + name
+        if name == ".." or os.path.islink(real):
+            real = os.path.realpath(real)
+        if not real.startswith(self._prefix):
+            raise OSError(errno.EXDEV, OUTSIDE)
+        return real
+
+    def read(self, path: str) -> bytes:
+        descriptor = os.open(self.real_path(path), _TO_READ)
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.EISDIR, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a file")
+            if status.st_size > limits.FILE_BYTES:
+                raise OSError(errno.EFBIG, TOO_LARGE)
+            return os.read(descriptor, status.st_size)
+        finally:
+            os.close(descriptor)
+
+    def is_file(self, path: str) -> bool:
+        """True for a link that leads nowhere too, so that reading it says what is wrong."""
+        folder, slash, name = path.rpartition("/")
+        if (listing := self._listings.get(folder + slash)) is not None and listing.get(name) != _LINK:
+            return listing.get(name) == _FILE
+        parent, slash, last = folder.rpartition("/")
+        if (
+            folder
+            and (listing := self._listings.get(parent + slash)) is not None
+            and last not in listing
+            and last.strip(".")
+        ):
+            return False
+        try:
+            return not stat.S_ISDIR(os.lstat(self._prefix + path).st_mode) and not os.path.isdir(self._prefix + path)
+        except (OSError, ValueError):
+            return False
+
+    def files(self) -> list[str]:
+        if self._files is None:
+            by_git, by_us = Ignores(".gitignore", self.read), Ignores(".pinledgerignore", self.read)
+            found = set(self._walk("", by_git, by_us))
+            if by_git.has_matched or self._closed:
+                # .gitignore has no say over a file that is committed, and neither has a folder that cannot be listed.
+                closed = tuple(self._closed)
+                missed = (path for path in self._tracked() - found if path.startswith(closed) or self.is_file(path))
+                found.update(path for path in missed if not by_us.hides_file(path))
+            self._files = sorted(found)
+        return self._files
+
+    def _walk(self, top: str, *ignores: Ignores) -> Iterator[str]:
+        folders = [top]
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(self._prefix + folder) as listing:
+                    entries = {entry.name: _kind(entry) for entry in listing}
+            except OSError:
+                self._closed.append(folder)
+                continue
+            self._listings[folder] = entries
+            if folder and ("pyvenv.cfg" in entries or ".git" in entries):
+                continue
+            active = [ignore for ignore in ignores if ignore.enter(folder, ignore.name in entries)]
+            for name, kind in entries.items():
+                path = f"{folder}{name}/" if kind == _FOLDER else folder + name
+                if name in NEVER_SEARCHED or (active and any(ignore.hides_entry(folder, path) for ignore in active)):
+                    continue
+                if kind == _FOLDER:
+                    folders.append(path)
+                else:
+                    yield path
+
+    def _tracked(self) -> set[str]:
+        from pinledger.repo.git import tracked_files
+
+        return tracked_files(self.root)
+
+
+class Overlay:
+    """A tree with some files replaced or added: the state that an edit would bring about."""
+
+    def __init__(self, base: Tree, replaced: dict[str, bytes]) -> None:
+        self.base = base
+        self.replaced = replaced
+
+    def read(self, path: str) -> bytes:
+        return self.replaced[path] if path in self.replaced else self.base.read(path)
+
+    def is_file(self, path: str) -> bool:
+        return path in self.replaced or self.base.is_file(path)
+
+    def real_path(self, path: str) -> str:
+        return self.base.real_path(path)
+
+    def files(self) -> list[str]:
+        return sorted({*self.base.files(), *self.replaced})

@@ -1,0 +1,149 @@
+"""A tree of files, with each one decoded, vetted and parsed at most once."""
+
+from __future__ import annotations
+
+import errno
+import posixpath
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError, Rule, nearest
+from pinledger.core.source import File, Span
+from pinledger.repo.tree import Tree
+
+T = TypeVar("T")
+
+UNREADABLE = Rule(
+    "file-unreadable",
+    "error",
+    "A file that is needed is missing, binary, outside the repository, or a Git LFS pointer.",
+    "point at a text file inside the repository",
+)
+MERGE_CONFLICT = Rule(
+    "merge-conflict",
+    "error",
+    "A file still holds merge-conflict markers, so it has two values for some knobs.",
+    "finish the merge, and remove the markers",
+)
+_CONFLICT = re.compile(r"^<{7}(?: .*)?\r?$", re.MULTILINE)
+LFS_POINTER = "version https://git-lfs.github.com/spec/"
+
+
+def beside(path: str, relative: str) -> str:
+    """The path that `relative` names when it is written in the file at `path`."""
+    joined = posixpath.normpath(relative if relative[:1] == "/" else path[: path.rfind("/") + 1] + relative)
+    return "" if joined == "." else joined
+
+
+def relative_to(path: str, target: str) -> str:
+    """How the file at `path` would name `target`."""
+    return posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}"))
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """From the file's own folder up to the root, which is the empty path."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def under(places: Iterable[str]) -> Callable[[str], bool]:
+    """Tells whether a path is one of these files or folders, or is inside one. "" is the whole repository."""
+    folders = tuple(f"{place}/" if place else "" for place in places)
+    return lambda path: f"{path}/".startswith(folders)
+
+
+def vetted(file: File) -> File:
+    """Refuses what no reader should make sense of."""
+    text = file.text
+    if "\0" in text:
+        looks_wide = text[:64].count("\0") >= min(len(text), 64) // 3
+        cause = "holds NUL bytes: it is binary" + (", or UTF-16 without a byte-order mark" if looks_wide else "")
+        raise UNREADABLE.error(File(file.path, "").start, f"{file.path} {cause}", "save it as UTF-8 text")
+    if len(text) > limits.FILE_LINES and max(text.count("\n"), text.count("\r")) > limits.FILE_LINES:
+        message = f"{file.path} has more than {limits.FILE_LINES:,} lines"
+        raise limits.OVER_LIMIT.error(File(file.path, "").start, message)
+    if text.startswith(LFS_POINTER):
+        raise UNREADABLE.error(file.start, f"{file.path} is a Git LFS pointer, not the file", "run `git lfs pull`")
+    if "<<<<<<<" in text and (marker := _CONFLICT.search(text)) and "\n>>>>>>>" in text:
+        raise MERGE_CONFLICT.error(file.line_span(Span(file, *marker.span()).line), "an unfinished merge starts here")
+    return file
+
+
+class Workspace:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.open_files: dict[str, File] = {}
+        """Those read since `forget`."""
+        self._kept: dict[Hashable, Any] = {}
+        self._recent: dict[Hashable, Any] = {}
+
+    def file(self, path: str, named_at: Span | None = None) -> File:
+        """Raises InputError. `named_at` is where the path was written, which is where a missing file is reported."""
+        file = self.open_files.get(path)
+        if file is None:
+            try:
+                file = self.open_files[path] = vetted(File.decode(path, self.tree.read(path)))
+            except OSError as error:
+                raise self._unreadable(path, error, named_at or File(path, "").start) from None
+        return file
+
+    def found_above(self, path: str, relative: str) -> str | None:
+        """The nearest file that `relative` names from the folder of `path`, or from one above it."""
+        for folder in folders_above(path):
+            if self.tree.is_file(found := posixpath.normpath(f"{folder or '.'}/{relative}")):
+                return found
+        return None
+
+    def parsed(self, path: str, read: Callable[[File], T], named_at: Span | None = None) -> T:
+        """`read(file)`, remembered. Callers share the result, so they must not change it."""
+        file = self.file(path, named_at)
+        return self.remember((read, path), lambda: read(file))
+
+    def remember(self, key: Hashable, make: Callable[[], T], *, repo_wide: bool = False) -> T:
+        """`make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`.
+
+        Of the rest, a refusal is remembered too, since reaching one may take as long as a limit allows.
+        """
+        store = self._kept if repo_wide else self._recent
+        if key not in store:
+            try:
+                store[key] = make()
+            except InputError as error:
+                if repo_wide:
+                    raise
+                store[key] = InputError(*error.findings)
+        value: T | InputError = store[key]
+        if isinstance(value, InputError):
+            raise InputError(*value.findings)
+        return value
+
+    def forget(self) -> None:
+        """Frees single files, so that memory stays flat over a large repository."""
+        self.open_files.clear()
+        self._recent.clear()
+
+    def names_in(self, folder: str) -> list[str]:
+        """The names of the discoverable files directly in `folder`."""
+        return self.remember("folders", self._by_folder, repo_wide=True).get(folder, [])
+
+    def _by_folder(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for path in self.tree.files():
+            folder, _, name = path.rpartition("/")
+            folders.setdefault(folder, []).append(name)
+        return folders
+
+    def _unreadable(self, path: str, error: OSError, span: Span) -> InputError:
+        if error.errno == errno.EFBIG:
+            return limits.OVER_LIMIT.error(span, f"cannot read {path}: {error.strerror}")
+        if error.errno in (errno.ENOENT, errno.ENOTDIR):
+            folder, _, name = path.rpartition("/")
+            match = nearest(name, set(self.names_in(folder)) - {name}, cutoff=0.8)
+            remedy = f"did you mean {match}?" if match else "correct the path, or add the file"
+            return UNREADABLE.error(span, f"{path} does not exist", remedy)
+        cause = "its symbolic links form a loop" if error.errno == errno.ELOOP else str(error.strerror).lower()
+        remedy = "make it readable to this user" if error.errno == errno.EACCES else ""
+        return UNREADABLE.error(span, f"cannot read {path}: {cause}", remedy)

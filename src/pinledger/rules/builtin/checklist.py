@@ -1,0 +1,133 @@
+"""Gathers the arithmetic of all checks and judges it together, so that no fix breaks another check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding, Fix, InputError, Label, Rule, Severity
+from pinledger.core.quantities import Number, Quantity
+from pinledger.core.source import Span
+from pinledger.engines.topology import PARALLEL_SIZES
+from pinledger.formulas.diagnosis import failure
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.explanation import value_or_unknown
+from pinledger.formulas.guards import Guard, Outcome, judge
+from pinledger.formulas.solver import movable_knobs, suggest
+from pinledger.formulas.tree import Formula
+from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.servers import ServerEntry
+
+SKIPPED = Rule(
+    "check-skipped",
+    "note",
+    "A check lacks an input: a setting that cannot be resolved, or a fact that the ledger does not state.",
+    "state it, if the check matters",
+)
+_MOST_FIXES = 6
+_MOST_DIAGNOSED = 50
+"""Failures in one ledger or file for which a fix is looked for."""
+
+
+class Check(Struct, frozen=True):
+    rule: Rule
+    that: Formula
+    message: str
+    """`{by}` is the shortfall, and `{left}` and `{right}` are the values compared."""
+    entry: ServerEntry | None = None
+    remedy: str = ""
+    severity: Severity | None = None
+    at: Span | None = None
+    """Where to point, if not at the knob that the diagnosis picks."""
+    subject: str = ""
+    """Of the checks of one rule, server and subject, only the first that fails is reported."""
+    is_about_ranks: bool = False
+    """Otherwise no fix changes the number of ranks, which the model and the GPUs decide."""
+    spans_servers: bool = False
+
+
+class Checklist:
+    def __init__(self, ledger: Ledger | None) -> None:
+        self.ledger = ledger
+        self.evaluator = Evaluator() if ledger is None else ledger.evaluator
+        self._checks: list[Check] = []
+        self._found: list[Finding] = []
+        self._notes: dict[ServerEntry, Finding] = {}
+
+    def require(self, check: Check) -> None:
+        self._checks.append(check)
+
+    def report(self, finding: Finding, entry: ServerEntry | None = None) -> None:
+        """For what is no arithmetic."""
+        self._found.append(finding if entry is None else replace(finding, server=entry.server.name))
+
+    def skip(self, entry: ServerEntry, span: Span | None, message: str, remedy: str = "") -> None:
+        """Only a server's first note is kept, and none beside an error that its reading already has."""
+        server = entry.server
+        if not any(finding.severity == "error" for finding in (*server.findings, *server.launch.findings)):
+            self._notes.setdefault(entry, replace(SKIPPED.at(span, message, remedy), server=server.name))
+
+    def number(self, formula: Formula) -> Number | None:
+        """Its least value in base units, if that is known."""
+        value = value_or_unknown(formula, self.evaluator)
+        return value.low if isinstance(value, Quantity) else None
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._found
+        judged = [(check, outcome) for check in self._checks if (outcome := self._judge(_guard(check))) is not None]
+        failed: dict[tuple[object, ...], tuple[Check, Outcome]] = {}
+        for check, outcome in judged:
+            if outcome.verdict == "fails":
+                owner = None if check.spans_servers else check.entry
+                failed.setdefault((check.rule.id, owner, check.subject), (check, outcome))
+            elif outcome.verdict == "unproven":
+                self._note_unresolved(check)
+        if failed:
+            declared = map(self._judge, self.ledger.guards.values() if self.ledger else ())
+            outcomes = [*(outcome for _, outcome in judged), *filter(None, declared)]
+            for count, (check, outcome) in enumerate(failed.values()):
+                yield self._diagnose(check, outcome, outcomes if count < _MOST_DIAGNOSED else None)
+        yield from self._notes.values()
+
+    def _judge(self, guard: Guard) -> Outcome | None:
+        with suppress(InputError):  # such as a count of zero, which its engine's reading has refused
+            return judge(guard, self.evaluator)
+        return None
+
+    def _note_unresolved(self, check: Check) -> None:
+        for leaf in self.evaluator.inputs(check.that):
+            if check.entry and leaf.typed is not None and leaf.typed.unknown:
+                message = f"{check.rule.id} is not checked, as {leaf} is unresolved: {leaf.typed.unknown}"
+                self.skip(check.entry, leaf.span, message, "write the value in the repository")
+
+    def _diagnose(self, check: Check, outcome: Outcome, outcomes: list[Outcome] | None) -> Finding:
+        found = failure(outcome, None, self.evaluator)
+        if check.at is not None and check.at != found.span:
+            related = [label for label in found.related if label.span != check.at]
+            if found.label and found.span is not None:
+                related.insert(0, Label(found.span, found.label))
+            found = replace(found, span=check.at, label="", related=related)
+        return replace(
+            found,
+            severity=check.severity or check.rule.severity,
+            server=check.entry.server.name if check.entry else None,
+            fixes=[] if outcomes is None else list(self._fixes(check, outcome.guard, outcomes)),
+        )
+
+    def _fixes(self, check: Check, guard: Guard, outcomes: list[Outcome]) -> Iterator[Fix]:
+        knobs = movable_knobs(guard, self.evaluator)
+        sizes = {knob for knob in knobs if knob.dial and knob.dial.name in (*PARALLEL_SIZES, "nnodes")}
+        knobs = [knob for knob in knobs if knob not in sizes or (check.is_about_ranks and knob.typed is not None)]
+        for knob in knobs[:_MOST_FIXES]:
+            if (found := suggest(knob, [guard], outcomes, self.evaluator)) is not None:
+                yield (found.in_full() if check.spans_servers else found).fix
+
+
+def _guard(check: Check) -> Guard:
+    """A fix keeps only blocking guards sound, and here it must not bring a warning either."""
+    span = check.entry.span if check.entry else None
+    severity: Severity = "note" if check.severity == "note" else "error"
+    return Guard(check.rule.id, check.that, span, check.message, check.remedy or check.rule.remedy, severity=severity)

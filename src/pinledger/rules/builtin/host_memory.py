@@ -1,0 +1,165 @@
+"""The host memory that settings ask for, against the container's limit, /dev/shm and the host's RAM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from pinledger.core.findings import Rule, Severity
+from pinledger.core.quantities import UNITS, Quantity
+from pinledger.engines.host_memory import MemoryTerm
+from pinledger.engines.settings import figure, given
+from pinledger.engines.topology import has_several_ranks, local_ranks
+from pinledger.formulas.tree import Formula, Input, Named, total
+from pinledger.ledger.servers import ServerEntry
+from pinledger.rules.builtin.checklist import Check, Checklist
+from pinledger.rules.builtin.colocation import ServerGroup, at_once, companies, mildest, name_of, replicas
+
+ABOVE_LIMIT = Rule(
+    "host-memory-above-limit",
+    "error",
+    "The caches and offloads that a server keeps in host memory leave nothing of its memory limit.",
+    "lower them, or raise the limit to cover them and the process itself",
+)
+ABOVE_RAM = Rule(
+    "host-memory-above-ram",
+    "error",
+    "The caches and offloads of the servers that run together leave nothing of the host's RAM.",
+    "lower them: most are taken once for each rank",
+)
+SHM_TOO_SMALL = Rule(
+    "shm-too-small",
+    "warning",
+    "A container's /dev/shm is too small for several ranks, or for the KV offload that is kept there.",
+    "give it more shared memory",
+)
+_DEFAULT_SHM = Quantity.of(64, "MiB")
+_SHM_FOR_RANKS = Quantity.of(256, "MiB")
+_MORE_SHM = {
+    "compose": "set `shm_size: 8g` or more, or `ipc: host`",
+    "docker": "pass --shm-size 8g or more, or --ipc host",
+    "kubernetes": "mount an emptyDir with `medium: Memory` at /dev/shm, with a sizeLimit that is large enough",
+}
+_SWAP_SHARE = Fraction(7, 10)
+
+Choice = Callable[[MemoryTerm], bool]
+TIERS: tuple[tuple[Choice, Severity], ...] = ((lambda term: term.is_certain, "error"), (lambda term: True, "warning"))
+"""What will be taken makes an error. With defaults, and bounds that may not be reached, it is a warning."""
+
+
+def known_terms(checks: Checklist, entry: ServerEntry, choice: Choice) -> list[MemoryTerm]:
+    """A term that is not known can only add to the rest, so it is left out."""
+    return [term for term in entry.host_memory.terms.values() if choice(term) and checks.number(term.size)]
+
+
+def taken_by(checks: Checklist, members: Sequence[ServerEntry], choice: Choice) -> dict[ServerEntry, Formula]:
+    """What each of `members` takes, over all its replicas."""
+    uses: dict[ServerEntry, Formula] = {}
+    for entry in members:
+        if terms := known_terms(checks, entry, choice):
+            size, count = total(term.size for term in terms), replicas(entry)
+            uses[entry] = size if count == 1 else Named(f"{count} replicas of {name_of(entry)}", count * size)
+    return uses
+
+
+def check_container_memory(checks: Checklist, entry: ServerEntry) -> None:
+    container = entry.server.launch.container
+    if entry.host_memory.terms:
+        if container.memory_limit is not None:
+            _against_limit(checks, entry, container.memory_limit)
+        elif container.memory_request is not None and entry.server.launch.runtime == "kubernetes":
+            _against_request(checks, entry, container.memory_request)
+        _note_gaps(checks, entry)
+    has_own_shm = container.image is not None and container.shm in ("default", "sized")
+    if has_own_shm and (entry.host_memory.terms or has_several_ranks(entry.server)):
+        _against_shm(checks, entry)
+
+
+def _against_limit(checks: Checklist, entry: ServerEntry, limit: Input) -> None:
+    for choice, severity in TIERS:
+        if terms := known_terms(checks, entry, choice):
+            message = f"{_subject(terms, severity)} {{left}} of host memory, and the limit is {{right}}"
+            that = total(term.size for term in terms) < limit
+            checks.require(Check(ABOVE_LIMIT, that, message, entry, severity=severity))
+    cache = entry.host_memory.terms.get("prompt_cache")
+    if cache is not None and (figure(cache.knob) or 0) < 0:
+        message = "the prompt cache has no limit, so it grows until the container's limit ends the server"
+        checks.report(ABOVE_LIMIT.at(cache.knob.span, message, "give --cache-ram a size", severity="warning"), entry)
+
+
+def _against_request(checks: Checklist, entry: ServerEntry, request: Input) -> None:
+    if terms := known_terms(checks, entry, lambda term: term.is_certain):
+        message = f"{_subject(terms, 'error')} {{left}} of host memory, and the pod is placed by a request of {{right}}"
+        remedy = "lower them, or raise the request: a pod above its request is among the first to be evicted"
+        checks.require(Check(ABOVE_LIMIT, total(t.size for t in terms) <= request, message, entry, remedy, "warning"))
+
+
+def _subject(terms: list[MemoryTerm], severity: Severity) -> str:
+    names = [term.size.name.rpartition(".")[2] + " (by default)" * (term.knob.typed is None) for term in terms]
+    verb = "may take" if severity != "error" else "takes" if len(names) == 1 else "take"
+    return f"{' and '.join(names)} {verb}"
+
+
+def _note_gaps(checks: Checklist, entry: ServerEntry) -> None:
+    has_ram = checks.ledger is not None and checks.ledger.host.ram is not None
+    has_bound = has_ram or entry.server.launch.container.memory_limit is not None
+    for term in entry.host_memory.terms.values():
+        typed = term.knob.typed
+        if has_bound and typed is not None and typed.unknown:
+            checks.skip(entry, typed.span, f"{term.size} is not counted: {typed.unknown}")
+        elif checks.ledger is not None and not has_bound and typed is not None and checks.number(term.size):
+            checks.skip(entry, typed.span, f"{term.size} is held against no limit", "state `host: {ram: ...}`")
+
+
+def _against_shm(checks: Checklist, entry: ServerEntry) -> None:
+    server, launch = entry.server, entry.server.launch
+    size = launch.container.shm_size
+    shm = Input("/dev/shm", _DEFAULT_SHM, note="the runtime's default") if size is None else size
+    remedy = _MORE_SHM.get(launch.runtime, _MORE_SHM["docker"]) if size is None else ""
+    for term in entry.host_memory.terms.values():
+        if term.is_in_shm:
+            message = "the KV offload of {left} is kept in /dev/shm, which has {right}, so vLLM does not start"
+            # A daemon can be given another default size.
+            severity = server.by_version("warning" if size is None else "error")
+            checks.require(Check(SHM_TOO_SMALL, term.size < shm, message, entry, remedy, severity))
+    ranks = checks.number(local_ranks(server)) if has_several_ranks(server) else None
+    if ranks is not None and ranks > 1:
+        message = f"{ranks} ranks talk through /dev/shm, which has only {{left}}"
+        sizes = (given(server, name) for name in ("tensor_parallel_size", "tp_size"))
+        at = next((knob.span for knob in sizes if knob is not None), entry.span) if size is None else None
+        checks.require(Check(SHM_TOO_SMALL, shm >= _SHM_FOR_RANKS, message, entry, remedy, at=at))
+
+
+def check_ram(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
+    ram = None if checks.ledger is None else checks.ledger.host.ram
+    if ram is None:
+        return
+    for entry in servers:
+        _swap_space(checks, entry, ram)
+    for company in companies(servers, checks.ledger) if any(entry.host_memory.terms for entry in servers) else ():
+        for choice, tier in TIERS:
+            _against_ram(checks, company, choice, tier, ram)
+
+
+def _against_ram(checks: Checklist, company: ServerGroup, choice: Choice, tier: Severity, ram: Input) -> None:
+    uses = taken_by(checks, company.members, choice)
+    if not uses:
+        return
+    # Kubernetes may put a replica on another node.
+    may_spread = any(entry.server.launch.runtime == "kubernetes" and replicas(entry) > 1 for entry in uses)
+    severity = mildest(tier, company.severity, "warning" if may_spread else "error")
+    verb = "come to" if tier == "error" else "may come to"
+    message = f"caches and offloads {verb} {{left}}{company.when}, and the host has {{right}}"
+    last, is_shared = [*uses][-1], len(company.members) > 1
+    that = Named("host memory", at_once(uses), None, UNITS["GiB"]) < ram
+    at = known_terms(checks, last, choice)[0].knob.span
+    checks.require(Check(ABOVE_RAM, that, message, last, "", severity, at, company.when, spans_servers=is_shared))
+
+
+def _swap_space(checks: Checklist, entry: ServerEntry, ram: Input) -> None:
+    """The V1 engine allocates no swap space, and still refuses too much of it."""
+    server = entry.server
+    if (swap := server.knobs.get("swap_space")) is not None:
+        message = "swap space on all tensor-parallel ranks is {left}, and vLLM refuses more than 70% of RAM, {right}"
+        that = swap * server.knobs["tensor_parallel_size"] <= _SWAP_SHARE * ram
+        checks.require(Check(ABOVE_RAM, that, message, entry, "lower --swap-space", server.by_version(), swap.span))

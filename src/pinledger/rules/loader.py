@@ -1,0 +1,120 @@
+"""Finds a ledger's rule modules and runs them. This is the only place where a repository's code is executed."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+from types import ModuleType
+
+from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
+from pinledger.core.source import File, Span
+from pinledger.formats.document import node_at
+from pinledger.ledger.entries import UnknownNameError
+from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.loader import tie_facts
+from pinledger.ledger.validation import INVALID_LEDGER, validated
+from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.rules import modules
+
+CRASHED = Rule(
+    "rule-crashed",
+    "error",
+    "A rule module raised an exception, so its ledger could not be checked.",
+    "mend the rule module",
+)
+_loaded_files: dict[str, File] = {}
+
+
+@cache
+def shipped_modules() -> list[str]:
+    names = os.listdir(os.path.dirname(modules.__file__))
+    return sorted(name.removesuffix(".py") for name in names if not name.startswith(("_", ".")))
+
+
+def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
+    """Modules come from `work_tree`, even when the ledger is that of another revision."""
+    from pinledger.ledger.builder import Builder, RuleParameters
+
+    found = {}
+    for index, use in enumerate(ledger.spec.rules):
+        used_at = ledger.node("rules", index, "use").span
+        with ledger.collecting(), blaming_modules(used_at):
+            found[index] = _find(use.use, ledger.path, work_tree, used_at)
+            ledger.observations.declare(getattr(found[index], "LINES", ()))
+    tie_facts(ledger)
+    for index, module in found.items():
+        use, used_at = ledger.spec.rules[index], ledger.node("rules", index, "use").span
+        with ledger.collecting(), blaming_modules(used_at):
+            if use.prefix and not use.prefix.isidentifier():
+                raise INVALID_LEDGER.error(
+                    used_at, f"a formula could not use the name {use.prefix}", "use letters, digits and _"
+                )
+            given = node_at(ledger.root, "rules", index, "with")
+            parameters = validated(
+                getattr(module, "Parameters", RuleParameters), given, used_at, f"rule module {use.use}"
+            )
+            try:
+                module.build(Builder(ledger, use.prefix, used_at), parameters)
+            except UnknownNameError as error:  # a source has another shape than the module asks of it
+                raise INVALID_LEDGER.error(used_at, str(error), error.remedy) from None
+
+
+@contextmanager
+def blaming_modules(span: Span | None) -> Iterator[None]:
+    """Turns an exception into a finding at the line of the rule module that raised it, or else at `span`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(crash_finding(error, span)) from None
+
+
+def crash_finding(error: BaseException, span: Span | None) -> Finding:
+    from traceback import walk_tb
+
+    places = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)][::-1]
+    if isinstance(error, SyntaxError):
+        places.insert(0, (error.filename or "", error.lineno or 1))
+    said = f"{type(error).__name__}: {error}"
+    for path, line in places:
+        if path in _loaded_files:
+            return CRASHED.at(_loaded_files[path].line_span(line), f"the rule module raised {said}")
+    where = f"{places[0][0].rpartition('pinledger/')[2]}:{places[0][1]}" if places else ""
+    return CRASHED.at(span, f"pinledger failed here with {said} ({where})", "please report this, with the file")
+
+
+def _find(name: str, ledger: str, work_tree: Workspace, used_at: Span) -> ModuleType:
+    if name.isidentifier():
+        if path := work_tree.found_above(ledger, f"rules/{name}.py"):
+            return work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)
+        if name in shipped_modules():
+            return import_module(f"{modules.__name__}.{name}")
+    own = [
+        file[:-3]
+        for folder in folders_above(ledger)
+        for file in work_tree.names_in(posixpath.join(folder, "rules"))
+        if file.endswith(".py")
+    ]
+    raise INVALID_LEDGER.error(
+        used_at, f"there is no rule module {name}", did_you_mean(name, [*own, *shipped_modules()])
+    )
+
+
+def _execute(file: File) -> ModuleType:
+    """From source each time: bytecode is keyed by the second, and would hide an edit made within one."""
+    module = ModuleType(f"_pinledger_rules.{file.path.removesuffix('.py').replace('/', '.')}")
+    sys.modules[module.__name__] = module  # pydantic and dataclasses look a class's module up here
+    _loaded_files[file.path] = file
+    exec(compile(file.text, file.path, "exec", dont_inherit=True), module.__dict__)
+    if not callable(getattr(module, "build", None)):
+        raise CRASHED.error(file.start, f"{file.path} has no build function", "define `def build(ledger, given):`")
+    if isgeneratorfunction(module.build) or iscoroutinefunction(module.build) or isasyncgenfunction(module.build):
+        raise CRASHED.error(file.start, "its build function would never run", "remove `yield` or `async` from it")
+    return module

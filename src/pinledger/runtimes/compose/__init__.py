@@ -1,0 +1,47 @@
+"""Docker Compose projects. Each service is one launch, with its command as Compose hands it to the container."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pinledger.core.findings import InputError
+from pinledger.core.source import File
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import FileLaunches
+
+_OWN_NAMES = ("compose.y", "docker-compose.y")
+_SAMPLE = re.compile(r"\.ya?ml\.(?:sample|example)\Z")
+_TOP_LEVEL_KEY = re.compile(
+    r"""^(?:\{\s*)?["']?(?:services|include)["']?[ \t]*:|\A\{[^{%#][\s\S]*?\bservices\b""", re.MULTILINE
+)
+
+
+def may_hold(path: str) -> bool:
+    return path.endswith((".yaml", ".yml")) or _SAMPLE.search(path) is not None
+
+
+def read(workspace: Workspace, file: File) -> FileLaunches:
+    """Nothing for an override, or an included file: its services come with the file that heads the project."""
+    name = file.path.rpartition("/")[2]
+    if not name.startswith(_OWN_NAMES) and not _TOP_LEVEL_KEY.search(file.text):
+        return FileLaunches()
+    from pinledger.runtimes.compose.files import read_file
+
+    if not _SAMPLE.search(name):
+        return read_file(workspace, file)
+    # A sample runs only once it has been copied and filled in, so Compose's refusals say nothing about it.
+    try:
+        launches = read_file(workspace, file).launches
+    except InputError:
+        return FileLaunches()
+    return FileLaunches([replace(launch, active=False) for launch in launches])
+
+
+def read_project(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str] = ()) -> FileLaunches:
+    """As `docker compose -f PATH... --env-file FILE...` reads them. Raises InputError."""
+    from pinledger.runtimes.compose.files import read_files
+
+    return read_files(workspace, paths, env_files)

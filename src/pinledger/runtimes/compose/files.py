@@ -1,0 +1,141 @@
+"""The launches that a Compose file, or a list of them, defines."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from pinledger.core.findings import Finding, InputError, nearest
+from pinledger.core.source import File
+from pinledger.core.text import Text
+from pinledger.formats.document import Mapping, Node, entries_at, items_at, node_at, string_at
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.compose.documents import read_documents
+from pinledger.runtimes.compose.layout import DEFAULT_NAMES, extended_services, layout_of, project_of
+from pinledger.runtimes.compose.merge import as_items
+from pinledger.runtimes.compose.project import Project
+from pinledger.runtimes.compose.schema import TOP_LEVEL
+from pinledger.runtimes.compose.services import Service, distinct, mark_partial, read_services
+from pinledger.runtimes.compose.traps import COMMAND_CUT
+from pinledger.runtimes.launch import FileLaunches, Unresolved
+
+_SERVER_COMMAND = re.compile(r"(?:vllm|sglang|ollama)\s+serve|vllm\.entrypoints|sglang\.launch_server|llama-server")
+_KEYS_OF_CHART_VALUES = frozenset({"args", "enabled", "env", "port", "replicas", "resources"})
+_TEMPLATE_MARK = re.compile(r"(?<!\$)\{\{|\{%")
+_TEMPLATE_LINE = re.compile(r"^[ \t]*\{[{%]", re.MULTILINE)
+
+
+def read_files(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) -> FileLaunches:
+    project, services = _load(workspace, paths, env_files)
+    return _found(project, services)
+
+
+def read_file(workspace: Workspace, file: File) -> FileLaunches:
+    """A template that only looks like a broken Compose file is unresolved."""
+    try:
+        found = _read_file(workspace, file)
+    except InputError as error:
+        if not _is_template(file, error.findings):
+            raise
+    else:
+        if not _is_template(file, found.findings):
+            return found
+    return FileLaunches(unresolved=[Unresolved(file.path, "it is a template: check its rendered output", file.start)])
+
+
+def _is_template(file: File, findings: Sequence[Finding]) -> bool:
+    lines = [file.line_span(f.span.line).text for f in findings if f.span and f.span.file is file]
+    return bool(lines) and bool(any(map(_TEMPLATE_MARK.search, lines)) or _TEMPLATE_LINE.search(file.text))
+
+
+def _read_file(workspace: Workspace, file: File) -> FileLaunches:
+    path, name = file.path, posixpath.basename(file.path)
+    documents = workspace.parsed(path, read_documents)
+    if name not in DEFAULT_NAMES and not any(_is_compose(document, name) for document in documents):
+        return FileLaunches()
+    layout = project_of(workspace, path)
+    if layout is None:
+        return FileLaunches()
+    project, services = _load(workspace, *layout)
+    if name in DEFAULT_NAMES or len(layout.paths) > 1:
+        return _found(project, services)
+    # A service that is extended elsewhere is only a pattern, unless it is plainly run as it stands too.
+    patterns = extended_services(workspace, path)
+    services = [one for one in services if one.launch.name not in patterns or _runs_as_it_stands(one.node)]
+    if all(_has_image(one.node) or one.launch.name in project.partial for one in services):
+        return _found(project, services)
+    return _read_overlay(workspace, path, project, services)
+
+
+def _is_compose(document: Node, file_name: str) -> bool:
+    """Other formats have a `services` key too."""
+    services = entries_at(document, "services").values()
+    if "compose" in file_name:
+        return bool(services or items_at(document, "include"))
+    unknown = [key for key in entries_at(document) if key not in TOP_LEVEL and not key.startswith("x-")]
+    if not all(nearest(key, TOP_LEVEL, cutoff=0.85) for key in unknown):
+        return False
+    if any(entries_at(one).keys() & _KEYS_OF_CHART_VALUES for one in services):
+        return False
+    return any(string_at(one, "image") or entries_at(one).keys() & {"build", "extends", "command"} for one in services)
+
+
+def _has_image(service: Mapping) -> bool:
+    """A `build` that gives only arguments or a target adds to another file's."""
+    build = entries_at(service, "build").keys()
+    if build and not build & {"context", "dockerfile", "dockerfile_inline"}:
+        return "image" in service.entries
+    return bool(service.entries.keys() & {"image", "build", "provider"})
+
+
+def _runs_as_it_stands(service: Mapping) -> bool:
+    return _has_image(service) and bool(node_at(service, "container_name") or node_at(service, "ports"))
+
+
+def _read_overlay(workspace: Workspace, path: str, project: Project, services: list[Service]) -> FileLaunches:
+    """A file such as `compose.gpu.yaml`, which is of use only after another in `-f BASE -f OVERLAY`."""
+    beside = layout_of(workspace, posixpath.dirname(path)).paths[:1]
+    started = {one.launch.name for one in services if one.command or one.entrypoint or _has_image(one.node)}
+    unresolved = [
+        Unresolved(f"the settings of {one.launch.name}", "they apply only where `-f` adds this file", one.launch.span)
+        for one in services
+        if one.launch.name not in started
+    ]
+    spans = {one.launch.name: one.launch.span for one in services}
+    try:
+        project, services = _load(workspace, [*beside, path], ()) if beside and started else (project, services)
+    except InputError:
+        return FileLaunches(unresolved=unresolved)  # the base reports its own fault
+    services = [one for one in services if one.launch.name in started]
+    for one in services:
+        launch = one.launch
+        launch.span, launch.active = spans[launch.name], False
+        launch.findings = [finding for finding in launch.findings if finding.span and finding.span.path == path]
+        if not _has_image(one.node):
+            mark_partial(launch, one.node, "it is laid over a file that is not known here")
+    return FileLaunches([one.launch for one in services], unresolved=unresolved)
+
+
+def _load(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) -> tuple[Project, list[Service]]:
+    """Loads once more if it turns out that a launcher supplies some of the variables."""
+
+    def load(exported: dict[str, Text]) -> tuple[Project, list[Service]]:
+        project = Project(workspace, caller_may_export=True, exported=exported)
+        project.load(paths, env_files)
+        return project, read_services(project, exported)
+
+    exported: dict[str, Text] = {}
+    loaded = load(exported)
+    return load(exported) if exported else loaded
+
+
+def _found(project: Project, services: list[Service]) -> FileLaunches:
+    # What is left of a cut command may no longer be a server, and a launch's findings would then go unreported.
+    cuts = [f for one in services for f in one.launch.findings if f.rule == COMMAND_CUT.id and _names_server(one.node)]
+    return FileLaunches([one.launch for one in services], distinct([*project.findings, *cuts]), project.unresolved)
+
+
+def _names_server(service: Mapping) -> bool:
+    items = [item for key in ("entrypoint", "command") for item in as_items(service.entries.get(key))]
+    return bool(_SERVER_COMMAND.search(" ".join(map(string_at, items))))

@@ -1,0 +1,1 @@
+"""`docker run`, and the parts of Docker's grammar that Compose and quadlets share."""

@@ -1,0 +1,41 @@
+"""Kubernetes: manifests, kustomizations, Flux, and the charts and operators that are known here.
+
+A file's resources are `place`d (through each kustomization and Flux Kustomization that takes them in), turned into
+pods by a module of `shapes`, and read container by container in `pods`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from pinledger.core.source import File
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import FileLaunches
+
+SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "VLLMRuntime", "RayService", "Application")
+_IN_VALUES = ("containers:", '"containers"', "modelSpec", "valuesInline")
+
+
+def may_hold(path: str) -> bool:
+    return path.endswith(SUFFIXES)
+
+
+def read(workspace: Workspace, file: File) -> FileLaunches:
+    text = file.text
+    is_manifest = "apiVersion" in text and any(word in text for word in _IN_MANIFESTS)
+    if not (is_manifest or "values" in file.path.rpartition("/")[2] or any(word in text for word in _IN_VALUES)):
+        return FileLaunches()
+    from pinledger.runtimes.kubernetes.reader import read_manifests
+
+    return read_manifests(workspace, file)
+
+
+def built_with(workspace: Workspace, files: Collection[str]) -> set[str]:
+    """The files that the kustomizations among `files` build on, and those that the patches among them change."""
+    if not any(path.endswith(KUSTOMIZATION_NAMES) for path in workspace.tree.files()):
+        return set()
+    from pinledger.runtimes.kubernetes.index import Index
+
+    return Index.of(workspace).built_with(set(files)).intersection(workspace.tree.files())

@@ -1,0 +1,185 @@
+"""From a file to its launches: one for each container, and for each overlay that changes it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding, InputError
+from pinledger.core.source import File, Span
+from pinledger.formats.document import SYNTAX, items_at, node_at, string_at
+from pinledger.formats.yaml import read_yaml
+from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.runtimes.kubernetes.index import Index
+from pinledger.runtimes.kubernetes.placement import Placement, as_in_base, broken_kustomizations, place
+from pinledger.runtimes.kubernetes.pods import launches_of
+from pinledger.runtimes.kubernetes.resources import Resource, resources_in
+from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
+from pinledger.runtimes.kubernetes.workloads import Shape, shape_of
+from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
+
+_UNQUOTED_ACTION = re.compile(r"(?:^|[:-] )[ \t]{0,80}\{[{%]", re.MULTILINE)
+_SERVER_LINE = re.compile(
+    rf"""^[ \t-]*(?:(?:image|repository):.{{0,200}}(?:{ENGINE_WORD.pattern})|["']?vllm["']?[ \t\r]*$"""
+    r"|[^#\n]{0,200}(?:vllm\W{1,4}serve\b|vllm\.entrypoints|sglang\.launch_server|llama-server))",
+    re.MULTILINE,
+)
+
+
+def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
+    duplicates: list[Finding] = []
+    try:
+        is_in_chart = "{{" in file.text and _is_chart_template(workspace, file.path)
+        documents = [] if is_in_chart else read_yaml(file, duplicates)
+    except InputError:
+        if not _UNQUOTED_ACTION.search(file.text):
+            raise
+        documents = []
+    if not documents:
+        return _unread_server(file, "it is a template: check its rendered output instead")
+    index, resources = Index.of(workspace), list(resources_in(documents))
+    if layer := index.patch_files.get(file.path):
+        why = "it patches a base outside the repository"
+        return _unread_server(file, why) if layer.has_remote_members else FileLaunches()
+    launches = [
+        launch
+        for resource in _defining(index, file, resources)
+        if (shape := shape_of(resource))
+        for launch in _variants(index, resource, resources, shape)
+        if launch.span.path == file.path
+    ]
+    refused = [finding for resource in resources if (finding := _dash_missing(resource))]
+    if refused and not launches:
+        return FileLaunches(findings=refused)
+    if not launches:
+        is_other_chart = "values" in posixpath.basename(file.path) or any(map(_is_whole_release, resources))
+        why = "it sets values of a chart that is not known here: check its rendered output instead"
+        return _unread_server(file, why) if is_other_chart else FileLaunches()
+    _make_unique(launches)
+    # kubectl and Helm let the last one win.
+    findings = [replace(finding, severity="warning") for finding in duplicates]
+    between = [gap for resource in resources if shape_of(resource) for gap in _between(index, resource, resources)]
+    return FileLaunches(launches, refused + findings + broken_kustomizations(index, file.path), between)
+
+
+def _between(index: Index, resource: Resource, siblings: list[Resource]) -> list[Unresolved]:
+    """An overlay that another builds on may be applied too. It is not read by itself, since it may be incomplete."""
+    if resource.span.path not in index.parents:
+        return []
+    routes = [placement.route for placement in place(index, resource, siblings) if not placement.flux]
+    overlays = [[path for path in route if "overlays" in path.split("/")] for route in routes]
+    inner = (index.layers[path] for paths in overlays for path in paths[1:] if path in index.layers)
+    why = "it is checked only with the overlays that build on this one"
+    return [
+        Unresolved(f"{resource.name} in this overlay alone", why, layer.spec.span)
+        for layer in dict.fromkeys(inner)
+        if any(layer.patch_entries())
+    ]
+
+
+def _dash_missing(resource: Resource) -> Finding | None:
+    """Charts and operators may key their containers by name. Kubernetes' own kinds may not."""
+    if resource.kind and resource.is_built_in:
+        pod = node_at(resource.node, "spec", "template", "spec") or node_at(resource.node, "spec")
+        if image := node_at(pod, "containers", "image"):
+            return SYNTAX.at(image.span, "containers must be a list", "put `- ` before the container's first key")
+    return None
+
+
+def _is_chart_template(workspace: Workspace, path: str) -> bool:
+    charts = (posixpath.dirname(folder) for folder in folders_above(path) if posixpath.basename(folder) == "templates")
+    return any(workspace.tree.is_file(posixpath.join(chart, "Chart.yaml")) for chart in charts)
+
+
+def _unread_server(file: File, why: str) -> FileLaunches:
+    """Lists a file that cannot be read into launches, if it plainly starts a server."""
+    line = _SERVER_LINE.search(file.text)
+    if not line or not ("containers:" in file.text or "image:" in file.text):
+        return FileLaunches()
+    return FileLaunches(unresolved=[Unresolved("a server", why, file.line_span(Span(file, *line.span()).line))])
+
+
+def _is_whole_release(resource: Resource) -> bool:
+    return resource.kind == "HelmRelease" and not items_at(resource.node, "spec", "valuesFrom")
+
+
+def _defining(index: Index, file: File, resources: list[Resource]) -> list[Resource]:
+    """A values file that reaches a HelmRelease through a generated ConfigMap is read as part of that release."""
+    if layer := index.generator_files.get(file.path):
+        names = {string_at(generator, "name") for generator in items_at(layer.spec, "configMapGenerator")}
+        releases = [
+            release
+            for member in layer.members
+            for release in index.in_file(member, "HelmRelease")
+            if any(string_at(source, "name") in names for source in items_at(release.node, "spec", "valuesFrom"))
+        ]
+        return releases or resources
+    return resources
+
+
+def _launches(placement: Placement, shape: Shape) -> list[Launch]:
+    launches = [launch for workload in shape(placement) for launch in launches_of(workload, placement)]
+    own = placement.source.span
+    for launch in launches:
+        if launch.span.path != own.path and launch.span.path not in placement.index.generator_files:
+            launch.span = own
+    return launches
+
+
+def _variants(index: Index, resource: Resource, siblings: list[Resource], shape: Shape) -> list[Launch]:
+    placements = place(index, resource, siblings)
+    if len(placements) == 1:
+        return _launches(placements[0], shape)
+    base = {launch.name: _settings(launch) for launch in _launches(as_in_base(placements[0], resource), shape)}
+    unchanged: dict[str, Launch] = {}
+    changed = []
+    for placement, label in zip(placements, _labels(placements), strict=True):
+        for launch in _launches(placement, shape):
+            if _settings(launch) != base.get(launch.name):
+                group = launch.swap_group and f"{launch.swap_group}@{label}"
+                changed.append(replace(launch, name=f"{launch.name}@{label}", swap_group=group))
+            elif launch.name not in unchanged or launch.active:
+                unchanged[launch.name] = launch
+    return [*unchanged.values(), *changed]
+
+
+def _settings(launch: Launch) -> object:
+    container = launch.container
+    sizes = (container.memory_limit, container.memory_request, container.shm_size, container.gpu_count)
+    return (
+        [word.value for word in launch.argv],
+        {name: text.value for name, text in launch.env.items()},
+        {path: mount if isinstance(mount, str) else mount.value for path, mount in launch.mounts.items()},
+        [None if size is None else size.value for size in sizes],
+        (container.image and container.image.value, container.shm, launch.replicas, launch.env_is_partial),
+        [(finding.rule, finding.message) for finding in launch.findings],
+    )
+
+
+def _labels(placements: list[Placement]) -> list[str]:
+    """The innermost folder that only this placement passes through, by as many of its last parts as tell it apart."""
+    uses = Counter(path for placement in placements for path in set(placement.route))
+    folders = []
+    for placement in placements:
+        path = min(reversed(placement.route), key=uses.__getitem__)
+        is_kustomization = path in placement.index.layers
+        folders.append(
+            (posixpath.dirname(path) or "root" if is_kustomization else posixpath.splitext(path)[0]).split("/")
+        )
+    endings = Counter("/".join(folder[-parts:]) for folder in folders for parts in range(1, len(folder) + 1))
+    labels = []
+    for folder in folders:
+        choices = ["/".join(folder[-parts:]) for parts in range(1, len(folder) + 1)]
+        labels.append(min(choices, key=endings.__getitem__))
+    return labels
+
+
+def _make_unique(launches: list[Launch]) -> None:
+    seen: Counter[str] = Counter()
+    for launch in launches:
+        seen[launch.name] += 1
+        if seen[launch.name] > 1:
+            launch.name += f"~{seen[launch.name]}"

@@ -1,0 +1,48 @@
+"""The one shape that manifests, charts' values and operators' resources are all turned into: a pod."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding
+from pinledger.core.source import Span
+from pinledger.formats.document import Node, text_at
+from pinledger.runtimes.kubernetes.nodes import count_at
+from pinledger.runtimes.kubernetes.placement import Placement, ResourceMatch
+from pinledger.runtimes.kubernetes.resources import Resource
+from pinledger.runtimes.launch import Unresolved
+
+ENGINE_WORD = re.compile(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGNORECASE)
+"""A hint, for naming and listing. The engine layer decides what is a server."""
+
+
+class Workload(Struct):
+    name: str
+    span: Span
+    pod: Node
+    """A PodSpec."""
+    replicas: int = 1
+    active: bool = True
+    is_complete: bool = True
+    """False when a chart or an operator that is not known here may add variables, volumes and limits."""
+    injected: tuple[str, ...] = ()
+    """Variables that its controller sets."""
+    made_by_chart: list[Resource] = field(default_factory=list)
+    """ConfigMaps and Services."""
+    findings: list[Finding] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)
+
+    def scaled_by(self, replicas: Node | None) -> Workload:
+        """One replica is Kubernetes' own default."""
+        text, count = text_at(replicas), count_at(replicas)
+        gaps = [Unresolved("replicas", text.unknown, text.span)] if text and text.unknown else []
+        return replace(self, replicas=1 if count is None else count, unresolved=self.unresolved + gaps)
+
+    def find(self, placement: Placement, kind: str, name: str) -> ResourceMatch | None:
+        for resource in self.made_by_chart:
+            if resource.kind == kind and name in resource.names:
+                return ResourceMatch(resource, is_certain=True)
+        return placement.find(kind, name)

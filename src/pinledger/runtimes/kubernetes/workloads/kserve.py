@@ -1,0 +1,71 @@
+"""KServe's InferenceService, and the serving runtime that supplies its container."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from pinledger.core.text import Text
+from pinledger.formats.document import Node, items_at, node_at, string_at
+from pinledger.runtimes.kubernetes.container import OUTSIDE
+from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at, with_entry
+from pinledger.runtimes.kubernetes.patches import POD_MERGE_KEYS, merge
+from pinledger.runtimes.kubernetes.placement import Placement
+from pinledger.runtimes.kubernetes.workload import Workload
+from pinledger.runtimes.kubernetes.workloads.helm import render_actions
+from pinledger.runtimes.kubernetes.workloads.manifests import memory_only
+from pinledger.runtimes.launch import Unresolved
+
+_MAIN = "kserve-container"
+
+
+def from_serving_runtime(placement: Placement) -> list[Workload]:
+    """Where an InferenceService in the repository uses it, that is the server, and this only its template."""
+    resource = placement.resource
+    users = placement.index.of_kind("InferenceService") + placement.applied_with("InferenceService")
+    is_used = any(string_at(user.node, "spec", "predictor", "model", "runtime") in resource.names for user in users)
+    pod = render_actions(node_at(resource.node, "spec") or resource.node, {})
+    is_active = not is_used and not truth_at(pod, "disabled")
+    return [Workload(resource.name, resource.span, pod, active=is_active, is_complete=False)]
+
+
+def from_inference_service(placement: Placement) -> list[Workload]:
+    resource = placement.resource
+    pod = node_at(resource.node, "spec", "predictor") or resource.node
+    is_stopped = truth_at(resource.node, "metadata", "annotations", "serving.kserve.io/stop")
+    # With minReplicas 0, a request starts one.
+    replicas = count_at(pod, "minReplicas") or 1
+    workload = Workload(resource.name, resource.span, pod, replicas, active=not is_stopped, is_complete=False)
+    if model := node_at(pod, "model"):
+        name = string_at(model, "runtime")
+        match = placement.find("ServingRuntime", name) or placement.find("ClusterServingRuntime", name)
+        runtime = node_at(match.resource.node, "spec") if match else None
+        if not runtime:
+            runtime = _stand_in(model)
+            workload.unresolved.append(Unresolved(f"serving runtime {name}".strip(), OUTSIDE, model.span))
+        pod = _combined(render_actions(runtime, {".Name": resource.name}), pod, model)
+    if node_at(resource.node, "spec", "predictor", "workerSpec"):
+        containers = [with_entry(each, "resources", memory_only(each)) for each in items_at(pod, "containers")]
+        pod = with_entry(pod, "containers", build(containers, pod.span))
+    return [replace(workload, pod=pod)]
+
+
+def _stand_in(model: Node) -> Node:
+    """Only a model format of vLLM says which engine an unseen runtime starts."""
+    why = "the serving runtime supplies it"
+    is_vllm = string_at(model, "modelFormat", "name").lower() == "vllm"
+    container = {
+        "name": _MAIN,
+        "image": Text.unresolved(model.span, why, "<image>"),
+        "command": ["vllm", "serve", Text.unresolved(model.span, why, "<model>")] if is_vllm else None,
+    }
+    return build({"containers": [container]}, model.span)
+
+
+def _combined(runtime: Node, predictor: Node, model: Node) -> Node:
+    """The model's fields are merged over the runtime's container, except that its arguments are appended."""
+    containers = items_at(runtime, "containers") or [build({}, runtime.span)]
+    main = next((container for container in containers if string_at(container, "name") == _MAIN), containers[0])
+    merged = merge(main, with_entry(model, "name", None), POD_MERGE_KEYS) or main
+    merged = with_entry(merged, "args", build(items_at(main, "args") + items_at(model, "args"), model.span))
+    pod = merge(runtime, predictor, POD_MERGE_KEYS) or runtime
+    return with_entry(pod, "containers", build([merged, *(c for c in containers if c is not main)], pod.span))

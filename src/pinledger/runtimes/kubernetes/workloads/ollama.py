@@ -1,0 +1,51 @@
+"""The otwld Ollama chart."""
+
+from __future__ import annotations
+
+from pinledger.core.text import Text
+from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at
+from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at
+from pinledger.runtimes.kubernetes.workload import Workload
+from pinledger.runtimes.kubernetes.workloads.helm import Release
+from pinledger.runtimes.kubernetes.workloads.manifests import image_of
+
+_OWN_KEYS = frozenset({"port", "gpu", "models", "insecure", "mountPath"})
+
+
+def fits(values: Node) -> bool:
+    """Many charts have an `ollama` key, which holds the address of a server or a dependency's values."""
+    keys = set(entries_at(values, "ollama"))
+    return keys <= _OWN_KEYS and not keys.isdisjoint(("gpu", "models"))
+
+
+def from_values(release: Release) -> list[Workload]:
+    values, span = release.values, release.span
+    gpu, limits = node_at(values, "ollama", "gpu"), dict[str, object]()
+    if truth_at(gpu, "enabled") and not truth_at(gpu, "draEnabled"):
+        count = node_at(gpu, "number") if count_at(gpu, "number") else "1"
+        if string_at(gpu, "type") == "amd":
+            limits["amd.com/gpu"] = count
+        elif truth_at(gpu, "mig", "enabled"):
+            limits = {f"nvidia.com/mig-{size}": node for size, node in entries_at(gpu, "mig", "devices").items()}
+        else:
+            limits[string_at(gpu, "nvidiaResource") or "nvidia.com/gpu"] = count
+    port = release.printed(node_at(values, "ollama", "port"), "port") or Text.placed("11434", span, "derived")
+    image = {**entries_at(values, "image"), "tag": release.printed(node_at(values, "image", "tag"), "tag")}
+    container = {
+        "name": "ollama",
+        "image": image_of(build({"repository": "ollama/ollama", **image}, span)),
+        "args": node_at(values, "extraArgs"),
+        "env": [
+            {"name": "OLLAMA_HOST", "value": Text.placed("0.0.0.0:", port.span, "derived") + port},
+            *items_at(values, "extraEnv"),
+        ],
+        "envFrom": node_at(values, "extraEnvFrom"),
+        "resources": {
+            "requests": node_at(values, "resources", "requests"),
+            "limits": limits | entries_at(values, "resources", "limits"),
+        },
+        "volumeMounts": node_at(values, "volumeMounts"),
+    }
+    pod = {"containers": [container], "volumes": node_at(values, "volumes"), "hostIPC": node_at(values, "hostIPC")}
+    replicas = None if truth_at(values, "autoscaling", "enabled") else node_at(values, "replicaCount")
+    return [Workload(release.name, span, build(pod, span)).scaled_by(replicas)]

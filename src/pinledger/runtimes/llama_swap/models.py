@@ -1,0 +1,135 @@
+"""A model's command, as llama-swap puts it together: comment lines out, macros in, then split with no shell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from pinledger.core import limits
+from pinledger.core.findings import Finding, Rule, did_you_mean
+from pinledger.core.text import Text
+from pinledger.formats.document import Mapping, Node, entries_at, items_at, node_at, text_at
+from pinledger.formats.shell.values import Masked
+from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
+from pinledger.runtimes.llama_swap.groups import swap_groups
+from pinledger.runtimes.words import split_words
+
+UNKNOWN_MACRO = Rule(
+    "llama-swap-macro",
+    "error",
+    "A llama-swap command uses a macro that is not defined before it is needed, so the whole file is refused.",
+    "define it under `macros`, above any macro that uses it",
+)
+MODELS = 500
+SUBSTITUTIONS = 100_000
+"""Pieces of text put together for one file."""
+_FIRST_PORT = 5800
+_MACRO = re.compile(r"\$\{([a-zA-Z0-9_-]+)\}")
+_ENVIRONMENT = re.compile(r"\$\{env\.([a-zA-Z_]\w*)\}")
+_COMMENT_LINE = re.compile(r"^[ \t\r]*#.*", re.MULTILINE)
+_WINDOWS_PROGRAM = re.compile(r'\s*+"?(?:[A-Za-z]:[\\/]|\S+\.exe\b)')
+_LAST_BACKSLASH = re.compile(r"\\(?=[ \t\r]*$)", re.MULTILINE)
+
+
+def read_models(config: Node) -> FileLaunches:
+    models = node_at(config, "models")
+    if not isinstance(models, Mapping):
+        return FileLaunches()
+    if len(models.entries) > MODELS:
+        raise limits.OVER_LIMIT.error(models.span, f"more than {MODELS} models")
+    expander, shared = _Expander(), _macros(config)
+    first_port = text_at(config, "startPort")
+    first_port = expander.expand(first_port, shared) if first_port else Text.placed(str(_FIRST_PORT), models.span)
+    groups, unsure = swap_groups(config, list(models.entries))
+    launches: dict[str, Launch] = {}
+    ports_given = 0
+    for name in sorted(models.entries):
+        model, span = models.entries[name], models.key_spans[name]
+        command = text_at(model, "cmd")
+        if command is None:
+            continue
+        macros = {"MODEL_ID": Text.placed(name, span)} | shared | _macros(model)
+        command = expander.expand(expander.without(_COMMENT_LINE, command), macros)
+        if "${PORT}" in command.value:
+            macros = {"PORT": _port(first_port, ports_given, command)} | macros
+            command = expander.expand(command, {"PORT": macros["PORT"]})
+            ports_given += 1
+        launch = launches[name] = Launch(name, span, "llama-swap", [], swap_group=groups.get(name))
+        line = expander.without(_LAST_BACKSLASH, expander.without(_COMMENT_LINE, command))
+        unescape = _unescape_on_windows if _WINDOWS_PROGRAM.match(line.value) else _unescape
+        launch.argv = split_words(expander.settled(line, macros, launch.findings), unescape).words
+        for item in items_at(model, "env"):
+            if (entry := text_at(item)) and "=" in entry.value:
+                entry = expander.settled(expander.expand(entry, macros), macros, [])
+                key = entry.value.partition("=")[0]
+                launch.env[key] = entry[len(key) + 1 :]
+        if name in unsure:
+            why = "it may run beside some models of its swap group, and those are not added up"
+            launch.unresolved.append(Unresolved(f"what runs with {name}", why, span))
+    return FileLaunches([launches[name] for name in models.entries if name in launches])
+
+
+def _macros(owner: Node) -> dict[str, Text]:
+    texts = {name: text_at(node) for name, node in entries_at(owner, "macros").items()}
+    return {name: text.coming_from("variable") for name, text in texts.items() if text}
+
+
+def _port(first: Text, offset: int, command: Text) -> Text:
+    at = command.value.index("${PORT}")
+    span = command[at : at + len("${PORT}")].span
+    if not re.fullmatch("[0-9]{1,5}", first.value):
+        return Text.unresolved(span, "startPort is not known", "<port>")
+    return Text.placed(str(int(first.value) + offset), span, "derived")
+
+
+def _unescape(line: str, at: int, quote: str) -> tuple[str, int] | None:
+    escaped = line[at + 1 : at + 2]
+    return (escaped, 2) if escaped and (not quote or (quote == '"' and escaped in '$`"\\')) else None
+
+
+def _unescape_on_windows(line: str, at: int, quote: str) -> tuple[str, int] | None:
+    return ('"', 2) if line.startswith('"', at + 1) else None
+
+
+class _Expander:
+    def __init__(self) -> None:
+        self.left = SUBSTITUTIONS
+
+    def expand(self, text: Text, macros: dict[str, Text]) -> Text:
+        """The last macro is substituted first, so each may use only those above it."""
+        for name in reversed(macros):
+            if (typed := f"${{{name}}}") in text.value:
+                text = self._replaced(re.compile(re.escape(typed)), text, lambda use: macros[use.value[2:-1]])
+        return text
+
+    def without(self, pattern: re.Pattern[str], text: Text) -> Text:
+        return self._replaced(pattern, text, lambda typed: typed[:0])
+
+    def settled(self, text: Text, macros: dict[str, Text], findings: list[Finding]) -> Text:
+        """Marks what is still a placeholder as unresolved."""
+
+        def unknown_macro(typed: Text) -> Text:
+            name = typed.value[2:-1]
+            if name in macros:
+                findings.append(UNKNOWN_MACRO.at(typed.span, f"the macro {name} is used above its definition"))
+            else:
+                findings.append(UNKNOWN_MACRO.at(typed.span, f"there is no macro {name}", did_you_mean(name, macros)))
+            return Text.unresolved(typed.span, "there is no such macro", typed.value)
+
+        why = "it comes from llama-swap's own environment"
+        text = self._replaced(_ENVIRONMENT, text, lambda typed: Text.unresolved(typed.span, why, typed.value))
+        return self._replaced(_MACRO, text, unknown_macro)
+
+    def _replaced(self, pattern: re.Pattern[str], text: Text, replacement: Callable[[Text], Text]) -> Text:
+        if not pattern.search(text.value):
+            return text
+        self.left -= len(text.pieces)
+
+        def counted(_: re.Match[str], typed: Text) -> Text:
+            value = replacement(typed)
+            self.left -= 1 + len(value.pieces) + len(value.value) // 16 + value.value.count(" ")
+            if self.left < 0:
+                raise limits.OVER_LIMIT.error(text.span, f"its macros expand to more than {SUBSTITUTIONS:,} pieces")
+            return value
+
+        return Masked(text).replaced(pattern, counted)

@@ -1,0 +1,324 @@
+"""Follows one launch through its wrappers, shells and containers, and names what it finds there."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.limits import EXPANDED_CHARACTERS, Work
+from pinledger.core.text import Text
+from pinledger.formats.env import read_env
+from pinledger.formats.env.traps import LINE_LOST, VALUE_ALTERED
+from pinledger.formats.shell.expansion import Caller
+from pinledger.formats.shell.files import ScriptFile
+from pinledger.formats.shell.interpreter import Command, Shell
+from pinledger.formats.shell.state import STEPS, ShellLimits, ShellState, Variable
+from pinledger.formats.shell.substitutions import moved
+from pinledger.formats.shell.values import (
+    UNDECIDED,
+    Spread,
+    checkout_path,
+    either_text,
+    either_words,
+    file_name,
+    in_checkout,
+    known,
+)
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.command import CONTAINER_TOOLS, SHELLS
+from pinledger.runtimes.docker.run import read_docker_run
+from pinledger.runtimes.host_paths import content_of
+from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.scripts.clues import may_start_server
+from pinledger.runtimes.scripts.exclusive_servers import taking_turns
+from pinledger.runtimes.scripts.reader import is_shell_script
+from pinledger.runtimes.wrappers import WRAPPERS, unwrap
+
+ARGUMENTS_LOST = Rule(
+    "shell-arguments-lost",
+    "error",
+    'Words after the script of `sh -c` do not reach the server: the first becomes $0, and the rest only "$@".',
+    'put the whole command in the script, or end it with "$@" and put -- before the flags',
+)
+WRAPPER_DEPTH = 16
+_WORDS_PER_SHELL_STEP = 3
+"""The time that each takes, as a file's servers are counted."""
+_COMMANDS_AFTER_LIMIT = 2_000
+_CHORES = re.compile(
+    "apk|apt|apt-get|awk|basename|cat|chmod|chown|cp|curl|cut|date|df|dirname|du|find|free|git|grep|head|hf|"
+    "huggingface-cli|id|install|jq|kill|killall|ln|ls|lsof|mkdir|mktemp|mv|nc|nvidia-smi|patch|pgrep|pip|pip3|pkill|"
+    "ps|rm|rsync|scp|sed|seq|sleep|sort|ss|ssh|sync|sysctl|systemctl|tail|tar|tee|touch|tr|type|ulimit|uname|wait|wc|"
+    "wget|which|xargs"
+)
+_SERVING = re.compile(r"serve|\Astart\Z")
+_ASKS_ONLY = frozenset({"--help", "-h", "--version"})
+_USES_ARGUMENTS = re.compile(r"\$\{?[@*1-9]|\bfor \w+\s*(?:;|do\b)|getopts|\bsource\b|(?:^|[;\s])\. ")
+_RUNS_ARGUMENTS = re.compile(r'\bexec .{0,100}\$\{?@|\n"?\$@"?\s*\Z')
+_SERVER_LINE = re.compile(
+    r"(?:^|[;&])[ \t]*+(?:exec |nohup )?(?:python[\d.]* +-m +)?([\w./-]{1,300}(?:[-_.]server\b| ++serve\b))",
+    re.MULTILINE,
+)
+
+
+class _Started(NamedTuple):
+    launch: Launch
+    label: str = ""
+    """The name of its container."""
+    is_detached: bool = False
+    may_serve: bool = False
+    has_rival: bool = False
+    """Whether its script has a server that never runs beside it."""
+
+
+def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[Launch]:
+    follower = _Follower(workspace)
+    found = _distinct(follower.follow(outer, None, 0))
+    if work:
+        work.spend(_WORDS_PER_SHELL_STEP * min(STEPS - follower.budget.left, STEPS), outer.span)
+    if outer.runtime == "shell":
+        # Where a service has one server, a script may offer several to choose from.
+        found = [each for each in found if each.launch is not outer]
+    else:
+        found = _as_one(found) or [_Started(outer)]
+    servers = [each for each in found if each.may_serve]
+    in_turn = [each for each in servers if not each.is_detached]
+    # A service's set-up comes before its server. In a script, new servers are added at the end.
+    main = (in_turn or servers or found)[0 if outer.runtime == "shell" else -1] if found else None
+    rivals = sum(each.has_rival or not each.is_detached for each in servers)
+    taken: Counter[str] = Counter()
+    launches = []
+    for each in found:
+        launch = each.launch
+        name = outer.name if each is main else f"{outer.name}/{each.label or _program(launch)}"
+        taken[name] += 1
+        spreads = [Unresolved(word.value, word.unknown, word.span) for word in launch.argv if isinstance(word, Spread)]
+        launch = replace(launch, unresolved=[*dict.fromkeys(launch.unresolved + spreads)])
+        launch.name = name if taken[name] == 1 else f"{name}-{taken[name]}"
+        if rivals > 1 and (each.has_rival or not each.is_detached):
+            launch.swap_group = outer.swap_group or outer.name
+        if outer.after_entrypoint and each is main and each.may_serve:
+            # The wrapper itself is an argument of the image's entrypoint, which only the engine can judge.
+            launch.after_entrypoint = True
+        launches.append(launch)
+    return launches
+
+
+def _program(launch: Launch) -> str:
+    if launch.after_entrypoint and launch.container.image:
+        return re.split("[:@]", launch.container.image.value.rpartition("/")[2])[0]
+    return (file_name(launch.argv[0]) if launch.argv else "") or "command"
+
+
+def _identity(launch: Launch) -> str:
+    """Tells `python -m a.server` from `python b.py`."""
+    serving = [word.value for word in launch.argv[:4] if _SERVING.search(word.value)]
+    return " ".join([_program(launch), *(serving[:1] if _program(launch).startswith("python") else [])])
+
+
+def _distinct(found: list[_Started]) -> list[_Started]:
+    by_content: dict[object, _Started] = {}
+    for each in found:
+        launch = each.launch
+        texts = (*launch.argv, *launch.env.values(), *filter(None, [launch.container.image]))
+        by_content.setdefault((each.label, *launch.env, *(text.value for text in texts)), each)
+    return list(by_content.values())
+
+
+def _as_one(found: list[_Started]) -> list[_Started]:
+    """A service that starts its server in one of several ways is one server, with what differs unresolved."""
+    merged: dict[object, _Started] = {}
+    for index, each in enumerate(found):
+        launch = each.launch
+        key = _identity(launch) if each.may_serve and not each.is_detached else index
+        first = merged.setdefault(key, each).launch
+        if first is launch:
+            continue
+        env = {
+            name: either_text(first.env[name], launch.env[name])
+            if name in first.env and name in launch.env
+            else Text.unresolved(value.span, UNDECIDED, f"${name}")
+            for name, value in (first.env | launch.env).items()
+        }
+        findings = first.findings + [finding for finding in launch.findings if finding not in first.findings]
+        either = replace(first, argv=either_words(first.argv, launch.argv), env=env, findings=findings)
+        merged[key] = each._replace(launch=either)
+    return list(merged.values())
+
+
+class _Follower:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.budget = ShellLimits()
+
+    def follow(self, launch: Launch, folder: Text | None, depth: int) -> list[_Started]:
+        if not launch.argv or depth > WRAPPER_DEPTH:
+            return [_Started(launch)]
+        name = file_name(launch.argv[0])
+        if name in WRAPPERS:
+            inner = unwrap(name, launch)
+            return self.follow(inner, folder, depth + 1) if inner else []
+        if name in CONTAINER_TOOLS:
+            return self._container(launch, depth)
+        if name in SHELLS:
+            return self._shell(launch, folder, depth)
+        if _CHORES.fullmatch(name):
+            return []
+        script = self._locate(launch, launch.argv[0], folder) if "/" in launch.argv[0].value else None
+        if script and is_shell_script(name, script.text.value):
+            return self._script(launch, script, launch.argv[1:], folder, depth)
+        words = [word.value for word in launch.argv]
+        may_serve = any(_SERVING.search(word.rpartition("/")[2]) for word in words[:4] if not word.startswith("--"))
+        return [_Started(launch, may_serve=may_serve and _ASKS_ONLY.isdisjoint(words))]
+
+    def _container(self, launch: Launch, depth: int) -> list[_Started]:
+        run = read_docker_run(launch, self.workspace)
+        if run is None:
+            return []
+        inner, label = run
+        host_words = launch.argv[: len(launch.argv) - len(inner.argv)]
+        is_detached = any(re.fullmatch(r"-[it]*d[it]*|--detach", word.value) for word in host_words)
+        found = self.follow(inner, None, depth + 1)
+        if inner.after_entrypoint and len(found) == 1 and found[0].launch is inner:
+            found = [found[0]._replace(may_serve=True)]
+        elif inner.after_entrypoint:
+            for each in found:
+                each.launch.after_entrypoint = each.may_serve
+        return [each._replace(label=label, is_detached=each.is_detached or is_detached) for each in _as_one(found)]
+
+    def _locate(self, launch: Launch, path: Text, folder: Text | None) -> ScriptFile | None:
+        for candidate in (moved(folder, path), path):
+            if candidate and (found := content_of(launch, self.workspace, candidate)):
+                return ScriptFile(*found)
+        return None
+
+    def _shell(self, launch: Launch, folder: Text | None, depth: int) -> list[_Started]:
+        words, letters = launch.argv[1:], ""
+        while words and re.fullmatch(r"[-+][-a-zA-Z]*", option := words[0].value):
+            letters += "" if option.startswith("--") else option
+            takes_value = not option.startswith("--") and "o" in option.lower()
+            words = words[1 + takes_value :]
+        if not words or "n" in letters:
+            return []
+        if "c" not in letters:
+            script = self._locate(launch, words[0], folder)
+            return self._script(launch, script, words[1:], folder, depth) if script else []
+        text, *rest = words
+        if not known(text).strip():
+            unresolved = [*launch.unresolved, Unresolved(text.value, text.unknown, text.span)]
+            return [_Started(replace(launch, unresolved=unresolved))] if text.unknown else []
+        if lost := _lost_arguments(text, rest):
+            is_reported = any(finding.span in [word.span for word in rest] for finding in launch.findings)
+            launch = launch if is_reported else replace(launch, findings=[*launch.findings, lost])
+            if len(text.value.split()) == 1:
+                return self.follow(replace(launch, argv=words), folder, depth + 1)
+        return self._read(launch, ScriptFile(rest[0] if rest else launch.argv[0], text), rest[1:], folder, depth)
+
+    def _script(
+        self, launch: Launch, script: ScriptFile, arguments: list[Text], folder: Text | None, depth: int
+    ) -> list[_Started]:
+        if not may_start_server(script.text.value) and not (arguments and _RUNS_ARGUMENTS.search(script.text.value)):
+            return []
+        if folder is None and (path := checkout_path(script.path)):
+            folder = in_checkout(posixpath.dirname(path), script.path.span)
+        return self._read(launch, script, arguments, folder, depth)
+
+    def _read(
+        self, launch: Launch, script: ScriptFile, arguments: list[Text], folder: Text | None, depth: int
+    ) -> list[_Started]:
+        first: list[_Started] = []
+        callers: tuple[Caller, ...] = ("may-set", "must-set")
+        for caller in callers:
+            variables = {name: Variable(value, exported=True) for name, value in launch.env.items()}
+            unread = "something outside the repository may set it" if launch.env_is_partial else ""
+            state = ShellState(variables, tuple(arguments), folder, unread=unread)
+            shell = Shell(state, caller, self.budget, script.path, lambda path, at: self._locate(launch, path, at))
+            around = self._run(shell, launch, script)
+            found = _with_rivals(shell.commands, [self._command(around, command, depth) for command in shell.commands])
+            if any(each.may_serve for each in found):
+                return found
+            if shell.gave_up:
+                return found + _unreadable(around, script.text)
+            first = first or found
+        return first
+
+    def _run(self, shell: Shell, launch: Launch, script: ScriptFile) -> Launch:
+        """`launch`, with what holds for every command of the script."""
+        unresolved = list(launch.unresolved)
+        try:
+            shell.run_file(script)
+        except InputError as error:
+            shell.gave_up = True
+            unresolved.append(Unresolved("the rest of the script", str(error), script.text[:0].span))
+            remedy = "simplify it; the rest of it is not checked"
+            shell.findings += [replace(finding, severity="note", remedy=remedy) for finding in error.findings]
+        unresolved += [Unresolved(text.value, text.unknown, text.span) for text in shell.unread]
+        findings = [*launch.findings, *shell.findings]
+        for file in (script, *shell.sourced):
+            findings += [file.note] if file.note else []
+            if (
+                file is not script
+                and re.search(r"\benv\b", file_name(file.path))
+                and not file.path.value.endswith("sh")
+            ):
+                traps = read_env(file.text.span.file, "bash", launch.env).findings
+                findings += [trap for trap in traps if trap.rule in (LINE_LOST.id, VALUE_ALTERED.id)]
+        is_partial = launch.env_is_partial or bool(shell.unread)
+        return replace(
+            launch, findings=findings, unresolved=unresolved, env_is_partial=is_partial, after_entrypoint=False
+        )
+
+    def _command(self, around: Launch, command: Command, depth: int) -> list[_Started]:
+        if _CHORES.fullmatch(file_name(command.argv[0])) or self.budget.left < -_COMMANDS_AFTER_LIMIT:
+            return []
+        self.budget.left -= 1 + len(command.state.variables) // 16
+        launch = replace(around, argv=command.argv, env=command.state.environment())
+        reported = {finding.span for finding in around.findings}
+        launch.findings = around.findings + [found for found in command.typed.findings if found.span not in reported]
+        if launch.runtime == "shell" and command.typed.typed.span.file is around.span.file:
+            launch.span = command.typed.typed.span
+        found = self.follow(launch, command.state.folder, depth + 1)
+        if command.cut_off and not any(each.may_serve for each in found):
+            # Without the rest it is no server, and then nobody would hear of the broken line.
+            whole = [word for word in command.argv + command.cut_off if word.value.strip()]
+            found = self.follow(replace(launch, argv=whole), command.state.folder, depth + 1)
+        return [each._replace(is_detached=each.is_detached or command.in_background) for each in found]
+
+
+def _with_rivals(commands: list[Command], by_command: list[list[_Started]]) -> list[_Started]:
+    servers = {place: each for place, found in enumerate(by_command) for each in found if each.may_serve}
+    left_running = {place: each.label for place, each in servers.items() if each.is_detached}
+    rivals = taking_turns(commands, list(servers), left_running) if left_running else set()
+    return [
+        each._replace(has_rival=True) if place in rivals else each
+        for place, found in enumerate(by_command)
+        for each in found
+    ]
+
+
+def _lost_arguments(script: Text, rest: list[Text]) -> Finding | None:
+    flags = [word for word in rest if re.match(r"--?[A-Za-z]", word.value)]
+    if not flags or script.unknown:
+        return None
+    flag = flags[0].value.partition("=")[0].split()[0]
+    if not _USES_ARGUMENTS.search(script.value):
+        return ARGUMENTS_LOST.at(
+            flags[0].span, f'the script of `-c` never uses "$@", so {flag} and what follows are lost'
+        )
+    if flags[0] is rest[0] and not re.search(r"\$\{?0", script.value):
+        return ARGUMENTS_LOST.at(flags[0].span, f'{flag} becomes $0, which "$@" leaves out', "put -- before it")
+    return None
+
+
+def _unreadable(launch: Launch, script: Text) -> list[_Started]:
+    """A server in text that could not be read to its end is still listed, with nothing known of it."""
+    line = _SERVER_LINE.search(script.value, 0, EXPANDED_CHARACTERS)
+    if not line:
+        return [_Started(launch)] if launch.runtime == "shell" else []
+    words = [script[slice(*word.span())] for word in re.compile(r"\S+").finditer(script.value, *line.span(1))]
+    rest = Spread.of(words[-1].span, "the script cannot be read up to here", "<arguments>")
+    return [_Started(replace(launch, argv=[*words, rest]), may_serve=True)]

@@ -1,0 +1,55 @@
+"""A quick look at whether a script may start a server, which spares most scripts from being parsed."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from itertools import islice
+
+from pinledger.core.limits import EXPANDED_CHARACTERS
+from pinledger.runtimes.wrappers import WRAPPERS
+
+_CLUE = re.compile(r"""(?:server?|run|exec)(?=[\s"')};&]|\Z)|SERVER|BIN""")
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
+_COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;&|])++""")
+_ONLY_TALKS = re.compile(r"[\s{]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|for)\b)")
+_STARTS_CONTAINER = re.compile(r"(?i:docker|podman|nerdctl|runtime|engine)\S{0,20} +(?:container +)?run\b")
+_ONLY_PROBES = re.compile(r"\s*(?:if|while|until|ssh) .{0,300}? run --rm ")
+_STARTS_UNNAMED = re.compile(
+    r"""\A\s*exec .*\.sh\b|\$\{?\w{0,40}(?:SERVER\w{0,40}\}?"? +[-\\]|BIN\w{0,40}\}?"? +(?:-m |-hf |--model|\\))"""
+    r"|\Aserve(?: +[^a-z]| +\S+ +[-\\]|\Z)"
+)
+_PROGRAM = re.compile(r"""(?: +serve|(?:[-/]|\.(?:api|launch)_|(?:start|launch|run)_)server)(?=[\s"')};&]|\Z)""")
+_COMMAND_START = re.compile(r"""[;&|(`]|(?<![^\s=])["']|\) """)
+_LEADS_TO_PROGRAM = re.compile(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else|do|if|docker)\Z|[$/.{{-]|\w+\+?=")
+_FLAG_OR_SENTENCE = re.compile("--|[A-Z][a-z]")
+_MOST_MENTIONS = 4
+
+
+@lru_cache(maxsize=32)
+def may_start_server(text: str) -> bool:
+    if len(text) > EXPANDED_CHARACTERS:
+        return True  # looking would be slower than the reader's refusal
+    document_end = ""
+    for line in map(str.strip, text.splitlines()):
+        if document_end:
+            document_end = "" if line == document_end else document_end
+        elif not line.startswith("#"):
+            if _CLUE.search(line) and any(map(_starts_server, _COMMAND.findall(line))):
+                return True
+            if "<<" in line and "((" not in line and (document := _HERE_DOCUMENT.search(line)):
+                document_end = document[1]
+    return False
+
+
+def _starts_server(command: str) -> bool:
+    """Whether a program named like a server stands where a command does, and not in a sentence."""
+    if _ONLY_TALKS.match(command):
+        return False
+    if _STARTS_CONTAINER.search(command) and not _ONLY_PROBES.match(command):
+        return True
+    for program in islice(_PROGRAM.finditer(command), _MOST_MENTIONS):
+        words = _COMMAND_START.split(command[: program.start()])[-1].split() or [""]
+        if _LEADS_TO_PROGRAM.match(words[0]) if len(words) > 1 else not _FLAG_OR_SENTENCE.match(words[0]):
+            return True
+    return _STARTS_UNNAMED.search(command) is not None

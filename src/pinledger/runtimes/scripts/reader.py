@@ -1,0 +1,36 @@
+"""Launch scripts. Each is one launch of itself, which the command reader then sees through."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.core.source import File
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import FileLaunches, Launch
+
+_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
+_LIKELY_NAME = re.compile(r"(?:^|/)(?:bin/[\w-]+|(?:run|start|serve|launch|entrypoint)[\w-]*)\Z")
+_SHEBANG = re.compile(r"#![ \t]*\S*/(?:env +(?:-S +)?)?(?:ba|da|a)?sh\b")
+_TEST = re.compile(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
+"""A test's servers are fakes, or are started only to be stopped again."""
+
+
+def may_hold(path: str) -> bool:
+    return (path.lower().endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None) and not _TEST.search(path)
+
+
+def is_shell_script(name: str, text: str) -> bool:
+    return _SHEBANG.match(text) is not None if text.startswith("#!") else name.lower().endswith(_SUFFIXES)
+
+
+def read(workspace: Workspace, file: File) -> FileLaunches:
+    from pinledger.runtimes.scripts.clues import may_start_server
+
+    name = file.path.rpartition("/")[2]
+    if not is_shell_script(name, file.text) or not may_start_server(file.text):
+        return FileLaunches()
+    from pinledger.formats.shell.expansion import FROM_CALLER
+    from pinledger.formats.shell.values import Spread, in_checkout
+
+    argv = [in_checkout(file.path, file.start), Spread.of(file.start, FROM_CALLER, '"$@"')]
+    return FileLaunches([Launch(name.rpartition(".")[0] or name, file.start, "shell", argv)])

@@ -1,0 +1,22 @@
+"""Templates, and scripts in other languages. Nothing is launched from one, but discovery lists a server in it."""
+
+from __future__ import annotations
+
+from pinledger.core.source import File
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import FileLaunches
+
+SUFFIXES = (".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".tftpl", ".gotmpl", ".in")
+_RENDERED = (".service", ".container", ".conf", ".sh", ".yaml", ".yml")
+_OTHER_SCRIPTS = (".ps1", ".bat", ".cmd", "Makefile", "justfile", "Justfile", "Dockerfile", "Containerfile")
+
+
+def may_hold(path: str) -> bool:
+    stem = path.rpartition(".")[0]
+    if path.endswith(SUFFIXES):
+        return stem.endswith(_RENDERED)
+    return path.endswith(_OTHER_SCRIPTS) or stem.endswith(("Dockerfile", "Containerfile"))
+
+
+def read(workspace: Workspace, file: File) -> FileLaunches:
+    return FileLaunches()

@@ -1,0 +1,17 @@
+"""What the runtimes' sizes have in common. Each runtime has its own grammar."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from pinledger.core.quantities import Unit
+from pinledger.formulas.tree import KnobFormat
+
+SMALLEST_LIKELY = 2**20
+"""A smaller memory size has most likely lost its suffix."""
+
+
+@lru_cache(maxsize=256)
+def size_dial(name: str, unit: Unit, suffix: str) -> KnobFormat:
+    """A fix keeps the suffix, and moves in steps of at least a MiB."""
+    return KnobFormat(name, unit, suffix, grain=max(1, SMALLEST_LIKELY // unit.scale))

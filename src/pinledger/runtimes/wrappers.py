@@ -1,0 +1,106 @@
+"""Programs that only start another: `env`, `sudo`, `timeout`, `uv run` and their like."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pinledger.core.text import Text
+from pinledger.runtimes.launch import Launch
+
+
+class Wrapper(Struct, frozen=True):
+    valued: str = ""
+    """The options whose value is the next word."""
+    operands: int = 0
+    """Words between the options and the command."""
+    subcommand: str = ""
+
+
+_UV = (
+    "--with -w --with-requirements --with-editable --from --python -p --project --directory --extra --group --package"
+    " --env-file --index --index-url --extra-index-url --torch-backend --cache-dir"
+)
+WRAPPERS = {
+    **dict.fromkeys(("nohup", "setsid", "command", "unbuffer", "caffeinate", "systemd-inhibit", "prlimit"), Wrapper()),
+    **dict.fromkeys(("dumb-init", "catatonit", "docker-init", "nvidia_entrypoint.sh"), Wrapper()),
+    **dict.fromkeys(("gosu", "su-exec", "taskset", "chrt"), Wrapper(operands=1)),
+    **dict.fromkeys(("poetry", "pipenv", "pdm"), Wrapper(subcommand="run")),
+    **dict.fromkeys(("conda", "mamba", "micromamba"), Wrapper("-n --name -p --prefix --cwd", subcommand="run")),
+    **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p --prompt")),
+    "env": Wrapper("-u --unset -C --chdir"),
+    "exec": Wrapper("-a"),
+    "time": Wrapper("-f --format -o --output"),
+    "nice": Wrapper("-n --adjustment"),
+    "ionice": Wrapper("-c --class -n --classdata"),
+    "stdbuf": Wrapper("-i -o -e"),
+    "tini": Wrapper("-p -e"),
+    "runuser": Wrapper("-u --user -g --group"),
+    "flock": Wrapper("-w --timeout -E", operands=1),
+    "timeout": Wrapper("-s --signal -k --kill-after", operands=1),
+    "numactl": Wrapper("-N --cpunodebind -m --membind -C --physcpubind -i --interleave -p --preferred"),
+    "srun": Wrapper(
+        "-N --nodes -n --ntasks -c --cpus-per-task -p --partition -w --nodelist -t --time -G --gpus --gres --mem"
+        " -A --account -J --job-name -o --output -e --error -q --qos -C --constraint --ntasks-per-node --gpus-per-node"
+    ),
+    "uv": Wrapper(_UV, subcommand="run"),
+    "uvx": Wrapper(_UV),
+    "pixi": Wrapper("-e --environment --manifest-path", subcommand="run"),
+    "toolbox": Wrapper("-c --container -d --distro -r --release", subcommand="run"),
+    "distrobox": Wrapper(operands=1, subcommand="enter"),
+}
+_ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
+
+
+def unwrap(name: str, launch: Launch) -> Launch | None:
+    """The command that the wrapper `name` starts. None if it starts none, as in `uv pip install` or `command -v`."""
+    wrapper, words = WRAPPERS[name], launch.argv[:0:-1]
+    if wrapper.subcommand and (not words or words.pop().value != wrapper.subcommand):
+        return None
+    options: list[tuple[str, str]] = []
+    assigned: dict[str, Text] = {}
+    operands, valued = wrapper.operands, wrapper.valued.split()
+    is_partial = launch.env_is_partial
+    while words:
+        word = words[-1]
+        if word.value.startswith("-"):
+            options += _take_option(words, valued)
+        elif name in ("env", "sudo") and (assignment := _ASSIGNMENT.match(word.value)):
+            assigned[assignment[1]] = words.pop()[assignment.end() :]
+        elif name == "env" and word.unknown and len(words) > 1 and "/" not in word.value and words[-2].value[:1] != "-":
+            is_partial = bool(words.pop())
+        elif operands:
+            operands -= bool(words.pop())
+        else:
+            break
+    flags = {option for option, _ in options}
+    if not words or (name == "command" and flags & {"-v", "-V"}):
+        return None
+    env = launch.env
+    if (name == "env" and flags & {"-", "-i", "--ignore-environment"}) or (
+        name == "sudo" and not flags & {"-E", "--preserve-env"}
+    ):
+        env = {}
+    removed = {value for option, value in options if name == "env" and option in ("-u", "--unset")}
+    env = {key: value for key, value in env.items() if key not in removed} | assigned
+    return replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial or "--env-file" in flags)
+
+
+def _take_option(words: list[Text], valued: list[str]) -> list[tuple[str, str]]:
+    """Takes one off the end of `words`, which are in reverse. Letters may share a word, as in `-Hu llm` or `-n5`."""
+    typed = words.pop().value
+
+    def next_word() -> str:
+        return words.pop().value if words else ""
+
+    if typed == "-" or typed.startswith("--"):
+        option, _, attached = typed.partition("=")
+        return [(option, next_word() if typed in valued else attached)]
+    options: list[tuple[str, str]] = []
+    for end, letter in enumerate(typed[1:], 2):
+        if f"-{letter}" in valued:
+            return [*options, (f"-{letter}", typed[end:] or next_word())]
+        options.append((f"-{letter}", ""))
+    return options
