@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pinledger import api, testing
-from pinledger.check.catalogue import all_rules
 from pinledger.commands.parser import build_parser
+from pinledger.rules.catalogue import RULES
 
 PROMISED = json.loads(Path(__file__).with_name("public_surface.json").read_text())
 MODULES = {"api": api, "testing": testing}
@@ -100,4 +100,4 @@ def test_the_pytest_plugin_keeps_its_flags(pytester):
 
 
 def test_every_rule_id_is_kept():
-    assert set(PROMISED["rules"]) <= set(all_rules())
+    assert set(PROMISED["rules"]) <= set(RULES)

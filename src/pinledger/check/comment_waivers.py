@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct, field
 
 from pinledger.check.report import Waived
-from pinledger.check.waivers import BAD_WAIVER, UNUSED_WAIVER, can_be_waived
+from pinledger.check.waivers import can_be_waived
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
 from pinledger.repo.workspace import Workspace, under
+from pinledger.rules.workflow import BAD_WAIVER, UNUSED_WAIVER
 
 _COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
 _FORM = "write `# pinledger: waive RULE because REASON`"

@@ -11,7 +11,7 @@ from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.report import Waived
 from pinledger.check.waivers import LedgerWaivers
 from pinledger.core import limits
-from pinledger.core.findings import Finding, InputError, Rule, Severity
+from pinledger.core.findings import Finding, InputError, Severity
 from pinledger.formulas.diagnosis import doubt, failure
 from pinledger.formulas.guards import Guard, Outcome, judge, shortfalls_by_part
 from pinledger.formulas.tree import Formula, Input, Named
@@ -24,13 +24,7 @@ from pinledger.ledger.sources import SOURCE_NOT_FOUND
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin import check_servers
 from pinledger.rules.loader import apply_rules
-
-NOTHING_TO_CHECK = Rule(
-    "nothing-to-check",
-    "error",
-    "A run, or a ledger, has no guard, server or schema. Passing it would say that something had been checked.",
-    "run it in a repository with model servers, or add a ledger with `pinledger init`",
-)
+from pinledger.rules.workflow import NOTHING_TO_CHECK
 
 
 class Evaluation(Struct, dict=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pinledger.check.report import LedgerReport, blocking
-from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.formats.document import entries_at, node_at
 from pinledger.formats.registry import read_document
@@ -13,10 +13,8 @@ from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import SECTIONS, Record, format_pins, parse_pins
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.repo.workspace import Workspace
+from pinledger.rules.workflow import PINS_MISSING, PINS_OUTDATED
 
-_REMEDY = "run `pinledger update`, and review the diff"
-PINS_MISSING = Rule("pins-missing", "error", "A ledger has no pin file yet.", "run `pinledger update`, and commit it")
-PINS_OUTDATED = Rule("pins-outdated", "error", "Every guard holds, but the pin file records other figures.", _REMEDY)
 _MOST_LINES = 40
 
 

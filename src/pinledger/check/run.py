@@ -12,7 +12,7 @@ from pinledger.check.batches import Progress, in_batches
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.doc_figures.markers import unmarked
 from pinledger.check.doc_figures.staleness import prose_findings
-from pinledger.check.evaluation import NOTHING_TO_CHECK, evaluate
+from pinledger.check.evaluation import evaluate
 from pinledger.check.ledger_report import ledger_report
 from pinledger.check.pins import pin_finding
 from pinledger.check.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
@@ -26,6 +26,7 @@ from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin import check_servers
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
+from pinledger.rules.workflow import NOTHING_TO_CHECK
 
 
 class Options(Struct, frozen=True):

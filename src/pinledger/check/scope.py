@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec import Struct, field
 
-from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.formats.document import Scalar, walk
 from pinledger.formats.registry import read_document
@@ -16,21 +16,10 @@ from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.globs import is_glob, matching_files
 from pinledger.repo.workspace import Workspace, beside, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
+from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
 from pinledger.runtimes import kubernetes
 from pinledger.runtimes.registry import may_hold_launches
 
-PINS_ORPHANED = Rule(
-    "pins-orphaned",
-    "error",
-    "A pin file has no ledger, so the figures in it are no longer checked.",
-    "restore the ledger, or run `pinledger update` to remove the pin file",
-)
-STRAY_FILE = Rule(
-    "ledger-not-read",
-    "error",
-    "A file looks like a ledger or its observations, but its name keeps it from being read.",
-    "name a ledger `ledger.yaml` or `NAME.ledger.yaml`",
-)
 _MISNAMED = re.compile(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
 _LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
 

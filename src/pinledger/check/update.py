@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from pinledger.check.doc_figures.staleness import rewrites
-from pinledger.check.pins import PINS_MISSING, PINS_OUTDATED, pins_text
+from pinledger.check.pins import pins_text
 from pinledger.check.report import Report, blocking
-from pinledger.check.scope import PINS_ORPHANED
 from pinledger.core.findings import InputError
 from pinledger.ledger.paths import side_file
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import in_style_of, spliced
+from pinledger.rules.workflow import PINS_MISSING, PINS_ORPHANED, PINS_OUTDATED
 
 
 def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | None]:

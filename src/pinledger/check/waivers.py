@@ -6,24 +6,13 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule, nearest
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError, nearest
 from pinledger.core.quantities import Quantity, describe_dimension
 from pinledger.formulas.guards import Outcome, unmet_parts
 from pinledger.ledger.facts import figure_at
 from pinledger.ledger.ledger import Ledger
+from pinledger.rules.workflow import BAD_WAIVER, UNUSED_WAIVER
 
-BAD_WAIVER = Rule(
-    "waiver-invalid",
-    "error",
-    "A waiver lacks its reason or its largest shortfall, or names something that cannot be waived.",
-    "complete it, or remove it",
-)
-UNUSED_WAIVER = Rule(
-    "waiver-unused",
-    "error",
-    "A waiver excuses nothing. Left in place, it would hide the next real failure.",
-    "remove it",
-)
 _DECIMALS = 4
 _NEVER_WAIVED = frozenset(
     {"ledger-invalid", "formula-invalid", "unknown-name", "not-a-number", "schema-invalid", "source-not-found"}

@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 from pinledger.check.report import COULD_NOT_RUN, Report, exit_code
 from pinledger.check.root import locate
 from pinledger.core import limits
-from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Rule
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
 from pinledger.output.style import Style, counted
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
+from pinledger.rules.workflow import USAGE
 
-USAGE = Rule("usage", "error", "The command line names something that is not there.", "see `pinledger --help`")
 STANDARD_INPUT = "<stdin>.yaml"
 
 

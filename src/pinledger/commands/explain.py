@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from pinledger.check.catalogue import all_rules
 from pinledger.check.deployments import Deployment
 from pinledger.check.evaluation import Evaluation, evaluate
-from pinledger.commands.context import USAGE, Answer, Context
+from pinledger.commands.context import Answer, Context
 from pinledger.commands.set import request_for
 from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.edit.directory import KnobDirectory, Request
@@ -19,6 +18,8 @@ from pinledger.formulas.guards import Outcome
 from pinledger.formulas.tree import Formula
 from pinledger.ledger.paths import is_ledger
 from pinledger.output.explanation import explanation_data, explanation_text, rule_text
+from pinledger.rules.catalogue import RULES
+from pinledger.rules.workflow import USAGE
 
 _MOST_LISTED = 8
 
@@ -41,15 +42,14 @@ def run(context: Context) -> Answer:
             found[path] = (evaluation, subject)
     if found:
         return _from_ledger(context, *found[context.one_ledger(list(found), name)])
-    rules = all_rules()
-    if name in rules:
-        return context.answer([], rule_text(rules[name], context.style), rule=asdict(rules[name]))
+    if name in RULES:
+        return context.answer([], rule_text(RULES[name], context.style), rule=asdict(RULES[name]))
     # A name that the working folder lacks is looked for in the rest of the repository.
     for paths in [ledgers] if context.arguments.ledger else [[path] for path in dict.fromkeys([context.path("."), ""])]:
         directory = KnobDirectory(context.workspace, [request], paths, context.style.path)
         if directory.has(request):
             return _from_readers(context, readers_of(request, directory))
-    raise InputError(*faults, _unknown(request, {*known, *rules, *directory.names(request)}))
+    raise InputError(*faults, _unknown(request, {*known, *RULES, *directory.names(request)}))
 
 
 def _unknown(request: Request, known: set[str]) -> Finding:

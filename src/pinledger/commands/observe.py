@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from pinledger.check.evaluation import Evaluation, evaluate
 from pinledger.check.ledger_report import ledger_report, summarise
 from pinledger.check.pins import pin_finding
-from pinledger.commands.context import USAGE, Answer, Context
+from pinledger.commands.context import Answer, Context
 from pinledger.core.findings import InputError, did_you_mean
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import mask
@@ -30,6 +30,7 @@ from pinledger.repo.tree import Overlay
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import in_style_of, write_all
 from pinledger.rules.loader import CRASHED
+from pinledger.rules.workflow import USAGE
 
 _WORK_TREE = "work tree"
 _ALWAYS_IN_JSON = ("kv_pool", "window", "concurrency")

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 from pinledger.check.report import blocking
 from pinledger.check.update import pending_writes
-from pinledger.commands.context import USAGE, Answer, Context
+from pinledger.commands.context import Answer, Context
 from pinledger.edit.directory import KnobDirectory, Request
 from pinledger.edit.plan import EditPlan
 from pinledger.output.edits import edits_data, edits_text, refusal_text
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
 from pinledger.repo.writes import write_all
+from pinledger.rules.workflow import USAGE
 
 # A selector such as [name="x"] has an equals sign of its own.
 _SETTING = re.compile(r"((?:[^=\[]|\[[^\]]*\])+)=(.*)", re.DOTALL)

@@ -1,4 +1,4 @@
-"""What a check reports, and the catalogue of rules that can report it."""
+"""Findings, which are what a check reports, and the rules that they belong to."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ Severity = Literal["error", "warning", "note"]
 
 PINS_PREFIX = "pins-"
 """Starts the id of each rule that `update` mends."""
-
-CATALOGUE: dict[str, Rule] = {}
 
 
 class Label(NamedTuple):
@@ -59,17 +57,13 @@ class Finding(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True):
-    """A kind of finding. Declare each once, at module level, beside the code that raises it."""
+    """A kind of finding. Declare each beside the code that raises it, and list it in the catalogue."""
 
     id: str
     severity: Severity
     """The usual severity. A finding may be lower where it is less certain."""
     summary: str
     remedy: str
-
-    def __post_init__(self) -> None:
-        if CATALOGUE.setdefault(self.id, self) != self:
-            raise ValueError(f"rule {self.id} is declared twice")
 
     def at(
         self,

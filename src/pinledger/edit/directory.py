@@ -18,20 +18,15 @@ from pinledger.check.deployments import (
 )
 from pinledger.check.run import Options, check
 from pinledger.check.scope import Scope, scope_of
-from pinledger.core.findings import Finding, InputError, Rule, nearest
+from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.core.source import Span
 from pinledger.edit.knob_names import NamedKnob, each_once, knobs_called, short_names
 from pinledger.edit.shadowed_edits import as_ledger_reads
 from pinledger.formulas.solver import suggestions
 from pinledger.ledger.paths import is_ledger
 from pinledger.repo.workspace import Workspace
+from pinledger.rules.workflow import NO_SUCH_KNOB
 
-NO_SUCH_KNOB = Rule(
-    "knob-not-found",
-    "error",
-    "A name that is to be set or explained belongs to no knob, or to several.",
-    "run `pinledger scan` to see the servers and their knobs",
-)
 _MOST_CHOICES = 12
 _MOST_SEARCHED_FOR_A_HINT = 50
 

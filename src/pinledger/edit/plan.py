@@ -15,7 +15,7 @@ from pinledger.check.report import Report, ServerKey, blocking
 from pinledger.check.run import Options, check
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
-from pinledger.edit.directory import NO_SUCH_KNOB, KnobDirectory, Request
+from pinledger.edit.directory import KnobDirectory, Request
 from pinledger.edit.followers import input_of, offered_setting, solved_setting
 from pinledger.edit.knob_names import NamedKnob, knobs_called
 from pinledger.edit.quotes import spelling_of
@@ -23,6 +23,7 @@ from pinledger.edit.shadowed_edits import refuse_if_overridden
 from pinledger.repo.tree import Overlay
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import spliced
+from pinledger.rules.workflow import NO_SUCH_KNOB
 
 _MOST_SEARCHED_FOR_FOLLOWERS = 50
 

@@ -10,13 +10,14 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.secrets import mask_value
 from pinledger.core.source import Span
-from pinledger.edit.knob_names import NOT_SETTABLE, NamedKnob, look_up, typed_text
+from pinledger.edit.knob_names import NamedKnob, look_up, typed_text
 from pinledger.formulas.explanation import value_or_unknown
 from pinledger.formulas.guards import definition
 from pinledger.formulas.tree import Input
 from pinledger.repo.tree import Overlay, Tree
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import spliced
+from pinledger.rules.workflow import NOT_SETTABLE
 
 _QUOTES = ('"', "'")
 _TYPED_FORMATS = (".json", ".jsonc", ".toml")

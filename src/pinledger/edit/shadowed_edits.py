@@ -8,8 +8,9 @@ from pinledger.check.deployments import Deployment
 from pinledger.core.findings import InputError, Label
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.edit.knob_names import NOT_SETTABLE, NamedKnob, knobs_called
+from pinledger.edit.knob_names import NamedKnob, knobs_called
 from pinledger.formulas.tree import Input
+from pinledger.rules.workflow import NOT_SETTABLE
 
 
 def as_ledger_reads(knob: NamedKnob, ledger: Deployment, source: str) -> list[NamedKnob]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pinledger.check.deployments import Address, scope_around, survey
-from pinledger.check.evaluation import NOTHING_TO_CHECK
 from pinledger.check.report import in_reading_order, stops_the_run
 from pinledger.check.run import Options, check
 from pinledger.check.scope import scope_of
@@ -24,6 +23,7 @@ from pinledger.history.snapshot import FindingsByDeployment, Snapshot, snapshot
 from pinledger.history.weakenings import weakenings
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.workspace import Workspace
+from pinledger.rules.workflow import NOTHING_TO_CHECK
 
 _NOTHING = Snapshot()
 

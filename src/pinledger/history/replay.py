@@ -11,10 +11,11 @@ from pinledger.check.batches import Progress
 from pinledger.core.findings import Finding
 from pinledger.history.finding_matches import match
 from pinledger.history.renames import former_paths
-from pinledger.history.replay_state import NOT_REPLAYED, CommitChecker, ReplayState
+from pinledger.history.replay_state import CommitChecker, ReplayState
 from pinledger.repo.git import DEEPEN, Repository
 from pinledger.repo.git_log import Commit, commits_in
 from pinledger.repo.workspace import Workspace
+from pinledger.rules.workflow import NOT_REPLAYED
 
 
 class FindingChange(NamedTuple):

@@ -8,11 +8,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from pinledger.check.deployments import survey
-from pinledger.check.evaluation import NOTHING_TO_CHECK
 from pinledger.check.report import Report, ServerKey, stops_the_run
 from pinledger.check.run import Options, check
 from pinledger.check.scope import Scope, scope_of
-from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.findings import Finding, InputError
 from pinledger.history.inputs import CommitInputs, is_worth_reading, text_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import side_file
@@ -20,13 +19,8 @@ from pinledger.repo.git import Repository
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.tree import Overlay
 from pinledger.repo.workspace import Workspace, beside
+from pinledger.rules.workflow import NOT_REPLAYED, NOTHING_TO_CHECK
 
-NOT_REPLAYED = Rule(
-    "history-not-replayed",
-    "warning",
-    "Part of a range went unchecked: the clone is shallow, or a ledger's sources were not there yet.",
-    "give a later range, or point the ledger at the files as they were then",
-)
 _MISSING_SOURCE = ("file-unreadable", "source-not-found")
 
 

@@ -8,7 +8,6 @@ import re
 
 from msgspec import Struct, field
 
-from pinledger.check.evaluation import NOTHING_TO_CHECK
 from pinledger.check.pins import pins_text
 from pinledger.check.report import blocking
 from pinledger.check.run import Options, check
@@ -20,6 +19,7 @@ from pinledger.init.survey import Checkout, Folder, survey
 from pinledger.ledger.paths import side_file
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace
+from pinledger.rules.workflow import NOTHING_TO_CHECK
 
 _KUSTOMIZATIONS = frozenset({"kustomization.yaml", "kustomization.yml", "Kustomization"})
 # Every YAML file in such a folder is taken for a workflow or a chart's template.

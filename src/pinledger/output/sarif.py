@@ -9,12 +9,12 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from pinledger.check.catalogue import all_rules
 from pinledger.check.report import COULD_NOT_RUN, Report
-from pinledger.core.findings import CATALOGUE, Finding
+from pinledger.core.findings import Finding
 from pinledger.core.source import File, Span
 from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import advice
+from pinledger.rules.catalogue import RULES
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _BRACES = str.maketrans({"{": "{{", "}": "}}"})
@@ -49,8 +49,7 @@ def _place(finding: Finding) -> Span | None:
 
 def _rule(example: Finding) -> dict[str, Any]:
     id = printable(example.rule)
-    # A rule may have been declared only in the worker process that raised it.
-    rule = CATALOGUE.get(example.rule) or (None if example.guard else all_rules().get(example.rule))
+    rule = None if example.guard else RULES.get(example.rule)
     if rule is None:
         return {"id": id, "shortDescription": _message(f"The guard {id} must hold.")}
     return {

@@ -15,7 +15,7 @@ from pinledger.check.doc_figures.markers import Marker, markers_in
 from pinledger.check.evaluation import evaluate
 from pinledger.check.ledger_report import ledger_report, value_report
 from pinledger.check.report import LedgerReport, ValueReport, blocking
-from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
+from pinledger.core.findings import Finding, InputError, did_you_mean
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.source import Span
 from pinledger.formulas.explanation import shown, value_or_unknown
@@ -23,19 +23,8 @@ from pinledger.formulas.values import Table
 from pinledger.ledger.paths import is_ledger
 from pinledger.repo.workspace import Workspace, beside, folders_above, under
 from pinledger.rules.loader import blaming_modules
+from pinledger.rules.workflow import BAD_MARKER, STALE_PROSE
 
-STALE_PROSE = Rule(
-    "pins-prose",
-    "error",
-    "A marked figure in a comment or a Markdown file is no longer its value.",
-    "run `pinledger update`, and read the sentence again",
-)
-BAD_MARKER = Rule(
-    "prose-marker",
-    "error",
-    "A marker names no value of a ledger, or follows no figure that could be that value.",
-    "write the figure, its unit, and then the marker with the name of a value",
-)
 _NOW = "is now "
 
 
