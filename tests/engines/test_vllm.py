@@ -142,7 +142,7 @@ def test_an_unresolved_model_or_value_does_not():
 def test_a_knob_points_at_its_characters_and_can_be_turned():
     knobs = server("m --gpu-memory-utilization=0.85", VLLM).knobs
     knob = knobs["gpu_memory_utilization"]
-    assert (knob.typed.editable.text, float(knob.dial.grain), knob.dial.maximum) == ("0.85", 0.01, 1)
+    assert (knob.typed.editable.text, float(knob.format.grain), knob.format.maximum) == ("0.85", 0.01, 1)
     assert (knobs["block_size"].origin, knobs["block_size"].span.text) == ("engine-default", VLLM)
 
 

@@ -10,7 +10,7 @@ from pinledger.formulas.values import Judgement, Table, Unknown, show
 
 MIB = UNITS["MiB"]
 PLACE = Span(File("a.env", "WORD=4k"), 5, 7)
-KNOB = Input("knob", Quantity.of(2, MIB), dial=KnobFormat("knob", MIB))
+KNOB = Input("knob", Quantity.of(2, MIB), format=KnobFormat("knob", MIB))
 INPUTS = [
     KNOB,
     Input("fixed", Quantity.of(3)),

@@ -82,7 +82,7 @@ def test_log2_is_enclosed_and_its_floor_is_exact(x):
 
 
 def turnable(present, y, step=None):
-    leaves = {"x": Input("x", Quantity.of(present), dial=KnobFormat("x", step=step, minimum=1, maximum=60))}
+    leaves = {"x": Input("x", Quantity.of(present), format=KnobFormat("x", step=step, minimum=1, maximum=60))}
     leaves["y"] = Input("y", Quantity.of(y))
     return leaves["x"], Evaluator(lambda name: leaves[name.text])
 

@@ -12,9 +12,11 @@ from pinledger.formulas.tree import Input, KnobFormat
 from pinledger.formulas.values import Table, Unknown
 
 
-def knob(name, present, **dial):
-    dial = KnobFormat(name, **dial)
-    return Input(name, present if isinstance(present, str) else Quantity.of(present, dial.unit), dial=dial)
+def knob(name, present, **knob_format):
+    knob_format = KnobFormat(name, **knob_format)
+    return Input(
+        name, present if isinstance(present, str) else Quantity.of(present, knob_format.unit), format=knob_format
+    )
 
 
 def judged(guards, leaves):
@@ -36,7 +38,7 @@ def warning(text):
 
 
 @pytest.mark.parametrize(
-    ("guards", "dial", "expected"),
+    ("guards", "knob_format", "expected"),
     [
         (["x >= 13"], {}, ["x at least 13"]),
         (["x <= 7"], {}, ["x at most 7"]),
@@ -75,8 +77,8 @@ def warning(text):
         (["x != 10"], {"choices": ["a", 16]}, ["x=16"]),
     ],
 )
-def test_the_nearest_setting_that_breaks_nothing_else(guards, dial, expected):
-    assert advice(guards, knob("x", 10, **dial)) == expected
+def test_the_nearest_setting_that_breaks_nothing_else(guards, knob_format, expected):
+    assert advice(guards, knob("x", 10, **knob_format)) == expected
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,7 @@ def test_the_search_starts_from_a_setting_off_its_grain_or_at_zero(x, guard, exp
     ],
 )
 def test_only_a_knob_that_is_itself_the_key_is_held_to_the_rows(guard, x, expected):
-    rows = [(Quantity.of(key, x.dial.unit), Quantity.of(row)) for key, row in {10: 1, 30: 3, 80: 9}.items()]
+    rows = [(Quantity.of(key, x.format.unit), Quantity.of(row)) for key, row in {10: 1, 30: 3, 80: 9}.items()]
     assert advice([guard], x, Input("rows", Table(rows))) == [expected]
 
 

@@ -118,12 +118,12 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
             explanation.moves[name] = shown(value, evaluator)
     explanation.guards = [_line(o, evaluator, False) for o in outcomes if is_moved_by(o.guard, leaf, evaluator)]
     failing = [o.guard for o in outcomes if o.verdict == "fails" and is_moved_by(o.guard, leaf, evaluator)]
-    if leaf.dial is not None and failing:
+    if leaf.format is not None and failing:
         mended = suggest(leaf, failing, outcomes, evaluator)
-        if mended and evaluation.ledger.is_ambiguous(leaf.dial.name):
+        if mended and evaluation.ledger.is_ambiguous(leaf.format.name):
             mended = mended.in_full()
         explanation.fixes = [mended.fix] if mended else []
-    elif leaf.dial is not None and isinstance(leaf.value, Quantity):
+    elif leaf.format is not None and isinstance(leaf.value, Quantity):
         ends = {upwards: headroom(leaf, outcomes, evaluator, upwards) for upwards in (False, True)}
         explanation.stops = [
             KnobLimit(upwards, _setting(leaf, end[0]), end[1].id) for upwards, end in ends.items() if end
@@ -137,5 +137,5 @@ def _line(outcome: Outcome, evaluator: Evaluator, is_drawn: bool) -> GuardLine:
 
 
 def _setting(knob: Input, number: Number) -> str:
-    assert knob.dial is not None
-    return Quantity.of(number, knob.dial.unit).text(precise=True)
+    assert knob.format is not None
+    return Quantity.of(number, knob.format.unit).text(precise=True)

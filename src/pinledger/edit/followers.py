@@ -28,8 +28,8 @@ def solved_setting(follower: Input, others: Sequence[Input], deployment: Deploym
     if not to_mend:
         return None
     # The ledger's own input has the step and the bounds of its schema.
-    dials = (leaf for leaf in evaluator.inputs(to_mend[0].that) if leaf.key == follower.key and leaf.dial)
-    if (knob := next(dials, None)) is None:
+    knobs = (leaf for leaf in evaluator.inputs(to_mend[0].that) if leaf.key == follower.key and leaf.format)
+    if (knob := next(knobs, None)) is None:
         return None
     # Failing all else it may break a guard that another follower can then mend.
     beyond_others = [o for o in outcomes if not any(is_moved_by(o.guard, other, evaluator) for other in others)]

@@ -76,7 +76,7 @@ def short_names(full: str, formula: Formula, deployment: Deployment) -> Iterator
     steps = full.split(".")
     endings = [".".join(steps[start:]) for start in range(len(steps))]
     if isinstance(formula, Input):
-        endings += [formula.name, *([formula.dial.name] if formula.dial else [])]
+        endings += [formula.name, *([formula.format.name] if formula.format else [])]
         if span := formula.typed and formula.typed.editable:
             # Its flag as typed, its key in a chart's values, or the variable that it comes through.
             endings += variables_defaulting_to(span) or _KEY_BEFORE.findall(text_before(span))

@@ -137,13 +137,13 @@ class ServerBuilder:
 
     def fill_defaults(self) -> None:
         knobs, home = self.knobs, self.home
-        for name, value, dial in _defaults(self.engine, self.version):
+        for name, value, knob_format in _defaults(self.engine, self.version):
             if name in knobs:
                 continue
             if self.doubt:
                 self.assume(name, None)
             else:
-                knobs[name] = Input(name, value, home, "knob", "engine-default", None, dial)
+                knobs[name] = Input(name, value, home, "knob", "engine-default", None, knob_format)
 
     def derive(self, **formulas: Operand) -> None:
         for name, formula in formulas.items():
@@ -153,8 +153,8 @@ class ServerBuilder:
         return Unknown(self.doubt, "set it where the server is defined")
 
     def _input(self, name: str, plain: Plain, span: Span, origin: Origin, typed: Text | None = None) -> Input:
-        value, dial = _valued(self.engine, name, plain)
-        return Input(name, value, span, "knob", origin, typed, dial)
+        value, knob_format = _valued(self.engine, name, plain)
+        return Input(name, value, span, "knob", origin, typed, knob_format)
 
     def _read(self, given: FlagUse) -> Input | None:
         """None for a value that leaves the knob unset."""
@@ -196,12 +196,12 @@ def _valued(engine: Engine, name: str, plain: Plain) -> tuple[Value, KnobFormat 
     assert plain is not None
     if isinstance(plain, str | bool | Unknown):
         return plain, None
-    dial = _dial(engine, name, type(plain) is int)
-    return Quantity.of(plain, dial.unit), dial
+    knob_format = _knob_format(engine, name, type(plain) is int)
+    return Quantity.of(plain, knob_format.unit), knob_format
 
 
 @lru_cache(maxsize=1024)
-def _dial(engine: Engine, name: str, is_whole: bool) -> KnobFormat:
+def _knob_format(engine: Engine, name: str, is_whole: bool) -> KnobFormat:
     knob = engine.knobs.get(name, _NO_KNOB)
     grain = knob.grain if is_whole or knob.grain != 1 else Fraction(1, 100)
     least = 0 if knob.minimum is None or knob.minimum <= 0 else max(knob.minimum, grain)

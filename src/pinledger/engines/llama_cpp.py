@@ -153,7 +153,7 @@ def _slots(reading: ServerBuilder) -> Formula:
     reading.assume("kv_unified", True)
     reading.assume("parallel", AUTO_SLOTS)
     if knobs["parallel"].origin == "engine-default":
-        knobs["parallel"].dial = None  # setting it would also end the sharing
+        knobs["parallel"].format = None  # setting it would also end the sharing
     return knobs["parallel"] if given is None else lift(AUTO_SLOTS)
 
 

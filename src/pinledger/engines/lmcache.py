@@ -35,13 +35,13 @@ def pool_size(server: Server, workspace: Workspace | None, name: str, passed: Te
     if text is None:
         doubt = Unknown(f"a variable from outside the repository may set {_VARIABLE}", "set it here", _GIB)
         value = doubt if launch.env_is_partial else _DEFAULT
-        return Input(name, value, launch.span, origin="engine-default", dial=KnobFormat(_VARIABLE, _GIB))
+        return Input(name, value, launch.span, origin="engine-default", format=KnobFormat(_VARIABLE, _GIB))
     number = None if text.unknown else parse_number(text.value.strip())
     if number is None or number < 0:
         gap = Unknown(text.unknown or f"{called} is not a number of GiB", "write a plain number", _GIB)
         return Input(name, gap, text.span, origin=text.origin, typed=text)
-    dial = KnobFormat(called, _GIB, grain=1 if number.denominator == 1 else Fraction(1, 10))
-    return Input(name, Quantity.of(number, _GIB), text.span, origin=text.origin, typed=text, dial=dial)
+    knob_format = KnobFormat(called, _GIB, grain=1 if number.denominator == 1 else Fraction(1, 10))
+    return Input(name, Quantity.of(number, _GIB), text.span, origin=text.origin, typed=text, format=knob_format)
 
 
 def _from_file(server: Server, workspace: Workspace | None, path: Text) -> Text | None:

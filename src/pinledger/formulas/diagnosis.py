@@ -104,8 +104,10 @@ def doubt(outcome: Outcome, severity: Severity, evaluator: Evaluator) -> Finding
 
 
 def _fixes(found: Sequence[Suggestion], is_ambiguous: Callable[[str], bool]) -> list[Fix]:
-    names = Counter(suggestion.dial.name for suggestion in found)
-    return [(one.in_full() if names[one.dial.name] > 1 or is_ambiguous(one.dial.name) else one).fix for one in found]
+    names = Counter(suggestion.format.name for suggestion in found)
+    return [
+        (one.in_full() if names[one.format.name] > 1 or is_ambiguous(one.format.name) else one).fix for one in found
+    ]
 
 
 def _earlier_values(moved: Sequence[Input], was: Mapping[str, str], evaluator: Evaluator) -> dict[Span | None, str]:

@@ -16,7 +16,7 @@ from pinledger.formulas.tree import Computed, Constant, Formula, Input, Name, Na
 from pinledger.formulas.values import INVALID_FORMULA, FormulaError, Judgement, Table, Unknown, Value, show
 
 Setting = tuple[Number, Number] | str | Quantity
-"""What an input is turned to: a range in its dial's unit, or a value as it stands."""
+"""What an input is turned to: a range in the unit of its format, or a value as it stands."""
 Resolver = Callable[[Name], Formula]
 """Gives the same object each time for one name. Raises FormulaError or InputError for a name that it lacks."""
 _TRUTHS = {
@@ -112,9 +112,9 @@ class Evaluator:
         setting = settings.get(leaf.key)
         if setting is None or isinstance(setting, str | Quantity):
             return leaf.value if setting is None else setting
-        if leaf.dial is None:
+        if leaf.format is None:
             return Unknown(f"{leaf} would change too")
-        unit = leaf.dial.unit
+        unit = leaf.format.unit
         return Quantity(exact(setting[0] * unit.scale), exact(setting[1] * unit.scale), unit)
 
     def _named(self, named: Named) -> Value:
@@ -235,7 +235,7 @@ class Evaluator:
     def _not_a_number(self, operand: Formula, value: Value) -> Exception:
         leaf = self._behind(operand)
         if isinstance(leaf, Input) and leaf.span is not None and isinstance(value, str):
-            return InputError(not_a_number(leaf.name, value, leaf.span, leaf.dial.unit if leaf.dial else None))
+            return InputError(not_a_number(leaf.name, value, leaf.span, leaf.format.unit if leaf.format else None))
         return FormulaError(
             f"{operand} is {'a table' if isinstance(value, Table) else repr(show(value))}, not a number"
         )

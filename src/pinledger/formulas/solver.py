@@ -38,7 +38,7 @@ _FAR = 3
 
 class Suggestion(NamedTuple):
     knob: Input
-    dial: KnobFormat
+    format: KnobFormat
     setting: Number | str
     """The nearest that holds on the knob's step."""
     bound: Number | None = None
@@ -46,27 +46,29 @@ class Suggestion(NamedTuple):
 
     def in_full(self) -> Suggestion:
         """Under its knob's full name, which tells it from another source's knob of the same name."""
-        return self._replace(dial=replace(self.dial, name=self.knob.name))
+        return self._replace(format=replace(self.format, name=self.knob.name))
 
     @property
     def fix(self) -> Fix:
-        name, value = self.dial.name, self.dial.spell(self.setting)
+        name, value = self.format.name, self.format.spell(self.setting)
         present = present_setting(self.knob)
         if self.bound is None or present is None:
             return Fix(name, value)
-        edge = f"{'at least' if self.bound > present else 'at most'} {format_number(self.bound, 12)}{self.dial.suffix}"
+        edge = (
+            f"{'at least' if self.bound > present else 'at most'} {format_number(self.bound, 12)}{self.format.suffix}"
+        )
         return Fix(name, value, f"{name} {edge}" if self.bound == self.setting else f"{name}={value} ({edge})")
 
 
 def present_setting(knob: Input) -> Number | None:
     """The knob's number as it would be typed, if it has one."""
-    if knob.dial is None or not isinstance(knob.value, Quantity):
+    if knob.format is None or not isinstance(knob.value, Quantity):
         return None
-    return exact(Fraction(knob.value.low) / knob.dial.unit.scale)
+    return exact(Fraction(knob.value.low) / knob.format.unit.scale)
 
 
 def movable_knobs(guard: Guard, evaluator: Evaluator) -> list[Input]:
-    return list({leaf.key: leaf for leaf in evaluator.inputs(guard.that) if leaf.dial is not None}.values())
+    return list({leaf.key: leaf for leaf in evaluator.inputs(guard.that) if leaf.format is not None}.values())
 
 
 def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluator) -> list[Suggestion]:
@@ -163,32 +165,34 @@ def _fails_at_a_corner(guard: Guard, turned: Evaluator, corners: list[dict[Hasha
 
 
 def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Suggestion | None:
-    dial, present = knob.dial, present_setting(knob)
-    assert dial is not None
-    if choices := dial.choices or _table_keys(knob, guard, evaluator):
+    knob_format, present = knob.format, present_setting(knob)
+    assert knob_format is not None
+    if choices := knob_format.choices or _table_keys(knob, guard, evaluator):
         holding = [choice for choice in choices if test(_just(choice))]
         if not holding:
             return None
-        return Suggestion(knob, dial, min(holding, key=lambda choice: _distance(choice, knob, guard, evaluator)))
+        return Suggestion(knob, knob_format, min(holding, key=lambda choice: _distance(choice, knob, guard, evaluator)))
     if present is None:
         return None
-    bound = nearest(test, present, dial.grain, *search_range(dial, present))
-    if bound is None and dial.grain < 1:  # an equality may need more decimals than are usual
-        dial = replace(dial, grain=Fraction(dial.grain, 100), step=None)
-        bound = nearest(test, present, dial.grain, *search_range(dial, present))
+    bound = nearest(test, present, knob_format.grain, *search_range(knob_format, present))
+    if bound is None and knob_format.grain < 1:  # an equality may need more decimals than are usual
+        knob_format = replace(knob_format, grain=Fraction(knob_format.grain, 100), step=None)
+        bound = nearest(test, present, knob_format.grain, *search_range(knob_format, present))
     if bound is None:
         return None
-    stepped = nearest(test, present, dial.step, *search_range(dial, present)) if dial.step else None
-    beyond = bound + (dial.grain if bound > present else -dial.grain)
+    stepped = (
+        nearest(test, present, knob_format.step, *search_range(knob_format, present)) if knob_format.step else None
+    )
+    beyond = bound + (knob_format.grain if bound > present else -knob_format.grain)
     is_edge = test(_just(beyond)) is True and (stepped is None or (stepped > present) == (bound > present))
-    return Suggestion(knob, dial, bound if stepped is None else stepped, bound if is_edge else None)
+    return Suggestion(knob, knob_format, bound if stepped is None else stepped, bound if is_edge else None)
 
 
-def search_range(dial: KnobFormat, present: Number) -> tuple[Number, Number]:
+def search_range(knob_format: KnobFormat, present: Number) -> tuple[Number, Number]:
     # A count of zero holds many a guard, and runs no server.
-    is_count = dial.unit.dimension == COUNT and present > 0
-    lowest = max(dial.minimum, dial.grain) if is_count else dial.minimum
-    return lowest, dial.maximum if dial.maximum is not None else max(present, _REACH) * _REACH
+    is_count = knob_format.unit.dimension == COUNT and present > 0
+    lowest = max(knob_format.minimum, knob_format.grain) if is_count else knob_format.minimum
+    return lowest, knob_format.maximum if knob_format.maximum is not None else max(present, _REACH) * _REACH
 
 
 def nearest(test: Test, present: Number, grain: Number, lowest: Number, highest: Number) -> Number | None:
@@ -223,13 +227,13 @@ def _just(choice: Number | str) -> Setting:
 
 def _table_keys(knob: Input, guard: Guard, evaluator: Evaluator) -> list[Number | str]:
     """A knob that picks a table's row by its own value has only those rows to choose from."""
-    assert knob.dial is not None
+    assert knob.format is not None
     keys: list[Number | str] = []
     for node in evaluator.parts(guard.that):
         if isinstance(node, Operation) and node.operator == "lookup":
             table = evaluator.value(node.operands[0])
             for key, _ in table.rows if isinstance(table, Table) else ():
-                choice = key if isinstance(key, str) else exact(Fraction(key.low) / knob.dial.unit.scale)
+                choice = key if isinstance(key, str) else exact(Fraction(key.low) / knob.format.unit.scale)
                 try:
                     picked = evaluator.turning({knob.key: _just(choice)}).value(node.operands[1])
                 except InputError:
@@ -252,17 +256,17 @@ def headroom(
     knob: Input, outcomes: Sequence[Outcome], evaluator: Evaluator, upwards: bool
 ) -> tuple[Number, Guard] | None:
     """The last setting in one direction before a guard that is sound now blocks, and that guard."""
-    dial, present = knob.dial, present_setting(knob)
-    if dial is None or present is None:
+    knob_format, present = knob.format, present_setting(knob)
+    if knob_format is None or present is None:
         return None
-    lowest, highest = search_range(dial, present)
+    lowest, highest = search_range(knob_format, present)
     stops = []
     for outcome in outcomes:
         if is_moved_by(outcome.guard, knob, evaluator) and (sound := kept_sound(outcome, evaluator)):
             blocks = _opposite(acceptance(knob, (), [sound], evaluator))
-            stop = nearest(blocks, present, dial.grain, *((present, highest) if upwards else (lowest, present)))
+            stop = nearest(blocks, present, knob_format.grain, *((present, highest) if upwards else (lowest, present)))
             if stop is not None:
-                last = max(stop - dial.grain, present) if upwards else min(stop + dial.grain, present)
+                last = max(stop - knob_format.grain, present) if upwards else min(stop + knob_format.grain, present)
                 stops.append((exact(last), outcome.guard))
     return min(stops, key=lambda stop: stop[0] if upwards else -stop[0], default=None)
 

@@ -174,7 +174,7 @@ class Input(Formula, Struct, eq=False):
     origin: Origin = "literal"
     typed: Text | None = None
     """The text that the runtime receives. None for an engine's default."""
-    dial: KnobFormat | None = None
+    format: KnobFormat | None = None
     """Present when a fix may suggest moving it."""
     note: str = ""
     """Where a fact came from, or what an observation was read from."""

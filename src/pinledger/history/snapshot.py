@@ -82,7 +82,7 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
         return Snapshot(faults=list(deployment.findings))
     shot = Snapshot(servers=[Address(entry.server.path, entry.server.name) for entry in deployment.servers])
     shot.servers += [Address(entry.span.path, KERNEL) for entry in deployment.kernel if entry.span]
-    short_names = Counter(f.dial.name for f in deployment.named.values() if isinstance(f, Input) and f.dial)
+    short_names = Counter(f.format.name for f in deployment.named.values() if isinstance(f, Input) and f.format)
     servers = {entry.name for entry in deployment.servers if entry.steps}
     for name, formula in deployment.named.items():
         reading, source = _reading(formula, deployment), name.partition(".")[0]
@@ -116,7 +116,7 @@ def _reading(formula: Formula, deployment: Deployment) -> SnapshotValue:
     if gap and formula.typed is not None and not formula.is_secret:
         text = mask(formula.typed.value)  # a value that is refused, or that only the runtime can fill in
     return SnapshotValue(
-        formula.kind, text, formula.span, is_default, typed, formula.dial.name if formula.dial else "", gap
+        formula.kind, text, formula.span, is_default, typed, formula.format.name if formula.format else "", gap
     )
 
 

@@ -133,9 +133,9 @@ class DocumentEntry(Entry):
             reason = f"{self.name} cannot be known: only its own program can resolve the tag {scalar.tag}"
             knob.value = Unknown(reason, "write the value itself in the repository")
         elif isinstance(scalar.value, bool):
-            knob.value, knob.dial = scalar.value, None
-        elif type(scalar.value) is int and knob.dial is not None:  # such as YAML's 1_000
-            knob.value = self.shape.unit_doubt(self.name) or Quantity.of(scalar.value, knob.dial.unit)
+            knob.value, knob.format = scalar.value, None
+        elif type(scalar.value) is int and knob.format is not None:  # such as YAML's 1_000
+            knob.value = self.shape.unit_doubt(self.name) or Quantity.of(scalar.value, knob.format.unit)
         return knob
 
     def _table(self) -> Table | None:
@@ -163,23 +163,23 @@ def _embedded(scalar: Scalar) -> Node:
 def text_knob(name: str, text: Text, called: str, key: str, shape: Shape = UNTYPED) -> Input:
     """A number where `text` is one and the schema allows it; otherwise the text. A fix names it as `called`."""
     value: Value = text.value
-    dial = shape.dial(called, key, _grain(text.value))
+    knob_format = shape.knob_format(called, key, _grain(text.value))
     if text.unknown:
         value = Unknown(f"{name} cannot be known: {text.unknown}", "write the value itself in the repository")
     elif not shape.is_text:
-        value, dial = _number_or_text(text.value, dial)
+        value, knob_format = _number_or_text(text.value, knob_format)
         value = shape.unit_doubt(name) or value
-    return Input(name, value, text.span, "knob", text.origin, text, dial)
+    return Input(name, value, text.span, "knob", text.origin, text, knob_format)
 
 
-def _number_or_text(text: str, dial: KnobFormat) -> tuple[Value, KnobFormat]:
+def _number_or_text(text: str, knob_format: KnobFormat) -> tuple[Value, KnobFormat]:
     if (number := unambiguous_number(text)) is not None:
-        return Quantity.of(number, dial.unit), dial
-    sized = _SIZE.fullmatch(text) if dial.unit is PLAIN else None
+        return Quantity.of(number, knob_format.unit), knob_format
+    sized = _SIZE.fullmatch(text) if knob_format.unit is PLAIN else None
     if sized and (number := unambiguous_number(sized[1])) is not None:
         unit = UNITS[f"{sized[3]}B"]
-        return Quantity.of(number, unit), replace(dial, unit=unit, suffix=sized[2])
-    return text, dial
+        return Quantity.of(number, unit), replace(knob_format, unit=unit, suffix=sized[2])
+    return text, knob_format
 
 
 def _grain(text: str) -> Number:

@@ -126,7 +126,7 @@ def _stated(place: Node, now: Value, knob: Formula) -> Value:
     if isinstance(knob, Input) and knob.typed is not None and knob.typed.value == place.raw:
         return now
     then = _figure_or_text(place)
-    has_suffix = isinstance(knob, Input) and knob.dial is not None and knob.dial.suffix
+    has_suffix = isinstance(knob, Input) and knob.format is not None and knob.format.suffix
     if isinstance(now, Quantity) and isinstance(then, Quantity) and then.unit is PLAIN and not has_suffix:
         return Quantity(then.low * now.unit.scale, then.high * now.unit.scale, now.unit)
     return then

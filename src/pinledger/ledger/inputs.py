@@ -38,9 +38,9 @@ class InputEntry(Leaf):
 
     def fix(self, setting: Quantity) -> Fix | None:
         """The fix that turns it to `setting`. None if it is not a knob, or cannot be typed as that."""
-        dial = self._input.dial
-        if dial is None or self._input.is_composed or dial.unit.dimension != setting.unit.dimension:
+        knob_format = self._input.format
+        if knob_format is None or self._input.is_composed or knob_format.unit.dimension != setting.unit.dimension:
             return None
-        number = exact(Fraction(setting.high) / dial.unit.scale)
-        is_allowed = number % dial.grain == 0 and (dial.maximum is None or number <= dial.maximum)
-        return Fix(dial.name, dial.spell(number)) if is_allowed else None
+        number = exact(Fraction(setting.high) / knob_format.unit.scale)
+        is_allowed = number % knob_format.grain == 0 and (knob_format.maximum is None or number <= knob_format.maximum)
+        return Fix(knob_format.name, knob_format.spell(number)) if is_allowed else None

@@ -129,7 +129,7 @@ def _under_name(server: Server, prefix: str) -> Server:
         copy = copies.get(id(leaf))
         if not isinstance(copy, Input):
             copy = copies[id(leaf)] = Input(
-                prefix + name, leaf.value, leaf.span, leaf.kind, leaf.origin, leaf.typed, leaf.dial, leaf.note
+                prefix + name, leaf.value, leaf.span, leaf.kind, leaf.origin, leaf.typed, leaf.format, leaf.note
             )
         return copy
 

@@ -220,7 +220,7 @@ class _Opener:
             self.validate(_as_document(server), schema, is_all_text=False)
             self.source.faults += _never_applied(schema, server, self.place("schema"))
             for key, knob in entry.server.knobs.items():
-                knob.dial = knob.dial and schema.shape.child(key).narrowed(knob.dial)
+                knob.format = knob.format and schema.shape.child(key).narrowed(knob.format)
                 if server.engine == OTHER_ENGINE:
                     _give_unit(knob, schema.shape.child(key))
         return entry
@@ -240,9 +240,9 @@ def _never_applied(schema: Schema, server: Server, named_at: Span) -> Iterator[F
 
 def _give_unit(knob: Input, shape: Shape) -> None:
     """Only the schema can say what the flags of an unknown engine count."""
-    if knob.dial and isinstance(knob.value, Quantity) and knob.value.unit is PLAIN:
-        knob.dial = replace(knob.dial, unit=shape.unit(""))
-        knob.value = shape.unit_doubt(knob.name) or Quantity.of(knob.value.low, knob.dial.unit)
+    if knob.format and isinstance(knob.value, Quantity) and knob.value.unit is PLAIN:
+        knob.format = replace(knob.format, unit=shape.unit(""))
+        knob.value = shape.unit_doubt(knob.name) or Quantity.of(knob.value.low, knob.format.unit)
 
 
 def _as_document(server: Server) -> Mapping:
@@ -252,7 +252,7 @@ def _as_document(server: Server) -> Mapping:
         if knob.typed is not None and knob.span is not None:
             scalar = Scalar.of_text(knob.typed)
             if isinstance(knob.value, Quantity):
-                number = present_setting(knob) if knob.dial else knob.value.low
+                number = present_setting(knob) if knob.format else knob.value.low
                 scalar.value = number if isinstance(number, int) else float(number or 0)
             elif isinstance(knob.value, bool):
                 scalar.value = knob.value

@@ -12,6 +12,6 @@ SMALLEST_LIKELY = 2**20
 
 
 @lru_cache(maxsize=256)
-def size_dial(name: str, unit: Unit, suffix: str) -> KnobFormat:
+def size_format(name: str, unit: Unit, suffix: str) -> KnobFormat:
     """A fix keeps the suffix, and moves in steps of at least a MiB."""
     return KnobFormat(name, unit, suffix, grain=max(1, SMALLEST_LIKELY // unit.scale))

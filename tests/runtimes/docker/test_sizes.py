@@ -14,7 +14,7 @@ def read(typed):
 @pytest.mark.parametrize("suffix", ["g", "G", "gb", "GB", "GiB", " g"])
 def test_every_suffix_is_binary_and_is_kept_for_a_fix(suffix):
     knob, findings = read(f"1.5{suffix}")
-    assert (knob.value.low, knob.dial.spell(2), findings) == (3 * 2**29, f"2{suffix}", [])
+    assert (knob.value.low, knob.format.spell(2), findings) == (3 * 2**29, f"2{suffix}", [])
 
 
 @pytest.mark.parametrize("typed", ["16Gi", "49,152m", "", "-1g", "g", "1ib", "1..2g"])

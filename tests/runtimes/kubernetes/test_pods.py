@@ -26,7 +26,7 @@ def test_sizes(launch, typed, size):
 
 def test_a_size_is_turned_in_its_own_suffix(launch):
     limit = launch(deployment(resources={"limits": {"memory": "16Gi"}})).container.memory_limit
-    assert (limit.dial.spell(24), limit.dial.unit.name, limit.typed.editable.text) == ("24Gi", "GiB", "16Gi")
+    assert (limit.format.spell(24), limit.format.unit.name, limit.typed.editable.text) == ("24Gi", "GiB", "16Gi")
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class Shape:
     def __init__(self, document: dict[str, Any], schemas: list[Any]) -> None:
         self._document = document
         self._children: dict[str | int, Shape] = {}
-        self._dials: dict[tuple[str, str, Number], KnobFormat] = {}
+        self._knob_formats: dict[tuple[str, str, Number], KnobFormat] = {}
         opened: dict[int, dict[str, Any]] = {}
         pending = list(schemas)
         while pending:
@@ -115,21 +115,25 @@ class Shape:
             return None
         return Unknown(f"the schema gives {name} several units: {', '.join(self._units)}", "give it one x-unit")
 
-    def dial(self, name: str, key: str, grain: Number) -> KnobFormat:
-        if (name, key, grain) not in self._dials:
-            self._dials[name, key, grain] = self._dial(name, key, grain)
-        return self._dials[name, key, grain]
+    def knob_format(self, name: str, key: str, grain: Number) -> KnobFormat:
+        if (name, key, grain) not in self._knob_formats:
+            self._knob_formats[name, key, grain] = self._knob_format(name, key, grain)
+        return self._knob_formats[name, key, grain]
 
-    def narrowed(self, dial: KnobFormat) -> KnobFormat:
-        """An engine's dial, within this schema's step and bounds."""
-        own = self.dial(dial.name, "", dial.grain)
-        highest = min((bound for bound in (own.maximum, dial.maximum) if bound is not None), default=None)
-        lowest = max(own.minimum, dial.minimum)
+    def narrowed(self, knob_format: KnobFormat) -> KnobFormat:
+        """Return an engine's knob format, kept within this schema's step and bounds."""
+        own = self.knob_format(knob_format.name, "", knob_format.grain)
+        highest = min((bound for bound in (own.maximum, knob_format.maximum) if bound is not None), default=None)
+        lowest = max(own.minimum, knob_format.minimum)
         return replace(
-            dial, step=own.step or dial.step, minimum=lowest, maximum=highest, choices=own.choices or dial.choices
+            knob_format,
+            step=own.step or knob_format.step,
+            minimum=lowest,
+            maximum=highest,
+            choices=own.choices or knob_format.choices,
         )
 
-    def _dial(self, name: str, key: str, grain: Number) -> KnobFormat:
+    def _knob_format(self, name: str, key: str, grain: Number) -> KnobFormat:
         """Keeps to the bounds of every subschema, so that a fix is valid whichever of them applies."""
         multiples, steps = self._numbers("multipleOf"), self._numbers("x-step")[:1]
         grain = _common_multiple(multiples) or (min(grain, Fraction(1, 100)) if "number" in self.types else grain)

@@ -119,7 +119,7 @@ class Checklist:
 
     def _fixes(self, check: Check, guard: Guard, outcomes: list[Outcome]) -> Iterator[Fix]:
         knobs = movable_knobs(guard, self.evaluator)
-        sizes = {knob for knob in knobs if knob.dial and knob.dial.name in (*PARALLEL_SIZES, "nnodes")}
+        sizes = {knob for knob in knobs if knob.format and knob.format.name in (*PARALLEL_SIZES, "nnodes")}
         knobs = [knob for knob in knobs if knob not in sizes or (check.is_about_ranks and knob.typed is not None)]
         for knob in knobs[:_MOST_FIXES]:
             if (found := suggest(knob, [guard], outcomes, self.evaluator)) is not None:

@@ -40,7 +40,7 @@ def read_gpus(service: Mapping, launch: Launch, refusals: list[Finding]) -> None
         if number is None or ids or len(counts) > 1:
             knob.value = Unknown(text.unknown or "several requests for GPUs may name the same cards")
         else:
-            knob.dial = KnobFormat("count", minimum=1)
+            knob.format = KnobFormat("count", minimum=1)
     elif ids:
         _name_cards(container, ids)
 

@@ -9,7 +9,7 @@ from pinledger.core.quantities import UNITS, Quantity, Unit, parse_number
 from pinledger.core.text import Text
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
-from pinledger.runtimes.sizes import SMALLEST_LIKELY, size_dial
+from pinledger.runtimes.sizes import SMALLEST_LIKELY, size_format
 
 SIZE_MISREAD = Rule(
     "docker-size",
@@ -52,7 +52,7 @@ def size_knob(name: str, text: Text, findings: list[Finding]) -> Input:
         remedy = f"write {size}{'g' if size < 512 else 'm'} if that is what is meant"
         findings.append(SIZE_MISREAD.at(text.span, message, remedy, severity="warning"))
     knob.value = Quantity(size, size, unit)
-    knob.dial = size_dial(name, unit, suffix)
+    knob.format = size_format(name, unit, suffix)
     return knob
 
 

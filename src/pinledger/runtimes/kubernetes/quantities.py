@@ -16,7 +16,7 @@ from pinledger.formulas.tree import Input, KnobFormat
 from pinledger.formulas.values import Unknown
 from pinledger.runtimes.kubernetes.nodes import FILLED_IN_LATER, unknown
 from pinledger.runtimes.launch import Launch, Unresolved
-from pinledger.runtimes.sizes import SMALLEST_LIKELY, size_dial
+from pinledger.runtimes.sizes import SMALLEST_LIKELY, size_format
 
 BAD_QUANTITY = Rule(
     "k8s-quantity",
@@ -103,7 +103,7 @@ def size_knob(name: str, amount: Amount | None) -> Input | None:
     if amount.number is not None:
         knob.value = Quantity.of(math.ceil(amount.number), "B").shown_in(unit or "B")
         if unit:
-            knob.dial = size_dial(name, unit, amount.suffix)
+            knob.format = size_format(name, unit, amount.suffix)
     return knob
 
 
@@ -153,5 +153,5 @@ def _gpu_count(gpus: list[Amount], launch: Launch) -> Input:
             return knob
     if len(counts) == len(gpus):
         knob.value = Quantity.of(sum(counts))
-        knob.dial = KnobFormat("gpu_count", minimum=1) if len(gpus) == 1 else None
+        knob.format = KnobFormat("gpu_count", minimum=1) if len(gpus) == 1 else None
     return knob

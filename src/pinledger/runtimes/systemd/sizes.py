@@ -10,7 +10,7 @@ from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.text import Text
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
-from pinledger.runtimes.sizes import SMALLEST_LIKELY, size_dial
+from pinledger.runtimes.sizes import SMALLEST_LIKELY, size_format
 from pinledger.runtimes.systemd.syntax import IGNORED
 
 _NUMBER = r"([0-9]{1,20}(?:\.[0-9]{0,9})?)[ \t]*"
@@ -45,7 +45,7 @@ def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:
     unit = UNITS.get(f"{suffix}iB", UNITS["B"])
     knob.value = Quantity(size, size, unit)
     if len(terms) == 1 and suffix != "E":
-        knob.dial = size_dial(key, unit, suffix)
+        knob.format = size_format(key, unit, suffix)
     return knob
 
 
