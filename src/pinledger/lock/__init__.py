@@ -1,0 +1,1 @@
+"""The work of `pinledger lock`: reading configs and headers, and writing the lock file."""
