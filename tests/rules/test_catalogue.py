@@ -29,7 +29,7 @@ def test_every_rule_in_the_source_is_in_the_catalogue_once():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "Rule"
     ]
-    assert set(declared) == set(RULES)
+    assert sorted(declared) == sorted(RULES)
 
 
 def test_the_catalogue_lists_each_rule_under_the_page_that_describes_it():

@@ -14,7 +14,8 @@ from pinledger.formulas.guards import Verdict
 
 OK, BLOCKED, COULD_NOT_RUN, OUT_OF_DATE = range(4)
 _COULD_NOT_RUN = frozenset(
-    {"rule-crashed", "nothing-to-check", "revision-unreadable", "knob-not-found", "knob-not-settable", "usage"}
+    {"rule-crashed", "nothing-to-check", "path-not-checked", "revision-unreadable"}
+    | {"knob-not-found", "knob-not-settable", "usage"}
 )
 
 

@@ -1,9 +1,8 @@
-"""One run of `check`: every ledger in scope, and the checks on every server found."""
+"""Runs `check`: every ledger in scope, and the checks on every server found."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -14,19 +13,22 @@ from pinledger.check.doc_figures.markers import unmarked
 from pinledger.check.doc_figures.staleness import prose_findings
 from pinledger.check.evaluation import evaluate
 from pinledger.check.ledger_report import ledger_report
+from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.pins import pin_finding
 from pinledger.check.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
-from pinledger.check.scope import Scope, scope_of
+from pinledger.check.scope import STANDARD_INPUT, Scope, scope_of
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.unread_servers import SERVER_UNREAD, folded, unread_servers
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin import check_servers
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
-from pinledger.rules.workflow import NOTHING_TO_CHECK
+from pinledger.rules.workflow import NOTHING_TO_CHECK, UNUSED_WAIVER
+from pinledger.runtimes.registry import may_hold_launches
 
 
 class Options(Struct, frozen=True):
@@ -39,6 +41,8 @@ class Options(Struct, frozen=True):
     work_tree: Workspace | None = None
     """Where rule modules come from, when the files are those of another revision."""
     progress: Progress | None = None
+    paths_are_named: bool = False
+    """Blocks on each path that could not be checked, since a user asked for it by name."""
 
 
 _USUAL = Options()
@@ -51,30 +55,55 @@ class _FileReport(Struct):
     waived: list[Waived] = field(default_factory=list)
     sets_ttm: bool = False
 
+    def is_unclaimed(self, finding: Finding, claimed: set[ServerKey]) -> bool:
+        """Return whether a finding of this file is about something that no ledger speaks for."""
+        names = self.servers if finding.server is None else [finding.server]
+        is_own = finding.server is not None or finding.rule != SERVER_UNREAD.id
+        return not (names and is_own and all((self.path, name) in claimed for name in names))
+
 
 class _Batch(Struct):
     ledgers: list[LedgerReport] = field(default_factory=list)
     files: list[_FileReport] = field(default_factory=list)
     comments: CommentWaivers = field(default_factory=CommentWaivers)
     kernel_files: set[str] = field(default_factory=set)
-    """Those that a ledger's `host.kernel` names."""
+    """The files that a ledger's `host.kernel` names."""
     unmarked: list[str] = field(default_factory=list)
-    """Those that were read, and hold no checked prose."""
+    """The files that were read and hold no marked figure."""
 
 
 def check(
     workspace: Workspace, paths: Sequence[str] = ("",), options: Options = _USUAL, scope: Scope | None = None
 ) -> Report:
-    """Never raises for bad input, and one bad file does not hide the others' results.
+    """Check what is under `paths`, or else `scope`, and return the report.
 
-    A `scope` is checked in place of what is under `paths`.
+    It never raises for bad input, and one bad file does not hide the others' results.
     """
     scope = scope or scope_of(workspace, paths)
     if scope.ledgers:
-        import_module("pinledger.ledger.builder")  # only ledgers need pydantic, and workers start with it this way
-    work = sorted([*scope.ledgers, *scope.files])
-    batches = in_batches(work, lambda batch: _check_batch(workspace, batch, options), options.progress)
-    report = Report(list(scope.findings), [ledger for batch in batches for ledger in batch.ledgers])
+        # Only ledgers need pydantic. Importing it before the workers are forked spares each of them the wait.
+        import pinledger.ledger.builder  # noqa: F401
+    work = sorted([*scope.ledgers, *scope.files, *scope.searched])
+    batches = in_batches(work, lambda batch: _check_batch(workspace, batch, paths, options), options.progress)
+    report = _gathered(batches)
+    report.findings += scope.findings
+    waiver_faults = CommentWaivers.faults([batch.comments for batch in batches], paths)
+    report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(fault)]
+    if options.pins:
+        seen = {path for batch in batches for path in batch.unmarked}
+        report.findings += prose_findings(workspace, report.ledgers, paths, seen)
+    if options.paths_are_named:
+        report.findings += unchecked_paths(workspace, paths)
+    is_checked = report.ledgers or report.servers or any(file.sets_ttm for batch in batches for file in batch.files)
+    if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
+        report.findings.append(_nothing_to_check(report))
+    report.findings = folded(in_reading_order(report.findings))
+    return report
+
+
+def _gathered(batches: Sequence[_Batch]) -> Report:
+    """Return the batches' results as one report, in which a server that a ledger names is that ledger's alone."""
+    report = Report(ledgers=[ledger for batch in batches for ledger in batch.ledgers])
     claimed: set[ServerKey] = set()
     for ledger in report.ledgers:
         report.findings += ledger.findings
@@ -82,35 +111,39 @@ def check(
         claimed.update(ledger.servers)
     servers = set(claimed)
     kernel_files = {path for batch in batches for path in batch.kernel_files}
-    files = [file for batch in batches for file in batch.files if file.path not in kernel_files]
-    for file in files:
+    for file in (file for batch in batches for file in batch.files if file.path not in kernel_files):
         servers.update((file.path, name) for name in file.servers)
         # A server that a ledger names was checked there, with more facts and with its waivers.
-        unclaimed: set[str | None] = {name for name in file.servers if (file.path, name) not in claimed}
-        if unclaimed or not file.servers:
-            unclaimed.add(None)
-        report.findings += [finding for finding in file.findings if finding.server in unclaimed]
-        report.waived += [waived for waived in file.waived if waived.finding.server in unclaimed]
-    report.findings += CommentWaivers.faults([batch.comments for batch in batches], paths)
-    if options.pins:
-        seen = {path for batch in batches for path in batch.unmarked}
-        report.findings += prose_findings(workspace, report.ledgers, paths, seen)
+        report.findings += [finding for finding in file.findings if file.is_unclaimed(finding, claimed)]
+        report.waived += [waived for waived in file.waived if file.is_unclaimed(waived.finding, claimed)]
     report.servers = sorted(servers)
-    is_checked = report.ledgers or report.servers or any(file.sets_ttm for file in files)
-    if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
-        report.findings.append(NOTHING_TO_CHECK.at(None, "found no ledger and no model server"))
-    report.findings = in_reading_order(report.findings)
     return report
 
 
-def _check_batch(workspace: Workspace, paths: Sequence[str], options: Options) -> _Batch:
+def _is_rendered_waiver(fault: Finding) -> bool:
+    """Return whether an unused waiver is in piped text, where it may have come from a template that needs it."""
+    return fault.rule == UNUSED_WAIVER.id and fault.span is not None and fault.span.path == STANDARD_INPUT
+
+
+def _nothing_to_check(report: Report) -> Finding:
+    if any(finding.severity == "warning" for finding in report.findings):
+        remedy = "follow the remedy of each warning, until a server can be read"
+    elif any(waived.finding.rule == SERVER_UNREAD.id for waived in report.waived):
+        remedy = "pipe the rendered servers to `pinledger check -`, or add a ledger that guards their values"
+    else:
+        remedy = "run it in a repository with model servers, or add a ledger with `pinledger init`"
+        return NOTHING_TO_CHECK.at(None, "found no ledger and no model server", remedy)
+    return NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read", remedy)
+
+
+def _check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str], options: Options) -> _Batch:
     batch = _Batch()
     ledgers = [path for path in paths if is_ledger(path)]
     others = [path for path in paths if not is_ledger(path)]
     batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in ledgers]
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
-    files = (_check_file(workspace, path, claimed, batch.comments) for path in others)
-    batch.files = [file for file in files if file.servers or file.findings or file.sets_ttm]
+    files = (_check_file(workspace, path, asked, claimed, batch.comments) for path in others)
+    batch.files = [file for file in files if file.servers or file.findings or file.waived or file.sets_ttm]
     batch.unmarked = unmarked(workspace.open_files.values())
     workspace.forget()
     return batch
@@ -137,12 +170,14 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
 def _discover(workspace: Workspace, path: str) -> FileServers:
     try:
         with blaming_modules(File(path, "").start):
-            return discover(workspace, path)
+            return discover(workspace, path) if may_hold_launches(path) else FileServers()
     except InputError as error:
         return FileServers(findings=list(error.findings))
 
 
-def _check_file(workspace: Workspace, path: str, claimed: set[ServerKey], comments: CommentWaivers) -> _FileReport:
+def _check_file(
+    workspace: Workspace, path: str, asked: Sequence[str], claimed: set[ServerKey], comments: CommentWaivers
+) -> _FileReport:
     defined = _discover(workspace, path)
     report = _FileReport(path, [server.name for server in defined.servers], list(defined.findings))
     with Collecting(report.findings), blaming_modules(File(path, "").start):
@@ -154,5 +189,6 @@ def _check_file(workspace: Workspace, path: str, claimed: set[ServerKey], commen
             report.sets_ttm = True
             report.findings += check_kernel_file(workspace.file(path))
             comments.look_in(workspace, [path])
+    report.findings += [server.finding for server in unread_servers(workspace, path, defined, asked)]
     report.findings = comments.apply(report.findings, report.waived)
     return report

@@ -8,6 +8,7 @@ from fractions import Fraction
 from msgspec import Struct, field
 
 from pinledger.check.batches import Progress, in_batches
+from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.report import in_reading_order
 from pinledger.check.scope import files_reached
 from pinledger.core.findings import Finding
@@ -15,13 +16,15 @@ from pinledger.core.quantities import Number, Quantity, exact
 from pinledger.core.secrets import MASK, mask_words
 from pinledger.core.source import Span
 from pinledger.core.text import Origin
-from pinledger.discovery.servers import discover
+from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
 from pinledger.engines.server import Server
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import shown, value_or_unknown
 from pinledger.formulas.guards import definition
 from pinledger.formulas.tree import Formula, Input
 from pinledger.formulas.values import Unknown
+from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Unresolved
 from pinledger.runtimes.registry import may_hold_launches
@@ -44,7 +47,7 @@ class ServerReport(Struct):
     active: bool
     argv: list[str]
     derived: dict[str, KnobReport]
-    """`window`, `slots`, `gpu_fraction` and `ranks`."""
+    """The knobs that all engines share: `window`, `slots`, `gpu_fraction` and `ranks`."""
     knobs: dict[str, KnobReport]
 
 
@@ -52,23 +55,31 @@ class Scan(Struct):
     servers: list[ServerReport] = field(default_factory=list)
     unresolved: list[Unresolved] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    """Only the faults of files that could not be read. The rest is for `check`."""
+    """The faults of files that could not be read. Every other finding is left to `check`."""
 
 
 def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None = None) -> Scan:
-    files = [path for path in files_reached(workspace, paths) if may_hold_launches(path)]
-    parts = in_batches(files, lambda batch: _scan_batch(workspace, batch), progress)
+    """Return the servers under `paths`, what could not be resolved, and the paths that could not be read."""
+    files = [
+        path
+        for path in files_reached(workspace, paths)
+        if not (is_ledger(path) or owner_of(path))
+        and (may_hold_launches(path) or is_in_unread_language(path) or path in paths)
+    ]
+    parts = in_batches(files, lambda batch: _scan_batch(workspace, batch, paths), progress)
     unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}
-    findings = in_reading_order(finding for part in parts for finding in part.findings)
+    faults = [finding for part in parts for finding in part.findings]
+    findings = in_reading_order([*faults, *unchecked_paths(workspace, paths)])
     return Scan([server for part in parts for server in part.servers], list(unresolved.values()), findings)
 
 
-def _scan_batch(workspace: Workspace, paths: Sequence[str]) -> Scan:
+def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]) -> Scan:
     found = Scan()
     for path in paths:
-        defined = discover(workspace, path)
+        defined = discover(workspace, path) if may_hold_launches(path) else FileServers()
         found.servers += map(server_report, defined.servers)
         found.unresolved += defined.unresolved
+        found.unresolved += [server.unresolved for server in unread_servers(workspace, path, defined, asked)]
         for server in defined.servers:
             found.unresolved += [*server.launch.unresolved, *server.unresolved, *_overridden(workspace, server)]
         if not defined.servers:

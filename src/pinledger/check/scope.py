@@ -1,4 +1,4 @@
-"""Which ledgers and files a run covers."""
+"""Decides which ledgers and files a run covers."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
+from pinledger.discovery.unread_servers import is_in_unread_language
 from pinledger.formats.document import Scalar, walk
 from pinledger.formats.registry import read_document
 from pinledger.ledger.paths import is_ledger, owner_of
@@ -20,6 +21,8 @@ from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
 from pinledger.runtimes import kubernetes
 from pinledger.runtimes.registry import may_hold_launches
 
+STANDARD_INPUT = "<stdin>.yaml"
+"""The path under which piped text is checked."""
 _MISNAMED = re.compile(r"(?:^|[/.])ledger\.ya?ml$", re.IGNORECASE)
 _LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
 
@@ -27,18 +30,20 @@ _LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
 class Scope(Struct):
     ledgers: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """Those that may define a server, or set kernel parameters."""
+    """The files that may define a server or set kernel parameters."""
     findings: list[Finding] = field(default_factory=list)
+    searched: list[str] = field(default_factory=list)
+    """The files that no runtime reads, and that are only searched for servers that would go unchecked."""
 
 
 def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
-    """A file that is named is taken even if it is ignored. "" is the whole repository."""
+    """Return the files under `paths`, where "" is the whole repository. A named file is taken even if it is ignored."""
     named = [path for path in paths if path and workspace.tree.is_file(path)]
     return sorted({*named, *filter(under(paths), workspace.tree.files())})
 
 
 def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:
-    """Those under `paths`, with the bases of the overlays and the Compose files that head their projects."""
+    """Return the files under `paths`, the bases of their overlays, and the Compose files that head their projects."""
     files = files_under(workspace, paths)
     if "" in paths:
         return files
@@ -56,8 +61,8 @@ def _real_paths(workspace: Workspace, paths: Iterable[str]) -> set[str]:
 
 
 def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
-    """Everything that `paths` reach, and each ledger elsewhere that names such a file."""
-    scope, files = Scope(), files_reached(workspace, paths)
+    """Return everything that `paths` reach, and each ledger elsewhere that names such a file."""
+    scope, files, named = Scope(), files_reached(workspace, paths), set(paths)
     for path in files:
         if is_ledger(path):
             scope.ledgers.append(path)
@@ -70,6 +75,8 @@ def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
             scope.findings.append(STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger"))
         elif may_hold_launches(path) or may_hold_kernel_parameters(path):
             scope.files.append(path)
+        elif is_in_unread_language(path) or path in named:
+            scope.searched.append(path)
     if "" not in paths:
         inside, real = set(files), _real_paths(workspace, files)
         outside = (path for path in workspace.tree.files() if is_ledger(path) and path not in inside)
@@ -97,15 +104,15 @@ def _text(workspace: Workspace, path: str) -> str:
 
 
 def _names_any(workspace: Workspace, ledger: str, files: set[str], real: set[str]) -> bool:
-    """Whether one of the ledger's sources, schemas or rule modules is among `files`, or links to one of `real`."""
+    """Return whether a source, schema or rule module of the ledger is among `files`, or links to one of `real`."""
     try:
         root = read_document(workspace.file(ledger), "yaml")
     except InputError:
         return False
     finally:
         workspace.forget()
-    named = [(_role(steps), node.raw) for steps, node in walk(root) if isinstance(node, Scalar) and _role(steps)]
-    for key, text in named:
+    mentions = [(_role(steps), node.raw) for steps, node in walk(root) if isinstance(node, Scalar) and _role(steps)]
+    for key, text in mentions:
         if key in ("use", "schema") and any(path.endswith((f"rules/{text}.py", f"schemas/{text}")) for path in files):
             return True
         paths = matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]
@@ -115,7 +122,7 @@ def _names_any(workspace: Workspace, ledger: str, files: set[str], real: set[str
 
 
 def _role(steps: tuple[str | int, ...]) -> str:
-    """What a ledger's scalar names: a rule module (`use`), a `schema`, another `file`, or nothing."""
+    """Return what a ledger's scalar names: a rule module (`use`), a `schema`, another `file`, or nothing."""
     if len(steps) < 2:
         return ""
     if steps[0] == "rules":

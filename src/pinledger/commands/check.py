@@ -15,9 +15,10 @@ from pinledger.repo.workspace import Workspace
 
 def run(context: Context) -> Answer:
     arguments = context.arguments
-    paths = context.ledgers() if arguments.ledger and not arguments.paths else context.paths()
+    paths = context.paths() if arguments.paths or not arguments.ledger else []
+    paths += context.ledgers() if arguments.ledger else []
     workspace = context.workspace
-    options = Options(arguments.settled, budgets=context.format == "html", pins=not arguments.set)
+    options = Options(arguments.settled, budgets=context.format == "html", pins=not arguments.set, paths_are_named=True)
     if arguments.set:
         from pinledger.commands.set import planned
 
@@ -37,4 +38,5 @@ def _since_base(context: Context, workspace: Workspace, paths: Sequence[str], op
 
     ref = context.arguments.base
     with GitTree(context.tree.root, ref) as base:
-        return against_base(check(workspace, paths, options), workspace, base, ref, paths, options)
+        report = check(workspace, paths, options)
+        return against_base(report, workspace, base, ref, paths, replace(options, paths_are_named=False))

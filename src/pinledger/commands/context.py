@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from pinledger.check.report import COULD_NOT_RUN, Report, exit_code
 from pinledger.check.root import locate
+from pinledger.check.scope import STANDARD_INPUT
 from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.ledger.paths import is_ledger
@@ -22,8 +23,6 @@ from pinledger.output.style import Style, counted
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.workflow import USAGE
-
-STANDARD_INPUT = "<stdin>.yaml"
 
 
 class Answer(NamedTuple):
@@ -53,10 +52,7 @@ class Context:
         """The PATH arguments. For `-`, standard input becomes a file of the workspace."""
         names = self.arguments.paths or ["."]
         if "-" in names:
-            piped = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
-            if len(piped) > limits.FILE_BYTES:
-                raise limits.OVER_LIMIT.error(None, f"standard input is larger than {limits.FILE_BYTES // 2**20} MiB")
-            self.workspace = Workspace(Overlay(self.tree, {STANDARD_INPUT: piped}))
+            self.workspace = Workspace(Overlay(self.tree, {STANDARD_INPUT: _piped_bytes()}))
         return [STANDARD_INPUT if name == "-" else self.path(name) for name in names]
 
     def ledgers(self) -> list[str]:
@@ -124,6 +120,20 @@ def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answe
 
         findings = [crash_finding(error, None)]
     return context.answer(findings, "") if context.format == "text" else context.report(Report(findings))
+
+
+def _piped_bytes() -> bytes:
+    """Return all of standard input. Raises InputError if it is closed, a terminal, or too large."""
+    remedy = "pipe the manifests in, as in `helm template . | pinledger check -`"
+    if sys.stdin is None or sys.stdin.isatty():
+        raise USAGE.error(None, "nothing is piped to standard input", remedy)
+    try:
+        piped = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise USAGE.error(None, f"cannot read standard input: {str(error.strerror).lower()}", remedy) from None
+    if len(piped) > limits.FILE_BYTES:
+        raise limits.OVER_LIMIT.error(None, f"standard input is larger than {limits.FILE_BYTES // 2**20} MiB")
+    return piped
 
 
 def _append_job_summary(path: str, page: str) -> None:

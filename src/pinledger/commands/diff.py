@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 
+from msgspec.structs import replace
+
+from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.report import exit_code
 from pinledger.check.run import Options
 from pinledger.commands.context import Answer, Context
@@ -18,8 +21,10 @@ def run(context: Context) -> Answer:
     ref, style = context.arguments.ref, context.style
     with GitTree(context.tree.root, ref) as base, progress_bar("comparing") as progress:
         paths = [_path(context, name, base) for name in context.arguments.paths or ["."]]
+        unchecked = unchecked_paths(context.workspace, [path for path in paths if _is_present(context, path, base)])
         options = Options(budgets=context.format == "html", progress=progress)
         diff = compare(context.workspace, base, ref, paths, options)
+    diff = replace(diff, findings=[*unchecked, *diff.findings])
     if context.format == "html":
         from pinledger.output.html import diff_html
 
@@ -29,8 +34,16 @@ def run(context: Context) -> Answer:
     return context.answer(diff.findings, diff_text(diff, style), **diff_data(diff, style))
 
 
+def _is_present(context: Context, path: str, base: GitTree) -> bool:
+    """Return False for a deployment that has been deleted since `base`, even if its folder remains."""
+    is_inside = under([path])
+    return (
+        context.tree.is_file(path) or any(map(is_inside, context.tree.files())) or not any(map(is_inside, base.files()))
+    )
+
+
 def _path(context: Context, name: str, base: GitTree) -> str:
-    """A deployment that has been deleted can still be named."""
+    """Return a PATH argument as a path of the repository. It may name a deployment that has been deleted."""
     if not os.path.lexists(name):
         path = context.tree.path_of(os.path.realpath(name))
         if any(map(under([path]), base.files())):

@@ -26,6 +26,15 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Once(argparse.Action):
+    """Refuses a second use of an option, where argparse would drop the first in silence."""
+
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, values: Any, option_string: Any = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{option_string} can be given only once")
+        setattr(namespace, self.dest, values)
+
+
 class _Command(argparse.ArgumentParser):
     """Lets a knob be spelt as its flag, as in `set --max-model-len=8192`, which argparse would take for an option."""
 
@@ -64,14 +73,16 @@ def build_parser() -> argparse.ArgumentParser:
         )
 
     def ledger(added: argparse.ArgumentParser) -> None:
-        added.add_argument("--ledger", metavar="PATH", help="the ledger or its folder, if there is more than one")
+        added.add_argument(
+            "--ledger", action=_Once, metavar="PATH", help="the ledger or its folder, if there is more than one"
+        )
 
     from_pipe = "; - reads rendered manifests from standard input"
     added = command(
         "check", "check every ledger and every server found", ("github", "sarif", "junit", "markdown", "html")
     )
     paths(added, from_pipe)
-    added.add_argument("--base", metavar="REF", help="fail only on what is new or worse since REF")
+    added.add_argument("--base", action=_Once, metavar="REF", help="fail only on what is new or worse since REF")
     added.add_argument("--set", metavar="KNOB=VALUE", action="append", default=[], help="as if the knob were so")
     added.add_argument("--settled", action="store_true", help="block on guards that are still owed")
     ledger(added)

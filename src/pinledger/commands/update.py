@@ -14,7 +14,7 @@ from pinledger.repo.writes import write_all
 def run(context: Context) -> Answer:
     paths = context.paths()
     with progress_bar("checking") as progress:
-        report = check(context.workspace, paths, Options(progress=progress))
+        report = check(context.workspace, paths, Options(progress=progress, paths_are_named=True))
     if blocking(report.findings):
         return context.answer_to_writing(report, "nothing was written: mend the errors first", written=[])
     writes = pending_writes(report, context.workspace)

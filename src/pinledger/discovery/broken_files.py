@@ -1,4 +1,4 @@
-"""Whether a file that cannot be read or parsed is meant to define a server."""
+"""Decides whether a file that cannot be read or parsed is meant to define a server."""
 
 from __future__ import annotations
 
@@ -35,12 +35,15 @@ _DEPLOYMENT_NAME = re.compile(r"(?:docker-)?compose[\w.-]*\.ya?ml")
 
 
 def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]) -> list[Finding]:
-    """Of a file in which no server was found. All of them if it, or another file at fault, plainly names a server."""
+    """Return the faults worth reporting of a file in which no server was found.
+
+    They all are if the file, or another file at fault, plainly names a server.
+    """
     if (text := _raw_text(workspace, path)) is None:
-        severity = _severity_unseen(workspace, path)
+        severity = _severity_by_name(workspace, path)
         return [replace(fault, severity=severity) for fault in faults] if severity else []
     # Markers are a fault in a template too.
-    if _is_template(path, text) and not any(fault.rule == MERGE_CONFLICT.id for fault in faults):
+    if is_template(path, text) and not any(fault.rule == MERGE_CONFLICT.id for fault in faults):
         return []
     others = {fault.span.path for fault in faults if fault.span and fault.severity == "error"} - {path}
     is_meant = _names_server(text) or any(_names_server(_raw_text(workspace, other) or "") for other in others)
@@ -52,7 +55,7 @@ def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]
 
 
 def _raw_text(workspace: Workspace, path: str) -> str | None:
-    """None where the content is not there to be seen."""
+    """Return a file's text without vetting it, or None if it is binary, an LFS pointer or unreadable."""
     try:
         text = File.decode(path, workspace.tree.read(path)).text
     except OSError:
@@ -61,9 +64,12 @@ def _raw_text(workspace: Workspace, path: str) -> str | None:
     return None if is_binary or text.startswith(LFS_POINTER) else text.replace("\0", "")
 
 
-def _severity_unseen(workspace: Workspace, path: str) -> Severity | None:
-    """By the name alone. Large JSON files are data, and a link that leads nowhere hides nothing."""
-    name = path.rpartition("/")[2]
+def _severity_by_name(workspace: Workspace, path: str) -> Severity | None:
+    """Return the severity for a file whose content cannot be seen, or None to pass over it.
+
+    Large JSON files are data, and a link that leads nowhere hides nothing.
+    """
+    name = path.rpartition("/")[2].lower()
     if name.endswith(".json"):
         return None
     if _DEPLOYMENT_NAME.fullmatch(name) or mentions_engine(name):
@@ -75,10 +81,10 @@ def _severity_unseen(workspace: Workspace, path: str) -> Severity | None:
     return None
 
 
-def _is_template(path: str, text: str) -> bool:
+def is_template(path: str, text: str) -> bool:
     return bool(_TEMPLATE_NAME.search(path.rpartition("/")[2]) or _TEMPLATE.search(text))
 
 
 def _names_server(text: str) -> bool:
-    """By an engine's image, program or own flag, outside comments and labels."""
+    """Return whether an engine's image, program or own flag stands outside comments and labels."""
     return _SERVER.search(_COMMENT_OR_LABEL.sub("", text)) is not None

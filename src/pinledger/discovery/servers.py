@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.source import File
+from pinledger.discovery.broken_files import faults_that_count
 from pinledger.engines.registry import identify, mentions_engine
 from pinledger.engines.server import Server
 from pinledger.formats.document import SYNTAX
@@ -17,8 +17,6 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.registry import read_launches
-from pinledger.runtimes.scripts import reader as script
-from pinledger.runtimes.scripts import templates
 
 _SERVER_STEPS = 30
 _NAME_STEPS, _REPEAT_STEPS = 600, 10
@@ -26,30 +24,20 @@ _NAME_STEPS, _REPEAT_STEPS = 600, 10
 
 
 class FileServers(Struct):
-    """What one file defines."""
+    """The servers and other launches that one file defines."""
 
     servers: list[Server] = field(default_factory=list)
     others: list[Launch] = field(default_factory=list)
-    """Launches of no known engine."""
+    """The launches that start no known engine."""
     findings: list[Finding] = field(default_factory=list)
-    """Of the file as a whole. Those of one server are on that server, and on its launch."""
-    gaps: list[Unresolved] = field(default_factory=list)
+    """The faults of the file as a whole. A single server's faults are on that server and on its launch."""
+    unresolved: list[Unresolved] = field(default_factory=list)
     """What the file's reader could not resolve."""
-    unparsed: File | None = None
-    """The file, if it may start a server that neither `servers` nor `others` stands for."""
-
-    @property
-    def unresolved(self) -> list[Unresolved]:
-        """With what only looks like a server. That is searched for here, since `check` has no use for it."""
-        from pinledger.discovery import suspected_servers
-
-        found = [*self.gaps, *suspected_servers.in_launches(self.others)]
-        return found or ([*suspected_servers.in_text(self.unparsed)] if self.unparsed else [])
 
 
 def defined_by(found: FileLaunches, workspace: Workspace) -> FileServers:
-    """Raises InputError past a limit."""
-    defined = FileServers(findings=list(found.findings), gaps=list(found.unresolved))
+    """Return the servers among a file's launches. Raises InputError past a limit."""
+    defined = FileServers(findings=list(found.findings), unresolved=list(found.unresolved))
     work = limits.Work(limits.SERVER_STEPS, "reading this file's servers")
     unknown_names: set[str] = set()
     launches = []
@@ -85,33 +73,28 @@ def _server(launch: Launch, workspace: Workspace) -> Server | None:
 
 
 def defined_in(workspace: Workspace, path: str) -> FileServers:
-    """For a file that was asked for by name. Raises InputError."""
+    """Return what a file defines, with all its faults. Raises InputError."""
     return workspace.remember(
         ("defined", path), lambda: defined_by(read_launches(workspace, workspace.file(path)), workspace)
     )
 
 
 def is_worth_parsing(path: str, text: str) -> bool:
-    """A Compose file may take its image and command from other files, and a unit may only run a script."""
-    return mentions_engine(text) or "compose" in posixpath.basename(path) or path.endswith(".service")
+    """Return whether a file may define a server.
+
+    A Compose file or a unit need not mention an engine, since it may take its command from other files.
+    """
+    return mentions_engine(text) or "compose" in posixpath.basename(path).lower() or path.endswith(".service")
 
 
 def discover(workspace: Workspace, path: str) -> FileServers:
-    """For a file that was only come across: its faults count only if it defines a server, or plainly means to."""
-    file = None
+    """Return what a file defines, with its faults only if it defines a server or plainly means to."""
     try:
-        file = workspace.file(path)
-        if not is_worth_parsing(path, file.text):
+        if not is_worth_parsing(path, workspace.file(path).text):
             return FileServers()
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = FileServers(findings=list(error.findings))
-    if defined.servers:
+    if defined.servers or not defined.findings:
         return defined
-    if not defined.findings:
-        return replace(defined, unparsed=file) if script.may_hold(path) or templates.may_hold(path) else defined
-    from pinledger.discovery.broken_files import faults_that_count
-
-    findings = faults_that_count(workspace, path, defined.findings)
-    is_reported = any(finding.severity != "note" for finding in findings)
-    return replace(defined, findings=findings, unparsed=None if is_reported else file)
+    return replace(defined, findings=faults_that_count(workspace, path, defined.findings))

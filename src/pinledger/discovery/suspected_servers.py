@@ -1,69 +1,108 @@
-"""What looks like a server and could not be followed to one. `scan` lists it, so that it is not taken as checked."""
+"""Finds what looks like a model server, in a launch or in text that could not be followed to one."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 
 from pinledger.core.source import File, Span
+from pinledger.engines.args.command_line import may_hold_flags
 from pinledger.engines.images import parse_image
 from pinledger.engines.registry import NOT_SERVING, ROWS, SIDE_PROGRAM
-from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.engines.server import Server
+from pinledger.runtimes.launch import Launch
 
-_ENGINE = re.compile("|".join(row.word for row in ROWS), re.IGNORECASE)
+_NAME = "|".join(row.word for row in ROWS)
 _PROGRAMS = [re.escape(program) for row in ROWS for program in row.programs] + [r"vllm\.entrypoints\.api_server"]
 _PROGRAM = rf"(?<![\w.-])(?:{'|'.join(_PROGRAMS)})"
 _FLAGS = [flag for row in ROWS for flag in row.signature if flag.startswith("--")] + ["--max-model-len"]
-_COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
-# A bare `llama-server` in a script is as likely to name a unit, a container or a process.
-_STARTING_LINE = re.compile(
-    rf"""(?:vllm|sglang|ollama)(?:"? |", ?")serve\b|{_PROGRAM}(?:\.exe)?"? +(?:-m |-hf |--model|\\$)"""
-    rf"""|-m["', ]+{_PROGRAM}"""
-    rf"""|(?:{"|".join(_FLAGS)})(?:[ =]+["']?|", ?")[$0-9{{]|image: *["']?(?:[\w.:-]+/){{0,4}}(?:{_ENGINE.pattern})"""
-    rf"""|(?:docker|podman) run .{{0,300}}?(?:{"|".join(row.official for row in ROWS if row.official)})"""
+_OFFICIAL_IMAGE = "|".join(row.official for row in ROWS if row.official)
+
+SERVER_LINE = "|".join(
+    (
+        rf"""(?:{_NAME})(?:"? |", ?")serve\b""",
+        # A bare `llama-server` is as likely to name a unit, a container or a process.
+        rf"""{_PROGRAM}(?:\.exe)?"? +(?:-m |-hf |--model|--port|--host|\\$)""",
+        rf"""-m["', ]+{_PROGRAM}""",
+        rf"""(?:{"|".join(_FLAGS)})(?:[ =]+["']?|"[, ] ?")[$0-9{{]""",
+        rf"""(?:image|repository) *[:=] *["']?(?:[\w.:-]+/){{0,4}}(?:{_NAME})[\w.-]*(?![\w./-])""",
+        rf"(?:docker|podman) run .{{0,300}}?(?:{_OFFICIAL_IMAGE})",
+    )
 )
-_ONLY_TALKS = re.compile(r"\A\s*#|\b(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|sed|awk)\b", re.IGNORECASE)
+"""A pattern for a line that starts a server: by its command, one of its own flags, or its image."""
+ARGUMENT_LIST = rf"""["'](?:(?:{_NAME})["'], *["']serve|-m["'], *["']{_PROGRAM}|{_PROGRAM}["'], *["']-[\w-]+)["']"""
+"""A pattern for a server's command written as a list of strings, as a program hands it to the system."""
+NIX_SERVICE = rf"\bservices\.(?:{_NAME}|llama-swap)(?:\.enable *= *true| *= *\{{)"
+
+_ENGINE = re.compile(_NAME, re.IGNORECASE)
+_COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
+_ONLY_TALKS = re.compile(
+    r"(?:\A|\s)(?:#|//)|\A\s*(?:;|::|rem\b|\{\{-? */\*|\{#)"
+    r"|\b(?:echo|printf?|write-\w+|log(?:ger)?|log_\w+|info|warn(?:ing)?|error|die|fail|pgrep|pkill|grep|sed|awk)\b"
+    r"|\b(?:name|description|desc|summary|help|msg|message|title|notes?)[\"']? *[:=]",
+    re.IGNORECASE,
+)
 _LONGEST_LINE = 2_000
 _SEARCHED_CHARACTERS = 262_144
 
 
-def in_launches(launches: Sequence[Launch]) -> Iterator[Unresolved]:
-    """Among those of no known engine. A script's are left to `in_text`."""
-    for launch in launches:
-        if launch.runtime != "shell" and (why := _why_hidden(launch)):
-            yield Unresolved(launch.name, f"it may be a server, but {why}", launch.span)
-
-
-def in_text(file: File) -> Iterator[Unresolved]:
-    """For a script, a template or a broken file in which no server was found."""
-    start = 0
-    for line in file.text[:_SEARCHED_CHARACTERS].split("\n"):
-        head = line[:_LONGEST_LINE].rstrip()
-        match = _STARTING_LINE.search(head)
-        if match and not _ONLY_TALKS.search(head[: match.start()]) and NOT_SERVING.isdisjoint(head.split()):
-            why = "this line seems to start one, in a way that cannot be followed"
-            yield Unresolved("a server", why, Span(file, start + match.start(), start + match.end()))
-            return
+def starting_line(file: File, pattern: str, prose: str = "") -> Span | None:
+    """Return the first match of `pattern` that is not in a comment, a message or a match of `prose`."""
+    text, start = file.text[:_SEARCHED_CHARACTERS], 0
+    if prose:
+        text = re.sub(prose, lambda match: re.sub(".", " ", match[0]), text)
+    for line in text.split("\n"):
+        if match := _start_in(line, pattern):
+            return Span(file, start + match.start(), start + match.end())
         start += len(line) + 1
+    return None
 
 
-def _why_hidden(launch: Launch) -> str:
+def why_launch_is_unread(launch: Launch) -> str:
+    """Return why a launch of no known engine may still be a server, or "" if nothing suggests that it is one."""
     words = [word.value for word in launch.argv]
     is_cut_off = not launch.after_entrypoint and "".join(words[:1]).startswith("--")
     if is_cut_off or not NOT_SERVING.isdisjoint(words):
         return ""
-    lines = " ".join(words).splitlines()
     is_named = any(_COMMAND.match(" ".join(words[at : at + 2]).rpartition("/")[2]) for at in range(len(words)))
-    if is_named or any(_STARTING_LINE.search(line[:_LONGEST_LINE]) and not _ONLY_TALKS.search(line) for line in lines):
+    if is_named or any(_start_in(line, SERVER_LINE) for line in " ".join(words).splitlines()):
         return "its command cannot be followed"
-    if not launch.after_entrypoint:
+    if _is_side_program(launch.name):
         return ""
     image = launch.container.image
     name = parse_image(image.value).repository.rpartition("/")[2] if image else ""
-    if image is None or image.unknown:
-        return "its image is not known here" if _names_engine(name) or _names_engine(launch.name) else ""
-    return "its command is not known here" if _names_engine(name) and launch.argv and launch.argv[0].unknown else ""
+    if launch.after_entrypoint and (image is None or image.unknown):
+        return "its image is not known here" if _names_engine([name, launch.name]) else ""
+    if not (_names_engine([name]) and launch.argv):
+        return ""
+    if launch.argv[0].unknown:
+        return "its command is not known here"
+    return "it runs a script that is not in the repository" if words[0].endswith(".sh") else ""
 
 
-def _names_engine(name: str) -> bool:
-    return bool(_ENGINE.search(name)) and not SIDE_PROGRAM.search(name.lower().replace("_", "-"))
+def has_only_unknown_arguments(server: Server) -> bool:
+    """Return whether all of a server's flags are inside variables. A script that only passes on its own is exempt."""
+    launch = server.launch
+    if launch.runtime == "shell" or any(
+        knob.typed is not None and not knob.typed.unknown for knob in server.knobs.values()
+    ):
+        return False
+    return any(map(may_hold_flags, launch.argv)) and not any(word.value.startswith("--") for word in launch.argv)
+
+
+def _start_in(line: str, pattern: str) -> re.Match[str] | None:
+    head = line[:_LONGEST_LINE].rstrip()
+    match = re.search(pattern, head)
+    if match is None or _ONLY_TALKS.search(head[: match.start()]) or not NOT_SERVING.isdisjoint(head.split()):
+        return None
+    is_quoted_in_prose = head[: match.start()].count("`") % 2 == 1
+    is_side_image = match[0].startswith(("image", "repository")) and _is_side_program(match[0].rpartition("/")[2])
+    return None if is_quoted_in_prose or is_side_image else match
+
+
+def _names_engine(names: Iterable[str]) -> bool:
+    return any(_ENGINE.search(name) and not _is_side_program(name) for name in names)
+
+
+def _is_side_program(name: str) -> bool:
+    return SIDE_PROGRAM.search(name.lower().replace("_", "-")) is not None

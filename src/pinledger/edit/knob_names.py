@@ -8,20 +8,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pinledger.check.deployments import Address, Deployment, text_before, variables_defaulting_to
-from pinledger.core.findings import Finding, Rule
+from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formulas.explanation import shown
 from pinledger.formulas.guards import definition
 from pinledger.formulas.tree import Formula, Input
 from pinledger.formulas.values import Table, Unknown
+from pinledger.rules.workflow import NOT_SETTABLE
 
-NOT_SETTABLE = Rule(
-    "knob-not-settable",
-    "error",
-    "A knob that is to be set has no one place where its value is typed, or the new value would be misread there.",
-    "edit the file by hand",
-)
 _KEY_BEFORE = re.compile(r"""(?<![\w.-])(-{0,2}\w[\w.-]*)["']?(?:[ \t]*[=:][ \t]*|,?\s+(?:- +)?)["']?\Z""")
 
 

@@ -12,6 +12,7 @@ from pinledger.check.report import Report, ServerKey, stops_the_run
 from pinledger.check.run import Options, check
 from pinledger.check.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError
+from pinledger.discovery.unread_servers import SERVER_UNREAD
 from pinledger.history.inputs import CommitInputs, is_worth_reading, text_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import side_file
@@ -76,7 +77,8 @@ class CommitChecker:
         ]
         if crashes := list(filter(stops_the_run, findings)):
             raise InputError(*crashes)
-        self._has_checked_anything |= bool(report.servers or findings) or len(self._waiting) < len(self._ledgers)
+        about_read = [finding for finding in findings if finding.rule != SERVER_UNREAD.id]
+        self._has_checked_anything |= bool(report.servers or about_read) or len(self._waiting) < len(self._ledgers)
         of_servers = survey(
             workspace, Scope([], sorted({path for path, _ in report.servers})), CommitInputs.of
         ).values()

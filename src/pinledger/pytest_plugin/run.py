@@ -44,7 +44,7 @@ class SessionRun:
             raise pytest.UsageError(f"file or directory not found: {missing[0]}")
         self.tree = WorkTree(locate(places, here))
         self.style = Style.within(self.tree.root, here)
-        workspace, options = Workspace(self.tree), Options(config.getoption("settled"))
+        workspace, options = Workspace(self.tree), Options(config.getoption("settled"), paths_are_named=True)
         self.report = check(workspace, [self.tree.path_of(place) for place in places], options)
         self.is_blocked = bool(blocking(self.report.findings))
         self.writes = {} if self.is_blocked else pending_writes(self.report, workspace)

@@ -6,6 +6,7 @@ This module imports most of the package, so only `explain` and SARIF output load
 
 from pinledger.core import limits, numerals
 from pinledger.core.findings import Rule
+from pinledger.discovery import unread_servers
 from pinledger.engines import builder as engines_builder
 from pinledger.engines.args import command_line, unknown_names
 from pinledger.engines.args import values as args_values
@@ -91,6 +92,8 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         workspace.UNREADABLE,
         workspace.MERGE_CONFLICT,
         limits.OVER_LIMIT,
+        unread_servers.SERVER_UNREAD,
+        workflow.PATH_NOT_CHECKED,
     ),
     "host-memory.md": (
         host_memory.ABOVE_LIMIT,

@@ -16,7 +16,13 @@ NOTHING_TO_CHECK = Rule(
     "nothing-to-check",
     "error",
     "A run, or a ledger, has no guard, server or schema. Passing it would say that something had been checked.",
-    "run it in a repository with model servers, or add a ledger with `pinledger init`",
+    "name a path with a ledger or a model server; `pinledger scan` lists what is seen and cannot be read",
+)
+PATH_NOT_CHECKED = Rule(
+    "path-not-checked",
+    "error",
+    "A file, a folder or an input was named on the command line, and nothing in it could be checked.",
+    "make it readable, or do not name it",
 )
 BAD_WAIVER = Rule(
     "waiver-invalid",

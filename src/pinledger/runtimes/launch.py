@@ -25,6 +25,8 @@ class Unresolved(Struct, frozen=True):
     what: str
     why: str
     span: Span
+    is_server: bool = False
+    """True when a whole server was passed over, which `check` reports as `server-unread`."""
 
 
 class Container(Struct):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from functools import cache
 from importlib import import_module
 from typing import Protocol, cast
@@ -29,15 +30,20 @@ def _readers() -> list[RuntimeReader]:
     return [cast(RuntimeReader, import_module(f"{__package__}.{name}")) for name in _RUNTIMES]
 
 
+def _readers_of(path: str) -> list[RuntimeReader]:
+    """Return the readers that take a file of this name, whatever the case of its extension."""
+    stem, extension = posixpath.splitext(path)
+    return [reader for reader in _readers() if reader.may_hold(stem + extension.lower())]
+
+
 def may_hold_launches(path: str) -> bool:
-    return any(reader.may_hold(path) for reader in _readers())
+    return bool(_readers_of(path))
 
 
 def read_launches(workspace: Workspace, file: File) -> FileLaunches:
     """The file's launches, as the first runtime that finds any would read them."""
-    for reader in _readers():
-        if reader.may_hold(file.path):
-            found = reader.read(workspace, file)
-            if found.launches or found.findings or found.unresolved:
-                return found
+    for reader in _readers_of(file.path):
+        found = reader.read(workspace, file)
+        if found.launches or found.findings or found.unresolved:
+            return found
     return FileLaunches()

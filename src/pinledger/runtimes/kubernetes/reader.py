@@ -39,7 +39,7 @@ def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
             raise
         documents = []
     if not documents:
-        return _unread_server(file, "it is a template: check its rendered output instead")
+        return _unread_server(file, "it is a template")
     index, resources = Index.of(workspace), list(resources_in(documents))
     if layer := index.patch_files.get(file.path):
         why = "it patches a base outside the repository"
@@ -56,7 +56,7 @@ def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
         return FileLaunches(findings=refused)
     if not launches:
         is_other_chart = "values" in posixpath.basename(file.path) or any(map(_is_whole_release, resources))
-        why = "it sets values of a chart that is not known here: check its rendered output instead"
+        why = "it sets values of a chart that is not known here"
         return _unread_server(file, why) if is_other_chart else FileLaunches()
     _make_unique(launches)
     # kubectl and Helm let the last one win.
@@ -97,9 +97,11 @@ def _is_chart_template(workspace: Workspace, path: str) -> bool:
 def _unread_server(file: File, why: str) -> FileLaunches:
     """Lists a file that cannot be read into launches, if it plainly starts a server."""
     line = _SERVER_LINE.search(file.text)
-    if not line or not ("containers:" in file.text or "image:" in file.text):
+    has_pod = "containers:" in file.text or "image:" in file.text
+    if not line or not has_pod or "kind: CustomResourceDefinition" in file.text:
         return FileLaunches()
-    return FileLaunches(unresolved=[Unresolved("a server", why, file.line_span(Span(file, *line.span()).line))])
+    span = file.line_span(Span(file, *line.span()).line)
+    return FileLaunches(unresolved=[Unresolved("a server", why, span, is_server=True)])
 
 
 def _is_whole_release(resource: Resource) -> bool:

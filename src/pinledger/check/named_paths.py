@@ -1,0 +1,115 @@
+"""Refuses a path that was named on the command line and could not be checked, whatever else passed.
+
+A path that was read and holds no server is not refused: a hook may pass every file of a commit.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pinledger.check.comment_waivers import CommentWaivers
+from pinledger.check.scope import STANDARD_INPUT, scope_of
+from pinledger.core.findings import Finding, InputError
+from pinledger.core.limits import OVER_LIMIT
+from pinledger.discovery.broken_files import is_template
+from pinledger.discovery.servers import FileServers, defined_in, discover, is_worth_parsing
+from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
+from pinledger.formats.document import SYNTAX
+from pinledger.ledger.paths import is_ledger
+from pinledger.repo.workspace import Workspace, under
+from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
+from pinledger.rules.workflow import PATH_NOT_CHECKED
+from pinledger.runtimes.registry import may_hold_launches
+
+_CONTENT = re.compile(r"^(?!---\s*$)[ \t]*[^\s#]", re.MULTILINE)
+
+
+def unchecked_paths(workspace: Workspace, paths: Sequence[str]) -> list[Finding]:
+    """Return an error for each of `paths` in which nothing could be checked. The whole repository, "", is exempt."""
+    return [
+        finding
+        for path in dict.fromkeys(filter(None, paths))
+        for finding in (_file if workspace.tree.is_file(path) else _folder)(workspace, path)
+    ]
+
+
+def _folder(workspace: Workspace, folder: str) -> Iterator[Finding]:
+    files = list(filter(under([folder]), workspace.tree.files()))
+    if not files:
+        message = f"{folder} was not checked: it is empty, ignored, closed to this user, or a repository of its own"
+        yield PATH_NOT_CHECKED.at(
+            None, message, "name the files in it, stop ignoring it, or check it in a run of its own"
+        )
+    if any(map(is_ledger, files)):
+        return
+    causes: list[Finding] = []
+    for path in files:
+        if may_hold_launches(path) or is_in_unread_language(path):
+            defined = discover(workspace, path)
+            if defined.servers or any(finding.severity == "error" for finding in defined.findings):
+                return
+            causes += [finding for finding in defined.findings if finding.severity == "warning"]
+            causes += _unread(workspace, path, defined, folder)
+    if cause := _first_unexcused(workspace, folder, causes):
+        yield PATH_NOT_CHECKED.at(cause.span, f"{folder} was not checked: no server in it could be read", cause.remedy)
+
+
+def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
+    if is_ledger(path):
+        return  # checking it reports whatever is wrong
+    defined = discover(workspace, path) if may_hold_launches(path) else FileServers()
+    if defined.servers or any(finding.severity == "error" for finding in defined.findings):
+        return
+    if unread := _unread(workspace, path, defined, path):
+        if cause := _first_unexcused(workspace, path, unread):
+            yield PATH_NOT_CHECKED.at(
+                cause.span, f"{_shown(path)} was not checked: no server in it could be read", cause.remedy
+            )
+    elif cause := _first_unexcused(workspace, path, _faults(workspace, path)):
+        yield PATH_NOT_CHECKED.at(cause.span, f"{_shown(path)} was not checked: {cause.message}", cause.remedy)
+
+
+def _shown(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def _unread(workspace: Workspace, path: str, defined: FileServers, asked: str) -> list[Finding]:
+    return [server.finding for server in unread_servers(workspace, path, defined, [asked])]
+
+
+def _faults(workspace: Workspace, path: str) -> Sequence[Finding]:
+    """Return what kept a file from being read to its end."""
+    try:
+        file = workspace.file(path)
+    except InputError as error:
+        return error.findings if _may_be_an_input(path) or not _can_be_opened(workspace, path) else []
+    if path == STANDARD_INPUT and not _CONTENT.search(file.text):
+        return [PATH_NOT_CHECKED.at(None, "it is empty", "mend the command that writes to the pipe")]
+    if not is_worth_parsing(path, file.text):
+        return []
+    try:
+        found = defined_in(workspace, path).findings
+    except InputError as error:
+        return [] if is_template(path, file.text) else error.findings
+    return [finding for finding in found if finding.rule in (SYNTAX.id, OVER_LIMIT.id)]
+
+
+def _may_be_an_input(path: str) -> bool:
+    """Return whether a file's name is one that is read. A binary file of any other name simply holds no server."""
+    is_source = may_hold_launches(path) or may_hold_kernel_parameters(path) or is_in_unread_language(path)
+    return is_source or path.endswith(".env")
+
+
+def _can_be_opened(workspace: Workspace, path: str) -> bool:
+    try:
+        workspace.tree.read(path)
+    except OSError:
+        return False
+    return True
+
+
+def _first_unexcused(workspace: Workspace, path: str, causes: Sequence[Finding]) -> Finding | None:
+    """Return the first cause that no comment waives. There is none where a ledger reads the path in its own way."""
+    kept = CommentWaivers().apply(causes, [])
+    return kept[0] if kept and not scope_of(workspace, [path]).ledgers else None

@@ -1,0 +1,206 @@
+"""Reports the servers that are seen and cannot be read, so that none is taken as checked.
+
+A server is seen in one of three ways: a runtime's reader says that it passed over one, a launch looks like one, or a
+line of a file that gave no launch seems to start one. `_LANGUAGES` says which files are searched for such a line.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.source import Span
+from pinledger.discovery import suspected_servers
+from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.suspected_servers import ARGUMENT_LIST, NIX_SERVICE, SERVER_LINE
+from pinledger.engines.registry import mentions_engine
+from pinledger.repo.workspace import Workspace, folders_above, under
+from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.scripts import templates
+
+SERVER_UNREAD = Rule(
+    "server-unread",
+    "warning",
+    "A model server is seen, but its settings cannot be read, so nothing about it is checked.",
+    "write `# pinledger: waive server-unread because REASON` above this line",
+)
+
+_PIPE = "pipe the rendered manifests or Compose file to `pinledger check -`, and then"
+_RESTATE = "move its command to a Compose file, a unit or a shell script; or"
+_SPELL_OUT = "write out the server's command where it is started, or in a script that the repository mounts; or"
+_GIVE_VALUES = "give the variable a value in the repository; or"
+_DECLARE = (
+    "name the file that sets it in a ledger: `sources: {NAME: {file: FILE, server: SERVICE, env_files: ENV}}`; or"
+)
+
+_TEST = re.compile(
+    r"(?:^|/)(?:[_.]*(?:tests?|testdata|e2e|fixtures?|molecule)_*/|test[-_][^/]*\Z)|[-_.]test\.\w+\Z|(?:^|/)conftest\.py\Z"
+    r"|^\.(?:github|gitea|forgejo|buildkite|circleci)/|^\.gitlab-ci",
+    re.IGNORECASE,
+)
+_PROSE_OR_DATA = re.compile(
+    r"\.(?:md|mdx|markdown|rst|adoc|html?|log|json[l5c]?|csv|ipynb|patch|diff)\Z|(?:^|/)README[^/]*\Z", re.IGNORECASE
+)
+_SET_ASIDE = re.compile(
+    r"(?:^|/)[_.]*(?:archived?s?|deprecated|attic|legacy|old|docs?|vendor|third[-_]party)/", re.IGNORECASE
+)
+
+
+class _Language(NamedTuple):
+    """A kind of file, and how a server shows in one that gave no launch."""
+
+    names: str
+    """A pattern for the file's path."""
+    reason: str
+    remedy: str
+    starts: str = SERVER_LINE
+    """A pattern for the line that starts a server."""
+    prose: str = ""
+    """A pattern for text that is passed over, such as a comment that spans lines."""
+    unless: str = ""
+    """A pattern for the content of a file that is read as part of another, or that holds no deployment."""
+
+
+_BLOCK_COMMENT = r"(?ms)^[ \t]*(?:\{\{-? *)?/\*.*?(?:\*/|\Z)"
+_KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
+_UNREAD_LANGUAGES = (
+    _Language(r"\.(?:tf|tofu|hcl|nomad)\Z", "Terraform and other HCL are not read", _PIPE, prose=_BLOCK_COMMENT),
+    _Language(r"\.nix\Z", "Nix is not read", _RESTATE, f"{NIX_SERVICE}|{SERVER_LINE}", _BLOCK_COMMENT),
+    _Language(r"\.py\Z", "Python is not read", _RESTATE, ARGUMENT_LIST, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)"),
+)
+_LANGUAGES = (
+    *_UNREAD_LANGUAGES,
+    _Language(f"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})\\Z", "it is in a template", _PIPE),
+    # An image that only names its program leaves every setting to the deployment.
+    _Language(
+        r"(?:Docker|Container)file[^/]*\Z",
+        "a Dockerfile is not read",
+        _RESTATE,
+        rf"^(?:CMD|ENTRYPOINT)\b(?=.*(?:--|\\$)).*?(?:{SERVER_LINE})",
+    ),
+    _Language(r"(?:^|/)(?:roles|playbooks?|ansible)/.*\.ya?ml\Z", "Ansible is not read", _PIPE),
+    _Language(
+        r"\.ya?ml\Z",
+        "the file is not one that Compose or Kubernetes takes as it stands",
+        _PIPE,
+        unless=rf"(?m)^(?:services:|include:|resources:|[ \t]*- op:|kind: *(?:{_KNOWN_KINDS})\b)",
+    ),
+    _Language(r"\.(?:go|rs|[cm]?[jt]sx?|java|rb|c|cc|cpp|cs)\Z", "program code is not read", _RESTATE, ARGUMENT_LIST),
+    _Language(
+        r"\.(?:sh|bash|sbatch|slurm|service|container)\Z",
+        "its command cannot be followed",
+        _SPELL_OUT,
+        prose=r"(?ms)\bcat +(?:>&2 +)?<<-? *['\"]?(\w+)['\"]?(?: +>&2)? *\r?$.*?(?:^\s*\1\r?$|\Z)",
+    ),
+    # An env file only holds values for a server that is defined elsewhere.
+    _Language("", "a file of this name is not read", _RESTATE, prose=r"(?m)^(?:export +)?[A-Z_0-9]+=.*"),
+)
+_IS_UNREAD_LANGUAGE = re.compile("|".join(language.names for language in _UNREAD_LANGUAGES))
+
+
+class UnreadServer(Struct, frozen=True):
+    name: str | None
+    """Its service or container, where the file was read that far."""
+    reason: str
+    remedy: str
+    span: Span
+
+    @property
+    def unresolved(self) -> Unresolved:
+        return Unresolved(self.name or "a server", self.reason, self.span, is_server=True)
+
+    @property
+    def finding(self) -> Finding:
+        subject = f"{self.name} seems to be a model server" if self.name else "a model server seems to start here"
+        message = f"{subject}, and is not checked: {self.reason}"
+        return replace(SERVER_UNREAD.at(self.span, message, f"{self.remedy} {SERVER_UNREAD.remedy}"), server=self.name)
+
+
+def is_in_unread_language(path: str) -> bool:
+    """Return whether a file that no runtime reads is searched for servers all the same."""
+    return _IS_UNREAD_LANGUAGE.search(path) is not None
+
+
+def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked: Sequence[str]) -> list[UnreadServer]:
+    """Return the servers that are seen in a file, beyond those that `defined` holds in full.
+
+    Tests, prose and data have none. Nor has a folder of archives or documents, unless an `asked` path leads into it.
+    """
+    if _TEST.search(path) or _PROSE_OR_DATA.search(path):
+        return []
+    aside = list(_SET_ASIDE.finditer(path))
+    if aside and not any(under([path[: aside[-1].end() - 1]])(place) and under([place])(path) for place in asked):
+        return []
+    found = [UnreadServer(None, gap.why, _PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
+    found += _among_launches(defined)
+    is_read = defined.servers or any(launch.runtime != "shell" for launch in defined.others)
+    is_reported = any(finding.severity != "note" for finding in defined.findings)
+    return found if found or is_read or is_reported else _in_text(workspace, path, defined)
+
+
+def folded(findings: Sequence[Finding]) -> list[Finding]:
+    """Return `findings` with one warning for a service that several files of a folder leave unread."""
+    groups: dict[object, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        if finding.rule == SERVER_UNREAD.id and finding.server and finding.span:
+            groups.setdefault((posixpath.dirname(finding.span.path), finding.message), []).append(finding)
+        else:
+            groups[index] = [finding]
+    kept = []
+    for first, *others in groups.values():
+        names = ", ".join(posixpath.basename(other.span.path) for other in others if other.span)
+        kept.append(replace(first, details=[f"also in {names}"]) if others else first)
+    return kept
+
+
+def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
+    for launch in defined.others:
+        # A script's own line is found in its text, which gives a better place.
+        if launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
+            yield UnreadServer(launch.name, reason, _remedy(launch), launch.span)
+    for server in defined.servers:
+        is_refused = any(finding.severity == "error" for finding in server.launch.findings)
+        if not is_refused and suspected_servers.has_only_unknown_arguments(server):
+            yield UnreadServer(
+                server.name, "its arguments are not known here", _remedy(server.launch), server.launch.span
+            )
+
+
+def _remedy(launch: Launch) -> str:
+    if not any(text and text.unknown for text in (launch.container.image, *launch.argv)):
+        return _SPELL_OUT
+    return _DECLARE if launch.runtime == "compose" else _GIVE_VALUES
+
+
+def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[UnreadServer]:
+    try:
+        file = workspace.file(path)
+    except InputError:
+        return []  # `broken_files` judges a file that cannot be opened
+    if not mentions_engine(file.text):
+        return []
+    language = next(language for language in _LANGUAGES if re.search(language.names, path, re.IGNORECASE))
+    if language.unless and re.search(language.unless, file.text) and not defined.unresolved:
+        return []
+    span = suspected_servers.starting_line(file, language.starts, language.prose)
+    if span is None or any(path in _files_in_servers(workspace, folder) for folder in list(folders_above(path))[:2]):
+        return []
+    return [UnreadServer(None, language.reason, language.remedy, span)]
+
+
+def _files_in_servers(workspace: Workspace, folder: str) -> set[str]:
+    """Return the files from which a folder's servers take their commands, such as a script that another sources."""
+
+    def gather() -> set[str]:
+        paths = filter(may_hold_launches, (posixpath.join(folder, name) for name in workspace.names_in(folder)))
+        words = (word for path in paths for server in discover(workspace, path).servers for word in server.launch.argv)
+        return {piece.span.path for word in words for piece in word.pieces}
+
+    return workspace.remember(("files in servers", folder), gather, repo_wide=True)

@@ -1,0 +1,129 @@
+import textwrap
+
+import pytest
+
+GOOD = {"ok/serve.sh": "vllm serve org/m\n"}
+TERRAFORM = 'resource "docker_container" "llm" {\n  image = "vllm/vllm-openai:v0.22.0"\n}\n'
+VARIABLE_COMMAND = "services:\n  llm:\n    image: someone/vllm-custom\n    command: ${LAUNCH}\n"
+CHART = {
+    "Chart.yaml": "apiVersion: v2\nname: llm\n",
+    "templates/pod.yaml": """
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: llm}
+        spec:
+          containers:
+            - name: llm
+              image: "vllm/vllm-openai:{{ .Values.tag }}"
+              args: [org/m]
+    """,
+}
+SERVICE = "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: org/m\n"
+POD = textwrap.dedent(CHART["templates/pod.yaml"]).replace("{{ .Values.tag }}", "v0.22.0")
+WAIVER = "# pinledger: waive server-unread because CI pipes it\n"
+
+
+def warnings(repo, files, *paths):
+    return [(f["rule"], f["path"], f["line"]) for f in repo.write(GOOD | files).findings(*paths)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("main.tf", TERRAFORM, 2),
+        ("llm.nix", "{\n  services.ollama = {\n    enable = true;\n  };\n}", 2),
+        ("launch.py", 'import os\nos.execvp("vllm", ["vllm", "serve", model])', 2),
+        ("roles/llm/tasks/main.yml", "- docker_container:\n    image: ollama/ollama:0.24.0", 2),
+        ("supervisord.conf", "[program:llm]\ncommand=vllm serve org/m", 2),
+        ("compose.yaml", "services:\n{% if gpu %}\n  llm:\n    image: ollama/ollama\n{% endif %}", 4),
+        ("recipes/qwen.yaml", "name: qwen\ncommand: vllm serve org/m --port {port}", 2),
+        ("llm.service.j2", "[Service]\nExecStart=/bin/llama-server -m {{ model }}", 2),
+        ("Dockerfile", "FROM x\nCMD vllm serve org/m --max-model-len 8192", 2),
+        ("run.sh", 'tmux new -d "vllm serve m"', 1),
+        ("compose.yaml", VARIABLE_COMMAND, 2),
+        ("compose.yaml", "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: ${ARGS}", 2),
+        ("compose.yaml", "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    entrypoint: /opt/start.sh", 2),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_an_unread_server_is_a_warning_that_its_waiver_clears(repo, name, text, line, line_end):
+    assert warnings(repo, {name: text.replace("\n", line_end).encode()}) == [("server-unread", name, line)]
+    assert repo.run("check").code == 0
+    assert line in [item["line"] for item in repo.json("scan")["unresolved"]]
+    lines = text.splitlines(keepends=True)
+    lines.insert(line - 1, WAIVER)
+    assert warnings(repo, {name: "".join(lines).replace("\n", line_end).encode()}) == []
+    assert [waived["rule"] for waived in repo.json("check")["waived"]] == ["server-unread"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.md", "vllm serve org/m --max-model-len 8192"),
+        ("tests/main.tf", TERRAFORM),
+        ("launch_test.py", 'run(["vllm", "serve", "m"])'),
+        (".github/workflows/smoke.yml", "jobs:\n  a:\n    steps:\n      - run: vllm serve m"),
+        ("archive/main.tf", TERRAFORM),
+        ("infra/_deprecated/compose.yaml", VARIABLE_COMMAND),
+        ("main.tf", '// image = "vllm/vllm-openai"\n/*\nimage = "vllm/vllm-openai"\n*/'),
+        ("main.tf", 'variable "a" {\n  description = "passed to vllm serve"\n}'),
+        ("main.tf", 'image = "lmcache/vllm-router:latest"'),
+        ("bench.py", '"""Start it with\n["vllm", "serve", "m"]\n"""\nprint("run vllm serve m")'),
+        ("notes.yaml", "hint: start it with `vllm serve m`\nport: 1 # vllm serve m"),
+        ("run.sh", "cat <<EOF\nFirst run:\n  vllm serve m\nEOF"),
+        ("Dockerfile", 'FROM x\nENTRYPOINT ["vllm", "serve"]'),
+        ("compose.yaml", "services:\n  ollama-init:\n    image: ${OLLAMA_IMAGE}"),
+        ("compose.yaml", "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: ${MODEL}"),
+        ("wrap.sh", 'exec vllm serve "$@"'),
+    ],
+)
+def test_prose_tests_comments_and_archives_get_nothing(repo, name, text):
+    assert warnings(repo, {name: text}) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"start.sh": ". lib/serve.sh\nserve # vllm", "lib/serve.sh": "serve() { vllm serve org/m; }"},
+        {"compose.yaml": SERVICE, "compose.override.yaml": "services: {llm: {command: m --max-num-seqs 4}}"},
+        {"compose.yaml": SERVICE.replace("org/m", "org/m $ARGS"), ".env": "ARGS=--max-num-seqs 4 # vllm"},
+        {
+            "base/pod.yaml": POD,
+            "base/kustomization.yaml": "resources: [pod.yaml]",
+            "overlays/a/kustomization.yaml": "resources: [../../base]\npatches: [{path: tag.yaml}]",
+            "overlays/a/tag.yaml": POD.replace("0.22.0", "0.21.0"),
+        },
+        {"results.json": '{"command": "vllm serve org/m"}'},
+    ],
+)
+def test_a_file_that_is_read_as_part_of_a_server_gets_nothing_even_if_named(repo, files):
+    assert warnings(repo, files) == warnings(repo, files, *files, "ok") == []
+
+
+def test_an_archive_that_is_named_is_searched(repo):
+    assert ("server-unread", "archive/a/main.tf", 2) in warnings(repo, {"archive/a/main.tf": TERRAFORM}, "archive/a")
+
+
+def test_a_service_that_several_files_leave_unread_is_one_warning(repo):
+    files = {"compose.a.yaml": VARIABLE_COMMAND, "compose.b.yaml": VARIABLE_COMMAND}
+    (warning,) = repo.write(GOOD | files).findings()
+    assert (warning["path"], warning["details"]) == ("compose.a.yaml", ["also in compose.b.yaml"])
+
+
+def test_declaring_the_env_file_reads_the_server(repo):
+    ledger = "version: 1\nsources: {llm: {file: compose.yaml, server: llm, env_files: prod.env}}"
+    files = {"compose.yaml": VARIABLE_COMMAND, "prod.env": "LAUNCH=vllm serve m --gpu-memory-utilization 90"}
+    assert repo.write(files | {"ledger.yaml": ledger}).rules() == ["value-refused"]
+
+
+def test_a_chart_passes_once_it_is_waived_and_piped(repo):
+    assert warnings(repo, CHART) == [("server-unread", "templates/pod.yaml", 7)]
+    repo.edit("templates/pod.yaml", "      image:", f"      {WAIVER}      image:")
+    rendered = repo.read("templates/pod.yaml").replace("{{ .Values.tag }}", "v0.22.0")
+    assert repo.run("check", "-", ".", stdin=rendered).out == "2 servers: no errors, 1 waived\n"
+
+
+def test_nothing_to_check_says_that_the_servers_could_not_be_read(repo):
+    nothing, _ = repo.write(CHART).findings()
+    assert nothing["rule"] == "nothing-to-check"
+    assert "could be read" in nothing["message"] and "repository" not in nothing["remedy"]
