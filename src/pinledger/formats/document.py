@@ -94,6 +94,11 @@ def items_at(node: Node | None, *path: str | int) -> list[Node]:
     return found.items if isinstance(found, Sequence) else []
 
 
+def texts_at(node: Node | None, *path: str | int) -> list[Text]:
+    """Return the text of each scalar in the list under `path`."""
+    return [text for item in items_at(node, *path) if (text := text_at(item))]
+
+
 def entries_at(node: Node | None, *path: str | int) -> dict[str, Node]:
     found = node_at(node, *path)
     return found.entries if isinstance(found, Mapping) else {}

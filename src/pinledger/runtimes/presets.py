@@ -86,6 +86,9 @@ def read_presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[
             launch.container, launch.active, launch.profiles = router.container, router.active, router.profiles
             launch.env = {key: value for key, value in router.env.items() if not key.startswith("LLAMA_ARG_MODELS_")}
             launch.env_is_partial = router.env_is_partial
+            launch.privileges, launch.memlock_override = router.privileges, router.memlock_override
+            launch.network, launch.folder = router.network, router.folder
+            launch.setup, launch.setup_elsewhere = router.setup, router.setup_elsewhere
             launch.swap_group = "router" if most and most.value == "1" else None
         for option, (key, value) in (shared | own).items():
             if key.value.startswith("LLAMA_"):

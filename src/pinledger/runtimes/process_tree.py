@@ -34,6 +34,7 @@ from pinledger.runtimes.command import CONTAINER_TOOLS, SHELLS
 from pinledger.runtimes.docker.run import read_docker_run
 from pinledger.runtimes.host_paths import content_of
 from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.memlock import set_by_ulimit
 from pinledger.runtimes.scripts.clues import may_start_server
 from pinledger.runtimes.scripts.exclusive_servers import taking_turns
 from pinledger.runtimes.scripts.reader import is_shell_script
@@ -49,6 +50,8 @@ WRAPPER_DEPTH = 16
 _WORDS_PER_SHELL_STEP = 3
 """The time that each takes, as a file's servers are counted."""
 _COMMANDS_AFTER_LIMIT = 2_000
+_SETUP_COMMANDS = 200
+"""Only this many of a script's first commands are kept as the set-up of its servers."""
 _CHORES = re.compile(
     "apk|apt|apt-get|awk|basename|cat|chmod|chown|cp|curl|cut|date|df|dirname|du|find|free|git|grep|head|hf|"
     "huggingface-cli|id|install|jq|kill|killall|ln|ls|lsof|mkdir|mktemp|mv|nc|nvidia-smi|patch|pgrep|pip|pip3|pkill|"
@@ -238,7 +241,9 @@ class _Follower:
             state = ShellState(variables, tuple(arguments), folder, unread=unread)
             shell = Shell(state, caller, self.budget, script.path, lambda path, at: self._locate(launch, path, at))
             around = self._run(shell, launch, script)
-            found = _with_rivals(shell.commands, [self._command(around, command, depth) for command in shell.commands])
+            steps = [_as_step(around, command) for command in shell.commands[:_SETUP_COMMANDS]]
+            by_command = [self._command(around, command, steps, depth) for command in shell.commands]
+            found = _with_rivals(shell.commands, by_command)
             if any(each.may_serve for each in found):
                 return found
             if shell.gave_up:
@@ -272,11 +277,17 @@ class _Follower:
             launch, findings=findings, unresolved=unresolved, env_is_partial=is_partial, after_entrypoint=False
         )
 
-    def _command(self, around: Launch, command: Command, depth: int) -> list[_Started]:
+    def _command(self, around: Launch, command: Command, steps: list[Launch], depth: int) -> list[_Started]:
         if _CHORES.fullmatch(file_name(command.argv[0])) or self.budget.left < -_COMMANDS_AFTER_LIMIT:
             return []
         self.budget.left -= 1 + len(command.state.variables) // 16
         launch = replace(around, argv=command.argv, env=command.state.environment())
+        launch.folder = command.state.folder or around.folder
+        earlier = [step for place, step in enumerate(steps) if command.state.earlier >> place & 1]
+        launch.setup = (*around.setup, *earlier)
+        for step in earlier:
+            if (limit := set_by_ulimit(step.argv)) is not None:
+                launch.memlock_override = limit
         reported = {finding.span for finding in around.findings}
         launch.findings = around.findings + [found for found in command.typed.findings if found.span not in reported]
         if launch.runtime == "shell" and command.typed.typed.span.file is around.span.file:
@@ -287,6 +298,17 @@ class _Follower:
             whole = [word for word in command.argv + command.cut_off if word.value.strip()]
             found = self.follow(replace(launch, argv=whole), command.state.folder, depth + 1)
         return [each._replace(is_detached=each.is_detached or command.in_background) for each in found]
+
+
+def _as_step(around: Launch, command: Command) -> Launch:
+    """Return a script's command as a launch, without wrappers such as `sudo`."""
+    step = replace(around, argv=command.argv, env=command.state.environment(), setup=())
+    step.span, step.folder = command.typed.typed.span, command.state.folder or around.folder
+    for _ in range(WRAPPER_DEPTH):
+        if (name := file_name(step.argv[0])) not in WRAPPERS or not (inner := unwrap(name, step)):
+            break
+        step = inner
+    return step
 
 
 def _with_rivals(commands: list[Command], by_command: list[list[_Started]]) -> list[_Started]:

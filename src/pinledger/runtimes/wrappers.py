@@ -51,6 +51,7 @@ WRAPPERS = {
     "toolbox": Wrapper("-c --container -d --distro -r --release", subcommand="run"),
     "distrobox": Wrapper(operands=1, subcommand="enter"),
 }
+_CHANGE_USER = frozenset({"sudo", "doas", "runuser", "gosu", "su-exec"})
 _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
 
 
@@ -60,6 +61,7 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
     if wrapper.subcommand and (not words or words.pop().value != wrapper.subcommand):
         return None
     options: list[tuple[str, str]] = []
+    user = Text.placed("root", launch.argv[0].span) if name in ("sudo", "doas") else launch.privileges.user
     assigned: dict[str, Text] = {}
     operands, valued = wrapper.operands, wrapper.valued.split()
     is_partial = launch.env_is_partial
@@ -67,11 +69,14 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
         word = words[-1]
         if word.value.startswith("-"):
             options += _take_option(words, valued)
+            if name in _CHANGE_USER and options[-1][0] in ("-u", "--user"):
+                user = Text.placed(options[-1][1], word.span)
         elif name in ("env", "sudo") and (assignment := _ASSIGNMENT.match(word.value)):
             assigned[assignment[1]] = words.pop()[assignment.end() :]
         elif name == "env" and word.unknown and len(words) > 1 and "/" not in word.value and words[-2].value[:1] != "-":
             is_partial = bool(words.pop())
         elif operands:
+            user = word if name in _CHANGE_USER else user
             operands -= bool(words.pop())
         else:
             break
@@ -85,7 +90,9 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
         env = {}
     removed = {value for option, value in options if name == "env" and option in ("-u", "--unset")}
     env = {key: value for key, value in env.items() if key not in removed} | assigned
-    return replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial or "--env-file" in flags)
+    is_partial = is_partial or "--env-file" in flags
+    privileges = replace(launch.privileges, user=user)
+    return replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial, privileges=privileges)
 
 
 def _take_option(words: list[Text], valued: list[str]) -> list[tuple[str, str]]:

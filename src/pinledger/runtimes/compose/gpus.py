@@ -30,6 +30,8 @@ def read_gpus(service: Mapping, launch: Launch, refusals: list[Finding]) -> None
     ids = [text for request in requests for item in items_at(request, "device_ids") if (text := text_at(item))]
     ids += [text for text in devices if _CDI_PREFIX.match(text.value)]
     counts = [node_at(request, "count") for request in requests if not items_at(request, "device_ids")]
+    kinds = [text.value.partition("=")[0] for text in ids if _CDI_PREFIX.match(text.value)]
+    container.gpu_resource = next(filter(None, [*kinds, *(string_at(one, "driver") for one in requests)]), "")
     if string_at(service, "gpus") or any(_means_all(count) for count in counts):
         return
     if not ids and not counts and string_at(service, "runtime") == "nvidia":

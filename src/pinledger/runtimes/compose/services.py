@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Scalar, entries_at, items_at, node_at, string_at, text_at
+from pinledger.runtimes.compose.access import read_network, read_privileges
 from pinledger.runtimes.compose.command import read_words, script_traps
 from pinledger.runtimes.compose.container import Sizes, read_container, whole_number
 from pinledger.runtimes.compose.environment import ServiceEnvironment, read_environment, traps_on
@@ -64,6 +66,8 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
     environment = read_environment(project, node, launch, refusals)
     sizes = read_container(project, node, launch, refusals)
     read_gpus(node, launch, project.findings)
+    launch.privileges, launch.network = read_privileges(node), read_network(node, Text.placed(name, span))
+    launch.folder = text_at(node, "working_dir")
     if name in project.partial:
         mark_partial(launch, node, f"{name} takes settings from a file that cannot be read here")
 
@@ -83,6 +87,7 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
 def mark_partial(launch: Launch, node: Mapping, why: str) -> None:
     """What the service does not set itself may be set elsewhere, so no default applies."""
     launch.env_is_partial = True
+    launch.privileges = replace(launch.privileges, is_known=False)
     if launch.container.shm == "default":
         launch.container.shm = "unknown"
     if "command" not in node.entries:

@@ -7,12 +7,13 @@ import re
 
 from msgspec.structs import replace
 
-from pinledger.core.quantities import Quantity
+from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.text import Text
 from pinledger.formats.shell.values import Spread, checkout_path, masked
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
 from pinledger.repo.workspace import Workspace, beside
+from pinledger.runtimes.docker.access import Options, read_network, read_privileges
 from pinledger.runtimes.docker.shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
 from pinledger.runtimes.docker.sizes import memlock_knob, size_knob
 from pinledger.runtimes.host_paths import on_host, read_env_file
@@ -23,7 +24,15 @@ _SWITCHES = re.compile(
     r"|no-healthcheck|no-hosts|no-hostname|oom-kill-disable|sig-proxy|disable-content-trust|use-api-socket|env-host"
     r"|http-proxy|tls-verify|rootfs|passwd|unsetenv-all|debug|remote)"
 )
-_LONG_NAMES = {"-e": "--env", "-v": "--volume", "-m": "--memory"}
+_LONG_NAMES = {
+    "-e": "--env",
+    "-v": "--volume",
+    "-m": "--memory",
+    "-p": "--publish",
+    "-u": "--user",
+    "-h": "--hostname",
+    "-w": "--workdir",
+}
 _SHORT_WITH_VALUE = re.compile(r"-[ditPq]*([a-zA-Z])=?(.*)", re.DOTALL)
 _DOCKERS_OWN = re.compile(
     r"-[ditepvuw]+|--(?:rm|name|gpus|ipc|net|network|env|env-file|volume|mount|device|entrypoint|runtime|restart|user"
@@ -33,8 +42,6 @@ _IMAGE_LIKE = re.compile(r"[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?:[:@][\w.:@-]+
 _VOLUME_PART = re.compile(r"[^:]+")
 _GPU_IDS = re.compile(r"(?:device|/gpu)=([^=]*?)(?:\"?,\"?\w+=|$)")
 _GPU_COUNT = re.compile(r"(?:^|\bcount=)([0-9]{1,4})(?:,|$)")
-
-Options = list[tuple[str, Text]]
 
 
 def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] | None:
@@ -54,6 +61,7 @@ def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] 
         unknown = Text.unresolved(image.span, "the container is started elsewhere", "<image>")
         inner = contained(launch, unknown, options, words[::-1], workspace)
         inner.after_entrypoint, inner.env_is_partial, inner.container.shm = False, True, "unknown"
+        inner.privileges, inner.network.mode = replace(inner.privileges, is_known=False), "unknown"
         return inner, ""
     names = [value for option, value in options if option == "--name" and not value.unknown]
     return contained(launch, image, options, words[::-1], workspace), names[-1].value if names else ""
@@ -104,6 +112,12 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
         container=Container(image),
         mounts={},
         volumes={},
+        privileges=read_privileges(options),
+        memlock_override=None,
+        network=read_network(options),
+        folder=dict(options).get("--workdir"),
+        setup=(),
+        setup_elsewhere=lambda: [*host.setup_elsewhere(), *host.setup],
         findings=list(host.findings),
         unresolved=list(host.unresolved),
     )
@@ -127,6 +141,10 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
             mount_tmpfs(launch, value)
         elif option == "--ulimit" and value.value.startswith("memlock="):
             launch.container.memlock = _memlock(value[len("memlock=") :])
+        elif option == "--ulimit" and value.value == "host":
+            # Podman copies the limits of the process that starts it.
+            inherited = Input("memlock", Unknown("it is copied from the host", unit=UNITS["B"]), value.span)
+            launch.memlock_override = inherited if host.memlock is None else host.memlock
         elif _brings_unseen_variables(option, value.value):
             launch.env_is_partial = True
         elif not option:
@@ -216,6 +234,7 @@ def _read_gpus(launch: Launch, options: Options) -> None:
     if not requests:
         return
     lead = requests[-1]
+    container.gpu_resource = lead.value.partition("=")[0] if "/gpu=" in lead.value else ""
     if doubt := next((request.unknown for request in requests if request.unknown), ""):
         container.gpu_count = Input("gpus", Unknown(doubt), lead.span, typed=lead)
         return

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+from functools import partial
 
 from pinledger.core.findings import Label, Rule
 from pinledger.formats.document import Node, Scalar, entries_at, items_at, node_at, string_at, text_at, walk
+from pinledger.runtimes.kubernetes.access import read_network, read_privileges
 from pinledger.runtimes.kubernetes.container import ContainerReader
 from pinledger.runtimes.kubernetes.environment import ContainerEnvironment, has_service_links
 from pinledger.runtimes.kubernetes.nodes import truth_at
@@ -38,7 +40,17 @@ def launches_of(workload: Workload, placement: Placement) -> list[Launch]:
         is_apart = container is not main and container.span.path == workload.span.path
         launch = Launch(name, container.span if is_apart else workload.span, "kubernetes", [])
         _read_container(ContainerReader(placement, workload, launch), container)
+        launch.setup_elsewhere = partial(_init_containers, workload, placement)
         launches += [launch, *swapped_models(launch, placement.index.generator_files)]
+    return launches
+
+
+def _init_containers(workload: Workload, placement: Placement) -> list[Launch]:
+    launches = []
+    for container in items_at(workload.pod, "initContainers"):
+        if string_at(container, "restartPolicy") != "Always":
+            launches.append(Launch(f"{workload.name}/{string_at(container, 'name')}", container.span, "kubernetes", []))
+            _read_container(ContainerReader(placement, workload, launches[-1]), container)
     return launches
 
 
@@ -54,6 +66,10 @@ def _read_container(reader: ContainerReader, container: Node) -> None:
     launch.findings += [*resource.findings, *workload.findings]
     launch.unresolved += [*resource.unresolved, *workload.unresolved]
     launch.container.image = text_at(container, "image")
+    launch.in_ray_cluster, launch.group_size = workload.in_ray_cluster, workload.group_size
+    launch.privileges = read_privileges(workload, container)
+    launch.network = read_network(workload, reader.placement, container)
+    launch.folder = text_at(container, "workingDir")
     ContainerEnvironment(reader, container).read()
     read_limits(node_at(container, "resources"), launch, workload.is_complete)
     _read_mounts(reader, container)

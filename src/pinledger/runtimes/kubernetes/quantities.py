@@ -116,9 +116,9 @@ def read_limits(resources: Node | None, launch: Launch, is_complete: bool) -> No
     container = launch.container
     container.memory_limit = size_knob("memory_limit", limits.get("memory"))
     container.memory_request = size_knob("memory_request", requests.get("memory"))
-    gpus = [amount for name, amount in (requests | limits).items() if _GPU.fullmatch(name) and amount.number != 0]
+    gpus = {name: amount for name, amount in (requests | limits).items() if _GPU.fullmatch(name) and amount.number != 0}
     if gpus:
-        container.gpu_count = _gpu_count(gpus, launch)
+        container.gpu_resource, container.gpu_count = next(iter(gpus)), _gpu_count(list(gpus.values()), launch)
     for name, request in requests.items():
         limit, is_gpu = limits.get(name), bool(_GPU.fullmatch(name))
         asked = f"the request for {name}, {request.text.value},"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.formats.document import Node, text_at
+from pinledger.formulas.tree import Input
 from pinledger.runtimes.kubernetes.nodes import count_at
 from pinledger.runtimes.kubernetes.placement import Placement, ResourceMatch
 from pinledger.runtimes.kubernetes.resources import Resource
@@ -30,6 +31,9 @@ class Workload(Struct):
     """False when a chart or an operator that is not known here may add variables, volumes and limits."""
     injected: tuple[str, ...] = ()
     """Variables that its controller sets."""
+    in_ray_cluster: bool = False
+    group_size: Input | None = None
+    """The number of pods in each group of a LeaderWorkerSet."""
     made_by_chart: list[Resource] = field(default_factory=list)
     """ConfigMaps and Services."""
     findings: list[Finding] = field(default_factory=list)

@@ -9,7 +9,8 @@ from pinledger.core.quantities import Quantity
 from pinledger.core.text import Text
 from pinledger.formulas.tree import Input
 from pinledger.repo.workspace import Workspace, beside
-from pinledger.runtimes.docker.run import Options, contained, take_options
+from pinledger.runtimes.docker.access import Options
+from pinledger.runtimes.docker.run import contained, take_options
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.systemd.environment import LIKE_A_VARIABLE, expanded
 from pinledger.runtimes.systemd.syntax import REFUSED, Setting, parse_unit, unescape, values_of, with_specifiers
@@ -27,6 +28,15 @@ _OPTIONS = {
     "ShmSize": "--shm-size",
     "Ulimit": "--ulimit",
     "Pod": "--pod",
+    "PublishPort": "--publish",
+    "ExposeHostPort": "--expose",
+    "Network": "--network",
+    "NetworkAlias": "--network-alias",
+    "ContainerName": "--name",
+    "HostName": "--hostname",
+    "AddCapability": "--cap-add",
+    "User": "--user",
+    "WorkingDir": "--workdir",
 }
 _LAST_LINE_COUNTS = frozenset({"Image", "ImageTag", "Entrypoint", "Exec", "Memory", "ShmSize", "Pod"})
 _SPLIT_INTO_WORDS = frozenset({"EnvironmentFile", "Environment", "Secret", "Mount", "AddDevice", "Exec", "PodmanArgs"})
@@ -47,7 +57,9 @@ def read_container(host: Launch, settings: list[Setting], unit_name: str, worksp
     image = expanded(typed("Image"), host)
     if not image:
         return None
-    options: Options = [
+    default_name = Text.placed(f"systemd-{unit_name.rpartition('.')[0]}", host.span, "derived")
+    options: Options = [("--name", default_name)]
+    options += [
         (option, word[1:] if key == "AddDevice" and word.value.startswith("-") else word)
         for key, option in _OPTIONS.items()
         for word in expanded(typed(key), host)

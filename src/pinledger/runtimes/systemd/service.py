@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from functools import partial
 
+from msgspec.structs import replace
+
 from pinledger.core.findings import Label
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.formulas.tree import Input
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.launch import Container, FileLaunches, Launch
+from pinledger.runtimes.launch import Container, FileLaunches, Launch, Privileges, capability_names
 from pinledger.runtimes.systemd.environment import LIKE_A_VARIABLE, assignments, expanded, read_environment_file
 from pinledger.runtimes.systemd.sizes import size_setting
 from pinledger.runtimes.systemd.syntax import (
@@ -71,6 +73,9 @@ def _read(launch: Launch, unit: SystemdUnit, settings: list[Setting], workspace:
     limit = _size(launch, key, service(key))
     launch.container.memory_limit = None if limit is None or isinstance(limit.value, str) else limit
     launch.container.memlock = _size(launch, "LimitMEMLOCK", service("LimitMEMLOCK"))
+    launch.privileges = _privileges(settings, unit)
+    launch.folder = next((with_specifiers(path, unit.name)[0] for path in service("WorkingDirectory")[-1:]), None)
+    launch.setup = tuple(step for line in service("ExecStartPre") if (step := _setup_step(launch, line, unit)).argv)
     if unit.name.endswith(".container"):
         from pinledger.runtimes.systemd.quadlet import read_container
 
@@ -81,6 +86,28 @@ def _read(launch: Launch, unit: SystemdUnit, settings: list[Setting], workspace:
     else:
         launch.argv = [Text.placed(word, launch.span) for word in _PACKAGED_COMMANDS.get(unit.name, ())]
     return launch if launch.argv else None
+
+
+def _privileges(settings: list[Setting], unit: SystemdUnit) -> Privileges:
+    service = partial(values_of, settings, "Service")
+    is_dynamic = [line for line in service("DynamicUser")[-1:] if line.value.lower() in ("1", "yes", "true", "on")]
+    users = service("User") or [Text.placed(unit.name.rpartition(".")[0], line.span) for line in is_dynamic]
+    added = service("AmbientCapabilities")
+    commands = service("ExecStart")
+    return Privileges(
+        is_privileged=bool(commands) and re.match(r"[-@:]*\+", commands[-1].value) is not None,
+        capabilities=capability_names(added),
+        user=users[-1] if users else None,
+        # A list that starts with ~ names the capabilities that are left out.
+        is_known=not any(line.value.startswith("~") for line in added),
+    )
+
+
+def _setup_step(launch: Launch, line: Text, unit: SystemdUnit) -> Launch:
+    """Return an `ExecStartPre=` line as a launch. Its faults are not the server's, so they stay with it."""
+    step = replace(launch, span=line.span, findings=[], unresolved=[])
+    step.argv = _command(step, line, unit.name)
+    return step
 
 
 def _size(launch: Launch, key: str, lines: list[Text]) -> Input | None:

@@ -46,6 +46,7 @@ def from_inference_service(placement: Placement) -> list[Workload]:
     if node_at(resource.node, "spec", "predictor", "workerSpec"):
         containers = [with_entry(each, "resources", memory_only(each)) for each in items_at(pod, "containers")]
         pod = with_entry(pod, "containers", build(containers, pod.span))
+        workload.in_ray_cluster = True
     return [replace(workload, pod=pod)]
 
 

@@ -184,12 +184,19 @@ def from_inference_service(placement: Placement) -> list[Workload]:
         # The operator makes memory a request, and sets no limit.
         "resources": {"requests": {"memory": memory}, "limits": {"nvidia.com/gpu": service.gpus}},
         "volumeMounts": node_at(spec, "extraVolumeMounts"),
+        "securityContext": node_at(spec, "securityContext"),
     }
     is_native = string_at(service.model, "hardware", "accelerator") == "metal"
     if is_native and name == "llamacpp":
         container["image"] = Text.unresolved(resource.span, "an agent runs the Mac's own build", "<image>")
         container["command"] = ["llama-server"]
-    pod = {"containers": [container], "volumes": node_at(spec, "extraVolumes"), "enableServiceLinks": name != "vllm"}
+    pod = {
+        **{key: node_at(spec, key) for key in ("nodeSelector", "affinity")},
+        "containers": [container],
+        "volumes": node_at(spec, "extraVolumes"),
+        "enableServiceLinks": name != "vllm",
+        "securityContext": node_at(spec, "podSecurityContext"),
+    }
     gaps = [
         Unresolved(f"{name}Config.{key}", "the flags that it stands for are not read", node.span)
         for key in _KEYS_NOT_MAPPED

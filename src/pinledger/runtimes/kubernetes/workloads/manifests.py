@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pinledger.core.quantities import Quantity
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Sequence, entries_at, items_at, node_at, string_at, text_at
+from pinledger.formulas.tree import Input
+from pinledger.formulas.values import Unknown
 from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at, with_entry
 from pinledger.runtimes.kubernetes.placement import Placement
 from pinledger.runtimes.kubernetes.resources import Resource
@@ -66,6 +69,15 @@ def _workers(node: Node, key: str) -> int:
     return max(0, (count_at(node, "size") or 1) - bool(node_at(node, "leaderTemplate")))
 
 
+def _group_size(resource: Resource) -> Input | None:
+    if resource.kind != "LeaderWorkerSet":
+        return None
+    size = node_at(resource.node, "spec", "leaderWorkerTemplate", "size") or build(1, resource.span)
+    count = count_at(size)
+    value = Unknown("the group's size is not a number here") if count is None else Quantity.of(count)
+    return Input("group_size", value, size.span, typed=text_at(size))
+
+
 def image_of(node: Node | None) -> Text | None:
     """An image as one string, or as the parts that charts ask for."""
     image = text_at(node) or text_at(node, "repository")
@@ -115,6 +127,7 @@ def from_manifest(placement: Placement) -> list[Workload]:
                 active=not is_suspended,
                 is_complete=resource.kind in _INJECTED_BY_KIND,
                 injected=_INJECTED_BY_KIND.get(resource.kind, ()),
+                group_size=_group_size(resource),
                 unresolved=gaps,
             )
         )

@@ -10,6 +10,7 @@ from pinledger.runtimes.kubernetes.workloads.helm import Release
 from pinledger.runtimes.kubernetes.workloads.manifests import image_of
 
 _OWN_KEYS = frozenset({"port", "gpu", "models", "insecure", "mountPath"})
+_POD_KEYS = ("volumes", "hostIPC", "hostNetwork", "initContainers", "nodeSelector", "affinity")
 
 
 def fits(values: Node) -> bool:
@@ -45,7 +46,13 @@ def from_values(release: Release) -> list[Workload]:
             "limits": limits | entries_at(values, "resources", "limits"),
         },
         "volumeMounts": node_at(values, "volumeMounts"),
+        "securityContext": node_at(values, "securityContext"),
+        "ports": [{"name": "http", "containerPort": port}],
     }
-    pod = {"containers": [container], "volumes": node_at(values, "volumes"), "hostIPC": node_at(values, "hostIPC")}
+    pod = {
+        **{key: node_at(values, key) for key in _POD_KEYS},
+        "containers": [container],
+        "securityContext": node_at(values, "podSecurityContext"),
+    }
     replicas = None if truth_at(values, "autoscaling", "enabled") else node_at(values, "replicaCount")
     return [Workload(release.name, span, build(pod, span)).scaled_by(replicas)]

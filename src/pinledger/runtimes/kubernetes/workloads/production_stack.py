@@ -95,11 +95,13 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         "envFrom": [{"configMapRef": {"name": _CONFIGS}} if configs else None, secret and {"secretRef": secret}],
         "resources": _chart_resources(head or model, with_gpus=head is None),
         "volumeMounts": [_SHM_MOUNT if has_shm else None, *items_at(model, "extraVolumeMounts")],
+        "securityContext": node_at(engine, "containerSecurityContext"),
     }
     pod = {
         "containers": [container],
         "volumes": [_shm_volume(text_at(model, "shmSize") or "20Gi"), *items_at(model, "extraVolumes")],
         "hostIPC": str(is_disaggregated),
+        "securityContext": node_at(engine, "securityContext"),
     }
     replicas = None if head or truth_at(model, "keda", "enabled") else node_at(model, "replicaCount")
     return Workload(
@@ -108,6 +110,7 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         build(pod, model.span),
         active=truth_at(engine, "enableEngine", default=True) and truth_at(model, "enabled", default=True),
         is_complete=head is None,
+        in_ray_cluster=head is not None,
         injected=("POD_IP", "HF_HOME", "HF_TOKEN", "VLLM_API_KEY", "PYTHONHASHSEED", "PROMETHEUS_MULTIPROC_DIR"),
         made_by_chart=[Resource(build({"data": configs}, engine.span), "ConfigMap", (_CONFIGS,), "", engine.span)],
         findings=release.take_findings(),

@@ -24,7 +24,7 @@ def from_ray(placement: Placement) -> list[Workload]:
         for application in items_at(document, "applications"):
             models = [model for model in items_at(application, "args", "llm_configs") if entries_at(model)]
             workloads += [_served_model(resource.name, model) for model in models]
-    return workloads
+    return [replace(workload, in_ray_cluster=True) for workload in workloads]
 
 
 def _served_model(service: str, model: Node) -> Workload:

@@ -1,0 +1,34 @@
+"""How a container is reached, and what it is allowed to do."""
+
+from __future__ import annotations
+
+from pinledger.formats.document import Node, items_at, node_at, string_at, text_at, texts_at
+from pinledger.runtimes.kubernetes.nodes import truth_at
+from pinledger.runtimes.kubernetes.placement import Placement
+from pinledger.runtimes.kubernetes.workload import Workload
+from pinledger.runtimes.launch import Privileges, capability_names
+from pinledger.runtimes.network import ContainerPort, Network, PublishedPort
+
+
+def read_privileges(workload: Workload, container: Node) -> Privileges:
+    """Return what `container` is allowed to do. Its own user wins over its pod's."""
+    context = node_at(container, "securityContext")
+    switch, added = text_at(context, "privileged"), texts_at(context, "capabilities", "add")
+    return Privileges(
+        is_privileged=truth_at(context, "privileged"),
+        capabilities=capability_names(added),
+        user=text_at(context, "runAsUser") or text_at(workload.pod, "securityContext", "runAsUser"),
+        is_known=workload.is_complete and not any(text.unknown for text in (switch, *added) if text),
+    )
+
+
+def read_network(workload: Workload, placement: Placement, container: Node) -> Network:
+    """Return the ports of `container`, with its pod's namespace."""
+    network = Network("host" if truth_at(workload.pod, "hostNetwork") else "own")
+    network.namespace = placement.resource.namespace
+    for port in items_at(container, "ports"):
+        if (number := text_at(port, "containerPort")) and string_at(port, "protocol") in ("", "TCP"):
+            network.ports += (ContainerPort(number, string_at(port, "name")),)
+            if host_port := text_at(port, "hostPort"):
+                network.published += (PublishedPort(number, host_port, string_at(port, "hostIP")),)
+    return network
