@@ -60,11 +60,12 @@ def sliced(products: Iterable[Product], gb: int) -> list[Product]:
     return list({product.name: product for product in slices}.values())
 
 
-def nearest_name(name: str) -> str | None:
-    """Return the known name that an unknown one most likely stands for."""
-    families = {_key(_words(product.family)): product.family for product in catalogue()}
-    key = nearest(_key(_SIZE.sub("", _words(name[:_LONGEST_NAME]))), families, cutoff=0.7)
-    return families[key] if key else None
+def nearest_products(name: str) -> list[Product]:
+    """Return each size of the product that an unknown name most likely stands for."""
+    full, short = _indexes()
+    known = short | full
+    key = nearest(_key(_SIZE.sub("", _words(name[:_LONGEST_NAME]))), known, cutoff=0.7)
+    return known[key] if key else []
 
 
 def _words(name: str) -> str:

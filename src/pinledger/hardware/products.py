@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -44,7 +44,7 @@ class Product(Struct, frozen=True):
 
 def read_table(name: str) -> list[dict[str, str]]:
     """Return the rows of one of this package's CSV files, without its comment lines."""
-    lines = files(__package__).joinpath(name).read_text(encoding="utf-8").splitlines()
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
     return list(csv.DictReader(line for line in lines if not line.startswith("#")))
 
 

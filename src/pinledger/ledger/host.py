@@ -6,20 +6,41 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from pinledger.core.quantities import UNITS
+from pinledger.core.quantities import UNITS, Quantity
+from pinledger.core.source import Span
 from pinledger.formats.kernel import PARAMETER_UNITS
 from pinledger.formulas.tree import Input
+from pinledger.hardware.products import Product
 from pinledger.ledger.entries import Entry, Group, Leaf
 from pinledger.ledger.schemas.shape import Shape
 from pinledger.ledger.servers import ServerEntry
 
 
 class Card(Struct):
+    """One card, or several that are alike."""
+
     name: str
     memory: Input
-    reserve: Input | None
-    runs: list[ServerEntry]
-    unified: bool
+    """Of one card, as is `reserve`."""
+    reserve: Input | None = None
+    runs: list[ServerEntry] = field(default_factory=list)
+    unified: bool = False
+    products: tuple[Product, ...] = ()
+    """What the catalogue says that it can be. Empty if only its memory is known."""
+    stated_product: Input | None = None
+    stated_count: Input | None = None
+
+    @property
+    def count(self) -> int:
+        """Return how many cards this stands for."""
+        stated = None if self.stated_count is None else self.stated_count.value
+        return int(stated.low) if isinstance(stated, Quantity) else 1
+
+    def facts(self) -> dict[str, Input]:
+        """Return what formulas can name under `host.gpus.NAME`."""
+        facts = {"memory": self.memory, "reserve": self.reserve}
+        facts |= {"product": self.stated_product, "count": self.stated_count}
+        return {key: fact for key, fact in facts.items() if fact is not None}
 
 
 class Host(Struct):
@@ -31,11 +52,11 @@ class Host(Struct):
     """Which servers run together, where the ledger says."""
 
     def facts(self) -> list[Input]:
-        stated = [self.ram, *(fact for card in self.cards for fact in (card.memory, card.reserve))]
+        stated = [self.ram, *(fact for card in self.cards for fact in card.facts().values())]
         return [fact for fact in stated if fact is not None]
 
     def entry(self) -> Entry:
-        """`host.ram`, `host.gpus.NAME.memory` and `host.gpus.NAME.reserve`."""
+        """Return the entry that holds `host.ram` and each card's facts."""
 
         def group(steps: tuple[str, ...], **facts: Input | None) -> Group:
             return Group(
@@ -44,9 +65,15 @@ class Host(Struct):
 
         host, gpus = group(("host",), ram=self.ram), group(("host", "gpus"))
         for card in self.cards:
-            gpus.members[card.name] = group(("host", "gpus", card.name), memory=card.memory, reserve=card.reserve)
+            gpus.members[card.name] = group(("host", "gpus", card.name), **card.facts())
         host.members["gpus"] = gpus
         return host
+
+
+def catalogue_memory(name: str, product: Product, span: Span | None) -> Input:
+    """Return a product's memory as the fact `name`, placed where the product was named."""
+    kind = "as nvidia-smi reports it" if product.reported_mib else "its nominal size"
+    return Input(name, Quantity.of(product.memory_mib, "MiB"), span, "fact", note=f"{product.name}, {kind}")
 
 
 def kernel_shape(schema: dict[str, Any] | None = None) -> Shape:

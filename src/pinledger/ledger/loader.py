@@ -14,6 +14,7 @@ from pinledger.formats.registry import read_document
 from pinledger.formulas.guards import Guard
 from pinledger.formulas.parser import KEYWORDS
 from pinledger.formulas.tree import Input, Named, spell_path
+from pinledger.ledger.declared_cards import apply_product, read_count
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
 from pinledger.ledger.facts import formula_at, read_fact, tie_to_knobs
 from pinledger.ledger.host import Card
@@ -24,7 +25,7 @@ from pinledger.ledger.validation import INVALID_LEDGER, require_version, validat
 from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:
-    from pinledger.ledger.spec import FactSpec
+    from pinledger.ledger.spec import CardSpec, FactSpec
 
 
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
@@ -118,12 +119,23 @@ def _read_host(ledger: Ledger) -> None:
     host.ram = _size(ledger, spec.ram, "ram") if spec.ram else None
     host.kernel = _named_sources(ledger, spec.kernel, HOST, "kernel")
     for name, card in spec.gpus.items():
-        memory = _size(ledger, card.memory, "gpus", name, "memory")
-        reserve = _size(ledger, card.reserve, "gpus", name, "reserve") if card.reserve else None
-        runs = _named_servers(ledger, card.runs, HOST, "gpus", name, "runs")
-        host.cards.append(Card(name, memory, reserve, runs, card.unified))
+        host.cards.append(_card(ledger, name, card))
     for name, members in ledger.spec.scenarios.items():
         host.scenarios[name] = _named_servers(ledger, members, "scenarios", name)
+
+
+def _card(ledger: Ledger, name: str, spec: CardSpec) -> Card:
+    path = ("gpus", name)
+    card = Card(name, Input(spell_path((HOST, *path, "memory")), ALREADY_REPORTED, kind="fact"))
+    if spec.memory:
+        card.memory = _size(ledger, spec.memory, *path, "memory")
+    card.reserve = _size(ledger, spec.reserve, *path, "reserve") if spec.reserve else None
+    card.runs = _named_servers(ledger, spec.runs, HOST, *path, "runs")
+    with ledger.collecting():
+        apply_product(card, spec, ledger.node(HOST, *path))
+    with ledger.collecting():
+        card.stated_count = read_count(name, spec, ledger.node(HOST, *path))
+    return card
 
 
 def _size(ledger: Ledger, spec: FactSpec, *path: str) -> Input:

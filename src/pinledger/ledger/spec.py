@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 
 Typed = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Prose = Annotated[str, Field(pattern=r"\S")]
+Count = Annotated[str, WithJsonSchema({"type": "integer", "minimum": 1})]
 OneOrMore = Annotated[
     list[str],
     BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
@@ -74,10 +75,12 @@ class FactSpec(Abbreviable):
 
 
 class CardSpec(Strict):
-    memory: FactSpec
+    product: Prose | None = Field(None, description="The card's name, such as `RTX 4090` or `A100 80GB`.")
+    memory: FactSpec | None = Field(None, description="Of one card. By default, the product's.")
+    count: Count | None = Field(None, description="How many such cards the host has. By default, 1.")
     reserve: FactSpec | None = Field(None, description="Taken by the desktop and by tenants that are not listed.")
     runs: OneOrMore = Field(default_factory=list, description="The server sources that use this card.")
-    unified: bool = Field(False, description="The card's memory is the host's RAM.")
+    unified: bool | None = Field(None, description="The card's memory is the host's RAM. By default, the product's.")
 
 
 class HostSpec(Strict):
