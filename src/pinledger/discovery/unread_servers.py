@@ -166,7 +166,7 @@ def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
         if launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
             yield UnreadServer(launch.name, reason, _remedy(launch), launch.span)
     for server in defined.servers:
-        is_refused = any(finding.severity == "error" for finding in server.launch.findings)
+        is_refused = any(finding.severity == "error" for finding in (*defined.findings, *server.launch.findings))
         if not is_refused and suspected_servers.has_only_unknown_arguments(server):
             yield UnreadServer(
                 server.name, "its arguments are not known here", _remedy(server.launch), server.launch.span
