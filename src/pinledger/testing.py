@@ -1,4 +1,4 @@
-"""For testing rule modules and ledgers from pytest. These names keep working in every later release."""
+"""Helps to test rule modules and ledgers from pytest. These names keep working in every later release."""
 
 from __future__ import annotations
 
@@ -22,16 +22,16 @@ __all__ = ["Checked", "check_ledger"]
 class Checked(Struct, frozen=True):
     exit_code: int
     verdicts: dict[str, str]
-    """By guard."""
+    """Each guard's verdict, by its id."""
     values: dict[str, str]
-    """By name, as they are printed, such as "161,848 MiB"."""
+    """The values by name, as they are printed, such as "161,848 MiB"."""
     findings: list[dict[str, Any]]
-    """As `--format json` gives them."""
+    """The findings, as `--format json` gives them."""
     text: str
-    """What `check` would print."""
+    """The text that `check` would print."""
 
 
-class _Watched(Overlay):
+class _ReadTrackingOverlay(Overlay):
     def __init__(self, base: WorkTree, replaced: dict[str, bytes]) -> None:
         super().__init__(base, replaced)
         self.unread = set(replaced)
@@ -42,7 +42,7 @@ class _Watched(Overlay):
 
 
 def check_ledger(path: str | os.PathLike[str], files: Mapping[str, str] | None = None) -> Checked:
-    """Checks one ledger, without its pins, as if `files` held the given text. Nothing is written.
+    """Check one ledger, without its pins, as if `files` held the given text. Nothing is written.
 
     `files` are named relative to the ledger, and need not exist; neither need the ledger, if it is among them.
     One that nothing reads raises ValueError, since the test would pass whatever it held.
@@ -53,7 +53,9 @@ def check_ledger(path: str | os.PathLike[str], files: Mapping[str, str] | None =
     folder, here = os.path.realpath(folder), os.getcwd()
     tree = WorkTree(locate([folder], here))
     ledger = tree.path_of(os.path.join(folder, name))
-    overlay = _Watched(tree, {beside(ledger, file): content.encode() for file, content in (files or {}).items()})
+    overlay = _ReadTrackingOverlay(
+        tree, {beside(ledger, file): content.encode() for file, content in (files or {}).items()}
+    )
     if not overlay.is_file(ledger):
         raise FileNotFoundError(path)
     report, style = check(Workspace(overlay), [ledger], Options(pins=False)), Style.within(tree.root, here)

@@ -11,7 +11,7 @@ PROGRAM = (
 )
 SERVER = {"compose.yaml": "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: m\n"}
 LEDGER = {"ledger.yaml": "version: 1\nsources:\n  llm: {file: compose.yaml, server: llm}\n"}
-SLOW = {"yaml", "pydantic", "jsonschema", "ruamel.yaml", "rich", "pytest"}
+SLOW = {"yaml", "pydantic", "jsonschema", "ruamel.yaml", "rich", "pytest", "pinledger.rules.catalogue"}
 
 
 @pytest.mark.parametrize(

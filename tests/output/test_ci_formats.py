@@ -9,6 +9,7 @@ from pinledger.check.report import Report
 from pinledger.core.findings import Finding, Label
 from pinledger.core.source import File, Span
 from pinledger.output import github, junit, markdown, sarif
+from pinledger.output.registry import RENDERERS
 from pinledger.output.style import Style
 
 FORMATS = ("github", "sarif", "junit", "markdown", "html")
@@ -82,6 +83,22 @@ def test_an_annotation_is_one_line_whatever_its_text(awkward, monkeypatch):
     assert unquote(message).count("\n") == 4
 
 
+@pytest.mark.parametrize(("count", "annotated", "more"), [(9, 9, None), (10, 8, 2), (40, 8, 32)])
+def test_findings_past_what_github_shows_are_counted_and_logged(repo, count, annotated, more):
+    repo.write({f"{n}.sh": "vllm serve m --gpu-memory-utilization 90" for n in range(count)})
+    lines = repo.run("check", "--format", "github").out.splitlines()
+    commands = [line for line in lines if line.startswith("::")]
+    assert sum(line.startswith("::error file=") for line in commands) == annotated
+    assert commands[annotated:] == [
+        f"::error title=pinledger::and {more} more errors; the step's log lists them all"
+    ] * bool(more)
+    assert all(any(re.search(rf"(0A| ){n}.sh:1", line) for line in lines) for n in range(count))
+
+
+def test_the_command_line_offers_exactly_the_formats_in_the_table(repo):
+    assert f"{{{','.join(RENDERERS)}}}" in repo.run("check", "--help").out
+
+
 def test_the_job_summary_is_appended(fallback, tmp_path, monkeypatch):
     summary = tmp_path / "summary.md"
     summary.write_text("earlier")
@@ -120,14 +137,17 @@ def test_markdown_stays_short_enough_to_post(awkward):
     assert "left out for length" in page
 
 
-def test_sarif_has_rules_related_places_and_suppressions(repo):
+def test_sarif_has_rules_related_places_and_no_result_for_a_waived_finding(repo):
     repo.write({"ledger.yaml": LEDGER, "service.env": "SLOTS=4\n", "old/ledger.pins.yaml": "version: 1\n"})
     (run,) = json.loads(repo.run("check", "--format", "sarif").out)["runs"]
     results, rules = {result["ruleId"]: result for result in run["results"]}, run["tool"]["driver"]["rules"]
     assert {id: rules[result["ruleIndex"]]["id"] for id, result in results.items()} == {id: id for id in results}
     assert "pinledger update" in rules[results["pins-orphaned"]["ruleIndex"]]["help"]["text"]
-    assert results["small"]["suppressions"] == []
-    assert results["large"]["suppressions"] == [{"kind": "inSource", "justification": "until the new card arrives"}]
+    assert all({"shortDescription", "fullDescription", "help"} <= set(rule) for rule in rules)
+    assert "small" in results and "large" not in results
+    (waived,) = run["invocations"][0]["toolExecutionNotifications"]
+    assert (waived["level"], len(waived["locations"])) == ("note", 1)
+    assert waived["message"]["text"].startswith("large is waived: until the new card arrives")
     assert run["invocations"][0]["executionSuccessful"]
 
 

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
-"""Is told how much is done, and of how much."""
+"""A callback that receives how many files are done, and how many there are."""
 
 _FILES_PER_BATCH = 12
-"""At least. While much is left it is up to four times that: large ones run faster, and small ones share better."""
+"""The smallest batch. Early batches are up to four times as large: large ones run faster, small ones share better."""
 _WORTH_FORKING = 3
-"""Batches. Below this, starting workers costs more than they save."""
+"""The number of batches below which starting workers costs more than they save."""
 _MOST_WORKERS = 8
 
 
@@ -26,7 +26,7 @@ def in_batches(
     progress: Progress | None = None,
     files_per_batch: int = _FILES_PER_BATCH,
 ) -> list[T]:
-    """`work` on each batch of the sorted `paths`, in order. The result is the same however many cores there are."""
+    """Return the results of `work` on each batch of the sorted `paths`, in order, however many cores there are."""
     batches = list(_batches(paths, files_per_batch))
     # Workers are forked, so that they start with what is already imported and parsed. Only Linux does that safely.
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
@@ -51,7 +51,7 @@ def in_batches(
 
 
 def _batches(paths: Sequence[str], least: int) -> Iterator[Sequence[str]]:
-    """A folder stays together where it can, so that a ledger and the files that it reads are parsed once."""
+    """Split `paths`, keeping a folder together where possible so that a ledger and its files are parsed once."""
     start = 0
     while start < len(paths):
         end = start + max(least, min(4 * least, (len(paths) - start) // _MOST_WORKERS))

@@ -1,4 +1,4 @@
-"""A ledger, a lone server or a kernel file, with all its knobs by name: what `set` edits and `diff` compares."""
+"""Gathers deployments, which `set` edits and `diff` compares: ledgers, lone servers and kernel files."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from pinledger.runtimes.registry import may_hold_launches
 T = TypeVar("T")
 
 KERNEL = "kernel"
-"""Stands as the server's name for a file of kernel parameters."""
+"""The server name in the address of a file of kernel parameters."""
 _REACH = 200
 _DEFAULT_OF = re.compile(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
 _ASSIGNED_TO = re.compile(r"""(\w+)=["']?\Z""")
@@ -44,10 +44,10 @@ _VALUE_END = re.compile(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
 class Address(NamedTuple):
     path: str
     server: str = ""
-    """Empty for a ledger."""
+    """The server's name, which is empty for a ledger."""
 
     def qualified(self, name: str) -> str:
-        """A knob's name within the file that defines its deployment."""
+        """Return a knob's name within the file that defines its deployment."""
         return f"{self.server}.{name}" if self.server else name
 
 
@@ -55,9 +55,9 @@ class Deployment(Struct, dict=True):
     address: Address
     servers: list[ServerEntry] = field(default_factory=list)
     evaluation: Evaluation | None = None
-    """None for a lone server, and for a ledger that cannot be read."""
+    """The evaluated ledger. It is None for a lone server, and for a ledger that cannot be read."""
     findings: Sequence[Finding] = ()
-    """Of reading it and of its guards. The checks on a lone server are not run."""
+    """The findings from reading it and from its guards. The checks on a lone server are not run."""
     kernel: Sequence[Entry] = ()
     """The files that hold kernel parameters."""
 
@@ -71,7 +71,7 @@ class Deployment(Struct, dict=True):
 
     @cached_property
     def named(self) -> dict[str, Formula]:
-        """Its values and inputs, and the knobs that none of those rests on."""
+        """Return its values and inputs by name, and also the knobs that none of them uses."""
         named: dict[str, Formula] = dict(self.evaluation.named) if self.evaluation else {}
         sources = self.evaluation.ledger.sources.values() if self.evaluation else ()
         documents = [source.entry for source in sources if isinstance(source.entry, DocumentEntry)]
@@ -89,7 +89,7 @@ class Deployment(Struct, dict=True):
 
     @cached_property
     def files(self) -> set[str]:
-        """Those that it takes any text from."""
+        """Return the files that it takes any text from."""
         sources = self.evaluation.ledger.sources.values() if self.evaluation else ()
         spans = [span for entry in self.servers for span in typed_spans(entry.server)]
         spans += [formula.span for formula in self.named.values() if isinstance(formula, Input) and formula.span]
@@ -103,7 +103,7 @@ def survey(
     work_tree: Workspace | None = None,
     progress: Progress | None = None,
 ) -> dict[Address, T]:
-    """What `look` makes of each deployment. It may run in another process, so it must give plain data."""
+    """Return `look(deployment)` for each in scope. `look` may run in another process, so it must give plain data."""
 
     def work(paths: Sequence[str]) -> dict[Address, T]:
         found = [one for path in paths for one in _deployments_in(workspace, path, work_tree)]
@@ -119,7 +119,7 @@ def survey(
 
 
 def scope_around(addresses: Sequence[Address]) -> Scope:
-    """These deployments and no others, bar those that share a file with one."""
+    """Return the scope of these deployments, and of any that share a file with one of them."""
     paths = sorted({address.path for address in addresses})
     return Scope([path for path in paths if is_ledger(path)], [path for path in paths if not is_ledger(path)])
 
@@ -150,7 +150,7 @@ def _deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None
 
 
 def deployment_at(workspace: Workspace, address: Address) -> Deployment:
-    """An empty one if it is no longer there."""
+    """Return the deployment at `address`, or an empty one if it is no longer there."""
     found = _deployments_in(workspace, address.path, None)
     return next((one for one in found if one.address == address), Deployment(address))
 
@@ -164,7 +164,7 @@ def typed_spans(server: Server) -> Iterator[Span]:
 
 
 def variables_defaulting_to(span: Span) -> list[str]:
-    """The X of `${X:-span}`, outermost first."""
+    """Return each X for which `span` is the default in `${X:-span}`, outermost first."""
     is_whole = span.file.text[span.end : span.end + 2].lstrip("\"'").startswith("}")
     return _DEFAULT_OF.findall(text_before(span)) if is_whole else []
 
@@ -174,7 +174,7 @@ def text_before(span: Span) -> str:
 
 
 def _variables_in(text: Text) -> Iterator[Input]:
-    """The variables that make up part of a value, such as an image's tag."""
+    """Yield the variables that make up part of a value, such as an image's tag."""
     for piece in text.pieces:
         part, span = Text((piece,)), piece.span
         if piece.origin != "literal" and part.editable and _VALUE_END.match(span.file.text, span.end):

@@ -17,11 +17,11 @@ from typing import IO, TypeVar
 T = TypeVar("T")
 
 _TICKETS = 1024
-"""Few enough to fit any pipe. With more tasks than this, a ticket stands for several."""
+"""The number of tickets, which must fit in any pipe. With more tasks than this, a ticket stands for several."""
 
 
 def map_in_forks(work: Callable[[int], T], count: int, workers: int, reached: Callable[[int], None]) -> list[T]:
-    """`work(0)` to `work(count - 1)`. What a fork fails to hand back is done again here, where it can be reported."""
+    """Return `work(0)` to `work(count - 1)`. A task that a fork fails is redone here, where it can be reported."""
     results: dict[int, T] = {}
     with ExitStack() as stack:
         # A collection would write to every object so far, and so make each process copy them all.
@@ -52,7 +52,7 @@ def map_in_forks(work: Callable[[int], T], count: int, workers: int, reached: Ca
 
 
 def _fork(produce: Callable[[], object], stack: ExitStack) -> IO[bytes]:
-    """The stream on which a fork sends `produce()`. The fork is ended when `stack` closes."""
+    """Start a fork, and return the stream on which it sends `produce()`. The fork is ended when `stack` closes."""
     reading, writing = os.pipe()
     stream = stack.enter_context(open(reading, "rb"))  # noqa: SIM115
     with open(writing, "wb") as sending:

@@ -67,7 +67,10 @@ def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
                 cause.span, f"{_shown(path)} was not checked: no server in it could be read", cause.remedy
             )
     elif cause := _first_unexcused(workspace, path, _faults(workspace, path)):
-        yield PATH_NOT_CHECKED.at(cause.span, f"{_shown(path)} was not checked: {cause.message}", cause.remedy)
+        # The usual way round a limit is to ignore the file, which does nothing for one that is named.
+        remedy = "split or simplify it" if cause.rule == OVER_LIMIT.id else cause.remedy
+        message = f"{_shown(path)} was not checked: {cause.message.removeprefix(f'cannot read {path}: ')}"
+        yield PATH_NOT_CHECKED.at(cause.span, message, f"{remedy}, or do not name it")
 
 
 def _shown(path: str) -> str:

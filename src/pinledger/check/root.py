@@ -9,13 +9,13 @@ _MARKS_WITHOUT_GIT = (".pinledgerignore", "noxfile.py", "pyproject.toml", "rules
 
 
 def locate(places: Sequence[str], here: str) -> str:
-    """The root for a run over `places`, which are absolute, from the working folder `here`."""
+    """Return the root for a run over `places`, which are absolute, from the working folder `here`."""
     shared = os.path.commonpath([place if os.path.isdir(place) else os.path.dirname(place) for place in places])
     return _project_around(shared) or (here if os.path.commonpath([here, shared]) == here else shared)
 
 
 def _project_around(start: str) -> str | None:
-    """The git work tree around `start`. Without one, the nearest folder that looks like the top of a project."""
+    """Return the git work tree around `start`, or else the nearest folder that looks like the top of a project."""
     folders = list(_upwards(start))
     for folder in folders:
         if os.path.lexists(os.path.join(folder, ".git")):

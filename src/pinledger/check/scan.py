@@ -32,7 +32,7 @@ from pinledger.runtimes.registry import may_hold_launches
 
 class KnobReport(Struct, frozen=True):
     value: Number | str | bool | None
-    """A number is in the flag's own unit. None where it cannot be known."""
+    """The value, with a number in the flag's own unit. It is None where it cannot be known."""
     text: str
     span: Span | None
     origin: Origin

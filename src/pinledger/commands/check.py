@@ -1,4 +1,4 @@
-"""`pinledger check`."""
+"""`pinledger check` checks every ledger and every server found."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What every command starts from: the repository, the paths asked for, and how to answer."""
+"""Holds what every command starts from: the repository, the paths asked for, and how to answer."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from pinledger.check.report import COULD_NOT_RUN, Report, exit_code
@@ -18,7 +17,8 @@ from pinledger.check.scope import STANDARD_INPUT
 from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.ledger.paths import is_ledger
-from pinledger.output import json, text
+from pinledger.output import github, json, text
+from pinledger.output.registry import RENDERERS
 from pinledger.output.style import Style, counted
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
@@ -43,20 +43,20 @@ class Context:
         self.style = Style.within(self.tree.root, here, colour, width)
 
     def path(self, name: str) -> str:
-        """A path from the command line, as a path of the repository. Raises InputError."""
+        """Return a path from the command line as a path of the repository. Raises InputError."""
         if not os.path.lexists(name):
             raise USAGE.error(None, f"{name} does not exist", "correct the path")
         return self.tree.path_of(_absolute(name))
 
     def paths(self) -> list[str]:
-        """The PATH arguments. For `-`, standard input becomes a file of the workspace."""
+        """Return the PATH arguments. For `-`, standard input becomes a file of the workspace."""
         names = self.arguments.paths or ["."]
         if "-" in names:
             self.workspace = Workspace(Overlay(self.tree, {STANDARD_INPUT: _piped_bytes()}))
         return [STANDARD_INPUT if name == "-" else self.path(name) for name in names]
 
     def ledgers(self) -> list[str]:
-        """Those that --ledger names. Without it, those under the working folder, or else all of them."""
+        """Return the ledgers that --ledger names, or those under the working folder, or else all of them."""
         place = self.path(self.arguments.ledger or ".")
         if self.tree.is_file(place):
             if not is_ledger(place):
@@ -71,7 +71,7 @@ class Context:
         return below or everywhere
 
     def one_ledger(self, candidates: Sequence[str], what: str) -> str:
-        """The only one of `candidates`, which are the ledgers that have `what`. Raises InputError."""
+        """Return the only one of `candidates`, which are the ledgers that have `what`. Raises InputError."""
         if len(candidates) == 1:
             return candidates[0]
         if not candidates:
@@ -82,21 +82,20 @@ class Context:
         raise USAGE.error(None, f"{len(candidates)} ledgers have {what}: {listed}", "choose one with --ledger")
 
     def report(self, report: Report) -> Answer:
-        """A whole report, in the format asked for."""
-        module = import_module(f"pinledger.output.{self.format}")
+        """Return a whole report in the format that was asked for."""
         if self.format == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
-            _append_job_summary(path, module.job_summary(report, self.style))
-        return Answer(module.render(report, self.style), report.exit_code)
+            _append_job_summary(path, github.job_summary(report, self.style))
+        return Answer(RENDERERS[self.format](report, self.style), report.exit_code)
 
     def answer(self, findings: Sequence[Finding], body: str, **data: Any) -> Answer:
-        """For a command with output of its own: `body` after the findings as text, and `data` beside them as JSON."""
+        """Return a command's own output: the findings and then `body` as text, or the findings and `data` as JSON."""
         code = exit_code(findings)
         if self.format == "json":
             return Answer(json.document(findings, self.style, **data), code)
         return Answer((text.findings_text(findings, self.style) + body).rstrip("\n") + "\n", code)
 
     def answer_to_writing(self, report: Report, body: str, **data: Any) -> Answer:
-        """For `set` and `update`, which mend pins rather than report them, and as text only count what is owed."""
+        """Return the output of `set` or `update`. It omits findings about pins, and as text only counts owed guards."""
         owed, findings = ([], report.findings) if self.format == "json" else report.owed_and_others()
         if owed:
             body = f"{counted(len(owed), 'guard')} owed after boot; `pinledger check` says why\n{body}"
@@ -150,7 +149,7 @@ def _path_arguments(arguments: Namespace) -> list[str]:
 
 
 def _absolute(name: str) -> str:
-    """With links resolved, except in a file's own name, which decides how it is read."""
+    """Return an absolute path with links resolved, except in a file's own name, which decides how it is read."""
     path = os.path.abspath(name)
     folder, last = os.path.split(path)
     return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), last)

@@ -1,4 +1,4 @@
-"""`pinledger diff`."""
+"""`pinledger diff` shows what moved since a commit."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pinledger.check.run import Options
 from pinledger.commands.context import Answer, Context
 from pinledger.history.comparison import compare
 from pinledger.output.diff import diff_data, diff_markdown, diff_text
+from pinledger.output.html.diff import diff_html
 from pinledger.output.progress import progress_bar
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.workspace import under
@@ -26,8 +27,6 @@ def run(context: Context) -> Answer:
         diff = compare(context.workspace, base, ref, paths, options)
     diff = replace(diff, findings=[*unchecked, *diff.findings])
     if context.format == "html":
-        from pinledger.output.html import diff_html
-
         return Answer(diff_html(diff, style), exit_code(diff.findings))
     if context.format == "markdown":
         return Answer(diff_markdown(diff, style), exit_code(diff.findings))

@@ -1,4 +1,4 @@
-"""`pinledger explain`."""
+"""`pinledger explain` shows where a value or a guard comes from, what a knob moves, or what a rule means."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def _from_ledger(
 
 
 def _input_errors(evaluation: Evaluation) -> list[Finding]:
-    """A guard's failure is part of an explanation. An input that cannot be read would make it misleading."""
+    """Return the errors that would make an explanation misleading. A guard's failure is not one: it is explained."""
     return [one for one in evaluation.findings if one.severity == "error" and one.guard is None and one.server is None]
 
 

@@ -1,4 +1,4 @@
-"""The entry point: parses the command line, runs one command, and lets no traceback out."""
+"""Parses the command line, runs one command, and lets no traceback out."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
 from typing import NoReturn
 
 from pinledger.commands.parser import build_parser
@@ -33,15 +32,17 @@ def program() -> NoReturn:
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run one command, print its output, and return its exit code."""
     arguments = build_parser().parse_args(argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
+        # Imported after parsing, so that `--help` is instant.
         from pinledger.commands.context import run_command
+        from pinledger.commands.registry import command_named
 
-        module = import_module(f"{__package__}.{arguments.command}")
-        text, code = run_command(module.run, arguments)
+        text, code = run_command(command_named(arguments.command), arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
     try:

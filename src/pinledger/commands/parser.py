@@ -1,4 +1,4 @@
-"""The command line's grammar. It imports nothing else, so that `--help` is instant."""
+"""Defines the command line's grammar. It imports nothing else, so that `--help` is instant."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ _OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settle
 _EXIT_CODES = """exit codes:
   0  nothing blocks
   1  an error, or a guard that fails or is unproven
-  2  could not run: wrong usage, a crashed rule module, or nothing to check
+  2  could not run: wrong usage, a crashed rule module, a path not checked, or nothing to check
   3  only pins or checked prose are out of date, so `update` is safe"""
 
 
-class _Version(argparse.Action):
+class _VersionAction(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
@@ -26,7 +26,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-class _Once(argparse.Action):
+class _SingleUseAction(argparse.Action):
     """Refuses a second use of an option, where argparse would drop the first in silence."""
 
     def __call__(self, parser: argparse.ArgumentParser, namespace: Any, values: Any, option_string: Any = None) -> None:
@@ -35,7 +35,7 @@ class _Once(argparse.Action):
         setattr(namespace, self.dest, values)
 
 
-class _Command(argparse.ArgumentParser):
+class _CommandParser(argparse.ArgumentParser):
     """Lets a knob be spelt as its flag, as in `set --max-model-len=8192`, which argparse would take for an option."""
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
@@ -57,8 +57,8 @@ def build_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_Command)
+    parser.add_argument("--version", action=_VersionAction, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser)
 
     def command(name: str, summary: str, formats: Sequence[str] = ()) -> argparse.ArgumentParser:
         added = commands.add_parser(
@@ -74,7 +74,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     def ledger(added: argparse.ArgumentParser) -> None:
         added.add_argument(
-            "--ledger", action=_Once, metavar="PATH", help="the ledger or its folder, if there is more than one"
+            "--ledger",
+            action=_SingleUseAction,
+            metavar="PATH",
+            help="the ledger or its folder, if there is more than one",
         )
 
     from_pipe = "; - reads rendered manifests from standard input"
@@ -82,7 +85,9 @@ def build_parser() -> argparse.ArgumentParser:
         "check", "check every ledger and every server found", ("github", "sarif", "junit", "markdown", "html")
     )
     paths(added, from_pipe)
-    added.add_argument("--base", action=_Once, metavar="REF", help="fail only on what is new or worse since REF")
+    added.add_argument(
+        "--base", action=_SingleUseAction, metavar="REF", help="fail only on what is new or worse since REF"
+    )
     added.add_argument("--set", metavar="KNOB=VALUE", action="append", default=[], help="as if the knob were so")
     added.add_argument("--settled", action="store_true", help="block on guards that are still owed")
     ledger(added)

@@ -1,4 +1,4 @@
-"""`pinledger read`."""
+"""`pinledger read` shows one file as pinledger reads it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pinledger.formulas.tree import spell_path
 from pinledger.output.excerpts import excerpt
 from pinledger.output.style import printable
 
-Reading = tuple[list[Finding], dict[str, Any]]
+_FindingsAndValues = tuple[list[Finding], dict[str, Any]]
 
 
 def run(context: Context) -> Answer:
@@ -34,14 +34,14 @@ def run(context: Context) -> Answer:
     return context.answer(findings, body, **{key: found})
 
 
-def _env(context: Context, path: str, kind: str) -> Reading:
+def _env(context: Context, path: str, kind: str) -> _FindingsAndValues:
     env = read_env_as(context.workspace.file(path), kind.partition(":")[2])
     return env.findings, {
         key: None if text.unknown else mask_value(key, text.value) for key, text in env.values.items()
     }
 
 
-def _data(context: Context, path: str, kind: str) -> Reading:
+def _data(context: Context, path: str, kind: str) -> _FindingsAndValues:
     values = {}
     for steps, node in walk(read_document(context.workspace.file(path), kind)):
         if isinstance(node, Scalar):
@@ -51,11 +51,11 @@ def _data(context: Context, path: str, kind: str) -> Reading:
 
 
 def _is_shown_masked(node: Scalar) -> bool:
-    """Catches a secret that is named beside its value, as in `name: HF_TOKEN` over `value: ...`."""
+    """Return whether a value is a secret that is named beside its value, as in `name: HF_TOKEN` over `value: ...`."""
     return excerpt(node.span).marked == MASK
 
 
-def _compose(context: Context, path: str, kind: str) -> Reading:
+def _compose(context: Context, path: str, kind: str) -> _FindingsAndValues:
     from pinledger.runtimes.compose.resolved import resolve_services
 
     resolved, findings = resolve_services(context.workspace, path)

@@ -1,4 +1,4 @@
-"""`pinledger replay`."""
+"""`pinledger replay` lists the past commits at which findings appeared and went."""
 
 from __future__ import annotations
 

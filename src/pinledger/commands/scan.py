@@ -1,4 +1,4 @@
-"""`pinledger scan`."""
+"""`pinledger scan` lists the servers found, their knobs, and what could not be resolved."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`pinledger update`."""
+"""`pinledger update` rewrites pins and marked figures, unless anything blocks."""
 
 from __future__ import annotations
 

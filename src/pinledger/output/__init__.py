@@ -1,1 +1,1 @@
-"""One module a format, all from one Report."""
+"""Turns results into text. `registry` lists the formats of a report."""

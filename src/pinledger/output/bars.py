@@ -1,4 +1,4 @@
-"""A budget as a stacked bar for the terminal. Each term is a letter, so that it reads without colour."""
+"""Draws a budget as a stacked bar for the terminal. Each term is a letter, so that it reads without colour."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _TINTS = ("term-1", "term-2", "term-3", "term-4")
 
 
 def size(term: Term, *, at_most: bool = True) -> Fraction:
-    """A term is drawn at the top of its range and a limit at the bottom, since that is what decides the verdict."""
+    """Return the end of a range that decides the verdict: the top for a term, and the bottom for a limit."""
     if term.quantity is None:
         return Fraction(0)
     return max(Fraction(term.quantity.high if at_most else term.quantity.low), Fraction(0))
@@ -47,7 +47,7 @@ def bar_lines(budget: Budget, style: Style) -> list[str]:
 
 
 def _cells(sizes: list[Fraction], limit: Fraction, count: int) -> tuple[list[int | None], int]:
-    """Each cell's term, and how many cells lie before the limit. No term, overrun or spare room is rounded away."""
+    """Return each cell's term, and the number of cells before the limit. Nothing is rounded away to no cell."""
     total = sum(sizes, Fraction(0))
     whole = max(total, limit)
     used = count if total >= limit else min(round(total / whole * count), count - 1)
@@ -60,5 +60,5 @@ def _cells(sizes: list[Fraction], limit: Fraction, count: int) -> tuple[list[int
 
 
 def _fit(text: str, width: int) -> str:
-    """The end of a dotted name says the most."""
+    """Shorten `text` from the left, since the end of a dotted name says the most."""
     return text if len(text) <= width else "..." + text[len(text) - width + 3 :]

@@ -1,4 +1,4 @@
-"""A report as test cases: each guard, each ledger's inputs, each pin file, and each file of other servers."""
+"""Splits a report into test cases: each guard, each ledger's inputs, each pin file, and each file of other servers."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _INPUTS, _PINS, _SERVERS = "[inputs]", "[pins]", "[servers]"
 
 class ReportCase(NamedTuple):
     path: str
-    """Empty for findings about the run as a whole."""
+    """The file, which is empty for findings about the run as a whole."""
     name: str
     findings: list[Finding]
     ledger: LedgerReport | None
@@ -22,7 +22,7 @@ class ReportCase(NamedTuple):
 
 
 def cases_of(report: Report) -> list[ReportCase]:
-    """Every finding is in exactly one case."""
+    """Return a report's cases. Every finding is in exactly one."""
     ledgers = {ledger.path: ledger for ledger in report.ledgers}
     cases = []
     for (path, key), findings in _grouped(report).items():

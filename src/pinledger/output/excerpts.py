@@ -1,4 +1,4 @@
-"""A source line as it may be shown: secrets masked, control characters spelt out, and not too long."""
+"""Prepares a source line to be shown: secrets masked, control characters spelt out, and not too long."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pinledger.output.style import printable
 
 _WIDTH = 120
 _CONTEXT_LINES = 40
-"""A secret's name may stand on an earlier line than its value."""
+"""How far back to look for a secret's name, which may stand on an earlier line than its value."""
 
 
 class Excerpt(NamedTuple):
@@ -21,7 +21,7 @@ class Excerpt(NamedTuple):
 
 
 def excerpt(span: Span) -> Excerpt:
-    """The first line of `span`, cut where the span starts and ends."""
+    """Return the first line of `span`, cut where the span starts and ends."""
     file, line = span.file, span.file.line_span(span.line)
     # A line may be megabytes long, and only the part near the span is shown.
     first, last = max(line.start, span.start - 4 * _WIDTH), min(line.end, span.start + 4 * _WIDTH)
@@ -48,7 +48,7 @@ def excerpt(span: Span) -> Excerpt:
 
 
 def columns(text: str) -> int:
-    """How wide `text` is on a terminal."""
+    """Return how wide `text` is on a terminal."""
     if text.isascii():
         return len(text)
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)

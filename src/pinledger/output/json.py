@@ -1,4 +1,4 @@
-"""JSON for programs. Keys are only ever added."""
+"""Renders a report as JSON for programs. Keys are only ever added."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def render(report: Report, style: Style) -> str:
 
 
 def document(findings: Iterable[Finding], style: Style, **more: Any) -> str:
-    """What every command prints, with that command's own keys."""
+    """Return the JSON that every command prints, with `more` as that command's own keys."""
     data = {"version": VERSION, "findings": [finding_data(finding, style) for finding in findings], **more}
     # One line for each item of a list: as easy to read as full indentation, and many times faster to write.
     parts = [

@@ -1,4 +1,4 @@
-"""JUnit XML, with the cases that the pytest plugin makes."""
+"""Renders a report as JUnit XML, with the cases that the pytest plugin makes."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def render(report: Report, style: Style) -> str:
 
 
 def _add_outcome(element: Element, case: ReportCase, style: Style) -> None:
-    """A guard that is owed or waived is skipped: it is not a pass."""
+    """Add a case's outcome to its element. A guard that is owed or waived is skipped, not passed."""
     text = "\n\n".join(finding_text(finding, style) for finding in case.findings)
     if error := next((finding for finding in case.findings if finding.severity == "error"), None):
         tag = "error" if any(map(stops_the_run, case.findings)) else "failure"

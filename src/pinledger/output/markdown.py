@@ -1,4 +1,4 @@
-"""A report as Markdown, for a pull request or a job's summary."""
+"""Renders a report as Markdown, for a pull request or a job's summary."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pinledger.output.style import Style
 from pinledger.output.text import finding_text, tally
 
 MOST_BYTES = 60_000
-"""GitHub refuses a comment of more than 65,536 characters."""
+"""The length at which a page is cut, since GitHub refuses a comment of more than 65,536 characters."""
 _CUT_SHORT = "\nThe rest is left out for length. `pinledger check --format json` gives all of it.\n"
 
 
@@ -32,7 +32,7 @@ def render(report: Report, style: Style) -> str:
 
 
 def _parts(report: Report, style: Style) -> Iterator[str]:
-    """What matters most comes first, and the page may end after any part."""
+    """Yield the page's parts, the most important first, so that it may end after any of them."""
     yield f"## pinledger: {headline(report)}\n\n{markdown_text(sentence(tally(report, style)))}"
     for severity, title in (("error", "Errors"), ("warning", "Warnings")):
         findings = [finding for finding in report.findings if finding.severity == severity]

@@ -21,7 +21,7 @@ def markdown_text(text: str) -> str:
 
 
 def markdown_code(text: str, *, in_table: bool = False) -> str:
-    """A code span. In a table, and only there, a pipe needs a backslash even inside one."""
+    """Return `text` as a code span. In a table, and only there, a pipe needs a backslash even inside one."""
     text = _one_line(text) or " "
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     padding = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
@@ -38,7 +38,7 @@ def markdown_line(line: Line) -> str:
 
 
 def markdown_block(text: str, language: str = "") -> str:
-    """A fenced block that no line of `text` can close."""
+    """Return a fenced block that no line of `text` can close."""
     fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     return "\n".join([fence + language, *map(printable, text.splitlines()), fence])
 

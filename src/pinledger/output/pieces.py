@@ -1,4 +1,4 @@
-"""A line as pieces of words and of code, which each format marks up in its own way."""
+"""Represents a line as pieces of words and of code, which each format marks up in its own way."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ class Code(str):
 
 
 Line = Sequence[str]
-"""Pieces of one line, each words or `Code`."""
+"""The pieces of one line, each of which is plain words or `Code`."""
 
 
 def code_and_words(message: str) -> Line:
-    """Messages put formulas and commands between backticks."""
+    """Split a message into words and the code that stands between its backticks."""
     pieces = message.split("`")
     return [Code(piece) if index % 2 else piece for index, piece in enumerate(pieces)] if len(pieces) % 2 else [message]
 

@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for a run that turns out to be long."""
+"""Shows a progress bar on standard error, for a run that turns out to be long."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _PATIENCE_SECONDS = 0.7
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress | None]:
-    """Gives None where no one is watching."""
+    """Yield a callback that advances the bar, or None if standard error is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

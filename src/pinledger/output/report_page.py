@@ -1,4 +1,4 @@
-"""The words of `check`'s page. The Markdown and HTML formats only lay them out."""
+"""Supplies the words of `check`'s page. The Markdown and HTML formats only lay them out."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Remarks(NamedTuple):
     title: str
     is_checklist: bool
     entries: list[tuple[Finding, str]]
-    """Each finding with what is said of it, masked."""
+    """The findings, each with its masked text."""
 
 
 def headline(report: Report) -> str:
@@ -32,7 +32,7 @@ def sentence(words: str) -> str:
 
 
 def remarks(report: Report) -> list[Remarks]:
-    """Everything that neither blocks nor warns, in brief."""
+    """Return brief lists of everything that neither blocks nor warns."""
     owing, others = report.owed_and_others()
     owed = [(note, _what_is_owed(note)) for note in owing]
     notes = [(note, mask(note.message)) for note in others if note.severity == "note"]

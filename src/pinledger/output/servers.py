@@ -1,4 +1,4 @@
-"""What `scan` prints."""
+"""Renders the result of `scan` as text and as JSON."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def _server_text(server: ServerReport, style: Style) -> str:
     name_width, value_width = max(map(len, rows), default=0), max((len(text) for text, _ in rows.values()), default=0)
     for name, (text, knob) in rows.items():
         lines.append(
-            f"  {name:{name_width}}  {text:{value_width}}  {style.paint(_whence(knob, server, style), 'faint')}"
+            f"  {name:{name_width}}  {text:{value_width}}  {style.paint(_origin_text(knob, server, style), 'faint')}"
         )
     return "\n".join(lines)
 
@@ -39,7 +39,7 @@ def _cut(text: str) -> str:
     return text if len(text) <= _VALUE_WIDTH else text[: _VALUE_WIDTH - 3] + "..."
 
 
-def _whence(knob: KnobReport, server: ServerReport, style: Style) -> str:
+def _origin_text(knob: KnobReport, server: ServerReport, style: Style) -> str:
     origin = knob.origin.replace("-", " ")
     if knob.origin == "engine-default" or knob.span is None:
         return origin

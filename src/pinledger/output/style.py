@@ -1,4 +1,4 @@
-"""What every format needs: paths as the user would type them, and text that is safe to show."""
+"""Provides what every format needs: paths as the user would type them, and text that is safe to show."""
 
 from __future__ import annotations
 
@@ -27,18 +27,18 @@ _COLOURS = {
 
 
 def printable(text: str) -> str:
-    """One line, in which control characters and stray bytes are spelt out rather than acted on."""
-    return _UNSAFE.sub(lambda match: _spelt(match.group()), text)
+    """Return `text` as one line, in which control characters and stray bytes are spelt out rather than acted on."""
+    return _UNSAFE.sub(lambda match: _escaped(match.group()), text)
 
 
-def _spelt(character: str) -> str:
+def _escaped(character: str) -> str:
     if "\udc80" <= character <= "\udcff":
         return f"\\x{ord(character) - 0xDC00:02x}"
     return character.encode("unicode_escape").decode()
 
 
 def safe(text: str) -> str:
-    """A message, printable and with its secrets masked."""
+    """Return a message that is printable and has its secrets masked."""
     return printable(mask(text))
 
 
@@ -58,7 +58,7 @@ class Style(Struct, frozen=True):
         return cls(os.path.join(root, ""), os.path.join(here, ""), colour, width)
 
     def path(self, path: str) -> str:
-        """A repository path, relative to the working folder."""
+        """Return a repository path relative to the working folder."""
         if self.root == self.here or path.startswith("<stdin>"):
             return path
         return os.path.relpath(self.root + path, self.here).replace(os.sep, "/")

@@ -1,4 +1,4 @@
-"""The pytest entry point. It adds one flag and imports nothing more, so it is inert until `--ledger` is given."""
+"""Adds `--ledger` to pytest. It imports nothing more, so it is inert until that flag is given."""
 
 from __future__ import annotations
 

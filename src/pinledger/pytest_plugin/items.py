@@ -1,4 +1,4 @@
-"""One test for each guard, each ledger's inputs, each pin file, and each file of servers that no ledger names."""
+"""Makes a test of each guard, each ledger's inputs, each pin file, and each file of other servers."""
 
 from __future__ import annotations
 

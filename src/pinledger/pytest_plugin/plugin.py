@@ -1,4 +1,4 @@
-"""The hooks that `--ledger` switches on."""
+"""Defines the hooks that `--ledger` switches on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection(session: pytest.Session) -> bool | None:
-    """Takes the place of pytest's own walk, so that the repository's other tests are not imported."""
+    """Collect the ledger tests in place of pytest's own walk, so that the repository's tests are not imported."""
     config = session.config
     if config.pluginmanager.has_plugin("dsession"):
         return None  # xdist's controller leaves collection to its workers
@@ -34,7 +34,7 @@ def pytest_collection(session: pytest.Session) -> bool | None:
 
 
 def _selected(items: list[pytest.Item], config: pytest.Config) -> list[pytest.Item]:
-    """A `PATH::NAME` that is no test must not pass for one that has run."""
+    """Return the tests that the arguments select. Raises UsageError for a `PATH::NAME` that is no test."""
     chosen: set[pytest.Item] = set()
     for argument in config.args:
         place, _, name = argument.partition("::")

@@ -1,1 +1,1 @@
-"""Figures in comments and Markdown that a marker ties to a value."""
+"""Checks the figures in comments and Markdown that a marker ties to a ledger's value."""

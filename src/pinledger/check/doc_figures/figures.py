@@ -1,4 +1,4 @@
-"""A figure as its author wrote it, and another number written the same way."""
+"""Reads a figure as its author wrote it, and writes another number in the same way."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ _UNREAD_MULTIPLES = frozenset({"m", "b", "bn", "g", "thousand", "million", "bill
 
 class DocFigure(Struct, frozen=True):
     span: Span
-    """The digits alone, or both ends of a range."""
+    """The place of the digits alone, or of both ends of a range."""
     ends: tuple[str, str]
     dash: str
     word: str
-    """What follows the digits: a unit, a noun, or nothing."""
+    """The unit or noun that follows the digits, if any."""
 
     def unit(self, shown_in: Unit) -> Unit | None:
-        """What the digits count, for a value that is shown in `shown_in`. None if the word cannot measure it."""
+        """Return the unit of the digits, for a value shown in `shown_in`, or None if the word cannot measure it."""
         if not self.word:
             return shown_in
         named = UNITS.get(self.word) or _SHORT_SIZES.get(self.word) or _MULTIPLES.get(self.word)
@@ -44,7 +44,7 @@ class DocFigure(Struct, frozen=True):
 
     @property
     def last_number(self) -> DocFigure | None:
-        """Its end alone, where what comes before may be another number: `card 1 512 MiB`, `from 2 to 4`."""
+        """Return the last number alone, where the rest may be another number: `card 1 512 MiB`, `from 2 to 4`."""
         _, gap, digits = self.span.text.rpartition(" ")
         if not gap or self.dash not in ("", " to "):
             return None
@@ -54,10 +54,10 @@ class DocFigure(Struct, frozen=True):
         )
 
     def rewritten(self, low: Number, high: Number) -> str:
-        """These numbers, with its separators and decimals."""
+        """Return these numbers with this figure's separators and decimals."""
         separators = re.search(_SEPARATOR, "".join(self.ends))
         first, last = (
-            _spelt(number, len(end.partition(".")[2]), separators[0] if separators else "")
+            _formatted(number, len(end.partition(".")[2]), separators[0] if separators else "")
             for number, end in zip((low, high), self.ends, strict=True)
         )
         return first if first == last and not self.dash else f"{first}{self.dash or ' .. '}{last}"
@@ -71,7 +71,7 @@ def figure_ending(prose: Span) -> DocFigure | None:
     return DocFigure(span, (match["low"], match["high"] or match["low"]), match["dash"] or "", match["word"] or "")
 
 
-def _spelt(number: Number, decimals: int, separator: str) -> str:
+def _formatted(number: Number, decimals: int, separator: str) -> str:
     rounded = math.floor(abs(number) * 10**decimals + Fraction(1, 2))
     whole, part = divmod(rounded, 10**decimals)
     sign = "-" if number < 0 and rounded else ""

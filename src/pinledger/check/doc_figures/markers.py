@@ -33,13 +33,13 @@ class Marker(Struct, frozen=True):
     span: Span
     name: str
     ledger: str
-    """As written after `in`, or empty."""
+    """The path written after `in`, if any."""
     lead: Span
     """The prose before it on its line, which ends in its figure."""
 
 
 def unmarked(files: Iterable[File]) -> list[str]:
-    """The paths that `markers_in` need not read again."""
+    """Return the paths that `markers_in` need not read again."""
     return [file.path for file in files if "pinledger:" not in file.text]
 
 

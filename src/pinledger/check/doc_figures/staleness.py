@@ -1,4 +1,4 @@
-"""Holds each marked figure against its ledger."""
+"""Compares each marked figure with its ledger's value."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ _NOW = "is now "
 def prose_findings(
     workspace: Workspace, reports: Sequence[LedgerReport], paths: Sequence[str], unmarked: Container[str]
 ) -> Iterator[Finding]:
-    """For the markers under `paths`, and those elsewhere whose ledger is among `reports`."""
-    ledgers, is_under_paths = _Ledgers(workspace, reports), under(paths)
+    """Yield the findings of the markers under `paths`, and of others whose ledger is among `reports`."""
+    ledgers, is_under_paths = _LedgerLookup(workspace, reports), under(paths)
     covered = {report.path for report in reports}
     for marker in markers_in(workspace.tree, unmarked):
         is_inside = is_under_paths(marker.span.path)
@@ -46,7 +46,7 @@ def prose_findings(
 
 
 def rewrites(findings: Iterable[Finding]) -> dict[Span, str]:
-    """What each stale figure becomes."""
+    """Return the new text of each stale figure, by its place."""
     return {f.span: f.label.removeprefix(_NOW) for f in findings if f.rule == STALE_PROSE.id and f.span}
 
 
@@ -77,7 +77,7 @@ def _judge(marker: Marker, value: ValueReport) -> Finding | None:
     return STALE_PROSE.at(figure.span, f"this says {said}, and {name} is {meant}", label=_NOW + now)
 
 
-class _Ledgers:
+class _LedgerLookup:
     def __init__(self, workspace: Workspace, reports: Sequence[LedgerReport]) -> None:
         self._workspace = workspace
         self._reports = {report.path: report for report in reports}
@@ -90,7 +90,7 @@ class _Ledgers:
         return dict(by_folder)
 
     def near(self, marker: Marker) -> list[str]:
-        """The one that it names, or those in the nearest folder upwards, or else all."""
+        """Return the ledger that a marker names, or those in the nearest folder upwards, or else all ledgers."""
         if marker.ledger:
             place = beside(marker.span.path, marker.ledger)
             is_file = is_ledger(place) and self._workspace.tree.is_file(place)
@@ -103,7 +103,7 @@ class _Ledgers:
         return [path for paths in self._by_folder.values() for path in paths]
 
     def value_of(self, marker: Marker) -> tuple[str, ValueReport | None]:
-        """Its ledger and its value, which is None while that ledger blocks. Raises InputError."""
+        """Return a marker's ledger and its value, which is None while that ledger blocks. Raises InputError."""
         name, near = marker.name, self.near(marker)
         if not near:
             where = f"there is no ledger at {marker.ledger}" if marker.ledger else "there is no ledger"
@@ -134,7 +134,7 @@ class _Ledgers:
         return self._reports[path]
 
     def _unpinned(self, path: str, text: str) -> ValueReport | None:
-        """A knob that no value or guard rests on, and that the report therefore lacks."""
+        """Return the value of a knob that no value or guard uses, and that the report therefore lacks."""
         ledger = evaluate(self._workspace, path).ledger
         if (formula := ledger.find(text)) is None:
             return None

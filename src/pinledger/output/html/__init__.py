@@ -1,6 +1,1 @@
-"""One self-contained page, with no script and nothing fetched."""
-
-from pinledger.output.html.check import render
-from pinledger.output.html.diff import diff_html
-
-__all__ = ["diff_html", "render"]
+"""Renders a report or a diff as one self-contained page, which runs no script and fetches nothing."""

@@ -1,4 +1,4 @@
-"""A guard, with its budget as stacked bars against the limit. Letters tie each segment to its term."""
+"""Draws a guard, with its budget as stacked bars against the limit. Letters tie each segment to its term."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MARKS = {"holds": "\u2713", "fails": "\u2717", "unproven": "?", "owed": "\u2026
 
 
 def guard_html(id: str, states: dict[str, GuardReport], style: Style) -> Html:
-    """`states` are by caption, oldest first. Their bars share one scale, and a term keeps its letter."""
+    """Return a guard with one bar for each of `states`, which are by caption and oldest first, on one scale."""
     budgets = {caption: guard.budget for caption, guard in states.items() if guard.budget}
     *_, latest = states.values()
     heading = tag("h4", tag("code", id), " ", _badge(latest))
@@ -36,7 +36,7 @@ def _badge(guard: GuardReport) -> Html:
 
 
 def _by_name(budget: Budget) -> dict[tuple[str, int], Term]:
-    """A sum may hold one name twice."""
+    """Return a budget's terms by name and occurrence, since a sum may hold one name twice."""
     terms: dict[tuple[str, int], Term] = {}
     for term in budget.terms:
         terms[term.name, sum(name == term.name for name, _ in terms)] = term
@@ -84,7 +84,7 @@ def _legend(budgets: dict[str, Budget], keys: dict[tuple[str, int], int], style:
 
 
 def _row(key: Html, states: list[Term | None], style: Style) -> Html:
-    """It opens to show where the latest of `states` comes from."""
+    """Return a row of the legend, which opens to show where the latest of `states` comes from."""
     term = next(filter(None, reversed(states)))
     texts = [state.text if state else "none" for state in states]
     figures = [tag("span.figure.moved" if text != texts[0] else "span.figure", text) for text in texts]
@@ -94,7 +94,7 @@ def _row(key: Html, states: list[Term | None], style: Style) -> Html:
 
 
 def _inputs(term: Term) -> list[Term]:
-    """Knobs come first, since they are what a reader can change."""
+    """Return the inputs under a term. Knobs come first, since they are what a reader can change."""
     leaves: dict[str, Term] = {}
     pending = list(term.children)
     for part in pending:

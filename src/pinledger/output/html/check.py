@@ -1,4 +1,4 @@
-"""The page of `check`."""
+"""Renders a report as an HTML page."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ class Html(str):
 
 
 def tag(name: str, *children: str | Iterable[str], **attributes: str) -> Html:
-    """`name` may end in classes, as in `div.bar.before`. An underscore in an attribute's name stands for a dash."""
+    """Return an element. `name` may end in classes, as in `div.bar`, and `_` in an attribute stands for a dash."""
     name, *classes = name.split(".")
     attributes = {"class": " ".join(classes), **attributes}
     listed = "".join(f' {key.replace("_", "-")}="{_text(value)}"' for key, value in attributes.items() if value)
@@ -56,7 +56,7 @@ def words(text: str) -> list[str]:
 
 
 def source(span: Span, style: Style, label: str = "") -> Html:
-    """A place, and its line with the span marked."""
+    """Return a place, and its line with the span marked."""
     before, marked, after = excerpt(span)
     line = tag("code.line", before.lstrip(), tag("mark", marked) if marked else "", after.rstrip())
     is_whole_file = span.end == 0
