@@ -1,4 +1,4 @@
-"""Radiance's own arithmetic: its checkpoint ladder, its expert floor, how it splits VRAM, and its queue."""
+"""Models Radiance's checkpoint ladder, its expert floor, its split of VRAM and its queue."""
 
 from pinledger.api import Builder, Expression, Formula, LineClass, RuleParameters, cases, floor, log2, maximum, minimum
 
@@ -31,11 +31,11 @@ class Parameters(RuleParameters):
     slots: Expression
     window: Expression
     host_pool: Expression
-    """For each rank."""
+    """The pinned pool of one rank."""
     experts: Expression
     """One rank's expert plane."""
     largest_unit: Expression | None = None
-    """Radiance keeps room for two. Leave it out where `experts` already counts them."""
+    """The largest expert unit. Radiance keeps room for two, so leave it out where `experts` already counts them."""
     elastic: Expression
     """The VRAM of one card that the cache and the experts share."""
     token_cost: Expression
@@ -46,7 +46,7 @@ class Parameters(RuleParameters):
 
 
 def checkpoints_per_slot(window: Formula, interval: int) -> Formula:
-    """A doubling ladder over the window's checkpoints, and one more for the tip. A short window keeps them all."""
+    """Return the checkpoints that a slot keeps: a doubling ladder and the tip, or all of a short window's."""
     marks = floor((window - interval / 2) / interval)
     return cases(marks >= 4, floor(log2(maximum(marks, 1))) + 4, maximum(marks, 1) + 1)
 

@@ -1,4 +1,4 @@
-"""Strata's own arithmetic: the chunk that it prefills by, the GPU slots that a prompt borrows, and what it rereads."""
+"""Models the chunk that Strata prefills by, the GPU slots that a prompt borrows, and the experts that it rereads."""
 
 from pinledger.api import Builder, Expression, LineClass, Quantity, RuleParameters, Unknown, cases, lookup, maximum
 

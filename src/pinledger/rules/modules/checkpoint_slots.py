@@ -1,15 +1,15 @@
-"""A checkpoint store in host memory that grows with the server's slots."""
+"""Sizes a checkpoint store in host memory that grows with the server's slots."""
 
 from pinledger.api import Builder, Expression, RuleParameters, minimum
 
 
 class Parameters(RuleParameters):
     slots: Expression
-    """Requests that run at once."""
+    """The number of requests that run at once."""
     per_slot: Expression
-    """Checkpoints kept for each."""
+    """The number of checkpoints kept for each slot."""
     size: Expression
-    """Of one checkpoint."""
+    """The size of one checkpoint."""
     at_most: Expression | None = None
     """The engine's own cap on the number of checkpoints."""
     budget: Expression | None = None

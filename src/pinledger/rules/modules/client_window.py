@@ -1,4 +1,4 @@
-"""A LiteLLM model's `max_input_tokens` must not exceed the window of the server that it points at."""
+"""Checks each LiteLLM model's `max_input_tokens` against the window of the server that it points at."""
 
 import re
 from collections import Counter
@@ -27,6 +27,8 @@ class Parameters(RuleParameters):
 
 
 class ClientModel(NamedTuple):
+    """A LiteLLM model that has an address and an input limit."""
+
     name: str
     served_as: str
     address: str
@@ -85,7 +87,7 @@ def _window(ledger: Builder, server: Entry) -> Formula:
 
 
 def _servers(ledger: Builder, given: Parameters) -> dict[str, list[Entry]]:
-    """By the name that a host would go by, which is without any overlay or container after it."""
+    """Return the servers by host name, which is their name with and without an overlay or container after it."""
     by_name: dict[str, list[Entry]] = {}
     for source in [given.servers] if isinstance(given.servers, str) else given.servers:
         for entry in ledger.entries(source):
@@ -97,6 +99,7 @@ def _servers(ledger: Builder, given: Parameters) -> dict[str, list[Entry]]:
 
 
 def _models(entry: Entry) -> Iterator[ClientModel]:
+    """Yield the LiteLLM models at any depth under `entry`."""
     for name_key, parameters_key, address_key, info_key, limit_key in _SHAPES:
         parameters, info = entry.get(parameters_key), entry.get(info_key)
         limit = info.get(limit_key) if info is not None else None

@@ -1,4 +1,4 @@
-"""A KV pool that is observed and never computed, against what the server is asked to hold."""
+"""Checks an observed KV pool against what the server is asked to hold. The pool is never computed."""
 
 from difflib import get_close_matches
 from typing import Any, Literal
@@ -22,13 +22,13 @@ class Parameters(RuleParameters):
     """The source whose boot log is observed."""
     window: Expression | None = None
     slots: Expression | None = None
-    """These two are a server's own unless they are given."""
+    """The window and the slots default to the server's own."""
     at_least: Expression | None = None
     """The pool that was ordered, in tokens."""
     over_commit_limit: Expression | None = None
     """The most that slots x window may be, as a multiple of the pool."""
     cache_format: str | None = None
-    """As the engine resolves it, which need not be what the flag asks for."""
+    """The format that the engine must resolve to, which need not be what the flag asks for."""
     preemptions_limit: Expression | None = None
     settle: Literal["after-boot", "before-merge"] = "after-boot"
     """Whether a guard that lacks its observation is owed, or blocks."""
@@ -54,7 +54,7 @@ def build(ledger: Builder, given: Parameters) -> None:
         ledger.guard(id, that, message=message, remedy=remedy, after_boot=after_boot, at=(_PARAMETER_OF[id],))
 
     keys = _keys_of_source(ledger, given.source)
-    window, slots = (_own(ledger, given, name, keys) for name in ("window", "slots"))
+    window, slots = (_given_or_knob(ledger, given, name, keys) for name in ("window", "slots"))
     if given.window is None and isinstance(ledger.evaluate(window), Unknown):
         window = observed("window")  # the model's own, or the longest that fits
     pool = ledger.value("kv_pool", observed("kv_pool"), unit="tokens")
@@ -86,6 +86,7 @@ def build(ledger: Builder, given: Parameters) -> None:
 
 
 def _keys_of_source(ledger: Builder, source: str) -> list[str | int]:
+    """Return the source's keys, and refuse a source that cannot be observed."""
     entry = ledger.entries(source)[0]
     keys = list(entry.keys())
     # A data file's own `observed` key would pass a typed number off as a reading.
@@ -95,7 +96,8 @@ def _keys_of_source(ledger: Builder, source: str) -> list[str | int]:
     return keys
 
 
-def _own(ledger: Builder, given: Parameters, name: str, keys: list[str | int]) -> Formula:
+def _given_or_knob(ledger: Builder, given: Parameters, name: str, keys: list[str | int]) -> Formula:
+    """Return the parameter `name` if it is given, and otherwise the server's knob of that name."""
     formula: Formula | None = getattr(given, name)
     if formula is None and name not in keys:
         ledger.refuse(f"{given.source} has no {name} of its own", f"add `{name}:` with the knob that sets it")

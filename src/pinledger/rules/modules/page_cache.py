@@ -1,4 +1,4 @@
-"""The files that a server reads again and again, against the page cache that was measured under its RAM budget."""
+"""Checks the files that a server rereads against the page cache that was measured under its RAM budget."""
 
 import re
 from typing import Literal, NamedTuple
@@ -34,7 +34,9 @@ class Parameters(RuleParameters):
         return self
 
 
-class Choice(NamedTuple):
+class KnobChoice(NamedTuple):
+    """One setting of the knob, with the file set that it gives."""
+
     label: int | str
     setting: Quantity
     file_set: Formula
@@ -57,6 +59,7 @@ def build(ledger: Builder, given: Parameters) -> None:
 
 
 def _require_measured(ledger: Builder, given: Parameters) -> None:
+    """Refuse a cache figure that is MemAvailable, or that would survive a change of the budget."""
     measures = ledger.inputs(given.cache)
     budgets = [figure for figure in ledger.inputs(given.budget) if figure.is_knob]
     for measure in measures:
@@ -82,8 +85,8 @@ def _require_measured(ledger: Builder, given: Parameters) -> None:
             )
 
 
-def _file_sets(ledger: Builder, file_set: Formula, given: Parameters) -> list[Choice]:
-    """Largest setting first."""
+def _file_sets(ledger: Builder, file_set: Formula, given: Parameters) -> list[KnobChoice]:
+    """Add the file set for each choice, and return the choices with the largest setting first."""
     knob, choices = str(given.knob), []
     if given.choices and not any(figure.name == knob for figure in ledger.inputs(file_set)):
         ledger.refuse(f"the file set does not depend on `{knob}`", "name the knob that sizes it", ("knob",))
@@ -93,11 +96,12 @@ def _file_sets(ledger: Builder, file_set: Formula, given: Parameters) -> list[Ch
             ledger.refuse(f"the choice `{choice}` is not one number", "list numbers", ("choices",))
         label = int(str(choice)) if str(choice).isdigit() else str(choice)
         size = ledger.value(("file_set_at", label), ledger.supposing(file_set, {knob: setting}), unit="GiB")
-        choices.append(Choice(label, setting, size))
+        choices.append(KnobChoice(label, setting, size))
     return sorted(choices, key=lambda choice: -choice.setting.low)
 
 
-def _add_largest(ledger: Builder, choices: list[Choice], given: Parameters) -> Formula:
+def _add_largest(ledger: Builder, choices: list[KnobChoice], given: Parameters) -> Formula:
+    """Add each choice's spare cache, and return the value `largest_choice`."""
     branches: list[Formula | Quantity] = []
     for label, setting, size in choices:
         cache, margin = (ledger.supposing(part, {str(given.knob): setting}) for part in (given.cache, given.margin))

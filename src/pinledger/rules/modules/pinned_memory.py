@@ -1,4 +1,4 @@
-"""Pinned host memory, against a TTM minimum, a TTM target and the host's RAM."""
+"""Checks pinned host memory against a TTM minimum, a TTM target and the host's RAM."""
 
 from functools import partial
 

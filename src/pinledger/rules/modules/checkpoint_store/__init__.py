@@ -1,10 +1,10 @@
-"""A store of KV checkpoints on disk that evicts by score: whether a given checkpoint survives a given workload."""
+"""Checks whether a checkpoint survives a workload in a disk store of KV checkpoints that evicts by score."""
 
 from typing import Any
 
 from pinledger.api import Builder, Formula, Quantity, Unknown, computed
 from pinledger.rules.modules.checkpoint_store.parameters import Parameters, Policy
-from pinledger.rules.modules.checkpoint_store.scenarios import Simulation, checked
+from pinledger.rules.modules.checkpoint_store.scenarios import Simulation, validated_figure
 from pinledger.rules.modules.checkpoint_store.scores import Scorer, Undecided, score_formula
 
 __all__ = ["Parameters", "build"]
@@ -32,7 +32,7 @@ def build(ledger: Builder, given: Parameters) -> None:
         if formula is None and (otherwise := f"{given.server}.{knob}" if given.server and knob else default):
             formula = ledger.formula(otherwise)
         if formula is not None:
-            settings[name] = checked(ledger, formula, unit, name)
+            settings[name] = validated_figure(ledger, formula, unit, name)
 
     _describe_policy(ledger, given.policy, settings["half_life"])
     for name, scenario in given.scenarios.items():
@@ -40,6 +40,7 @@ def build(ledger: Builder, given: Parameters) -> None:
 
 
 def _require_store(ledger: Builder, source: str) -> None:
+    """Refuse a source that is no ds4-server, and require that its store is switched on."""
     if not source.isidentifier():
         ledger.refuse(f"a formula could not use the name {source}", "give `server` the name of a source", ("server",))
     server = ledger.entries(source)[0]
@@ -57,7 +58,7 @@ def _require_store(ledger: Builder, source: str) -> None:
 
 
 def _describe_policy(ledger: Builder, policy: Policy, half_life: Formula) -> None:
-    """What it takes for a continued snapshot to outrank a fresh checkpoint that is as dense."""
+    """Add the values that say when a continued snapshot outranks a fresh checkpoint that is as dense."""
     fresh = score_formula(ledger, policy, "cold")
     if not isinstance(ledger.evaluate(fresh), Quantity | Unknown):
         ledger.refuse(

@@ -1,4 +1,4 @@
-"""What a ledger says under `with:`."""
+"""The parameters of `checkpoint_store`, and the policies that ship with it."""
 
 from typing import Annotated, Any, Literal
 
@@ -8,7 +8,7 @@ from pinledger.api import Expression, RuleParameters
 
 MOST_SCENARIOS = 20
 MOST_FILES = 500
-"""In one scenario, with the snapshots of its prefills."""
+"""The limit for one scenario, counting the snapshots of its prefills."""
 
 POLICIES = {
     "density": {"score": "(hits + 1) * tokens / bytes"},
@@ -23,13 +23,14 @@ POLICIES = {
 
 class Policy(RuleParameters):
     score: Expression
-    """Over `hits`, `tokens`, `bytes`, `reason`, `deliberate`, `superseded` and `idle`. The lowest goes first."""
+    """A formula over `hits`, `tokens`, `bytes`, `reason`, `deliberate`, `superseded` and `idle`. Lowest goes first."""
     evicts: Literal["after-write", "before-write"] = "after-write"
-    """After the write, the new file is protected for that one round."""
+    """When eviction runs. With `after-write`, the new file is protected for that one round."""
     name: str = "own"
 
 
-def _shipped(given: Any) -> Any:
+def _expand_policy(given: Any) -> Any:
+    """Expand a shipped policy's name into its definition."""
     if isinstance(given, str) and given not in POLICIES:
         raise ValueError(f"use one of {', '.join(POLICIES)}, or give your own as `{{score: FORMULA}}`")
     return {**POLICIES[given], "name": given} if isinstance(given, str) else given
@@ -39,9 +40,9 @@ class CheckpointFile(RuleParameters):
     reason: Literal["cold", "continued", "evict", "shutdown", "agent-system", "agent-session", "unknown"]
     tokens: Expression
     size: Expression | None = None
-    """By default, from `token_size` and `file_overhead`."""
+    """The file's size. By default, it follows from `token_size` and `file_overhead`."""
     written_at: Expression | None = None
-    """Without it, the file is on the disk when the server starts."""
+    """When the file is written. Without it, the file is on the disk when the server starts."""
     hits: Expression | None = None
     idle: Expression | None = None
     """How long before the start it was last used."""
@@ -50,7 +51,7 @@ class CheckpointFile(RuleParameters):
     """Files that share it, or that have a prefill's name for it, hold prefixes of one text."""
 
     @model_validator(mode="after")
-    def _new_file_has_no_past(self) -> "CheckpointFile":
+    def _written_file_has_no_history(self) -> "CheckpointFile":
         if self.written_at is not None and (self.hits is not None or self.idle is not None):
             raise ValueError("hits and idle are for a file that is already on the disk; use loaded_at")
         return self
@@ -58,7 +59,7 @@ class CheckpointFile(RuleParameters):
 
 class Prefill(RuleParameters):
     tokens: Expression
-    """The whole prompt."""
+    """The length of the whole prompt."""
     tokens_per_second: Expression
     starts_at: Expression | None = None
     cached: Expression | None = None
@@ -71,7 +72,7 @@ class StoreScenario(RuleParameters):
     keeps: str
     """The file that must survive."""
     duration: Expression | None = Field(None, alias="for")
-    """From its write. By default, until nothing more happens."""
+    """How long the file must survive after its write. By default, until nothing more happens."""
     budget: Expression | None = None
 
     @model_validator(mode="after")
@@ -82,7 +83,7 @@ class StoreScenario(RuleParameters):
 
 
 class Parameters(RuleParameters):
-    policy: Annotated[Policy, BeforeValidator(_shipped)]
+    policy: Annotated[Policy, BeforeValidator(_expand_policy)]
     server: str | None = None
     """A ds4-server source. Its flags give each of the next six that is left out."""
     budget: Expression | None = None
@@ -92,7 +93,7 @@ class Parameters(RuleParameters):
     min_tokens: Expression | None = None
     cold_max: Expression | None = None
     half_life: Expression | None = None
-    """Of a hit. By default, 6 h."""
+    """The time in which a file's hits halve. By default, 6 h."""
     token_size: Expression | None = None
     file_overhead: Expression | None = None
     scenarios: dict[str, StoreScenario] = Field(min_length=1, max_length=MOST_SCENARIOS)

@@ -1,4 +1,4 @@
-"""One scenario: its figures as formulas, the workload that they describe, and whether the kept file survives it."""
+"""Turns a scenario's figures into a workload, and judges whether the kept file survives it."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -20,13 +20,13 @@ from pinledger.rules.modules.checkpoint_store.scores import Number, Scorer, Unde
 from pinledger.rules.modules.checkpoint_store.store import (
     MIB,
     MOST_WORK,
-    Event,
     StoredFile,
+    StoreEvent,
     StoreReplay,
     StoreWorkload,
-    clock,
+    format_size,
+    format_time,
     least_budget,
-    shown,
 )
 
 _MOST_LINES = 24
@@ -36,8 +36,8 @@ _UNITS = {"size": "B", "written_at": "s", "idle": "s", "starts_at": "s"}
 Key = str | tuple[str | int, ...]
 
 
-def checked(ledger: Builder, formula: Formula, unit: str, *place: str) -> Formula:
-    """Refuses a figure that is negative, or of another kind than `unit`."""
+def validated_figure(ledger: Builder, formula: Formula, unit: str, *place: str) -> Formula:
+    """Return `formula`, and refuse it if it is negative or of another kind than `unit`."""
     value, wanted = ledger.evaluate(formula), Quantity.of(1, unit or "tokens").unit.dimension
     is_sound = isinstance(value, Quantity) and value.low >= 0 and (value.unit.dimension == wanted or not value.high)
     if not (is_sound or isinstance(value, Unknown)):
@@ -47,6 +47,8 @@ def checked(ledger: Builder, formula: Formula, unit: str, *place: str) -> Formul
 
 
 class Simulation:
+    """One scenario, with the formulas that its outcome depends on."""
+
     def __init__(
         self, ledger: Builder, name: str, scenario: StoreScenario, policy: Policy, settings: Mapping[str, Formula]
     ) -> None:
@@ -60,9 +62,9 @@ class Simulation:
         self._spent = 0
         self._scorer: tuple[object, Scorer] | None = None
         if scenario.budget is not None:
-            self.figures["budget"] = checked(ledger, scenario.budget, "B", *self.place, "budget")
+            self.figures["budget"] = validated_figure(ledger, scenario.budget, "B", *self.place, "budget")
         if scenario.duration is not None:
-            self.figures["for"] = checked(ledger, scenario.duration, "s", *self.place, "for")
+            self.figures["for"] = validated_figure(ledger, scenario.duration, "s", *self.place, "for")
         self._require("budget", "a budget")
         for label, file in scenario.files.items():
             self._add_file(label, file)
@@ -74,8 +76,11 @@ class Simulation:
             self.figures["score", figure.name] = figure.formula
 
     def declare(self) -> None:
+        """Add the scenario's least budget and its guard."""
         operands = self.figures.values()
-        least = computed("least_budget", partial(self._simulate, lambda workload, _: _least(workload, 0)), *operands)
+        least = computed(
+            "least_budget", partial(self._simulate, lambda workload, _: _least_budget(workload, 0)), *operands
+        )
         self.ledger.value(("least_budget", self.name), least)
         survives = computed("survives", partial(self._simulate, self._judge), *operands)
         self.ledger.guard(f"keeps-{self.name}", survives, at=self.place)
@@ -88,13 +93,15 @@ class Simulation:
         for field, given in model:
             if isinstance(given, Formula):
                 place = (*self.place, f"{kind}s", label, field)
-                self.figures[kind, label, field] = checked(self.ledger, given, _UNITS.get(field, ""), *place)
+                self.figures[kind, label, field] = validated_figure(self.ledger, given, _UNITS.get(field, ""), *place)
 
     def _add_file(self, label: str, file: CheckpointFile) -> None:
         ledger, figures = self.ledger, self.figures
         self._add_figures("file", label, file)
         for index, moment in enumerate(file.loaded_at):
-            figures["load", label, index] = checked(ledger, moment, "s", *self.place, "files", label, "loaded_at")
+            figures["load", label, index] = validated_figure(
+                ledger, moment, "s", *self.place, "files", label, "loaded_at"
+            )
         size = file.size
         if size is None:
             self._require("token_size", f"the size of {label}")
@@ -109,6 +116,7 @@ class Simulation:
         ledger.value(("score", self.name, label), score_formula(ledger, self.policy, file.reason, **own, **past))
 
     def _simulate(self, ask: Callable[[StoreWorkload, Number], Any], *values: Any) -> Any:
+        """Return what `ask` makes of the workload that `values`, one for each figure, describe."""
         given = dict(zip(self.figures, values, strict=True))
         numbers = {key: value.low for key, value in given.items() if isinstance(value, Quantity)}
         inputs = tuple((str(key[1]), value) for key, value in given.items() if key[0] == "score")
@@ -127,19 +135,19 @@ class Simulation:
 
     def _judge(self, workload: StoreWorkload, budget: Number) -> Judgement:
         kept = workload.keeps
-        subject, under = f"{kept.name} ({kept.reason}, {shown(kept.size)})", f"under {self.policy.name}"
+        subject, under = f"{kept.name} ({kept.reason}, {format_size(kept.size)})", f"under {self.policy.name}"
         if not StoreReplay(workload, budget).loss:
             return Judgement(True, f"{subject} survives {under}")
-        run = StoreReplay(replace(workload, work=0), budget, tells=True)
+        run = StoreReplay(replace(workload, work=0), budget, keeps_timeline=True)
         lines, fixes = run.timeline, []
         if len(lines) > _MOST_LINES:
             lines = [*lines[:4], f"        and {len(lines) - _MOST_LINES:,} more", *lines[4 - _MOST_LINES :]]
         with suppress(Undecided):  # the loss is certain, whether or not the search ends
-            least = _least(workload, 0)
+            least = _least_budget(workload, 0)
             lines.append("no budget keeps it" if least == "none" else f"the smallest budget that keeps it is {least}")
-            fixes = self._fixes(_least(workload, budget))
+            fixes = self._fixes(_least_budget(workload, budget))
         knobs = self.ledger.inputs(self.figures["budget"])
-        summary = f"{subject} is {run.loss} {under}, with a budget of {_budget(budget)}"
+        summary = f"{subject} is {run.loss} {under}, with a budget of {_budget_quantity(budget)}"
         return Judgement(False, summary, lines, fixes, knobs[0].span if len(knobs) == 1 else None)
 
     def _fixes(self, budget: Quantity | str) -> list[Fix]:
@@ -158,9 +166,9 @@ class Simulation:
             if file.written_at is None:
                 on_disk.append(replace(stored, hits=own["hits"], last_used=-math.floor(own["idle"])))
             else:
-                events.append(Event(math.floor(own["written_at"]), stored))
+                events.append(StoreEvent(math.floor(own["written_at"]), stored))
             loads = (math.floor(numbers["load", label, index]) for index in range(len(file.loaded_at)))
-            events += [Event(second, stored, is_load=True) for second in loads]
+            events += [StoreEvent(second, stored, is_load=True) for second in loads]
         start = math.floor(numbers.get(("file", self.scenario.keeps, "written_at"), 0))
         end = start + numbers["for"] if "for" in numbers else math.inf
         for label in self.scenario.prefills:
@@ -169,7 +177,7 @@ class Simulation:
                     break
                 events.append(event)
                 if len(on_disk) + len(events) > MOST_FILES:
-                    reason = f"over {MOST_FILES} files are written or loaded by {clock(event.second)}"
+                    reason = f"over {MOST_FILES} files are written or loaded by {format_time(event.second)}"
                     raise Undecided(reason, "shorten the scenario, or raise the interval")
         events = sorted((event for event in events if event.second <= end), key=lambda event: event.second)
         kept, evicts_first = files[self.scenario.keeps], self.policy.evicts == "before-write"
@@ -177,17 +185,17 @@ class Simulation:
         return StoreWorkload(on_disk, events, kept, score, evicts_first, half_life, cold_max, len(score.known))
 
 
-def _snapshots(label: str, numbers: Mapping[Key, Number]) -> Iterator[Event]:
-    """A continued snapshot at each multiple of the interval, and a cold one for a short prompt that starts afresh."""
+def _snapshots(label: str, numbers: Mapping[Key, Number]) -> Iterator[StoreEvent]:
+    """Yield a prefill's writes: a snapshot at each interval, and a cold file for a short, fresh prompt."""
     own = {field: numbers.get(("prefill", label, field), 0) for field in Prefill.model_fields}
     tokens, cached, least = math.floor(own["tokens"]), math.floor(own["cached"]), numbers["min_tokens"]
     if own["tokens_per_second"] <= 0:
         raise Undecided(f"the prefill {label} never advances", "give tokens_per_second above zero")
 
-    def write(count: int, reason: str) -> Event:
+    def write(count: int, reason: str) -> StoreEvent:
         second = math.floor(own["starts_at"] + Fraction(count - cached) / own["tokens_per_second"])
         size = math.ceil(count * numbers["token_size"] + numbers["file_overhead"])
-        return Event(second, StoredFile(f"{label}@{count}", reason, count, size, label))
+        return StoreEvent(second, StoredFile(f"{label}@{count}", reason, count, size, label))
 
     align, cold = max(math.floor(numbers["align"]), 1), 0
     if not cached and least <= tokens <= numbers["cold_max"]:
@@ -209,11 +217,12 @@ def _decayed(hits: Quantity, idle: Quantity, half_life: Quantity) -> Quantity:
     return Quantity.of(decayed(hits.low, math.floor(idle.low), half_life.low))
 
 
-def _least(workload: StoreWorkload, at_least: Number) -> Quantity | str:
+def _least_budget(workload: StoreWorkload, at_least: Number) -> Quantity | str:
+    """Return the smallest budget from `at_least` up that keeps the file, or "none" if no budget does."""
     size = workload.keeps.size
     found = least_budget(workload, max(at_least, size), MIB if size >= MIB else 1)
-    return "none" if found is None else _budget(found)
+    return "none" if found is None else _budget_quantity(found)
 
 
-def _budget(size: Number) -> Quantity:
+def _budget_quantity(size: Number) -> Quantity:
     return Quantity(size, size).shown_in("B" if size % MIB else "MiB")

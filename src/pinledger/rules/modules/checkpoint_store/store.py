@@ -1,4 +1,4 @@
-"""ds4's disk store, replayed in whole seconds under one budget."""
+"""Replays ds4's disk store in whole seconds under one budget."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,9 @@ from pinledger.api import Quantity
 from pinledger.rules.modules.checkpoint_store.scores import Number, Scorer, Undecided, decayed
 
 MOST_WORK = 150_000
-"""Files looked at for one scenario, over every budget that is tried."""
+"""The most files that are looked at for one scenario, over every budget that is tried."""
 _NEW_SCORE = 30
-"""What working out a score counts as."""
+"""The work that is charged for evaluating one new score."""
 MIB = 2**20
 
 
@@ -30,7 +30,9 @@ class StoredFile:
         return is_prefix and self.reason == "continued" and bool(self.conversation)
 
 
-class Event(NamedTuple):
+class StoreEvent(NamedTuple):
+    """A write or a load of one file."""
+
     second: int
     file: StoredFile
     is_load: bool = False
@@ -38,9 +40,11 @@ class Event(NamedTuple):
 
 @dataclass
 class StoreWorkload:
+    """The files and events to replay, with a count of the work spent on them."""
+
     on_disk: list[StoredFile]
-    events: list[Event]
-    """In order of time."""
+    events: list[StoreEvent]
+    """The writes and loads, in order of time."""
     keeps: StoredFile
     score: Scorer
     evicts_first: bool
@@ -57,23 +61,23 @@ class StoreWorkload:
             raise Undecided(f"the simulation needs over {MOST_WORK:,} steps", "shorten the scenario, or split it")
 
 
-def required(size: int) -> int:
-    """A write is refused unless the budget has 1% more than its size."""
+def required_budget(size: int) -> int:
+    """Return the budget that a write needs, which is 1% more than its size."""
     return size - (-size // 100)
 
 
-def clock(second: Number) -> str:
+def format_time(second: Number) -> str:
     return f"{second // 60}m{second % 60:02}s"
 
 
-def shown(size: Number) -> str:
+def format_size(size: Number) -> str:
     return str(Quantity.of(size, "B"))
 
 
 class StoreReplay:
-    """Stops when the kept file goes."""
+    """One replay of a workload, which stops as soon as the kept file is lost."""
 
-    def __init__(self, workload: StoreWorkload, budget: Number, tells: bool = False) -> None:
+    def __init__(self, workload: StoreWorkload, budget: Number, keeps_timeline: bool = False) -> None:
         self.workload = workload
         self.budget = budget
         self.files = list(workload.on_disk)
@@ -81,7 +85,7 @@ class StoreReplay:
         self.timeline: list[str] = []
         self.changes_at: Number | None = None
         """The least larger budget under which any decision of this run would go otherwise."""
-        self._tells = tells
+        self._keeps_timeline = keeps_timeline
         self._now = 0
         self._evict()
         for event in workload.events:
@@ -91,8 +95,8 @@ class StoreReplay:
             workload.spend(1 + len(self.files) // 10)
             (self._load if event.is_load else self._write)(event.file)
 
-    def _tell(self, text: str) -> None:
-        self.timeline.append(f"{clock(self._now):>6}  {text}")
+    def _log(self, text: str) -> None:
+        self.timeline.append(f"{format_time(self._now):>6}  {text}")
 
     def _exceeds(self, size: int) -> bool:
         if size > self.budget:
@@ -101,19 +105,19 @@ class StoreReplay:
 
     def _drop(self, file: StoredFile, how: str) -> None:
         self.files = [other for other in self.files if other is not file]
-        self.loss = f"{how} at {clock(self._now)}" if file.name == self.workload.keeps.name else self.loss
+        self.loss = f"{how} at {format_time(self._now)}" if file.name == self.workload.keeps.name else self.loss
 
     def _write(self, file: StoredFile) -> None:
-        if self._exceeds(required(file.size)):
-            self._tell(f"refuse {file.name}: it needs a budget of {shown(required(file.size))}")
+        if self._exceeds(required_budget(file.size)):
+            self._log(f"refuse {file.name}: it needs a budget of {format_size(required_budget(file.size))}")
             self._drop(file, "refused as too large")
             return
         if self.workload.evicts_first:
             self._evict(incoming=file)
         self.files.append(replace(file, last_used=self._now))
-        if self._tells:
-            held = shown(sum(file.size for file in self.files))
-            self._tell(f"write {file.name} ({file.reason}, {shown(file.size)}); the store holds {held}")
+        if self._keeps_timeline:
+            held = format_size(sum(file.size for file in self.files))
+            self._log(f"write {file.name} ({file.reason}, {format_size(file.size)}); the store holds {held}")
         if not self.workload.evicts_first:
             self._evict(protected=self.files[-1])
 
@@ -121,10 +125,10 @@ class StoreReplay:
         name = loaded.name
         for index, file in enumerate(self.files):
             if file.name == name and 0 < self.workload.cold_max < file.tokens:
-                self._tell(f"load {name}, which deletes it: it has over {self.workload.cold_max:,} tokens")
+                self._log(f"load {name}, which deletes it: it has over {self.workload.cold_max:,} tokens")
                 self._drop(file, "deleted by its own load")
             elif file.name == name:
-                self._tell(f"load {name}")
+                self._log(f"load {name}")
                 self.files[index] = replace(file, hits=file.hits + 1, last_used=self._now)
 
     def _evict(self, incoming: StoredFile | None = None, protected: StoredFile | None = None) -> None:
@@ -137,8 +141,8 @@ class StoreReplay:
                 break
             held -= file.size
             self._drop(file, "evicted")
-            if self._tells:
-                self._tell(f"evict {file.name}, which scores {float(score):.4g}{_runner_up(ranked[place:])}")
+            if self._keeps_timeline:
+                self._log(f"evict {file.name}, which scores {float(score):.4g}{_runner_up(ranked[place:])}")
 
     def _scored(self, incoming: StoredFile | None, protected: StoredFile | None) -> Iterator[tuple[Number, StoredFile]]:
         workload = self.workload
@@ -155,10 +159,10 @@ def _runner_up(rest: Sequence[tuple[Number, StoredFile]]) -> str:
 
 
 def least_budget(workload: StoreWorkload, at_least: Number, grain: int) -> int | None:
-    """The least multiple of `grain` that keeps the file. None if no budget does.
+    """Return the least multiple of `grain` that keeps the file, or None if no budget does.
 
-    More room can lose a file that less room keeps, by letting in a write that was refused, so this cannot bisect.
-    It visits each budget at which some decision changes.
+    More room can lose a file that less room keeps, by letting in a write that was refused, so this cannot bisect. It
+    visits each budget at which some decision changes.
     """
     budget: Number | None = at_least
     while budget is not None:

@@ -1,4 +1,4 @@
-"""GPU memory that serves reserve on shared cards: what is committed, what may start, and who is evicted for it."""
+"""Checks the GPU memory that serves reserve on shared cards: what is committed, what may start, and who is evicted."""
 
 import re
 
@@ -8,9 +8,9 @@ from pinledger.rules.modules.reservations.node import (
     ReservationNode,
     ReservedCard,
     Serve,
-    added,
     excess,
     read_node,
+    total_size,
 )
 from pinledger.rules.modules.reservations.parameters import ObservedUse, Parameters
 from pinledger.rules.modules.reservations.scenarios import add_scenario
@@ -28,22 +28,22 @@ Alternatives = list[list[list[str]]]
 def build(ledger: Builder, given: Parameters) -> None:
     node = read_node(ledger, given)
     alternatives = _alternatives(node, given)
-    standing = _standing(node, given, alternatives)
+    usual = _normally_running(node, given, alternatives)
     for name in given.observed:
         if name not in node.cards:
             ledger.refuse(f"there is no card {name}", f"use one of: {', '.join(node.cards)}", ("observed", name))
 
     free = {}
     for card in node.cards.values():
-        committed, free[card.name] = _add_card(ledger, node, card, standing)
-        _add_alternatives(ledger, node, card, standing, alternatives)
+        committed, free[card.name] = _add_card(ledger, node, card, usual)
+        _add_alternatives(ledger, node, card, usual, alternatives)
         if card.name in given.observed:
             _add_observed(ledger, card, committed, free[card.name], given.observed[card.name])
     for serve in node.serves.values():
-        if serve.name not in standing:
+        if serve.name not in usual:
             _add_stopped(ledger, node, serve, free)
         elif serve.exclusive:
-            _add_exclusive(ledger, serve, [node.serves[name] for name in standing])
+            _add_exclusive(ledger, serve, [node.serves[name] for name in usual])
     if given.servers is not None:
         _add_fractions(ledger, node, ledger.entries(given.servers), given)
     steps = sum(len(scenario.steps) for scenario in given.scenarios.values())
@@ -51,7 +51,7 @@ def build(ledger: Builder, given: Parameters) -> None:
         message = f"the scenarios' steps times the reservations come to over {MOST_WORK:,}"
         ledger.refuse(message, "split the scenarios between ledgers", ("scenarios",))
     for name, scenario in given.scenarios.items():
-        add_scenario(ledger, node, name, scenario, standing)
+        add_scenario(ledger, node, name, scenario, usual)
 
 
 def _alternatives(node: ReservationNode, given: Parameters) -> Alternatives:
@@ -65,19 +65,19 @@ def _alternatives(node: ReservationNode, given: Parameters) -> Alternatives:
     return alternatives
 
 
-def _standing(node: ReservationNode, given: Parameters, alternatives: Alternatives) -> list[str]:
+def _normally_running(node: ReservationNode, given: Parameters, alternatives: Alternatives) -> list[str]:
+    """Return the serves that normally run: those in `running`, or else the residents and first alternatives."""
     if given.running is not None:
         return node.named(given.running, "running")
     spare = {name for first, *others in alternatives for other in others for name in other if name not in first}
     return [name for name, serve in node.serves.items() if serve.residency == "resident" and name not in spare]
 
 
-def _add_card(
-    ledger: Builder, node: ReservationNode, card: ReservedCard, standing: list[str]
-) -> tuple[Formula, Formula]:
-    committed = ledger.value(("committed", card.name), added(node.sizes(card.name, standing)), unit="MiB")
-    evictable = [name for name in standing if node.serves[name].residency == "evictable"]
-    ledger.value(("evictable", card.name), added(node.sizes(card.name, evictable)), unit="MiB")
+def _add_card(ledger: Builder, node: ReservationNode, card: ReservedCard, usual: list[str]) -> tuple[Formula, Formula]:
+    """Add the card's budget guard, and return its committed and its free memory."""
+    committed = ledger.value(("committed", card.name), total_size(node.sizes(card.name, usual)), unit="MiB")
+    evictable = [name for name in usual if node.serves[name].residency == "evictable"]
+    ledger.value(("evictable", card.name), total_size(node.sizes(card.name, evictable)), unit="MiB")
     ledger.guard(
         f"within-budget-{card.name}",
         committed <= card.budget,
@@ -89,23 +89,25 @@ def _add_card(
 
 
 def _add_alternatives(
-    ledger: Builder, node: ReservationNode, card: ReservedCard, standing: list[str], alternatives: Alternatives
+    ledger: Builder, node: ReservationNode, card: ReservedCard, usual: list[str], alternatives: Alternatives
 ) -> None:
+    """Require that the card's budget holds with the largest choice from each list of alternatives."""
     here = [choices for choices in alternatives if any(node.sizes(card.name, choice) for choice in choices)]
     if not here:
         return
     chosen = {name for choices in here for choice in choices for name in choice}
-    terms = node.sizes(card.name, [name for name in standing if name not in chosen])
-    terms += [maximum(*(added(node.sizes(card.name, choice)) for choice in choices)) for choices in here]
+    terms = node.sizes(card.name, [name for name in usual if name not in chosen])
+    terms += [maximum(*(total_size(node.sizes(card.name, choice)) for choice in choices)) for choices in here]
     ledger.guard(
         f"alternatives-within-budget-{card.name}",
-        ledger.value(("most_committed", card.name), added(terms), unit="MiB") <= card.budget,
+        ledger.value(("most_committed", card.name), total_size(terms), unit="MiB") <= card.budget,
         message=f"with the largest of its alternatives, {card.name} is {{by}} over its budget",
         at=card.entry,
     )
 
 
 def _add_stopped(ledger: Builder, node: ReservationNode, serve: Serve, free: dict[str, Formula]) -> None:
+    """Add what a stopped serve lacks, and require that it could start on an empty card."""
     for card, size in serve.sizes.items():
         if not serve.exclusive:
             ledger.value(("short", serve.name, card), excess(size, free[card]), unit="MiB")
@@ -117,8 +119,8 @@ def _add_stopped(ledger: Builder, node: ReservationNode, serve: Serve, free: dic
         )
 
 
-def _add_exclusive(ledger: Builder, serve: Serve, standing: list[Serve]) -> None:
-    others = [other.name for other in standing if other is not serve and other.uses_gpu]
+def _add_exclusive(ledger: Builder, serve: Serve, usual: list[Serve]) -> None:
+    others = [other.name for other in usual if other is not serve and other.uses_gpu]
     ledger.guard(
         f"runs-alone-{serve.name}",
         not others,
@@ -129,7 +131,7 @@ def _add_exclusive(ledger: Builder, serve: Serve, standing: list[Serve]) -> None
 
 
 def _add_fractions(ledger: Builder, node: ReservationNode, entries: list[Entry], given: Parameters) -> None:
-    """The engine takes its fraction whatever the manifest says, so the two must mean the same memory."""
+    """Require each server's memory fraction to match its reservation, since the engine takes it regardless."""
     servers: dict[str, list[Entry]] = {}
     for server in (item for entry in entries for item in ([entry] if entry.get("engine") else entry.items())):
         if (name := server.get("name")) is not None and name.text:
@@ -160,6 +162,7 @@ def _add_fractions(ledger: Builder, node: ReservationNode, entries: list[Entry],
 def _add_observed(
     ledger: Builder, card: ReservedCard, committed: Formula, free: Formula, observed: ObservedUse
 ) -> None:
+    """Hold the card's capacity and reserve against its observed report."""
     gpu, place = str(observed.gpu), ("observed", card.name)
     if not re.fullmatch(r'host\.observed\.gpus(\.\w+|\[(\d+|"[^"]*")\])', gpu):
         ledger.refuse(f"`{gpu}` is not an observed card", "write it as `host.observed.gpus[0]`", place)

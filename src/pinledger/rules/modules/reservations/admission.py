@@ -1,4 +1,4 @@
-"""Admission and eviction, as anvil-serving does them. Plain Python over exact sizes."""
+"""Admits and evicts serves as anvil-serving does, in plain Python over exact sizes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from pinledger.api import Quantity
 from pinledger.rules.modules.reservations.node import Serve
-from pinledger.rules.modules.reservations.parameters import Step, Verdict
+from pinledger.rules.modules.reservations.parameters import ScenarioStep, StepVerdict
 
 Bytes = int | Fraction
 
@@ -19,8 +19,10 @@ class NodeState:
 
 
 @dataclass(frozen=True)
-class Result:
-    verdict: Verdict
+class StepResult:
+    """The outcome of one step, and the state that it leaves."""
+
+    verdict: StepVerdict
     state: NodeState
     why: str = ""
     victims: tuple[str, ...] = ()
@@ -33,33 +35,36 @@ def mib(size: Bytes) -> Quantity:
 
 
 @dataclass(frozen=True)
-class Arbiter:
+class AdmissionRules:
+    """Decides each step for one set of budgets and sizes."""
+
     serves: Mapping[str, Serve]
     budgets: Mapping[str, Bytes]
     sizes: Mapping[str, Mapping[str, Bytes]]
-    """By card, then by serve."""
+    """The reservations, by card and then by serve."""
 
     def free(self, card: str, state: NodeState) -> Bytes:
         return self.budgets[card] - sum(size for name, size in self.sizes[card].items() if name in state.running)
 
-    def take(self, step: Step, targets: list[str], state: NodeState) -> Result:
+    def take(self, step: ScenarioStep, targets: list[str], state: NodeState) -> StepResult:
+        """Return the outcome of applying `step` to `targets` in `state`."""
         if step.down:
             stops = tuple(f"stop {name}" for name in targets if name in state.running)
-            return Result("admitted", replace(state, running=state.running - {*targets}), transitions=stops)
+            return StepResult("admitted", replace(state, running=state.running - {*targets}), transitions=stops)
         if step.readmit:
             return self._readmit(targets, state)
         if why := self._exclusive_conflict(step, targets, state):
-            return Result("denied", state, why)
+            return StepResult("denied", state, why)
         return self._enter(step, targets[0], state) if step.enter else self._up(step, targets, state)
 
-    def _readmit(self, targets: list[str], state: NodeState) -> Result:
+    def _readmit(self, targets: list[str], state: NodeState) -> StepResult:
         if stopped := [name for name in targets if name not in state.running]:
-            return Result("denied", state, f"{stopped[0]} is not running")
+            return StepResult("denied", state, f"{stopped[0]} is not running")
         tiers = [tier for tier in self._tiers(targets) if tier in state.quiesced]
         after = replace(state, quiesced=state.quiesced - {*tiers})
-        return Result("admitted", after, transitions=tuple(f"readmit {tier}" for tier in tiers))
+        return StepResult("admitted", after, transitions=tuple(f"readmit {tier}" for tier in tiers))
 
-    def _exclusive_conflict(self, step: Step, targets: list[str], state: NodeState) -> str:
+    def _exclusive_conflict(self, step: ScenarioStep, targets: list[str], state: NodeState) -> str:
         exclusive = [name for name in targets if self.serves[name].exclusive]
         if step.up and exclusive:
             return f"{exclusive[0]} is exclusive, and starts only by `enter`"
@@ -72,14 +77,14 @@ class Arbiter:
             return f"{owners[0]} owns the cards"
         return ""
 
-    def _enter(self, step: Step, target: str, state: NodeState) -> Result:
+    def _enter(self, step: ScenarioStep, target: str, state: NodeState) -> StepResult:
         victims = sorted(name for name in state.running if self.serves[name].uses_gpu and name != target)
         if deficits := self._deficits([target], replace(state, running=state.running - {*victims})):
             card, deficit = next(iter(deficits.items()))
-            return Result("denied", state, f"{mib(deficit)} short on {card}")
+            return StepResult("denied", state, f"{mib(deficit)} short on {card}")
         return self._swap(step, victims, [target], state)
 
-    def _up(self, step: Step, targets: list[str], state: NodeState) -> Result:
+    def _up(self, step: ScenarioStep, targets: list[str], state: NodeState) -> StepResult:
         victims: list[str] = []
         deficits = self._deficits(targets, state)
         for card, deficit in deficits.items():
@@ -87,11 +92,11 @@ class Arbiter:
             asking = [name for name in targets if name in sizes and name not in state.running]
             if barred := [name for name in asking if self.serves[name].residency != "on-demand"]:
                 why = f"{short}, and {barred[0]} is not on-demand, so it may not evict" if step.evict else short
-                return Result("denied", state, why)
+                return StepResult("denied", state, why)
             running = [name for name in sizes if name in state.running and name not in targets]
             candidates = [name for name in running if self.serves[name].residency == "evictable"]
             if (evictable := sum(sizes[name] for name in candidates)) < deficit:
-                return Result("denied", state, f"{short}, with {mib(evictable)} evictable")
+                return StepResult("denied", state, f"{short}, with {mib(evictable)} evictable")
             for name in sorted(candidates, key=lambda name: (-sizes[name], name)):
                 if deficit > 0:
                     victims.append(name)
@@ -100,11 +105,11 @@ class Arbiter:
         if victims and not step.evict:
             card, deficit = next(iter(deficits.items()))
             hint = f"`evict: true` would stop {', '.join(victims)}"
-            return Result("denied", state, f"{mib(deficit)} short on {card}", hint=hint)
+            return StepResult("denied", state, f"{mib(deficit)} short on {card}", hint=hint)
         return self._swap(step, victims, targets, state)
 
     def _deficits(self, targets: list[str], state: NodeState) -> dict[str, Bytes]:
-        """A serve that runs already asks for nothing, even on a card that is over its budget."""
+        """Return what each card lacks for `targets`. A serve that already runs asks for nothing."""
         deficits = {}
         for card in sorted(self.sizes):
             asked = [self.sizes[card][name] for name in {*targets} - state.running if name in self.sizes[card]]
@@ -112,7 +117,8 @@ class Arbiter:
                 deficits[card] = deficit
         return deficits
 
-    def _swap(self, step: Step, victims: list[str], targets: list[str], state: NodeState) -> Result:
+    def _swap(self, step: ScenarioStep, victims: list[str], targets: list[str], state: NodeState) -> StepResult:
+        """Quiesce, drain and stop the victims, and then start the targets."""
         tiers, done = self._tiers(victims), []
         for verb in ("quiesce", "drain"):
             for count, tier in enumerate(tiers, 1):
@@ -121,11 +127,11 @@ class Arbiter:
                     reopened = tiers[:count] if verb == "quiesce" else tiers
                     done += [f"readmit {tier}" for tier in reopened]
                     after = replace(state, quiesced=state.quiesced - {*reopened})
-                    return Result("aborted", after, f"{tier} did not {verb}", transitions=tuple(done))
+                    return StepResult("aborted", after, f"{tier} did not {verb}", transitions=tuple(done))
         done += [f"stop {name}" for name in victims]
         done += [f"start {name}" for name in targets if name not in state.running]
         after = NodeState((state.running - {*victims}) | {*targets}, state.quiesced | {*tiers})
-        return Result("admitted", after, victims=tuple(victims), transitions=tuple(done))
+        return StepResult("admitted", after, victims=tuple(victims), transitions=tuple(done))
 
     def _tiers(self, names: list[str]) -> list[str]:
         return list(dict.fromkeys(self.serves[name].tier for name in names if self.serves[name].tier))

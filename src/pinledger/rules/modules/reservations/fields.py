@@ -1,9 +1,11 @@
-"""One entry of a manifest, read through the ledger's key names."""
+"""Reads a manifest's entries through the key names that the ledger gives."""
 
 from pinledger.api import Builder, Entry, Formula, Quantity, RuleParameters, Unknown
 
 
-class Fields:
+class ManifestEntry:
+    """One entry of a manifest, whose fields are found under the configured keys."""
+
     def __init__(self, ledger: Builder, entry: Entry, keys: RuleParameters, unit: str | None) -> None:
         self.ledger = ledger
         self.entry = entry
@@ -17,7 +19,7 @@ class Fields:
         return found[0] if found else None
 
     def words(self, field: str) -> list[str]:
-        """One word, or a list of them."""
+        """Return the field's word, or its list of words."""
         found = self.find(field)
         if found is None or (found.text is None and not found.keys() and field == "groups"):
             return []
@@ -35,12 +37,13 @@ class Fields:
         return words[0] if words else ""
 
     def name(self) -> str:
-        """An entry of a mapping goes by its key."""
+        """Return the entry's name field, or else its key in a mapping."""
         key = self.entry.steps[-1]
         name = self.word("name") or (key if isinstance(key, str) else "")
         return name or self.ledger.refuse(f"{self.entry.name} has no name", self.remedy("name"), self.entry)
 
     def size(self, field: str, may_be_zero: bool = False) -> Formula | None:
+        """Return the field as a size, and refuse one that is negative or has no unit."""
         found = self.find(field)
         if found is None:
             return None
@@ -60,12 +63,15 @@ class Fields:
         return f"add {getattr(self._keys, field)[0]}, or give the module the key that holds the {field}"
 
 
-def read_entries(ledger: Builder, path: Formula | str, keys: RuleParameters, unit: str | None) -> list[Fields]:
-    """A key that the ledger names and no entry has is refused: misspelt, it would switch a check off."""
+def read_entries(ledger: Builder, path: Formula | str, keys: RuleParameters, unit: str | None) -> list[ManifestEntry]:
+    """Return the entries at `path`.
+
+    A key that the ledger names and no entry has is refused, since a misspelt one would switch a check off.
+    """
     entries = ledger.entries(path)
     if not str(path).endswith("[*]"):
         entries = [item for entry in entries for item in entry.items()]
-    rows = [Fields(ledger, entry, keys, unit) for entry in entries]
+    rows = [ManifestEntry(ledger, entry, keys, unit) for entry in entries]
     for field in sorted(keys.model_fields_set):
         if (names := getattr(keys, field)) and not any(row.find(field) for row in rows):
             ledger.refuse(f"nothing in {path} has the key {' or '.join(names)}", f"correct the key given for {field}")
@@ -73,7 +79,7 @@ def read_entries(ledger: Builder, path: Formula | str, keys: RuleParameters, uni
 
 
 def _below(entry: Entry, key: str) -> Entry | None:
-    """A key such as `nvidia.com/gpumem` may hold dots of its own."""
+    """Return the entry at a dotted key, which may hold dots of its own as `nvidia.com/gpumem` does."""
     if (whole := entry.get(key)) is not None:
         return whole
     first, dot, rest = key.partition(".")

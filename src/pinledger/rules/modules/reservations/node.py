@@ -1,11 +1,11 @@
-"""The cards and the serves on them, from a set of manifests or from `host.gpus`."""
+"""Reads the cards and the serves on them, from a set of manifests or from `host.gpus`."""
 
 from dataclasses import dataclass, field
 from posixpath import basename
 from typing import TypeVar, get_args
 
 from pinledger.api import Builder, Entry, Formula, Quantity, Unknown, maximum, total
-from pinledger.rules.modules.reservations.fields import Fields, read_entries
+from pinledger.rules.modules.reservations.fields import ManifestEntry, read_entries
 from pinledger.rules.modules.reservations.parameters import Parameters, Residency
 
 Meaning = TypeVar("Meaning")
@@ -31,9 +31,9 @@ class ReservedCard:
 class Serve:
     name: str
     entry: Entry
-    """Its size where the manifest gives one, for findings to point at."""
+    """Where findings point: its size if the manifest gives one, and otherwise its entry."""
     sizes: dict[str, Formula] = field(default_factory=dict)
-    """By declared card."""
+    """Its reservation on each declared card."""
     residency: str = ""
     tier: str = ""
     exclusive: bool = False
@@ -49,7 +49,7 @@ class ReservationNode:
     serves: dict[str, Serve]
 
     def named(self, names: list[str], *place: str | int) -> list[str]:
-        """Serves by their own name or by their group's. `place` is the parameter that lists them."""
+        """Return the serves that `names` select, directly or by group. `place` is the parameter that lists them."""
         found: list[str] = []
         for name in names:
             members = [name] if name in self.serves else [s.name for s in self.serves.values() if name in s.groups]
@@ -63,20 +63,26 @@ class ReservationNode:
         return [self.serves[name].sizes[card] for name in names if card in self.serves[name].sizes]
 
     def free(self, card: str, running: list[str]) -> Formula:
-        return self.cards[card].budget - added(self.sizes(card, running))
+        return self.cards[card].budget - total_size(self.sizes(card, running))
 
 
-def added(sizes: list[Formula]) -> Formula:
+def total_size(sizes: list[Formula]) -> Formula:
+    """Return the sum of `sizes`, which is 0 MiB for none."""
     return total(sizes or [NOTHING])
 
 
 def excess(size: Formula, room: Formula) -> Formula:
+    """Return how far `size` is above `room`, or 0 MiB."""
     return maximum(size - room, NOTHING)
 
 
 def read_node(ledger: Builder, given: Parameters) -> ReservationNode:
     cards = _cards(ledger, given)
-    serves = _launched(ledger, cards, given) if given.serves is None else _listed(ledger, given.serves, cards, given)
+    serves = (
+        _serves_from_servers(ledger, cards, given)
+        if given.serves is None
+        else _serves_from_manifests(ledger, given.serves, cards, given)
+    )
     for name, stated in given.stated.items():
         if name not in serves:
             ledger.refuse(
@@ -123,8 +129,8 @@ def _cards(ledger: Builder, given: Parameters) -> dict[str, ReservedCard]:
     return cards
 
 
-def _launched(ledger: Builder, cards: dict[str, ReservedCard], given: Parameters) -> dict[str, Serve]:
-    """A server takes its memory fraction of each card that runs it."""
+def _serves_from_servers(ledger: Builder, cards: dict[str, ReservedCard], given: Parameters) -> dict[str, Serve]:
+    """Return a resident for each server in `host.gpus`, which reserves its memory fraction of each card."""
     serves: dict[str, Serve] = {}
     for card in cards.values():
         for server in ledger.servers_on(card.name):
@@ -139,8 +145,11 @@ def _launched(ledger: Builder, cards: dict[str, ReservedCard], given: Parameters
     return serves
 
 
-def _listed(ledger: Builder, path: Formula, cards: dict[str, ReservedCard], given: Parameters) -> dict[str, Serve]:
-    copies: dict[str, list[Fields]] = {}
+def _serves_from_manifests(
+    ledger: Builder, path: Formula, cards: dict[str, ReservedCard], given: Parameters
+) -> dict[str, Serve]:
+    """Return the manifests' serves, with each owner and its mirrors counted once."""
+    copies: dict[str, list[ManifestEntry]] = {}
     for row in _bounded(ledger, read_entries(ledger, path, given.serve_keys, given.unit)):
         copies.setdefault(row.word("identity") or row.name(), []).append(row)
     serves: dict[str, Serve] = {}
@@ -159,7 +168,7 @@ def _listed(ledger: Builder, path: Formula, cards: dict[str, ReservedCard], give
     return serves
 
 
-def _serve(ledger: Builder, row: Fields, cards: dict[str, ReservedCard], given: Parameters) -> Serve:
+def _serve(ledger: Builder, row: ManifestEntry, cards: dict[str, ReservedCard], given: Parameters) -> Serve:
     name, wanted = row.name(), row.words("cards") if given.serve_keys.cards else list(cards)
     stated = given.stated[name].size if name in given.stated else None
     size = row.size("size") if stated is None else stated
@@ -185,8 +194,8 @@ def _why_uncounted(wanted: list[str], size: Formula | None, cards: dict[str, Res
     return "" if wanted else "has a size and no card, so it is not counted"
 
 
-def _require_agreement(ledger: Builder, mirror: Fields, owner: Fields, where: str) -> None:
-    """Read alone, the mirror's file would admit and evict by the mirror's figures."""
+def _require_agreement(ledger: Builder, mirror: ManifestEntry, owner: ManifestEntry, where: str) -> None:
+    """Require a mirror to agree with its owner, since its file, read alone, admits and evicts by it."""
     name = owner.name()
     id, ours, theirs = f"mirror-agrees-{name}-in-{where}", _traits(mirror), _traits(owner)
     said = f"this mirror of {name} has {{}}, and its owner in {_file(owner)} has {{}}"
@@ -197,7 +206,7 @@ def _require_agreement(ledger: Builder, mirror: Fields, owner: Fields, where: st
         ledger.guard(id, size == owned, message=said.format("{left}", "{right}"), at=mirror.entry)
 
 
-def _traits(row: Fields) -> dict[str, str]:
+def _traits(row: ManifestEntry) -> dict[str, str]:
     return {
         "size": "given" if row.find("size") else "",
         "cards": ", ".join(sorted(row.words("cards"))),
@@ -207,20 +216,20 @@ def _traits(row: Fields) -> dict[str, str]:
     }
 
 
-def _choice(row: Fields, field: str, meanings: dict[str, Meaning], absent: Meaning) -> Meaning:
+def _choice(row: ManifestEntry, field: str, meanings: dict[str, Meaning], absent: Meaning) -> Meaning:
     word = row.word(field).lower().replace("_", "-")
     if word and word not in meanings:
         row.ledger.refuse(f"{word} is not known as a serve's {field}", f"use {', '.join(meanings)}", row.find(field))
     return meanings[word] if word else absent
 
 
-def _file(row: Fields) -> str:
-    """As the source's glob lists it, so that two folders' files of one name stay apart."""
+def _file(row: ManifestEntry) -> str:
+    """Return the entry's file as the source's glob lists it, so that files of one name stay apart."""
     name, key = basename(row.entry.span.path if row.entry.span else ""), str(row.entry.steps[1])
     return key if basename(key) == name else name
 
 
-def _bounded(ledger: Builder, rows: list[Fields]) -> list[Fields]:
+def _bounded(ledger: Builder, rows: list[ManifestEntry]) -> list[ManifestEntry]:
     if len(rows) > MOST_ENTRIES:
         message = f"there are more than {MOST_ENTRIES:,} entries"
         ledger.refuse(message, "give each node its own ledger", rows[MOST_ENTRIES].entry)

@@ -1,4 +1,4 @@
-"""What a ledger says under `with:`."""
+"""The parameters of `reservations`."""
 
 from typing import Annotated, Literal
 
@@ -11,11 +11,11 @@ MOST_STEPS = 100
 
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 Residency = Literal["resident", "evictable", "on-demand"]
-Verdict = Literal["admitted", "denied", "aborted"]
+StepVerdict = Literal["admitted", "denied", "aborted"]
 
 
 class CardKeys(RuleParameters):
-    """Where a card's entry keeps each figure. A dot goes one level down. The defaults are anvil-serving's."""
+    """The keys of a card's entry. A dot goes one level down. The defaults are anvil-serving's."""
 
     name: Names = Field(default=["id"])
     capacity: Names = Field(default=["vram_mib", "memory"])
@@ -23,6 +23,8 @@ class CardKeys(RuleParameters):
 
 
 class ServeKeys(RuleParameters):
+    """The keys of a serve's entry, given as in `CardKeys`."""
+
     name: Names = Field(default=["name"])
     size: Names = Field(default=["vram_mib"])
     cards: Names = Field(default=["gpu_role", "gpu_roles"])
@@ -32,30 +34,32 @@ class ServeKeys(RuleParameters):
     exclusive: Names = Field(default=["operating_mode"])
     uses_gpu: Names = Field(default=["gpu_inference"])
     identity: Names = Field(default=["container"])
-    """Entries that share it are one serve."""
+    """Entries that share this key's value are one serve."""
     owner: Names = Field(default=["up"])
-    """Of those, the one that has this key is the owner, and the others are mirrors."""
+    """Among a serve's entries, the one that has this key is the owner, and the others are mirrors."""
 
 
 class StatedServe(RuleParameters):
-    """What neither the manifest nor the launch says of one serve."""
+    """Facts about one serve that neither the manifest nor the launch gives."""
 
     size: Expression | None = None
     residency: Residency | None = None
     tier: str | None = None
     exclusive: bool | None = None
     server: str | None = None
-    """Its name among `servers`, where that is not its own."""
+    """The server's name among `servers`, where that is not the serve's own."""
 
 
 class ObservedUse(RuleParameters):
     gpu: Expression
-    """Its entry in `host.observed.gpus`."""
+    """The card's entry in `host.observed.gpus`."""
     while_committed: Expression | None = None
     """What was committed when the report was taken. Its used and free figures say nothing of any other state."""
 
 
-class Step(RuleParameters):
+class ScenarioStep(RuleParameters):
+    """One action of a scenario, with its expected outcome."""
+
     up: Names = Field(default=[])
     down: Names = Field(default=[])
     enter: Names = Field(default=[])
@@ -65,7 +69,7 @@ class Step(RuleParameters):
     evict: bool = False
     failing: Literal["quiesce", "drain"] | None = None
     """Supposes that the router refuses this transition."""
-    expect: Verdict = "admitted"
+    expect: StepVerdict = "admitted"
     evicts: Names | None = None
     transitions: Names | None = None
 
@@ -75,7 +79,7 @@ class Step(RuleParameters):
         return {verb: names for verb, names in every.items() if names}
 
     @model_validator(mode="after")
-    def _does_one_thing(self) -> "Step":
+    def _does_one_thing(self) -> "ScenarioStep":
         if len(self.actions) != 1:
             raise ValueError("give exactly one of up, down, enter and readmit")
         if self.evict and not self.up:
@@ -85,8 +89,8 @@ class Step(RuleParameters):
 
 class AdmissionScenario(RuleParameters):
     running: Names | None = None
-    """At the start. By default, the serves that normally run."""
-    steps: list[Step] = Field(min_length=1, max_length=MOST_STEPS)
+    """The serves that run at the start. By default, those that normally run."""
+    steps: list[ScenarioStep] = Field(min_length=1, max_length=MOST_STEPS)
     restores: bool = False
     """Whether the last step must leave the serves and the tiers as they were at the start."""
 
@@ -99,7 +103,7 @@ class Parameters(RuleParameters):
     card_keys: CardKeys = Field(default_factory=CardKeys)
     serve_keys: ServeKeys = Field(default_factory=ServeKeys)
     unit: Literal["B", "MB", "GB", "MiB", "GiB"] | None = None
-    """Of the manifest's plain numbers."""
+    """The unit of the manifest's plain numbers."""
     stated: dict[str, StatedServe] = Field(default={})
     running: Names | None = None
     """The serves and groups that normally run. By default, the residents."""
@@ -111,5 +115,5 @@ class Parameters(RuleParameters):
     """Serves that have a reservation and no such server."""
     fraction_of: Literal["capacity", "budget"] = "capacity"
     observed: dict[str, ObservedUse] = Field(default={})
-    """By card."""
+    """The report that stands for each card."""
     scenarios: dict[str, AdmissionScenario] = Field(default={}, max_length=MOST_SCENARIOS)
