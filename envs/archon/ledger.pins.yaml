@@ -1,5 +1,6 @@
 # Written by `pinledger update`. Review it in the diff; do not edit it.
 version: 1
+edition: 2
 knobs:
   svc.HOST_POOL_MIB: 49,152 MiB
   svc.MAX_MODEL_LEN: 200,000
@@ -78,3 +79,26 @@ conditions:
   ram-covers-ttm-target: svc.TTM_TARGET_GIB <= host.ram
   ttm-covers-pins: pinned <= svc.TTM_MIN_MIB
   ttm-target-suffices: svc.TTM_MIN_MIB <= svc.TTM_TARGET_GIB
+ledger:
+  rules.checkpoint_slots.per_slot: checkpoints_per_slot
+  rules.checkpoint_slots.size: checkpoint_size
+  rules.checkpoint_slots.slots: svc.MAX_SEQS
+  rules.pinned_memory.per_host: "arena: arena, checkpoints: checkpoint_store, ple: ple, prefix: prefix_cache"
+  rules.pinned_memory.per_rank: "host_pool: svc.HOST_POOL_MIB"
+  rules.pinned_memory.ram: host.ram
+  rules.pinned_memory.ranks: ranks
+  rules.pinned_memory.ttm_minimum: svc.TTM_MIN_MIB
+  rules.pinned_memory.ttm_target: svc.TTM_TARGET_GIB
+  rules.radiance.checkpoint_slots: checkpoint_slots
+  rules.radiance.elastic: elastic
+  rules.radiance.experts: expert_plane
+  rules.radiance.host_pool: svc.HOST_POOL_MIB
+  rules.radiance.sequence_state: sequence_state
+  rules.radiance.slots: svc.MAX_SEQS
+  rules.radiance.source: svc
+  rules.radiance.token_cost: token_cost
+  rules.radiance.window: svc.MAX_MODEL_LEN
+  sources.svc: "file: service.env, as: env:systemd, schema: archon.env.json"
+digests:
+  rules.radiance: sha256:e7c386df75d6
+  sources.svc.schema: sha256:b8b28d266e14

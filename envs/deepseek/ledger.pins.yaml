@@ -1,11 +1,14 @@
 # Written by `pinledger update`. Review it in the diff; do not edit it.
 version: 1
+edition: 2
 knobs:
   llm.data_parallel_size: 1 (the engine's default)
+  llm.engine: vllm
   llm.gpu_memory_utilization: 0.9
   llm.image: vllm/vllm-openai:v0.28.0
   llm.max_model_len: 262,144
   llm.max_num_seqs: 16
+  llm.model: deepseek-ai/DeepSeek-V3.2
   llm.pipeline_parallel_size: 1 (the engine's default)
   llm.tensor_parallel_size: 8
 facts:
@@ -43,3 +46,12 @@ conditions:
   over-commit-within-limit: over_commit <= 2 (after boot)
   pool-meets-minimum: kv_pool >= ordered_pool (after boot)
   preemptions-within-limit: llm.observed.preemptions <= 0 (after boot)
+ledger:
+  rules.kv_pool.at_least: ordered_pool
+  rules.kv_pool.cache_format: fp8_ds_mla
+  rules.kv_pool.over_commit_limit: 2
+  rules.kv_pool.preemptions_limit: 0
+  rules.kv_pool.source: llm
+  sources.llm: "file: compose.yaml, schema: deepseek.flags.json, server: llm"
+digests:
+  sources.llm.schema: sha256:19622dfee31d

@@ -1,5 +1,6 @@
 # Written by `pinledger update`. Review it in the diff; do not edit it.
 version: 1
+edition: 2
 knobs:
   ds4.ctx: 200,000
   ds4.kv_cache_boundary_align_tokens: 2,048
@@ -8,6 +9,7 @@ knobs:
   ds4.kv_cache_continued_interval_tokens: 10,000
   ds4.kv_cache_min_tokens: 512
   ds4.kv_disk_space_mb: 4,096 MiB
+  ds4.model: /var/lib/ds4/model.gguf
 facts:
   file_overhead: 22 MiB
   prefill_rate: 400
@@ -66,3 +68,23 @@ conditions:
   keeps-evict: survives(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.evict.checkpoint, 1200, size.evict.snapshot)
   keeps-save: survives(ds4.kv_disk_space_mb, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 10 min, saved_tokens, 0 s, size.save.session, rival_tokens, prefill_rate)
   store-enabled: true
+ledger:
+  rules.checkpoint_store.file_overhead: file_overhead
+  rules.checkpoint_store.policy: checkpoint-boost
+  rules.checkpoint_store.scenarios.cold.budget: 4164 B
+  rules.checkpoint_store.scenarios.cold.files.checkpoint: "reason: cold, size: 4148 B, tokens: 1024"
+  rules.checkpoint_store.scenarios.cold.files.snapshot: "reason: continued, size: 4148 B, tokens: 1200"
+  rules.checkpoint_store.scenarios.cold.keeps: checkpoint
+  rules.checkpoint_store.scenarios.evict.budget: 4164 B
+  rules.checkpoint_store.scenarios.evict.files.checkpoint: "reason: evict, size: 4148 B, tokens: 1024"
+  rules.checkpoint_store.scenarios.evict.files.snapshot: "reason: continued, size: 4148 B, tokens: 1200"
+  rules.checkpoint_store.scenarios.evict.keeps: checkpoint
+  rules.checkpoint_store.scenarios.save.files.session: "reason: evict, tokens: saved_tokens, written_at: 0 s"
+  rules.checkpoint_store.scenarios.save.for: 10 min
+  rules.checkpoint_store.scenarios.save.keeps: session
+  rules.checkpoint_store.scenarios.save.prefills.rival: "tokens: rival_tokens, tokens_per_second: prefill_rate"
+  rules.checkpoint_store.server: ds4
+  rules.checkpoint_store.token_size: token_size
+  sources.ds4: "file: ds4.service, schema: ds4.flags.json"
+digests:
+  sources.ds4.schema: sha256:3aff6b1724a9

@@ -1,5 +1,6 @@
 # Written by `pinledger update`. Review it in the diff; do not edit it.
 version: 1
+edition: 2
 knobs:
   compose.embeddings.gpu_memory_utilization: 0.0981
   compose.fast.gpu_memory_utilization: 0.4396
@@ -8,22 +9,68 @@ knobs:
   compose.vision.gpu_memory_utilization: 0.3769
   serves["serves.comfyui.toml"].gpu_roles[id="rtx5090"].reserve_mib: 4,608 MiB
   serves["serves.comfyui.toml"].gpu_roles[id="rtx5090"].vram_mib: 32,607 MiB
+  serves["serves.comfyui.toml"].serve[name="comfyui"].container: comfyui
+  serves["serves.comfyui.toml"].serve[name="comfyui"].gpu_role: rtx5090
+  serves["serves.comfyui.toml"].serve[name="comfyui"].residency: on-demand
   serves["serves.comfyui.toml"].serve[name="comfyui"].vram_mib: 12,288 MiB
+  serves["serves.comfyui.toml"].serve[name="embeddings"].container: embeddings
+  serves["serves.comfyui.toml"].serve[name="embeddings"].gpu_role: rtx5090
+  serves["serves.comfyui.toml"].serve[name="embeddings"].residency: resident
   serves["serves.comfyui.toml"].serve[name="embeddings"].vram_mib: 3,200 MiB
+  serves["serves.comfyui.toml"].serve[name="fast"].container: fast
+  serves["serves.comfyui.toml"].serve[name="fast"].gpu_role: rtx5090
+  serves["serves.comfyui.toml"].serve[name="fast"].residency: resident
   serves["serves.comfyui.toml"].serve[name="fast"].vram_mib: 14,336 MiB
+  serves["serves.comfyui.toml"].serve[name="ocr"].container: ocr
+  serves["serves.comfyui.toml"].serve[name="ocr"].gpu_role: rtx5090
+  serves["serves.comfyui.toml"].serve[name="ocr"].residency: resident
   serves["serves.comfyui.toml"].serve[name="ocr"].vram_mib: 5,120 MiB
+  serves["serves.comfyui.toml"].serve[name="reranker"].container: reranker
+  serves["serves.comfyui.toml"].serve[name="reranker"].gpu_role: rtx5090
+  serves["serves.comfyui.toml"].serve[name="reranker"].residency: resident
   serves["serves.comfyui.toml"].serve[name="reranker"].vram_mib: 3,456 MiB
+  serves["serves.comfyui.toml"].serve[name="vision"].container: vision
+  serves["serves.comfyui.toml"].serve[name="vision"].gpu_role: rtx5090
+  serves["serves.comfyui.toml"].serve[name="vision"].residency: evictable
+  serves["serves.comfyui.toml"].serve[name="vision"].router_tier: vision-local
   serves["serves.comfyui.toml"].serve[name="vision"].vram_mib: 12,288 MiB
   serves["serves.toml"].gpu_roles[id="rtx5090"].reserve_mib: 4,608 MiB
   serves["serves.toml"].gpu_roles[id="rtx5090"].vram_mib: 32,607 MiB
+  serves["serves.toml"].serve[name="embeddings"].container: embeddings
+  serves["serves.toml"].serve[name="embeddings"].gpu_role: rtx5090
+  serves["serves.toml"].serve[name="embeddings"].residency: resident
   serves["serves.toml"].serve[name="embeddings"].vram_mib: 3,200 MiB
+  serves["serves.toml"].serve[name="fast"].container: fast
+  serves["serves.toml"].serve[name="fast"].gpu_role: rtx5090
+  serves["serves.toml"].serve[name="fast"].residency: resident
   serves["serves.toml"].serve[name="fast"].vram_mib: 14,336 MiB
+  serves["serves.toml"].serve[name="ocr"].container: ocr
+  serves["serves.toml"].serve[name="ocr"].gpu_role: rtx5090
+  serves["serves.toml"].serve[name="ocr"].residency: resident
   serves["serves.toml"].serve[name="ocr"].vram_mib: 5,120 MiB
+  serves["serves.toml"].serve[name="reranker"].container: reranker
+  serves["serves.toml"].serve[name="reranker"].gpu_role: rtx5090
+  serves["serves.toml"].serve[name="reranker"].residency: resident
   serves["serves.toml"].serve[name="reranker"].vram_mib: 3,456 MiB
+  serves["serves.toml"].serve[name="stt"].container: stt
+  serves["serves.toml"].serve[name="stt"].groups[0]: voice
+  serves["serves.toml"].serve[name="tts"].container: tts
+  serves["serves.toml"].serve[name="tts"].groups[0]: voice
+  serves["serves.toml"].serve[name="vision"].container: vision
+  serves["serves.toml"].serve[name="vision"].gpu_role: rtx5090
+  serves["serves.toml"].serve[name="vision"].residency: evictable
+  serves["serves.toml"].serve[name="vision"].router_tier: vision-local
   serves["serves.toml"].serve[name="vision"].vram_mib: 12,288 MiB
   simulated.gpu_roles[id="sim5090"].reserve_mib: 0 MiB
   simulated.gpu_roles[id="sim5090"].vram_mib: 20,000 MiB
+  simulated.serve[name="comfyui-sim"].container: comfyui-sim
+  simulated.serve[name="comfyui-sim"].gpu_role: sim5090
+  simulated.serve[name="comfyui-sim"].residency: on-demand
   simulated.serve[name="comfyui-sim"].vram_mib: 12,288 MiB
+  simulated.serve[name="vision-sim"].container: vision-sim
+  simulated.serve[name="vision-sim"].gpu_role: sim5090
+  simulated.serve[name="vision-sim"].residency: evictable
+  simulated.serve[name="vision-sim"].router_tier: vision-sim-tier
   simulated.serve[name="vision-sim"].vram_mib: 12,288 MiB
 observations:
   host.observed.gpus[0].free: 345 MiB
@@ -153,3 +200,27 @@ conditions:
   within-budget-rtx5090: committed.rtx5090 <= budget.rtx5090
 waivers:
   reserve-covers-outside-rtx5090: up to 1,123 MiB, because the reserve is known to be low, and nothing else is admitted beside the residents
+ledger:
+  rules.reservations.cards: serves[*].gpu_roles[*]
+  rules.reservations.no_fraction: "[comfyui]"
+  rules.reservations.observed.rtx5090: "gpu: host.observed.gpus[0], while_committed: 26112 MiB"
+  rules.reservations.scenarios["residents-stay"].restores: true
+  rules.reservations.scenarios["residents-stay"].steps[0]: "evict: true, expect: denied, up: comfyui"
+  rules.reservations.servers: compose[*]
+  rules.reservations.serves: serves[*].serve[*]
+  rules.sim: reservations
+  rules.sim.cards: simulated.gpu_roles[*]
+  rules.sim.running: "[vision-sim]"
+  rules.sim.scenarios.cycle.restores: true
+  rules.sim.scenarios.cycle.steps[0]: "expect: denied, up: comfyui-sim"
+  rules.sim.scenarios.cycle.steps[1]: "evict: true, evicts: [vision-sim], transitions: [quiesce, drain, stop, start], up: comfyui-sim"
+  rules.sim.scenarios.cycle.steps[2]: "down: comfyui-sim, transitions: [stop]"
+  rules.sim.scenarios.cycle.steps[3]: "transitions: [start], up: vision-sim"
+  rules.sim.scenarios.cycle.steps[4]: "readmit: vision-sim, transitions: [readmit]"
+  rules.sim.serves: simulated.serve[*]
+  sources.compose: "file: compose.yaml, server: *"
+  sources.serves: "file: serves*.toml, schema: serves.toml.json"
+  sources.simulated: "file: simulated.toml, schema: serves.toml.json"
+digests:
+  sources.serves.schema: sha256:b5a61bb898e8
+  sources.simulated.schema: sha256:b5a61bb898e8

@@ -1,5 +1,6 @@
 # Written by `pinledger update`. Review it in the diff; do not edit it.
 version: 1
+edition: 2
 knobs:
   svc.PREFILL: 4,096
   svc.RESIDENT_BUDGET_GIB: 12 GiB
@@ -66,3 +67,21 @@ conditions:
   boot-confirms-lent-slots: svc.observed.lent_slots == lent_slots (after boot)
   cache-holds-file-set: file_set + margin <= svc.observed.page_cache
   lent-slots-kept-in-ram: svc.observed.lent_slots <= svc.observed.lent_in_ram and experts_off_gpu + lent_experts <= svc.RESIDENT_BUDGET_GIB (after boot, warns)
+ledger:
+  rules.page_cache.budget: svc.RESIDENT_BUDGET_GIB
+  rules.page_cache.cache: svc.observed.page_cache
+  rules.page_cache.choices: "[2048, 4096, 6144, 8192]"
+  rules.page_cache.files: "lent: lent_experts, ple: ple, unheld: unheld_experts"
+  rules.page_cache.knob: svc.PREFILL
+  rules.page_cache.margin: margin
+  rules.strata.auto_chunk: auto_chunk
+  rules.strata.budget: svc.RESIDENT_BUDGET_GIB
+  rules.strata.experts_off_gpu: experts_off_gpu
+  rules.strata.prefill: svc.PREFILL
+  rules.strata.slot_size: slot_size
+  rules.strata.slots_by_chunk: slots_by_chunk
+  rules.strata.source: svc
+  sources.svc: "file: service.env, as: env:systemd, schema: strata.env.json"
+digests:
+  rules.strata: sha256:3a2c298466a6
+  sources.svc.schema: sha256:e63d93ee3a24

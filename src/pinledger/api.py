@@ -1,7 +1,7 @@
-"""What a rule module imports. These names keep working in every later release.
+"""The names that a rule module imports. They keep working in every later release.
 
-A rule module is one Python file with a `Parameters` model and a `build(ledger, given)` function.
-It may also list, in `LINES`, the classes of line that `observe` should record for it.
+A rule module is one Python file with a `Parameters` model and a `build(ledger, given)` function. It may also list, in
+`LINES`, the classes of line that `observe` should record for it.
 """
 
 from pinledger.core.findings import Fix

@@ -218,7 +218,11 @@ def test_up_to_must_have_the_unit_of_a_built_in_checks_shortfall(repo):
 
 @pytest.mark.parametrize(
     ("limit", "rules"),
-    [("2 GiB", []), ("2047 MiB", ["card-over-committed"]), ("9999999999", ["card-over-committed", "waiver-invalid"])],
+    [
+        ("2 GiB", []),
+        ("2047 MiB", ["card-over-committed", "waiver-unused"]),
+        ("9999999999", ["card-over-committed", "waiver-invalid"]),
+    ],
 )
 def test_a_built_in_checks_shortfall_of_memory_takes_a_size(repo, limit, rules):
     ledger = f"""
@@ -274,5 +278,38 @@ def test_a_size_that_is_advised_keeps_its_decimals(repo):
 
 def test_a_fix_may_use_all_that_the_larger_of_two_waivers_accepts(repo):
     waive(repo, "{rule: fits, reason: r, up_to: 10 MiB}\n  - {rule: fits, reason: r, up_to: 50 MiB}")
-    (finding,) = repo.edit("ledger.yaml", "waivers:", "  large: svc.USED_MIB >= 140 MiB\nwaivers:").findings()
+    finding, spare = repo.edit("ledger.yaml", "waivers:", "  large: svc.USED_MIB >= 140 MiB\nwaivers:").findings()
     assert finding["fixes"] == [{"knob": "USED_MIB", "value": "140"}]
+    assert (spare["rule"], spare["line"]) == ("waiver-unused", 7)
+
+
+def test_a_second_waiver_of_a_finding_is_unused(repo, rule):
+    waivers = f"[{{rule: {rule}, reason: all}}, {{rule: {rule}, reason: one, server: s}}]"
+    ledger = f"version: 1\nsources:\n  s: {{file: compose.yaml, server: llm}}\nwaivers: {waivers}\n"
+    assert repo.write({"ledger.yaml": ledger}).rules() == ["waiver-unused"]
+
+
+def test_a_second_comment_over_a_finding_is_unused(repo, rule):
+    comment = f"# pinledger: waive {rule} because r\n"
+    (finding,) = repo.write({"compose.yaml": comment + COMPOSE % f"    {comment}"}).findings()
+    assert (finding["rule"], finding["line"]) == ("waiver-unused", 1)
+
+
+@pytest.mark.parametrize(
+    ("rule", "files"),
+    [
+        (
+            "small",
+            {
+                "rules/own.py": "def build(ledger, given): ledger.guard('small', ledger.formula('3 GiB <= 1 GiB'), severity='warning')"
+            },
+        ),
+        ("ttm-leaves-no-room", {"rules/own.py": "def build(ledger, given): pass", "grub": "ttm.pages_limit=32505856"}),
+    ],
+)
+def test_a_waiver_that_a_warning_has_outgrown_is_an_error_whose_remedy_works(repo, rule, files):
+    host = "sources: {grub: grub}\nhost: {ram: 125 GiB, kernel: grub}"
+    ledger = f"version: 1\n{host}\nrules: [own]\nwaivers: [{{rule: {rule}, reason: r, up_to: 1 GiB}}]"
+    repo.write({"ledger.yaml": ledger, "grub": "ttm.pages_limit=25165824", **files})
+    (remedy,) = [finding["remedy"] for finding in repo.findings() if finding["rule"] == "waiver-unused"]
+    assert repo.edit("ledger.yaml", "up_to: 1 GiB", remedy.split("`")[1]).rules() == []

@@ -94,7 +94,6 @@ def test_a_comment_is_no_change(archon):
     [
         (LEDGER, "  forecast-meets-order:", "  renamed:", ("guard removed", "forecast-meets-order")),
         (LEDGER, "forecast_pool >= ordered_pool", "forecast_pool >= 1", ("guard changed", "forecast-meets-order")),
-        (LEDGER, "arena: arena, ", "", ("formula changed", "pinned")),
         (LEDGER, "ranks: 2", "ranks: 1", ("fact changed", "ranks")),
         (LEDGER, ", schema: archon.env.json", "", ("source changed", "svc")),
         ("schemas/archon.env.json", "false", "true", ("schema changed", "schemas/archon.env.json")),
@@ -103,6 +102,11 @@ def test_a_comment_is_no_change(archon):
 )
 def test_a_change_to_the_checks_is_listed(archon, path, old, new, expected):
     assert weakenings(only(archon.edit(path, old, new))) == [expected]
+
+
+def test_a_changed_parameter_is_listed_after_the_formula_that_it_changes(archon):
+    listed = weakenings(only(archon.edit(LEDGER, "arena: arena, ", "")))
+    assert listed == [("formula changed", "pinned"), ("parameter changed", "pinned_memory.per_host")]
 
 
 def test_a_changed_rule_module_shows_through_the_committed_pins(archon):

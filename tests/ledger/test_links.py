@@ -69,9 +69,18 @@ def test_a_key_that_an_entry_lacks_settles_only_its_own_part_of_where(repo, wher
     assert repo.rules() == []
 
 
-def test_a_misspelt_key_in_one_part_of_where_is_pointed_out(repo):
-    linked(repo, """{each: {m: 'r.models[*]'}, where: 'm.name == "a" or m.legacyy', that: m.limits.seqs > 0}""")
-    assert [(f["severity"], f["remedy"]) for f in repo.findings()] == [("warning", "did you mean legacy?")]
+@pytest.mark.parametrize(
+    ("where", "severity", "remedy"),
+    [
+        ('m.name == "a" or m.legacyy', "error", "did you mean legacy?"),
+        ('m.name == "a" or m.colour == "red"', "error", "correct the key, or take it out of `where:`"),
+        ('not (m.name == "b" and not m.limits.depth > 1)', "error", "correct the key, or take it out of `where:`"),
+        ("not m.legacyy", "warning", "did you mean legacy?"),
+    ],
+)
+def test_a_key_of_where_that_no_entry_has_is_an_error_if_it_can_leave_one_out(repo, where, severity, remedy):
+    linked(repo, f"{{each: {{m: 'r.models[*]'}}, where: '{where}', that: m.limits.seqs > 0}}")
+    assert [(f["severity"], f["remedy"]) for f in repo.findings()] == [(severity, remedy)]
 
 
 def test_entries_below_the_star_go_by_their_items_name(repo):

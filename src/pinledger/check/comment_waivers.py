@@ -1,4 +1,4 @@
-"""Waivers written beside the finding: `# pinledger: waive RULE because REASON`.
+"""Applies waivers written beside the finding: `# pinledger: waive RULE because REASON`.
 
 After code, the comment covers that line. On a line of its own it covers the next line of code, with all that is
 indented under it or joined to it by backslashes, so that a flag inside a block can be waived from outside the block.
@@ -14,8 +14,9 @@ from msgspec import Struct, field
 from pinledger.check.report import Waived
 from pinledger.check.waivers import can_be_waived
 from pinledger.core.findings import Finding, InputError
+from pinledger.core.secrets import mask
 from pinledger.core.source import File, Span
-from pinledger.repo.workspace import Workspace, under
+from pinledger.repo.workspace import Workspace, relative_to, under
 from pinledger.rules.workflow import BAD_WAIVER, UNUSED_WAIVER
 
 _COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
@@ -34,11 +35,13 @@ class _Comment(Struct, frozen=True):
 
 
 class CommentWaivers(Struct):
+    """The waiver comments seen in one batch of files, and which of them were needed."""
+
     by_path: dict[str, list[_Comment]] = field(default_factory=dict)
     used: set[tuple[str, int]] = field(default_factory=set)
 
     def look_in(self, workspace: Workspace, paths: Iterable[str]) -> None:
-        """Takes note of these files' waivers, so that unused ones are found."""
+        """Take note of the waivers in these files, so that unused ones are found."""
         for path in paths:
             try:
                 self._in(workspace.file(path))
@@ -53,7 +56,7 @@ class CommentWaivers(Struct):
         return self.by_path[file.path]
 
     def apply(self, findings: Iterable[Finding], waived: list[Waived]) -> list[Finding]:
-        """The findings that remain. A guard is waived only in its ledger, with the shortfall that is accepted."""
+        """Return the findings that remain, and add the others to `waived`. A guard is waived only in its ledger."""
         kept = []
         for finding in findings:
             excuses = [
@@ -63,15 +66,16 @@ class CommentWaivers(Struct):
                 if comment.rule == finding.rule and comment.reason and span.line in comment.lines
             ]
             if excuses and finding.guard is None and can_be_waived(finding.rule):
-                self.used.update(comment.place for comment in excuses)
-                waived.append(Waived(finding, excuses[0].reason))
+                nearest = min(excuses, key=lambda comment: len(comment.lines))  # any other excuses nothing more
+                self.used.add(nearest.place)
+                waived.append(Waived(finding, nearest.reason))
             else:
                 kept.append(finding)
         return kept
 
     @staticmethod
     def faults(parts: Sequence[CommentWaivers], paths: Sequence[str]) -> Iterator[Finding]:
-        """Over a whole run. A comment outside `paths` may serve something that the run did not cover."""
+        """Yield a whole run's invalid and unused waivers. One outside `paths` may serve what the run did not cover."""
         used = {place for part in parts for place in part.used}
         is_inside = under(paths)
         for comment in (comment for part in parts for found in part.by_path.values() for comment in found):
@@ -80,6 +84,18 @@ class CommentWaivers(Struct):
             elif comment.place not in used and is_inside(comment.span.path):
                 remedy = "remove it, or move it to just above the finding's line; a guard is waived in its ledger"
                 yield UNUSED_WAIVER.at(comment.span, f"nothing here needs the waiver of {comment.rule}", remedy)
+
+
+def comment_waiver_lines(findings: Iterable[Finding], ledger: str) -> dict[str, str]:
+    """Return a pin line for each rule and file in which comments waive some of a ledger's `findings`."""
+    waived: list[Waived] = []
+    CommentWaivers().apply(findings, waived)
+    reasons: dict[str, list[str]] = {}
+    for finding, reason in waived:
+        # A comment can only reach a finding that has a place.
+        name = f"{finding.rule} in {relative_to(ledger, finding.labels[0][0].path)}"
+        reasons.setdefault(name, []).append(mask(f"because {reason}"))
+    return {name: "; ".join(sorted(set(texts))) for name, texts in reasons.items()}
 
 
 def _comment(file: File, match: re.Match[str]) -> _Comment:

@@ -14,11 +14,12 @@ from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Severity
 from pinledger.formulas.diagnosis import doubt, failure
 from pinledger.formulas.guards import Guard, Outcome, judge, shortfalls_by_part
-from pinledger.formulas.tree import Formula, Input, Named
+from pinledger.formulas.tree import Input, Named
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import side_file
+from pinledger.ledger.pinned import pinned_parts
 from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
 from pinledger.ledger.sources import SOURCE_NOT_FOUND
 from pinledger.repo.workspace import Workspace
@@ -37,13 +38,14 @@ class Evaluation(Struct, dict=True):
     waived: list[Waived] = field(default_factory=list)
 
     @cached_property
+    def pinned(self) -> dict[str, tuple[Named | Input, int]]:
+        """The same as `named`, with the edition of the pin file that brought each one."""
+        return pinned_parts(self.ledger)
+
+    @cached_property
     def named(self) -> dict[str, Named | Input]:
         """Every value and input that the ledger defines or rests on, by name."""
-        ledger = self.ledger
-        roots: list[Formula] = [*ledger.host.facts(), *ledger.values.values()]
-        roots += [formula for server in ledger.servers for formula in server.pinned()]
-        roots += [guard.that for guard in ledger.guards.values()]
-        return {node.name: node for node in ledger.evaluator.parts(*roots) if isinstance(node, Named | Input)}
+        return {name: node for name, (node, _) in self.pinned.items()}
 
 
 def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:

@@ -1,8 +1,10 @@
-"""An evaluated ledger as plain data: what is reported, and what is pinned."""
+"""Turns an evaluated ledger into plain data: what is reported, and what is pinned."""
 
 from __future__ import annotations
 
+from pinledger.check.comment_waivers import comment_waiver_lines
 from pinledger.check.evaluation import Evaluation
+from pinledger.check.ledger_setup import declaration_lines, digest_lines
 from pinledger.check.report import GuardReport, LedgerReport, ValueReport
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
@@ -11,50 +13,73 @@ from pinledger.formulas.explanation import budget, shown_value, value_or_unknown
 from pinledger.formulas.guards import Outcome
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Value
-from pinledger.ledger.pins import DEFAULT_MARK, SECTIONS
+from pinledger.ledger.pins import DEFAULT_MARK, FIRST_EDITION, SECTIONS
 
 
 def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerReport:
-    ledger, evaluator = evaluation.ledger, evaluation.ledger.evaluator
+    """Return the ledger's values, verdicts and findings, and the lines of its pin file."""
+    ledger = evaluation.ledger
     report = LedgerReport(ledger.path, findings=list(evaluation.findings), waived=list(evaluation.waived))
     report.servers = [(entry.server.path, entry.server.name) for entry in ledger.servers]
-    record = report.record = {section: {} for section in SECTIONS}
-    for name, node in evaluation.named.items():
+    report.record = {section: {} for section in SECTIONS}
+    _add_values(report, evaluation)
+    _add_guards(report, evaluation, with_budgets)
+    _pin(report, "waivers", evaluation.waivers.record(), FIRST_EDITION)
+    _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
+    _pin(report, "ledger", declaration_lines(ledger), 2)
+    _pin(report, "digests", digest_lines(ledger), 2)
+    return report
+
+
+def _pin(report: LedgerReport, section: str, lines: dict[str, str], edition: int) -> None:
+    report.record[section] |= lines
+    if edition > FIRST_EDITION:
+        report.editions |= {(section, name): edition for name in lines}
+
+
+def _add_values(report: LedgerReport, evaluation: Evaluation) -> None:
+    evaluator = evaluation.ledger.evaluator
+    for name, (node, edition) in evaluation.pinned.items():
         value = node.value if isinstance(node, Input) else value_or_unknown(node, evaluator)
         text = shown_value(node, value, evaluator)
         report.values[name] = value_report(text, value)
         if isinstance(node, Input):
-            record[f"{node.kind}s"][name] = text + DEFAULT_MARK if node.origin == "engine-default" else text
+            mark = DEFAULT_MARK if node.origin == "engine-default" else ""
+            _pin(report, f"{node.kind}s", {name: text + mark}, edition)
         else:
-            record["values"][name], record["formulas"][name] = text, str(node.formula)
-    for name, fact in ledger.spec.facts.items():
-        if fact.under and name in record["facts"]:
-            record["facts"][name] += mask(f", under {', '.join(f'{k} = {v}' for k, v in fact.under.items())}")
+            _pin(report, "values", {name: text}, edition)
+            _pin(report, "formulas", {name: str(node.formula)}, edition)
+    for name, fact in evaluation.ledger.spec.facts.items():
+        if fact.under and name in report.record["facts"]:
+            report.record["facts"][name] += mask(f", under {', '.join(f'{k} = {v}' for k, v in fact.under.items())}")
+
+
+def _add_guards(report: LedgerReport, evaluation: Evaluation, with_budgets: bool) -> None:
+    ledger = evaluation.ledger
     for outcome in evaluation.outcomes:
         guard, summary = outcome.guard, summarise(outcome)
         # One that only warns is pinned and gives its finding, but has no verdict: a guard that fails always blocks.
         if guard.severity == "error":
-            drawn = budget(guard.that, evaluator) if with_budgets and not outcome.is_silent else None
+            drawn = budget(guard.that, ledger.evaluator) if with_budgets and not outcome.is_silent else None
             report.guards[guard.id] = GuardReport(outcome.verdict, summary, drawn)
         marks = [
             mark for mark, is_so in (("after boot", guard.after_boot), ("warns", guard.severity != "error")) if is_so
         ]
         condition = mask(str(guard.that)) if '"' in str(guard.that) else str(guard.that)
-        record["guards"][guard.id] = summary
-        record["conditions"][guard.id] = f"{condition} ({', '.join(marks)})" if marks else condition
-    record["waivers"] = evaluation.waivers.record()
-    return report
+        edition = ledger.editions.get(guard, FIRST_EDITION)
+        _pin(report, "guards", {guard.id: summary}, edition)
+        _pin(report, "conditions", {guard.id: f"{condition} ({', '.join(marks)})" if marks else condition}, edition)
 
 
 def value_report(text: str, value: Value) -> ValueReport:
-    """`text` is `value` as it is shown. A secret has no figures."""
+    """Return the report of `value`, which is shown as `text`. A secret has no figures."""
     if isinstance(value, Quantity) and text != MASK:
         return ValueReport(text, value.low, value.high)
     return ValueReport(text)
 
 
 def summarise(outcome: Outcome) -> str:
-    """Such as `holds, 152 MiB spare`."""
+    """Return a guard's verdict with its slack, such as `holds, 152 MiB spare`."""
     slack = outcome.slack
     verdict = "warns" if outcome.verdict == "fails" and outcome.guard.severity != "error" else outcome.verdict
     if outcome.judgement is not None:

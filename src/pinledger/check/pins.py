@@ -10,7 +10,7 @@ from pinledger.core.source import File
 from pinledger.formats.document import entries_at, node_at
 from pinledger.formats.registry import read_document
 from pinledger.ledger.paths import side_file
-from pinledger.ledger.pins import SECTIONS, Record, format_pins, parse_pins
+from pinledger.ledger.pins import EDITION, SECTIONS, Record, format_pins, in_edition, read_pins
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import PINS_MISSING, PINS_OUTDATED
@@ -18,15 +18,16 @@ from pinledger.rules.workflow import PINS_MISSING, PINS_OUTDATED
 _MOST_LINES = 40
 
 
-def pins_text(report: LedgerReport) -> str:
-    """The only way to a pin file's content. Raises InputError while anything blocks, so a failure is never pinned."""
+def pins_text(report: LedgerReport, edition: int = EDITION) -> str:
+    """Return a pin file's content. Raises InputError while anything blocks, so that a failure is never pinned."""
     if blockers := blocking(report.findings):
         raise InputError(*blockers)
-    return format_pins(report.record)
+    record = report.record if edition == EDITION else in_edition(report.record, report.editions, edition)
+    return format_pins(record, edition)
 
 
 def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
-    """None if the pins are up to date, and while the ledger blocks."""
+    """Return what is wrong with the ledger's pin file, or None if it is up to date or the ledger blocks."""
     if blocking(report.findings):
         return None
     path = side_file(report.path, "pins")
@@ -36,7 +37,8 @@ def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
         file = workspace.file(path)
         if file.text == pins_text(report):
             return None
-        return _difference(file, parse_pins(file), report.record)
+        pins = read_pins(file)
+        return _difference(file, pins.record, in_edition(report.record, report.editions, pins.edition))
     except InputError as error:
         (cause, *_) = error.findings
         if cause.rule == INVALID_LEDGER.id:  # a later release's pins are not ours to rewrite
@@ -50,7 +52,7 @@ def _difference(file: File, pinned: Record, now: Record) -> Finding | None:
         return None  # only its quoting or line ends differ
     lines = []
     for section, name, old, new in moved:
-        label = f"{name} ({section})" if section in ("formulas", "conditions", "waivers") else name
+        label = f"{name} ({section})" if section in ("formulas", "conditions", "waivers", "digests") else name
         lines += [f"{sign} {label}: {text}" for sign, text in (("-", old), ("+", new)) if text is not None]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
@@ -63,7 +65,7 @@ def _difference(file: File, pinned: Record, now: Record) -> Finding | None:
 
 
 def moved_lines(before: Record, after: Record) -> Iterator[tuple[str, str, str | None, str | None]]:
-    """The section, the name, and the text before and after, which is None where there is no such line."""
+    """Yield each differing line's section, name, old text and new text. A text is None where there is no line."""
     for section in dict.fromkeys([*SECTIONS, *before]):
         old, new = before.get(section, {}), after.get(section, {})
         for name in sorted({*old, *new}):

@@ -50,6 +50,8 @@ class LedgerReport(Struct):
     waived: list[Waived] = field(default_factory=list)
     record: dict[str, dict[str, str]] = field(default_factory=dict)
     """What is pinned, by section and name."""
+    editions: dict[tuple[str, str], int] = field(default_factory=dict)
+    """The edition of the pin file that brought each of those lines, where it was not the first."""
     servers: list[ServerKey] = field(default_factory=list)
 
 

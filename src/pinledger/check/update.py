@@ -1,4 +1,4 @@
-"""What `update` would write."""
+"""Works out what `update` would write."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pinledger.rules.workflow import PINS_MISSING, PINS_ORPHANED, PINS_OUTDATED
 
 
 def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | None]:
-    """The new content of each file that is out of date; None to remove one. Raises InputError if anything blocks."""
+    """Return each outdated file's new content, or None to remove it. Raises InputError if anything blocks."""
     if blockers := blocking(report.findings):
         raise InputError(*blockers)
     writes: dict[str, bytes | None] = {**spliced(rewrites(report.findings))}

@@ -1,13 +1,14 @@
-"""The waivers in a ledger file. Each names a rule and a reason, and one that excuses nothing is an error."""
+"""Applies the waivers in a ledger file. Each names a rule and a reason, and one that excuses nothing is an error."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
-from pinledger.core.findings import PINS_PREFIX, Finding, InputError, nearest
-from pinledger.core.quantities import Quantity, describe_dimension
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Severity, nearest
+from pinledger.core.quantities import Number, Quantity, describe_dimension
+from pinledger.formulas.arithmetic import negate
 from pinledger.formulas.guards import Outcome, unmet_parts
 from pinledger.ledger.facts import figure_at
 from pinledger.ledger.ledger import Ledger
@@ -21,17 +22,21 @@ _NEVER_WAIVED = frozenset(
 
 
 def can_be_waived(rule: str) -> bool:
-    """Not where the finding means that something went unchecked."""
+    """Return whether a rule's findings may be waived. Those which mean that something went unchecked may not."""
     return rule not in _NEVER_WAIVED and not rule.startswith(PINS_PREFIX)
 
 
 class LedgerWaivers:
+    """A ledger's waivers. It remembers which of them were needed, so that `faults` can report the rest."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._specs = ledger.spec.waivers
         self._limits: dict[int, Quantity] = {}
         self._relevant: set[int] = set()
-        """Those that excuse something, or would if it were smaller or known."""
+        """The waivers that excuse something, or whose guard or finding blocks or is still to be settled."""
+        self._too_small: dict[int, Quantity] = {}
+        """The waivers of a warning or a note that is beyond their limit, each with that shortfall."""
         self._invalid: dict[int, Sequence[Finding]] = {}
         for index, spec in enumerate(self._specs):
             if not can_be_waived(spec.rule):
@@ -56,18 +61,38 @@ class LedgerWaivers:
         self._invalid[index] = [BAD_WAIVER.at(self._ledger.node("waivers", index, "rule").span, message, remedy)]
 
     def _for(self, rule: str) -> list[int]:
-        return [index for index, spec in enumerate(self._specs) if spec.rule == rule and index not in self._invalid]
+        """Return the valid waivers of `rule` in the order that they are tried: by server first, then the largest."""
+
+        def order(index: int) -> tuple[bool, Number | float]:
+            return self._specs[index].server is None, -self._limits[index].high if index in self._limits else -math.inf
+
+        found = [index for index, spec in enumerate(self._specs) if spec.rule == rule and index not in self._invalid]
+        return sorted(found, key=order)
+
+    def _missed(self, indices: Iterable[int], severity: Severity, shortfall: Quantity | None) -> None:
+        """Note waivers that were too small. An error blocks by itself, but a warning would leave them in place."""
+        if severity == "error" or shortfall is None:
+            self._relevant.update(indices)
+        else:
+            self._too_small |= {index: shortfall for index in indices if index in self._limits}
 
     def excuse_guard(self, outcome: Outcome) -> str | None:
-        """The reason, if the worst shortfall of every part of the guard is known and is within a waiver."""
+        """Return a waiver's reason if the worst shortfall of every part of the guard is known and within its limit."""
         indices = [] if outcome.verdict == "holds" else self._for(outcome.guard.id)
-        self._relevant.update(indices)
         if not indices or (outcome.slack is None and outcome.verdict != "fails"):
+            self._relevant.update(indices[:1])
             return None
         parts = unmet_parts(outcome.guard, self._ledger.evaluator)
-        return next((self._specs[index].reason for index in indices if self._covers(index, parts)), None)
+        for index in indices:
+            if self._covers(index, parts):
+                self._relevant.add(index)
+                return self._specs[index].reason
+        shortfall = negate(outcome.slack) if outcome.slack is not None and outcome.verdict == "fails" else None
+        self._missed(indices, outcome.guard.severity, shortfall)
+        return None
 
     def accepted(self, outcome: Outcome) -> Quantity | None:
+        """Return the largest shortfall that a waiver of this guard accepts."""
         limits = [self._limits[index] for index in self._for(outcome.guard.id) if index in self._limits]
         return max(limits, key=lambda limit: limit.high, default=None)
 
@@ -94,44 +119,63 @@ class LedgerWaivers:
         self._refuse(index, message, "mend what it reports, or remove up_to to accept any such failure")
 
     def exceeded(self, outcome: Outcome) -> list[str]:
+        """Return the lines that tell why a failing guard is not covered by its waivers."""
         indices = self._for(outcome.guard.id)
         others = unmet_parts(outcome.guard, self._ledger.evaluator)[1:] if indices else []
         lines = [f"its waiver accepts only {self._limits[index]}" for index in indices if index in self._limits]
         return lines + [f"`{part.guard.that}` does not hold either" for part in others]
 
     def excuse_finding(self, finding: Finding) -> str | None:
-        for index in self._for(finding.rule):
-            spec, limit, shortfall = self._specs[index], self._limits.get(index), finding.shortfall
-            names = [entry.server.name for entry in self._ledger.servers if entry.steps == (spec.server,)]
-            if spec.server is None or finding.server in (spec.server, *names):
+        """Return the reason of the waiver that covers a rule's finding, if there is one."""
+        indices = [index for index in self._for(finding.rule) if self._is_for_server(index, finding.server)]
+        for index in indices:
+            if self._accepts(index, finding.shortfall):
                 self._relevant.add(index)
-                if limit is None:
-                    return spec.reason
-                if shortfall is None:
-                    self._refuse_limit(index)
-                elif shortfall.unit.dimension != limit.unit.dimension:
-                    self._refuse_unit(index, shortfall)
-                elif shortfall.high <= limit.high:
-                    return spec.reason
+                return self._specs[index].reason
+        self._missed(indices, finding.severity, finding.shortfall)
         return None
 
+    def _is_for_server(self, index: int, server: str | None) -> bool:
+        source = self._specs[index].server
+        names = [entry.server.name for entry in self._ledger.servers if entry.steps == (source,)]
+        return source is None or server in (source, *names)
+
+    def _accepts(self, index: int, shortfall: Quantity | None) -> bool:
+        limit = self._limits.get(index)
+        if limit is None:
+            return True
+        if shortfall is None:
+            self._refuse_limit(index)
+        elif shortfall.unit.dimension != limit.unit.dimension:
+            self._refuse_unit(index, shortfall)
+        else:
+            return shortfall.high <= limit.high
+        return False
+
     def faults(self, findings: Sequence[Finding]) -> Iterator[Finding]:
-        """Asked last, with the ledger's other findings."""
+        """Yield a finding for each waiver that is invalid or unused. Call it last, with the ledger's other findings."""
         for faults in self._invalid.values():
             yield from faults
         if any(finding.severity == "error" and not can_be_waived(finding.rule) for finding in findings):
             return  # what a waiver is for may not have been reached
-        for index, spec in enumerate(self._specs):
+        for index in range(len(self._specs)):
             if index not in self._relevant and index not in self._invalid:
-                raised = [finding.rule for finding in findings]
-                of_link = (rule for rule in raised if rule.startswith(f"{spec.rule}/"))
-                meant = next(of_link, None) or nearest(spec.rule, {*self._ledger.guards, *raised}, 0.8)
-                remedy = f"did you mean {meant}?" if meant and meant != spec.rule else ""
-                span = self._ledger.node("waivers", index, "rule").span
-                yield UNUSED_WAIVER.at(span, f"nothing here needs the waiver of {spec.rule}", remedy)
+                yield self._unused(index, [finding.rule for finding in findings])
+
+    def _unused(self, index: int, raised: Sequence[str]) -> Finding:
+        rule, span = self._specs[index].rule, self._ledger.node("waivers", index, "rule").span
+        if (shortfall := self._too_small.get(index)) is not None:
+            message = f"the waiver of {rule} accepts only {self._limits[index]}, and the shortfall is {shortfall}"
+            return UNUSED_WAIVER.at(span, message, f"remove it, or write `up_to: {_enough_for(negate(shortfall))}`")
+        if not self._relevant.isdisjoint(self._for(rule)):
+            return UNUSED_WAIVER.at(span, f"this waiver of {rule} excuses nothing that another does not")
+        of_link = (other for other in raised if other.startswith(f"{rule}/"))
+        meant = next(of_link, None) or nearest(rule, {*self._ledger.guards, *raised}, 0.8)
+        remedy = f"did you mean {meant}?" if meant and meant != rule else ""
+        return UNUSED_WAIVER.at(span, f"nothing here needs the waiver of {rule}", remedy)
 
     def record(self) -> dict[str, str]:
-        """As they are pinned."""
+        """Return the waivers' lines for the pin file."""
         lines: dict[str, str] = {}
         for index, spec in enumerate(self._specs):
             name = spec.rule if spec.server is None else f"{spec.rule} on {spec.server}"
@@ -141,7 +185,7 @@ class LedgerWaivers:
 
 
 def _enough_for(slack: Quantity) -> str:
-    """Rounded up, so that it covers the shortfall when it is typed in."""
+    """Return the `up_to` that covers a negative slack, rounded up so that it still does when it is typed in."""
     step = Fraction(slack.unit.scale) / 10**_DECIMALS
     limit = math.ceil(-slack.low / step) * step
     return Quantity(limit, limit, slack.unit).text(precise=True).replace(",", "")

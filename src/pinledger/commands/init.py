@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from pinledger.commands.context import Answer, Context
-from pinledger.init.origin import Origin, own_origin
+from pinledger.init.origin import InstallSource, own_origin
 from pinledger.init.plan import InitPlan, plan_for
 from pinledger.output.style import Style, counted, printable, safe
 from pinledger.repo.writes import write_all
@@ -29,7 +29,7 @@ def run(context: Context) -> Answer:
     )
 
 
-def _paragraphs(plan: InitPlan, origin: Origin, style: Style) -> Iterator[str]:
+def _paragraphs(plan: InitPlan, origin: InstallSource, style: Style) -> Iterator[str]:
     def some(prefix: str, paths: list[str], most: int) -> list[str]:
         lines = [f"{prefix} {printable(style.path(path))}" for path in paths[:most]]
         return [*lines, f"{prefix} {counted(len(paths) - most, 'more file')}"] if len(paths) > most else lines

@@ -1,4 +1,4 @@
-"""`check --base`: what was already wrong at a commit, and is no worse now, becomes a note."""
+"""Implements `check --base`: what was already wrong at a commit, and is no worse now, becomes a note."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pinledger.check.report import Report, stops_the_run
 from pinledger.check.run import Options, check
 from pinledger.core.findings import PINS_PREFIX, Finding
-from pinledger.history.finding_matches import is_worse, match, worse_parts
+from pinledger.history.finding_matches import is_worse, match_findings, worse_parts
 from pinledger.history.renames import former_paths
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.repo.tree import Tree
@@ -19,7 +19,7 @@ from pinledger.repo.workspace import Workspace, under
 def against_base(
     report: Report, workspace: Workspace, base: Tree, ref: str, paths: Sequence[str], options: Options
 ) -> Report:
-    """`report` is that of `workspace`, over `paths`."""
+    """Return `report`, which is of `workspace` over `paths`, with the findings that `base` already had as notes."""
     suspects = [finding for finding in report.findings if _may_be_old(finding)]
     if not suspects:
         return report
@@ -28,7 +28,7 @@ def against_base(
     before = check(Workspace(base), paths_before(paths, former), options)
     judged = {}
     for finding, earlier in zip(
-        suspects, match(before.findings, suspects, former, report.servers).earlier, strict=True
+        suspects, match_findings(before.findings, suspects, former, report.servers).earlier, strict=True
     ):
         if earlier is not None and is_worse(finding, earlier):
             was = "" if earlier.severity == finding.severity else f"only a {earlier.severity}: "
@@ -43,13 +43,13 @@ def against_base(
 
 
 def paths_before(paths: Sequence[str], former: dict[str, str]) -> list[str]:
-    """`paths`, and where the files that were moved into them came from."""
+    """Return `paths`, and the former paths of the files that were moved into them."""
     is_inside = under(paths)
     return [*paths, *(old for new, old in former.items() if "" not in paths and is_inside(new))]
 
 
 def _may_be_old(finding: Finding) -> bool:
-    """Stale pins are one `update` away, and a ledger or a run that checked nothing must never pass."""
+    """Return whether a finding can be excused. Stale pins are one `update` away, and an empty check must not pass."""
     is_excusable = not (finding.rule.startswith(PINS_PREFIX) or stops_the_run(finding))
     is_excusable &= finding.rule != INVALID_LEDGER.id
     return is_excusable and finding.severity != "note"

@@ -1,4 +1,4 @@
-"""What moved since a commit, as plain data. Every format of `diff` is made from it."""
+"""Holds what moved since a commit, as plain data. Every format of `diff` is made from it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Status = Literal["changed", "renamed", "new", "deleted"]
 
 
 class Move(NamedTuple):
-    """Texts are fit to print. One is None where there was, or is, no such thing."""
+    """A knob or a value with its printable text before and after. A text is None where it did not or does not exist."""
 
     name: str
     before: str | None
@@ -34,6 +34,8 @@ class Weakening(NamedTuple):
 
 
 class GuardMove(Struct, frozen=True):
+    """A guard's verdict before and after. One is None where the guard did not or does not exist."""
+
     id: str
     before: GuardReport | None
     after: GuardReport | None
@@ -52,13 +54,17 @@ class Partner(Struct, frozen=True):
     span: Span | None
 
 
-class Stale(Struct, frozen=True):
+class StaleValue(Struct, frozen=True):
+    """An observation or a fact that was known, and no longer applies."""
+
     name: str
     was: str
     reason: str
 
 
-class Owed(NamedTuple):
+class OwedGuard(NamedTuple):
+    """A guard that can only be settled once the server has booted."""
+
     guard: str
     needs: str
     how: str
@@ -68,6 +74,8 @@ class Owed(NamedTuple):
 
 
 class Rollback(Struct):
+    """The way back to a deployment's earlier knobs, and whether today's checks would allow it."""
+
     settings: dict[str, str]
     """For `set`, by each knob's name in its deployment."""
     by_hand: list[Move] = field(default_factory=list)
@@ -81,6 +89,8 @@ class Rollback(Struct):
 
 
 class DeploymentDiff(Struct):
+    """Everything that moved in one ledger, lone server or kernel file."""
+
     path: str
     """Its ledger, or the file that defines it."""
     server: str | None
@@ -94,8 +104,8 @@ class DeploymentDiff(Struct):
     guards: list[GuardMove] = field(default_factory=list)
     """All of them, moved or not."""
     partners: list[Partner] = field(default_factory=list)
-    stale: list[Stale] = field(default_factory=list)
-    owed: list[Owed] = field(default_factory=list)
+    stale: list[StaleValue] = field(default_factory=list)
+    owed: list[OwedGuard] = field(default_factory=list)
     rollback: Rollback | None = None
     raised: list[Finding] = field(default_factory=list)
     """Errors and warnings that are new or worse."""
@@ -108,6 +118,8 @@ class DeploymentDiff(Struct):
 
 
 class Diff(Struct):
+    """The result of `diff`: the deployments that moved since a commit, and a count of the others."""
+
     ref: str
     commit: str
     deployments: list[DeploymentDiff] = field(default_factory=list)

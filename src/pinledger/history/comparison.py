@@ -1,8 +1,8 @@
-"""`diff`: both sides are worked out afresh, with the work tree's rule modules, and never taken from the pins."""
+"""Implements `diff`. Both sides are worked out afresh with the work tree's rule modules, never taken from the pins."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from pinledger.core.findings import Finding
 from pinledger.history import moves
 from pinledger.history.baseline import paths_before
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove, Move, Weakening
-from pinledger.history.finding_matches import is_worse, match
+from pinledger.history.finding_matches import is_worse, match_findings
 from pinledger.history.renames import former_paths
 from pinledger.history.rollback import add_rollbacks
 from pinledger.history.snapshot import FindingsByDeployment, Snapshot, snapshot
@@ -34,6 +34,8 @@ class _Pair(NamedTuple):
 
 
 class _Side:
+    """The deployments of one revision, and the findings on those that may have moved."""
+
     def __init__(self, workspace: Workspace, paths: Sequence[str], options: Options) -> None:
         self.workspace = workspace
         self._options = options
@@ -41,7 +43,7 @@ class _Side:
         self.shots = survey(workspace, scope, lambda one: snapshot(one, workspace), options.work_tree, options.progress)
 
     def judge(self, addresses: Iterable[Address | None]) -> None:
-        """Runs the ordinary check, on these alone."""
+        """Run the ordinary check on these deployments alone."""
         report = check(self.workspace, [], self._options, scope_around([one for one in addresses if one]))
         self.report = report
         self.guards = {Address(ledger.path): ledger.guards for ledger in report.ledgers}
@@ -57,22 +59,22 @@ class _Side:
         return self._findings.of(address, self.shots[address]) if address else []
 
     def elsewhere(self, servers: Iterable[Address], own: Sequence[Finding]) -> list[Finding]:
-        """The findings on `servers` that are not among `own`, since a ledger has taken them up or let them go."""
+        """Return the findings on `servers` that are not among `own`, since a ledger took them up or let them go."""
         seen = set(map(id, own))
         about = (self._by_place.of(server, self.shots[server]) for server in servers if server in self.shots)
         return list({id(f): f for findings in about for f in findings if id(f) not in seen}.values())
 
     def unnamed(self, address: Address | None, servers: Iterable[Address]) -> set[Address]:
-        """Those of `servers` that are on this side, and no part of the deployment at `address`."""
+        """Return those of `servers` that are on this side, and are no part of the deployment at `address`."""
         return {server for server in servers if server in self.shots} - set(self.shot(address).servers)
 
-    def waivers(self, address: Address | None) -> dict[str, str]:
-        """The reasons of those that are in use, by rule."""
-        return {f.rule: f.remedy for f in self._waived.of(address, self.shots[address])} if address else {}
+    def waivers(self, address: Address | None) -> Counter[tuple[str, str]]:
+        """Count the deployment's waived findings by rule and reason."""
+        return Counter((f.rule, f.remedy) for f in (self._waived.of(address, self.shots[address]) if address else ()))
 
 
 def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str], options: Options) -> Diff:
-    """With `options.budgets`, each guard has its terms before and after."""
+    """Return what moved under `paths` since `base`. With `options.budgets`, each guard has its terms on both sides."""
     options = replace(options, pins=False, work_tree=workspace)
     former = former_paths(base, workspace.tree)
     # A file that was moved out of `paths` is renamed, not deleted.
@@ -85,9 +87,7 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     suspects = {}
     for pair in pairs:
         old, new = before.shot(pair.old), after.shot(pair.new)
-        weakened = (
-            weakenings(old, new, pair.old.path, before.workspace, workspace.tree) if pair.old and pair.new else []
-        )
+        weakened = weakenings(old, new, before.workspace, workspace) if pair.old and pair.new else []
         if weakened or pair.old != pair.new or old.digest != new.digest or _texts(old) != _texts(new):
             suspects[pair] = weakened
     before.judge(one for old, new in suspects for one in (old, *before.unnamed(old, after.shot(new).servers)))
@@ -104,11 +104,14 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
 
 
 def _texts(shot: Snapshot) -> dict[str, str]:
-    return {name: reading.text for name, reading in shot.readings.items()}
+    return {name: item.text for name, item in shot.values.items()}
 
 
 def _pairs(before: dict[Address, Snapshot], after: dict[Address, Snapshot], former: dict[str, str]) -> list[_Pair]:
-    """Leaves out what cannot be read now, and each server that a ledger speaks for on every side that has it."""
+    """Pair each deployment with its earlier self.
+
+    What cannot be read now is left out, and so is a server that a ledger names on every side that has it.
+    """
     broken = {former.get(address.path, address.path) for address, shot in after.items() if shot.faults}
     old = [address for address, shot in before.items() if address.path not in broken and not shot.faults]
     new = [address for address, shot in after.items() if not shot.faults]
@@ -150,14 +153,16 @@ def _difference(
         GuardMove(id, guards_before.get(id), guards_after.get(id)) for id in {**guards_after, **guards_before}
     ]
     then, now = before.findings(pair.old), after.findings(pair.new)
-    earlier = match([*then, *before.elsewhere(new.servers, then)], now, former, after.report.servers).earlier
-    diff.mended = match(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
+    earlier = match_findings([*then, *before.elsewhere(new.servers, then)], now, former, after.report.servers).earlier
+    diff.mended = match_findings(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
     diff.raised = [finding for finding, was in zip(now, earlier, strict=True) if was is None or is_worse(finding, was)]
-    waivers = after.waivers(pair.new)
-    diff.mended = [finding for finding in diff.mended if finding.rule not in waivers]
-    listed = {*before.waivers(pair.old), *(one.name.partition(" on ")[0] for one in weakened if "waiver" in one.what)}
-    added = {rule: reason for rule, reason in waivers.items() if rule not in listed}
-    diff.weakenings += [Weakening("waiver added", rule, None, f"because {reason}") for rule, reason in added.items()]
+    was_waived, is_waived = before.waivers(pair.old), after.waivers(pair.new)
+    diff.mended = [finding for finding in diff.mended if all(finding.rule != rule for rule, _ in is_waived)]
+    listed = {one.name.partition(" ")[0] for one in weakened if "waiver" in one.what}
+    for rule, reason in is_waived - was_waived:
+        if rule not in listed:
+            what = "waiver covers more" if (rule, reason) in was_waived else "waiver added"
+            diff.weakenings.append(Weakening(what, rule, None, f"because {reason}"))
     diff.knobs = moves.moves(old, new, ["knob"])
     if pair.old is None:
         diff.status, diff.knobs = "new", _essential(diff.knobs, new)
@@ -172,13 +177,13 @@ def _difference(
 
 
 def _essential(knobs: list[Move], shot: Snapshot) -> list[Move]:
-    """Of a new deployment's many knobs, its image and those that something rests on."""
-    tied = {name for inputs in shot.ties.values() for name in inputs}
+    """Return, of a new deployment's many knobs, its image and those that something rests on."""
+    tied = {name for inputs in shot.inputs.values() for name in inputs}
     return [move for move in knobs if move.name in tied or move.name.rpartition(".")[2] == "image"]
 
 
 def _lost(address: Address, old: Snapshot, now: Workspace) -> list[Weakening]:
-    """A ledger's guards are listed only if what they guarded is still there."""
+    """Describe a deployment that is gone. A ledger's guards are listed only if what they guarded is still there."""
     if now.tree.is_file(address.path) and address.path not in now.tree.files():
         return [Weakening("now ignored", address.path)]
     if address.server:

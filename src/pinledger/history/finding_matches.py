@@ -16,15 +16,20 @@ _FIGURE = re.compile(r"\d[\d,.]*(?: ?[kKMGT]i?B)?")
 
 
 class FindingMatches(NamedTuple):
+    """The findings of two revisions, paired."""
+
     earlier: list[Finding | None]
     """For each finding now, the same one before."""
     gone: list[Finding]
 
 
-def match(
+def match_findings(
     before: Sequence[Finding], now: Sequence[Finding], former: Mapping[str, str], servers: Collection[ServerKey]
 ) -> FindingMatches:
-    """`former` gives the earlier paths of renamed files, and `servers` are those that there are now."""
+    """Pair the findings `now` with those `before`.
+
+    `former` gives the earlier paths of renamed files, and `servers` are those that there are now.
+    """
     present = {name for _, name in servers}
 
     def wording(finding: Finding, paths: Mapping[str, str]) -> str:
@@ -34,18 +39,18 @@ def match(
         return _LINE.sub("", message)
 
     def home(finding: Finding, paths: Mapping[str, str]) -> Hashable:
-        """A guard is its ledger's, whichever knob it points at."""
+        """Return its rule and file. A guard belongs to its ledger, whichever knob it points at."""
         path = (finding.ledger if finding.guard else finding.span and finding.span.path) or ""
         return finding.rule, paths.get(path, path)
 
     def subject(finding: Finding, paths: Mapping[str, str]) -> str:
-        """Where a shortfall can be compared, figures may differ. Elsewhere, another figure is another mistake."""
+        """Return its wording, less the figures if it has a shortfall. Elsewhere another figure is another mistake."""
         if finding.shortfall is None:
             return wording(finding, paths)
         return "" if finding.guard else _FIGURE.sub("", wording(finding, paths))
 
     def under_any_name(finding: Finding, paths: Mapping[str, str]) -> Hashable:
-        """For a server that was renamed: the old name has to be gone."""
+        """Return a key that survives the renaming of its server, provided that the old name is gone."""
         if not finding.server or (paths is not former and finding.server in present):
             return id(finding)
         return home(finding, paths), re.sub(rf"\b{re.escape(finding.server)}\b", "", subject(finding, paths))
@@ -69,6 +74,7 @@ def match(
 
 
 def is_worse(now: Finding, before: Finding) -> bool:
+    """Return whether a finding has become graver, or its arithmetic is further from holding."""
     if _RANK[now.severity] != _RANK[before.severity]:
         return _RANK[now.severity] > _RANK[before.severity]
     if now.part_shortfalls and before.part_shortfalls:
@@ -77,6 +83,6 @@ def is_worse(now: Finding, before: Finding) -> bool:
 
 
 def worse_parts(now: Finding, before: Finding) -> list[str]:
-    """Of a guard `a and b`, the parts that have begun to fail or are further from holding."""
+    """Return the parts of a guard `a and b` that have begun to fail or are further from holding."""
     earlier = dict(before.part_shortfalls)
     return [part for part, shortfall in now.part_shortfalls if part not in earlier or shortfall > earlier[part]]

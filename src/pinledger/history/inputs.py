@@ -1,4 +1,4 @@
-"""Which commits could change a finding, so that `replay` can pass over the rest."""
+"""Tells which commits could change a finding, so that `replay` can pass over the rest."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PROSE = (".md", ".png", ".jpg", ".svg")
 
 
 class CommitInputs(Struct):
-    """What the last commit that was checked turned out to rest on."""
+    """The files and names that the last commit checked turned out to rest on."""
 
     files: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
@@ -33,12 +33,14 @@ class CommitInputs(Struct):
 
     @classmethod
     def of(cls, deployment: Deployment) -> CommitInputs:
+        """Return the inputs of one deployment."""
         servers = [entry.server for entry in deployment.servers]
         names = {re.split("[@~/]", server.name)[0] for server in servers}
         return cls(deployment.files, names | {posixpath.dirname(server.path) for server in servers})
 
     @classmethod
     def together(cls, parts: Iterable[CommitInputs]) -> CommitInputs:
+        """Return the union of several deployments' inputs."""
         whole = cls()
         for part in parts:
             whole.files |= part.files
@@ -47,7 +49,7 @@ class CommitInputs(Struct):
         return whole
 
     def are_touched_by(self, commit: Commit, repository: Repository) -> bool:
-        """By a file that was read, one beside or above it that might now be, or one that speaks of a server."""
+        """Return whether `commit` changes a file that was read, might now be read, or speaks of a server."""
         if not self.files.isdisjoint(commit.changes):
             return True
         # Here `*` crosses folders, which errs towards checking a commit.
@@ -71,11 +73,13 @@ class CommitInputs(Struct):
 
 
 def is_worth_reading(path: str, text: str) -> bool:
+    """Return whether a file with this text may define a server or set a GPU's kernel parameters."""
     is_of_kernel = may_hold_kernel_parameters(path) and _GPU_MEMORY_PARAMETER.search(text)
     return is_worth_parsing(path, text) or bool(is_of_kernel)
 
 
 def text_of(repository: Repository, blob: str) -> str:
+    """Return a blob's text, which is empty if the blob cannot be read."""
     try:
         return File.decode("", repository.blob(blob)).text
     except OSError:

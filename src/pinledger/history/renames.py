@@ -20,7 +20,7 @@ Lines = frozenset[bytes]
 
 
 def former_paths(before: Tree, after: Tree, also: Iterable[str] = ()) -> dict[str, str]:
-    """The earlier path of each renamed file, by its path now. It covers ledgers, server files and `also`."""
+    """Return the earlier path of each renamed file, by its path now. It covers ledgers, server files and `also`."""
     old, new, names = set(before.files()), set(after.files()), set(also)
     gone = _lines_of(before, (path for path in old - new if names or may_hold_launches(path)))
     come = _lines_of(after, (path for path in new - old if path in names or may_hold_launches(path))) if gone else {}
@@ -56,7 +56,7 @@ def _likeness(one: Lines, other: Lines) -> float:
 
 
 def _identical(gone: dict[str, Lines], come: dict[str, Lines]) -> list[tuple[float, str, str]]:
-    """A fleet's ledgers may all be the same, so the name of the file and of its folder must agree too."""
+    """Pair files with the same lines, name and folder name, since a fleet's ledgers may all have the same lines."""
 
     def key(path: str, lines: Lines) -> tuple[Lines, str, str]:
         return lines, posixpath.basename(path), posixpath.basename(posixpath.dirname(path))

@@ -1,4 +1,4 @@
-"""`replay`: the commits of a range at which findings appeared and went."""
+"""Implements `replay`, which finds the commits of a range at which findings appeared and went."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from pinledger.check.batches import Progress
 from pinledger.core.findings import Finding
-from pinledger.history.finding_matches import match
+from pinledger.history.finding_matches import match_findings
 from pinledger.history.renames import former_paths
 from pinledger.history.replay_state import CommitChecker, ReplayState
 from pinledger.repo.git import DEEPEN, Repository
@@ -27,11 +27,13 @@ class FindingChange(NamedTuple):
 
 
 class Replay(Struct):
+    """The result of replaying a range of commits."""
+
     commits: int
     checked: int = 0
     """The others touch no input."""
     at_start: list[Finding] = field(default_factory=list)
-    turns: list[FindingChange] = field(default_factory=list)
+    changes: list[FindingChange] = field(default_factory=list)
     at_end: list[Finding] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """About the replay itself."""
@@ -44,11 +46,11 @@ def replay(
     paths: Sequence[str],
     progress: Progress | None = None,
 ) -> Replay:
-    """Raises InputError."""
-    commits, hindsight = commits_in(repository, span), CommitChecker(today, repository, paths)
+    """Check each commit of the range `span` with today's ledgers. Raises InputError for a bad range or ledger."""
+    commits, checker = commits_in(repository, span), CommitChecker(today, repository, paths)
     result, state = Replay(len(commits)), None
     if start := commits[0].parent:
-        state = hindsight.state_at(start)
+        state = checker.state_at(start)
         result.at_start = state.findings
     elif repository.is_shallow:
         message = f"this clone is shallow, and starts at {commits[0].id[:9]}"
@@ -56,22 +58,22 @@ def replay(
     for done, commit in enumerate(commits, 1):
         if state is None or state.inputs.are_touched_by(commit, repository):
             result.checked += 1
-            before, state = state, hindsight.state_at(commit.id)
-            turn = _turn(commit, before, state)
-            result.turns += [turn] if turn.appeared or turn.went else []
+            before, state = state, checker.state_at(commit.id)
+            change = _finding_change(commit, before, state)
+            result.changes += [change] if change.appeared or change.went else []
         if progress:
             progress(done, len(commits))
     result.at_end = state.findings if state else []
-    result.findings += hindsight.gaps()
+    result.findings += checker.gaps()
     return result
 
 
-def _turn(commit: Commit, before: ReplayState | None, now: ReplayState) -> FindingChange:
-    """A warning that becomes an error appears afresh. One that only grows does not."""
+def _finding_change(commit: Commit, before: ReplayState | None, now: ReplayState) -> FindingChange:
+    """Compare a commit with the last. A warning that becomes an error appears afresh; one that only grows does not."""
     if before is None or not (before.findings and now.findings):
         return FindingChange(commit, now.findings, before.findings if before else [])
     former = former_paths(before.tree, now.tree, (finding.span.path for finding in now.findings if finding.span))
-    earlier, went = match(before.findings, now.findings, former, now.servers)
+    earlier, went = match_findings(before.findings, now.findings, former, now.servers)
     pairs = zip(now.findings, earlier, strict=True)
     appeared = [one for one, was in pairs if was is None or (was.severity, one.severity) == ("warning", "error")]
     return FindingChange(commit, appeared, went)

@@ -1,4 +1,4 @@
-"""Today's ledgers, schemas and rule modules, held against a past commit's files."""
+"""Holds today's ledgers, schemas and rule modules against a past commit's files."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _MISSING_SOURCE = ("file-unreadable", "source-not-found")
 
 
 class ReplayState(Struct, frozen=True):
+    """The result of checking one past commit."""
+
     tree: GitTree
     findings: list[Finding]
     """Its errors and warnings."""
@@ -34,7 +36,7 @@ class ReplayState(Struct, frozen=True):
 
 
 class CommitChecker:
-    """Is asked about commits in order. Raises InputError for a ledger that cannot be read as it is today."""
+    """Checks past commits, oldest first. Raises InputError for a ledger that cannot be read as it is today."""
 
     def __init__(self, today: Workspace, repository: Repository, paths: Sequence[str]) -> None:
         self._today, self._repository, self._paths = today, repository, paths
@@ -62,6 +64,7 @@ class CommitChecker:
         return contents
 
     def state_at(self, commit: str) -> ReplayState:
+        """Check one commit. Raises InputError if a rule module crashes."""
         past = GitTree(self._repository, commit, ignoring_as=self._today.tree)
         absent = {path: content for path, content in self._if_absent.items() if not past.is_file(path)}
         workspace = Workspace(Overlay(past, absent | self._always))
@@ -86,7 +89,7 @@ class CommitChecker:
         return ReplayState(past, findings, report.servers, CommitInputs.together([others, *of_servers]))
 
     def _may_matter(self, path: str, past: GitTree) -> bool:
-        """Remembered by content, so that a file is not read again at each commit that leaves it alone."""
+        """Return whether a file is worth reading. The answer is kept by content, for later commits."""
         key = path, past.blob_at(path)
         if key not in self._is_worth_reading:
             blob = key[1]
@@ -94,7 +97,7 @@ class CommitChecker:
         return self._is_worth_reading[key]
 
     def _note_sources(self, report: Report, commit: str) -> None:
-        """A ledger has nothing to say of the time before its deployment existed."""
+        """Note which ledgers have found their sources. One has nothing to say of the time before its deployment."""
         for ledger in report.ledgers:
             if ledger.path in self._waiting:
                 if missing := [finding for finding in ledger.findings if finding.rule in _MISSING_SOURCE]:
@@ -104,6 +107,7 @@ class CommitChecker:
                     self._late.append(NOT_REPLAYED.at(cause.span, message, severity="note"))
 
     def gaps(self) -> list[Finding]:
+        """Return a finding for each part of the range that went unchecked. Call it after the last commit."""
         causes = filter(None, self._waiting.values())
         never = [NOT_REPLAYED.at(c.span, f"this ledger applies to no commit of the range: {c.message}") for c in causes]
         nothing = NOTHING_TO_CHECK.at(None, "found nothing to check in any commit of the range")

@@ -1,4 +1,4 @@
-"""The settings that put the knobs back, tried against today's checks."""
+"""Finds the settings that put the knobs back, and tries them against today's checks."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from pinledger.repo.writes import spliced
 
 
 def add_rollbacks(changed: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], workspace: Workspace) -> None:
-    """All are tried at once, as they would be if the whole change were taken back."""
+    """Give each diff its rollback. All are tried at once, as they would be if the whole change were taken back."""
     replacements, tried = {}, {}
     for diff, before, after in changed:
         diff.rollback = Rollback({})
         tried[Address(diff.path, diff.server or "")] = diff.rollback, before, after
         named: dict[Span, str] = {}  # one setting puts back a place that several servers read
         for move in diff.knobs:
-            old, new = before.readings.get(move.name), after.readings.get(move.name)
+            old, new = before.values.get(move.name), after.values.get(move.name)
             if old and new and new.span and old.typed is not None and new.typed not in (None, old.typed):
                 replacements[new.span] = diff.rollback.settings[named.setdefault(new.span, new.short_name)] = old.typed
     if not tried:

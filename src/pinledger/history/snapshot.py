@@ -1,4 +1,4 @@
-"""A deployment at one revision, as plain data to compare."""
+"""Captures a deployment at one revision, as plain data to compare."""
 
 from __future__ import annotations
 
@@ -21,13 +21,16 @@ from pinledger.formulas.explanation import shown, value_or_unknown
 from pinledger.formulas.guards import Outcome, deciding_comparison
 from pinledger.formulas.tree import Constant, Formula, Input
 from pinledger.formulas.values import Unknown
-from pinledger.history.changes import Owed
+from pinledger.history.changes import OwedGuard
+from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import Record
 from pinledger.ledger.schemas.loader import schema_path
 from pinledger.repo.workspace import Workspace, folders_above
 
 
 class SnapshotValue(NamedTuple):
+    """One knob, fact, observation or value, as it stood at a revision."""
+
     kind: str
     """knob, fact, observation or value."""
     text: str
@@ -43,16 +46,20 @@ class SnapshotValue(NamedTuple):
 
 
 class Snapshot(Struct):
-    readings: dict[str, SnapshotValue] = field(default_factory=dict)
-    ties: dict[str, list[str]] = field(default_factory=dict)
+    """All that `diff` compares of one deployment at one revision."""
+
+    pin_file: str = ""
+    """Where its pins are. Empty unless it is a ledger."""
+    values: dict[str, SnapshotValue] = field(default_factory=dict)
+    inputs: dict[str, list[str]] = field(default_factory=dict)
     """The inputs of each guard, and of what a server's knobs amount to."""
     record: Record = field(default_factory=dict)
-    """The formulas, conditions, facts and waivers as they are pinned, and the sources, host and scenarios."""
+    """Its pin lines, with facts as they are stated and without the formulas that an engine supplies."""
     schemas: dict[str, str] = field(default_factory=dict)
     """Each source's schema file."""
     modules: list[str] = field(default_factory=list)
     """Where its rule modules are, or would be if the repository had its own."""
-    owed: list[Owed] = field(default_factory=list)
+    owed: list[OwedGuard] = field(default_factory=list)
     servers: list[Address] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     digest: bytes = b""
@@ -62,6 +69,8 @@ class Snapshot(Struct):
 
 
 class FindingsByDeployment:
+    """An index of a run's findings by the ledger or the server that they are about."""
+
     def __init__(self, findings: Iterable[Finding], by_ledger: bool = True) -> None:
         self._by_owner: dict[tuple[str, str], list[Finding]] = {}
         for finding in findings:
@@ -70,7 +79,7 @@ class FindingsByDeployment:
             self._by_owner.setdefault(owner, []).append(finding)
 
     def of(self, address: Address, shot: Snapshot) -> list[Finding]:
-        """A lone server's are those that name it, or no server, in the files that it reads."""
+        """Return a deployment's findings. A lone server's are those in its files that name it, or no server."""
         if not address.server:
             return self._by_owner.get(address, [])
         owners = [(path, server) for path in shot.files for server in (address.server, "")]
@@ -78,6 +87,7 @@ class FindingsByDeployment:
 
 
 def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
+    """Capture a deployment. One that could not be read has only `faults`."""
     if not (deployment.evaluation or deployment.named):
         return Snapshot(faults=list(deployment.findings))
     shot = Snapshot(servers=[Address(entry.server.path, entry.server.name) for entry in deployment.servers])
@@ -85,17 +95,17 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
     short_names = Counter(f.format.name for f in deployment.named.values() if isinstance(f, Input) and f.format)
     servers = {entry.name for entry in deployment.servers if entry.steps}
     for name, formula in deployment.named.items():
-        reading, source = _reading(formula, deployment), name.partition(".")[0]
-        is_plain = short_names[reading.short_name] == 1 and reading.short_name not in deployment.named
-        shot.readings[name] = reading._replace(
-            short_name=reading.short_name if is_plain and deployment.evaluation else name,
+        item, source = _snapshot_value(formula, deployment), name.partition(".")[0]
+        is_plain = short_names[item.short_name] == 1 and item.short_name not in deployment.named
+        shot.values[name] = item._replace(
+            short_name=item.short_name if is_plain and deployment.evaluation else name,
             server=source if source in servers else "",
         )
     tied = {str(formula): formula for entry in deployment.servers for formula in entry.server.derived.values()}
     if deployment.evaluation:
         _add_ledger(shot, deployment.evaluation, set(tied))
         tied |= {id: guard.that for id, guard in deployment.evaluation.ledger.guards.items()}
-    shot.ties = {name: [leaf.name for leaf in deployment.evaluator.inputs(tie)] for name, tie in tied.items()}
+    shot.inputs = {name: [leaf.name for leaf in deployment.evaluator.inputs(tie)] for name, tie in tied.items()}
     digest = hashlib.sha256()
     shot.files = sorted(deployment.files | set(shot.schemas.values()))
     for path in shot.files:
@@ -105,7 +115,7 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
     return shot
 
 
-def _reading(formula: Formula, deployment: Deployment) -> SnapshotValue:
+def _snapshot_value(formula: Formula, deployment: Deployment) -> SnapshotValue:
     text, value = shown(formula, deployment.evaluator), value_or_unknown(formula, deployment.evaluator)
     gap = value.reason if isinstance(value, Unknown) else ""
     if not isinstance(formula, Input):
@@ -122,7 +132,7 @@ def _reading(formula: Formula, deployment: Deployment) -> SnapshotValue:
 
 def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) -> None:
     ledger = evaluation.ledger
-    shot.record = ledger_report(evaluation).record
+    shot.record, shot.pin_file = ledger_report(evaluation).record, side_file(ledger.path, "pins")
     # How a server's window follows from its flags is the engine's doing, not a check that someone changed.
     shot.record["formulas"] = {name: text for name, text in shot.record["formulas"].items() if name not in of_servers}
     # A fact is held as it is stated: one that only lapsed with a knob is stale, not changed.
@@ -130,18 +140,7 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
         if fact.under and name in shot.record["facts"]:
             under = ", ".join(f"{knob} = {value}" for knob, value in fact.under.items())
             shot.record["facts"][name] = mask(f"{fact.value or fact.table}, under {under}")
-    shot.record["scenarios"] = {name: ", ".join(members) for name, members in ledger.spec.scenarios.items()}
-    shot.record["host"] = {
-        f"host.gpus.{card.name}": f"runs: {', '.join(sorted(entry.name for entry in card.runs)) or 'nothing'}"
-        + (", unified: true" if card.unified else "")
-        for card in ledger.host.cards
-    }
-    if ledger.host.kernel:
-        shot.record["host"]["host.kernel"] = ", ".join(sorted(entry.name for entry in ledger.host.kernel))
-    shot.record["sources"] = {}
     for name, source in ledger.spec.sources.items():
-        given = source.model_dump(by_alias=True, exclude_defaults=True)
-        shot.record["sources"][name] = ", ".join(f"{key}: {value}" for key, value in given.items())
         if source.schema_file and (path := schema_path(ledger.workspace, ledger.path, source.schema_file)):
             shot.schemas[name] = path
     shot.modules = [
@@ -152,8 +151,8 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
     shot.owed = [_owed(outcome, evaluation) for outcome in evaluation.outcomes if outcome.verdict == "owed"]
 
 
-def _owed(outcome: Outcome, evaluation: Evaluation) -> Owed:
-    """With the figures that are known filled in, so that it can be held against a log by eye."""
+def _owed(outcome: Outcome, evaluation: Evaluation) -> OwedGuard:
+    """Describe an owed guard with its known figures filled in, so that it can be held against a log by eye."""
     evaluator, guard = evaluation.ledger.evaluator, outcome.guard
     needs = str(guard.that)
     if (comparison := deciding_comparison(guard.that, evaluator)) is not None:
@@ -162,4 +161,4 @@ def _owed(outcome: Outcome, evaluation: Evaluation) -> Owed:
             for side in comparison.operands
         ]
         needs = f" {comparison.operator} ".join(sides) if comparison is guard.that else needs
-    return Owed(guard.id, mask(needs), outcome.gap.remedy if outcome.gap else "", guard.remedy)
+    return OwedGuard(guard.id, mask(needs), outcome.gap.remedy if outcome.gap else "", guard.remedy)

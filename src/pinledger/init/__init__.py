@@ -1,1 +1,1 @@
-"""What `init` writes: ledgers, schemas and pins for what a repository holds, and the jobs that check them."""
+"""Implements `init`: ledgers, schemas and pins for what a repository holds, and the jobs that check them."""

@@ -37,7 +37,7 @@ _COMPOSE_FILE = re.compile(r"compose.*\.ya?ml$")
 
 
 def dialect_of(workspace: Workspace, path: str) -> Dialect | None:
-    """None where nothing loads it, or where programs of several dialects do."""
+    """Return an env file's dialect, or None where nothing loads it or programs of several dialects do."""
     folder, name = posixpath.split(path)
     dialects = set(workspace.remember("env loaders", lambda: _index(workspace), repo_wide=True).get(path, ()))
     if name == ".env" and any(map(_COMPOSE_FILE.search, workspace.names_in(folder))):

@@ -1,4 +1,4 @@
-"""The nox session and the CI job."""
+"""Writes the text of the nox session and the CI job."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _FORGES = (
 
 
 class Job(Struct, frozen=True):
+    """A file that runs pinledger: its whole text if it is new, and whether the repository has one already."""
+
     path: str
     whole: str
     addition: str
@@ -33,6 +35,7 @@ class Job(Struct, frozen=True):
 
 
 def jobs(tree: WorkTree, requirement: str) -> Iterator[Job]:
+    """Yield the nox session, then the job for the forge in use. Both install `requirement`."""
     session = _template("nox", requirement)
     whole = f'"""Run with `nox -s ledger`."""\n\nimport nox\n\n\n{session}'
     yield Job(_NOXFILE, whole, session, "--ledger" in _text(tree, _NOXFILE))

@@ -1,4 +1,4 @@
-"""Where this copy of pinledger was installed from, as a requirement that installs it again."""
+"""Finds where this copy of pinledger was installed from, as a requirement that installs it again."""
 
 from __future__ import annotations
 
@@ -12,18 +12,21 @@ from msgspec import Struct
 _UNKNOWN = "git+https://example.invalid/pinledger.git"
 
 
-class Origin(Struct, frozen=True):
+class InstallSource(Struct, frozen=True):
+    """A pip requirement for this copy of pinledger."""
+
     requirement: str
     caveat: str = ""
     """Why CI could not install from it."""
 
 
-def own_origin() -> Origin:
+def own_origin() -> InstallSource:
+    """Return where the running copy was installed from."""
     return origin_in(distribution("pinledger").read_text("direct_url.json") or "")
 
 
-def origin_in(record: str) -> Origin:
-    """`record` is the direct_url.json of PEP 610, which an installer writes unless it used an index."""
+def origin_in(record: str) -> InstallSource:
+    """Read the direct_url.json of PEP 610, which an installer writes unless it used an index. Tokens are left out."""
     try:
         data = json.loads(record)
         parts, vcs = urlsplit(data["url"]), data.get("vcs_info")
@@ -34,7 +37,7 @@ def origin_in(record: str) -> Origin:
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
         url += f"#subdirectory={data['subdirectory']}" if data.get("subdirectory") else ""
     except (ValueError, LookupError, TypeError, AttributeError):
-        return Origin(f"pinledger @ {_UNKNOWN}", "this copy does not record where it came from")
+        return InstallSource(f"pinledger @ {_UNKNOWN}", "this copy does not record where it came from")
     caveat = "this copy came from a path on this machine" if parts.scheme == "file" else ""
     # Escaped like this, it is the same text in Python, YAML and a CI variable.
-    return Origin(f"pinledger @ {quote(url, safe='%/:@+#=[]~')}", caveat)
+    return InstallSource(f"pinledger @ {quote(url, safe='%/:@+#=[]~')}", caveat)

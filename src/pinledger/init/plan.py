@@ -27,6 +27,8 @@ _RESERVED_FOLDER = re.compile(r"(?:^|/)(?:workflows|templates)(?:/|$)")
 
 
 class InitPlan(Struct):
+    """The files that `init` would write, and what it has to tell the user of the rest."""
+
     tree: WorkTree
     writes: dict[str, bytes] = field(default_factory=dict)
     kept: list[str] = field(default_factory=list)
@@ -43,6 +45,7 @@ class InitPlan(Struct):
         return os.path.lexists(os.path.join(self.tree.root, path))
 
     def add(self, path: str, text: str) -> None:
+        """Plan to write a file, unless it is there already."""
         if self.exists(path):
             self.kept.append(path)
         else:
@@ -50,7 +53,7 @@ class InitPlan(Struct):
 
 
 def plan_for(tree: WorkTree, place: str, requirement: str) -> InitPlan:
-    """One ledger for each folder under `place`. Raises InputError if there is nothing to check there."""
+    """Plan one ledger for each folder under `place`. Raises InputError if there is nothing to check there."""
     found = survey(Workspace(tree), place)
     if not (found.folders or found.ledgers or found.left_out):
         remedy = "run it where the deployment's files are; files that git ignores are passed over"
@@ -89,7 +92,7 @@ def _slug(path: str) -> str:
 
 
 def _ledger_path(plan: InitPlan, name: str, folder: Folder) -> str:
-    """Beside its files, unless `kubectl apply -f`, Flux or the like would then try to deploy it."""
+    """Place a ledger beside its files, unless `kubectl apply -f`, Flux or the like would then try to deploy it."""
     has_manifests = any(found.server.launch.runtime == "kubernetes" for found in folder.servers)
     lists_its_files = any(plan.exists(posixpath.join(name, file)) for file in _KUSTOMIZATIONS)
     if not (_RESERVED_FOLDER.search(name) or (has_manifests and not lists_its_files)):

@@ -19,6 +19,7 @@ _MAY_BE_FRACTIONAL = re.compile(r"(?:^|_)(?:UTIL|UTILIZATION|FRACTION|RATIO|TEMP
 
 
 def inferred_schema(found: FoundEnv) -> str:
+    """Return the JSON text of a schema for an env file, with a line for each key."""
     types = key_types(found)
     schema: dict[str, Any] = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -37,7 +38,10 @@ def inferred_schema(found: FoundEnv) -> str:
 
 
 def key_types(found: FoundEnv) -> dict[str, dict[str, Any]]:
-    """A key that a schema names has its traps reported, and a trap is no sure fault while the dialect is unknown."""
+    """Return a subschema for each key that is safe to name.
+
+    A key that a schema names has its traps reported, and a trap is no sure fault while the dialect is unknown.
+    """
     trapped = set() if found.dialect else {key for _, keys in found.env.findings_with_keys() for key in keys}
     return {key: _described(key, text) for key, text in found.env.values.items() if key not in trapped}
 
@@ -63,5 +67,5 @@ def _described(key: str, text: Text) -> dict[str, Any]:
 
 
 def _as_pattern(key: str) -> str:
-    """Not re.escape: JSON Schema's patterns refuse a needless backslash, as in `\\-`."""
+    """Escape a key for a pattern. re.escape will not do: JSON Schema refuses a backslash before a hyphen."""
     return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", key)

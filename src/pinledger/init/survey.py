@@ -34,6 +34,8 @@ _NOT_DEPLOYED = re.compile(r"(?:^|/)[_.]?(?:tests?|testdata|fixtures|archived?|d
 
 
 class FoundServer(NamedTuple):
+    """A server that no ledger names yet."""
+
     path: str
     server: Server
     env_files: tuple[str, ...] = ()
@@ -41,17 +43,23 @@ class FoundServer(NamedTuple):
 
 
 class FoundEnv(Struct, frozen=True):
+    """An env file that no ledger names yet, with its dialect if something shows it."""
+
     path: str
     dialect: Dialect | None
     env: EnvFile
 
 
 class Folder(Struct):
+    """The servers and env files that would go in one ledger."""
+
     servers: list[FoundServer] = field(default_factory=list)
     envs: list[FoundEnv] = field(default_factory=list)
 
 
 class Survey(Struct):
+    """What a place holds for `init`, by folder."""
+
     ledgers: list[str]
     """Those that are there already."""
     folders: dict[str, Folder] = field(default_factory=dict)
@@ -71,6 +79,7 @@ class Checkout:
         self._ignores = Ignores(".gitignore", base.read)
 
     def lacks(self, path: str) -> bool:
+        """Return whether git ignores `path`, so that CI will not have it."""
         return path not in self._listed and self._ignores.hides_file(path)
 
     def read(self, path: str) -> bytes:
@@ -89,6 +98,7 @@ class Checkout:
 
 
 def survey(workspace: Workspace, place: str) -> Survey:
+    """Find the servers and env files under `place` that belong in new ledgers, and say why others are left out."""
     checkout = Workspace(Checkout(workspace.tree))
     taken = _in_ledgers(workspace, place)
     found = Survey(sorted(set(taken.values())))
@@ -109,7 +119,7 @@ def survey(workspace: Workspace, place: str) -> Survey:
 
 
 def _in_ledgers(workspace: Workspace, place: str) -> dict[str, str]:
-    """Each file under `place` that is a ledger or a ledger's source, with that ledger."""
+    """Return each file under `place` that is a ledger or a ledger's source, with that ledger."""
     taken = {}
     for ledger in filter(is_ledger, workspace.tree.files()):
         taken[ledger] = ledger
@@ -131,7 +141,10 @@ def _add_servers(found: Survey, path: str, in_ci: list[Server], here: list[Serve
 
 
 def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[FoundEnv]) -> FoundServer:
-    """A sample counts only in place of the file itself, and a `.env` is read without being named."""
+    """Add the env files that a script hands to Compose with this server.
+
+    A sample counts only in place of the file itself, and a `.env` is read without being named.
+    """
     if found.server.launch.runtime != "compose":
         return found
     given = [env.path for env in envs if is_given_env_file(workspace, found.path, env.path)]

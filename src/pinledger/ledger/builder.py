@@ -1,4 +1,4 @@
-"""A rule module's view of the ledger that uses it."""
+"""Gives a rule module its view of the ledger that uses it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from pinledger.formulas.values import FormulaError, Value
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.inputs import InputEntry
 from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.pins import FIRST_EDITION
 from pinledger.ledger.spec import Strict
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.ledger.what_if import supposing
@@ -36,19 +37,29 @@ Place = Entry | tuple[str | int, ...] | None
 
 
 class RuleParameters(Strict):
-    """The base of a rule module's `Parameters`, and of any model inside it. It is a pydantic model."""
+    """The pydantic base of a rule module's `Parameters`, and of any model inside it. An unknown key is an error."""
 
     model_config = ConfigDict(validate_default=True)
 
 
 class Builder:
-    def __init__(self, ledger: Ledger, prefix: str, used_at: Span) -> None:
+    """Adds a rule module's values and guards to a ledger, and reads its sources. `build` is given one."""
+
+    def __init__(self, ledger: Ledger, prefix: str, used_at: Span, edition: int = FIRST_EDITION) -> None:
         self._ledger = ledger
         self._prefix = prefix
         self._used_at = used_at
+        self._edition = edition
+
+    def since(self, edition: int) -> Builder:
+        """Return a builder whose values and guards are left out of pin files older than `edition`.
+
+        It is for shipped modules only, so that what a release adds to one does not outdate its users' pins.
+        """
+        return Builder(self._ledger, self._prefix, self._used_at, edition)
 
     def formula(self, text: str) -> Formula:
-        """Formula text, as a ledger would write it."""
+        """Parse formula text, written as it would be in a ledger."""
         return parse_formula(text)
 
     def value(
@@ -60,16 +71,17 @@ class Builder:
         note: str = "",
         amount: bool = False,
     ) -> Formula:
-        """Adds a value to the report and the pins, and gives it back for use in further formulas.
+        """Add a value to the report and the pins, and return it for use in further formulas.
 
-        With `unit` it is shown in that unit, and must be of that kind. A name in parts, such as
-        `("free", "gpu-0")`, is spelt so that a formula can use it: `free["gpu-0"]`. An `amount` may not be below zero,
-        so that a knob's -1 for "no limit" cannot lower a sum.
+        With `unit` it is shown in that unit, and must be of that kind. A name in parts, such as `("free", "gpu-0")`, is
+        spelt so that a formula can use it: `free["gpu-0"]`. An `amount` may not be below zero, so that a knob's -1 for
+        "no limit" cannot lower a sum.
         """
         name = name if isinstance(name, str) else spell_path(name)
         name = f"{self._prefix}.{name}" if self._prefix else name
         value = Named(name, lift(formula), self._used_at, UNITS[unit] if unit else None, note, amount)
         self._ledger.define(value)
+        self._ledger.editions[value] = self._edition
         return value
 
     def guard(
@@ -83,34 +95,41 @@ class Builder:
         severity: Literal["error", "warning"] = "error",
         at: Place = None,
     ) -> None:
-        """In `message`, `{by}` is the shortfall, and `{left}` and `{right}` are the values compared.
+        """Add a guard that `that` must hold.
 
-        A finding that has no knob to point at points `at` this place.
+        In `message`, `{by}` is the shortfall, and `{left}` and `{right}` are the values compared. With `after_boot` it
+        may be owed until the server is observed. A finding that has no knob to point at points `at` this place.
         """
         if severity not in ("error", "warning"):
             raise ValueError(f'severity must be "error" or "warning", not {severity!r}')
         id = f"{self._prefix}-{id}" if self._prefix else id
-        span = self._span(at)
-        self._ledger.require(Guard(id, lift(that), span, message, remedy, after_boot, severity))
+        guard = Guard(id, lift(that), self._span(at), message, remedy, after_boot, severity)
+        self._ledger.require(guard)
+        self._ledger.editions[guard] = self._edition
 
     def evaluate(self, formula: Operand) -> Value:
-        """Its value now, for deciding which values and guards to add. Keep all arithmetic in formulas."""
-        return self._ledger.evaluator.value(lift(formula), self._used_at)
+        """Return the formula's value now, for deciding which values and guards to add. Keep arithmetic in formulas."""
+        value = self._ledger.evaluator.value(lifted := lift(formula), self._used_at)
+        self._ledger.consulted.append(lifted)
+        return value
 
     def inputs(self, formula: Formula) -> list[InputEntry]:
-        """The knobs, facts and observations that it rests on. The values that it names must be defined by now."""
+        """Return the knobs, facts and observations that `formula` rests on. Its values must be defined by now."""
         return [InputEntry(leaf) for leaf in self._ledger.evaluator.inputs(formula)]
 
     def supposing(self, formula: Formula, settings: Mapping[str, Operand]) -> Formula:
-        """`formula` with these names replaced, inside the values that it uses too. They need not be defined."""
+        """Return `formula` with these names replaced, inside the values that it uses too. They need not be defined."""
         return supposing(formula, settings, self._ledger, self._used_at)
 
     def servers_on(self, card: str) -> list[Entry]:
-        """The servers that `host.gpus.CARD.runs` lists."""
+        """Return the servers that `host.gpus.CARD.runs` lists."""
         return [server for known in self._ledger.host.cards if known.name == card for server in known.runs]
 
     def entries(self, path: Formula | str) -> list[Entry]:
-        """What a path such as `serves.serve[*]` selects. Under a `[*]`, an item that lacks a key is left out."""
+        """Return what a path such as `serves.serve[*]` selects. Under a `[*]`, an item that lacks a key is left out.
+
+        A path that is not there stops the module with an error about the ledger.
+        """
         name = parse_formula(path) if isinstance(path, str) else path
         if not isinstance(name, Name):
             self.refuse(f"`{name}` is not a path into a source", "write it as `source.key[*]`")
@@ -123,7 +142,7 @@ class Builder:
         return found
 
     def refuse(self, message: str, remedy: str, at: Place = None) -> NoReturn:
-        """Stops with an error about the ledger's input."""
+        """Stop the module with an error about the ledger's input."""
         raise INVALID_LEDGER.error(self._span(at), message, remedy)
 
     def _span(self, at: Place) -> Span:

@@ -1,9 +1,10 @@
-"""A data file as entries: each scalar becomes a knob, typed by the file's schema."""
+"""Presents a data file as entries: each scalar becomes a knob, typed by the file's schema."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from collections.abc import Sequence as Keys
 from fractions import Fraction
 
@@ -34,6 +35,8 @@ _IDENTIFYING_KEYS = ("name", "id", "model_name")
 
 
 class Document(Struct):
+    """The state that all the entries of one data file share."""
+
     faulty: set[Path] = field(default_factory=set)
     """Keys that already have an error."""
     used: set[str] = field(default_factory=set)
@@ -41,7 +44,9 @@ class Document(Struct):
 
 
 class DocumentEntry(Entry):
-    __slots__ = ("_below", "_input", "_item_names", "document", "is_hidden", "node", "path", "shape")
+    """A mapping, a list or a scalar of a data file."""
+
+    __slots__ = ("_below", "_input", "_item_names", "_was_read", "document", "is_hidden", "node", "path", "shape")
 
     def __init__(
         self,
@@ -61,6 +66,7 @@ class DocumentEntry(Entry):
         self._below: dict[str | int, Entry] = {}
         self._item_names: list[Step] | None = None
         self._input: Input | None = None
+        self._was_read = False
 
     def keys(self) -> Keys[str | int]:
         if isinstance(self.node, Mapping):
@@ -96,7 +102,7 @@ class DocumentEntry(Entry):
         return self.node.key_spans.get(key) if isinstance(self.node, Mapping) else None
 
     def _item_name(self, index: int) -> Step:
-        """By its name where it has one, so that pins do not move when a list is reordered."""
+        """Return the step to a list item: its name where it has one, so that reordering the list moves no pin."""
         if self._item_names is None:
             assert isinstance(self.node, Sequence)
             items = self.node.items
@@ -108,8 +114,19 @@ class DocumentEntry(Entry):
 
     @property
     def text(self) -> str | None:
-        is_known = isinstance(self.node, Scalar) and self.node.value is not None and not self.node.text.unknown
-        return self.node.raw if isinstance(self.node, Scalar) and is_known else None
+        if not isinstance(self.node, Scalar) or self.node.value is None or self.node.text.unknown:
+            return None
+        self._was_read = True
+        return self.node.raw
+
+    def words_read(self) -> Iterator[DocumentEntry]:
+        """Yield the scalars at or below it whose `text` was asked for, bar those that an item is named by."""
+        if self._was_read:
+            yield self
+        for key, entry in self._below.items():
+            is_its_name = isinstance(self.steps[-1], Match) and self.steps[-1].key == key
+            if isinstance(entry, DocumentEntry) and not is_its_name:
+                yield from entry.words_read()
 
     @property
     def formula(self) -> Formula:
@@ -139,7 +156,7 @@ class DocumentEntry(Entry):
         return knob
 
     def _table(self) -> Table | None:
-        """A mapping of numbers serves as a table for lookup()."""
+        """Return a mapping of numbers as a table for `lookup()`, or None for anything else."""
         if not isinstance(self.node, Mapping) or not all(isinstance(n, Scalar) for n in self.node.entries.values()):
             return None
         rows: list[tuple[Quantity | str, Value]] = []
@@ -152,7 +169,7 @@ class DocumentEntry(Entry):
 
 
 def _embedded(scalar: Scalar) -> Node:
-    """A file inside a ConfigMap. One that does not parse, such as a template, stays text and has no keys."""
+    """Parse a file inside a ConfigMap. One that does not parse, such as a template, stays text and has no keys."""
     try:
         documents = read_embedded_yaml(scalar.text)
     except InputError:
@@ -161,7 +178,7 @@ def _embedded(scalar: Scalar) -> Node:
 
 
 def text_knob(name: str, text: Text, called: str, key: str, shape: Shape = UNTYPED) -> Input:
-    """A number where `text` is one and the schema allows it; otherwise the text. A fix names it as `called`."""
+    """Return a knob for `text`, as a number if it is one and the schema allows that. A fix names it as `called`."""
     value: Value = text.value
     knob_format = shape.knob_format(called, key, _grain(text.value))
     if text.unknown:
@@ -183,6 +200,6 @@ def _number_or_text(text: str, knob_format: KnobFormat) -> tuple[Value, KnobForm
 
 
 def _grain(text: str) -> Number:
-    """A figure that is typed with decimals is moved by hundredths, or by its own last place if that is finer."""
+    """Return the least step of a figure: 1, or with decimals a hundredth, or its own last place if that is finer."""
     decimals = re.match(r"[-+]?[0-9]*\.([0-9]{1,12})", text) if "." in text else None
     return Fraction(1, 10 ** max(2, len(decimals[1]))) if decimals else 1

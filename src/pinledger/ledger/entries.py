@@ -1,4 +1,4 @@
-"""What a dotted name walks through. Files, servers, the host and observations all look alike from here."""
+"""Defines the entries that a dotted name walks through. Files, servers, the host and observations all look alike."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ ALREADY_REPORTED = Unknown("it rests on an input that has an error", reported=Tr
 
 
 class UnknownNameError(FormulaError):
+    """A name leads to nothing, or to no single value."""
+
     def __init__(self, message: str, remedy: str, near: Span | None = None) -> None:
         super().__init__(message, remedy)
         self.near = near
@@ -37,19 +39,20 @@ class Entry:
 
     @property
     def name(self) -> str:
-        """As a formula would write it."""
+        """Its name, as a formula would write it."""
         return spell_path(self.steps)
 
     @abstractmethod
     def get(self, key: str | int) -> Entry | None:
-        """May raise FormulaError, to refuse a name with a reason of its own."""
+        """Return the entry under `key`, or None. Raises FormulaError to refuse a name for a reason of its own."""
 
     @abstractmethod
-    def keys(self) -> Sequence[str | int]: ...
+    def keys(self) -> Sequence[str | int]:
+        """Return the keys of a mapping or the positions of a list. A single value has none."""
 
     @property
     def formula(self) -> Formula:
-        """Its value. Raises FormulaError for a collection."""
+        """Its value, for use in a formula. Raises FormulaError for a collection."""
         raise UnknownNameError(f"{self.name} holds several values", did_you_mean("", map(str, self.keys())))
 
     @property
@@ -58,14 +61,15 @@ class Entry:
         return None
 
     def key_span(self, key: str) -> Span | None:
-        """Where one of its keys is written, if that is known."""
+        """Return where one of its keys is written, if that is known."""
         return None
 
     def items(self) -> list[Entry]:
+        """Return the entries directly under it, in order."""
         return [entry for key in self.keys() if (entry := self.get(key)) is not None]
 
     def select(self, steps: Sequence[Step], *, strict: bool = True) -> list[Entry]:
-        """The entries under `steps`. One that is missing raises FormulaError if `strict`, and is left out if not."""
+        """Return the entries under `steps`. A missing one raises FormulaError if `strict`, and is left out if not."""
         entries: list[Entry] = [self]
         for step in steps:
             if type(step) is str and len(entries) == 1 and (entry := entries[0].get(step)):  # nearly every step
@@ -103,6 +107,8 @@ class Entry:
 
 
 class Leaf(Entry):
+    """An entry that is one value."""
+
     __slots__ = ("_formula",)
 
     def __init__(self, steps: tuple[Step, ...], formula: Formula) -> None:
@@ -128,6 +134,8 @@ class Leaf(Entry):
 
 
 class Group(Entry):
+    """An entry that holds named entries, such as the files that a glob gathers."""
+
     __slots__ = ("members",)
 
     def __init__(self, steps: tuple[Step, ...], span: Span | None, members: dict[str, Entry]) -> None:

@@ -1,4 +1,4 @@
-"""Figures that the ledger's author states."""
+"""Reads the figures that a ledger's author states, and the formulas that are typed in it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _VERSION = r"[0-9]+(?:\.[0-9]+){2}[\w.+-]*"
 
 
 def formula_at(node: Node | None, main_key: str = "") -> tuple[Formula, Span]:
-    """The formula in a scalar, or under the main key of its long form. Raises InputError."""
+    """Parse the formula in a scalar, or under the main key of its long form. Raises InputError."""
     scalar = node_at(node, main_key) or node
     assert isinstance(scalar, Scalar)
     try:
@@ -37,7 +37,7 @@ def formula_at(node: Node | None, main_key: str = "") -> tuple[Formula, Span]:
 
 
 def figure_at(node: Node | None) -> Value:
-    """What starts like a number is one, and may use arithmetic but no names. Anything else is a word."""
+    """Return a stated value. What starts like a number is one, and may use arithmetic; anything else is a word."""
     assert isinstance(node, Scalar)
     if node.raw[:1] not in tuple("0123456789.-(\"'") or (node.raw.count(".") > 1 and re.fullmatch(_VERSION, node.raw)):
         return node.value if isinstance(node.value, bool) else node.raw
@@ -49,7 +49,7 @@ def figure_at(node: Node | None) -> Value:
 
 
 def _figure_or_text(node: Node) -> Value:
-    """For what is held against a knob, which may well be typed as `70b` or `32k`."""
+    """Return a value to hold against a knob, which may well be typed as `70b` or `32k`."""
     assert isinstance(node, Scalar)
     try:
         return figure_at(node)
@@ -60,7 +60,7 @@ def _figure_or_text(node: Node) -> Value:
 
 
 def _is_range_with_a_dash(formula: Formula) -> bool:
-    """`24 GiB - 512 MiB` is a difference. In `90000-95000` the smaller figure comes first."""
+    """Tell `90000-95000`, whose smaller figure comes first, from a difference such as `24 GiB - 512 MiB`."""
     if not (isinstance(formula, Operation) and formula.operator == "-"):
         return False
     match [part.value if isinstance(part, Constant) else None for part in formula.operands]:
@@ -70,7 +70,7 @@ def _is_range_with_a_dash(formula: Formula) -> bool:
 
 
 def read_fact(name: str, spec: FactSpec, node: Node) -> Input:
-    """Raises InputError."""
+    """Return a fact's value or table as an input. Raises InputError."""
     if (spec.value is None) == (spec.table is None):
         raise INVALID_LEDGER.error(node.span, f"{name} needs either `value:` or `table:`", "give exactly one of them")
     place = node_at(node, "value") or node_at(node, "table") or node
@@ -97,7 +97,7 @@ def _in_unit_of(name: str, value: Value) -> Value:
 def tie_to_knobs(
     fact: Input, spec: FactSpec, node: Node, evaluator: Evaluator, tie_first: Callable[[Input], None]
 ) -> None:
-    """Makes `fact` unknown unless each knob in its `under:` has the stated value. Raises InputError.
+    """Make `fact` unknown unless each knob in its `under:` has the stated value. Raises InputError.
 
     `tie_first` is given each input that those rest on, which may be a fact with an `under:` of its own.
     """
@@ -121,7 +121,7 @@ def tie_to_knobs(
 
 
 def _stated(place: Node, now: Value, knob: Formula) -> Value:
-    """A setting in `under:`: as the knob is typed, in the knob's fixed unit, or with a unit of its own."""
+    """Read a setting of `under:`, given as the knob is typed, in the knob's fixed unit, or with a unit of its own."""
     assert isinstance(place, Scalar)
     if isinstance(knob, Input) and knob.typed is not None and knob.typed.value == place.raw:
         return now

@@ -1,4 +1,4 @@
-"""What a rule module may ask of an input that a formula rests on."""
+"""Shows a rule module the inputs that a formula rests on."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pinledger.ledger.entries import Leaf
 
 
 class InputEntry(Leaf):
-    """A knob, a fact or an observation."""
+    """A knob, a fact or an observation, as `Builder.inputs` returns it."""
 
     __slots__ = ("_input",)
 
@@ -25,19 +25,20 @@ class InputEntry(Leaf):
 
     @property
     def note(self) -> str:
-        """Where a fact came from, or what an observation was read from."""
+        """The text that says where a fact came from, or what an observation was read from."""
         return self._input.note
 
     @property
     def is_knob(self) -> bool:
+        """Whether it is read from a deployment's file, and is neither stated nor observed."""
         return self._input.kind == "knob"
 
     def holds_under(self, knob: InputEntry) -> bool:
-        """Whether it becomes unknown once `knob` moves."""
+        """Return whether it becomes unknown once `knob` moves."""
         return knob._input.key in self._input.tied_to
 
     def fix(self, setting: Quantity) -> Fix | None:
-        """The fix that turns it to `setting`. None if it is not a knob, or cannot be typed as that."""
+        """Return the fix that sets it to `setting`, or None if it is not a knob or cannot be typed as that."""
         knob_format = self._input.format
         if knob_format is None or self._input.is_composed or knob_format.unit.dimension != setting.unit.dimension:
             return None

@@ -1,4 +1,4 @@
-"""One ledger in memory: its sources, values and guards, and what each name in a formula stands for."""
+"""Holds one ledger in memory: its sources, values and guards, and what each name in a formula stands for."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Collecting, Finding, InputError, Label, Rule, did_you_mean
-from pinledger.core.source import Span
+from pinledger.core.source import File, Span
 from pinledger.formats.document import Node, Scalar, node_at, walk
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.guards import Guard
@@ -38,6 +38,8 @@ _DOTTED_WORD = re.compile(r"[\w.-]+")
 
 
 class Ledger:
+    """A loaded ledger file. Rule modules and links add to its values and guards before they are evaluated."""
+
     def __init__(self, workspace: Workspace, root: Node, spec: LedgerSpec) -> None:
         self.workspace = workspace
         self.root = root
@@ -50,6 +52,12 @@ class Ledger:
         self.untied: dict[Input, tuple[FactSpec, Node]] = {}
         """The facts whose `under:` is yet to be applied."""
         self.guards: dict[str, Guard] = {}
+        self.editions: dict[Named | Input | Guard, int] = {}
+        """The edition of the pin file that brought a value or a guard. One that is not here was in the first."""
+        self.consulted: list[Formula] = []
+        """What rule modules looked at to decide which values and guards to add. Its inputs are pinned."""
+        self.own_modules: dict[str, File] = {}
+        """The repository's own rule modules that it uses, by name."""
         self.findings: list[Finding] = []
         self.observations = Observations(workspace, self.path)
         self.evaluator = Evaluator(self.resolve)
@@ -58,23 +66,23 @@ class Ledger:
 
     @property
     def servers(self) -> list[ServerEntry]:
-        """Those that it names one by one. Servers that a glob gathers are checked as if it did not."""
+        """The servers named individually in `sources:`. Those that a glob gathers are checked as if no ledger did."""
         return [source.entry for source in self.sources.values() if isinstance(source.entry, ServerEntry)]
 
     def close(self) -> None:
-        """Breaks the cycle through the evaluator, so that its memory is freed at once. No name resolves after this."""
+        """Break the cycle through the evaluator, so that its memory is freed at once. No name resolves after this."""
         self.evaluator = Evaluator()
 
     def node(self, *path: str | int) -> Node:
-        """The ledger file's node at `path`, or the nearest one above it."""
+        """Return the ledger file's node at `path`, or the nearest one above it."""
         return node_at(self.root, *path) or self.node(*path[:-1])
 
     def collecting(self) -> Collecting:
-        """Records bad input and goes on, so that one run reports all of it."""
+        """Return a context that records bad input and goes on, so that one run reports all of it."""
         return Collecting(self.findings)
 
     def define(self, value: Named | Input) -> None:
-        """Raises InputError."""
+        """Add a fact or a value. Raises InputError if its name is taken."""
         earlier = self.values.get(value.name)
         if earlier is not None or value.name in self.sources or value.name == HOST:
             related = [Label(earlier.span, "first defined here")] if earlier is not None and earlier.span else []
@@ -83,7 +91,7 @@ class Ledger:
         self.values[value.name] = value
 
     def require(self, guard: Guard) -> None:
-        """Raises InputError."""
+        """Add a guard. Raises InputError if its id is taken or reserved."""
         if guard.id.startswith(PINS_PREFIX):
             raise INVALID_LEDGER.error(guard.span, f"a guard's id may not start with {PINS_PREFIX}", "rename it")
         if guard.id in self.guards:
@@ -92,7 +100,7 @@ class Ledger:
         self.guards[guard.id] = guard
 
     def entries(self, steps: Sequence[Step], *, strict: bool = True) -> list[Entry]:
-        """What a name selects in a source or the host. Raises FormulaError."""
+        """Return what a name selects in a source or the host. Raises FormulaError."""
         first, *rest = steps
         if first != HOST and first not in self.sources:
             known = [*self.values, *self.sources, HOST]
@@ -107,7 +115,7 @@ class Ledger:
         return entry.select(rest, strict=strict)
 
     def resolve(self, name: Name) -> Formula:
-        """A name that is not there is reported once, and is unknown from then on."""
+        """Return what `name` stands for. A name that is not there is reported once, and is unknown from then on."""
         formula = self.values.get(name.text)
         if formula is not None:
             return formula
@@ -127,7 +135,7 @@ class Ledger:
         return Input(name.text, ALREADY_REPORTED)
 
     def look_up(self, name: Name) -> Formula:
-        """Raises FormulaError."""
+        """Return what `name` stands for. Raises FormulaError if it is not there."""
         if name.text in self.values:
             return self.values[name.text]
         entries = self.entries(name.steps)
@@ -136,7 +144,7 @@ class Ledger:
         return Operation("list", tuple([entry.formula for entry in entries])) if name.is_list else entries[0].formula
 
     def find(self, text: str, *within: Step) -> Formula | None:
-        """What a name that the user typed stands for. None if it is no name, or names nothing."""
+        """Return what a name that the user typed stands for, or None if it is no name or names nothing."""
         try:
             name = parse_formula(text)
             return self.look_up(Name((*within, *name.steps))) if isinstance(name, Name) else None
@@ -144,10 +152,11 @@ class Ledger:
             return None
 
     def is_ambiguous(self, key: str) -> bool:
-        """Whether several files or servers have this key."""
+        """Return whether several files or servers have this key."""
         return sum(key in entry.keys() for source in self.sources.values() for entry in source.parts) > 1  # noqa: SIM118
 
     def unknown_name(self, name: Name, error: FormulaError) -> Finding:
+        """Return the finding for a name that could not be looked up, placed where the ledger writes it."""
         written, near = self._where_written(name), getattr(error, "near", None)
         if isinstance(error, TooManyItemsError):
             return limits.OVER_LIMIT.at(written, str(error), error.remedy)
@@ -157,7 +166,7 @@ class Ledger:
         return UNKNOWN_NAME.at(written, str(error), error.remedy, related=related)
 
     def _hyphenated(self, written: Span) -> Finding | None:
-        """For `llm.ctx-size`, which is read as a subtraction, if there is a knob that it plainly means."""
+        """Explain a name such as `llm.ctx-size`, which is read as a subtraction, if it plainly means a knob."""
         line = written.file.line_span(written.line)
         for match in _DOTTED_WORD.finditer(line.file.text, line.start, line.end):
             if match.start() <= written.start < match.end() and "-" in match[0]:
@@ -169,7 +178,7 @@ class Ledger:
         return None
 
     def _where_written(self, name: Name) -> Span:
-        """Parsed formulas are shared between ledgers and carry no place, so it is looked for only when needed."""
+        """Search the ledger file for `name`. Parsed formulas are shared between ledgers, so they carry no place."""
         for wanted in (name.text, str(name.steps[0])):
             pattern = re.compile(rf"(?<![\w.]){re.escape(wanted)}(?!\w)")
             for section in ("values", "guards", "links", "rules", "facts"):

@@ -1,4 +1,4 @@
-"""Links: one guard for each entry of a list or a glob, joined to its partner by a key."""
+"""Expands links: one guard for each entry of a list or a glob, joined to its partner by a key."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pinledger.core.findings import Label, did_you_mean, nearest
+from pinledger.core.findings import Finding, Label, Severity, did_you_mean, nearest
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.core.source import Span
@@ -30,10 +30,11 @@ Bound = dict[str, Entry]
 class _AbsentError(FormulaError):
     """The entry has no such key, or it is null."""
 
-    def __init__(self, message: str, remedy: str = "", nearly_found: str = "") -> None:
+    def __init__(self, message: str, remedy: str = "", name: str = "", is_near_miss: bool = False) -> None:
         super().__init__(message, remedy)
-        self.nearly_found = nearly_found
-        """The name, if the entry has a key that is much like it."""
+        self.name = name
+        """The name that was looked for. Empty if its key is there, and null."""
+        self.is_near_miss = is_near_miss
 
 
 class _NoValueError(FormulaError):
@@ -41,6 +42,7 @@ class _NoValueError(FormulaError):
 
 
 def add_links(ledger: Ledger) -> None:
+    """Add the guards of each link to the ledger. A faulty link leaves a finding there."""
     for id in ledger.spec.links:
         with ledger.collecting():
             _Link(ledger, id).add_guards()
@@ -59,8 +61,8 @@ class _Link:
         self.labels: dict[Entry, str] = {}
         self.lacks_star = False
         self.found: set[str] = set()
-        self.nearly_found: dict[str, str] = {}
-        """For each name of `where:` that an entry has only a near miss for, the remedy."""
+        self.missing: dict[str, Finding] = {}
+        """For each name of `where:` that some entry lacks, what to report if all of them do."""
         if (self.partner_name is None) != (self.spec.by is None):
             raise INVALID_LEDGER.error(self.span, "`partner:` and `by:` go together", "give both, or neither")
         if self.partner_name == self.own_name:
@@ -76,12 +78,11 @@ class _Link:
             return  # the source has a finding of its own
         guards = list(self.joined(entries, partners) if self.partner_name else self.alone(entries))
         span = self.where[1] if self.where else self.span
-        misspelt = {name: remedy for name, remedy in self.nearly_found.items() if name not in self.found}
+        unknown = [finding for name, finding in self.missing.items() if name not in self.found]
         if not guards:
-            remedy = next(iter(misspelt.values()), "correct `where:`")
+            remedy = unknown[0].remedy if unknown else "correct `where:`"
             raise INVALID_LEDGER.error(span, f"link {self.id} checks nothing: no entry is left", remedy)
-        for name, remedy in misspelt.items():
-            self.ledger.findings.append(UNKNOWN_NAME.at(span, f"no entry has {name}", remedy, severity="warning"))
+        self.ledger.findings += unknown
         for guard in guards:
             self.ids[guard.id] += 1
             self.ledger.require(
@@ -170,7 +171,7 @@ class _Link:
         return Guard(f"{self.id}/{self.labels[entry]}", verdict, self.span, remedy=remedy)
 
     def is_wanted(self, bound: Bound) -> bool:
-        """An entry for which `where:` cannot be decided stays in."""
+        """Return whether `where:` keeps these entries. One for which it cannot be decided stays in."""
         if self.where is None:
             return True
         where, span = self.where
@@ -179,18 +180,27 @@ class _Link:
             raise INVALID_LEDGER.error(span, f"`{where}` is not a condition", "compare it with something")
         return value is not False
 
-    def bind_condition(self, formula: Formula, bound: Bound) -> Formula:
-        """A comparison on a key that the entry lacks is false, and the rest of the condition still counts."""
+    def bind_condition(self, formula: Formula, bound: Bound, is_negated: bool = False) -> Formula:
+        """Bind `where:`. A comparison on a key that the entry lacks is false, and the rest of it still counts."""
         if isinstance(formula, Operation) and formula.operator in ("and", "or", "not"):
-            return Operation(formula.operator, tuple(self.bind_condition(part, bound) for part in formula.operands))
+            is_negated ^= formula.operator == "not"
+            parts = (self.bind_condition(part, bound, is_negated) for part in formula.operands)
+            return Operation(formula.operator, tuple(parts))
         try:
             return self.bind(formula, bound)
         except _AbsentError as error:
-            if error.nearly_found:
-                self.nearly_found[error.nearly_found] = error.remedy
+            self.note_missing(error, is_negated)
             return Constant(False)
         except _NoValueError as error:
             return Constant(Unknown(str(error)))
+
+    def note_missing(self, error: _AbsentError, is_negated: bool) -> None:
+        """Note a key of `where:` that an entry lacks. Under `not` it leaves nothing out, so only a typo is told."""
+        if self.where and error.name and (error.is_near_miss or not (is_negated or error.name in self.missing)):
+            remedy = error.remedy if error.is_near_miss else "correct the key, or take it out of `where:`"
+            severity: Severity = "warning" if is_negated else "error"
+            message = f"no entry has {error.name}"
+            self.missing[error.name] = UNKNOWN_NAME.at(self.where[1], message, remedy, severity=severity)
 
     def guard(self, label: str, bound: Bound) -> Guard:
         try:
@@ -204,7 +214,7 @@ class _Link:
         return Guard(f"{self.id}/{label}", that, self.span, remedy=self.spec.remedy)
 
     def bind(self, formula: Formula, bound: Bound) -> Formula:
-        """`formula` with the link's own names replaced. A partner that is not yet chosen is unknown."""
+        """Return `formula` with the link's own names replaced. A partner that is not yet chosen is unknown."""
         if isinstance(formula, Operation):
             operands = [self.bind(operand, bound) for operand in formula.operands]
             if formula.operator in ("sum", "min", "max"):
@@ -220,19 +230,22 @@ class _Link:
             raise OVER_LIMIT.error(self.span, str(error), error.remedy) from None
         except FormulaError as error:
             is_near = isinstance(error, UnknownNameError) and error.near is not None
-            raise _AbsentError(str(error), error.remedy, formula.text if is_near else "") from None
+            raise _AbsentError(str(error), error.remedy, formula.text, is_near) from None
         self.found.add(formula.text)
         leaves = tuple(map(_value_of, entries))
         return Operation("list", leaves) if formula.is_list else leaves[0]
 
     def entry_for(self, name: Name, bound: Bound) -> Entry:
-        """Raises FormulaError."""
+        """Return the one entry that `name` selects. Raises FormulaError."""
         if len(selected := self.entries_for(name, bound)) != 1:
             raise FormulaError(f"{name} must select one value")
         return selected[0]
 
     def entries_for(self, name: Name, bound: Bound) -> list[Entry]:
-        """Raises FormulaError. Every entry also has `key`, `file` and `folder`, unless it has keys by those names."""
+        """Return the entries that `name` selects. Raises FormulaError.
+
+        Every entry also has `key`, `file` and `folder`, unless it has keys by those names.
+        """
         entry, steps = bound[str(name.steps[0])], name.steps[1:]
         if (
             len(steps) == 1

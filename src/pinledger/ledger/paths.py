@@ -1,4 +1,4 @@
-"""The names of a ledger and of the files that go with it."""
+"""Names a ledger and the files that go with it."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ def is_ledger(path: str) -> bool:
 
 
 def side_file(ledger: str, kind: SideFile) -> str:
+    """Return the path of a ledger's pin file or observation file."""
     return f"{ledger.removesuffix('.yaml')}.{kind}.yaml"
 
 
 def owner_of(path: str) -> str | None:
-    """The ledger that a pin or observation file belongs to. None for any other file."""
+    """Return the ledger that a pin or observation file belongs to, or None for any other file."""
     is_side_file = path.endswith(_SIDE_ENDINGS) and is_ledger(owner := f"{path.rsplit('.', 2)[0]}.yaml")
     return owner if is_side_file else None

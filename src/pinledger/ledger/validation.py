@@ -35,7 +35,7 @@ _EXPECTED = {
 
 
 def as_typed(node: Node) -> Any:
-    """Dicts, lists and the scalars' own text."""
+    """Return `node` as dicts, lists and the scalars' own text. Raises InputError for a YAML tag."""
     if isinstance(node, Scalar):
         if node.tag and node.tag.startswith("!"):
             message = f"YAML takes `{node.tag}` for a tag, and drops it from the value"
@@ -46,16 +46,16 @@ def as_typed(node: Node) -> Any:
     return [as_typed(child) for child in node.items]
 
 
-def require_version(root: Node, newest: int) -> None:
-    """Comes before all else: a newer file's keys would only be reported as unknown."""
-    version, place = string_at(root, "version"), node_at(root, "version")
+def require_version(root: Node, newest: int, key: str = "version") -> None:
+    """Raise InputError if a later release wrote the file. Call it first: its keys would only be reported as unknown."""
+    version, place = string_at(root, key), node_at(root, key)
     if place is not None and version.isascii() and version.isdigit() and int(version[:9]) > newest:
-        message = f"this file has format version {version[:9]}, and this pinledger reads up to {newest}"
+        message = f"this file has format {key} {version[:9]}, and this pinledger reads up to {newest}"
         raise INVALID_LEDGER.error(place.span, message, "upgrade pinledger")
 
 
 def validated(model: type[Model], node: Node | None, around: Span, what: str) -> Model:
-    """Raises InputError with every fault. `around` stands in for a node that is not there."""
+    """Return `node` as a `model`. Raises InputError with every fault, placed `around` if there is no node."""
     from pydantic_core import ValidationError
 
     given = {} if node is None else as_typed(node)
@@ -73,6 +73,7 @@ def validated(model: type[Model], node: Node | None, around: Span, what: str) ->
 
 
 def formula_finding(error: FormulaSyntaxError, node: Node | None, around: Span) -> Finding:
+    """Return the finding for a formula that does not parse, placed at the offending characters of `node`."""
     span = node.text[error.start : error.end].span if isinstance(node, Scalar) else around
     return INVALID_FORMULA.at(span, str(error), error.remedy)
 

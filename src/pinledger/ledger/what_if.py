@@ -1,4 +1,4 @@
-"""A copy of a formula with some names replaced, for a table of choices or a score over a file's own figures."""
+"""Copies a formula with some names replaced, for a table of choices or a score over a file's own figures."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ MOST_PARTS = 500
 
 
 def supposing(formula: Formula, settings: Mapping[str, Operand], ledger: Ledger, span: Span) -> Formula:
-    """Raises InputError. A part that no setting reaches is kept as it is, under its own name."""
+    """Return `formula` under `settings`. A part that none of them reaches keeps its own name. Raises InputError."""
     copies: dict[int, tuple[Formula, int]] = {}
 
     def copy(node: Formula) -> tuple[Formula, int]:
-        """With the number of parts that the copy has when it is written out."""
+        """Return the copy of `node`, with the number of parts that it has when it is written out."""
         if isinstance(node, Name | Named | Input) and str(node) in settings:
             return lift(settings[str(node)]), 1
         if id(node) not in copies:

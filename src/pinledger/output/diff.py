@@ -1,4 +1,4 @@
-"""`diff` as text, as Markdown for a pull request, and as JSON."""
+"""Renders `diff` as text, as Markdown for a pull request, and as JSON."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The reviewer's page, in its order and its words. The text and Markdown formats only lay it out."""
+"""Decides the order and the words of the reviewer's page. Each format only lays it out."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _DIGEST = re.compile(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}")
 
 
 class PageBlock(Struct, frozen=True):
+    """A titled table, list, paragraph or command."""
+
     form: Literal["moves", "list", "checklist", "words", "command"]
     title: str
     lines: Sequence[Line]
@@ -31,11 +33,14 @@ class PageBlock(Struct, frozen=True):
 
 
 class Section(NamedTuple):
+    """The blocks about one deployment, or about the changes to the checks."""
+
     heading: Line
     blocks: Sequence[PageBlock]
 
 
 def sections(diff: Diff, style: Style) -> Iterator[Section]:
+    """Yield the changes to the checks first, then a section for each deployment that moved."""
     weakened = [
         PageBlock("list", title(one, style), [_weakening(weakening) for weakening in one.weakenings])
         for one in diff.deployments
@@ -50,6 +55,7 @@ def sections(diff: Diff, style: Style) -> Iterator[Section]:
 
 
 def summary(diff: Diff) -> str:
+    """Return the page's one-line summary."""
     since = f"since {diff.ref}"
     if not diff.deployments:
         return f"nothing moved {since} in {counted(diff.untouched, 'deployment')}"
@@ -66,10 +72,12 @@ def summary(diff: Diff) -> str:
 
 
 def title(one: DeploymentDiff, style: Style) -> str:
+    """Return a deployment's heading: its ledger, or its server and file."""
     return _called(one.path, one.server, style)
 
 
 def rollback_command(one: DeploymentDiff, style: Style) -> str | None:
+    """Return the `set` command that restores a deployment's knobs, quoted for a shell, or None if there is none."""
     if one.rollback is None or not one.rollback.settings:
         return None
     # A path that starts with a dash would be taken for an option.

@@ -15,10 +15,10 @@ from pinledger.output.style import Style, counted, printable, safe
 
 def replay_text(replay: Replay, style: Style) -> str:
     blocks = [["before the range", *_lines("=", replay.at_start, style)]] if replay.at_start else []
-    for commit, appeared, went in replay.turns:
+    for commit, appeared, went in replay.changes:
         heading = f"{style.paint(commit.id[:9], 'strong')} {commit.date} {safe(commit.subject)}"
         blocks.append([heading, *_lines("+", appeared, style), *_lines("-", went, style)])
-    stopped = sum(bool(blocking(turn.appeared)) for turn in replay.turns)
+    stopped = sum(bool(blocking(change.appeared)) for change in replay.changes)
     tally = (
         f"{counted(replay.commits, 'commit')}, {replay.checked:,} touching an input: "
         f"{stopped:,} would have been stopped; {counted(len(replay.at_end), 'finding')} left at the end"
@@ -40,7 +40,7 @@ def replay_data(replay: Replay, style: Style) -> dict[str, Any]:
 
     commits = [
         {"commit": c.id, "date": c.date, "subject": mask(c.subject), "appeared": listed(appeared), "went": listed(went)}
-        for c, appeared, went in replay.turns
+        for c, appeared, went in replay.changes
     ]
     counts = {"in_range": replay.commits, "checked": replay.checked}
     return {**counts, "at_start": listed(replay.at_start), "commits": commits, "at_end": listed(replay.at_end)}

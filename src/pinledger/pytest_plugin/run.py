@@ -19,7 +19,7 @@ from pinledger.check.update import pending_writes
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.ledger.paths import side_file
-from pinledger.ledger.pins import Record, parse_pins
+from pinledger.ledger.pins import Pins, read_pins
 from pinledger.output.style import Style, safe
 from pinledger.output.text import finding_text, findings_text
 from pinledger.repo.tree import WorkTree
@@ -94,18 +94,20 @@ class SessionRun:
         copy = scratch / "ledger.pins.yaml"
         try:
             copy.write_bytes(self.tree.read(side_file(ledger.path, "pins")))
-            committed = _record(copy)
+            committed = _pins(copy)
             regression = FileRegressionFixture(LazyDataDir(scratch, scratch), scratch, request)
-            regression.check(pins_text(ledger).encode(), binary=True, fullpath=copy, check_fn=_same_pins)
-            return _record(copy) == committed
+            regression.check(
+                pins_text(ledger, committed.edition).encode(), binary=True, fullpath=copy, check_fn=_same_pins
+            )
+            return _pins(copy) == committed
         except (OSError, InputError, AssertionError, pytest.fail.Exception):
             return False
 
 
-def _record(path: Path) -> Record:
-    return parse_pins(File.decode(path.name, path.read_bytes()))
+def _pins(path: Path) -> Pins:
+    return read_pins(File.decode(path.name, path.read_bytes()))
 
 
 def _same_pins(obtained: Path, expected: Path) -> None:
-    if _record(obtained) != _record(expected):
+    if _pins(obtained) != _pins(expected):
         raise AssertionError("the pins differ")

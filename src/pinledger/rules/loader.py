@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from types import ModuleType
 
@@ -18,9 +15,9 @@ from pinledger.formats.document import node_at
 from pinledger.ledger.entries import UnknownNameError
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loader import tie_facts
+from pinledger.ledger.pinned import note_words_read
 from pinledger.ledger.validation import INVALID_LEDGER, validated
 from pinledger.repo.workspace import Workspace, folders_above
-from pinledger.rules import modules
 
 CRASHED = Rule(
     "rule-crashed",
@@ -31,21 +28,38 @@ CRASHED = Rule(
 _loaded_files: dict[str, File] = {}
 
 
-@cache
-def shipped_modules() -> list[str]:
-    names = os.listdir(os.path.dirname(modules.__file__))
-    return sorted(name.removesuffix(".py") for name in names if not name.startswith(("_", ".")))
+def shipped_modules() -> dict[str, ModuleType]:
+    """Return the rule modules that come with pinledger, by name. They are imported here since pydantic is slow."""
+    from pinledger.rules.modules import (
+        checkpoint_slots,
+        checkpoint_store,
+        client_window,
+        kv_pool,
+        page_cache,
+        pinned_memory,
+        reservations,
+    )
+
+    return {
+        "checkpoint_slots": checkpoint_slots,
+        "checkpoint_store": checkpoint_store,
+        "client_window": client_window,
+        "kv_pool": kv_pool,
+        "page_cache": page_cache,
+        "pinned_memory": pinned_memory,
+        "reservations": reservations,
+    }
 
 
 def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
-    """Modules come from `work_tree`, even when the ledger is that of another revision."""
+    """Run the ledger's rule modules. They come from `work_tree`, even when the ledger is of another revision."""
     from pinledger.ledger.builder import Builder, RuleParameters
 
     found = {}
     for index, use in enumerate(ledger.spec.rules):
         used_at = ledger.node("rules", index, "use").span
         with ledger.collecting(), blaming_modules(used_at):
-            found[index] = _find(use.use, ledger.path, work_tree, used_at)
+            found[index] = _find(use.use, ledger, work_tree, used_at)
             ledger.observations.declare(getattr(found[index], "LINES", ()))
     tie_facts(ledger)
     for index, module in found.items():
@@ -63,11 +77,13 @@ def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
                 module.build(Builder(ledger, use.prefix, used_at), parameters)
             except UnknownNameError as error:  # a source has another shape than the module asks of it
                 raise INVALID_LEDGER.error(used_at, str(error), error.remedy) from None
+    if found:
+        note_words_read(ledger)
 
 
 @contextmanager
 def blaming_modules(span: Span | None) -> Iterator[None]:
-    """Turns an exception into a finding at the line of the rule module that raised it, or else at `span`."""
+    """Turn an exception into a finding at the line of the rule module that raised it, or else at `span`."""
     try:
         yield
     except InputError:
@@ -77,6 +93,7 @@ def blaming_modules(span: Span | None) -> Iterator[None]:
 
 
 def crash_finding(error: BaseException, span: Span | None) -> Finding:
+    """Return the finding for an exception, which blames a rule module if one is in its traceback."""
     from traceback import walk_tb
 
     places = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)][::-1]
@@ -90,15 +107,16 @@ def crash_finding(error: BaseException, span: Span | None) -> Finding:
     return CRASHED.at(span, f"pinledger failed here with {said} ({where})", "please report this, with the file")
 
 
-def _find(name: str, ledger: str, work_tree: Workspace, used_at: Span) -> ModuleType:
+def _find(name: str, ledger: Ledger, work_tree: Workspace, used_at: Span) -> ModuleType:
     if name.isidentifier():
-        if path := work_tree.found_above(ledger, f"rules/{name}.py"):
+        if path := work_tree.found_above(ledger.path, f"rules/{name}.py"):
+            ledger.own_modules[name] = work_tree.file(path)
             return work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)
         if name in shipped_modules():
-            return import_module(f"{modules.__name__}.{name}")
+            return shipped_modules()[name]
     own = [
         file[:-3]
-        for folder in folders_above(ledger)
+        for folder in folders_above(ledger.path)
         for file in work_tree.names_in(posixpath.join(folder, "rules"))
         if file.endswith(".py")
     ]
@@ -108,7 +126,7 @@ def _find(name: str, ledger: str, work_tree: Workspace, used_at: Span) -> Module
 
 
 def _execute(file: File) -> ModuleType:
-    """From source each time: bytecode is keyed by the second, and would hide an edit made within one."""
+    """Run a module from its source. Bytecode is keyed by the second, and would hide an edit made within one."""
     module = ModuleType(f"_pinledger_rules.{file.path.removesuffix('.py').replace('/', '.')}")
     sys.modules[module.__name__] = module  # pydantic and dataclasses look a class's module up here
     _loaded_files[file.path] = file

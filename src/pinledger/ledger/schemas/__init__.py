@@ -1,1 +1,1 @@
-"""Users' JSON Schemas: they type a source's keys, and validate its values."""
+"""Applies users' JSON Schemas, which type a source's keys and validate its values."""

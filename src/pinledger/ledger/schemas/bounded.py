@@ -1,4 +1,4 @@
-"""jsonschema's account of why a document is invalid, in bounded time."""
+"""Asks jsonschema why a document is invalid, in bounded time."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError]]
 
 
 def errors_in(data: Any, document: dict[str, Any], at: Span) -> list[ValidationError]:
-    """The first few. Raises InputError past the limit."""
+    """Return the first violations of the schema `document` in `data`. Raises InputError past the limit on work."""
     base = validator_for(document)
     stock = base.VALIDATORS
     work = Work(SCHEMA_STEPS, "the file does not fit its schema, and finding out where")

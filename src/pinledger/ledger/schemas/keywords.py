@@ -27,7 +27,7 @@ _MOST_UNKNOWN = 100
 
 
 def misspelt_keywords(root: Node) -> Iterator[tuple[Span, str, str]]:
-    """Each one's place, its spelling, and the keyword that it is near to."""
+    """Yield each misspelt keyword's place, its spelling, and the keyword that it is near to."""
     pending, unknown = [root], set[str]()
     while pending and len(unknown) < _MOST_UNKNOWN:
         schema = pending.pop()

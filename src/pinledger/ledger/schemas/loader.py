@@ -27,26 +27,31 @@ INVALID_SCHEMA = Rule(
 )
 SCHEMA_FILES = 128
 _BUNDLED = "x-bundled"
+_PROSE = ("title", "description", "$comment")
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 
 class Schema(Struct, frozen=True):
+    """A valid schema, with the files that it refers to bundled into its document."""
+
     path: str
     document: dict[str, Any]
     shape: Shape
     quick: jsonschema_rs.Validator
     """Says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
     doubts: list[Finding]
+    constraints: Any
+    """The document without its prose, so that rewording a description moves no pin."""
 
 
 def schema_path(workspace: Workspace, ledger: str, name: str) -> str | None:
-    """`name` is relative to the ledger, or to a schemas/ folder at or above it."""
+    """Return the path of the schema `name`, which is relative to the ledger or to a schemas/ folder at or above it."""
     path = beside(ledger, name)
     return path if workspace.tree.is_file(path) else workspace.found_above(ledger, f"schemas/{name}")
 
 
 def load_schema(workspace: Workspace, ledger: str, name: str, named_at: Span) -> Schema:
-    """Raises InputError."""
+    """Load a ledger's schema, once for the whole run. Raises InputError if it is missing or invalid."""
     path = schema_path(workspace, ledger, name)
     if path is None:
         known = [file for top in folders_above(ledger) for file in workspace.names_in(posixpath.join(top, "schemas"))]
@@ -85,10 +90,10 @@ class _Bundle:
             for root in self.roots.values()
             for span, word, meant in misspelt_keywords(root)
         ]
-        return Schema(path, document, Shape(document, [document]), quick, doubts)
+        return Schema(path, document, Shape(document, [document]), quick, doubts, _without_prose(document))
 
     def add(self, path: str, named_at: Span) -> str:
-        """Gives the pointer to that file's schema within the bundle."""
+        """Add a file to the bundle, and return the pointer to its schema there."""
         if path not in self.documents:
             if len(self.documents) >= SCHEMA_FILES:
                 raise limits.OVER_LIMIT.error(named_at, f"a schema refers to over {SCHEMA_FILES} files")
@@ -125,8 +130,20 @@ class _Bundle:
                 self.references.append((holder, node.span))
 
 
+def _without_prose(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_without_prose(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    return {
+        key: item if key in ("const", "enum") else _without_prose(item)
+        for key, item in part.items()
+        if not (key in _PROSE and isinstance(item, str))
+    }
+
+
 def _leads_back(document: dict[str, Any], start: dict[str, Any], span: Span) -> bool:
-    """Whether a reference reaches itself without moving into the data, which no validator would finish."""
+    """Return whether a reference reaches itself without moving into the data, which no validator would finish."""
     pending, seen = [(follow(document, start["$ref"]), 1)], set()
     while pending:
         schema, depth = pending.pop()

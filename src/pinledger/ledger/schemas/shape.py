@@ -1,4 +1,4 @@
-"""What a schema says of one key: its type, its unit and how it may be turned."""
+"""Works out what a schema says of one key: its type, its unit and the settings that it may take."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
 def follow(document: dict[str, Any], reference: str) -> Any:
-    """What a local `$ref` points at, or None."""
+    """Return what a local `$ref` points at, or None."""
     if reference[1:2] not in ("", "/"):
         return next((schema for schema in _mappings(document) if schema.get("$anchor") == reference[1:]), None)
     target: Any = document
@@ -57,6 +57,7 @@ class Shape:
         self._schemas = list(opened.values())
 
     def child(self, step: str | int) -> Shape:
+        """Return the shape of the key or list item under this one."""
         if not self._schemas:
             return self
         if step not in self._children:
@@ -78,7 +79,7 @@ class Shape:
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """Empty where the schema does not say."""
+        """The JSON types that it may have. Empty where the schema does not say."""
         found = {_JSON_TYPES.get(type(choice), "") for choice in self._listed}
         for schema in self._schemas:
             declared = schema.get("type", [])
@@ -91,7 +92,7 @@ class Shape:
 
     @cached_property
     def is_only_bounded(self) -> bool:
-        """It has a bound but no type. JSON Schema would let any text pass that."""
+        """Whether it has a bound but no type. JSON Schema would let any text pass that."""
         return not self.types and any(keyword in schema for schema in self._schemas for keyword in _BOUNDS)
 
     @cached_property
@@ -103,6 +104,7 @@ class Shape:
         return [item for s in self._schemas for item in (*s.get("enum", ()), *([s["const"]] if "const" in s else ()))]
 
     def unit(self, key: str) -> Unit:
+        """Return its `x-unit`, or else the unit that the name `key` ends in."""
         return UNITS.get(self._first("x-unit")) or unit_of_name(key)
 
     @cached_property
@@ -110,7 +112,7 @@ class Shape:
         return sorted({schema["x-unit"] for schema in self._schemas if "x-unit" in schema})
 
     def unit_doubt(self, name: str) -> Unknown | None:
-        """Where branches such as `then` and `else` give different units."""
+        """Return an unknown value if branches such as `then` and `else` give it different units."""
         if len(self._units) < 2:
             return None
         return Unknown(f"the schema gives {name} several units: {', '.join(self._units)}", "give it one x-unit")
@@ -121,7 +123,7 @@ class Shape:
         return self._knob_formats[name, key, grain]
 
     def narrowed(self, knob_format: KnobFormat) -> KnobFormat:
-        """Return an engine's knob format, kept within this schema's step and bounds."""
+        """Return an engine's format for a knob, kept within this schema's step and bounds."""
         own = self.knob_format(knob_format.name, "", knob_format.grain)
         highest = min((bound for bound in (own.maximum, knob_format.maximum) if bound is not None), default=None)
         lowest = max(own.minimum, knob_format.minimum)
@@ -134,7 +136,7 @@ class Shape:
         )
 
     def _knob_format(self, name: str, key: str, grain: Number) -> KnobFormat:
-        """Keeps to the bounds of every subschema, so that a fix is valid whichever of them applies."""
+        """Keep to the bounds of every subschema, so that a fix is valid whichever of them applies."""
         multiples, steps = self._numbers("multipleOf"), self._numbers("x-step")[:1]
         grain = _common_multiple(multiples) or (min(grain, Fraction(1, 100)) if "number" in self.types else grain)
         lows = [*self._numbers("minimum"), *((n // grain + 1) * grain for n in self._numbers("exclusiveMinimum"))]
@@ -177,7 +179,7 @@ def _subschemas(schema: dict[str, Any], step: str | int) -> list[Any]:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """As the standard reads a pattern, and in bounded time. Text that is not Unicode matches nothing."""
+    """Match a pattern as the standard reads it, in bounded time. Text that is not Unicode matches nothing."""
     try:
         return _matcher(pattern)(text)
     except ValueError:

@@ -58,7 +58,7 @@ _MUST = {
 
 
 def violations(root: Node, schema: Schema, is_all_text: bool) -> list[tuple[Path, Finding]]:
-    """Each with the path of the key at fault. Where a file `is_all_text`, the schema says what is a number."""
+    """Return each violation with the path of its key. If the file `is_all_text`, the schema says what is a number."""
     data = _typed_by(schema.shape, root) if is_all_text else to_plain(root)
     try:
         if schema.quick.is_valid(data):
@@ -115,7 +115,7 @@ def _is_secret(root: Node, path: Path) -> bool:
 
 
 def _place(root: Node, path: Path) -> Span:
-    """A scalar's own characters, or the key that a collection stands under."""
+    """Return a scalar's own characters, or the key that a collection stands under."""
     node, parent = node_at(root, *path) or root, node_at(root, *path[:-1])
     return (
         parent.key_spans[str(path[-1])]

@@ -1,4 +1,4 @@
-"""The page of `diff`: the reviewer's page, with each budget before and after."""
+"""Renders `diff` as HTML: the reviewer's page, with each budget before and after."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _budgets(one: DeploymentDiff, style: Style) -> list[Html]:
 
 
 def _is_drawn(move: GuardMove) -> bool:
-    """Its terms may have moved while its slack stayed."""
+    """Return whether a guard's terms moved, which they may do while its slack stays."""
     before, after = (
         [term.text for term in (*guard.budget.terms, guard.budget.limit)] if guard and guard.budget else []
         for guard in (move.before, move.after)
