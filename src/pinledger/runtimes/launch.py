@@ -115,6 +115,10 @@ class Launch(Struct):
     """
     setup_elsewhere: Callable[[], list[Launch]] = list
     """Returns what runs before it outside its container: init containers, or the commands before `docker run`."""
+    after_start: tuple[list[Text], ...] = ()
+    """The commands that its runtime runs in its container once that has started, such as a `postStart` hook."""
+    staged: dict[str, str] = field(default_factory=dict)
+    """The address that an operator fetches each model from, by the path or unresolved word that stands for it."""
     in_ray_cluster: bool = False
     """True where KubeRay runs its pod. Rules read `uses_ray`, which also knows of `ray start`."""
     group_size: Input | None = None

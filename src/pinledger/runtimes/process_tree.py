@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -111,6 +112,13 @@ def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[L
     return launches
 
 
+def commands_run_by(outer: Launch, workspace: Workspace, is_worth_reading: Callable[[str], object]) -> list[Launch]:
+    """Return every command that a launch runs, servers or not, going into the scripts that are worth reading."""
+    follower = _Follower(workspace, is_worth_reading)
+    follower.follow(outer, outer.folder, 0)
+    return follower.commands
+
+
 def _program(launch: Launch) -> str:
     if launch.after_entrypoint and launch.container.image:
         return re.split("[:@]", launch.container.image.value.rpartition("/")[2])[0]
@@ -154,13 +162,15 @@ def _as_one(found: list[_Started]) -> list[_Started]:
 
 
 class _Follower:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, is_worth_reading: Callable[[str], object] = may_start_server) -> None:
+        self.workspace, self.is_worth_reading = workspace, is_worth_reading
+        self.commands: list[Launch] = []
         self.budget = ShellLimits()
 
     def follow(self, launch: Launch, folder: Text | None, depth: int) -> list[_Started]:
         if not launch.argv or depth > WRAPPER_DEPTH:
             return [_Started(launch)]
+        self.commands.append(launch)
         name = file_name(launch.argv[0])
         if name in WRAPPERS:
             inner = unwrap(name, launch)
@@ -224,7 +234,8 @@ class _Follower:
     def _script(
         self, launch: Launch, script: ScriptFile, arguments: list[Text], folder: Text | None, depth: int
     ) -> list[_Started]:
-        if not may_start_server(script.text.value) and not (arguments and _RUNS_ARGUMENTS.search(script.text.value)):
+        text = script.text.value
+        if not self.is_worth_reading(text) and not (arguments and _RUNS_ARGUMENTS.search(text)):
             return []
         if folder is None and (path := checkout_path(script.path)):
             folder = in_checkout(posixpath.dirname(path), script.path.span)
@@ -242,6 +253,7 @@ class _Follower:
             shell = Shell(state, caller, self.budget, script.path, lambda path, at: self._locate(launch, path, at))
             around = self._run(shell, launch, script)
             steps = [_as_step(around, command) for command in shell.commands[:_SETUP_COMMANDS]]
+            self.commands += steps
             by_command = [self._command(around, command, steps, depth) for command in shell.commands]
             found = _with_rivals(shell.commands, by_command)
             if any(each.may_serve for each in found):

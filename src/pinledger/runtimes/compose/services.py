@@ -68,6 +68,8 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
     read_gpus(node, launch, project.findings)
     launch.privileges, launch.network = read_privileges(node), read_network(node, Text.placed(name, span))
     launch.folder = text_at(node, "working_dir")
+    hooks = (read_words(node_at(hook, "command"), [], []) for hook in items_at(node, "post_start"))
+    launch.after_start = tuple(filter(None, hooks))
     if name in project.partial:
         mark_partial(launch, node, f"{name} takes settings from a file that cannot be read here")
 

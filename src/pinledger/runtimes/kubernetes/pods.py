@@ -69,7 +69,9 @@ def _read_container(reader: ContainerReader, container: Node) -> None:
     launch.in_ray_cluster, launch.group_size = workload.in_ray_cluster, workload.group_size
     launch.privileges = read_privileges(workload, container)
     launch.network = read_network(workload, reader.placement, container)
-    launch.folder = text_at(container, "workingDir")
+    launch.folder, launch.staged = text_at(container, "workingDir"), workload.staged
+    if hook := items_at(container, "lifecycle", "postStart", "exec", "command"):
+        launch.after_start = ([word.text for word in hook if isinstance(word, Scalar)],)
     ContainerEnvironment(reader, container).read()
     read_limits(node_at(container, "resources"), launch, workload.is_complete)
     _read_mounts(reader, container)

@@ -34,6 +34,8 @@ class Workload(Struct):
     in_ray_cluster: bool = False
     group_size: Input | None = None
     """The number of pods in each group of a LeaderWorkerSet."""
+    staged: dict[str, str] = field(default_factory=dict)
+    """The models that its operator fetches, as `Launch.staged` has them."""
     made_by_chart: list[Resource] = field(default_factory=list)
     """ConfigMaps and Services."""
     findings: list[Finding] = field(default_factory=list)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec.structs import replace
 
 from pinledger.core.text import Text
-from pinledger.formats.document import Node, items_at, node_at, string_at
+from pinledger.formats.document import Node, items_at, node_at, string_at, text_at
 from pinledger.runtimes.kubernetes.container import OUTSIDE
 from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at, with_entry
 from pinledger.runtimes.kubernetes.patches import POD_MERGE_KEYS, merge
@@ -47,7 +49,17 @@ def from_inference_service(placement: Placement) -> list[Workload]:
         containers = [with_entry(each, "resources", memory_only(each)) for each in items_at(pod, "containers")]
         pod = with_entry(pod, "containers", build(containers, pod.span))
         workload.in_ray_cluster = True
-    return [replace(workload, pod=pod)]
+    return [replace(workload, pod=pod, staged=_staged(model, pod))]
+
+
+def _staged(model: Node | None, pod: Node) -> dict[str, str]:
+    """Return where the storage initializer fetches the model from. Its `hf://REPO:X` names a revision."""
+    variables = [variable for each in items_at(pod, "containers") for variable in items_at(each, "env")]
+    own = (text_at(variable, "value") for variable in variables if string_at(variable, "name") == "STORAGE_URI")
+    uri = text_at(model, "storageUri") or next(own, None)
+    if uri is None or uri.unknown:
+        return {}
+    return dict.fromkeys(("/mnt/models", "<model>"), re.sub("^(hf://[^:]+):", r"\1@", uri.value))
 
 
 def _stand_in(model: Node) -> Node:

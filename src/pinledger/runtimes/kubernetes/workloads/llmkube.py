@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -161,6 +162,26 @@ _RUNTIMES = {
 }
 
 
+def _staged(service: _Service, placement: Placement) -> dict[str, str]:
+    """Return the address of each file that the operator fetches, by the word that stands for it in the arguments."""
+    source, speculation = text_at(service.model, "source"), node_at(service.spec, "speculativeDecoding")
+    if source is None or source.unknown:
+        return {}
+    # Extra arguments may name a file in the operator's cache, whose folder is a hash of the source.
+    folder = f"/models/{hashlib.sha256(source.value.encode(errors='replace')).hexdigest()[:16]}"
+    staged = {folder: source.value, source.value: _primary_file(service.model)}
+    for name in filter(None, (string_at(service.model, "mmproj"), string_at(speculation, "draftModel"))):
+        staged[name] = f"{source.value.rstrip('/')}/{name}"
+    if (name := string_at(speculation, "draftModelRef")) and (draft := placement.find("Model", name)):
+        staged[name] = _primary_file(node_at(draft.resource.node, "spec"))
+    return staged
+
+
+def _primary_file(model: Node | None) -> str:
+    source, first = string_at(model, "source"), string_at(model, "files", 0)
+    return f"{source.rstrip('/')}/{first}" if first.endswith(".gguf") else source
+
+
 def from_inference_service(placement: Placement) -> list[Workload]:
     resource = placement.resource
     spec = node_at(resource.node, "spec") or resource.node
@@ -206,5 +227,5 @@ def from_inference_service(placement: Placement) -> list[Workload]:
         gaps.append(Unresolved(f"Model {string_at(spec, 'modelRef')}", OUTSIDE, service.weights.span))
     is_active = not truth_at(spec, "suspend")
     workload = Workload(resource.name, resource.span, build(pod, resource.span), active=is_active, unresolved=gaps)
-    workload.is_complete = not is_native
+    workload.is_complete, workload.staged = not is_native, _staged(service, placement)
     return [workload.scaled_by(node_at(spec, "replicas"))]

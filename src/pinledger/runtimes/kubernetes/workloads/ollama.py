@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pinledger.core.text import Text
-from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at
+from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at
 from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at
 from pinledger.runtimes.kubernetes.workload import Workload
 from pinledger.runtimes.kubernetes.workloads.helm import Release
@@ -17,6 +17,13 @@ def fits(values: Node) -> bool:
     """Many charts have an `ollama` key, which holds the address of a server or a dependency's values."""
     keys = set(entries_at(values, "ollama"))
     return keys <= _OWN_KEYS and not keys.isdisjoint(("gpu", "models"))
+
+
+def _pull_hook(models: Node | None) -> dict[str, object] | None:
+    """Return the hook by which the chart pulls its models. Older versions take one list, without `pull` and `run`."""
+    names = map(text_at, items_at(models) + items_at(models, "pull") + items_at(models, "run"))
+    lines = [Text.placed("\nollama pull ", name.span, "derived") + name for name in names if name]
+    return {"postStart": {"exec": {"command": ["/bin/sh", "-c", Text.join(lines)]}}} if lines else None
 
 
 def from_values(release: Release) -> list[Workload]:
@@ -46,6 +53,7 @@ def from_values(release: Release) -> list[Workload]:
             "limits": limits | entries_at(values, "resources", "limits"),
         },
         "volumeMounts": node_at(values, "volumeMounts"),
+        "lifecycle": node_at(values, "lifecycle") or _pull_hook(node_at(values, "ollama", "models")),
         "securityContext": node_at(values, "securityContext"),
         "ports": [{"name": "http", "containerPort": port}],
     }
