@@ -100,5 +100,5 @@ ledger:
   rules.radiance.window: svc.MAX_MODEL_LEN
   sources.svc: "file: service.env, as: env:systemd, schema: archon.env.json"
 digests:
-  rules.radiance: sha256:e7c386df75d6
+  rules.radiance: sha256:59ad5119145c
   sources.svc.schema: sha256:b8b28d266e14

@@ -83,5 +83,5 @@ ledger:
   rules.strata.source: svc
   sources.svc: "file: service.env, as: env:systemd, schema: strata.env.json"
 digests:
-  rules.strata: sha256:3a2c298466a6
+  rules.strata: sha256:0d1a733d49f7
   sources.svc.schema: sha256:e63d93ee3a24

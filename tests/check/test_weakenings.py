@@ -181,6 +181,7 @@ def test_a_change_to_a_file_that_decides_a_check_shows(pinned, path, old, new, w
         ("svc.json", "Knobs.", "The knobs."),
         ("count.json", '"type": "integer", "maximum": 8', '"maximum": 8,\n "type": "integer"'),
         ("rules/mine.py", "\n", "\r\n"),
+        ("rules/mine.py", "given):", 'given):  # a comment\n    """A docstring."""'),
         ("svc.env", "MODE=safe", "MODE=fast"),
         (LEDGER, "[chat, code]", "[code, chat]"),
         (LEDGER, "list: list.yaml", "list: {file: list.yaml}"),

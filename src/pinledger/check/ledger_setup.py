@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from pinledger.core.findings import InputError
@@ -100,7 +102,7 @@ def _flow(part: Any) -> str:
 
 def digest_lines(ledger: Ledger) -> dict[str, str]:
     """Return a digest of each file that decides a check: schemas, model configs and the repository's rule modules."""
-    lines = {f"rules.{name}": _digest(file.text.splitlines()) for name, file in ledger.own_modules.items()}
+    lines = {f"rules.{name}": _code_digest(file.text) for name, file in ledger.own_modules.items()}
     for name, source in ledger.spec.sources.items():
         if source.schema_file:
             from pinledger.ledger.schemas.loader import load_schema
@@ -112,6 +114,24 @@ def digest_lines(ledger: Ledger) -> dict[str, str]:
         if isinstance(entry, ServerEntry) and entry.model_config is not None:
             lines[f"sources.{name}.model"] = _digest(to_plain(entry.model_config))
     return lines
+
+
+@cache
+def _code_digest(source: str) -> str:
+    return _digest(_code(ast.parse(source)))
+
+
+def _code(node: Any) -> Any:
+    """Return a syntax tree as plain data, without docstrings. `ast.dump` would differ between versions of Python."""
+    if isinstance(node, list):
+        return [_code(item) for item in node if not _is_docstring(item)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    return [type(node).__name__, {name: _code(part) for name, part in ast.iter_fields(node) if part not in (None, [])}]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _digest(data: Any) -> str:

@@ -110,8 +110,9 @@ def crash_finding(error: BaseException, span: Span | None) -> Finding:
 def _find(name: str, ledger: Ledger, work_tree: Workspace, used_at: Span) -> ModuleType:
     if name.isidentifier():
         if path := work_tree.found_above(ledger.path, f"rules/{name}.py"):
+            module = work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)
             ledger.own_modules[name] = work_tree.file(path)
-            return work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)
+            return module
         if name in shipped_modules():
             return shipped_modules()[name]
     own = [
