@@ -63,6 +63,16 @@ def test_a_waived_server_or_one_in_a_ledger_does_not_block_its_path(repo):
     assert "path-not-checked" not in repo.write(files).rules("main.tf", "values.yaml")
 
 
+def test_a_named_ledger_of_another_name_blocks(repo):
+    repo.write(GOOD | {"prod.yaml": FAILING_LEDGER["l/ledger.yaml"], "ledger.yml": FAILING_LEDGER["l/ledger.yaml"]})
+    assert repo.rules("prod.yaml", "ok") == repo.rules("ledger.yml", "ok") == ["ledger-not-read"]
+
+
+def test_input_that_was_cut_short_blocks(repo):
+    assert "standard input was not checked" in repo.write(GOOD).run("check", "-", "ok", stdin="ports: [80,").out
+    assert repo.run("check", "-", "ok", stdin="ports: [80]").code == 0
+
+
 def test_an_upper_case_extension_is_read(repo):
     assert repo.write({"compose.YAML": SERVICE}).rules() == ["value-refused"]
 

@@ -111,3 +111,10 @@ def test_a_warning_does_not_print_a_secret_on_its_line(repo):
 def test_a_misspelt_test_id_is_not_passed_over(archon):
     done = suite(archon, "--ledger", *(f"envs/archon/ledger.yaml::{name}" for name in ("ttm-covers-pins", "ttm-cover")))
     assert (done.returncode, "not found: envs/archon/ledger.yaml::ttm-cover" in done.stderr) == (4, True)
+
+
+@pytest.mark.parametrize("more", [[], ["-k", "ttm"], ["-n", "2"]])
+def test_a_named_folder_that_is_ignored_fails_whatever_is_selected(archon, more):
+    archon.write({".pinledgerignore": "old/", "old/serve.sh": "vllm serve m"})
+    done = suite(archon, "--ledger", "envs/archon", "old", *more)
+    assert done.returncode != 0 and "old was not checked" in done.stdout + done.stderr

@@ -12,17 +12,18 @@ from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.scope import STANDARD_INPUT, scope_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.limits import OVER_LIMIT
+from pinledger.core.source import File
 from pinledger.discovery.broken_files import is_template
 from pinledger.discovery.servers import FileServers, defined_in, discover, is_worth_parsing
 from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
 from pinledger.formats.document import SYNTAX
-from pinledger.ledger.paths import is_ledger
+from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
-from pinledger.rules.workflow import PATH_NOT_CHECKED
+from pinledger.rules.workflow import PATH_NOT_CHECKED, STRAY_FILE
 from pinledger.runtimes.registry import may_hold_launches
 
-_CONTENT = re.compile(r"^(?!---\s*$)[ \t]*[^\s#]", re.MULTILINE)
+_LEDGER = re.compile(r"(?=.*^version: *1\s)(?=.*^(?:sources|guards):)", re.MULTILINE | re.DOTALL)
 
 
 def unchecked_paths(workspace: Workspace, paths: Sequence[str]) -> list[Finding]:
@@ -56,8 +57,11 @@ def _folder(workspace: Workspace, folder: str) -> Iterator[Finding]:
 
 
 def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
-    if is_ledger(path):
-        return  # checking it reports whatever is wrong
+    if is_ledger(path) or owner_of(path):
+        return  # checking the ledger reports whatever is wrong
+    if _is_misnamed_ledger(workspace, path):
+        yield STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger")
+        return
     defined = discover(workspace, path) if may_hold_launches(path) else FileServers()
     if defined.servers or any(finding.severity == "error" for finding in defined.findings):
         return
@@ -71,6 +75,13 @@ def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
         remedy = "split or simplify it" if cause.rule == OVER_LIMIT.id else cause.remedy
         message = f"{_shown(path)} was not checked: {cause.message.removeprefix(f'cannot read {path}: ')}"
         yield PATH_NOT_CHECKED.at(cause.span, message, f"{remedy}, or do not name it")
+
+
+def _is_misnamed_ledger(workspace: Workspace, path: str) -> bool:
+    try:
+        return path.lower().endswith((".yaml", ".yml")) and _LEDGER.match(workspace.file(path).text) is not None
+    except InputError:
+        return False
 
 
 def _shown(path: str) -> str:
@@ -87,8 +98,8 @@ def _faults(workspace: Workspace, path: str) -> Sequence[Finding]:
         file = workspace.file(path)
     except InputError as error:
         return error.findings if _may_be_an_input(path) or not _can_be_opened(workspace, path) else []
-    if path == STANDARD_INPUT and not _CONTENT.search(file.text):
-        return [PATH_NOT_CHECKED.at(None, "it is empty", "mend the command that writes to the pipe")]
+    if path == STANDARD_INPUT:
+        return _faults_of_pipe(file)
     if not is_worth_parsing(path, file.text):
         return []
     try:
@@ -96,6 +107,17 @@ def _faults(workspace: Workspace, path: str) -> Sequence[Finding]:
     except InputError as error:
         return [] if is_template(path, file.text) else error.findings
     return [finding for finding in found if finding.rule in (SYNTAX.id, OVER_LIMIT.id)]
+
+
+def _faults_of_pipe(file: File) -> Sequence[Finding]:
+    """Return the signs that the command which wrote to the pipe failed: no document at all, or a broken one."""
+    from pinledger.formats.yaml import read_yaml  # slow to import, and needed only for a pipe
+
+    try:
+        documents = read_yaml(file, duplicates=[])
+    except InputError as error:
+        return error.findings
+    return [] if documents else [PATH_NOT_CHECKED.at(None, "it is empty", "mend the command that writes to the pipe")]
 
 
 def _may_be_an_input(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""The result of a run, as plain data. Every output format is made from it."""
+"""Holds the result of a run as plain data. Every output format is made from it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class GuardReport(NamedTuple):
     summary: str
     """The verdict with its slack, as it is pinned."""
     budget: Budget | None = None
-    """Only when the run was asked for budgets."""
+    """The guard's terms and limit, if the run was asked for budgets."""
 
 
 class Waived(NamedTuple):
@@ -49,7 +49,7 @@ class LedgerReport(Struct):
     findings: list[Finding] = field(default_factory=list)
     waived: list[Waived] = field(default_factory=list)
     record: dict[str, dict[str, str]] = field(default_factory=dict)
-    """What is pinned, by section and name."""
+    """The lines of the pin file, by section and name."""
     editions: dict[tuple[str, str], int] = field(default_factory=dict)
     """The edition of the pin file that brought each of those lines, where it was not the first."""
     servers: list[ServerKey] = field(default_factory=list)
@@ -57,7 +57,7 @@ class LedgerReport(Struct):
 
 class Report(Struct):
     findings: list[Finding] = field(default_factory=list)
-    """All of them, those of the ledgers included."""
+    """Every finding of the run, the ledgers' included."""
     ledgers: list[LedgerReport] = field(default_factory=list)
     waived: list[Waived] = field(default_factory=list)
     servers: list[ServerKey] = field(default_factory=list)
@@ -67,7 +67,7 @@ class Report(Struct):
         return exit_code(self.findings)
 
     def owed_and_others(self) -> tuple[list[Finding], list[Finding]]:
-        """The notes of guards that are owed, and all other findings."""
+        """Return the notes of guards that are owed, and all other findings."""
         guards = {(one.path, id) for one in self.ledgers for id, guard in one.guards.items() if guard.verdict == "owed"}
         owed: list[Finding] = []
         others: list[Finding] = []
@@ -85,17 +85,17 @@ def exit_code(findings: Sequence[Finding]) -> int:
 
 
 def stops_the_run(finding: Finding) -> bool:
-    """A guard only fails, even if its author gave it the id of such a rule."""
+    """Return whether a finding means exit code 2. A guard never does, even if it has the id of such a rule."""
     return finding.severity == "error" and finding.guard is None and finding.rule in _COULD_NOT_RUN
 
 
 def blocking(findings: Iterable[Finding]) -> list[Finding]:
-    """The errors that `update` cannot mend."""
+    """Return the errors that `update` cannot mend."""
     return [f for f in findings if f.severity == "error" and not f.rule.startswith(PINS_PREFIX)]
 
 
 def in_reading_order(findings: Iterable[Finding]) -> list[Finding]:
-    """By place, and each once at its gravest, however many servers or ledgers came across it."""
+    """Return the findings sorted by place, each once and at its gravest, however many servers came across it."""
     gravest_first = get_args(Severity)
     once: dict[tuple[str, int, str, str, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: gravest_first.index(finding.severity)):

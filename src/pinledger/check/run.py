@@ -39,13 +39,13 @@ class Options(Struct, frozen=True):
     pins: bool = True
     """Compares pin files and checked prose. Off for a state that is only being tried, or is another revision's."""
     work_tree: Workspace | None = None
-    """Where rule modules come from, when the files are those of another revision."""
+    """The workspace that rule modules come from, when the files are those of another revision."""
     progress: Progress | None = None
     paths_are_named: bool = False
     """Blocks on each path that could not be checked, since a user asked for it by name."""
 
 
-_USUAL = Options()
+_DEFAULT_OPTIONS = Options()
 
 
 class _FileReport(Struct):
@@ -73,7 +73,7 @@ class _Batch(Struct):
 
 
 def check(
-    workspace: Workspace, paths: Sequence[str] = ("",), options: Options = _USUAL, scope: Scope | None = None
+    workspace: Workspace, paths: Sequence[str] = ("",), options: Options = _DEFAULT_OPTIONS, scope: Scope | None = None
 ) -> Report:
     """Check what is under `paths`, or else `scope`, and return the report.
 

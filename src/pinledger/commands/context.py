@@ -66,7 +66,8 @@ class Context:
         below = list(filter(under([place]), everywhere))
         if self.arguments.ledger:
             if not below:
-                raise USAGE.error(None, f"there is no ledger in {self.arguments.ledger}", "correct the path")
+                remedy = "correct the path; if the folder is ignored, name the ledger's file"
+                raise USAGE.error(None, f"there is no ledger in {self.arguments.ledger}", remedy)
             return [path for path in below if posixpath.dirname(path) == place] or below
         return below or everywhere
 

@@ -1,4 +1,4 @@
-"""`pinledger init`."""
+"""`pinledger init` writes a starting ledger, schema, nox session and CI job."""
 
 from __future__ import annotations
 

@@ -34,6 +34,7 @@ SERVER_UNREAD = Rule(
 
 _PIPE = "pipe the rendered manifests or Compose file to `pinledger check -`, and then"
 _RESTATE = "move its command to a Compose file, a unit or a shell script; or"
+_RENAME = "give it a name that says what it is, such as NAME.yaml, NAME.service or NAME.sh; or"
 _SPELL_OUT = "write out the server's command where it is started, or in a script that the repository mounts; or"
 _GIVE_VALUES = "give the variable a value in the repository; or"
 _DECLARE = (
@@ -85,6 +86,8 @@ _LANGUAGES = (
         _RESTATE,
         rf"^(?:CMD|ENTRYPOINT)\b(?=.*(?:--|\\$)).*?(?:{SERVER_LINE})",
     ),
+    _Language(r"\A<stdin>", "piped text is read as manifests or a Compose file", "name its file instead; or"),
+    _Language(r"(?:Makefile|justfile|\.ps1|\.bat|\.cmd|\.conf|\.ini)\Z", "its language is not read", _RESTATE),
     _Language(r"(?:^|/)(?:roles|playbooks?|ansible)/.*\.ya?ml\Z", "Ansible is not read", _PIPE),
     _Language(
         r"\.ya?ml\Z",
@@ -100,7 +103,7 @@ _LANGUAGES = (
         prose=r"(?ms)\bcat +(?:>&2 +)?<<-? *['\"]?(\w+)['\"]?(?: +>&2)? *\r?$.*?(?:^\s*\1\r?$|\Z)",
     ),
     # An env file only holds values for a server that is defined elsewhere.
-    _Language("", "a file of this name is not read", _RESTATE, prose=r"(?m)^(?:export +)?[A-Z_0-9]+=.*"),
+    _Language("", "a file of this name is not read", _RENAME, prose=r"(?m)^(?:export +)?[A-Z_0-9]+=.*"),
 )
 _IS_UNREAD_LANGUAGE = re.compile("|".join(language.names for language in _UNREAD_LANGUAGES))
 

@@ -1,4 +1,4 @@
-"""`replay` as text and as JSON."""
+"""Renders the result of `replay` as text and as JSON."""
 
 from __future__ import annotations
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from pinledger.output.text import findings_text
 from pinledger.pytest_plugin.items import items_of
 from pinledger.pytest_plugin.run import SessionRun
+from pinledger.rules.workflow import PATH_NOT_CHECKED
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -22,7 +24,11 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     config = session.config
     if config.pluginmanager.has_plugin("dsession"):
         return None  # xdist's controller leaves collection to its workers
-    items = _selected(list(items_of(session, SessionRun(config))), config)
+    run = SessionRun(config)
+    # As a test, this could be deselected by `-k` or by a test's name.
+    if unchecked := [finding for finding in run.report.findings if finding.rule == PATH_NOT_CHECKED.id]:
+        raise pytest.UsageError(findings_text(unchecked, run.style).rstrip())
+    items = _selected(list(items_of(session, run)), config)
     session.items = items
     for item in items:
         config.hook.pytest_itemcollected(item=item)

@@ -1,4 +1,4 @@
-"""The one run of `check` behind a pytest session, and what its tests do with it."""
+"""Runs `check` once for a pytest session, and turns its findings into the tests' outcomes."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class LedgerWarning(UserWarning):
 
 
 class SessionRun:
-    """The whole report comes first, since no pin may be written while anything at all blocks."""
+    """A session's whole report, which is made before any test since no pin may be written while anything blocks."""
 
     def __init__(self, config: pytest.Config) -> None:
         here = os.path.realpath(config.invocation_params.dir)
@@ -54,7 +54,7 @@ class SessionRun:
         pytest.fail(findings_text(findings, self.style).rstrip() + (more and f"\n\n{more}"), pytrace=False)
 
     def test_findings(self, findings: Sequence[Finding], guard: GuardReport | None) -> None:
-        """A guard that is owed is skipped, and one that is waived is an expected failure: neither is a pass."""
+        """Fail on an error. Skip a guard that is owed, and mark a waived one as an expected failure."""
         if any(finding.severity == "error" for finding in findings):
             self.fail(findings)
         for finding in findings:
@@ -70,7 +70,7 @@ class SessionRun:
     def test_pins(
         self, findings: Sequence[Finding], ledger: LedgerReport | None, request: pytest.FixtureRequest, scratch: Path
     ) -> None:
-        """A ledger's pin file and checked prose. Without a ledger, a pin file that is orphaned."""
+        """Test a ledger's pin file and marked figures, or an orphaned pin file, and rewrite them if asked."""
         if ledger is not None and blocking(ledger.findings):
             pytest.skip("its ledger blocks")
         matches = ledger is None or self._matches_pin_file(ledger, request, scratch)
@@ -90,7 +90,7 @@ class SessionRun:
             self.fail(error.findings)
 
     def _matches_pin_file(self, ledger: LedgerReport, request: pytest.FixtureRequest, scratch: Path) -> bool:
-        """pytest-regressions gets a copy: it regenerates in place, whatever blocks and even in CI."""
+        """Return whether the pins match. pytest-regressions gets a copy, since it regenerates in place even in CI."""
         copy = scratch / "ledger.pins.yaml"
         try:
             copy.write_bytes(self.tree.read(side_file(ledger.path, "pins")))
