@@ -6,7 +6,7 @@ from fractions import Fraction
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.engines.registry import identify
+from pinledger.engines.identify import identify
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.values import Unknown
 from pinledger.runtimes.launch import Container, Launch

@@ -5,7 +5,8 @@ from engine_samples import UNKNOWN, VLLM, launch, raised, server, value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinledger.engines.registry import ROWS, as_other_engine, mentions_engine
+from pinledger.engines.identify import as_other_engine
+from pinledger.engines.registry import ENGINES, mentions_engine
 
 LLAMA = "ghcr.io/ggml-org/llama.cpp"
 
@@ -40,7 +41,7 @@ LLAMA = "ghcr.io/ggml-org/llama.cpp"
 )
 def test_tells_the_engine(command, image, engine):
     found = server(command, image)
-    assert (found.engine, raised(found)) == (engine, [])
+    assert (found.engine.name, raised(found)) == (engine, [])
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_only_an_official_tag_gives_a_version(image, version, is_official):
 
 def test_an_image_says_nothing_of_another_engine_in_it():
     found = server("sglang serve m", VLLM, after_entrypoint=False)
-    assert (found.engine, found.version, found.is_official) == ("sglang", None, False)
+    assert (found.engine.name, found.version, found.is_official) == ("sglang", None, False)
 
 
 @pytest.mark.parametrize(
@@ -121,11 +122,11 @@ def test_another_engine_has_its_flags_and_nothing_else():
         "name": "a b",
         "x": "",
     }
-    assert (found.engine, found.findings, found.derived) == ("other", [], {})
+    assert (found.engine.name, found.findings, found.derived) == ("other", [], {})
 
 
 def test_discovery_looks_at_a_file_that_names_any_program():
-    assert all(mentions_engine(program) for row in ROWS for program in row.programs)
+    assert all(mentions_engine(program) for engine in ENGINES for program in engine.signs.programs)
 
 
 WORDS = (
@@ -138,7 +139,7 @@ WORDS = (
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(
     st.sampled_from([("", VLLM), ("", "vllm/vllm-openai:v0.6.0"), ("", f"{LLAMA}:server-b5000")])
-    | st.sampled_from([(program, None) for row in ROWS for program in row.programs]),
+    | st.sampled_from([(program, None) for engine in ENGINES for program in engine.signs.programs]),
     st.lists(st.sampled_from(re.findall(r"'[^']*'|[^ ]+", WORDS)), max_size=7),
 )
 def test_any_words_give_values_that_evaluate(start, words):

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 from engine_samples import launch
 
-from pinledger.engines.flags import history_of
-from pinledger.engines.registry import identify
+from pinledger.engines import llama_cpp
+from pinledger.engines.identify import identify
 
 pytestmark = pytest.mark.real
 
@@ -53,4 +53,4 @@ def test_the_table_has_every_name_in_its_help():
     heads = re.findall(r"^(?:--?\w[\w.-]*(?:, +)?)+", text, re.MULTILINE)
     names = {*re.findall(r"-[\w.-]+", " ".join(heads)), *re.findall(r"\(env: (\w+)\)", text)}
     assert len(names) > 300
-    assert names <= set(history_of("llama.cpp").rows)
+    assert names <= set(llama_cpp.ENGINE.grammar.history.rows)

@@ -105,7 +105,7 @@ def server_report(server: Server) -> ServerReport:
     image = launch.container.image
     return ServerReport(
         server.name,
-        server.engine,
+        server.engine.name,
         ".".join(map(str, server.version)) if server.version else None,
         image.value if image else None,
         launch.span,

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from pinledger.core.findings import Finding, Severity
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
-from pinledger.engines.registry import ROWS, mentions_engine
+from pinledger.engines.registry import ENGINES, mentions_engine
 from pinledger.repo.workspace import LFS_POINTER, MERGE_CONFLICT, Workspace
 from pinledger.runtimes import router
 from pinledger.runtimes.scripts import templates
 
 _BETWEEN_WORDS = r"""[\s"',\\-]{1,80}"""
-_NAMES = [re.escape(program).replace(r"\ ", _BETWEEN_WORDS) for row in ROWS for program in row.programs]
-_IMAGES = [row.official for row in ROWS if row.official]
-_FLAGS = [flag for row in ROWS for flag in row.signature]
-_PRIVATE_IMAGE = rf"""image["']?: *+["']?(?:[\w.:-]++/)*+(?:{"|".join(row.word for row in ROWS)})"""
+_NAMES = [re.escape(program).replace(r"\ ", _BETWEEN_WORDS) for engine in ENGINES for program in engine.signs.programs]
+_IMAGES = [engine.signs.official for engine in ENGINES if engine.signs.official]
+_FLAGS = [flag for engine in ENGINES for flag in engine.signs.signature]
+_PRIVATE_IMAGE = rf"""image["']?: *+["']?(?:[\w.:-]++/)*+(?:{"|".join(engine.signs.word for engine in ENGINES)})"""
 _SERVER = re.compile(
     rf"(?<![\w.-])(?:(?<!//)(?:{'|'.join(_NAMES + _FLAGS)})(?![\w/.:-])"
     rf"|(?:{'|'.join(_IMAGES)}|{_PRIVATE_IMAGE})(?![\w/-]))"

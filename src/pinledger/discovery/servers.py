@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
 from pinledger.discovery.broken_files import faults_that_count
-from pinledger.engines.registry import identify, mentions_engine
+from pinledger.engines.identify import identify
+from pinledger.engines.registry import mentions_engine
 from pinledger.engines.server import Server
 from pinledger.formats.document import SYNTAX
 from pinledger.repo.workspace import Workspace

@@ -7,16 +7,18 @@ from collections.abc import Iterable
 
 from pinledger.core.source import File, Span
 from pinledger.engines.args.command_line import may_hold_flags
+from pinledger.engines.identify import NOT_SERVING, SIDE_PROGRAM
 from pinledger.engines.images import parse_image
-from pinledger.engines.registry import NOT_SERVING, ROWS, SIDE_PROGRAM
+from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
 from pinledger.runtimes.launch import Launch
 
-_NAME = "|".join(row.word for row in ROWS)
-_PROGRAMS = [re.escape(program) for row in ROWS for program in row.programs] + [r"vllm\.entrypoints\.api_server"]
+_SIGNS = [engine.signs for engine in ENGINES]
+_NAME = "|".join(signs.word for signs in _SIGNS)
+_PROGRAMS = [re.escape(program) for signs in _SIGNS for program in signs.programs] + [r"vllm\.entrypoints\.api_server"]
 _PROGRAM = rf"(?<![\w.-])(?:{'|'.join(_PROGRAMS)})"
-_FLAGS = [flag for row in ROWS for flag in row.signature if flag.startswith("--")] + ["--max-model-len"]
-_OFFICIAL_IMAGE = "|".join(row.official for row in ROWS if row.official)
+_FLAGS = [flag for signs in _SIGNS for flag in signs.signature if flag.startswith("--")] + ["--max-model-len"]
+_OFFICIAL_IMAGE = "|".join(signs.official for signs in _SIGNS if signs.official)
 
 SERVER_LINE = "|".join(
     (

@@ -14,10 +14,10 @@ from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Origin, Text
 from pinledger.engines.args.values import judge
-from pinledger.engines.engine import Engine, KnobSpec, Plain
-from pinledger.engines.flags import Flag
+from pinledger.engines.flags import Flag, Version
+from pinledger.engines.grammar import Grammar, KnobSpec, Plain
 from pinledger.engines.images import Build
-from pinledger.engines.server import Server, Version
+from pinledger.engines.settings import Settings
 from pinledger.formulas.tree import Input, KnobFormat, Named, Operand, lift
 from pinledger.formulas.values import Unknown, Value
 from pinledger.repo.workspace import Workspace
@@ -44,24 +44,25 @@ class FlagUse(NamedTuple):
 class ServerBuilder:
     """A server while it is being read. Later settings replace earlier ones."""
 
-    def __init__(self, engine: Engine, launch: Launch, build: Build, workspace: Workspace | None) -> None:
-        self.engine = engine
+    def __init__(self, title: str, grammar: Grammar, launch: Launch, build: Build, workspace: Workspace | None) -> None:
+        self.engine_title = title
+        self.grammar = grammar
         self.launch = launch
         self.build = build
-        self.is_stock = build.is_stock and not (build.is_floating and engine.is_forked)
+        self.is_stock = build.is_stock and not (build.is_floating and grammar.is_forked)
         """Whether the build has nothing that the tables lack."""
         self.workspace = workspace
         version = build.version
         self.version = (*version, 1) if version and build.is_respin else version
-        self.table = engine.history.at(self.version)
-        beyond = version is not None and not engine.history.covers(version)
-        self.server = Server(launch, engine.name, version, build.is_official, is_beyond_tables=beyond)
-        self.knobs = self.server.knobs
+        self.table = grammar.history.at(self.version)
+        beyond = version is not None and not grammar.history.covers(version)
+        self.settings = Settings(launch, version, build.is_official, is_beyond_tables=beyond)
+        self.knobs = self.settings.knobs
         self.has_own_entrypoint = False
         """Whether the words pass through an entrypoint that cannot be seen, which may split, take or add some."""
         self.doubt = ""
         """Why a knob that is not seen to be set may be set all the same."""
-        if engine.reads_variables and launch.env_is_partial:
+        if grammar.reads_variables and launch.env_is_partial:
             self.doubt = "a variable from outside the repository may set it"
         image = launch.container.image
         self.home = launch.home or (launch.span if image is None else image.span)
@@ -69,7 +70,7 @@ class ServerBuilder:
     @property
     def title(self) -> str:
         """The engine, with its version where that is known."""
-        return f"{self.engine.title} {self.build.release}".rstrip()
+        return f"{self.engine_title} {self.build.release}".rstrip()
 
     def since(self, *version: int) -> bool:
         """With no version, the newest is assumed."""
@@ -88,12 +89,12 @@ class ServerBuilder:
             return  # the file's own reader has named the cause
         # Output masks whatever follows a secret's flag, unless the flag is set off.
         message = _FLAG.sub(lambda flag: f"`{flag[0]}`" if is_secret(flag[0]) else flag[0], message)
-        self.server.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
+        self.settings.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
 
     def leave_open(self, what: str, why: str, span: Span) -> None:
         """Something that was not read may hold more settings."""
         self.doubt = self.doubt or f"{what} may set it"
-        self.server.unresolved.append(Unresolved(what, why, span))
+        self.settings.unresolved.append(Unresolved(what, why, span))
 
     def number(self, name: str) -> int | Fraction | None:
         """In the knob's own unit, if it is known."""
@@ -106,25 +107,25 @@ class ServerBuilder:
     def is_on(self, name: str) -> bool:
         return name in self.knobs and self.knobs[name].value is True
 
-    def take(self, givens: Sequence[FlagUse]) -> None:
+    def take(self, uses: Sequence[FlagUse]) -> None:
         """Applies one layer of settings, such as the command line, over those before it."""
         seen: dict[str, tuple[FlagUse, Input]] = {}
         adding_up: dict[str, tuple[FlagUse, list[Text]]] = {}
-        for given in givens:
-            name = given.flag.knob
-            if given.flag.arity == "repeat":
-                adding_up.setdefault(name, (given, []))[1].extend(given.values)
-            elif (knob := self._read(given)) is None:
+        for use in uses:
+            name = use.flag.knob
+            if use.flag.arity == "repeat":
+                adding_up.setdefault(name, (use, []))[1].extend(use.values)
+            elif (knob := self._read(use)) is None:
                 self.knobs.pop(name, None)
             else:
                 if name in seen:
-                    self._report_repeat(*seen[name], given, knob)
+                    self._report_repeat(*seen[name], use, knob)
                 if name in self.knobs:
-                    self.server.overridden.append((self.knobs[name], knob))
+                    self.settings.overridden.append((self.knobs[name], knob))
                 self.knobs[name] = knob
-                seen[name] = (given, knob)
-        for name, (given, values) in adding_up.items():
-            if (knob := self._read(given._replace(values=values))) is not None:
+                seen[name] = (use, knob)
+        for name, (use, values) in adding_up.items():
+            if (knob := self._read(use._replace(values=values))) is not None:
                 self.knobs[name] = knob
 
     def put(self, name: str, value: Plain, typed: Text) -> None:
@@ -137,7 +138,7 @@ class ServerBuilder:
 
     def fill_defaults(self) -> None:
         knobs, home = self.knobs, self.home
-        for name, value, knob_format in _defaults(self.engine, self.version):
+        for name, value, knob_format in _defaults(self.grammar, self.version):
             if name in knobs:
                 continue
             if self.doubt:
@@ -147,18 +148,18 @@ class ServerBuilder:
 
     def derive(self, **formulas: Operand) -> None:
         for name, formula in formulas.items():
-            self.server.derived[name] = Named(name, lift(formula), self.launch.span)
+            self.settings.derived[name] = Named(name, lift(formula), self.launch.span)
 
     def _doubtful(self) -> Unknown:
         return Unknown(self.doubt, "set it where the server is defined")
 
     def _input(self, name: str, plain: Plain, span: Span, origin: Origin, typed: Text | None = None) -> Input:
-        value, knob_format = _valued(self.engine, name, plain)
+        value, knob_format = _valued(self.grammar, name, plain)
         return Input(name, value, span, "knob", origin, typed, knob_format)
 
-    def _read(self, given: FlagUse) -> Input | None:
+    def _read(self, use: FlagUse) -> Input | None:
         """None for a value that leaves the knob unset."""
-        flag, name, values = given
+        flag, name, values = use
         if not values:
             return Input(flag.knob, flag.kind != "off", name.span, "knob", name.origin)
         typed = values[0]
@@ -192,23 +193,23 @@ def _touches(one: Span | None, other: Span) -> bool:
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _valued(engine: Engine, name: str, plain: Plain) -> tuple[Value, KnobFormat | None]:
+def _valued(grammar: Grammar, name: str, plain: Plain) -> tuple[Value, KnobFormat | None]:
     assert plain is not None
     if isinstance(plain, str | bool | Unknown):
         return plain, None
-    knob_format = _knob_format(engine, name, type(plain) is int)
+    knob_format = _knob_format(grammar, name, type(plain) is int)
     return Quantity.of(plain, knob_format.unit), knob_format
 
 
 @lru_cache(maxsize=1024)
-def _knob_format(engine: Engine, name: str, is_whole: bool) -> KnobFormat:
-    knob = engine.knobs.get(name, _NO_KNOB)
+def _knob_format(grammar: Grammar, name: str, is_whole: bool) -> KnobFormat:
+    knob = grammar.knobs.get(name, _NO_KNOB)
     grain = knob.grain if is_whole or knob.grain != 1 else Fraction(1, 100)
     least = 0 if knob.minimum is None or knob.minimum <= 0 else max(knob.minimum, grain)
     return KnobFormat(name, knob.unit, grain=grain, minimum=least, maximum=knob.maximum)
 
 
 @cache
-def _defaults(engine: Engine, version: Version | None) -> list[tuple[str, Value, KnobFormat | None]]:
-    plain = {name: knob.default_in(version) for name, knob in engine.knobs.items()}
-    return [(name, *_valued(engine, name, value)) for name, value in plain.items() if value is not None]
+def _defaults(grammar: Grammar, version: Version | None) -> list[tuple[str, Value, KnobFormat | None]]:
+    plain = {name: knob.default_in(version) for name, knob in grammar.knobs.items()}
+    return [(name, *_valued(grammar, name, value)) for name, value in plain.items() if value is not None]

@@ -1,80 +1,38 @@
-"""What an engine's module declares."""
+"""What an engine's folder declares."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from fractions import Fraction
-from typing import NamedTuple
+from collections.abc import Callable
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from pinledger.core.quantities import PLAIN, Number, Unit
-from pinledger.engines.flags import History
-from pinledger.engines.server import Version
-from pinledger.formulas.values import Unknown
-
-Plain = Number | str | bool | Unknown | None
-"""A knob's value in its own unit. None is unset."""
-
-FROM_THE_MODEL = Unknown("it is not set, so the model's own limit applies", "set it, or name the model's config", PLAIN)
+from pinledger.core.text import Text
+from pinledger.engines.builder import ServerBuilder
+from pinledger.engines.grammar import Grammar
 
 
-class KnobSpec(NamedTuple):
-    """What is known of a knob beyond its row in the table."""
+class Signs(Struct, frozen=True, kw_only=True):
+    """What shows that a launch starts an engine."""
 
-    default: Plain | dict[Version, Plain] = None
-    """One value, or the value from each version on, oldest first."""
-    unit: Unit = PLAIN
-    minimum: Number | None = None
-    maximum: Number | None = None
-    """The engine refuses a value outside these."""
-    grain: Number = 1
-
-    def default_in(self, version: Version | None) -> Plain:
-        if not isinstance(self.default, dict):
-            return self.default
-        return next((v for since, v in reversed(self.default.items()) if version is None or version >= since), None)
+    programs: tuple[str, ...]
+    """Each is a program or Python module, with its subcommand if it needs one."""
+    word: str
+    """A pattern for the engine's name, as in the name of a private image."""
+    official: str = ""
+    """A pattern for the engine's own images."""
+    entrypoint: str = ""
+    """What those images run: a program, `{server}` for the server itself, or nothing."""
+    signature: tuple[str, ...] = ()
+    """Flags that no other program has, which tell the engine behind an entrypoint that cannot be seen."""
 
 
-def share(default: Plain | dict[Version, Plain]) -> KnobSpec:
-    """A fraction of a card, above 0 and at most 1."""
-    return KnobSpec(default, minimum=Fraction(1, 10**6), maximum=1, grain=Fraction(1, 100))
+class Engine(Struct, eq=False, kw_only=True):
+    """Everything that pinledger knows of one model server program."""
 
-
-class ParsedValue(Struct, frozen=True):
-    """What an engine makes of a value's text."""
-
-    value: Plain
-    fault: str = ""
-    """Completes "X refuses it: ", or "X reads it as VALUE: " when it is only misread."""
-    remedy: str = ""
-    is_refused: bool = True
-
-
-Parser = Callable[[str], ParsedValue]
-
-
-class Engine(Struct, eq=False):
     name: str
     title: str
-    """As prose spells it."""
-    history: History
-    knobs: Mapping[str, KnobSpec]
-    parsers: Mapping[str, Parser]
-    """By kind of flag, or by `kind:knob` for one knob. A kind that is not here is kept as text."""
-    roles: Mapping[str, str] = field(default_factory=dict)
-    """The flag or variable for `window`, `slots`, `gpu_fraction` and `ranks`, to offer for another engine's."""
-    prefixes: tuple[str, ...] = ()
-    """Of its variables."""
-    misplaced: Mapping[str, str] = field(default_factory=dict)
-    """Remedies for settings that people put in a variable, by what follows the prefix, in lower case."""
-    argparse: bool = False
-    """Takes `--flag=value` and abbreviations, and never takes a flag as the value of another."""
-    underscores: bool = False
-    """Reads `--a_b` as `--a-b`."""
-    dotted: bool = False
-    """Reads `--flag.key value` as JSON."""
-    is_forked: bool = False
-    """Forks keep its name and change its flags, and its floating tags follow every commit."""
-    reads_variables: bool = False
-    """Whether a variable can set a knob that has a default."""
+    """The name as prose spells it."""
+    signs: Signs
+    grammar: Grammar
+    read: Callable[[ServerBuilder, str, list[Text]], None]
+    """Reads the words that follow a program into the builder. The program is "" after an image's own entrypoint."""

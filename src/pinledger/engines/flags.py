@@ -1,6 +1,6 @@
 """Which flags and variables each release of an engine has.
 
-A file under `tables/` lists the releases that it was made from, then one row for each spelling and run of releases:
+An engine's `flags.txt` lists the releases that it was made from, then one row for each spelling and run of releases:
 
     SPELLING FIRST LAST KNOB KIND ARITY CHOICES
 
@@ -18,7 +18,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pinledger.engines.server import Version
+Version = tuple[int, ...]
 
 
 class Flag(NamedTuple):
@@ -84,8 +84,8 @@ class History:
 
 
 @cache
-def history_of(engine: str) -> History:
-    _, heading, *lines = (Path(__file__).parent / "tables" / f"{engine}.txt").read_text("utf-8").splitlines()
+def load_history(table: Path) -> History:
+    _, heading, *lines = table.read_text("utf-8").splitlines()
     releases = heading.split()
     position = {release: index for index, release in enumerate(releases)} | {"-": len(releases) - 1}
     flags = []

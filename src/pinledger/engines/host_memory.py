@@ -196,7 +196,7 @@ class HostMemory(Struct):
     def parts(self) -> dict[str, Formula]:
         """What a formula can name under it."""
         server = self.context.server
-        sizes: dict[str, Formula] = dict.fromkeys(TERMS.get(server.engine, ()), lift(_NOTHING))
+        sizes: dict[str, Formula] = dict.fromkeys(TERMS.get(server.engine.name, ()), lift(_NOTHING))
         if sizes:
             sizes["pinned"] = _sum([term.size for term in self.terms.values() if term.is_pinned])
         if "checkpoints" in sizes and "ctx_checkpoints" in server.knobs:
@@ -221,16 +221,16 @@ def _leaves_out_checkpoints(server: Server, terms: dict[str, MemoryTerm]) -> boo
 def host_memory(context: MemoryContext) -> HostMemory:
     server, name = context.server, f"{context.prefix}host_memory"
     terms = {}
-    for key, kind in TERMS.get(server.engine, {}).items():
+    for key, kind in TERMS.get(server.engine.name, {}).items():
         if (use := kind.use(context)) is not None:
             is_certain = use.knob.origin != "engine-default" and not kind.may_stay_below
             size = Named(f"{name}.{key}", use.size, use.knob.span, _GIB, kind.note)
             terms[key] = MemoryTerm(size, use.knob, kind.is_pinned, use.is_in_shm, is_certain)
-    if server.engine in TERMS:
+    if server.engine.name in TERMS:
         formula = _sum([term.size for term in terms.values()])
     else:
         formula = lift(
-            Unknown(f"no settings of {server.engine} are known to size it", "add up its terms in a value", _GIB)
+            Unknown(f"no settings of {server.engine.name} are known to size it", "add up its terms in a value", _GIB)
         )
     note = "without checkpoints, whose size is not known" if _leaves_out_checkpoints(server, terms) else ""
     return HostMemory(name, Named(name, formula, server.launch.span, _GIB, note), terms, context)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pinledger.engines.flags import parse_version
-from pinledger.engines.server import Version
+from pinledger.engines.flags import Version, parse_version
 
 _DOCKER_HUB = re.compile(r"(?:(?:index\.|registry-1\.)?docker\.io|registry\.hub\.docker\.com|mirror\.gcr\.io)/")
 _PLATFORM = (

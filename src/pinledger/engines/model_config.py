@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pinledger.core.quantities import PLAIN, UNITS, Quantity, parse_number
 from pinledger.core.source import Span
-from pinledger.engines.engine import FROM_THE_MODEL
+from pinledger.engines.grammar import FROM_THE_MODEL
 from pinledger.engines.server import Server
 from pinledger.engines.settings import figure, given, is_given, is_switched_on, json_object, setting, since
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, string_at
@@ -62,7 +62,7 @@ class Model:
         self._text = _text_part(self._top)
         self.doubt: Input | None = None
         """A knob that may override any key, and cannot be read."""
-        for name in (*_OVERRIDES, *(("rope_scaling",) if server.engine == "vllm" else ())):
+        for name in (*_OVERRIDES, *(("rope_scaling",) if server.engine.name == "vllm" else ())):
             if (knob := given(server, name)) is not None:
                 self._override(name, knob)
         self.type = string_at(self._text.get("model_type") or self._top.get("model_type")).removesuffix("_text")
@@ -129,7 +129,7 @@ class Model:
 
     def length(self) -> Length | None:
         """None where the config does not decide it."""
-        engine = self._server.engine
+        engine = self._server.engine.name
         if engine == "vllm":
             return self._vllm_length()
         if engine == "sglang":
@@ -172,12 +172,12 @@ class Model:
 
     def allows_longer(self) -> bool:
         """Whether the engine starts with a window above the model's limit."""
-        server, variable = self._server, _LONGER_ALLOWED.get(self._server.engine)
+        server, variable = self._server, _LONGER_ALLOWED.get(self._server.engine.name)
         if variable is None:
             return False
         text = server.launch.env.get(variable)
         if text is None:
-            return server.engine == "sglang" and since(server, 0, 4, 6) and not since(server, 0, 5, 1)
+            return server.engine.name == "sglang" and since(server, 0, 4, 6) and not since(server, 0, 5, 1)
         return bool(text.unknown) or is_switched_on(server, variable)
 
     def window(self, configured: Formula) -> Formula:
@@ -186,8 +186,8 @@ class Model:
         if length is None:
             return configured
         if getattr(configured, "value", None) is FROM_THE_MODEL:
-            return self._whole_context(length.default) if server.engine == "llama.cpp" else length.default
-        is_uncapped = server.engine == "llama.cpp" and not since(server, _LLAMA_CAPS_SLOTS)
+            return self._whole_context(length.default) if server.engine.name == "llama.cpp" else length.default
+        is_uncapped = server.engine.name == "llama.cpp" and not since(server, _LLAMA_CAPS_SLOTS)
         is_unsure = self.doubt is not None or (length.depends_on_version and server.version is None)
         return configured if is_uncapped or is_unsure or self.allows_longer() else minimum(configured, length.limit)
 

@@ -5,12 +5,20 @@ from __future__ import annotations
 from pinledger.core.text import Text
 from pinledger.engines.args.command_line import read_arguments
 from pinledger.engines.builder import ServerBuilder
-from pinledger.engines.engine import Engine
+from pinledger.engines.engine import Engine, Signs
 from pinledger.engines.flags import own_flags
+from pinledger.engines.grammar import Grammar
 
-ENGINE = Engine("other", "the server", own_flags(), {}, {}, argparse=True, underscores=True)
+
+def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    builder.take(read_arguments(builder, words).uses)
+    builder.settings.findings.clear()
 
 
-def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
-    reading.take(read_arguments(reading, words).givens)
-    reading.server.findings.clear()
+ENGINE = Engine(
+    name="other",
+    title="the server",
+    signs=Signs(programs=(), word=""),
+    grammar=Grammar(own_flags(), {}, {}, argparse=True, underscores=True),
+    read=read,
+)

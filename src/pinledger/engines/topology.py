@@ -40,7 +40,7 @@ class Selector(NamedTuple):
 
 def has_several_ranks(server: Server) -> bool:
     sizes = server.knobs.keys() & PARALLEL_SIZES
-    return server.engine in ("vllm", "sglang") and any(is_several(server, name) for name in sizes)
+    return server.engine.name in ("vllm", "sglang") and any(is_several(server, name) for name in sizes)
 
 
 def is_placed_elsewhere(server: Server) -> bool:
@@ -50,7 +50,7 @@ def is_placed_elsewhere(server: Server) -> bool:
         return backend.value not in ("mp", "uni")
     if setting(server, "use_ray") is True or setting(server, "data_parallel_backend") == "ray":
         return True
-    may_fall_back = server.engine == "vllm" and (server.version is None or server.version < RAY_MUST_BE_NAMED)
+    may_fall_back = server.engine.name == "vllm" and (server.version is None or server.version < RAY_MUST_BE_NAMED)
     return may_fall_back and file_mentions(server, _RAY)
 
 
@@ -66,7 +66,7 @@ def local_ranks(server: Server) -> Formula:
         return lift(Unknown("its ranks may be on other hosts", "", PLAIN)) if gpus is None else minimum(ranks, gpus)
     if not is_several(server, "nnodes"):
         return ranks
-    is_fleet = server.engine == "vllm" and is_several(server, "data_parallel_size")
+    is_fleet = server.engine.name == "vllm" and is_several(server, "data_parallel_size")
     if is_fleet and not is_given(server, "data_parallel_rank", "data_parallel_external_lb"):
         engine = knobs["tensor_parallel_size"] * knobs["pipeline_parallel_size"]
         return minimum(ranks, ceil(engine * knobs["data_parallel_size"] / knobs["nnodes"]))

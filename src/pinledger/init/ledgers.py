@@ -92,7 +92,7 @@ def _scalar(text: str) -> str:
 def _remark(found: FoundServer | FoundEnv) -> str:
     if isinstance(found, FoundEnv):
         return "" if found.dialect else "  # say what reads it: env:compose, env:systemd, env:bash, ..."
-    return f"  # {found.server.engine}{'' if found.server.launch.active else ', not running as committed'}"
+    return f"  # {found.server.engine.name}{'' if found.server.launch.active else ', not running as committed'}"
 
 
 def _running(servers: dict[str, FoundServer]) -> dict[str, list[str]]:

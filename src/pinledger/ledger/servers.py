@@ -112,7 +112,7 @@ class _HostMemoryEntry(Group):
 
 _PARTS: dict[str, Callable[[ServerEntry, tuple[Step, ...]], Entry | None]] = {
     "name": lambda entry, steps: entry._word(steps, entry.server.name),
-    "engine": lambda entry, steps: entry._word(steps, entry.server.engine),
+    "engine": lambda entry, steps: entry._word(steps, entry.server.engine.name),
     "image": ServerEntry._image,
     "env": ServerEntry._env,
     "container": ServerEntry._container,

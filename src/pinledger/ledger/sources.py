@@ -14,7 +14,7 @@ from pinledger.core.findings import Collecting, Finding, InputError, Rule, did_y
 from pinledger.core.quantities import PLAIN, Quantity
 from pinledger.core.source import Span
 from pinledger.discovery.servers import FileServers, defined_by, defined_in, discover
-from pinledger.engines.registry import as_other_engine
+from pinledger.engines.identify import as_other_engine
 from pinledger.engines.server import Server
 from pinledger.formats.document import Mapping, Node, Scalar, node_at
 from pinledger.formats.env import read_env_as
@@ -221,7 +221,7 @@ class _Opener:
             self.source.faults += _never_applied(schema, server, self.place("schema"))
             for key, knob in entry.server.knobs.items():
                 knob.format = knob.format and schema.shape.child(key).narrowed(knob.format)
-                if server.engine == OTHER_ENGINE:
+                if server.engine.name == OTHER_ENGINE:
                     _give_unit(knob, schema.shape.child(key))
         return entry
 

@@ -61,7 +61,7 @@ class StrayWord(NamedTuple):
 
 
 class Arguments(Struct):
-    givens: list[FlagUse] = field(default_factory=list)
+    uses: list[FlagUse] = field(default_factory=list)
     dotted: list[FlagUse] = field(default_factory=list)
     """`--flag.key value`. Their names keep the keys."""
     loose: list[StrayWord] = field(default_factory=list)
@@ -81,32 +81,32 @@ def may_hold_flags(word: Text) -> bool:
     return bool(word.unknown) and not _NAMES_A_MODEL.search(word.value)
 
 
-def read_arguments(reading: ServerBuilder, words: Sequence[Text]) -> Arguments:
+def read_arguments(builder: ServerBuilder, words: Sequence[Text]) -> Arguments:
     """Call `settle_loose` once the engine has taken its positional arguments."""
     if len(words) > MOST_WORDS:
-        reading.report(OVER_LIMIT, words[MOST_WORDS].span, f"a server has more than {MOST_WORDS:,} arguments")
-        reading.doubt, words = "its arguments are too many to read", ()
-    return _Reader(reading, words).read()
+        builder.report(OVER_LIMIT, words[MOST_WORDS].span, f"a server has more than {MOST_WORDS:,} arguments")
+        builder.doubt, words = "its arguments are too many to read", ()
+    return _Reader(builder, words).read()
 
 
-def settle_loose(reading: ServerBuilder, arguments: Arguments, severity: Severity = "error") -> None:
+def settle_loose(builder: ServerBuilder, arguments: Arguments, severity: Severity = "error") -> None:
     """Only the first stray word is reported, since one mistake usually leaves several."""
     for word, _, _ in arguments.loose:
         if word.unknown:
-            reading.leave_open(word.value, word.unknown, word.span)
+            builder.leave_open(word.value, word.unknown, word.span)
     stray = next((loose for loose in arguments.loose if not loose.word.unknown and not loose.is_excused), None)
     if stray is None:
         return
     word = stray.word
-    if reading.has_own_entrypoint:
+    if builder.has_own_entrypoint:
         severity = "note"
     if stray.after and word.value.lower() in _TRUTH_WORDS:
-        report_needless_value(reading, stray.after, word, severity)
+        report_needless_value(builder, stray.after, word, severity)
         return
     message, remedy = _cause(word) or ("{} belongs to no flag", "remove it, or quote the value that it is part of")
     # It may be the rest of a secret that has a space in it.
-    shown = "a word" if any(is_secret(given.flag.knob) for given in arguments.givens) else quoted(word.value)
-    reading.report(STRAY, word.span, message.format(shown), remedy, severity)
+    shown = "a word" if any(is_secret(use.flag.knob) for use in arguments.uses) else quoted(word.value)
+    builder.report(STRAY, word.span, message.format(shown), remedy, severity)
 
 
 def _cause(word: Text) -> tuple[str, str] | None:
@@ -115,21 +115,21 @@ def _cause(word: Text) -> tuple[str, str] | None:
     return next(((m, r) for pattern, m, r in _STRAY_CAUSES if re.fullmatch(pattern, word.value, re.DOTALL)), None)
 
 
-def report_needless_value(reading: ServerBuilder, flag: Flag, value: Text, severity: Severity = "error") -> None:
+def report_needless_value(builder: ServerBuilder, flag: Flag, value: Text, severity: Severity = "error") -> None:
     remedy = f"write {flag.spelling} alone"
     if _TRUTH_WORDS.get(value.value.lower()) is False:
-        opposites = (f for f in reading.table.values() if f.knob == flag.knob and f.kind != flag.kind)
+        opposites = (f for f in builder.table.values() if f.knob == flag.knob and f.kind != flag.kind)
         opposite = next((f.spelling for f in opposites if f.spelling.startswith("--")), None)
         remedy = f"write {opposite}" if opposite else f"leave {flag.spelling} out"
-    if severity == "error" and _arity_may_differ(reading, flag):
-        severity = reading.server.by_version()
-    reading.report(MALFORMED, value.span, f"{flag.spelling} takes no value in {reading.title}", remedy, severity)
+    if severity == "error" and _arity_may_differ(builder, flag):
+        severity = builder.settings.by_version()
+    builder.report(MALFORMED, value.span, f"{flag.spelling} takes no value in {builder.title}", remedy, severity)
 
 
-def _arity_may_differ(reading: ServerBuilder, flag: Flag) -> bool:
-    if reading.engine.is_forked and not reading.is_stock:
+def _arity_may_differ(builder: ServerBuilder, flag: Flag) -> bool:
+    if builder.grammar.is_forked and not builder.is_stock:
         return True
-    return any(other.arity != flag.arity for other in reading.engine.history.rows.get(flag.spelling, ()))
+    return any(other.arity != flag.arity for other in builder.grammar.history.rows.get(flag.spelling, ()))
 
 
 def _is_flag(text: str) -> bool:
@@ -144,9 +144,9 @@ def _split(word: Text) -> tuple[Text, Text | None]:
 
 
 class _Reader:
-    def __init__(self, reading: ServerBuilder, words: Sequence[Text]) -> None:
-        self.reading = reading
-        self.engine = reading.engine
+    def __init__(self, builder: ServerBuilder, words: Sequence[Text]) -> None:
+        self.builder = builder
+        self.grammar = builder.grammar
         self.words = words
         self.position = 0
         self.found = Arguments()
@@ -169,7 +169,7 @@ class _Reader:
                 last = words[self.position - 1].value
                 # JSON that was split at its spaces is reported once, as JSON.
                 excusing = flag is None or ("{" in last and last.count("{") > last.count("}"))
-            elif word.value != "--" or not self.engine.argparse:
+            elif word.value != "--" or not self.grammar.argparse:
                 found.loose.append(StrayWord(word, switch, excusing))
                 switch, excusing = None, excusing or bool(word.unknown)
         return found
@@ -190,88 +190,88 @@ class _Reader:
         else:
             message, remedy = f"{name} and what follows it are one argument, which nothing splits", ""
         # Compose's reader reports the first of the backslashes that do this, and its remedy covers the rest.
-        if not (text[0].isspace() and any(found.rule == STRAY_ARGUMENT.id for found in self.reading.launch.findings)):
-            self.reading.report(MALFORMED, word.span, message, remedy, self._severity())
-        flag = self.reading.table.get(name)
+        if not (text[0].isspace() and any(found.rule == STRAY_ARGUMENT.id for found in self.builder.launch.findings)):
+            self.builder.report(MALFORMED, word.span, message, remedy, self._severity())
+        flag = self.builder.table.get(name)
         if flag and flag.arity != "none":
             self._lose(flag, word)
         return True
 
     def _severity(self) -> Severity:
-        return "warning" if self.reading.has_own_entrypoint else "error"
+        return "warning" if self.builder.has_own_entrypoint else "error"
 
     def _lose(self, flag: Flag, word: Text) -> None:
         """The knob is meant to be set, so its default must not stand in."""
         lost = Text.unresolved(word.span, f"{flag.spelling} does not get its value", "")
-        self.found.givens.append(FlagUse(flag, word, [lost]))
+        self.found.uses.append(FlagUse(flag, word, [lost]))
 
     def _read_flag(self, word: Text, name: Text, attached: Text | None) -> Flag | None:
         """None for a flag that is not known."""
-        engine, table = self.engine, self.reading.table
-        spelling, dot, _ = name.value.partition(".") if engine.dotted else (name.value, "", "")
-        if engine.underscores and spelling[:2] == "--":
+        grammar, table = self.grammar, self.builder.table
+        spelling, dot, _ = name.value.partition(".") if grammar.dotted else (name.value, "", "")
+        if grammar.underscores and spelling[:2] == "--":
             spelling = spelling.replace("_", "-")
         flag = table.get(spelling)
-        if flag is None and engine.argparse and spelling[:2] in table and not self._is_long(spelling):
+        if flag is None and grammar.argparse and spelling[:2] in table and not self._is_long(spelling):
             flag, name, attached, dot = table[spelling[:2]], word[:2], word[2:], ""  # as in -O3
         if flag is None:
             from pinledger.engines.args.unknown_names import find_flag
 
-            flag = find_flag(self.reading, spelling, name)
+            flag = find_flag(self.builder, spelling, name)
         if flag is None:
             self._read_unknown(Flag(spelling, knob_name(spelling), "untyped", "optional"), name, attached)
             return None
         flag = self._fitting(flag, attached)
         values = self._values("one" if dot else flag.arity) if attached is None else [attached]
         if attached is not None and flag.arity == "none":
-            report_needless_value(self.reading, flag, attached, self._severity())
+            report_needless_value(self.builder, flag, attached, self._severity())
             self._lose(flag, word)
         elif values is None:
-            severity = self.reading.server.by_version() if _arity_may_differ(self.reading, flag) else "error"
+            severity = self.builder.settings.by_version() if _arity_may_differ(self.builder, flag) else "error"
             remedy = "give it a value; a variable that is empty leaves none"
-            self.reading.report(MALFORMED, word.span, f"{spelling} has no value", remedy, severity)
+            self.builder.report(MALFORMED, word.span, f"{spelling} has no value", remedy, severity)
             self._lose(flag, word)
         else:
-            if attached is not None and not engine.argparse:
-                message = f"{engine.title} does not take {spelling}=VALUE"
-                self.reading.report(MALFORMED, word.span, message, "put a space in place of =", self._severity())
-            (self.found.dotted if dot else self.found.givens).append(FlagUse(flag, name, values))
+            if attached is not None and not grammar.argparse:
+                message = f"{self.builder.engine_title} does not take {spelling}=VALUE"
+                self.builder.report(MALFORMED, word.span, message, "put a space in place of =", self._severity())
+            (self.found.dotted if dot else self.found.uses).append(FlagUse(flag, name, values))
         return flag
 
     def _read_maybe(self, word: Text, spellings: list[str]) -> None:
         """Flags that a script passes on one branch only. Their knobs are unknown, and no others."""
-        flags = [self.reading.table.get(spelling.partition(".")[0].replace("_", "-")) for spelling in spellings]
+        flags = [self.builder.table.get(spelling.partition(".")[0].replace("_", "-")) for spelling in spellings]
         if any(flag is None or flag.knob in ("config", "models_preset") for flag in flags):
-            self.reading.leave_open(word.value, word.unknown, word.span)
+            self.builder.leave_open(word.value, word.unknown, word.span)
             return
-        self.reading.server.unresolved.append(Unresolved(word.value, word.unknown, word.span))
-        self.found.givens += [FlagUse(flag, word, [word]) for flag in flags if flag]
+        self.builder.settings.unresolved.append(Unresolved(word.value, word.unknown, word.span))
+        self.found.uses += [FlagUse(flag, word, [word]) for flag in flags if flag]
 
     def _read_unknown(self, flag: Flag, name: Text, attached: Text | None) -> None:
         """It is taken to have a value if one follows."""
         values = self._values(flag.arity) if attached is None else [attached]
-        if flag.knob in self.engine.knobs:
+        if flag.knob in self.grammar.knobs:
             self._lose(flag, name)
         elif flag.knob:
-            self.found.givens.append(FlagUse(flag, name, values or ()))
+            self.found.uses.append(FlagUse(flag, name, values or ()))
 
     def _is_long(self, spelling: str) -> bool:
         """Whether `-nd` is more likely a long name with one dash than `-n` with a value."""
-        return f"-{spelling}" in self.reading.table or spelling in self.engine.history.rows
+        return f"-{spelling}" in self.builder.table or spelling in self.grammar.history.rows
 
     def _fitting(self, flag: Flag, attached: Text | None) -> Flag:
         """Where the release is open to doubt, and releases differ on whether `flag` takes a value, follow the text."""
-        if flag.kind == "bool" and not self.reading.build.is_official and attached is None and not self._next_value():
+        if flag.kind == "bool" and not self.builder.build.is_official and attached is None and not self._next_value():
             return flag._replace(kind="on", arity="none")  # as llama.cpp's forks have `--fit`
-        rows = self.engine.history.rows.get(flag.spelling, ())
-        if len(rows) < 2 or self.reading.build.is_floating:
+        rows = self.grammar.history.rows.get(flag.spelling, ())
+        if len(rows) < 2 or self.builder.build.is_floating:
             return flag
         has_value = attached is not None or self._next_value() is not None
         if flag.arity == "optional" or has_value == (flag.arity != "none"):
             return flag
-        version = self.reading.version
+        version = self.builder.version
         below, above = (
-            (0, len(self.engine.history.releases)) if version is None else self.engine.history.around(version)
+            (0, len(self.grammar.history.releases)) if version is None else self.grammar.history.around(version)
         )
         possible = (row for row in reversed(rows) if row.first <= above and row.last >= below)
         return next((row for row in possible if has_value == (row.arity != "none")), flag)
@@ -282,23 +282,23 @@ class _Reader:
             return None
         joined = _JOINED.match(word.value) if "-" in word.value else None
         name = (joined[1] or joined[2]) if joined else ""
-        return None if name.startswith("--") or name in self.reading.table else word
+        return None if name.startswith("--") or name in self.builder.table else word
 
     def _values(self, arity: str) -> list[Text] | None:
         """None when there are too few."""
         values: list[Text] = []
         while len(values) < _MOST.get(arity, 1):
             word = self._next_value()
-            if word is None and not self.engine.argparse and arity != "optional":
+            if word is None and not self.grammar.argparse and arity != "optional":
                 # These programs take whatever comes next. Only a flag there shows that the value is missing.
                 word = self.words[self.position] if self.position < len(self.words) else None
                 word = (
-                    None if word is None or word.value in self.engine.history.rows or _LONG.match(word.value) else word
+                    None if word is None or word.value in self.grammar.history.rows or _LONG.match(word.value) else word
                 )
             if word is None or (values and arity == "list" and word.unknown):
                 break
             if word.unknown and arity == "optional":
-                self.reading.leave_open(word.value, word.unknown, word.span)  # it may be flags instead
+                self.builder.leave_open(word.value, word.unknown, word.span)  # it may be flags instead
             values.append(word)
             self.position += 1
         return values if len(values) >= _LEAST.get(arity, 1) else None

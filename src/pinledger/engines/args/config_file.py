@@ -33,38 +33,38 @@ class ConfigStyle(Struct, frozen=True):
     """Otherwise a list or a mapping is written as Python prints it."""
 
 
-def read_config(reading: ServerBuilder, named: list[FlagUse], style: ConfigStyle) -> Arguments:
+def read_config(builder: ServerBuilder, named: list[FlagUse], style: ConfigStyle) -> Arguments:
     """`named` are the uses of `--config`."""
     path = named[-1].values[0]
     if len(named) > 1:
-        reading.report(MALFORMED, path.span, "--config is given twice", "merge the files: only one is allowed")
-    if not any(word.value == "--config" for word in reading.launch.argv):
-        message = f"{reading.engine.title} accepts --config=FILE, and never loads the file"
-        reading.report(SETTING_IGNORED, path.span, message, "put a space in place of =", "error")
+        builder.report(MALFORMED, path.span, "--config is given twice", "merge the files: only one is allowed")
+    if not any(word.value == "--config" for word in builder.launch.argv):
+        message = f"{builder.engine_title} accepts --config=FILE, and never loads the file"
+        builder.report(SETTING_IGNORED, path.span, message, "put a space in place of =", "error")
         return Arguments()
     if not path.unknown and not path.value.endswith((".yaml", ".yml")):
-        reading.report(VALUE_REFUSED, path.span, "--config must name a .yaml or .yml file", "rename the file")
+        builder.report(VALUE_REFUSED, path.span, "--config must name a .yaml or .yml file", "rename the file")
     try:
-        documents = None if path.unknown else _documents(reading, path)
+        documents = None if path.unknown else _documents(builder, path)
     except InputError as error:
-        reading.server.findings += error.findings
+        builder.settings.findings += error.findings
         documents = None
     if documents is None:
         why = path.unknown or "it is not read from the repository"
-        reading.leave_open(path.value or "the config file", why, path.span)
+        builder.leave_open(path.value or "the config file", why, path.span)
     if not documents:
         return Arguments()
     config = documents[0]
     if not isinstance(config, Mapping):
-        reading.report(VALUE_REFUSED, config.span, "a config file must be a mapping", "write `flag-name: value` lines")
+        builder.report(VALUE_REFUSED, config.span, "a config file must be a mapping", "write `flag-name: value` lines")
         return Arguments()
-    arguments = read_arguments(reading, [word.coming_from("config-file") for word in _words(reading, config, style)])
-    settle_loose(reading, arguments)
+    arguments = read_arguments(builder, [word.coming_from("config-file") for word in _words(builder, config, style)])
+    settle_loose(builder, arguments)
     return arguments
 
 
-def _documents(reading: ServerBuilder, path: Text) -> list[Node] | None:
-    launch, workspace = reading.launch, reading.workspace
+def _documents(builder: ServerBuilder, path: Text) -> list[Node] | None:
+    launch, workspace = builder.launch, builder.workspace
     assert workspace is not None
     wanted = posixpath.normpath(path.value)
     mounted = launch.mounted_at(wanted)
@@ -81,13 +81,13 @@ def _documents(reading: ServerBuilder, path: Text) -> list[Node] | None:
     return None if found is None else read_yaml(workspace.file(found, path.span), [])
 
 
-def _words(reading: ServerBuilder, config: Mapping, style: ConfigStyle) -> Iterator[Text]:
+def _words(builder: ServerBuilder, config: Mapping, style: ConfigStyle) -> Iterator[Text]:
     for key, node in config.entries.items():
         name = Text.placed(f"--{key}", config.key_spans[key])
-        flag = reading.table.get(f"--{key.replace('_', '-')}")
+        flag = builder.table.get(f"--{key.replace('_', '-')}")
         truth = _TRUTH.get(node.raw.lower()) if isinstance(node, Scalar) and node.plain else None
         if isinstance(node, Scalar) and node.value is None and flag and flag.arity == "none":
-            reading.report(MALFORMED, name.span, f"`{key}` has no value", "write true, or remove the line")
+            builder.report(MALFORMED, name.span, f"`{key}` has no value", "write true, or remove the line")
         elif isinstance(node, Sequence) and style.spreads_lists:
             yield from (name, *map(_value, node.items)) if node.items else ()
         elif not isinstance(node, Scalar) and not style.dumps_json:
@@ -96,15 +96,15 @@ def _words(reading: ServerBuilder, config: Mapping, style: ConfigStyle) -> Itera
             yield from (name, _value(node))
         elif truth:
             yield name
-        elif style.negates and f"--no-{key}" in reading.table:
+        elif style.negates and f"--no-{key}" in builder.table:
             yield Text.placed(f"--no-{key}", config.key_spans[key])
-        elif flag and flag.kind == "on" and _is_on_by_default(reading, flag.knob):
+        elif flag and flag.kind == "on" and _is_on_by_default(builder, flag.knob):
             message = f"`{key}: {_value(node).value}` is dropped from a config file, so it stays on"
-            reading.report(SETTING_IGNORED, node.span, message, f"write `no-{key.replace('_', '-')}: true`")
+            builder.report(SETTING_IGNORED, node.span, message, f"write `no-{key.replace('_', '-')}: true`")
 
 
-def _is_on_by_default(reading: ServerBuilder, name: str) -> bool:
-    return name in reading.engine.knobs and reading.engine.knobs[name].default_in(reading.version) is True
+def _is_on_by_default(builder: ServerBuilder, name: str) -> bool:
+    return name in builder.grammar.knobs and builder.grammar.knobs[name].default_in(builder.version) is True
 
 
 def _value(node: Node) -> Text:

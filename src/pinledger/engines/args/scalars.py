@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from pinledger.core import limits
 from pinledger.core.quantities import UNITS, format_number, parse_number
-from pinledger.engines.engine import ParsedValue, Parser
+from pinledger.engines.grammar import ParsedValue, Parser
 from pinledger.formulas.values import Unknown
 
 _SUFFIXED = re.compile(r"([0-9]{1,30}(?:\.[0-9]{1,10})?) ?([A-Za-z]+)")

@@ -50,43 +50,43 @@ _ROLES = {
 _ADDRESSES = frozenset({"host", "port", "model", "model_path", "served_model_name", "api_key", "config", "log_level"})
 
 
-def find_flag(reading: ServerBuilder, spelling: str, word: Text) -> Flag | None:
+def find_flag(builder: ServerBuilder, spelling: str, word: Text) -> Flag | None:
     """What a spelling that is not in the version's table stands for. Reports it if the engine would refuse it."""
-    history = reading.engine.history
-    if not history.rows or _is_spent(reading, spelling):
+    history = builder.grammar.history
+    if not history.rows or _is_spent(builder, spelling):
         return None
-    longer = [name for name in history.rows if name.startswith(spelling)] if reading.engine.argparse else []
-    fits = _distinct(reading.table, longer)
+    longer = [name for name in history.rows if name.startswith(spelling)] if builder.grammar.argparse else []
+    fits = _distinct(builder.table, longer)
     listed = history.rows[spelling][-1] if spelling in history.rows else None
     # A flag that was removed is not meant as short for another that happens to start alike.
-    was_removed = listed is not None and listed.last < history.around(reading.version)[0]
+    was_removed = listed is not None and listed.last < history.around(builder.version)[0]
     if len(fits) == 1 and not (listed and was_removed and listed.knob != fits[0].knob):
         return fits[0]
     elsewhere = (_distinct(history.at(version), longer) for version in reversed(history.versions) if longer)
     flag = listed or next((found[0] for found in elsewhere if len(found) == 1), None)
-    severity = reading.server.by_version("warning" if len(fits) == 1 else "error") if reading.is_stock else "note"
+    severity = builder.settings.by_version("warning" if len(fits) == 1 else "error") if builder.is_stock else "note"
     if len(fits) > 1 and not listed:
-        if flag is None or reading.is_stock:
+        if flag is None or builder.is_stock:
             message = f"{spelling} is ambiguous: it fits {', '.join(sorted(fit.spelling for fit in fits)[:4])}"
-            reading.report(
-                UNKNOWN_FLAG, word.span, message, "spell it out", severity if reading.is_stock else "warning"
+            builder.report(
+                UNKNOWN_FLAG, word.span, message, "spell it out", severity if builder.is_stock else "warning"
             )
     elif flag:
-        release = reading.title if reading.version else f"the newest {reading.title}"
-        message = f"{release} has no {flag.spelling}: {history.lifetime(flag.spelling, reading.version)}"
-        reading.report(FLAG_NOT_IN_VERSION, word.span, message, "", severity)
+        release = builder.title if builder.version else f"the newest {builder.title}"
+        message = f"{release} has no {flag.spelling}: {history.lifetime(flag.spelling, builder.version)}"
+        builder.report(FLAG_NOT_IN_VERSION, word.span, message, "", severity)
     else:
-        _report_unknown(reading, spelling, word)
+        _report_unknown(builder, spelling, word)
     return flag
 
 
-def _is_spent(reading: ServerBuilder, name: str) -> bool:
-    names = reading.server.unknown_names
+def _is_spent(builder: ServerBuilder, name: str) -> bool:
+    names = builder.settings.unknown_names
     if len(names) == MOST_UNKNOWN_NAMES:
         return True
     names.append(name)
     if len(names) == MOST_UNKNOWN_NAMES:
-        reading.leave_open("the rest of its flags", f"over {MOST_UNKNOWN_NAMES} names are unknown", reading.launch.span)
+        builder.leave_open("the rest of its flags", f"over {MOST_UNKNOWN_NAMES} names are unknown", builder.launch.span)
     return len(names) == MOST_UNKNOWN_NAMES
 
 
@@ -95,21 +95,21 @@ def _distinct(table: dict[str, Flag], spellings: list[str]) -> list[Flag]:
     return list({(table[name].knob, table[name].kind): table[name] for name in spellings if name in table}.values())
 
 
-def _report_unknown(reading: ServerBuilder, spelling: str, word: Text) -> None:
-    flags = tuple(name for name in reading.table if name.startswith("-"))
-    role = reading.engine.roles.get(_ROLES.get(knob_name(spelling), ""))
+def _report_unknown(builder: ServerBuilder, spelling: str, word: Text) -> None:
+    flags = tuple(name for name in builder.table if name.startswith("-"))
+    role = builder.grammar.roles.get(_ROLES.get(knob_name(spelling), ""))
     likely = misspelt(spelling, flags) or role
     severity: Severity = "warning"
-    if reading.is_stock and reading.version:
-        below, above = reading.engine.history.around(reading.version)
+    if builder.is_stock and builder.version:
+        below, above = builder.grammar.history.around(builder.version)
         # A flag may have come and gone between two releases that were read.
         severity = "error" if likely or below == above else "warning"
-        severity = ("warning" if likely else "note") if reading.server.is_beyond_tables else severity
-    elif not likely and not reading.is_stock:
+        severity = ("warning" if likely else "note") if builder.settings.is_beyond_tables else severity
+    elif not likely and not builder.is_stock:
         return
     meant = likely or _nearest(spelling, flags, 0.75)
     remedy = f"did you mean {meant}?" if meant else ""
-    reading.report(UNKNOWN_FLAG, word.span, f"{reading.title} has no flag {spelling[:80]}", remedy, severity)
+    builder.report(UNKNOWN_FLAG, word.span, f"{builder.title} has no flag {spelling[:80]}", remedy, severity)
 
 
 _nearest = lru_cache(maxsize=1024)(nearest)
@@ -138,40 +138,40 @@ def _is_slip(word: str, other: str) -> bool:
     return sorted(word) == sorted(other) or word.startswith(other) or SequenceMatcher(None, word, other).ratio() >= 0.7
 
 
-def report_unread(reading: ServerBuilder, name: str, value: Text) -> None:
+def report_unread(builder: ServerBuilder, name: str, value: Text) -> None:
     """For a variable that has the engine's prefix, and is not in the version's table."""
-    if not value.value or _is_spent(reading, name):
+    if not value.value or _is_spent(builder, name):
         return
-    history = reading.engine.history
+    history = builder.grammar.history
     severity: Severity
     if name in history.rows:
-        if not reading.is_stock:
+        if not builder.is_stock:
             return
-        sizes_memory = history.rows[name][-1].knob in reading.engine.knobs or name in reading.engine.roles.values()
-        message = f"{reading.title} does not read {name}: {history.lifetime(name, reading.version)}"
-        remedy, severity = "", reading.server.by_version("warning") if sizes_memory else "note"
-    elif remedy := _remedy_for(reading, name, value):
-        message = f"{reading.engine.title} never reads {name}"
+        sizes_memory = history.rows[name][-1].knob in builder.grammar.knobs or name in builder.grammar.roles.values()
+        message = f"{builder.title} does not read {name}: {history.lifetime(name, builder.version)}"
+        remedy, severity = "", builder.settings.by_version("warning") if sizes_memory else "note"
+    elif remedy := _remedy_for(builder, name, value):
+        message = f"{builder.engine_title} never reads {name}"
         severity = "warning"
-        if reading.has_own_entrypoint:  # which often turns such variables into flags
+        if builder.has_own_entrypoint:  # which often turns such variables into flags
             severity = "note"
-            reading.leave_open(name, "the image's own entrypoint may turn it into a flag", value.span)
+            builder.leave_open(name, "the image's own entrypoint may turn it into a flag", value.span)
     else:
         return
-    if not _is_used(reading, name, value):
-        reading.report(UNREAD_VARIABLE, value.span, message, remedy, severity)
+    if not _is_used(builder, name, value):
+        builder.report(UNREAD_VARIABLE, value.span, message, remedy, severity)
 
 
-def _remedy_for(reading: ServerBuilder, name: str, value: Text) -> str:
+def _remedy_for(builder: ServerBuilder, name: str, value: Text) -> str:
     """What to write in its place, or "" if nothing shows that the engine was meant to read it."""
-    engine, table = reading.engine, reading.table
-    prefix = next(prefix for prefix in engine.prefixes if name.startswith(prefix))
+    grammar, table = builder.grammar, builder.table
+    prefix = next(prefix for prefix in grammar.prefixes if name.startswith(prefix))
     stem = name.removeprefix(prefix).lower()
     if stem in _ADDRESSES:
         return ""
-    spellings = (f"--{stem.replace('_', '-')}", f"-{stem}", engine.roles.get(_ROLES.get(stem, ""), ""))
+    spellings = (f"--{stem.replace('_', '-')}", f"-{stem}", grammar.roles.get(_ROLES.get(stem, ""), ""))
     if flag := next((table[spelling] for spelling in spellings if spelling in table), None):
-        knob = reading.knobs.get(flag.knob)
+        knob = builder.knobs.get(flag.knob)
         if (
             knob is not None
             and knob.origin != "engine-default"
@@ -183,16 +183,16 @@ def _remedy_for(reading: ServerBuilder, name: str, value: Text) -> str:
             None,
         )
         return f"did you mean {variable}?" if variable else f"pass {flag.spelling} on the command line"
-    if stem in engine.misplaced:
-        return engine.misplaced[stem]
+    if stem in grammar.misplaced:
+        return grammar.misplaced[stem]
     stems = {other.removeprefix(prefix): other for other in table if other.startswith(prefix)}
     meant = misspelt(stem, tuple(stems))
     return f"did you mean {stems[meant]}?" if meant else ""
 
 
-def _is_used(reading: ServerBuilder, name: str, value: Text) -> bool:
+def _is_used(builder: ServerBuilder, name: str, value: Text) -> bool:
     """Whether the deployment's own command, or a file that it mounts, reads the variable."""
-    launch, workspace = reading.launch, reading.workspace
+    launch, workspace = builder.launch, builder.workspace
     reference = re.compile(rf"\$[{{(]?!?{re.escape(name)}\b")
     files = {piece.span.file for word in (*launch.argv, value) for piece in word.pieces} | {launch.span.file}
     if any(reference.search(file.text) for file in files):

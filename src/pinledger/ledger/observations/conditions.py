@@ -84,7 +84,7 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
     for name, knob in server.knobs.items():
         if _matters(name):
             yield name, Condition(knob, None) if knob.origin == "engine-default" else _as_understood(knob)
-    if server.engine == OTHER_ENGINE and (words := _words_beside_flags(entry)):
+    if server.engine.name == OTHER_ENGINE and (words := _words_beside_flags(entry)):
         yield "arguments", _as_understood(Input("arguments", " ".join(words)))
     read_as_knobs = {id(knob.typed) for knob in server.knobs.values()}
     for name, text in server.launch.env.items():
@@ -103,7 +103,7 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
 def _volumes_in_use(server: Server) -> dict[str, str]:
     """Those under a path that a setting names, as the model's is. A cache or a log folder may move."""
     paths = [f"{knob.value}/" for name, knob in server.knobs.items() if isinstance(knob.value, str) and _matters(name)]
-    paths += [f"{word.value}/" for word in server.launch.argv if server.engine == OTHER_ENGINE]
+    paths += [f"{word.value}/" for word in server.launch.argv if server.engine.name == OTHER_ENGINE]
     return {
         spell_path(("volumes", target)): source
         for target, source in server.launch.volumes.items()

@@ -34,7 +34,7 @@ _RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.
 def contradictions(source: Entry, capture: Capture) -> list[Finding]:
     claims = {name: text for name, (text, _) in capture.claims.items()}
     arguments, is_whole = listed_arguments(claims.pop(ARGUMENTS, ""))
-    if isinstance(source, ServerEntry) and source.server.engine in ("llama.cpp", *COMPARED):
+    if isinstance(source, ServerEntry) and source.server.engine.name in ("llama.cpp", *COMPARED):
         lists_only_changes = is_whole and "non-default" in capture.claims[ARGUMENTS][1].line.text
         found = [
             *_of_version(source, capture),
@@ -58,7 +58,7 @@ def contradictions(source: Entry, capture: Capture) -> list[Finding]:
 def other_window(source: Entry, capture: Capture) -> str:
     """Why recorded lines cannot be of the settings beside them, as after a search and replace. Empty if they can."""
     # llama.cpp may lower its window, and says so on a line that is not recorded.
-    if isinstance(source, ServerEntry) and source.server.engine in COMPARED:
+    if isinstance(source, ServerEntry) and source.server.engine.name in COMPARED:
         return next((finding.message for finding in _of_window(source, capture)), "")
     return ""
 
@@ -86,7 +86,7 @@ def _of_version(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
 def _of_window(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
     server, evaluator = source.server, Evaluator()
     # A Modelfile or a request overrides Ollama's settings, and the other engines choose their own slots.
-    for name in {"ollama": (), "llama.cpp": ("window", "slots")}.get(server.engine, ("window",)):
+    for name in {"ollama": (), "llama.cpp": ("window", "slots")}.get(server.engine.name, ("window",)):
         printed, formula = capture.figure(name), server.derived.get(name)
         if printed is None or formula is None:
             continue
@@ -101,7 +101,7 @@ def _of_window(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
 
 def _of_arguments(source: ServerEntry, arguments: dict[str, str], lists_only_changes: bool) -> Iterator[Finding]:
     server = source.server
-    for name in COMPARED.get(server.engine, ()):
+    for name in COMPARED.get(server.engine.name, ()):
         knob, printed = server.knobs.get(name), arguments.get(name)
         if knob is not None and knob.origin != "engine-default":
             if printed is not None and _disagree(knob.value, printed, is_rounded=False):

@@ -105,7 +105,7 @@ def superseded(earlier: Sequence[Record], taken: SelectedRecords, declared: Sequ
 
 
 def _foreign_to(source: Entry) -> set[LineClass]:
-    engine = source.server.engine if isinstance(source, ServerEntry) else ""
+    engine = source.server.engine.name if isinstance(source, ServerEntry) else ""
     if source.name != "host" and engine not in BY_ENGINE:
         return set()
     return set(SHIPPED) - {*BY_ENGINE.get(engine, ()), *OF_ANY_SOURCE}

@@ -45,14 +45,14 @@ def check_cards(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
 
 
 def _share(server: Server) -> Input | None:
-    return server.knobs.get(_SHARE_KNOBS.get(server.engine, ""))
+    return server.knobs.get(_SHARE_KNOBS.get(server.engine.name, ""))
 
 
 def _certainty(server: Server) -> Severity:
     """Only vLLM, and only without the extensible cache, refuses to start when its share is not free."""
     if setting(server, "enable_sleep_mode") is True:
         return "note"
-    refuses = server.engine == "vllm" and since(server, *_CHECKS_FREE_MEMORY)
+    refuses = server.engine.name == "vllm" and since(server, *_CHECKS_FREE_MEMORY)
     return (
         server.by_version() if refuses and setting(server, "enable_extensible_kv_cache") in (None, False) else "warning"
     )

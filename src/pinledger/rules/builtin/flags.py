@@ -26,7 +26,7 @@ _MOST_SLOTS = 256
 
 
 def check_flags(checks: Checklist, entry: ServerEntry) -> None:
-    if check := _BY_ENGINE.get(entry.server.engine):
+    if check := _BY_ENGINE.get(entry.server.engine.name):
         check(checks, entry)
 
 

@@ -34,7 +34,7 @@ _UNLIMITED = {
 def check_memlock(checks: Checklist, entry: ServerEntry) -> None:
     server = entry.server
     limit = server.launch.container.memlock
-    if server.engine == "llama.cpp":
+    if server.engine.name == "llama.cpp":
         modes = (given(server, "mlock"), given(server, "load_mode"))
         locks = next((mode for mode in modes if mode is not None and mode.value in _LOCKING), None)
         if locks is not None and not file_mentions(server, _MAY_BE_EXEMPT):

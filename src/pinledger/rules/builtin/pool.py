@@ -52,7 +52,7 @@ def _against_observation(checks: Checklist, entry: ServerEntry, observed: Entry)
     server = entry.server
     knob, window = window_knob(server), server.derived.get("window")
     at = entry.span if knob is None else knob.span
-    concurrency = _reading(observed, "concurrency") if server.engine == "vllm" else None
+    concurrency = _reading(observed, "concurrency") if server.engine.name == "vllm" else None
     if concurrency is not None:
         # The pool line would mislead: before 0.21, a hybrid model prints far less than it holds.
         message = "the boot measured room for {left} of one request of the full window, so vLLM does not start"
@@ -64,13 +64,13 @@ def _against_observation(checks: Checklist, entry: ServerEntry, observed: Entry)
         rule = ABOVE_POOL if "max seq len" in str(error.value) else BOOT_FAILED
         related = [Label(error.span, "recorded here")] if error.span else []
         # Ollama goes on serving when one model does not load.
-        severity: Severity = "warning" if server.engine == "ollama" else "error"
+        severity: Severity = "warning" if server.engine.name == "ollama" else "error"
         message = f"the last boot with these settings failed: {error.value}"
         place = at if rule is ABOVE_POOL else entry.span
         checks.report(rule.at(place, message, severity=severity, related=related), entry)
-    if window is None or server.engine not in _SERVES_LESS:
+    if window is None or server.engine.name not in _SERVES_LESS:
         return
-    if (served := _reading(observed, _SERVES_LESS[server.engine])) is not None:
+    if (served := _reading(observed, _SERVES_LESS[server.engine.name])) is not None:
         message = "the boot measured room for {right} in one request, and the window is {left}"
         checks.require(
             Check(ABOVE_POOL, window <= served, message, entry, "", "note" if knob is None else "warning", at)

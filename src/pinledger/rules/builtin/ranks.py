@@ -41,14 +41,14 @@ _SEES_EVERY_GPU = re.compile(r"WSL|Docker Desktop|privileged", re.IGNORECASE)
 
 def check_ranks(checks: Checklist, entry: ServerEntry) -> None:
     server = entry.server
-    if server.engine not in ("vllm", "sglang"):
+    if server.engine.name not in ("vllm", "sglang"):
         return
     selector = device_selector(server)
     if selector is not None and not selector.text.unknown and not is_placed_elsewhere(server):
         _against_selector(checks, entry, selector)
     if is_several(server, "decode_context_parallel_size"):
         _decode_context(checks, entry)
-    if server.engine == "sglang":
+    if server.engine.name == "sglang":
         _sglang_groups(checks, entry)
     if not has_several_ranks(server):
         return
@@ -66,7 +66,7 @@ def _divides(
 
 
 def _attention_ranks(server: Server) -> Formula:
-    if server.engine == "vllm":
+    if server.engine.name == "vllm":
         return server.knobs["tensor_parallel_size"]
     groups = _attention_groups(server)
     return server.knobs["tp_size"] if groups is None else maximum(floor(server.knobs["tp_size"] / groups), 1)
@@ -133,7 +133,7 @@ def _sglang_groups(checks: Checklist, entry: ServerEntry) -> None:
 
 def _require_gpus(checks: Checklist, entry: ServerEntry, gpus: Formula, whose: str, is_certain: bool) -> None:
     server, ranks = entry.server, local_ranks(entry.server)
-    may_find_ray = server.engine == "vllm" and not (server.version and server.version >= RAY_MUST_BE_NAMED)
+    may_find_ray = server.engine.name == "vllm" and not (server.version and server.version >= RAY_MUST_BE_NAMED)
     is_refused = is_certain and (not may_find_ray or given(server, "distributed_executor_backend") is not None)
     message = f"the server needs {{left}} GPU{'' if checks.number(ranks) == 1 else 's'} here, and {whose} {{right}}"
     severity: Severity = "error" if is_refused else "warning"

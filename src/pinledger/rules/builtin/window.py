@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pinledger.core.findings import Rule, Severity
-from pinledger.engines.engine import FROM_THE_MODEL
+from pinledger.engines.grammar import FROM_THE_MODEL
 from pinledger.engines.server import Server
 from pinledger.engines.settings import figure, given, is_given, runs_vllm_v0, setting, since
 from pinledger.formulas.tree import Formula, Input, Named, floor, lift
@@ -35,14 +35,14 @@ _SMALLEST_BUDGET, _LARGEST_BUDGET, _FEWEST_SEQS = 2048, 16384, 256
 
 
 def window_knob(server: Server) -> Input | None:
-    return given(server, _WINDOW_KNOBS.get(server.engine, ""))
+    return given(server, _WINDOW_KNOBS.get(server.engine.name, ""))
 
 
 def check_window(checks: Checklist, entry: ServerEntry) -> None:
     server = entry.server
     if entry.model is not None and (knob := window_knob(server)) is not None:
         _against_model(checks, entry, knob)
-    if server.engine == "vllm":
+    if server.engine.name == "vllm":
         if (budget := given(server, "max_num_batched_tokens")) is not None:
             _against_budget(checks, entry, budget)
         elif (seqs := given(server, "max_num_seqs")) is not None and (figure(seqs) or 0) > _SMALLEST_BUDGET:
@@ -62,7 +62,7 @@ def _against_model(checks: Checklist, entry: ServerEntry, knob: Input) -> None:
     asked: Formula = knob
     severity: Severity = "warning"
     remedy = ""
-    if server.engine in ("llama.cpp", "ollama"):
+    if server.engine.name in ("llama.cpp", "ollama"):
         outcome, remedy = "so the rest cannot be used", "lower it"
         if is_given(server, "parallel") and checks.number(server.derived["slots"]) != 1:
             is_shared = setting(server, "kv_unified") is not False

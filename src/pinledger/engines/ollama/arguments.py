@@ -1,8 +1,9 @@
-"""`ollama serve`, which has variables and no flags."""
+"""How Ollama reads its arguments and variables, and its defaults."""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from pinledger.core.findings import Label
 from pinledger.core.quantities import PLAIN, UNITS
@@ -12,8 +13,7 @@ from pinledger.engines.args.scalars import not_whole
 from pinledger.engines.args.values import VALUE_MISREAD, quoted
 from pinledger.engines.args.variables import read_variables, report_unread_variables
 from pinledger.engines.builder import SETTING_IGNORED, FlagUse, ServerBuilder
-from pinledger.engines.engine import Engine, KnobSpec, ParsedValue
-from pinledger.engines.flags import history_of
+from pinledger.engines.grammar import Grammar, KnobSpec, ParsedValue
 from pinledger.formats.env.traps import QUOTES_IN_VALUE
 from pinledger.formulas.values import Unknown
 from pinledger.runtimes.compose.traps import VALUE_ALTERED
@@ -46,10 +46,8 @@ def _switch(text: str) -> ParsedValue:
     return ParsedValue(True)
 
 
-ENGINE = Engine(
-    "ollama",
-    "Ollama",
-    history_of("ollama"),
+GRAMMAR = Grammar(
+    Path(__file__).with_name("flags.txt"),
     KNOBS,
     {f"text:{name}": lambda text: ParsedValue(int(text)) for name in _COUNTS}
     | {f"text:{name}": _switch for name in _SWITCHES},
@@ -63,43 +61,43 @@ ENGINE = Engine(
 )
 
 
-def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
+def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
     if stray := next((word for word in words if not word.unknown), None):
         message = f"`ollama serve` takes no arguments, and is given {quoted(stray.value)}"
-        reading.report(STRAY, stray.span, message, "set OLLAMA_ variables instead")
-    for flag, name, (typed,) in read_variables(reading):
+        builder.report(STRAY, stray.span, message, "set OLLAMA_ variables instead")
+    for flag, name, (typed,) in read_variables(builder):
         value = typed if typed.unknown else typed.strip().strip("\"'")
         if typed.value.startswith(("'", '"')):
-            _forgive_quotes(reading, typed)
-        if value.unknown or (value.value and _is_used(reading, flag.spelling, flag.knob, value)):
-            reading.take([FlagUse(flag, name, [value])])
-    report_unread_variables(reading)
-    _report_unusable_cache_type(reading)
-    reading.fill_defaults()
-    reading.derive(window=reading.knobs["context_length"], slots=reading.knobs["num_parallel"], ranks=1)
+            _forgive_quotes(builder, typed)
+        if value.unknown or (value.value and _is_used(builder, flag.spelling, flag.knob, value)):
+            builder.take([FlagUse(flag, name, [value])])
+    report_unread_variables(builder)
+    _report_unusable_cache_type(builder)
+    builder.fill_defaults()
+    builder.derive(window=builder.knobs["context_length"], slots=builder.knobs["num_parallel"], ranks=1)
 
 
-def _forgive_quotes(reading: ServerBuilder, typed: Text) -> None:
+def _forgive_quotes(builder: ServerBuilder, typed: Text) -> None:
     """Ollama trims them itself."""
-    about_quotes, launch = (VALUE_ALTERED.id, QUOTES_IN_VALUE.id), reading.launch
+    about_quotes, launch = (VALUE_ALTERED.id, QUOTES_IN_VALUE.id), builder.launch
     launch.findings = [found for found in launch.findings if found.rule not in about_quotes or found.span != typed.span]
 
 
-def _report_unusable_cache_type(reading: ServerBuilder) -> None:
+def _report_unusable_cache_type(builder: ServerBuilder) -> None:
     """Where flash attention is not set, the model and the GPU decide, so only an explicit off is reported."""
-    cache, flash = reading.knobs.get("kv_cache_type"), reading.knobs.get("flash_attention")
+    cache, flash = builder.knobs.get("kv_cache_type"), builder.knobs.get("flash_attention")
     if cache is None or flash is None or flash.value is not False or cache.span is None or flash.span is None:
         return
     if isinstance(cache.value, str) and _QUANTIZED.fullmatch(cache.value.lower()):
         # From 0.30 the type is handed to llama-server as it is, which refuses it.
-        effect = "models fail to load" if reading.since(0, 30) else "Ollama uses f16"
-        effect = effect if reading.version else "Ollama uses f16, or from 0.30 fails to load models"
+        effect = "models fail to load" if builder.since(0, 30) else "Ollama uses f16"
+        effect = effect if builder.version else "Ollama uses f16, or from 0.30 fails to load models"
         message = f"a {cache.value} cache needs flash attention, which is off, so {effect}"
         remedy = "set OLLAMA_FLASH_ATTENTION=1, or remove OLLAMA_KV_CACHE_TYPE"
-        reading.report(SETTING_IGNORED, cache.span, message, remedy, related=[Label(flash.span, "turned off here")])
+        builder.report(SETTING_IGNORED, cache.span, message, remedy, related=[Label(flash.span, "turned off here")])
 
 
-def _is_used(reading: ServerBuilder, variable: str, knob: str, value: Text) -> bool:
+def _is_used(builder: ServerBuilder, variable: str, knob: str, value: Text) -> bool:
     """Ollama falls back on its default for a value that it cannot read, and for a count of zero."""
     text = value.value
     if knob in _COUNTS and not _WHOLE.fullmatch(text):
@@ -108,11 +106,11 @@ def _is_used(reading: ServerBuilder, variable: str, knob: str, value: Text) -> b
         cause, remedy = "it is not a duration", "write seconds, or units up to hours: 30m, 24h; -1 is for ever"
     elif knob == "kv_cache_type" and not re.fullmatch(r"b?f16|f32|i?q[458]_(?:[01]|nl)", text.lower()):
         message = f"{variable} is {quoted(text)}, which is not a cache type of Ollama's"
-        reading.report(VALUE_MISREAD, value.span, message, f"use one of: {', '.join(_CACHE_TYPES)}", "warning")
+        builder.report(VALUE_MISREAD, value.span, message, f"use one of: {', '.join(_CACHE_TYPES)}", "warning")
         return True
     else:
         return knob not in _COUNTS[:3] or int(text) != 0
-    reading.report(
+    builder.report(
         VALUE_MISREAD, value.span, f"Ollama uses its default in place of {variable} {quoted(text)}: {cause}", remedy
     )
     return False

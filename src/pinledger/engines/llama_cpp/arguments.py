@@ -1,8 +1,9 @@
-"""llama.cpp's `llama-server`, and the forks that keep its name."""
+"""How llama-server reads its arguments and variables, and its defaults."""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
@@ -10,8 +11,7 @@ from pinledger.engines.args.command_line import read_arguments, settle_loose
 from pinledger.engines.args.scalars import c_float, c_int, json_text, truth
 from pinledger.engines.args.variables import read_variables, report_unread_variables
 from pinledger.engines.builder import SETTING_IGNORED, FlagUse, ServerBuilder
-from pinledger.engines.engine import FROM_THE_MODEL, Engine, KnobSpec, ParsedValue
-from pinledger.engines.flags import history_of
+from pinledger.engines.grammar import FROM_THE_MODEL, Grammar, KnobSpec, ParsedValue
 from pinledger.formulas.tree import Formula, cases, floor, lift, minimum, round_up
 from pinledger.formulas.values import Unknown
 
@@ -64,10 +64,8 @@ def _slot_count(text: str) -> ParsedValue:
     )
 
 
-ENGINE = Engine(
-    "llama.cpp",
-    "llama-server",
-    history_of("llama.cpp"),
+GRAMMAR = Grammar(
+    Path(__file__).with_name("flags.txt"),
     KNOBS,
     {
         "int": c_int,
@@ -86,90 +84,90 @@ ENGINE = Engine(
 )
 
 
-def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
-    if config := next((target for target in reading.launch.mounts if _CONFIG.search(target)), None):
-        reading.leave_open(config, "llama.cpp's own config file is not read", reading.launch.span)
+def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    if config := next((target for target in builder.launch.mounts if _CONFIG.search(target)), None):
+        builder.leave_open(config, "llama.cpp's own config file is not read", builder.launch.span)
     # A negating variable wins over the plain one.
-    variables = sorted(read_variables(reading), key=lambda given: given.flag.kind == "off")
-    for given in variables:
-        reading.take(_as_flag(reading, given))
-    arguments = read_arguments(reading, words)
-    reading.take(arguments.givens)
-    settle_loose(reading, arguments)
-    report_unread_variables(reading)
-    knobs = reading.knobs
+    variables = sorted(read_variables(builder), key=lambda use: use.flag.kind == "off")
+    for use in variables:
+        builder.take(_as_flag(builder, use))
+    arguments = read_arguments(builder, words)
+    builder.take(arguments.uses)
+    settle_loose(builder, arguments)
+    report_unread_variables(builder)
+    knobs = builder.knobs
     if "models_preset" in knobs and not knobs.keys() & {"model", "hf_repo", "model_url"}:
-        reading.doubt = reading.doubt or "each model's preset may set it"
-    slots = _slots(reading)
-    reading.fill_defaults()
-    reading.derive(window=_window(reading, slots), slots=slots, ranks=1)
+        builder.doubt = builder.doubt or "each model's preset may set it"
+    slots = _slots(builder)
+    builder.fill_defaults()
+    builder.derive(window=_window(builder, slots), slots=slots, ranks=1)
 
 
-def _as_flag(reading: ServerBuilder, given: FlagUse) -> list[FlagUse]:
+def _as_flag(builder: ServerBuilder, use: FlagUse) -> list[FlagUse]:
     """What a variable amounts to, where its flag takes no value."""
-    flag, name, (value,) = given
+    flag, name, (value,) = use
     if flag.arity != "none" or value.unknown:
-        return [given]
+        return [use]
     has_opposite = any(
-        row.knob == flag.knob and row.kind != flag.kind and row.spelling[0] != "-" for row in reading.table.values()
+        row.knob == flag.knob and row.kind != flag.kind and row.spelling[0] != "-" for row in builder.table.values()
     )
-    if has_opposite and reading.since(*PAIRED_SWITCHES):
+    if has_opposite and builder.since(*PAIRED_SWITCHES):
         if flag.kind == "on":
-            return [given]
+            return [use]
         if value.value in _FALSE:
             message = f"{flag.spelling} turns it off whatever its value is"
-            reading.report(SETTING_IGNORED, value.span, message, "remove the variable")
+            builder.report(SETTING_IGNORED, value.span, message, "remove the variable")
         return [FlagUse(flag, name)]
     if value.value in _TRUE:
         return [FlagUse(flag, name)]
     if value.value and value.value.lower() not in (*_FALSE, "no"):
-        reading.report(SETTING_IGNORED, value.span, f"{flag.spelling} is ignored unless it is 1 or true", "write 1")
+        builder.report(SETTING_IGNORED, value.span, f"{flag.spelling} is ignored unless it is 1 or true", "write 1")
     return []
 
 
-def _slots(reading: ServerBuilder) -> Formula:
+def _slots(builder: ServerBuilder) -> Formula:
     """Automatic slots are four, which share one cache."""
-    knobs, given = reading.knobs, reading.number("parallel")
-    if reading.since(*AUTO_SLOTS_FLAG):
+    knobs, given = builder.knobs, builder.number("parallel")
+    if builder.since(*AUTO_SLOTS_FLAG):
         is_auto = "parallel" not in knobs or (given is not None and given < 0)
     else:
         is_one = "parallel" not in knobs or given == 1
-        is_auto = is_one and not reading.is_on("kv_unified") and "model_draft" not in knobs
-        if is_auto and any(reading.since(builds.start) and not reading.since(builds.stop) for builds in SLOTS_CHANGING):
-            reading.assume("kv_unified", True)  # with one slot or four, a request may use all of the context
-            reading.assume("parallel", CHANGING)
+        is_auto = is_one and not builder.is_on("kv_unified") and "model_draft" not in knobs
+        if is_auto and any(builder.since(builds.start) and not builder.since(builds.stop) for builds in SLOTS_CHANGING):
+            builder.assume("kv_unified", True)  # with one slot or four, a request may use all of the context
+            builder.assume("parallel", CHANGING)
             return lift(CHANGING)
-        is_auto = is_auto and reading.since(*ONE_SLOT_MEANS_AUTO)
+        is_auto = is_auto and builder.since(*ONE_SLOT_MEANS_AUTO)
     if "parallel" in knobs and given is None:
-        reading.assume("kv_unified", Unknown("it is on if the slots turn out to be automatic", "set it"))
+        builder.assume("kv_unified", Unknown("it is on if the slots turn out to be automatic", "set it"))
     if not is_auto:
-        reading.assume("parallel", 1)
+        builder.assume("parallel", 1)
         return knobs["parallel"]
     unified = knobs.get("kv_unified")
-    if unified is not None and unified.value is False and unified.span is not None and (given or not reading.doubt):
+    if unified is not None and unified.value is False and unified.span is not None and (given or not builder.doubt):
         unified.value = True
         message = "automatic slots always share one KV cache, whatever this says"
-        reading.report(SETTING_IGNORED, unified.span, message, "set --parallel too")
-    reading.assume("kv_unified", True)
-    reading.assume("parallel", AUTO_SLOTS)
+        builder.report(SETTING_IGNORED, unified.span, message, "set --parallel too")
+    builder.assume("kv_unified", True)
+    builder.assume("parallel", AUTO_SLOTS)
     if knobs["parallel"].origin == "engine-default":
         knobs["parallel"].format = None  # setting it would also end the sharing
     return knobs["parallel"] if given is None else lift(AUTO_SLOTS)
 
 
-def _window(reading: ServerBuilder, slots: Formula) -> Formula | Unknown:
-    knobs = reading.knobs
+def _window(builder: ServerBuilder, slots: Formula) -> Formula | Unknown:
+    knobs = builder.knobs
     context = knobs["ctx_size"]
     cap = (
         knobs["kv_unified_per_slot"]
-        if "kv_unified_per_slot" in knobs and reading.number("kv_unified_per_slot") != 0
+        if "kv_unified_per_slot" in knobs and builder.number("kv_unified_per_slot") != 0
         else None
     )
     if cap is not None and context.value == FITTED:
         return cap
-    if (size := reading.number("ctx_size")) is not None and size <= 0:
+    if (size := builder.number("ctx_size")) is not None and size <= 0:
         return FROM_THE_MODEL
-    if not reading.since(SLOTS_CHANGING[0].start):
+    if not builder.since(SLOTS_CHANGING[0].start):
         return floor(context / slots)
     total = round_up(context, PADDING)
     split = round_up(floor(total / slots), PADDING)

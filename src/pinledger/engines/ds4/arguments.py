@@ -1,4 +1,4 @@
-"""`ds4-server`, whose disk store of KV checkpoints is sized by flags."""
+"""How ds4-server reads its arguments and variables, and its defaults."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from pinledger.core.text import Text
 from pinledger.engines.args.command_line import read_arguments, settle_loose
 from pinledger.engines.args.scalars import not_whole, python_float
 from pinledger.engines.builder import ServerBuilder
-from pinledger.engines.engine import Engine, KnobSpec, ParsedValue
 from pinledger.engines.flags import Flag, knob_name, own_flags
+from pinledger.engines.grammar import Grammar, KnobSpec, ParsedValue
 
 KNOBS = {
     "ctx": KnobSpec(32768, minimum=1),
@@ -37,9 +37,7 @@ def _whole(text: str) -> ParsedValue:
     return ParsedValue(int(text)) if re.fullmatch(r"\s*[-+]?[0-9]{1,10}", text) else ParsedValue(None, *not_whole(text))
 
 
-ENGINE = Engine(
-    "ds4",
-    "ds4-server",
+GRAMMAR = Grammar(
     own_flags(
         *_SHORT,
         *(
@@ -54,9 +52,9 @@ ENGINE = Engine(
 )
 
 
-def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
-    arguments = read_arguments(reading, words)
-    reading.take(arguments.givens)
-    settle_loose(reading, arguments)
-    reading.fill_defaults()
-    reading.derive(window=reading.knobs["ctx"], slots=1, ranks=1)
+def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    arguments = read_arguments(builder, words)
+    builder.take(arguments.uses)
+    settle_loose(builder, arguments)
+    builder.fill_defaults()
+    builder.derive(window=builder.knobs["ctx"], slots=1, ranks=1)

@@ -1,9 +1,10 @@
-"""vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
+"""How vLLM reads its arguments and variables, and its defaults."""
 
 from __future__ import annotations
 
 import re
 from fractions import Fraction
+from pathlib import Path
 
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
@@ -11,8 +12,7 @@ from pinledger.engines.args.command_line import MALFORMED, Arguments, read_argum
 from pinledger.engines.args.scalars import PYTHON, json_text, with_suffixes
 from pinledger.engines.args.variables import read_variables, report_unread_variables
 from pinledger.engines.builder import SETTING_IGNORED, ServerBuilder
-from pinledger.engines.engine import FROM_THE_MODEL, Engine, KnobSpec, ParsedValue, share
-from pinledger.engines.flags import history_of
+from pinledger.engines.grammar import FROM_THE_MODEL, Grammar, KnobSpec, ParsedValue, share
 from pinledger.formulas.tree import Formula, floor, maximum
 from pinledger.formulas.values import Unknown
 
@@ -68,10 +68,8 @@ def _json(text: str) -> ParsedValue:
     return parsed
 
 
-ENGINE = Engine(
-    "vllm",
-    "vLLM",
-    history_of("vllm"),
+GRAMMAR = Grammar(
+    Path(__file__).with_name("flags.txt"),
     KNOBS,
     PYTHON | {"suffixed": _suffixed, "suffixed-or-auto": _length, "json": _json, "text:kv_transfer_config": json_text},
     roles={
@@ -87,110 +85,110 @@ ENGINE = Engine(
 )
 
 
-def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
-    is_serve = "api_server" not in program if program else reading.since(*SERVE_IS_ENTRYPOINT)
-    reading.take(read_variables(reading))
-    arguments = read_arguments(reading, words)
+def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    is_serve = "api_server" not in program if program else builder.since(*SERVE_IS_ENTRYPOINT)
+    builder.take(read_variables(builder))
+    arguments = read_arguments(builder, words)
     config = Arguments()
-    if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
+    if named := [use for use in arguments.uses if use.flag.knob == "config" and use.values]:
         from pinledger.engines.args.config_file import ConfigStyle, read_config
 
-        negates = not is_serve and reading.since(0, 28)
-        style = ConfigStyle(negates, spreads_lists=reading.since(0, 10, 2), dumps_json=reading.since(0, 16))
-        config = read_config(reading, named, style)
-        reading.take(config.givens)
-    reading.take(arguments.givens)
+        negates = not is_serve and builder.since(0, 28)
+        style = ConfigStyle(negates, spreads_lists=builder.since(0, 10, 2), dumps_json=builder.since(0, 16))
+        config = read_config(builder, named, style)
+        builder.take(config.uses)
+    builder.take(arguments.uses)
     if arguments.dotted or config.dotted:
         from pinledger.engines.args.dotted import merge_dotted
 
-        merge_dotted(reading, config, arguments)
-    (_take_model if is_serve else _drop_positional)(reading, arguments)
-    settle_loose(reading, arguments)
-    report_unread_variables(reading)
-    _force_chunked_prefill(reading)
-    if reading.since(*EXTENSIBLE):
-        _assume_extensible_cache(reading)
-    if "kv_offloading_size" in reading.knobs and reading.since(0, 14):
-        reading.assume("kv_offloading_backend", "native")
-    reading.fill_defaults()
-    knobs = reading.knobs
-    reading.derive(
+        merge_dotted(builder, config, arguments)
+    (_take_model if is_serve else _drop_positional)(builder, arguments)
+    settle_loose(builder, arguments)
+    report_unread_variables(builder)
+    _force_chunked_prefill(builder)
+    if builder.since(*EXTENSIBLE):
+        _assume_extensible_cache(builder)
+    if "kv_offloading_size" in builder.knobs and builder.since(0, 14):
+        builder.assume("kv_offloading_backend", "native")
+    builder.fill_defaults()
+    knobs = builder.knobs
+    builder.derive(
         window=knobs["max_model_len"],
         slots=knobs["max_num_seqs"],
         gpu_fraction=knobs["gpu_memory_utilization"],
-        ranks=knobs["tensor_parallel_size"] * knobs["pipeline_parallel_size"] * _local_engines(reading),
+        ranks=knobs["tensor_parallel_size"] * knobs["pipeline_parallel_size"] * _local_engines(builder),
     )
 
 
-def _take_model(reading: ServerBuilder, arguments: Arguments) -> None:
+def _take_model(builder: ServerBuilder, arguments: Arguments) -> None:
     """`vllm serve` takes the model as its positional argument."""
-    flagged = next((given for given in arguments.givens if given.flag.knob == "model"), None)
-    if flagged and not reading.since(*SERVE_IS_ENTRYPOINT):
-        message = f"`vllm serve` refuses --model in {reading.title}"
-        reading.report(MALFORMED, flagged.name.span, message, "put the model straight after `serve`")
+    flagged = next((use for use in arguments.uses if use.flag.knob == "model"), None)
+    if flagged and not builder.since(*SERVE_IS_ENTRYPOINT):
+        message = f"`vllm serve` refuses --model in {builder.title}"
+        builder.report(MALFORMED, flagged.name.span, message, "put the model straight after `serve`")
     elif not flagged and (model := arguments.take_positional()):
-        reading.put("model", Unknown(model.unknown) if model.unknown else model.value, model)
-    elif "model" not in reading.knobs and not arguments.loose and not reading.doubt and not reading.has_own_entrypoint:
-        for given in arguments.givens:
-            if given.flag.arity == "list" and len(given.values) > 1:
-                message = f"no model is named: {given.flag.spelling} takes every word up to the next flag"
-                reading.report(
-                    MALFORMED, given.values[-1].span, message, "put the model straight after `serve`", "warning"
+        builder.put("model", Unknown(model.unknown) if model.unknown else model.value, model)
+    elif "model" not in builder.knobs and not arguments.loose and not builder.doubt and not builder.has_own_entrypoint:
+        for use in arguments.uses:
+            if use.flag.arity == "list" and len(use.values) > 1:
+                message = f"no model is named: {use.flag.spelling} takes every word up to the next flag"
+                builder.report(
+                    MALFORMED, use.values[-1].span, message, "put the model straight after `serve`", "warning"
                 )
                 break
 
 
-def _drop_positional(reading: ServerBuilder, arguments: Arguments) -> None:
+def _drop_positional(builder: ServerBuilder, arguments: Arguments) -> None:
     """The module shares the parser of `vllm serve` from 0.10, and never looks at the positional argument."""
-    if not arguments.loose or arguments.loose[0].word.unknown or not reading.since(0, 10):
+    if not arguments.loose or arguments.loose[0].word.unknown or not builder.since(0, 10):
         return
-    if "model" not in reading.knobs and (model := arguments.take_positional()):
+    if "model" not in builder.knobs and (model := arguments.take_positional()):
         message = "this entry point ignores a positional model, and serves its default one"
-        reading.report(SETTING_IGNORED, model.span, message, "put --model before it")
+        builder.report(SETTING_IGNORED, model.span, message, "put --model before it")
     elif len(arguments.loose) == 1:
         is_harmless = arguments.loose[0].word.value.strip().lower() in ("", "true")
-        settle_loose(reading, arguments, "note" if is_harmless else "warning")
+        settle_loose(builder, arguments, "note" if is_harmless else "warning")
         arguments.loose.clear()
 
 
-def _force_chunked_prefill(reading: ServerBuilder) -> None:
-    knob = reading.knobs.get("enable_chunked_prefill")
-    if reading.version is None or not V1 <= reading.version < (0, 11, 1):
+def _force_chunked_prefill(builder: ServerBuilder) -> None:
+    knob = builder.knobs.get("enable_chunked_prefill")
+    if builder.version is None or not V1 <= builder.version < (0, 11, 1):
         return
-    switch = reading.launch.env.get("VLLM_USE_V1")
+    switch = builder.launch.env.get("VLLM_USE_V1")
     if switch is not None and switch.value != "1":
-        reading.assume("enable_chunked_prefill", KNOBS["enable_chunked_prefill"].default_in(()))
+        builder.assume("enable_chunked_prefill", KNOBS["enable_chunked_prefill"].default_in(()))
     elif knob is not None and knob.value is False and knob.span is not None:
         knob.value = True
-        message = f"{reading.title} turns chunked prefill on for a generative model, whatever this says"
-        reading.report(SETTING_IGNORED, knob.span, message, "remove it, or use 0.11.1 or later", "note")
+        message = f"{builder.title} turns chunked prefill on for a generative model, whatever this says"
+        builder.report(SETTING_IGNORED, knob.span, message, "remove it, or use 0.11.1 or later", "note")
 
 
-def _assume_extensible_cache(reading: ServerBuilder) -> None:
-    knobs = reading.knobs
+def _assume_extensible_cache(builder: ServerBuilder) -> None:
+    knobs = builder.knobs
     rivals = [
         knobs[name].value
         for name in ("kv_cache_memory_bytes", "num_gpu_blocks_override", "enable_elastic_ep")
         if name in knobs
     ]
     if any(value is not False and not isinstance(value, Unknown) for value in rivals):
-        reading.assume("enable_extensible_kv_cache", False)
+        builder.assume("enable_extensible_kv_cache", False)
     elif "kv_transfer_config" in knobs or any(isinstance(value, Unknown) for value in rivals):
-        reading.assume("enable_extensible_kv_cache", Unknown("another setting may turn it off", "set it"))
-    reading.assume("enable_extensible_kv_cache", True)
+        builder.assume("enable_extensible_kv_cache", Unknown("another setting may turn it off", "set it"))
+    builder.assume("enable_extensible_kv_cache", True)
     extensible = knobs["enable_extensible_kv_cache"].value
     if extensible is not False:
         unsure = Unknown("it is not set, and its default depends on the extensible cache", "set it", PLAIN)
-        reading.assume("gpu_memory_utilization", 1 if extensible is True else unsure)
+        builder.assume("gpu_memory_utilization", 1 if extensible is True else unsure)
 
 
-def _local_engines(reading: ServerBuilder) -> Formula | int:
+def _local_engines(builder: ServerBuilder) -> Formula | int:
     """The data-parallel engines on this node."""
-    knobs = reading.knobs
+    knobs = builder.knobs
     if "data_parallel_size_local" in knobs:
         return knobs["data_parallel_size_local"]
-    if "data_parallel_rank" in knobs or reading.is_on("data_parallel_external_lb"):
+    if "data_parallel_rank" in knobs or builder.is_on("data_parallel_external_lb"):
         return 1
-    if (reading.number("nnodes") or 1) > 1:
+    if (builder.number("nnodes") or 1) > 1:
         return maximum(floor(knobs["data_parallel_size"] / knobs["nnodes"]), 1)
     return knobs["data_parallel_size"]

@@ -1,8 +1,9 @@
-"""SGLang: `sglang serve` and `python -m sglang.launch_server`."""
+"""How SGLang reads its arguments and variables, and its defaults."""
 
 from __future__ import annotations
 
 from fractions import Fraction
+from pathlib import Path
 
 from pinledger.core.quantities import PLAIN, UNITS
 from pinledger.core.text import Text
@@ -10,8 +11,8 @@ from pinledger.engines.args.command_line import may_hold_flags, read_arguments, 
 from pinledger.engines.args.scalars import PYTHON, json_or_text, with_suffixes
 from pinledger.engines.args.variables import read_variables, report_unread_variables
 from pinledger.engines.builder import FlagUse, ServerBuilder
-from pinledger.engines.engine import FROM_THE_MODEL, Engine, KnobSpec, share
-from pinledger.engines.flags import Flag, history_of
+from pinledger.engines.flags import Flag
+from pinledger.engines.grammar import FROM_THE_MODEL, Grammar, KnobSpec, share
 from pinledger.formulas.tree import cases
 from pinledger.formulas.values import Unknown
 
@@ -37,10 +38,8 @@ KNOBS = {
     "nnodes": KnobSpec(1, minimum=1),
     "port": KnobSpec(minimum=0, maximum=65535),
 }
-ENGINE = Engine(
-    "sglang",
-    "SGLang",
-    history_of("sglang"),
+GRAMMAR = Grammar(
+    Path(__file__).with_name("flags.txt"),
     KNOBS,
     PYTHON
     | {
@@ -58,33 +57,33 @@ ENGINE = Engine(
 )
 
 
-def read(reading: ServerBuilder, program: str, words: list[Text]) -> None:
-    reading.take(read_variables(reading))
+def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    builder.take(read_variables(builder))
     if program == "sglang serve":
         # That command takes this flag for itself, and the model as its first word.
-        reading.table = reading.table | {"--model-type": Flag("--model-type", "model_type")}
+        builder.table = builder.table | {"--model-type": Flag("--model-type", "model_type")}
         if words and not words[0].value.startswith("-") and not may_hold_flags(words[0]):
-            reading.take([FlagUse(reading.table["--model-path"], words[0], words[:1])])
+            builder.take([FlagUse(builder.table["--model-path"], words[0], words[:1])])
             words = words[1:]
-    arguments = read_arguments(reading, words)
-    if named := [given for given in arguments.givens if given.flag.knob == "config" and given.values]:
+    arguments = read_arguments(builder, words)
+    if named := [use for use in arguments.uses if use.flag.knob == "config" and use.values]:
         from pinledger.engines.args.config_file import ConfigStyle, read_config
 
-        reading.take(read_config(reading, named, ConfigStyle(passes_truth=True)).givens)
-    reading.take(arguments.givens)
-    settle_loose(reading, arguments)
-    report_unread_variables(reading)
-    mode = reading.knobs.get("hicache_host_memory_mode")
+        builder.take(read_config(builder, named, ConfigStyle(passes_truth=True)).uses)
+    builder.take(arguments.uses)
+    settle_loose(builder, arguments)
+    report_unread_variables(builder)
+    mode = builder.knobs.get("hicache_host_memory_mode")
     if mode is not None and mode.value != "cache":
-        reading.assume("hicache_ratio", Unknown("its default depends on --hicache-host-memory-mode", "set it", PLAIN))
-    reading.fill_defaults()
-    knobs = reading.knobs
+        builder.assume("hicache_ratio", Unknown("its default depends on --hicache-host-memory-mode", "set it", PLAIN))
+    builder.fill_defaults()
+    knobs = builder.knobs
     replica = knobs["tp_size"] * knobs["pp_size"]
     ranks = replica * knobs["dp_size"]
     if "enable_dp_attention" in knobs:
         # The data-parallel groups are then carved out of the tensor-parallel ranks.
         ranks = cases(knobs["enable_dp_attention"], replica, ranks)
-    reading.derive(
+    builder.derive(
         window=knobs["context_length"],
         slots=knobs["max_running_requests"],
         gpu_fraction=knobs["mem_fraction_static"],

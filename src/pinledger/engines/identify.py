@@ -1,0 +1,195 @@
+"""Tells which engine a launch starts, from its command and its image."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from pinledger.core.text import Text
+from pinledger.engines import other
+from pinledger.engines.args.command_line import STRAY
+from pinledger.engines.builder import ServerBuilder
+from pinledger.engines.engine import Engine
+from pinledger.engines.images import Build, Image, official_build, parse_image
+from pinledger.engines.registry import ENGINES
+from pinledger.engines.server import Server
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.launch import BUILT_IMAGE, Launch
+from pinledger.runtimes.wrappers import WRAPPERS
+
+_PYTHON = re.compile(r"python[0-9.]*")
+_CALLS_MAIN = re.compile(r"from ([\w.]+) import main\s*[;\n]\s*main\(\)\s*\Z")
+"""`python -c` that loads a plug-in, and then does what `python -m` would."""
+_SHELL = re.compile(r"(?:/usr)?(?:/bin/)?(?:(?:ba)?sh|python[0-9.]*|sleep|tail)")
+_BUILD_MARKS = re.compile(
+    r"\Aik[-_]|[-_](?:(?:cuda|rocm|hip|vulkan|sycl|cpu|gpu)[0-9]*|b[0-9]{3,6}|[0-9a-f]{7,40})\Z|\.(?:exe|bin)\Z"
+)
+_RUNNERS = {name: one.subcommand for name, one in WRAPPERS.items() if one.subcommand or name == "uvx"}
+NOT_SERVING = frozenset(
+    {"-h", "--help", "--usage", "--version", "--list-devices", "--cache-list", "--completion-bash", "--dry-run"}
+)
+SIDE_PROGRAM = re.compile(
+    r"router|proxy|gateway|exporter|bench|operator|controller|manager|swap|client|sidecar|dashboard|playground|download"
+    r"|mcp|studio|omni|whisper|diffusion|(?<![a-z])(?:web-?)?ui\b|\b(?:sim|cli|bot|eval|init|pull(?:er)?)\b"
+)
+_PLAIN_BUILD = re.compile(
+    r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
+)
+_COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--port", "--host", "--max-model-len")
+_ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
+_REINSTALL = re.compile(r"pip3? install [^\n;&]{0,300}\b(?:vllm|sglang)\b(?!\[)")
+_DEFAULT_SUBCOMMAND = "serve"
+_TOOLS_SERVER = ("--server", "-s")
+
+
+class _Start(NamedTuple):
+    engine: Engine
+    program: str
+    words: list[Text]
+
+
+def identify(launch: Launch, workspace: Workspace) -> Server | None:
+    """The server that `launch` starts, or None if it is no engine that is known here."""
+    reference = launch.container.image
+    image, owner, build = _image(reference.value) if reference is not None else (None, None, Build())
+    start = named = _by_program(launch.argv)
+    if start is None and image is not None and launch.after_entrypoint:
+        start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch)
+    elif start is None and launch.argv and launch.argv[0].unknown:
+        start = named = _by_unresolved_program(launch.argv)
+    if start is None or any(word.value.partition("=")[0] in NOT_SERVING for word in start.words):
+        return None
+    build = _as_launched(build, start.engine, launch) if start.engine is owner else Build()
+    builder = ServerBuilder(start.engine.title, start.engine.grammar, launch, build, workspace)
+    builder.has_own_entrypoint = not named and not build.is_official
+    if not launch.argv and builder.has_own_entrypoint and start.engine.signs.signature:
+        builder.leave_open("the image's own command", "it is not in this file", builder.home)
+    elif launch.argv and launch.after_entrypoint and build.is_official and start.engine.signs.entrypoint:
+        start = _without_second_program(builder, start, is_named=named is not None)
+    start.engine.read(builder, start.program, start.words)
+    return Server(**asdict(builder.settings), engine=start.engine)
+
+
+def _without_second_program(builder: ServerBuilder, start: _Start, is_named: bool) -> _Start:
+    """Reports a command that starts with a program, though the image's entrypoint has already started the server."""
+    first = builder.launch.argv[0]
+    if not is_named and not _SHELL.fullmatch(first.value):
+        return start
+    message = f"the image's entrypoint starts {builder.engine_title}, so `{first.value}` becomes its argument"
+    builder.report(STRAY, first.span, message, "remove the program from the command, or make it the entrypoint")
+    if is_named:
+        return start
+    builder.doubt = "the command does not reach the server"
+    return start._replace(words=[])
+
+
+def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
+    """An official image's build, as far as this launch shows it and leaves it as it is."""
+    image, text = launch.container.image, launch.span.file.text
+    is_comparable = build.version is None or len(build.version) == len(engine.grammar.history.versions[0])
+    if (image is not None and image.unknown) or not is_comparable:
+        return Build(is_official=True)
+    is_reinstalled = " install " in text and _REINSTALL.search(text) is not None
+    if is_reinstalled or any(map(_ENGINE_FILES.search, (*launch.mounts, *launch.volumes))):
+        return build._replace(is_patched=True)
+    return build
+
+
+def as_other_engine(launch: Launch) -> Server:
+    """For a launch that a ledger names, though its engine is not known: its flags by long name, and no defaults."""
+    builder = ServerBuilder(other.ENGINE.title, other.ENGINE.grammar, launch, Build(), None)
+    other.ENGINE.read(builder, "", launch.argv)
+    return Server(**asdict(builder.settings), engine=other.ENGINE)
+
+
+@cache
+def _image(reference: str) -> tuple[Image, Engine | None, Build]:
+    image = parse_image(reference)
+    owner = next(
+        (
+            engine
+            for engine in ENGINES
+            if engine.signs.official and re.fullmatch(engine.signs.official, image.repository)
+        ),
+        None,
+    )
+    return image, owner, official_build(image) if owner else Build()
+
+
+def _by_program(argv: list[Text]) -> _Start | None:
+    if not argv:
+        return None
+    names = [word.value.rpartition("/")[2] for word in argv[:12]]
+    names[0] = names[0].rpartition("\\")[2]  # on Windows
+    # An interpreter or a runner has options of its own, and then the program.
+    is_wrapped = _PYTHON.fullmatch(names[0]) or (names[0] in _RUNNERS and _RUNNERS[names[0]] in ("", *names[1:2]))
+    for index, name in enumerate(names if is_wrapped else names[:1]):
+        bare = _BUILD_MARKS.sub("", name)
+        for length, program in enumerate((bare, " ".join([bare, *names[index + 1 : index + 2]])), 1):
+            if engine := next((engine for engine in ENGINES if program in engine.signs.programs), None):
+                return _Start(engine, program, argv[index + length :])
+        if name == "-c" and (code := _CALLS_MAIN.search(" ".join(names[index + 1 : index + 2]))):
+            return _by_program([Text.placed(code[1], argv[index + 1].span), *argv[index + 2 :]])
+        if name.endswith(".py") or name == "-c":
+            break
+    return None
+
+
+def _by_unresolved_program(argv: list[Text]) -> _Start | None:
+    """The first word is a variable. It is a wrapper, an interpreter, or a server that shows by its flags."""
+    rest = argv[2:] if len(argv) > 1 and argv[1].value == "-m" else argv[1:]
+    if start := _by_program(rest):
+        return start
+    flags = {word.value for word in argv}
+    for engine in ENGINES:
+        subcommand = engine.signs.programs[0].split()[1:]
+        start_at = 1 + len(subcommand)
+        has_subcommand = [word.value for word in argv[1:start_at]] == subcommand
+        # Benchmarks and command-line clients share the flags, but have no port.
+        if "--port" in flags and has_subcommand and not flags.isdisjoint(engine.signs.signature):
+            return _Start(engine, engine.signs.programs[0], argv[start_at:])
+    return None
+
+
+def _by_official_image(engine: Engine, image: Image, argv: list[Text]) -> _Start | None:
+    first = argv[0].value if argv else _DEFAULT_SUBCOMMAND
+    if image.tag.startswith(("full", "light")):
+        # llama.cpp's images of tools pick one by their first argument.
+        return _Start(engine, "", argv[1:]) if image.tag.startswith("full") and first in _TOOLS_SERVER else None
+    if engine.signs.entrypoint == "{server}":
+        return _Start(engine, "", argv)
+    return _Start(engine, "", argv[1:]) if f"{engine.signs.entrypoint} {first}" in engine.signs.programs else None
+
+
+def _by_private_image(image: Image, launch: Launch) -> _Start | None:
+    name, argv = image.repository.rpartition("/")[2], launch.argv
+    # Compose names what it builds after the service.
+    if SIDE_PROGRAM.search(launch.name if name == BUILT_IMAGE else name):
+        return None
+    flags = {word.value.partition("=")[0].replace("_", "-") for word in argv}
+    # A first word that is no flag is a program of the image's own, unless it looks like a model.
+    first = argv[0].value if argv else "-"
+    is_arguments = first.startswith("-") or ("/" in first and not re.search(r"\.(?:sh|py)\Z|bin/|\A\./", first))
+    for engine in ENGINES:
+        if match := re.search(engine.signs.word, name):
+            if not argv and _PLAIN_BUILD.fullmatch(name[: match.start()] + name[match.end() :]):
+                return _Start(engine, "", argv)
+            if any(program.partition(" ")[2] == first for program in engine.signs.programs if first):
+                return _Start(engine, "", argv[1:])
+            if (
+                engine.signs.signature
+                and is_arguments
+                and not flags.isdisjoint((*_COMMON_FLAGS, *engine.signs.signature))
+            ):
+                return _Start(engine, "", argv)
+    return next(
+        (
+            _Start(engine, "", argv)
+            for engine in ENGINES
+            if is_arguments and not flags.isdisjoint(engine.signs.signature)
+        ),
+        None,
+    )
