@@ -6,8 +6,6 @@ A rule module is one Python file with a `Parameters` model and a `build(ledger, 
 
 from pinledger.core.findings import Fix
 from pinledger.core.quantities import Quantity
-from pinledger.engines.logs.line_class import LineClass
-from pinledger.engines.logs.wrong_pools import why_not_a_pool
 from pinledger.formulas.tree import (
     Formula,
     absolute,
@@ -27,6 +25,8 @@ from pinledger.formulas.values import Judgement, Unknown
 from pinledger.ledger.builder import Builder, Expression, RuleParameters
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.dependencies import depending_on
+from pinledger.logs.line_class import LineClass
+from pinledger.logs.wrong_pools import why_not_a_pool
 
 __all__ = [
     "Builder",

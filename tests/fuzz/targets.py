@@ -14,13 +14,14 @@ from pinledger.core.findings import InputError
 from pinledger.core.secrets import mask, mask_words
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.engines.logs.reports import SHIPPED, cards_in, read_output
 from pinledger.formats.document import Scalar, walk
 from pinledger.formats.env import DIALECTS, read_env, read_env_any
 from pinledger.formats.interpolation import Interpolator
 from pinledger.formats.registry import read_document
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.parser import FormulaSyntaxError, parse_formula
+from pinledger.ledger.observations.engine_logs import line_classes, log_formats
+from pinledger.logs.reports import cards_in, read_output
 from pinledger.output import json, text
 from pinledger.output.style import Style
 from pinledger.repo.tree import Overlay
@@ -121,7 +122,7 @@ def interpolation(file):
 
 
 def log(data):
-    output = read_output(io.BytesIO(data), SHIPPED)
+    output = read_output(io.BytesIO(data), line_classes(), log_formats().values())
     for capture in (*output.boots, *output.reports.values()):
         capture.figures()
     cards_in(output.head)

@@ -14,16 +14,17 @@ from pinledger.commands.context import Answer, Context
 from pinledger.core.findings import InputError, did_you_mean
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import mask
-from pinledger.engines.logs.reports import SHIPPED, cards_in, read_output
 from pinledger.formats.document import entries_at
 from pinledger.formats.registry import read_document
 from pinledger.formulas.values import show
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.ledger.loader import load_ledger
+from pinledger.ledger.observations.engine_logs import line_classes, log_formats
 from pinledger.ledger.observations.selection import SelectedRecords, superseded, take
 from pinledger.ledger.observations.writer import with_records
 from pinledger.ledger.sources import Source, open_source
+from pinledger.logs.reports import cards_in, read_output
 from pinledger.output.json import number
 from pinledger.output.style import counted, printable, safe
 from pinledger.repo.tree import Overlay
@@ -156,7 +157,7 @@ def _what_is_next(after: Evaluation) -> list[str]:
 
 def show_log(context: Context) -> Answer:
     with _opened(context.arguments.file) as stream:
-        output = read_output(stream, SHIPPED)
+        output = read_output(stream, line_classes(), log_formats().values())
     boots = [{name: figure.value for name, figure in boot.figures().items()} for boot in output.boots]
     reports = {
         report: {name: figure.value for name, figure in capture.figures().items()}

@@ -9,6 +9,7 @@ from msgspec import Struct
 from pinledger.core.text import Text
 from pinledger.engines.builder import ServerBuilder
 from pinledger.engines.grammar import Grammar
+from pinledger.logs.log_format import LogFormat
 
 
 class Signs(Struct, frozen=True, kw_only=True):
@@ -36,3 +37,5 @@ class Engine(Struct, eq=False, kw_only=True):
     grammar: Grammar
     read: Callable[[ServerBuilder, str, list[Text]], None]
     """Reads the words that follow a program into the builder. The program is "" after an image's own entrypoint."""
+    logs: LogFormat | None = None
+    """Its log lines. Without them, `observe` takes the lines of any engine for it."""

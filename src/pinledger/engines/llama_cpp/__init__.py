@@ -1,7 +1,7 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
 from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.llama_cpp import arguments
+from pinledger.engines.llama_cpp import arguments, logs
 
 ENGINE = Engine(
     name="llama.cpp",
@@ -15,4 +15,5 @@ ENGINE = Engine(
     ),
     grammar=arguments.GRAMMAR,
     read=arguments.read,
+    logs=logs.LOGS,
 )

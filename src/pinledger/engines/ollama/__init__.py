@@ -1,7 +1,7 @@
 """`ollama serve`, which has variables and no flags."""
 
 from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.ollama import arguments
+from pinledger.engines.ollama import arguments, logs
 
 ENGINE = Engine(
     name="ollama",
@@ -11,4 +11,5 @@ ENGINE = Engine(
     ),
     grammar=arguments.GRAMMAR,
     read=arguments.read,
+    logs=logs.LOGS,
 )

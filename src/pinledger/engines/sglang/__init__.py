@@ -1,7 +1,7 @@
 """SGLang: `sglang serve` and `python -m sglang.launch_server`."""
 
 from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.sglang import arguments
+from pinledger.engines.sglang import arguments, logs
 
 ENGINE = Engine(
     name="sglang",
@@ -14,4 +14,5 @@ ENGINE = Engine(
     ),
     grammar=arguments.GRAMMAR,
     read=arguments.read,
+    logs=logs.LOGS,
 )

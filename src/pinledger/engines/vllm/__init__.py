@@ -1,7 +1,7 @@
 """vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
 
 from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.vllm import arguments
+from pinledger.engines.vllm import arguments, logs
 
 ENGINE = Engine(
     name="vllm",
@@ -20,4 +20,5 @@ ENGINE = Engine(
     ),
     grammar=arguments.GRAMMAR,
     read=arguments.read,
+    logs=logs.LOGS,
 )

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pinledger.core.findings import Finding, InputError
-from pinledger.engines.logs.line_class import LineClass
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.paths import side_file
+from pinledger.logs.line_class import LineClass
 from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:

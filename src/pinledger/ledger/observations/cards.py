@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pinledger.core.findings import did_you_mean
 from pinledger.core.quantities import UNITS
-from pinledger.engines.logs.capture import Line
-from pinledger.engines.logs.cards import GPUS, MODEL, SIZES
-from pinledger.engines.logs.reports import cards_in
 from pinledger.formulas.tree import Input, spell_path
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Group, Leaf, UnknownNameError
 from pinledger.ledger.observations.file import Record
-
-if TYPE_CHECKING:
-    from pinledger.ledger.observations.readings import Observed
+from pinledger.logs.capture import Line
+from pinledger.logs.gpu_report import GPUS, MODEL, SIZES
+from pinledger.logs.reports import cards_in
 
 FULL_QUERY = "nvidia-smi --query-gpu=index,name,memory.total,memory.used,memory.free --format=csv"
 _REMEDY = f"run `{FULL_QUERY} | pinledger observe host`, or the same with `amd-smi metric --mem-usage`"
@@ -25,11 +21,11 @@ _NUMBERED = re.compile(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
 
 
 class ObservedCards(Entry):
-    def __init__(self, observed: Observed, record: Record | None) -> None:
-        super().__init__((*observed.steps, GPUS), None)
+    def __init__(self, host: Entry, record: Record | None) -> None:
+        super().__init__((*host.steps, "observed", GPUS), None)
         self._record = record
         self._cards = cards_in([Line(*line) for line in enumerate(record.lines)]) if record else {}
-        self._names = [str(name) for gpus in observed.source.select([GPUS]) for name in gpus.keys()]  # noqa: SIM118
+        self._names = [str(name) for gpus in host.select([GPUS]) for name in gpus.keys()]  # noqa: SIM118
         self._below: dict[str | int, Entry] = {}
 
     def keys(self) -> Sequence[int]:

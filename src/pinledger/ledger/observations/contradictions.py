@@ -9,15 +9,17 @@ from fractions import Fraction
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.source import Span
-from pinledger.engines.logs.arguments import COMPARED, LISTED_WHENEVER_SET, listed_arguments
-from pinledger.engines.logs.capture import Capture
-from pinledger.engines.logs.line_class import ARGUMENTS
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown, Value, show
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.conditions import conditions_of
+from pinledger.ledger.observations.engine_logs import log_format_of, log_formats
 from pinledger.ledger.servers import ServerEntry
+from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.capture import Capture
+from pinledger.logs.line_class import ARGUMENTS
+from pinledger.logs.log_format import LogFormat
 
 CONTRADICTS = Rule(
     "log-contradicts-source",
@@ -27,26 +29,27 @@ CONTRADICTS = Rule(
 )
 _ROUNDING = Fraction(1, 200)
 """Of a fraction that is printed with two decimals."""
-_WINDOW_KEYS = ("max_model_len", "context_length")
 _RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.dev)")
 
 
 def contradictions(source: Entry, capture: Capture) -> list[Finding]:
     claims = {name: text for name, (text, _) in capture.claims.items()}
-    arguments, is_whole = listed_arguments(claims.pop(ARGUMENTS, ""))
-    if isinstance(source, ServerEntry) and source.server.engine.name in ("llama.cpp", *COMPARED):
-        lists_only_changes = is_whole and "non-default" in capture.claims[ARGUMENTS][1].line.text
+    listing = _argument_list(capture)
+    arguments, is_whole = listing.read(claims.pop(ARGUMENTS, ""))
+    if isinstance(source, ServerEntry) and (own := log_format_of(source)):
+        mark = listing.changes_mark
+        lists_only_changes = is_whole and bool(mark) and mark in capture.claims[ARGUMENTS][1].line.text
         found = [
             *_of_version(source, capture),
-            *_of_window(source, capture),
-            *_of_arguments(source, arguments, lists_only_changes),
+            *_of_window(source, own, capture),
+            *_of_arguments(source, own.arguments, arguments, lists_only_changes),
             *_of_knobs(source, claims, is_rounded=True),
         ]
     else:
         if (window := capture.figure("window")) and isinstance(window.value, Quantity):
-            claims |= dict.fromkeys(_WINDOW_KEYS, str(window.value.low))
-        compared = {name: arguments[name] for names in COMPARED.values() for name in names if name in arguments}
-        compared.pop("model", None)  # a launcher may well turn a name into a path
+            claims |= {one.arguments.window: str(window.value.low) for one in log_formats().values()}
+        compared = {name: arguments[name] for name in listing.compared if name in arguments}
+        compared.pop(listing.model, None)  # a launcher may well turn a name into a path
         found = [*_of_knobs(source, compared, is_rounded=False), *_of_knobs(source, claims, is_rounded=True)]
     # Several lines restate one knob.
     first: dict[object, Finding] = {}
@@ -57,10 +60,15 @@ def contradictions(source: Entry, capture: Capture) -> list[Finding]:
 
 def other_window(source: Entry, capture: Capture) -> str:
     """Why recorded lines cannot be of the settings beside them, as after a search and replace. Empty if they can."""
-    # llama.cpp may lower its window, and says so on a line that is not recorded.
-    if isinstance(source, ServerEntry) and source.server.engine.name in COMPARED:
-        return next((finding.message for finding in _of_window(source, capture)), "")
+    if isinstance(source, ServerEntry) and (own := log_format_of(source)) and not own.may_lower_window:
+        return next((finding.message for finding in _of_window(source, own, capture)), "")
     return ""
+
+
+def _argument_list(capture: Capture) -> ArgumentList:
+    """Return how to read the capture's list of arguments, which depends on the engine that printed it."""
+    listed_by = capture.claims[ARGUMENTS][1].line_class if ARGUMENTS in capture.claims else None
+    return next((one.arguments for one in log_formats().values() if listed_by in one.lines), ArgumentList())
 
 
 def _differs(span: Span | None, what: str, theirs: object, source: Entry, ours: object) -> Finding:
@@ -83,10 +91,9 @@ def _of_version(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
         )
 
 
-def _of_window(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
+def _of_window(source: ServerEntry, log_format: LogFormat, capture: Capture) -> Iterator[Finding]:
     server, evaluator = source.server, Evaluator()
-    # A Modelfile or a request overrides Ollama's settings, and the other engines choose their own slots.
-    for name in {"ollama": (), "llama.cpp": ("window", "slots")}.get(server.engine.name, ("window",)):
+    for name in log_format.restated:
         printed, formula = capture.figure(name), server.derived.get(name)
         if printed is None or formula is None:
             continue
@@ -99,14 +106,16 @@ def _of_window(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
         yield _differs(typed[0] if typed else source.span, name, theirs.shown_in(ours.unit), source, ours)
 
 
-def _of_arguments(source: ServerEntry, arguments: dict[str, str], lists_only_changes: bool) -> Iterator[Finding]:
+def _of_arguments(
+    source: ServerEntry, listing: ArgumentList, arguments: dict[str, str], lists_only_changes: bool
+) -> Iterator[Finding]:
     server = source.server
-    for name in COMPARED.get(server.engine.name, ()):
+    for name in listing.compared:
         knob, printed = server.knobs.get(name), arguments.get(name)
         if knob is not None and knob.origin != "engine-default":
             if printed is not None and _disagree(knob.value, printed, is_rounded=False):
                 yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
-            elif printed is None and lists_only_changes and name in LISTED_WHENEVER_SET and _is_known(knob):
+            elif printed is None and lists_only_changes and name in listing.listed_whenever_set and _is_known(knob):
                 message = f"{source.name} sets {name}, which the log's non-default arguments lack"
                 yield CONTRADICTS.at(knob.span, message, severity="warning")
         elif printed is not None and lists_only_changes and (knob is None or _differs_from_default(knob, printed)):

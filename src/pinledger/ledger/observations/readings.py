@@ -7,25 +7,21 @@ from functools import cached_property
 
 from pinledger.core.findings import did_you_mean, nearest
 from pinledger.core.quantities import Quantity, Unit
-from pinledger.engines.logs.capture import Capture, LoggedValue
-from pinledger.engines.logs.cards import GPUS
-from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
-from pinledger.engines.logs.reports import SHIPPED, recorded_capture
-from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY, WRONG_POOLS, WrongPool, why_not_a_pool
 from pinledger.formulas.tree import Input, spell_path
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Leaf, UnknownNameError
+from pinledger.ledger.observations.cards import ObservedCards
 from pinledger.ledger.observations.conditions import Condition, changes, conditions_of, recorded
 from pinledger.ledger.observations.contradictions import other_window
+from pinledger.ledger.observations.engine_logs import line_classes, pool_remedy
 from pinledger.ledger.observations.file import Record
+from pinledger.logs.capture import Capture, LoggedValue
+from pinledger.logs.gpu_report import GPUS
+from pinledger.logs.line_class import BOOT, BOOT_ERROR, LineClass
+from pinledger.logs.reports import recorded_capture
+from pinledger.logs.wrong_pools import POOL, WRONG_POOLS, WrongPool, why_not_a_pool
 
 _SURVIVE_A_FAILED_BOOT = (BOOT_ERROR, "window", "version")
-_SHIPPED_READINGS = {reading: line_class for line_class in SHIPPED[::-1] for reading in line_class.readings}
-
-
-def classes_with(declared: Sequence[LineClass]) -> list[LineClass]:
-    """A rule module's own come first, and so decide."""
-    return [*(line_class for line_class in declared if line_class.pattern), *SHIPPED]
 
 
 def wrong_pools_in(*captures: Capture) -> list[WrongPool]:
@@ -48,7 +44,7 @@ class Observed(Entry):
         self.source = source
         self._records = records
         self._declared = declared
-        self._given_by = _SHIPPED_READINGS | {name: one for one in declared[::-1] for name in one.readings}
+        self._given_by = {name: one for one in line_classes(declared)[::-1] for name in one.readings}
         self._narrowed = {one.name: one.depends_on for one in declared if not one.pattern}
         self._inputs: dict[str, Input] = {}
 
@@ -87,13 +83,11 @@ class Observed(Entry):
 
     @cached_property
     def _cards(self) -> Entry:
-        from pinledger.ledger.observations.cards import ObservedCards
-
-        return ObservedCards(self, next((record for record in self._records if record.report == GPUS), None))
+        return ObservedCards(self.source, next((record for record in self._records if record.report == GPUS), None))
 
     @cached_property
     def _captures(self) -> list[tuple[Record, Capture]]:
-        classes = classes_with(self._declared)
+        classes = line_classes(self._declared)
         return [
             (record, recorded_capture(record.lines, own))
             for record in self._records
@@ -149,7 +143,11 @@ class Observed(Entry):
     def _absent(self, name: str, full_name: str, capture: Capture, unit: Unit | None) -> Unknown:
         refused = ", ".join(wrong.title for wrong in wrong_pools_in(capture) if name == POOL)
         reason = f"no recorded line gives {full_name}" + (f" (refused as sources: {refused})" if refused else "")
-        remedy = POOL_REMEDY if name == POOL else f"run `pinledger observe {self.steps[0]}` on output that states it"
+        remedy = (
+            pool_remedy(self.source)
+            if name == POOL
+            else f"run `pinledger observe {self.steps[0]}` on output that states it"
+        )
         return Unknown(reason, remedy, unit, awaits_boot=True)
 
 

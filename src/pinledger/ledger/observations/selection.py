@@ -9,31 +9,23 @@ from typing import BinaryIO
 from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, InputError, Rule
-from pinledger.engines.logs.boots import Boot
-from pinledger.engines.logs.capture import Capture
-from pinledger.engines.logs.cards import GPUS
-from pinledger.engines.logs.line_class import BOOT, BOOT_ERROR, LineClass
-from pinledger.engines.logs.llama_cpp import LOADING
-from pinledger.engines.logs.nvidia_smi import lacks_header
-from pinledger.engines.logs.reports import (
-    BY_ENGINE,
-    OF_ANY_SOURCE,
-    SHIPPED,
-    Output,
-    cards_in,
-    read_output,
-    recorded_capture,
-)
-from pinledger.engines.logs.wrong_pools import POOL, POOL_REMEDY
 from pinledger.formulas.values import show
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.cards import FULL_QUERY
 from pinledger.ledger.observations.conditions import conditions_of, recorded
 from pinledger.ledger.observations.contradictions import contradictions
+from pinledger.ledger.observations.engine_logs import foreign_classes, line_classes, log_formats, pool_remedy
 from pinledger.ledger.observations.file import Record
-from pinledger.ledger.observations.readings import classes_with, wrong_pools_in
+from pinledger.ledger.observations.readings import wrong_pools_in
 from pinledger.ledger.observations.writer import lines_of_capture, lines_of_cards
 from pinledger.ledger.servers import ServerEntry
+from pinledger.logs.boots import Boot
+from pinledger.logs.capture import Capture
+from pinledger.logs.gpu_report import GPUS
+from pinledger.logs.line_class import BOOT, BOOT_ERROR, LineClass
+from pinledger.logs.nvidia_smi import lacks_header
+from pinledger.logs.reports import CapturedOutput, cards_in, read_output, recorded_capture
+from pinledger.logs.wrong_pools import POOL
 
 NOTHING_OBSERVED = Rule(
     "nothing-observed",
@@ -45,7 +37,7 @@ NO_POOL_LINE = Rule(
     "no-pool-line",
     "warning",
     "A boot log lacks the pool line. Its other lines are recorded, and none of them stands in for the KV pool.",
-    POOL_REMEDY,
+    "observe a boot log that holds the pool line",
 )
 LAST_BOOT_FAILED = Rule(
     "last-boot-failed",
@@ -66,8 +58,8 @@ class SelectedRecords(Struct):
 
 def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str) -> SelectedRecords:
     """Raises InputError if there is nothing to record or it is not this source's, and OSError."""
-    classes = classes_with(declared)
-    output = read_output(stream, classes, _foreign_to(source))
+    classes = line_classes(declared)
+    output = read_output(stream, classes, log_formats().values(), foreign_classes(source))
     boots = _boots_of(source, output.boots)
     taken, under = SelectedRecords(boots=len(boots)), recorded(conditions_of(source))
     captures: dict[str, Capture] = {BOOT: boots[-1], **output.reports} if boots else output.reports
@@ -87,14 +79,14 @@ def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str
         raise _nothing(source, output, refusals)
     if any(finding.severity == "error" for finding in taken.findings):
         raise InputError(*taken.findings)
-    taken.findings += _doubts(taken, refusals)
+    taken.findings += _doubts(source, taken, refusals)
     return taken
 
 
 def superseded(earlier: Sequence[Record], taken: SelectedRecords, declared: Sequence[LineClass]) -> list[str]:
     """The reports, other than those replaced, that have nothing to say beyond what was just taken."""
     replaced = {BOOT, GPUS, *(record.report for record in taken.records)}
-    classes = classes_with(declared)
+    classes = line_classes(declared)
     return [
         record.report
         for record in earlier
@@ -102,13 +94,6 @@ def superseded(earlier: Sequence[Record], taken: SelectedRecords, declared: Sequ
         and (figures := recorded_capture(record.lines, classes).figures())
         and figures.keys() <= taken.readings.keys()
     ]
-
-
-def _foreign_to(source: Entry) -> set[LineClass]:
-    engine = source.server.engine.name if isinstance(source, ServerEntry) else ""
-    if source.name != "host" and engine not in BY_ENGINE:
-        return set()
-    return set(SHIPPED) - {*BY_ENGINE.get(engine, ()), *OF_ANY_SOURCE}
 
 
 def _boots_of(source: Entry, boots: list[Boot]) -> list[Boot]:
@@ -145,7 +130,8 @@ def _refuse_swapped(source: Entry, name: str, boots: list[Boot]) -> None:
     is_server = isinstance(source, ServerEntry)
     is_mixed = len(models) > 1 or (is_server and not all(_is_called(name, model) for model in models))
     if not is_mixed and (models or (isinstance(source, ServerEntry) and source.server.launch.runtime == "llama-swap")):
-        models = {boot.first_hits[LOADING].match[1] for boot in boots if LOADING in boot.first_hits}
+        loading = {log_format.loading for log_format in log_formats().values()}
+        models = {hit.match[1] for boot in boots for hit in boot.first_hits.values() if hit.line_class in loading}
         is_mixed = len(models) > 1
     if is_mixed:
         message = f"this llama-swap log has the boots of {_few(models)}, and does not mark any line as {name}'s"
@@ -163,11 +149,11 @@ def _of_service(name: str, boots: list[Boot]) -> list[Boot]:
     raise NOTHING_OBSERVED.error(None, f"{message}, and none is {name}", "capture the log of that one service")
 
 
-def _nothing(source: Entry, output: Output, refusals: Sequence[str]) -> InputError:
+def _nothing(source: Entry, output: CapturedOutput, refusals: Sequence[str]) -> InputError:
     message = f"no line gives a reading for {source.name}"
     if refusals:
-        return InputError(NOTHING_OBSERVED.at(None, message, POOL_REMEDY, details=refusals))
-    if engine := next((name for name, lines in BY_ENGINE.items() if not output.foreign.isdisjoint(lines)), None):
+        return InputError(NOTHING_OBSERVED.at(None, message, pool_remedy(source), details=refusals))
+    if engine := next((name for name, one in log_formats().items() if not output.foreign.isdisjoint(one.lines)), None):
         return NOTHING_OBSERVED.error(
             None, f"{message}: this is {engine}'s output", "name the source that it came from"
         )
@@ -182,9 +168,13 @@ def _nothing(source: Entry, output: Output, refusals: Sequence[str]) -> InputErr
     )
 
 
-def _doubts(taken: SelectedRecords, refusals: Sequence[str]) -> list[Finding]:
+def _doubts(source: Entry, taken: SelectedRecords, refusals: Sequence[str]) -> list[Finding]:
     if BOOT_ERROR in taken.readings:
         return [LAST_BOOT_FAILED.at(None, f"the last boot failed: {taken.readings[BOOT_ERROR]}")]
     if POOL not in taken.readings and refusals:
-        return [NO_POOL_LINE.at(None, "no line states the KV pool, so it stays unknown", details=refusals)]
+        return [
+            NO_POOL_LINE.at(
+                None, "no line states the KV pool, so it stays unknown", pool_remedy(source), details=refusals
+            )
+        ]
     return []

@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pinledger.core.secrets import MASK, is_secret, mask
-from pinledger.engines.logs.capture import Capture, Line, hits_in
-from pinledger.engines.logs.line_class import LineClass
-from pinledger.engines.logs.reports import Cards
-from pinledger.engines.logs.wrong_pools import POOL, WRONG_POOLS
 from pinledger.ledger.observations.file import FORMAT_VERSION, Record
+from pinledger.logs.capture import Capture, Line, hits_in
+from pinledger.logs.line_class import LineClass
+from pinledger.logs.reports import CardCells
+from pinledger.logs.wrong_pools import POOL, WRONG_POOLS
 
 _NEW_FILE = f"""\
 # Written by `pinledger observe`. Figures are read from these lines, and hold only under these settings.
@@ -31,7 +31,7 @@ def lines_of_capture(capture: Capture, classes: Sequence[LineClass]) -> list[str
     return [_shortened(Line(line.position, _masked(line.text)), classes) for line in sorted(lines)]
 
 
-def lines_of_cards(cards: Cards) -> list[str]:
+def lines_of_cards(cards: CardCells) -> list[str]:
     lines = {line for card in cards.values() for cell in card.values() for line in cell.lines}
     return [_masked(line.text) for line in sorted(lines)]
 

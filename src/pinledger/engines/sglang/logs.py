@@ -1,12 +1,16 @@
-"""SGLang's start-up lines. Of the classes that give a reading, the best is first."""
+"""SGLang's start-up lines."""
 
-from pinledger.engines.logs.line_class import LineClass, boot_errors
+import re
+
+from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.line_class import LineClass, boot_errors
+from pinledger.logs.log_format import LogFormat
 
 _WINDOW = {"window": "tokens"}
 _POOL = {"kv_pool": "tokens"}
 _FORMAT = {"cache_format": "text"}
 
-LINES = [
+_LINES = [
     LineClass(
         "pool",
         r"\bmax_total_num_tokens=(?P<kv_pool>[0-9]+)(?=,|\s*$)"
@@ -50,3 +54,22 @@ LINES = [
         r"Capture [\w -]{1,40} graph failed",
     ),
 ]
+
+LOGS = LogFormat(
+    _LINES,
+    ArgumentList(
+        (
+            *("model_path", "context_length", "mem_fraction_static", "max_total_tokens", "max_running_requests"),
+            *("tp_size", "pp_size", "dp_size", "hicache_size"),
+        ),
+        window="context_length",
+        model="model_path",
+        rewritten_under={
+            "mem_fraction_static": ("attention_backend", "aiter"),
+            "dp_size": ("enable_dp_attention", "True"),
+        },
+    ),
+    ranks_in=re.compile(r" ((?:DP|PP|TP)[0-9]{1,5})(?=[ \]])").findall,
+    request=r"(?:Receive|Finish): obj=",
+    pool_remedy="observe a boot log that holds SGLang's `max_total_num_tokens` line",
+)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pinledger.engines.logs import stream
+from pinledger.logs import stream
 
 
 def pool(tokens, window=8192, prefix=""):

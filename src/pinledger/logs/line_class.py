@@ -30,8 +30,9 @@ _NOT_LITERAL = '.^$[\\"<>&\t'
 
 
 class LineClass(Struct, frozen=True, eq=False, dict=True):
-    """A rule module lists these in `LINES`. Each named group of `pattern` is a reading, `SOURCE.observed.GROUP`.
+    """A kind of line, of which each named group is a reading: `SOURCE.observed.GROUP`.
 
+    A rule module lists these in `LINES`.
     A group `knob_NAME` is no reading: it restates a knob, and `observe` refuses a log in which the two differ.
     A group `GROUP_unit` gives the unit that GROUP was printed in. A group `boot_error` marks the boot as failed.
     """
@@ -67,6 +68,7 @@ class LineClass(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def readings(self) -> list[str]:
+        """The names of the groups that are readings."""
         groups = _GROUP.findall(self.pattern)
         reserved = {ARGUMENTS, SERIES, *(group + _UNIT_SUFFIX for group in groups)}
         return [group for group in groups if group not in reserved and not group.startswith(KNOB_PREFIX)]
@@ -105,12 +107,12 @@ class LineClass(Struct, frozen=True, eq=False, dict=True):
         return f"\n{self.mark}" if self.mark and self.pattern.startswith(f"^{self.mark}") else self.mark
 
     def unit(self, reading: str) -> Unit | None:
-        """None for text."""
+        """Return the unit of a reading, or None if it is text."""
         name = self.units.get(reading, TEXT if reading == BOOT_ERROR else "")
         return None if name == TEXT else UNITS.get(name, PLAIN)
 
     def values(self, match: re.Match[str]) -> dict[str, Quantity | str]:
-        """A group that has a unit and holds no number is left out."""
+        """Return the readings in a match. A group that has a unit and holds no number is left out."""
         groups = match.groupdict()
         values: dict[str, Quantity | str] = {}
         for reading in self.readings:
@@ -127,7 +129,7 @@ class LineClass(Struct, frozen=True, eq=False, dict=True):
 
 
 def boot_errors(stage: Stage, *patterns: str) -> list[LineClass]:
-    """A class for each line that ends a boot. Such a line may also state the window."""
+    """Return a class for each line that ends a boot. Such a line may also state the window."""
     return [
         LineClass(
             stage,

@@ -1,12 +1,12 @@
-"""nvidia-smi's table and its CSV."""
+"""Reads nvidia-smi's table and its CSV."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 
-from pinledger.engines.logs.capture import Line
-from pinledger.engines.logs.cards import MODEL, SIZES, Cell, cell, csv_cells
+from pinledger.logs.capture import Line
+from pinledger.logs.gpu_report import MODEL, SIZES, Cell, cell, csv_cells
 
 _NAME_ROW = re.compile(r"\| +([0-9]{1,4}) +(\S[^|]{0,60}?) +(?:On|Off|WDDM|TCC|MCDM|N/A)\*? *\| *[0-9A-Fa-f]{4,8}:")
 _MEMORY_ROW = re.compile(r"\| *([0-9]+) ?MiB */ *([0-9]+) ?MiB *\|")
@@ -16,6 +16,7 @@ _BARE_ROW = re.compile(r"[^|]{0,100}(?:NVIDIA|Tesla|Quadro|GeForce)[^|]{0,100}, 
 
 
 def cells(lines: Sequence[Line]) -> Iterator[Cell]:
+    """Yield each figure of each card."""
     yield from csv_cells(lines, _COLUMNS, ("index",))
     card = None
     for line in lines:
@@ -31,4 +32,5 @@ def cells(lines: Sequence[Line]) -> Iterator[Cell]:
 
 
 def lacks_header(lines: Sequence[Line]) -> bool:
+    """Return whether the lines hold a CSV row that came without its header."""
     return any(_BARE_ROW.match(line.text) for line in lines)

@@ -1,6 +1,10 @@
-"""vLLM's start-up lines, from V0 to the merged pool line. Of the classes that give a reading, the best is first."""
+"""vLLM's start-up lines, from V0 to the merged pool line, and its /metrics text."""
 
-from pinledger.engines.logs.line_class import LineClass, boot_errors
+import re
+
+from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.line_class import LineClass, boot_errors
+from pinledger.logs.log_format import LogFormat
 
 _WINDOW = {"window": "tokens"}
 _POOL = {"kv_pool": "tokens"}
@@ -8,8 +12,11 @@ _VERSION = {"version": "text"}
 _FORMAT = {"cache_format": "text"}
 _RELEASE = r"v?(?P<version>[0-9][\w.+]{0,60}\w)"
 _UTILIZATION = r"(?P<knob_gpu_memory_utilization>[01]\.[0-9]{1,9})"
+_METRICS = "metrics"
+_CACHE = r"vllm:cache_config_info\{.*?\b"
+_RANK = re.compile(r"(?:_DP|EngineCore_)([0-9]{1,5})|\((ApiServer_[0-9]{1,5}) ")
 
-LINES = [
+_BOOT_LINES = [
     LineClass("pool", r"GPU(?: \+ host)? KV cache size: (?P<kv_pool>[0-9,]+) tokens", _POOL),
     LineClass("pool", r" KV cache size: (?P<kv_pool>[0-9,]+) tokens(?=, Maximum concurrency)", _POOL),
     LineClass(
@@ -79,3 +86,44 @@ LINES = [
     # It starts like a refusal above, and a healthy boot prints it.
     LineClass("utilization", rf"Desired GPU memory utilization is \({_UTILIZATION}", stage="setup"),
 ]
+_METRIC_LINES = [
+    LineClass("pool", _CACHE + r'kv_cache_size_tokens="(?P<kv_pool>[0-9]+)"', {"kv_pool": "tokens"}, report=_METRICS),
+    LineClass("concurrency", _CACHE + r'kv_cache_max_concurrency="(?P<concurrency>[0-9.]+)"', report=_METRICS),
+    LineClass("blocks", _CACHE + r'num_gpu_blocks="[0-9]', report=_METRICS),
+    LineClass(
+        "settings", _CACHE + r'gpu_memory_utilization="(?P<knob_gpu_memory_utilization>[0-9.]+)"', report=_METRICS
+    ),
+    LineClass(
+        "preemptions",
+        r"vllm:num_preemptions_total(?P<series>\{.*\})? +(?P<preemptions>[0-9][0-9.eE+]*)",
+        choose="total",
+        report=_METRICS,
+    ),
+]
+
+
+def _ranks_in(prefix: str) -> list[str]:
+    found = _RANK.search(prefix)
+    return [found[2] or f"DP{found[1]}"] if found else []
+
+
+LOGS = LogFormat(
+    [*_BOOT_LINES, *_METRIC_LINES],
+    ArgumentList(
+        (
+            *("model", "max_model_len", "max_num_seqs", "max_num_batched_tokens", "gpu_memory_utilization"),
+            *("kv_cache_dtype", "kv_cache_memory_bytes", "num_gpu_blocks_override", "block_size", "dtype"),
+            *("quantization", "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"),
+            *("decode_context_parallel_size", "swap_space", "cpu_offload_gb", "kv_offloading_size", "enforce_eager"),
+            *("enable_expert_parallel", "enable_prefix_caching"),
+        ),
+        window="max_model_len",
+        model="model",
+        changes_mark="non-default",
+        listed_whenever_set=("max_model_len", "max_num_seqs", "max_num_batched_tokens", "kv_cache_memory_bytes"),
+    ),
+    ranks_in=_ranks_in,
+    process=r"\(EngineCore\w{0,10} pid=([0-9]{1,10})",
+    request=r"Received request |Generated response |Request \S{1,80} details|\bprompt(?:: |=)['\"]",
+    pool_remedy="observe a boot log that holds the pool line (vLLM's is `GPU KV cache size`), or vLLM's /metrics",
+)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from pinledger.core.quantities import UNITS, Quantity, parse_number
-from pinledger.engines.logs.capture import Line
+from pinledger.logs.capture import Line
 
 GPUS = "gpus"
 SIZES = ("total", "used", "free", "reserved")
@@ -25,7 +25,10 @@ class Cell(Struct, frozen=True):
 
 
 def cell(card: int, reading: str, text: str, unit: str, *lines: Line) -> Iterator[Cell]:
-    """Nothing for `[N/A]`, or for a size with decimals: `amd-smi monitor` gives rounded GiB under the names of MiB."""
+    """Yield the cell that `text` stands for, unless it is `[N/A]` or a size with decimals.
+
+    `amd-smi monitor` gives rounded GiB under the names of MiB.
+    """
     if reading == MODEL:
         yield Cell(card, reading, text.strip(), lines)
     elif "." not in text and (number := parse_number(text.strip().partition(" ")[0])) is not None:
@@ -35,7 +38,10 @@ def cell(card: int, reading: str, text: str, unit: str, *lines: Line) -> Iterato
 def csv_cells(
     lines: Sequence[Line], columns: Mapping[str, tuple[str, str]], index_columns: Sequence[str]
 ) -> Iterator[Cell]:
-    """`columns` gives the reading and the unit for a heading. Without an index, rows are in the cards' order."""
+    """Yield the cells of a CSV report. Without an index column, rows are in the cards' order.
+
+    `columns` gives the reading and the unit for each heading.
+    """
     header, headings, count = None, [], 0
     for line in lines:
         texts = [text.strip() for text in line.text.split(",")]

@@ -6,8 +6,9 @@ import tracemalloc
 
 import pytest
 
-from pinledger.engines.logs.line_class import LineClass
-from pinledger.engines.logs.reports import SHIPPED, read_output
+from pinledger.ledger.observations.engine_logs import line_classes, log_formats
+from pinledger.logs.line_class import LineClass
+from pinledger.logs.reports import read_output
 
 MIB = 2**20
 TABLE = """
@@ -149,7 +150,7 @@ class Repeating:
 @pytest.mark.parametrize("data", [b"x", b"Using max model len 1 " + b"x" * 200_000, b"a line" * 99 + b"\n"])
 def test_memory_does_not_grow_with_the_input(data):
     tracemalloc.start()
-    read_output(Repeating(data, 12 * MIB), SHIPPED)
+    read_output(Repeating(data, 12 * MIB), line_classes(), log_formats().values())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * MIB
@@ -174,4 +175,4 @@ def test_a_mark_is_text_that_every_match_holds(pattern, mark):
 
 
 def test_every_shipped_class_has_a_mark_that_is_rare():
-    assert [line_class.pattern for line_class in SHIPPED if len(line_class.raw_mark) < 5] == []
+    assert [line_class.pattern for line_class in line_classes() if len(line_class.raw_mark) < 5] == []

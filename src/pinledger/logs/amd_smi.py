@@ -1,4 +1,4 @@
-"""rocm-smi and amd-smi, as text, JSON or CSV. amd-smi's `MB` are MiB."""
+"""Reads rocm-smi and amd-smi, as text, JSON or CSV. amd-smi's `MB` are MiB."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from pinledger.engines.logs.capture import Line
-from pinledger.engines.logs.cards import Cell, cell, csv_cells
+from pinledger.logs.capture import Line
+from pinledger.logs.gpu_report import Cell, cell, csv_cells
 
 _FIELDS = {
     "VRAM Total Memory (B)": ("total", "B"),
@@ -27,6 +27,7 @@ _TABLE_ROW = re.compile(r"\| +([0-9]{1,4}) [^|]{1,60}\|[^|]{0,60}? ([0-9]+)/([0-
 
 
 def cells(lines: Sequence[Line]) -> Iterator[Cell]:
+    """Yield each figure of each card."""
     yield from csv_cells(lines, _FIELDS, ("device", "gpu"))
     yield from _named_cells(lines)
     for line in lines:
@@ -36,7 +37,7 @@ def cells(lines: Sequence[Line]) -> Iterator[Cell]:
 
 
 def _named_cells(lines: Sequence[Line]) -> Iterator[Cell]:
-    """Of text and of JSON, which spreads one figure over several lines."""
+    """Yield the cells of a report in text, or in JSON, which spreads one figure over several lines."""
     starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
     card = None
     for part in _PART.finditer("\n".join(line.text for line in lines)):

@@ -1,6 +1,7 @@
-"""llama-server's start-up lines. Of the classes that give a reading, the best is first."""
+"""llama-server's start-up lines."""
 
-from pinledger.engines.logs.line_class import LineClass, boot_errors
+from pinledger.logs.line_class import LineClass, boot_errors
+from pinledger.logs.log_format import LogFormat
 
 _WINDOW = {"window": "tokens"}
 _POOL = {"kv_pool": "tokens"}
@@ -39,12 +40,11 @@ LIBRARY_LINES = [
         r"exiting due to (?:model loading|HTTP server) error",
     ),
 ]
-LOADING = LineClass("model", r"\bload_model: loading model '([^']{0,400})", stage="start")
-SPAWN = LineClass("spawn", r"spawning server instance with name=(.{1,200}?) on port ([0-9]{1,5})", stage="start")
-"""A router's. It then puts that port before each line of the child."""
-LINES = [
+_LOADING = LineClass("model", r"\bload_model: loading model '([^']{0,400})", stage="start")
+_SPAWN = LineClass("spawn", r"spawning server instance with name=(.{1,200}?) on port ([0-9]{1,5})", stage="start")
+_LINES = [
     *LIBRARY_LINES,
-    SPAWN,
+    _SPAWN,
     *boot_errors(
         "refusal",
         r"error: (?:invalid|unknown) argument: \S{1,80}",
@@ -56,5 +56,15 @@ LINES = [
         {"version": "text"},
         stage="start",
     ),
-    LOADING,
+    _LOADING,
 ]
+
+LOGS = LogFormat(
+    _LINES,
+    restated=("window", "slots"),
+    may_lower_window=True,
+    request=r"log_server_r\w*: +(?:request|response):",
+    loading=_LOADING,
+    spawn=_SPAWN,
+    pool_remedy="observe a boot log that holds llama.cpp's `n_ctx` line, which recent builds print only with `-lv 4`",
+)

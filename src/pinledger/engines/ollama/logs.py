@@ -1,14 +1,15 @@
 """Ollama's own lines. Each model that it loads is a boot, in which its runner prints llama.cpp's lines too."""
 
-from pinledger.engines.logs.line_class import LineClass, boot_errors
-from pinledger.engines.logs.llama_cpp import LIBRARY_LINES
+from pinledger.engines.llama_cpp.logs import LIBRARY_LINES
+from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.line_class import LineClass, boot_errors
+from pinledger.logs.log_format import LogFormat
 
-SERVER_LINES = [
+_SERVER_LINES = [
     LineClass("arguments", r"server config\"? env=\"map\[(?=(?P<arguments>.*))", stage="start"),
     LineClass("version", r"Listening on \S+ \(version (?P<version>[\w.+-]+)\)", {"version": "text"}, stage="start"),
 ]
-"""Printed once, and true of every load until Ollama is restarted."""
-LINES = [
+_LINES = [
     *LIBRARY_LINES,
     LineClass(
         "load",
@@ -17,7 +18,7 @@ LINES = [
         choose="last",
         stage="setup",
     ),
-    *SERVER_LINES,
+    *_SERVER_LINES,
     # A runner without a model only looks for GPUs.
     LineClass(
         "runner",
@@ -33,3 +34,11 @@ LINES = [
         r"failed to create server\" model=.{0,300}",
     ),
 ]
+
+LOGS = LogFormat(
+    _LINES,
+    ArgumentList(("context_length", "num_parallel", "kv_cache_type", "gpu_overhead"), variable_prefix="OLLAMA_"),
+    restated=(),  # a Modelfile or a request overrides the server's settings
+    lasting=_SERVER_LINES,
+    pool_remedy="load a model, and then observe Ollama's log",
+)

@@ -10,6 +10,8 @@ POOL = "kv_pool"
 
 
 class WrongPool(Struct, frozen=True):
+    """A figure that is often mistaken for the pool."""
+
     title: str
     pattern: str
     """What a name for it looks like."""
@@ -34,9 +36,8 @@ WRONG_POOLS = {
     ),
 }
 """By the name of its line class, where it has one."""
-POOL_REMEDY = "observe a boot log that holds the pool line (vLLM's is `GPU KV cache size`), or vLLM's /metrics"
 
 
 def why_not_a_pool(name: str) -> str | None:
-    """The refusal for a name, such as `num_gpu_blocks`, that stands for a wrong source of a KV pool."""
+    """Return the refusal for a name, such as `num_gpu_blocks`, that stands for a wrong source of a KV pool."""
     return next((one.refusal for one in WRONG_POOLS.values() if re.search(one.pattern, name, re.IGNORECASE)), None)

@@ -9,13 +9,15 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from pinledger.core.quantities import Quantity
-from pinledger.engines.logs.line_class import ARGUMENTS, BOOT_ERROR, KNOB_PREFIX, SERIES, LineClass
+from pinledger.logs.line_class import ARGUMENTS, BOOT_ERROR, KNOB_PREFIX, SERIES, LineClass
 
 MOST_SERIES = 1_024
-"""Of one reading, such as a counter for each engine."""
+"""The most series that are kept of one reading, such as a counter for each engine."""
 
 
 class Line(NamedTuple):
+    """A line of output, without its wrapper."""
+
     position: int
     """Only its order matters."""
     text: str
@@ -33,18 +35,23 @@ class Hit(Struct, frozen=True):
 
 
 class LoggedValue(Struct, frozen=True):
+    """A reading's value, and the lines that decide it."""
+
     value: Quantity | str
     lines: Sequence[Line]
     line_class: LineClass
 
 
 def hits_in(line: Line, classes: Sequence[LineClass]) -> Iterator[Hit]:
+    """Yield the line as each class that matches it reads it."""
     for precedence, line_class in enumerate(classes):
         if line_class.mark in line.text and (match := line_class.regex.search(line.text)):
             yield Hit(line, line_class, precedence, match, line_class.values(match))
 
 
 class Capture:
+    """The lines of one boot or report that decide its readings."""
+
     def __init__(self, hits: Iterable[Hit] = ()) -> None:
         self.first_hits: dict[LineClass, Hit] = {}
         self.claims: dict[str, tuple[str, Hit]] = {}
@@ -54,6 +61,7 @@ class Capture:
             self.add(hit)
 
     def add(self, hit: Hit) -> None:
+        """Keep the line for each reading that it decides."""
         self.first_hits.setdefault(hit.line_class, hit)
         for group, text in hit.match.groupdict().items():
             if text and (group == ARGUMENTS or group.startswith(KNOB_PREFIX)):
@@ -71,6 +79,7 @@ class Capture:
         return BOOT_ERROR in self._deciding
 
     def figure(self, reading: str) -> LoggedValue | None:
+        """Return a reading, or None if no line gives it."""
         hits = list(self._deciding.get(reading, {}).values())
         if not hits:
             return None
@@ -83,6 +92,7 @@ class Capture:
         return LoggedValue(value, [hit.line for hit in hits], line_class)
 
     def figures(self) -> dict[str, LoggedValue]:
+        """Return every reading, by name."""
         return {reading: figure for reading in self._deciding if (figure := self.figure(reading))}
 
 

@@ -1,10 +1,10 @@
-"""/proc/meminfo, and a cgroup's memory.stat. Several samples of the page cache give a range."""
+"""The lines of /proc/meminfo, and of a cgroup's memory.stat. Several samples of the page cache give a range."""
 
-from pinledger.engines.logs.line_class import LineClass
+from pinledger.logs.line_class import LineClass
 
 
 def _meminfo(row: str, reading: str, *, is_hardware: bool = False) -> LineClass:
-    """Its `kB` are KiB."""
+    """Return the class of a row of /proc/meminfo, whose `kB` are KiB."""
     pattern = rf"(?<!Node [0-9] )\b{row}: +(?P<{reading}>[0-9]+) kB"
     return LineClass(row, pattern, {reading: "KiB"}, () if is_hardware else None, "range", report="meminfo")
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 from pinledger.core.source import BYTE_ORDER_MARKS
-from pinledger.engines.logs.capture import Line
+from pinledger.logs.capture import Line
 
 CHUNK_BYTES = 2**18
 LINE_CHARACTERS = 2**15
@@ -20,35 +20,36 @@ _LEAD_IN = 256
 _COLOUR = re.compile(r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|\^\[|[\u241b\ufffd])\[[0-9;?]{0,40}[A-Za-z]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _MESSAGE_KEYS = ("log", "MESSAGE", "textPayload", "message")
-# A server that logs its requests would otherwise take a pasted log for its own.
-_QUOTES_A_REQUEST = re.compile(
-    r"Received request |Generated response |Request \S{1,80} details|(?:Receive|Finish): obj=|\bprompt(?:: |=)['\"]"
-    r"|log_server_r\w*: +(?:request|response):"
-)
 
 
-def marked_lines(stream: BinaryIO, marks: Collection[str], head: list[Line]) -> Iterator[Line]:
-    """Each line that holds one of `marks`, in order, without colour codes or a JSON wrapper.
+def marked_lines(
+    stream: BinaryIO, marks: Collection[str], skipped: Collection[str], head: list[Line]
+) -> Iterator[Line]:
+    """Yield each line that holds one of `marks`, in order, without colour codes or a JSON wrapper.
 
-    The first lines are also put in `head`, whatever they hold.
+    A line that matches a pattern in `skipped` is left out. The first lines are also put in `head`, whatever they hold.
     """
+    unwanted = re.compile("|".join(skipped) or "(?!)")
     needed = [mark for mark in set(marks) if not any(other != mark and other in mark for other in marks)]
     outlines = {mark: _outline(mark) for mark in needed}
     position, head_room = 0, HEAD_CHARACTERS
     for text, start, end in _windows(stream):
         if head_room > 0:
-            whole = [line for raw in text[start:end].split("\n") for line in _messages(raw) if line]
+            whole = [line for raw in text[start:end].split("\n") for line in _messages(raw, unwanted) if line]
             head += [Line(len(head) + index, line) for index, line in enumerate(whole)]
             head_room -= end - start
         places = {place for mark in _maybe_in(text, outlines) for place in _places(text, mark, start, end)}
         for first, last in sorted(places):
-            for line in _messages(text[first:last]):
+            for line in _messages(text[first:last], unwanted):
                 position += 1
                 yield Line(position, line)
 
 
 def _maybe_in(text: str, outlines: dict[str, bytes]) -> list[str]:
-    """A server repeats a few messages with other numbers, so what is left without them is quick to search."""
+    """Return the marks that the text may hold.
+
+    A server repeats a few messages with other numbers, so what is left without the numbers is quick to search.
+    """
     distinct = b"\n" + b"\n".join(set(_outline(text).split(b"\n")))
     absent = set(bytes(range(256)).translate(None, distinct))
     return [mark for mark, outline in outlines.items() if absent.isdisjoint(outline) and outline in distinct]
@@ -59,7 +60,7 @@ def _outline(text: str) -> bytes:
 
 
 def _windows(stream: BinaryIO) -> Iterator[tuple[str, int, int]]:
-    """Text, and the part of it to search. A line that starts in that part is whole, or longer than the limit."""
+    """Yield text, and the part of it to search. A line that starts in that part is whole, or above the limit."""
     text, start = "\n", 0
     for chunk in _decoded(stream):
         text += chunk.replace("\r", "\n")
@@ -105,16 +106,16 @@ def _places(text: str, mark: str, start: int, end: int) -> Iterator[tuple[int, i
         found = text.find(mark, max(last, found))
 
 
-def _messages(line: str) -> Iterator[str]:
+def _messages(line: str, unwanted: re.Pattern[str]) -> Iterator[str]:
     if line.startswith('{"'):
         line = _unwrapped(line)
     for message in re.split(r"[\r\n]|#012", line):
-        if not _QUOTES_A_REQUEST.search(message):
+        if not unwanted.search(message):
             yield _CONTROL.sub("", _COLOUR.sub("", message)).replace("\xa0", " ").strip()
 
 
 def _unwrapped(line: str) -> str:
-    """The message of a record from Docker's json-file driver, journald or a cloud logger."""
+    """Return the message of a record from Docker's json-file driver, journald or a cloud logger."""
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
