@@ -1,4 +1,4 @@
-"""Kernel parameters, from GRUB's defaults, a bare command line or a modprobe.d file.
+"""Reads kernel parameters from GRUB's defaults, a bare command line, a modprobe.d file or writes to sysfs.
 
 `module.parameter=value` is read as `module -> parameter`, and any other word as a key of its own. As in the kernel, a
 dash in a name is an underscore, and the last value wins.
@@ -23,16 +23,38 @@ _GRUB_VARIABLES = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
 _GRUB = re.compile(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE | re.IGNORECASE)
 _OPTIONS = re.compile(r"^[ \t]*options[ \t]+([^\s\\]+)((?:\\\r?\n|[^\n])*+)", re.MULTILINE)
 _WORD = re.compile(r'(?<!\S)#[^\n]*|((?:"[^"\n]*"?|[^\s"\\]|\\(?!\r?\n))++)')
+_SYSFS_PATH = r"""["']?/sys/module/(?P<module>[\w-]{1,64})/parameters/(?P<name>\w{1,64})(?![\w/$])"""
+_SYSFS_WRITES = [
+    # A shell's `echo N > PATH` or `echo N | tee PATH`, then a line of tmpfiles.d.
+    re.compile(r"\becho (?:-n )?(?P<value>[^>|;&\n]{1,200})(?:>|\| *(?:sudo )?tee ) *" + _SYSFS_PATH),
+    re.compile(r"^w[+!-]{0,3}[ \t]+" + _SYSFS_PATH + r"(?:[ \t]+\S+){4}[ \t]+(?P<value>\S+)", re.MULTILINE),
+]
+_COMMENT = re.compile(r"^[ \t]*[#;].*", re.MULTILINE)
 _LONE_RETURN = re.compile(r"\r[^\r\n]")
 _NOT_DECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
 
 
 def is_modprobe(file: File) -> bool:
+    """Return whether the file gives options to modules, by its folder or its lines."""
     return "modprobe.d/" in file.path or _OPTIONS.search(file.text) is not None
 
 
+def sysfs_writes(file: File) -> list[re.Match[str]]:
+    """Return the file's plain writes to a module's parameters, in order."""
+    if "/sys/module/" not in file.text or _GRUB.search(file.text) or is_modprobe(file):
+        return []
+    code = _COMMENT.sub(lambda comment: " " * len(comment[0]), file.text)
+    return sorted((match for pattern in _SYSFS_WRITES for match in pattern.finditer(code)), key=re.Match.start)
+
+
+def is_boot_config(file: File) -> bool:
+    """Return whether the file is GRUB's defaults, a modprobe.d file or one line, so that all of it is understood."""
+    lines = _COMMENT.sub("", file.text).strip().splitlines()
+    return bool(_GRUB.search(file.text)) or is_modprobe(file) or (len(lines) == 1 and "/sys/" not in lines[0])
+
+
 def read_kernel(file: File) -> Mapping:
-    """Raises InputError."""
+    """Return the file's parameters. Raises InputError."""
     if lone := _LONE_RETURN.search(file.text):
         message = "lines end in a carriage return alone, which GRUB and modprobe do not take for a line end"
         raise SYNTAX.error(Span(file, *lone.span()), message, "save the file with LF line ends")
@@ -45,19 +67,26 @@ def read_kernel(file: File) -> Mapping:
 
 
 def _parameters(file: File) -> Iterator[tuple[Text | None, Text]]:
-    """Each word, with the module that an `options` line gives it to."""
+    """Yield each `name=value` word, with the module that an `options` line or a sysfs path gives it to."""
     whole = Text.at(Span(file, 0, len(file.text)))
     if _GRUB.search(file.text):
         yield from ((None, word) for line in _grub_command_line(file) for word in _words(line))
     elif is_modprobe(file):
         for line in _OPTIONS.finditer(file.text):
             yield from ((whole[slice(*line.span(1))], word) for word in _words(whole[slice(*line.span(2))]))
+    elif writes := sysfs_writes(file):
+        for write in writes:
+            module, name, value = (whole[slice(*write.span(part))] for part in ("module", "name", "value"))
+            value = value.strip().strip("\\\"'")
+            if any(mark in value.value for mark in "$`%"):
+                value = Text.unresolved(value.span, "it is worked out when the write is made")
+            yield module, Text.join((name, Text.placed("=", name.span), value))
     else:
         yield from ((None, word) for word in _words(whole))
 
 
 def _grub_command_line(file: File) -> list[Text]:
-    """The file is a shell script. A normal boot gets both variables, in this order."""
+    """Run the file as a shell script, and return the two variables that a normal boot gets, in order."""
     from pinledger.formats.env import read_env
 
     env = read_env(file, "bash")

@@ -14,6 +14,10 @@ def grub(parameters):
     return f'GRUB_CMDLINE_LINUX_DEFAULT="quiet {parameters}"\n'
 
 
+def through_ttm(flags, **service):
+    return vllm(flags, devices=["/dev/kfd"], environment={"HSA_USERPTR_FOR_PAGED_MEM": "0"}, **service)
+
+
 def host(parameters, server=None, ram="128 GiB", **ledger):
     files = deployment(server or vllm(), sources={"boot": "grub"}, host={"ram": ram, "kernel": "boot"}, **ledger)
     return files | {"grub": grub(parameters)}
@@ -94,15 +98,17 @@ def test_modprobe(repo, text, expected):
         (host(f"ttm.pages_limit={248 * GIB + 1}", ram="256 GiB"), ["warning ttm-leaves-no-room"]),
         (host(f"ttm.pages_limit={256 * GIB}"), ["warning ttm-leaves-no-room"]),
         (host(f"ttm.pages_limit={256 * GIB + 1}"), UNITS),
-        (host("", vllm("--kv-offloading-size 64", devices=["/dev/kfd"])), []),
-        (host("", vllm("--kv-offloading-size 80", devices=["/dev/kfd"])), PINNED),
-        (host("", vllm("--kv-offloading-size 60", devices=["/dev/kfd"])), []),
+        (host("", through_ttm("--kv-offloading-size 64")), []),
+        (host("", through_ttm("--kv-offloading-size 80")), PINNED),
+        (host("", through_ttm("--kv-offloading-size 60")), []),
         (host("", vllm("--kv-offloading-size 80")), []),
-        (host(f"ttm.pages_limit={96 * GIB}", vllm("--kv-offloading-size 80", devices=["/dev/kfd"])), []),
-        (host(f"ttm.pages_limit={32 * GIB}", vllm("--cpu-offload-gb 20 -tp 2", devices=["/dev/kfd"])), PINNED),
+        (host("", vllm("--kv-offloading-size 80", devices=["/dev/kfd"])), []),
+        (host(f"ttm.pages_limit={32 * GIB}", vllm("--cpu-offload-gb 20 -tp 2", devices=["/dev/kfd"])), []),
+        (host(f"ttm.pages_limit={96 * GIB}", through_ttm("--kv-offloading-size 80")), []),
+        (host(f"ttm.pages_limit={32 * GIB}", through_ttm("--cpu-offload-gb 20 -tp 2")), PINNED),
         (host("ttm.pages_limit=98304", waivers=[{"rule": "ttm-units", "reason": "a test rig"}]), []),
         (host("ttm.pages_limit=0 amdgpu.gttsize=65537"), ABOVE),
-        (host("ttm.pages_limit=$(pages)", vllm("--kv-offloading-size 80", devices=["/dev/kfd"])), []),
+        (host("ttm.pages_limit=$(pages)", through_ttm("--kv-offloading-size 80")), []),
         ({"grub": grub(f"ttm.pages_limit={4096 * GIB} amdgpu.gttsize={4096 * 1024}")}, []),
         ({"grub": grub(f"ttm.pages_limit={4096 * GIB + 1} amdgpu.gttsize={4096 * 1024 + 1}")}, UNITS * 2),
     ],
@@ -170,10 +176,10 @@ def test_a_parameter_that_grub_does_not_pass_on(repo, text):
 @pytest.mark.parametrize(
     ("files", "count"),
     [
-        (deployment(vllm("--kv-offloading-size 8", devices=["/dev/kfd"]), host={"ram": "128 GiB"}), 1),
+        (deployment(through_ttm("--kv-offloading-size 8"), host={"ram": "128 GiB"}), 1),
         (deployment(vllm("--kv-offloading-size 8"), host={"ram": "128 GiB"}), 0),
-        (deployment(vllm(devices=["/dev/kfd"]), host={"ram": "128 GiB"}), 0),
-        (host("", vllm("--kv-offloading-size 8", devices=["/dev/kfd"])), 0),
+        (deployment(through_ttm(""), host={"ram": "128 GiB"}), 0),
+        (host("", through_ttm("--kv-offloading-size 8")), 0),
     ],
 )
 def test_pinned_memory_on_an_amd_gpu_asks_for_the_kernel_command_line(repo, files, count):
@@ -181,5 +187,49 @@ def test_pinned_memory_on_an_amd_gpu_asks_for_the_kernel_command_line(repo, file
 
 
 def test_fixes_for_servers_that_pin_too_much_together_name_their_server(repo):
-    services = {name: vllm("--kv-offloading-size 40", devices=["/dev/kfd"]) for name in "ab"}
+    services = {name: through_ttm("--kv-offloading-size 40") for name in "ab"}
     assert fixes(repo, host("", services)) == {"a.kv_offloading_size": "24", "b.kv_offloading_size": "24"}
+
+
+SYSFS = "/sys/module/ttm/parameters/pages_limit"
+NO_ROOM = ["warning ttm-leaves-no-room"]
+
+
+def with_kernel_source(files, source):
+    return deployment(vllm(), sources={"boot": source}, host={"ram": "128 GiB", "kernel": "boot"}) | files
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"[Service]\nType=oneshot\nExecStart=/bin/sh -c 'echo {127 * GIB} > {SYSFS}'\n", NO_ROOM),
+        (f"[Service]\r\nExecStart=/bin/sh -c 'echo {96 * GIB} >{SYSFS}'\r\n", []),
+        (f'#!/bin/sh\necho "{127 * GIB}" | sudo tee {SYSFS}\n', NO_ROOM),
+        (f"echo {127 * GIB} > {SYSFS}\necho {96 * GIB} > {SYSFS}\n# echo 1 > {SYSFS}\n", []),
+        (f"w {SYSFS} - - - - {127 * GIB}\r\n", NO_ROOM),
+        (f"echo 96G > {SYSFS}\n", ["error ttm-units"]),
+        (f"echo {96 * GIB} > {SYSFS.replace('pages', 'page')}\n", IGNORED),
+        (f"echo $PAGES > {SYSFS}\n", LIKELY_IGNORED),
+        (f"printf %s {127 * GIB} > {SYSFS}\n", LIKELY_IGNORED),
+        ("[Service]\nExecStart=/usr/local/bin/raise-limit.sh\n", LIKELY_IGNORED),
+        ("# nothing yet\n", LIKELY_IGNORED),
+        ("quiet splash\n", []),
+    ],
+)
+def test_a_write_to_sysfs_is_read_and_a_source_without_a_parameter_is_reported(repo, text, expected):
+    assert found(repo, with_kernel_source({"limit.txt": text}, "limit.txt")) == expected
+
+
+def test_each_file_of_a_glob_is_a_kernel_source(repo):
+    files = {"modprobe.d/a.conf": "blacklist nouveau\n", "modprobe.d/b.conf": f"options ttm pages_limit={127 * GIB}\n"}
+    assert found(repo, with_kernel_source(files, "modprobe.d/*")) == NO_ROOM
+
+
+def test_a_write_to_sysfs_wins_over_the_command_line_and_can_be_set(repo):
+    files = deployment(vllm(), sources={"a": "a.sh", "b": "grub"}, host={"ram": "128 GiB", "kernel": ["a", "b"]})
+    assert (
+        found(repo, files | {"a.sh": f"echo {127 * GIB} > {SYSFS}\n", "grub": grub(f"ttm.pages_limit={96 * GIB}")})
+        == NO_ROOM
+    )
+    repo.run("set", f"a.ttm.pages_limit={100 * GIB}")
+    assert (repo.read("a.sh"), repo.rules()) == (f"echo {100 * GIB} > {SYSFS}\n", [])

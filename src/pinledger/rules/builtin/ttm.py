@@ -1,4 +1,4 @@
-"""TTM's limit on the RAM that an AMD GPU may hold, against the host's RAM and what the servers pin."""
+"""Holds TTM's limit on the RAM that an AMD GPU may hold against the host's RAM and what the servers pin."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.source import File
+from pinledger.engines.host_memory import MemoryTerm
 from pinledger.engines.settings import figure
 from pinledger.engines.topology import vendor
 from pinledger.formats.document import Mapping, Scalar, entries_at
-from pinledger.formats.kernel import PARAMETER_UNITS, is_modprobe, read_kernel
+from pinledger.formats.kernel import PARAMETER_UNITS, is_boot_config, is_modprobe, read_kernel, sysfs_writes
 from pinledger.formulas.tree import Formula, Input, Named, minimum
 from pinledger.ledger.documents import DocumentEntry
-from pinledger.ledger.entries import Entry
+from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace
@@ -41,6 +42,10 @@ BELOW_PINNED = Rule(
     "The servers pin more host memory than TTM's limit lets an AMD GPU hold.",
     "raise ttm.pages_limit, or pin less",
 )
+_NAME_A_READABLE_FILE = (
+    "name GRUB's defaults, a kernel command line, a modprobe.d file, or a file that writes a plain number to "
+    "/sys/module/ttm/parameters/pages_limit; or take this source out of `host.kernel`"
+)
 _GIB = UNITS["GiB"]
 _ROOM_SHARE, _MOST_ROOM = 16, Quantity.of(8, _GIB)
 _KERNEL_FILE = re.compile(
@@ -55,7 +60,7 @@ def may_hold_kernel_parameters(path: str) -> bool:
 
 
 def sets_ttm(workspace: Workspace, path: str) -> bool:
-    """For a file that was only come across."""
+    """Return whether a file that no ledger names is one of kernel parameters, and sets TTM's."""
     if not may_hold_kernel_parameters(path):
         return False
     try:
@@ -67,32 +72,58 @@ def sets_ttm(workspace: Workspace, path: str) -> bool:
 
 
 def check_kernel_file(file: File) -> Iterator[Finding]:
-    """What needs no fact of the host. Raises InputError."""
+    """Run the checks that need no fact of the host. Raises InputError."""
     checks = Checklist(None)
     _check(checks, [DocumentEntry((), read_kernel(file), kernel_shape())], None)
     return checks.findings()
 
 
 def check_ttm(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
+    """Check the sources of `host.kernel` against the host's RAM and the servers, or say that there are none."""
     if checks.ledger is None:
         return
     host = checks.ledger.host
     if host.kernel:
-        _against_pinned(checks, servers, _check(checks, host.kernel, host.ram))
+        sources = [source for source in checks.ledger.sources.values() if source.entry in host.kernel]
+        unread = [source for source in sources if all(map(_yields_nothing, source.parts))]
+        for source in unread:
+            message = f"no parameter could be read from {source.name}, so TTM's limit is not known"
+            checks.report(NOT_APPLIED.at(source.entry.span, message, _NAME_A_READABLE_FILE, severity="warning"))
+        files = [part for source in sources for part in source.parts]
+        _against_pinned(checks, servers, _check(checks, files, host.ram, has_default=not unread))
         return
     for entry in servers:
-        if any(term.is_pinned for term in entry.host_memory.terms.values()) and vendor(entry.server) == "amd":
+        if _pins_through_ttm(entry) and any(map(_is_allocated, entry.host_memory.terms.values())):
             remedy = "add the kernel command line as a source, and name it in `host: {kernel: ...}`"
             checks.skip(entry, entry.span, "pinned memory is not checked against TTM's limit", remedy)
 
 
+def _yields_nothing(source: Entry) -> bool:
+    """Return whether a source has no parameter, or is another kind of file whose words were only taken for some."""
+    if not isinstance(source, DocumentEntry):
+        return not isinstance(source, Broken)  # that has an error of its own
+    given = [node for module in PARAMETER_UNITS for node in entries_at(source.node, module).values()]
+    has_figure = any(isinstance(node, Scalar) and not node.text.unknown for node in given)
+    return not (has_figure or (source.keys() and is_boot_config(source.node.span.file)))
+
+
+def _pins_through_ttm(entry: ServerEntry) -> bool:
+    """Return whether ROCm is told to take pinned memory from TTM. By default it registers the process's own pages."""
+    setting = entry.server.launch.env.get("HSA_USERPTR_FOR_PAGED_MEM")
+    return setting is not None and setting.value == "0" and vendor(entry.server) != "nvidia"
+
+
+def _is_allocated(term: MemoryTerm) -> bool:
+    """Return whether the GPU's runtime allocates a term. Shared memory is only ever registered with it."""
+    return term.is_pinned and not term.is_in_shm
+
+
 def _parameters(checks: Checklist, sources: Sequence[Entry], ram: Input | None) -> dict[str, Input | None]:
-    """By `module.parameter`. None for a value that is wrong, and has been reported."""
+    """Return the knobs by `module.parameter`, with None for a value that is unknown, or wrong and reported."""
     found: dict[str, Input | None] = {}
     size = ram.value if ram is not None and isinstance(ram.value, Quantity) else None
     documents = [source for source in sources if isinstance(source, DocumentEntry)]
-    # modprobe puts the command line's options after those of its own files.
-    for source in sorted(documents, key=lambda source: not is_modprobe(source.node.span.file)):
+    for source in sorted(documents, key=lambda source: _precedence(source.node.span.file)):
         for finding in misplaced(source.node) if isinstance(source.node, Mapping) else ():
             checks.report(finding)
         for module, units in PARAMETER_UNITS.items():
@@ -105,8 +136,13 @@ def _parameters(checks: Checklist, sources: Sequence[Entry], ram: Input | None) 
     return {name: knob for name, knob in found.items() if knob is None or (figure(knob) or 0) > 0}
 
 
-def _check(checks: Checklist, sources: Sequence[Entry], ram: Input | None) -> Formula | None:
-    """Returns the limit that is in force, if that is known."""
+def _precedence(file: File) -> int:
+    """Rank a source: the command line's options follow those of modprobe's files, and a write to sysfs comes last."""
+    return 0 if is_modprobe(file) else 2 if sysfs_writes(file) else 1
+
+
+def _check(checks: Checklist, sources: Sequence[Entry], ram: Input | None, has_default: bool = True) -> Formula | None:
+    """Check the parameters, and return the limit that is in force, if that is known."""
     given = _parameters(checks, sources, ram)
     has_ttm, has_dkms = (any(name.startswith(f"{module}.") for name in given) for module in ("ttm", "amdttm"))
     lone = next((knob for name, knob in given.items() if name.startswith("amdttm.") and name[3:] not in given), None)
@@ -117,7 +153,7 @@ def _check(checks: Checklist, sources: Sequence[Entry], ram: Input | None) -> Fo
     limit: Formula | None = None
     for module in ("amdttm",) * has_dkms + ("ttm",) * (has_ttm or not has_dkms):
         limit = given.get(f"{module}.pages_limit")
-        if f"{module}.pages_limit" not in given and ram is not None:
+        if f"{module}.pages_limit" not in given and ram is not None and has_default:
             limit = Named("TTM's default limit", ram / 2, None, _GIB)
         if limit is not None:
             _within_limit(checks, limit, given.get(f"{module}.page_pool_size"), given.get("amdgpu.gttsize"))
@@ -146,11 +182,9 @@ def _within_limit(checks: Checklist, limit: Formula, pool: Input | None, gtt: In
 def _against_pinned(checks: Checklist, servers: Sequence[ServerEntry], limit: Formula | None) -> None:
     if limit is None:
         return
-    # Nobody sets the limit on a host without an AMD GPU. Left at its default, it says nothing of the vendor.
-    vendors = ("amd", None) if isinstance(limit, Input) else ("amd",)
     for company in companies(servers, checks.ledger):
-        members = [entry for entry in company.members if vendor(entry.server) in vendors]
-        if uses := taken_by(checks, members, lambda term: term.is_pinned):
+        members = [entry for entry in company.members if _pins_through_ttm(entry)]
+        if uses := taken_by(checks, members, _is_allocated):
             message = f"the servers pin {{left}}{company.when}, and {_describe(limit)} is {{right}}"
             that, severity = at_once(uses) <= _in_gib(limit), mildest("warning", company.severity)
             last, is_shared = [*uses][-1], len(uses) > 1
