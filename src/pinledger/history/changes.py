@@ -20,14 +20,14 @@ class Move(NamedTuple):
     before: str | None
     after: str | None
     span: Span | None = None
-    """Where it is now."""
+    """The place where it is typed now."""
 
 
 class Weakening(NamedTuple):
     """A change to the checks themselves, which only a reviewer can judge."""
 
     what: str
-    """Such as `guard removed` or `fact changed`."""
+    """The kind of change, such as `guard removed` or `fact changed`."""
     name: str
     before: str | None = None
     after: str | None = None
@@ -68,20 +68,20 @@ class OwedGuard(NamedTuple):
     guard: str
     needs: str
     how: str
-    """How to settle it."""
+    """The step that settles it."""
     otherwise: str
-    """What to do if it then fails."""
+    """The remedy if it then fails."""
 
 
 class Rollback(Struct):
     """The way back to a deployment's earlier knobs, and whether today's checks would allow it."""
 
     settings: dict[str, str]
-    """For `set`, by each knob's name in its deployment."""
+    """The values to give `set`, by each knob's name in its deployment."""
     by_hand: list[Move] = field(default_factory=list)
-    """What those settings leave unrestored, from as it would be to as it was."""
+    """The knobs that those settings leave unrestored, each from as it would be to as it was."""
     blockers: list[Finding] = field(default_factory=list)
-    """What today's checks would say against that state."""
+    """The errors that today's checks would raise against that state."""
 
     @property
     def holds(self) -> bool:
@@ -92,9 +92,9 @@ class DeploymentDiff(Struct):
     """Everything that moved in one ledger, lone server or kernel file."""
 
     path: str
-    """Its ledger, or the file that defines it."""
+    """The path of its ledger, or of the file that defines it."""
     server: str | None
-    """None for a ledger."""
+    """The server's name, or None for a ledger."""
     status: Status = "changed"
     was: tuple[str, str | None] | None = None
     """The earlier path and server of one that was renamed."""
@@ -102,7 +102,7 @@ class DeploymentDiff(Struct):
     knobs: list[Move] = field(default_factory=list)
     values: list[Move] = field(default_factory=list)
     guards: list[GuardMove] = field(default_factory=list)
-    """All of them, moved or not."""
+    """Every guard, whether or not it moved."""
     partners: list[Partner] = field(default_factory=list)
     stale: list[StaleValue] = field(default_factory=list)
     owed: list[OwedGuard] = field(default_factory=list)
@@ -125,4 +125,4 @@ class Diff(Struct):
     deployments: list[DeploymentDiff] = field(default_factory=list)
     untouched: int = 0
     findings: list[Finding] = field(default_factory=list)
-    """What kept something from being compared."""
+    """The errors that kept something from being compared."""

@@ -19,7 +19,7 @@ class FindingMatches(NamedTuple):
     """The findings of two revisions, paired."""
 
     earlier: list[Finding | None]
-    """For each finding now, the same one before."""
+    """The earlier self of each present finding, or None for a new one."""
     gone: list[Finding]
 
 

@@ -13,7 +13,7 @@ from pinledger.runtimes.registry import may_hold_launches
 _ALIKE = 0.5
 """The share of their lines that two files must have in common, as in git."""
 _MOST_PAIRS = 250_000
-"""Beyond this, only files with the very same lines are paired."""
+"""The number of candidate pairs beyond which only files with the very same lines are paired."""
 _MOST_TIES = 50
 
 Lines = frozenset[bytes]

@@ -31,12 +31,12 @@ class Replay(Struct):
 
     commits: int
     checked: int = 0
-    """The others touch no input."""
+    """The number of commits that were checked. The others touch no input."""
     at_start: list[Finding] = field(default_factory=list)
     changes: list[FindingChange] = field(default_factory=list)
     at_end: list[Finding] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    """About the replay itself."""
+    """The findings about the replay itself, such as a part of the range that went unchecked."""
 
 
 def replay(

@@ -30,7 +30,7 @@ class Job(Struct, frozen=True):
     path: str
     whole: str
     addition: str
-    """What a file that is there already needs."""
+    """The lines to add if the file is there already."""
     is_set_up: bool
 
 

@@ -1,4 +1,4 @@
-"""The text of a starting ledger. Its examples are commented out, and use the folder's own names."""
+"""Writes the text of a starting ledger. Its examples are commented out, and use the folder's own names."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _PLAIN = re.compile(r"[\w./][\w./@+-]*", re.ASCII)
 
 
 def ledger_text(path: str, folder: Folder, schemas: Mapping[str, str]) -> str:
-    """`schemas` gives the name of each env file's schema."""
+    """Return a ledger for `folder`, to be written at `path`. `schemas` gives the name of each env file's schema."""
     servers, envs = _named(folder)
     sources = {
         name: {"file": relative_to(path, found.path), "server": found.server.name} for name, found in servers.items()
@@ -53,11 +53,12 @@ def ledger_text(path: str, folder: Folder, schemas: Mapping[str, str]) -> str:
 
 
 def unused(wanted: str, taken: Container[str]) -> str:
+    """Return `wanted`, with a number after it if that name is taken."""
     return next(name for number in count(1) if (name := f"{wanted}_{number}" if number > 1 else wanted) not in taken)
 
 
 def _named(folder: Folder) -> tuple[dict[str, FoundServer], dict[str, FoundEnv]]:
-    """By names that a formula can use. Servers that share a name go by their files."""
+    """Give the servers and env files names that a formula can use. Servers that share a name go by their files."""
     taken = {*KEYWORDS, HOST}
 
     def name_for(text: str) -> str:
@@ -96,7 +97,7 @@ def _remark(found: FoundServer | FoundEnv) -> str:
 
 
 def _running(servers: dict[str, FoundServer]) -> dict[str, list[str]]:
-    """By file. Nothing shows that the servers of two files run at once, or on one machine."""
+    """Return the active servers by file, since nothing shows that those of two files run at once or on one machine."""
     files: dict[str, list[str]] = {}
     for name, found in servers.items():
         if found.server.launch.active:
@@ -127,7 +128,7 @@ def _guard(servers: dict[str, FoundServer], envs: dict[str, FoundEnv]) -> Iterat
 
 
 def _examples(servers: dict[str, FoundServer], envs: dict[str, FoundEnv]) -> Iterator[str]:
-    """The most telling first."""
+    """Yield example guards, the most telling first."""
     for name, found in servers.items():
         if "window" in found.server.derived:
             yield f"window-covers-clients: {name}.window >= 4096"

@@ -17,7 +17,7 @@ class InstallSource(Struct, frozen=True):
 
     requirement: str
     caveat: str = ""
-    """Why CI could not install from it."""
+    """The reason that CI could not install from it, if there is one."""
 
 
 def own_origin() -> InstallSource:

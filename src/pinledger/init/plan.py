@@ -35,11 +35,11 @@ class InitPlan(Struct):
     additions: dict[str, str] = field(default_factory=dict)
     """The lines that the user is to add, by file."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by file."""
+    """The reason for each file that no ledger will name."""
     errors: list[Finding] = field(default_factory=list)
-    """What `check` will say. A ledger that has any gets no pins."""
+    """The errors that `check` will report. A ledger that has any gets no pins."""
     jobs: list[str] = field(default_factory=list)
-    """Those of the writes and additions that install and run pinledger."""
+    """The files among the writes and additions that install and run pinledger."""
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(os.path.join(self.tree.root, path))

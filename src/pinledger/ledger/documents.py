@@ -30,7 +30,7 @@ Path = tuple[str | int, ...]
 _SIZE = re.compile(r"([0-9.]+)( ?([KMGT]i)B?)")
 _EMBEDDED_FILES = (".yaml", ".yml", ".json")
 _PLAIN_TAGS = ("!", "!override", "!unsafe")
-"""They leave a value as it stands, in YAML itself, Compose and Ansible."""
+"""The tags of YAML itself, Compose and Ansible that leave a value as it stands."""
 _IDENTIFYING_KEYS = ("name", "id", "model_name")
 
 

@@ -1,4 +1,4 @@
-"""What a ledger says of the machine that its servers run on."""
+"""Holds what a ledger says of the machine that its servers run on."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from pinledger.ledger.servers import ServerEntry
 
 
 class Card(Struct):
-    """One card, or several that are alike."""
+    """One entry of `host.gpus`, with the servers that run on it."""
 
     name: str
     memory: Input
-    """Of one card, as is `reserve`."""
+    """The memory of one card. `reserve` is for one card too."""
     reserve: Input | None = None
     runs: list[ServerEntry] = field(default_factory=list)
     unified: bool = False
@@ -44,19 +44,22 @@ class Card(Struct):
 
 
 class Host(Struct):
+    """The machine's RAM, kernel parameters and cards, and the scenarios that run on it."""
+
     ram: Input | None = None
     kernel: list[Entry] = field(default_factory=list)
     """The sources that hold kernel parameters, as `module.parameter`."""
     cards: list[Card] = field(default_factory=list)
     scenarios: dict[str, list[ServerEntry]] = field(default_factory=dict)
-    """Which servers run together, where the ledger says."""
+    """The servers that run together in each of the ledger's scenarios."""
 
     def facts(self) -> list[Input]:
+        """Return the sizes that the ledger states for the host and its cards."""
         stated = [self.ram, *(fact for card in self.cards for fact in card.facts().values())]
         return [fact for fact in stated if fact is not None]
 
     def entry(self) -> Entry:
-        """Return the entry that holds `host.ram` and each card's facts."""
+        """Return the entry behind `host.ram`, `host.gpus.NAME.memory` and `host.gpus.NAME.reserve`."""
 
         def group(steps: tuple[str, ...], **facts: Input | None) -> Group:
             return Group(
@@ -77,7 +80,7 @@ def catalogue_memory(name: str, product: Product, span: Span | None) -> Input:
 
 
 def kernel_shape(schema: dict[str, Any] | None = None) -> Shape:
-    """Gives kernel parameters their units, beside whatever a source's own `schema` says. Fixes go by whole GiB."""
+    """Return a shape that gives kernel parameters their units, beside a source's `schema`. Fixes go by whole GiB."""
     modules = {
         module: {
             "properties": {key: {"x-unit": unit, "x-step": 2**30 // UNITS[unit].scale} for key, unit in units.items()}

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
-    """Raises InputError if the file itself is invalid. Faults in its parts are left in `Ledger.findings`."""
+    """Read the ledger at `path`. Raises InputError if the file is invalid; its parts' faults go in its `findings`."""
     from pinledger.ledger.spec import FORMAT_VERSION, LedgerSpec
 
     file = workspace.file(path)
@@ -52,7 +52,7 @@ def load_ledger(workspace: Workspace, path: str) -> Ledger:
 
 
 def tie_facts(ledger: Ledger) -> None:
-    """Applies each fact's `under:`. Rule modules must have declared their line classes by now."""
+    """Apply each fact's `under:`. Rule modules must have declared their line classes by now."""
     for fact in list(ledger.untied):
         try:
             _tie(ledger, fact)

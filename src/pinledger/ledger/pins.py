@@ -20,9 +20,9 @@ from pinledger.ledger.validation import require_version
 
 FORMAT_VERSION = 1
 FIRST_EDITION = 1
-"""A file without an `edition:` line holds this one."""
+"""The edition of a file that has no `edition:` line."""
 EDITION = 2
-"""Raise it for the first new kind of line after a release."""
+"""The edition that is written. Raise it for the first new kind of line after a release."""
 SECTIONS = (
     *("knobs", "facts", "observations", "values", "guards", "formulas", "conditions", "waivers"),
     *("ledger", "digests"),

@@ -14,7 +14,7 @@ from pinledger.formulas.values import Unknown
 from pinledger.ledger.ledger import Ledger
 
 MOST_PARTS = 500
-"""Values are written out in the copy, so a chain that uses each one twice would double at every link."""
+"""The size limit of a copy. Values are written out in it, so a chain that uses each twice doubles at every link."""
 
 
 def supposing(formula: Formula, settings: Mapping[str, Operand], ledger: Ledger, span: Span) -> Formula:

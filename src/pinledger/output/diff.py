@@ -21,6 +21,7 @@ _BULLETS = {"list": "- ", "checklist": "- [ ] "}
 
 
 def diff_text(diff: Diff, style: Style) -> str:
+    """Return the reviewer's page for a terminal."""
     lines = []
     for section in sections(diff, style):
         lines.append(style.paint(printable("".join(section.heading)), "strong"))
@@ -47,6 +48,7 @@ def _text_lines(block: PageBlock) -> Iterator[str]:
 
 
 def diff_markdown(diff: Diff, style: Style) -> str:
+    """Return the reviewer's page as Markdown, ready to post on a pull request."""
     parts = [f"## pinledger\n\n{markdown_text(sentence(summary(diff)))} Compared with `{diff.commit[:9]}`."]
     if diff.findings:
         faults = [[Code(style.place(f.span) if f.span else f.rule), f": {mask(f.message)}"] for f in diff.findings]
@@ -73,6 +75,7 @@ def _markdown_parts(block: PageBlock) -> Iterator[str]:
 
 
 def diff_data(diff: Diff, style: Style) -> dict[str, Any]:
+    """Return the data that `diff --format json` prints."""
     deployments = [_deployment_data(one, style) for one in diff.deployments]
     return {"ref": diff.ref, "commit": diff.commit, "untouched": diff.untouched, "deployments": deployments}
 

@@ -14,7 +14,7 @@ from pinledger.core.source import Span
 from pinledger.ledger.schemas.shape import matches
 
 SCHEMA_STEPS = 50_000
-"""Keywords applied, and the items that they are applied to."""
+"""The limit on work, which counts the keywords applied and the items that they are applied to."""
 MOST_VIOLATIONS = 100
 
 Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError]]

@@ -38,7 +38,7 @@ class Schema(Struct, frozen=True):
     document: dict[str, Any]
     shape: Shape
     quick: jsonschema_rs.Validator
-    """Says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
+    """The validator that says whether a file is valid, a hundred times faster than jsonschema says why it is not."""
     doubts: list[Finding]
     constraints: Any
     """The document without its prose, so that rewording a description moves no pin."""

@@ -67,6 +67,7 @@ class Shape:
 
     @cached_property
     def keys(self) -> list[str]:
+        """The keys that its `properties` name."""
         return [key for schema in self._schemas for key in schema.get("properties", ())]
 
     @cached_property
@@ -97,6 +98,7 @@ class Shape:
 
     @cached_property
     def is_text(self) -> bool:
+        """Whether the schema says that it is a string, so that it is never read as a number."""
         return "string" in self.types and not self.is_numeric and self._first("x-unit") is None
 
     @cached_property
@@ -118,6 +120,7 @@ class Shape:
         return Unknown(f"the schema gives {name} several units: {', '.join(self._units)}", "give it one x-unit")
 
     def knob_format(self, name: str, key: str, grain: Number) -> KnobFormat:
+        """Return the unit, step, bounds and choices that a fix must keep to for the knob `name`."""
         if (name, key, grain) not in self._knob_formats:
             self._knob_formats[name, key, grain] = self._knob_format(name, key, grain)
         return self._knob_formats[name, key, grain]
