@@ -31,6 +31,7 @@ def warnings(repo, files, *paths):
     ("name", "text", "line"),
     [
         ("main.tf", TERRAFORM, 2),
+        ("slurm.py", 'LINES = [\n    "vllm serve {model} --port {port}",\n]', 2),
         ("llm.nix", "{\n  services.ollama = {\n    enable = true;\n  };\n}", 2),
         ("launch.py", 'import os\nos.execvp("vllm", ["vllm", "serve", model])', 2),
         ("roles/llm/tasks/main.yml", "- docker_container:\n    image: ollama/ollama:0.24.0", 2),
@@ -70,6 +71,8 @@ def test_an_unread_server_is_a_warning_that_its_waiver_clears(repo, name, text, 
         ("main.tf", 'image = "lmcache/vllm-router:latest"'),
         ("bench.py", '"""Start it with\n["vllm", "serve", "m"]\n"""\nprint("run vllm serve m")'),
         ("notes.yaml", "hint: start it with `vllm serve m`\nport: 1 # vllm serve m"),
+        ("check.py", 'raise Failed("vllm serve exited early")'),
+        ("update.yaml", "sources:\n  repository: ollama"),
         ("run.sh", "cat <<EOF\nFirst run:\n  vllm serve m\nEOF"),
         ("Dockerfile", 'FROM x\nENTRYPOINT ["vllm", "serve"]'),
         ("compose.yaml", "services:\n  ollama-init:\n    image: ${OLLAMA_IMAGE}"),
@@ -108,6 +111,26 @@ def test_a_service_that_several_files_leave_unread_is_one_warning(repo):
     files = {"compose.a.yaml": VARIABLE_COMMAND, "compose.b.yaml": VARIABLE_COMMAND}
     (warning,) = repo.write(GOOD | files).findings()
     assert (warning["path"], warning["details"]) == ("compose.a.yaml", ["also in compose.b.yaml"])
+
+
+def test_many_files_of_a_folder_that_are_unread_for_one_reason_are_one_warning(repo):
+    (warning,) = repo.write(GOOD | {f"{n}.tf": TERRAFORM for n in range(9)}).findings()
+    assert warning["details"] == ["also in 1.tf, 2.tf, 3.tf, 4.tf, 5.tf, 6.tf, and 2 more that `pinledger scan` lists"]
+    assert len(repo.json("scan")["unresolved"]) == 9
+
+
+def test_declaring_an_override_reads_the_server(repo):
+    override = "services:\n  llm:\n    command: serve org/m --max-num-seqs 2\n    ipc: host"
+    base = SERVICE.replace("command: org/m", "entrypoint: [vllm]\n    command: serve org/m")
+    (warning,) = repo.write({"base/stack.yaml": base, "compose.fast.yaml": override}).findings()
+    assert "`overrides:`" in warning["remedy"]
+    source = "{file: base/stack.yaml, server: llm, overrides: compose.fast.yaml}"
+    assert repo.write({"ledger.yaml": f"version: 1\nsources: {{llm: {source}}}"}).rules() == []
+
+
+def test_declaring_a_server_that_is_still_unread_does_not_silence_it(repo):
+    ledger = "version: 1\nsources: {llm: {file: compose.yaml, server: llm}}"
+    assert repo.write({"compose.yaml": VARIABLE_COMMAND, "ledger.yaml": ledger}).rules() == ["server-unread"]
 
 
 def test_declaring_the_env_file_reads_the_server(repo):

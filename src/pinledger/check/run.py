@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -20,10 +20,12 @@ from pinledger.check.scope import STANDARD_INPUT, Scope, scope_of
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import SERVER_UNREAD, folded, unread_servers
+from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
-from pinledger.repo.workspace import Workspace
+from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.builtin import check_servers
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
@@ -55,12 +57,6 @@ class _FileReport(Struct):
     waived: list[Waived] = field(default_factory=list)
     sets_ttm: bool = False
 
-    def is_unclaimed(self, finding: Finding, claimed: set[ServerKey]) -> bool:
-        """Return whether a finding of this file is about something that no ledger speaks for."""
-        names = self.servers if finding.server is None else [finding.server]
-        is_own = finding.server is not None or finding.rule != SERVER_UNREAD.id
-        return not (names and is_own and all((self.path, name) in claimed for name in names))
-
 
 class _Batch(Struct):
     ledgers: list[LedgerReport] = field(default_factory=list)
@@ -68,6 +64,8 @@ class _Batch(Struct):
     comments: CommentWaivers = field(default_factory=CommentWaivers)
     kernel_files: set[str] = field(default_factory=set)
     """The files that a ledger's `host.kernel` names."""
+    declared: set[ServerKey] = field(default_factory=set)
+    """The servers whose settings a ledger could read, under their own file and under each of its overrides."""
     unmarked: list[str] = field(default_factory=list)
     """The files that were read and hold no marked figure."""
 
@@ -111,11 +109,19 @@ def _gathered(batches: Sequence[_Batch]) -> Report:
         claimed.update(ledger.servers)
     servers = set(claimed)
     kernel_files = {path for batch in batches for path in batch.kernel_files}
+    declared = {server for batch in batches for server in batch.declared}
+
+    def is_left_to_a_ledger(file: _FileReport, finding: Finding) -> bool:
+        if finding.rule == SERVER_UNREAD.id:
+            return (file.path, finding.server) in declared
+        names = file.servers if finding.server is None else [finding.server]
+        return bool(names) and all((file.path, name) in claimed for name in names)
+
     for file in (file for batch in batches for file in batch.files if file.path not in kernel_files):
         servers.update((file.path, name) for name in file.servers)
         # A server that a ledger names was checked there, with more facts and with its waivers.
-        report.findings += [finding for finding in file.findings if file.is_unclaimed(finding, claimed)]
-        report.waived += [waived for waived in file.waived if file.is_unclaimed(waived.finding, claimed)]
+        report.findings += [finding for finding in file.findings if not is_left_to_a_ledger(file, finding)]
+        report.waived += [waived for waived in file.waived if not is_left_to_a_ledger(file, waived.finding)]
     report.servers = sorted(servers)
     return report
 
@@ -158,6 +164,7 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
             for source in evaluation.ledger.sources.values():
                 comments.look_in(workspace, source.paths)
                 batch.kernel_files.update(source.paths if source.entry in evaluation.ledger.host.kernel else ())
+            batch.declared.update(_declared_servers(evaluation.ledger))
             evaluation.ledger.close()
     except InputError as error:
         return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
@@ -165,6 +172,15 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
     if options.pins and (finding := pin_finding(report, workspace)):
         report.findings.append(replace(finding, ledger=path))
     return report
+
+
+def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:
+    for entry in ledger.servers:
+        server = entry.server
+        # A server of no known engine has only the knobs that its command line gives.
+        if server.knobs and not has_only_unknown_arguments(server):
+            overrides = (beside(ledger.path, name) for name in ledger.spec.sources[str(entry.steps[0])].overrides)
+            yield from ((path, server.name) for path in (server.path, *overrides))
 
 
 def _discover(workspace: Workspace, path: str) -> FileServers:

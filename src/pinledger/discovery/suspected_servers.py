@@ -27,13 +27,18 @@ SERVER_LINE = "|".join(
         rf"""{_PROGRAM}(?:\.exe)?"? +(?:-m |-hf |--model|--port|--host|\\$)""",
         rf"""-m["', ]+{_PROGRAM}""",
         rf"""(?:{"|".join(_FLAGS)})(?:[ =]+["']?|"[, ] ?")[$0-9{{]""",
-        rf"""(?:image|repository) *[:=] *["']?(?:[\w.:-]+/){{0,4}}(?:{_NAME})[\w.-]*(?![\w./-])""",
+        rf"""(?:image *[:=]|repository *[:=](?=.*/)) *["']?(?:[\w.:-]+/){{0,4}}(?:{_NAME})[\w.-]*(?![\w./-])""",
         rf"(?:docker|podman) run .{{0,300}}?(?:{_OFFICIAL_IMAGE})",
     )
 )
 """A pattern for a line that starts a server: by its command, one of its own flags, or its image."""
-ARGUMENT_LIST = rf"""["'](?:(?:{_NAME})["'], *["']serve|-m["'], *["']{_PROGRAM}|{_PROGRAM}["'], *["']-[\w-]+)["']"""
-"""A pattern for a server's command written as a list of strings, as a program hands it to the system."""
+COMMAND_IN_CODE = "|".join(
+    (
+        rf"""["'](?:(?:{_NAME})["'], *["']serve|-m["'], *["']{_PROGRAM}|{_PROGRAM}["'], *["']-[\w-]+)["']""",
+        rf"""["'](?:\S+ -m )?{_PROGRAM} (?:\{{|--?\w|\\)""",
+    )
+)
+"""A pattern for a server's command in a program: a list of strings, or a string that begins with the command."""
 NIX_SERVICE = rf"\bservices\.(?:{_NAME}|llama-swap)(?:\.enable *= *true| *= *\{{)"
 
 _ENGINE = re.compile(_NAME, re.IGNORECASE)
@@ -68,7 +73,8 @@ def why_launch_is_unread(launch: Launch) -> str:
         return ""
     is_named = any(_COMMAND.match(" ".join(words[at : at + 2]).rpartition("/")[2]) for at in range(len(words)))
     if is_named or any(_start_in(line, SERVER_LINE) for line in " ".join(words).splitlines()):
-        return "its command cannot be followed"
+        is_override = launch.after_entrypoint and launch.container.image is None
+        return "its image is not known here" if is_override else "its command cannot be followed"
     if _is_side_program(launch.name):
         return ""
     image = launch.container.image

@@ -18,7 +18,7 @@ from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.source import Span
 from pinledger.discovery import suspected_servers
 from pinledger.discovery.servers import FileServers, discover
-from pinledger.discovery.suspected_servers import ARGUMENT_LIST, NIX_SERVICE, SERVER_LINE
+from pinledger.discovery.suspected_servers import COMMAND_IN_CODE, NIX_SERVICE, SERVER_LINE
 from pinledger.engines.registry import mentions_engine
 from pinledger.repo.workspace import Workspace, folders_above, under
 from pinledger.runtimes.launch import Launch, Unresolved
@@ -32,10 +32,14 @@ SERVER_UNREAD = Rule(
     "write `# pinledger: waive server-unread because REASON` above this line",
 )
 
+_FEWEST_FOLDED = 4
+_MOST_NAMED = 6
+
 _PIPE = "pipe the rendered manifests or Compose file to `pinledger check -`, and then"
 _RESTATE = "move its command to a Compose file, a unit or a shell script; or"
 _RENAME = "give it a name that says what it is, such as NAME.yaml, NAME.service or NAME.sh; or"
 _SPELL_OUT = "write out the server's command where it is started, or in a script that the repository mounts; or"
+_DECLARE_OVERRIDE = "add this file to `overrides:` of the ledger source that names its base file; or"
 _GIVE_VALUES = "give the variable a value in the repository; or"
 _DECLARE = (
     "name the file that sets it in a ledger: `sources: {NAME: {file: FILE, server: SERVICE, env_files: ENV}}`; or"
@@ -74,7 +78,7 @@ _KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinitio
 _UNREAD_LANGUAGES = (
     _Language(r"\.(?:tf|tofu|hcl|nomad)\Z", "Terraform and other HCL are not read", _PIPE, prose=_BLOCK_COMMENT),
     _Language(r"\.nix\Z", "Nix is not read", _RESTATE, f"{NIX_SERVICE}|{SERVER_LINE}", _BLOCK_COMMENT),
-    _Language(r"\.py\Z", "Python is not read", _RESTATE, ARGUMENT_LIST, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)"),
+    _Language(r"\.py\Z", "Python is not read", _RESTATE, COMMAND_IN_CODE, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)"),
 )
 _LANGUAGES = (
     *_UNREAD_LANGUAGES,
@@ -91,11 +95,11 @@ _LANGUAGES = (
     _Language(r"(?:^|/)(?:roles|playbooks?|ansible)/.*\.ya?ml\Z", "Ansible is not read", _PIPE),
     _Language(
         r"\.ya?ml\Z",
-        "the file is not one that Compose or Kubernetes takes as it stands",
+        "it is not Compose, or a Kubernetes kind or chart that is known here",
         _PIPE,
         unless=rf"(?m)^(?:services:|include:|resources:|[ \t]*- op:|kind: *(?:{_KNOWN_KINDS})\b)",
     ),
-    _Language(r"\.(?:go|rs|[cm]?[jt]sx?|java|rb|c|cc|cpp|cs)\Z", "program code is not read", _RESTATE, ARGUMENT_LIST),
+    _Language(r"\.(?:go|rs|[cm]?[jt]sx?|java|rb|c|cc|cpp|cs)\Z", "program code is not read", _RESTATE, COMMAND_IN_CODE),
     _Language(
         r"\.(?:sh|bash|sbatch|slurm|service|container)\Z",
         "its command cannot be followed",
@@ -149,18 +153,30 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
 
 
 def folded(findings: Sequence[Finding]) -> list[Finding]:
-    """Return `findings` with one warning for a service that several files of a folder leave unread."""
+    """Return `findings` with one warning for a service that several files of a folder leave unread.
+
+    The same goes for many files of one folder that are unread for one reason.
+    """
     groups: dict[object, list[Finding]] = {}
     for index, finding in enumerate(findings):
-        if finding.rule == SERVER_UNREAD.id and finding.server and finding.span:
-            groups.setdefault((posixpath.dirname(finding.span.path), finding.message), []).append(finding)
-        else:
-            groups[index] = [finding]
+        is_unread = finding.rule == SERVER_UNREAD.id
+        key = (posixpath.dirname(_path(finding)), finding.server or finding.message) if is_unread else index
+        groups.setdefault(key, []).append(finding)
     kept = []
-    for first, *others in groups.values():
-        names = ", ".join(posixpath.basename(other.span.path) for other in others if other.span)
-        kept.append(replace(first, details=[f"also in {names}"]) if others else first)
+    for group in groups.values():
+        if len(group) < (2 if group[0].server else _FEWEST_FOLDED):
+            kept += group
+            continue
+        # The shortest name is most likely the file that the others add to.
+        first = min(group, key=lambda finding: len(_path(finding)))
+        names = [posixpath.basename(_path(other)) for other in group if other is not first]
+        more = f", and {len(names) - _MOST_NAMED:,} more that `pinledger scan` lists" if names[_MOST_NAMED:] else ""
+        kept.append(replace(first, details=[f"also in {', '.join(names[:_MOST_NAMED])}{more}"]))
     return kept
+
+
+def _path(finding: Finding) -> str:
+    return finding.span.path if finding.span else ""
 
 
 def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
@@ -177,6 +193,8 @@ def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
 
 
 def _remedy(launch: Launch) -> str:
+    if launch.runtime == "compose" and launch.container.image is None:
+        return _DECLARE_OVERRIDE
     if not any(text and text.unknown for text in (launch.container.image, *launch.argv)):
         return _SPELL_OUT
     return _DECLARE if launch.runtime == "compose" else _GIVE_VALUES
