@@ -69,16 +69,22 @@ class _Language(NamedTuple):
     """A pattern for the line that starts a server."""
     prose: str = ""
     """A pattern for text that is passed over, such as a comment that spans lines."""
+    only_with: str = ""
+    """A pattern that the file must hold somewhere."""
     unless: str = ""
     """A pattern for the content of a file that is read as part of another, or that holds no deployment."""
 
 
 _BLOCK_COMMENT = r"(?ms)^[ \t]*(?:\{\{-? *)?/\*.*?(?:\*/|\Z)"
+# Code that cannot start a process only describes a server, as a parser or a table of engines does.
+_STARTS_PROCESSES = r"subprocess|os\.(?:exec|system|spawn)|#SBATCH|containers\.run|exec\.Command|Command::new|spawn\("
 _KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
 _UNREAD_LANGUAGES = (
     _Language(r"\.(?:tf|tofu|hcl|nomad)\Z", "Terraform and other HCL are not read", _PIPE, prose=_BLOCK_COMMENT),
     _Language(r"\.nix\Z", "Nix is not read", _RESTATE, f"{NIX_SERVICE}|{SERVER_LINE}", _BLOCK_COMMENT),
-    _Language(r"\.py\Z", "Python is not read", _RESTATE, COMMAND_IN_CODE, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)"),
+    _Language(
+        r"\.py\Z", "Python is not read", _RESTATE, COMMAND_IN_CODE, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)", _STARTS_PROCESSES
+    ),
 )
 _LANGUAGES = (
     *_UNREAD_LANGUAGES,
@@ -99,7 +105,13 @@ _LANGUAGES = (
         _PIPE,
         unless=rf"(?m)^(?:services:|include:|resources:|[ \t]*- op:|kind: *(?:{_KNOWN_KINDS})\b)",
     ),
-    _Language(r"\.(?:go|rs|[cm]?[jt]sx?|java|rb|c|cc|cpp|cs)\Z", "program code is not read", _RESTATE, COMMAND_IN_CODE),
+    _Language(
+        r"\.(?:go|rs|[cm]?[jt]sx?|java|rb|c|cc|cpp|cs)\Z",
+        "program code is not read",
+        _RESTATE,
+        COMMAND_IN_CODE,
+        only_with=_STARTS_PROCESSES,
+    ),
     _Language(
         r"\.(?:sh|bash|sbatch|slurm|service|container)\Z",
         "its command cannot be followed",
@@ -208,6 +220,8 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
     if not mentions_engine(file.text):
         return []
     language = next(language for language in _LANGUAGES if re.search(language.names, path, re.IGNORECASE))
+    if not re.search(language.only_with, file.text):
+        return []
     if language.unless and re.search(language.unless, file.text) and not defined.unresolved:
         return []
     span = suspected_servers.starting_line(file, language.starts, language.prose)
