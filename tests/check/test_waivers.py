@@ -289,6 +289,36 @@ def test_a_second_waiver_of_a_finding_is_unused(repo, rule):
     assert repo.write({"ledger.yaml": ledger}).rules() == ["waiver-unused"]
 
 
+IDLE = "# pinledger: waive flag-unknown because r\n"
+SOUND = "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: ${MODEL}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "rules"),
+    [
+        (".env", "MODEL=org/m\n", ["waiver-unused"]),
+        ("compose.override.yaml", "services: {llm: {restart: always}}\n", ["waiver-unused"]),
+        ("ledger.yaml", "version: 1\nguards: {g: 1 < 2}\n", ["waiver-unused"]),
+        ("web/compose.yaml", "services: {web: {image: nginx}}\n", ["waiver-unused"]),
+        ("chart/templates/job.yaml", "name: {{ .Release.Name }}\n", []),
+        ("write.sh", "cat > out.yaml <<EOF\nname: a\nEOF\n", []),
+        ("notes.md", "", []),
+    ],
+)
+def test_an_unused_comment_is_found_in_any_deployment_file_but_a_template(repo, name, text, rules):
+    assert repo.write({"compose.yaml": SOUND, ".env": "MODEL=org/m\n", name: IDLE + text}).rules() == rules
+
+
+def test_a_comment_is_unused_if_the_ledger_already_waives_its_finding(repo, rule):
+    compose = (
+        COMPOSE % f"    # pinledger: waive {rule} because r\n"
+        + "  other: {image: 'vllm/vllm-openai:v0.22.0', command: m}\n"
+    )
+    ledger = f"version: 1\nsources:\n  s: {{file: compose.yaml, server: llm}}\nwaivers: [{{rule: {rule}, reason: r}}]\n"
+    (finding,) = repo.write({"compose.yaml": compose, "ledger.yaml": ledger}).findings()
+    assert (finding["rule"], finding["path"]) == ("waiver-unused", "compose.yaml")
+
+
 def test_a_second_comment_over_a_finding_is_unused(repo, rule):
     comment = f"# pinledger: waive {rule} because r\n"
     (finding,) = repo.write({"compose.yaml": comment + COMPOSE % f"    {comment}"}).findings()

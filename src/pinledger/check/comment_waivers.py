@@ -16,10 +16,14 @@ from pinledger.check.waivers import can_be_waived
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.secrets import mask
 from pinledger.core.source import File, Span
+from pinledger.formats.registry import format_of, without_sample_suffix
 from pinledger.repo.workspace import Workspace, relative_to, under
 from pinledger.rules.workflow import BAD_WAIVER, UNUSED_WAIVER
+from pinledger.runtimes.registry import may_hold_launches
 
 _COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
+_TEMPLATE = re.compile(r"\{[{%]|<<-? ?['\"]?\w")
+"""The signs of a Helm or Jinja template, and of a script that writes a file from a here-document."""
 _FORM = "write `# pinledger: waive RULE because REASON`"
 
 
@@ -38,7 +42,7 @@ class CommentWaivers(Struct):
     """The waiver comments seen in one batch of files, and which of them were needed."""
 
     by_path: dict[str, list[_Comment]] = field(default_factory=dict)
-    used: set[tuple[str, int]] = field(default_factory=set)
+    uses: list[tuple[_Comment, Waived]] = field(default_factory=list)
 
     def look_in(self, workspace: Workspace, paths: Iterable[str]) -> None:
         """Take note of the waivers in these files, so that unused ones are found."""
@@ -47,6 +51,16 @@ class CommentWaivers(Struct):
                 self._in(workspace.file(path))
             except InputError:
                 continue  # whoever needed the file has reported it
+
+    def look_in_open_files(self, workspace: Workspace) -> None:
+        """Take note of the waivers in every deployment file that was read. A template's may serve what it renders."""
+        for file in workspace.open_files.values():
+            if (
+                "pinledger:" in file.text
+                and (format_of(file) or may_hold_launches(file.path))
+                and not _is_template(file)
+            ):
+                self._in(file)
 
     def _in(self, file: File) -> list[_Comment]:
         if "pinledger:" not in file.text:
@@ -67,16 +81,20 @@ class CommentWaivers(Struct):
             ]
             if excuses and finding.guard is None and can_be_waived(finding.rule):
                 nearest = min(excuses, key=lambda comment: len(comment.lines))  # any other excuses nothing more
-                self.used.add(nearest.place)
                 waived.append(Waived(finding, nearest.reason))
+                self.uses.append((nearest, waived[-1]))
             else:
                 kept.append(finding)
         return kept
 
     @staticmethod
-    def faults(parts: Sequence[CommentWaivers], paths: Sequence[str]) -> Iterator[Finding]:
-        """Yield a whole run's invalid and unused waivers. One outside `paths` may serve what the run did not cover."""
-        used = {place for part in parts for place in part.used}
+    def faults(parts: Sequence[CommentWaivers], paths: Sequence[str], waived: Sequence[Waived]) -> Iterator[Finding]:
+        """Yield a whole run's invalid and unused waivers. One outside `paths` may serve what the run did not cover.
+
+        Only the findings in the report's `waived` count as a use: a ledger's check of a server replaces its file's.
+        """
+        reported = set(map(id, waived))
+        used = {comment.place for part in parts for comment, use in part.uses if id(use) in reported}
         is_inside = under(paths)
         for comment in (comment for part in parts for found in part.by_path.values() for comment in found):
             if not comment.reason:
@@ -96,6 +114,10 @@ def comment_waiver_lines(findings: Iterable[Finding], ledger: str) -> dict[str, 
         name = f"{finding.rule} in {relative_to(ledger, finding.labels[0][0].path)}"
         reasons.setdefault(name, []).append(mask(f"because {reason}"))
     return {name: "; ".join(sorted(set(texts))) for name, texts in reasons.items()}
+
+
+def _is_template(file: File) -> bool:
+    return without_sample_suffix(file.path) != file.path or _TEMPLATE.search(file.text) is not None
 
 
 def _comment(file: File, match: re.Match[str]) -> _Comment:

@@ -85,7 +85,7 @@ def check(
     batches = in_batches(work, lambda batch: _check_batch(workspace, batch, paths, options), options.progress)
     report = _gathered(batches)
     report.findings += scope.findings
-    waiver_faults = CommentWaivers.faults([batch.comments for batch in batches], paths)
+    waiver_faults = CommentWaivers.faults([batch.comments for batch in batches], paths, report.waived)
     report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(fault)]
     if options.pins:
         seen = {path for batch in batches for path in batch.unmarked}
@@ -150,6 +150,8 @@ def _check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
     files = (_check_file(workspace, path, asked, claimed, batch.comments) for path in others)
     batch.files = [file for file in files if file.servers or file.findings or file.waived or file.sets_ttm]
+    if "" in asked:  # in a part of the repository, a shared file's waiver may serve another part
+        batch.comments.look_in_open_files(workspace)
     batch.unmarked = unmarked(workspace.open_files.values())
     workspace.forget()
     return batch
