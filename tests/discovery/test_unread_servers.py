@@ -104,6 +104,11 @@ def test_a_file_that_is_read_as_part_of_a_server_gets_nothing_even_if_named(repo
     assert warnings(repo, files) == warnings(repo, files, *files, "ok") == []
 
 
+def test_a_comment_ends_at_a_bare_carriage_return(repo):
+    (warning,) = warnings(repo, {"main.tf": f"# The server\n{TERRAFORM}".replace("\n", "\r").encode()})
+    assert warning[:2] == ("server-unread", "main.tf")
+
+
 def test_an_archive_that_is_named_is_searched(repo):
     assert ("server-unread", "archive/a/main.tf", 2) in warnings(repo, {"archive/a/main.tf": TERRAFORM}, "archive/a")
 

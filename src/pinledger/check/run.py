@@ -91,7 +91,8 @@ def check(
         seen = {path for batch in batches for path in batch.unmarked}
         report.findings += prose_findings(workspace, report.ledgers, paths, seen)
     if options.paths_are_named:
-        report.findings += unchecked_paths(workspace, paths)
+        with_servers = {path for path, _ in report.servers}  # these need not be read a second time
+        report.findings += unchecked_paths(workspace, [path for path in paths if path not in with_servers])
     is_checked = report.ledgers or report.servers or any(file.sets_ttm for batch in batches for file in batch.files)
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
         report.findings.append(_nothing_to_check(report))

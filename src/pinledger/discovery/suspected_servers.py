@@ -58,10 +58,10 @@ def starting_line(file: File, pattern: str, prose: str = "") -> Span | None:
     text, start = file.text[:_SEARCHED_CHARACTERS], 0
     if prose:
         text = re.sub(prose, lambda match: re.sub(".", " ", match[0]), text)
-    for line in text.split("\n"):
+    for line in text.splitlines(keepends=True):
         if match := _start_in(line, pattern):
             return Span(file, start + match.start(), start + match.end())
-        start += len(line) + 1
+        start += len(line)
     return None
 
 
