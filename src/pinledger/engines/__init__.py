@@ -1,1 +1,1 @@
-"""One module an engine: its flags, its defaults by version and its log lines."""
+"""One folder an engine, and the shared code that reads what each declares. `engine.py` lists the declarations."""

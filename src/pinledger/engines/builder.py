@@ -8,20 +8,17 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from pinledger.core.findings import Label, Rule, Severity
+from pinledger.core.findings import Label, Rule
 from pinledger.core.quantities import PLAIN, Quantity
-from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Origin, Text
-from pinledger.engines.args.values import judge
+from pinledger.engines.args.context import LaunchContext
+from pinledger.engines.args.values import parse_value
 from pinledger.engines.flags import Flag, Version
 from pinledger.engines.grammar import Grammar, KnobSpec, Plain
-from pinledger.engines.images import Build
-from pinledger.engines.settings import Settings
 from pinledger.formulas.tree import Input, KnobFormat, Named, Operand, lift
 from pinledger.formulas.values import Unknown, Value
-from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.launch import Unresolved
 
 SETTING_IGNORED = Rule(
     "setting-ignored",
@@ -30,7 +27,6 @@ SETTING_IGNORED = Rule(
     "keep only the setting that is meant",
 )
 _NO_KNOB = KnobSpec()
-_FLAG = re.compile(r"(?<![\w'-])--[\w-]+(?![\w-]| \*\*\*)")
 
 
 class FlagUse(NamedTuple):
@@ -41,63 +37,16 @@ class FlagUse(NamedTuple):
     values: Sequence[Text] = ()
 
 
-class ServerBuilder:
+class ServerBuilder(LaunchContext):
     """A server while it is being read. Later settings replace earlier ones."""
 
-    def __init__(self, title: str, grammar: Grammar, launch: Launch, build: Build, workspace: Workspace | None) -> None:
-        self.engine_title = title
-        self.grammar = grammar
-        self.launch = launch
-        self.build = build
-        self.is_stock = build.is_stock and not (build.is_floating and grammar.is_forked)
-        """Whether the build has nothing that the tables lack."""
-        self.workspace = workspace
-        version = build.version
-        self.version = (*version, 1) if version and build.is_respin else version
-        self.table = grammar.history.at(self.version)
-        beyond = version is not None and not grammar.history.covers(version)
-        self.settings = Settings(launch, version, build.is_official, is_beyond_tables=beyond)
-        self.knobs = self.settings.knobs
-        self.has_own_entrypoint = False
-        """Whether the words pass through an entrypoint that cannot be seen, which may split, take or add some."""
-        self.doubt = ""
-        """Why a knob that is not seen to be set may be set all the same."""
-        if grammar.reads_variables and launch.env_is_partial:
-            self.doubt = "a variable from outside the repository may set it"
-        image = launch.container.image
-        self.home = launch.home or (launch.span if image is None else image.span)
-
-    @property
-    def title(self) -> str:
-        """The engine, with its version where that is known."""
-        return f"{self.engine_title} {self.build.release}".rstrip()
-
-    def since(self, *version: int) -> bool:
-        """With no version, the newest is assumed."""
-        return self.version is None or self.version >= version
-
-    def report(
-        self,
-        rule: Rule,
-        span: Span,
-        message: str,
-        remedy: str = "",
-        severity: Severity | None = None,
-        related: Sequence[Label] = (),
-    ) -> None:
-        if any(found.severity == "error" and _touches(found.span, span) for found in self.launch.findings):
-            return  # the file's own reader has named the cause
-        # Output masks whatever follows a secret's flag, unless the flag is set off.
-        message = _FLAG.sub(lambda flag: f"`{flag[0]}`" if is_secret(flag[0]) else flag[0], message)
-        self.settings.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
-
     def leave_open(self, what: str, why: str, span: Span) -> None:
-        """Something that was not read may hold more settings."""
+        """Record that something which was not read may hold more settings, so that defaults are unknown."""
         self.doubt = self.doubt or f"{what} may set it"
         self.settings.unresolved.append(Unresolved(what, why, span))
 
     def number(self, name: str) -> int | Fraction | None:
-        """In the knob's own unit, if it is known."""
+        """Return a knob's value in its own unit, if it is a known number."""
         knob = self.knobs.get(name)
         if knob is None or not isinstance(knob.value, Quantity):
             return None
@@ -108,7 +57,7 @@ class ServerBuilder:
         return name in self.knobs and self.knobs[name].value is True
 
     def take(self, uses: Sequence[FlagUse]) -> None:
-        """Applies one layer of settings, such as the command line, over those before it."""
+        """Apply one layer of settings, such as the command line, over those before it."""
         seen: dict[str, tuple[FlagUse, Input]] = {}
         adding_up: dict[str, tuple[FlagUse, list[Text]]] = {}
         for use in uses:
@@ -129,14 +78,16 @@ class ServerBuilder:
                 self.knobs[name] = knob
 
     def put(self, name: str, value: Plain, typed: Text) -> None:
+        """Set a knob from a word that is no flag's value, such as a positional model."""
         self.knobs[name] = self._input(name, value, typed.span, typed.origin, typed)
 
     def assume(self, name: str, value: Plain) -> None:
-        """A default that depends on other knobs. Call it before `fill_defaults`."""
+        """Give a knob a default that depends on other knobs. Call it before `fill_defaults`."""
         if name not in self.knobs:
             self.knobs[name] = self._input(name, self._doubtful() if self.doubt else value, self.home, "engine-default")
 
     def fill_defaults(self) -> None:
+        """Give every knob that is still unset its default for this version."""
         knobs, home = self.knobs, self.home
         for name, value, knob_format in _defaults(self.grammar, self.version):
             if name in knobs:
@@ -146,9 +97,12 @@ class ServerBuilder:
             else:
                 knobs[name] = Input(name, value, home, "knob", "engine-default", None, knob_format)
 
-    def derive(self, **formulas: Operand) -> None:
+    def derive(self, *, window: Operand, slots: Operand, ranks: Operand, gpu_fraction: Operand | None = None) -> None:
+        """Set the values that have one name in every engine."""
+        formulas = {"window": window, "slots": slots, "gpu_fraction": gpu_fraction, "ranks": ranks}
         for name, formula in formulas.items():
-            self.settings.derived[name] = Named(name, lift(formula), self.launch.span)
+            if formula is not None:
+                self.settings.derived[name] = Named(name, lift(formula), self.launch.span)
 
     def _doubtful(self) -> Unknown:
         return Unknown(self.doubt, "set it where the server is defined")
@@ -158,7 +112,7 @@ class ServerBuilder:
         return Input(name, value, span, "knob", origin, typed, knob_format)
 
     def _read(self, use: FlagUse) -> Input | None:
-        """None for a value that leaves the knob unset."""
+        """Return the knob that `use` sets, or None for a value that leaves the knob unset."""
         flag, name, values = use
         if not values:
             return Input(flag.knob, flag.kind != "off", name.span, "knob", name.origin)
@@ -167,7 +121,7 @@ class ServerBuilder:
             spaced = ((Text.placed(" ", value[:0].span, value.origin), value) for value in values[1:])
             typed = Text.join([typed, *(part for pair in spaced for part in pair)])
         why = typed.unknown
-        value = Unknown(why) if why else judge(self, flag, typed)
+        value = Unknown(why) if why else parse_value(self, flag, typed)
         return None if value is None else self._input(flag.knob, value, typed.span, typed.origin, typed)
 
     def _report_repeat(self, first: FlagUse, before: Input, second: FlagUse, after: Input) -> None:
@@ -186,10 +140,6 @@ class ServerBuilder:
 def _in_one_command(first: Span, second: Span) -> bool:
     is_later = first.file is second.file and first.start <= second.start
     return is_later and not re.search(r"\$\{?[@*]", first.file.text[first.end : second.start])
-
-
-def _touches(one: Span | None, other: Span) -> bool:
-    return one is not None and one.file is other.file and one.start <= other.end and other.start <= one.end
 
 
 @lru_cache(maxsize=1024, typed=True)

@@ -43,6 +43,8 @@ def parse_version(text: str) -> Version:
 
 
 class History:
+    """The flags and variables of each release of one engine."""
+
     def __init__(self, releases: list[str], flags: Iterable[Flag]) -> None:
         self.releases = releases
         versions = [parse_version(release) for release in releases]
@@ -55,11 +57,11 @@ class History:
         self._tables: dict[tuple[int, int], dict[str, Flag]] = {}
 
     def covers(self, version: Version) -> bool:
-        """A patch release of the newest one that was read counts too."""
+        """Return whether `version` is within the table's releases, or a patch release of the newest."""
         return self.versions[0] <= version and version[:2] <= self.versions[-1][:2]
 
     def around(self, version: Version | None) -> tuple[int, int]:
-        """The releases on either side of `version`, which are one and the same if it was read."""
+        """Return the releases on either side of `version`, which are one and the same if it was read."""
         newest = len(self.releases) - 1
         if version is None:
             return newest, newest
@@ -67,7 +69,7 @@ class History:
         return max(bisect_right(self.versions, version) - 1, 0), above
 
     def at(self, version: Version | None) -> dict[str, Flag]:
-        """Everything that `version` may have, by spelling."""
+        """Return everything that `version` may have, by spelling."""
         below, above = key = self.around(version)
         if key not in self._tables:
             rows = (flag for flags in self.rows.values() for flag in reversed(flags))
@@ -75,7 +77,7 @@ class History:
         return self._tables[key]
 
     def lifetime(self, spelling: str, version: Version | None) -> str:
-        """Why `version` lacks something that other releases have."""
+        """Return why `version` lacks something that other releases have."""
         below = self.around(version)[0]
         earlier = [flag for flag in self.rows[spelling] if flag.last < below]
         if earlier:
@@ -85,6 +87,7 @@ class History:
 
 @cache
 def load_history(table: Path) -> History:
+    """Read a `flags.txt`."""
     _, heading, *lines = table.read_text("utf-8").splitlines()
     releases = heading.split()
     position = {release: index for index, release in enumerate(releases)} | {"-": len(releases) - 1}
@@ -98,5 +101,5 @@ def load_history(table: Path) -> History:
 
 
 def own_flags(*flags: Flag) -> History:
-    """For an engine that has no numbered releases."""
+    """Return the table of an engine that has no numbered releases."""
     return History(["0"], flags)

@@ -37,7 +37,7 @@ class KnobSpec(NamedTuple):
 
 
 def share(default: Plain | dict[Version, Plain]) -> KnobSpec:
-    """A fraction of a card, above 0 and at most 1."""
+    """Return the spec of a fraction of a card, above 0 and at most 1."""
     return KnobSpec(default, minimum=Fraction(1, 10**6), maximum=1, grain=Fraction(1, 100))
 
 

@@ -55,7 +55,7 @@ def parse_image(reference: str) -> Image:
 
 
 def official_build(image: Image) -> Build:
-    """A tag such as `nightly` or `gemma4` is built from a branch: it is official, and of no known version."""
+    """Return the build that an official image's tag names. A tag such as `nightly` has no known version."""
     if match := _RELEASE.fullmatch(image.tag):
         release = match[1] or match[2]
         return Build(True, release, parse_version(release), is_respin=".post" in image.tag)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from pinledger.core.text import Text
 from pinledger.engines.args.command_line import read_arguments
 from pinledger.engines.builder import ServerBuilder
-from pinledger.engines.engine import Engine, Signs
+from pinledger.engines.engine import Engine, Signs, Unsupported
 from pinledger.engines.flags import own_flags
 from pinledger.engines.grammar import Grammar
+
+_UNKNOWN = Unsupported("its engine is not known")
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
@@ -21,4 +23,14 @@ ENGINE = Engine(
     signs=Signs(programs=(), word=""),
     grammar=Grammar(own_flags(), {}, {}, argparse=True, underscores=True),
     read=read,
+    logs=None,
+    listen=_UNKNOWN,
+    model=_UNKNOWN,
+    window=_UNKNOWN,
+    ranks=_UNKNOWN,
+    gpu_share=_UNKNOWN,
+    pool=_UNKNOWN,
+    host_memory=_UNKNOWN,
+    weight_locks=_UNKNOWN,
+    constraints=(),
 )

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import re
-from typing import Any
-
 from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, Severity
@@ -47,64 +43,51 @@ class Settings(Struct):
         return self.launch.span.path
 
     def by_version(self, severity: Severity = "error") -> Severity:
-        """The severity of a finding that is true of some versions only."""
+        """Return the severity of a finding that is true of some versions only."""
         if self.is_beyond_tables:
             return "note"
         return "warning" if self.version is None and severity == "error" else severity
 
 
-def given(server: Settings, name: str) -> Input | None:
-    """The knob, if the deployment sets it."""
-    knob = server.knobs.get(name)
+def given(settings: Settings, name: str) -> Input | None:
+    """Return a knob if the deployment sets it, and None if it is unset or a default."""
+    knob = settings.knobs.get(name)
     return None if knob is None or knob.origin == "engine-default" else knob
 
 
-def is_given(server: Settings, *names: str) -> bool:
-    """Whether the deployment sets any of them."""
-    return any(given(server, name) is not None for name in names)
+def is_given(settings: Settings, *names: str) -> bool:
+    """Return whether the deployment sets any of these knobs."""
+    return any(given(settings, name) is not None for name in names)
 
 
-def setting(server: Settings, name: str) -> Value | None:
-    knob = server.knobs.get(name)
+def setting(settings: Settings, name: str) -> Value | None:
+    """Return a knob's value or default, or None if it has neither."""
+    knob = settings.knobs.get(name)
     return None if knob is None else knob.value
 
 
 def figure(knob: Formula | None) -> Number | None:
-    """In base units, if `knob` is a known number."""
+    """Return a knob's value in base units, if it is a known number."""
     return knob.value.low if isinstance(knob, Input) and isinstance(knob.value, Quantity) else None
 
 
-def is_several(server: Settings, name: str) -> bool:
-    """Whether a count is set to anything but one, which includes a value that cannot be known."""
-    knob = given(server, name)
-    return knob is not None and figure(knob) != 1
+def nonzero(settings: Settings, name: str) -> Input | None:
+    """Return a knob unless it is unset or zero."""
+    knob = settings.knobs.get(name)
+    return None if knob is None or figure(knob) == 0 else knob
 
 
-def is_switched_on(server: Settings, variable: str) -> bool:
-    text = server.launch.env.get(variable)
+def is_several(settings: Settings, *names: str) -> bool:
+    """Return whether any of these counts is set to anything but one, which includes a value that cannot be known."""
+    return any((knob := given(settings, name)) is not None and figure(knob) != 1 for name in names)
+
+
+def is_switched_on(settings: Settings, variable: str) -> bool:
+    """Return whether a variable is 1 or true."""
+    text = settings.launch.env.get(variable)
     return text is not None and text.value.strip().lower() in ("1", "true")
 
 
-def json_object(knob: Input) -> dict[str, Any] | None:
-    try:
-        found = json.loads(knob.value) if isinstance(knob.value, str) else None
-    except (ValueError, RecursionError):
-        return None
-    return found if isinstance(found, dict) else None
-
-
-def since(server: Settings, *version: int) -> bool:
-    """With no version, the newest is assumed."""
-    return server.version is None or server.version >= version
-
-
-def runs_vllm_v0(server: Settings) -> bool:
-    if since(server, 0, 11):
-        return False
-    switch = server.launch.env.get("VLLM_USE_V1")
-    return not since(server, 0, 8) if switch is None else switch.value.strip() == "0"
-
-
-def file_mentions(server: Settings, pattern: re.Pattern[str]) -> bool:
-    """For what a launch does not record. The match may be another service's, so it may only ever excuse a finding."""
-    return pattern.search(server.launch.span.file.text) is not None
+def since(settings: Settings, *version: int) -> bool:
+    """Return whether the server runs `version` or a later one. With no version, the newest is assumed."""
+    return settings.version is None or settings.version >= version

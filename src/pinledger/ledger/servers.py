@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pinledger.engines.host_memory import HostMemory, MemoryContext, host_memory
+from pinledger.engines.engine import Unsupported
+from pinledger.engines.host_memory import HostMemory, MemoryContext, host_memory, unknown_host_memory
 from pinledger.engines.server import Server
 from pinledger.formats.document import Node
 from pinledger.formulas.tree import Computed, Formula, Input, Named, Operation, Step, spell_path
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.models.config import ModelConfig
 from pinledger.repo.workspace import Workspace
-
-if TYPE_CHECKING:
-    from pinledger.engines.model_config import Model
 
 OTHER_ENGINE = "other"
 _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 
 
 class ServerEntry(Entry):
-    """`steps` is empty for a server that no ledger names. Its knobs then go by their own names."""
+    """A server as a ledger's formulas see it. One that no ledger names has no `steps`, and its knobs no prefix."""
 
     __slots__ = ("host_memory", "model", "model_config", "server")
 
@@ -35,23 +33,22 @@ class ServerEntry(Entry):
         model_config: Node | None = None,
         workspace: Workspace | None = None,
     ) -> None:
-        """`workspace` lets a cache's own config file be read."""
+        """Name the server's knobs and apply its model. `workspace` lets a cache's own config file be read."""
         super().__init__(steps, server.launch.span)
         prefix = f"{spell_path(steps)}." if steps else ""
         self.server = _under_name(server, prefix) if steps else server
         self.model_config = model_config
         """The Hugging Face config that the ledger gives for it."""
-        self.model = None if model_config is None else self._apply_model(model_config, prefix)
-        self.host_memory: HostMemory = host_memory(MemoryContext(self.server, prefix, self.model, workspace))
-
-    def _apply_model(self, config: Node, prefix: str) -> Model:
-        from pinledger.engines.model_config import Model
-
-        model, window = Model(config, self.server, prefix), self.server.derived.get("window")
-        if isinstance(window, Named):
-            window = replace(window, formula=model.window(window.formula))
-            self.server = replace(self.server, derived={**self.server.derived, "window": window})
-        return model
+        self.model = None if model_config is None else self.server.read_model(model_config, prefix)
+        if self.model is not None:
+            self.server = _with_model_window(self.server, self.model)
+        context = MemoryContext(self.server, self.server.local_ranks(), prefix, self.model, workspace)
+        kinds = server.engine.host_memory
+        self.host_memory: HostMemory = (
+            unknown_host_memory(kinds.reason, context)
+            if isinstance(kinds, Unsupported)
+            else host_memory(kinds, context)
+        )
 
     def keys(self) -> Sequence[str]:
         return [*self.server.derived, *self.server.knobs, *self.host_memory.knobs(), *_PARTS]
@@ -67,7 +64,7 @@ class ServerEntry(Entry):
         return None if knob is None else Leaf(steps, knob)
 
     def pinned(self) -> list[Formula]:
-        """What is pinned for every server, whether or not a guard uses it."""
+        """Return what is pinned for every server, whether or not a guard uses it."""
         image = self.get("image") if self.server.launch.container.image is not None else None
         memory = [self.host_memory.total] if self.host_memory.terms else []
         return [*self.server.derived.values(), *memory, *([image.formula] if image else [])]
@@ -121,8 +118,17 @@ _PARTS: dict[str, Callable[[ServerEntry, tuple[Step, ...]], Entry | None]] = {
 }
 
 
+def _with_model_window(server: Server, model: ModelConfig) -> Server:
+    """Return a copy of `server` whose window is as its model limits it."""
+    declared, window = server.engine.window, server.derived.get("window")
+    if isinstance(declared, Unsupported) or not isinstance(window, Named):
+        return server
+    window = replace(window, formula=declared.with_model(window.formula, server, model))
+    return replace(server, derived={**server.derived, "window": window})
+
+
 def _under_name(server: Server, prefix: str) -> Server:
-    """A copy whose knobs are named as the ledger's formulas name them, so that two servers' pins stay apart."""
+    """Return a copy whose knobs are named as the ledger's formulas name them, so that two servers' pins stay apart."""
     copies: dict[int, Formula] = {}
 
     def renamed_input(leaf: Input, name: str) -> Input:

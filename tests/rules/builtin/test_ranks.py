@@ -61,6 +61,7 @@ def test_division(repo, server, model, expected):
         (vllm("-tp 4", "0.12.0", gpus=[0]), LIKELY_TOO_MANY),
         (vllm("-tp 4", "0.12.0", gpus=[0], env={"RAY_ADDRESS": "head:6379"}), []),
         (vllm("-tp 2", gpus=[0], privileged=True), LIKELY_TOO_MANY),
+        (vllm("-tp 2", gpus=[0], labels={"note": "not privileged, no WSL, no ray"}), ["error ranks-above-gpus"]),
         (vllm("-tp 2", gpus=[0, 1], env={"CUDA_VISIBLE_DEVICES": "0"}), TOO_MANY),
         (vllm(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "1"}), LIKELY_TOO_MANY),
         (vllm(gpus=[1], env={"CUDA_VISIBLE_DEVICES": "0"}), []),

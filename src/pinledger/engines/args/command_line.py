@@ -67,7 +67,7 @@ class Arguments(Struct):
     loose: list[StrayWord] = field(default_factory=list)
 
     def take_positional(self) -> Text | None:
-        """The first loose word, unless it is plainly a mistake or the value of something else."""
+        """Remove and return the first loose word, unless it is plainly a mistake or the value of something else."""
         if not self.loose:
             return None
         word, after, is_excused = self.loose[0]
@@ -77,12 +77,12 @@ class Arguments(Struct):
 
 
 def may_hold_flags(word: Text) -> bool:
-    """For a word where a model may stand: true of `"$@"` and `$ARGS`, and false of `$MODEL`."""
+    """Return whether a word where a model may stand could expand to flags, as `$ARGS` does and `$MODEL` does not."""
     return bool(word.unknown) and not _NAMES_A_MODEL.search(word.value)
 
 
 def read_arguments(builder: ServerBuilder, words: Sequence[Text]) -> Arguments:
-    """Call `settle_loose` once the engine has taken its positional arguments."""
+    """Sort `words` into flags and loose words. Call `settle_loose` once positional ones are taken."""
     if len(words) > MOST_WORDS:
         builder.report(OVER_LIMIT, words[MOST_WORDS].span, f"a server has more than {MOST_WORDS:,} arguments")
         builder.doubt, words = "its arguments are too many to read", ()
@@ -90,7 +90,7 @@ def read_arguments(builder: ServerBuilder, words: Sequence[Text]) -> Arguments:
 
 
 def settle_loose(builder: ServerBuilder, arguments: Arguments, severity: Severity = "error") -> None:
-    """Only the first stray word is reported, since one mistake usually leaves several."""
+    """Report the first word that belongs to no flag. One mistake usually leaves several."""
     for word, _, _ in arguments.loose:
         if word.unknown:
             builder.leave_open(word.value, word.unknown, word.span)
@@ -175,7 +175,7 @@ class _Reader:
         return found
 
     def _is_joined(self, word: Text) -> bool:
-        """Reports a flag that shares its argument with white space or a value."""
+        """Report a flag that shares its argument with white space or a value."""
         text = word.value
         match = _JOINED.match(text) if " " in text or not text.isprintable() else None
         if match is None or word[: match.end()].unknown:
@@ -201,12 +201,12 @@ class _Reader:
         return "warning" if self.builder.has_own_entrypoint else "error"
 
     def _lose(self, flag: Flag, word: Text) -> None:
-        """The knob is meant to be set, so its default must not stand in."""
+        """Mark a knob as unknown. It is meant to be set, so its default must not stand in."""
         lost = Text.unresolved(word.span, f"{flag.spelling} does not get its value", "")
         self.found.uses.append(FlagUse(flag, word, [lost]))
 
     def _read_flag(self, word: Text, name: Text, attached: Text | None) -> Flag | None:
-        """None for a flag that is not known."""
+        """Read a flag with its values and return it, or return None if it is not known."""
         grammar, table = self.grammar, self.builder.table
         spelling, dot, _ = name.value.partition(".") if grammar.dotted else (name.value, "", "")
         if grammar.underscores and spelling[:2] == "--":
@@ -239,7 +239,7 @@ class _Reader:
         return flag
 
     def _read_maybe(self, word: Text, spellings: list[str]) -> None:
-        """Flags that a script passes on one branch only. Their knobs are unknown, and no others."""
+        """Read flags that a script passes on one branch only. Their knobs are unknown, and no others."""
         flags = [self.builder.table.get(spelling.partition(".")[0].replace("_", "-")) for spelling in spellings]
         if any(flag is None or flag.knob in ("config", "models_preset") for flag in flags):
             self.builder.leave_open(word.value, word.unknown, word.span)
@@ -248,7 +248,7 @@ class _Reader:
         self.found.uses += [FlagUse(flag, word, [word]) for flag in flags if flag]
 
     def _read_unknown(self, flag: Flag, name: Text, attached: Text | None) -> None:
-        """It is taken to have a value if one follows."""
+        """Read an unknown flag, which is taken to have a value if one follows."""
         values = self._values(flag.arity) if attached is None else [attached]
         if flag.knob in self.grammar.knobs:
             self._lose(flag, name)
@@ -256,11 +256,11 @@ class _Reader:
             self.found.uses.append(FlagUse(flag, name, values or ()))
 
     def _is_long(self, spelling: str) -> bool:
-        """Whether `-nd` is more likely a long name with one dash than `-n` with a value."""
+        """Return whether `-nd` is more likely a long name with one dash than `-n` with a value."""
         return f"-{spelling}" in self.builder.table or spelling in self.grammar.history.rows
 
     def _fitting(self, flag: Flag, attached: Text | None) -> Flag:
-        """Where the release is open to doubt, and releases differ on whether `flag` takes a value, follow the text."""
+        """Return the form of `flag` that fits the text, where the possible releases differ on its taking a value."""
         if flag.kind == "bool" and not self.builder.build.is_official and attached is None and not self._next_value():
             return flag._replace(kind="on", arity="none")  # as llama.cpp's forks have `--fit`
         rows = self.grammar.history.rows.get(flag.spelling, ())
@@ -285,7 +285,7 @@ class _Reader:
         return None if name.startswith("--") or name in self.builder.table else word
 
     def _values(self, arity: str) -> list[Text] | None:
-        """None when there are too few."""
+        """Take a flag's values, or return None when there are too few."""
         values: list[Text] = []
         while len(values) < _MOST.get(arity, 1):
             word = self._next_value()

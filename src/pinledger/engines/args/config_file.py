@@ -34,7 +34,7 @@ class ConfigStyle(Struct, frozen=True):
 
 
 def read_config(builder: ServerBuilder, named: list[FlagUse], style: ConfigStyle) -> Arguments:
-    """`named` are the uses of `--config`."""
+    """Return the arguments in the file that `--config` names. `named` are the uses of that flag."""
     path = named[-1].values[0]
     if len(named) > 1:
         builder.report(MALFORMED, path.span, "--config is given twice", "merge the files: only one is allowed")

@@ -14,7 +14,7 @@ from pinledger.formulas.values import Unknown
 
 
 def merge_dotted(builder: ServerBuilder, *layers: Arguments) -> None:
-    """Call it last: the keys replace a whole value, wherever that stands."""
+    """Build each flag's JSON from its dotted keys. Call it last: the keys replace a whole value."""
     by_knob: dict[str, list[FlagUse]] = {}
     for use in (use for layer in layers for use in layer.dotted):
         by_knob.setdefault(use.flag.knob, []).append(use)

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 from pinledger.core.findings import Rule, did_you_mean
 from pinledger.core.quantities import UNITS, Number, format_number, parse_number
 from pinledger.core.secrets import is_secret, mask
 from pinledger.core.text import Text
+from pinledger.engines.args.context import LaunchContext
 from pinledger.engines.flags import Flag
 from pinledger.engines.grammar import KnobSpec, ParsedValue, Plain
 from pinledger.formulas.values import Unknown
-
-if TYPE_CHECKING:
-    from pinledger.engines.builder import ServerBuilder
 
 VALUE_REFUSED = Rule(
     "value-refused",
@@ -32,40 +29,41 @@ VALUE_MISREAD = Rule(
 
 
 def quoted(text: str) -> str:
+    """Return a user's text in quotes, shortened and with secrets masked, for a message."""
     text = mask(text[:400])
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def judge(builder: ServerBuilder, flag: Flag, typed: Text) -> Plain:
-    """The value that the engine would use. It is unknown where the engine would not start."""
-    parsed = _parse(builder, flag, typed.value)
+def parse_value(context: LaunchContext, flag: Flag, typed: Text) -> Plain:
+    """Return the value that the engine would use. It is unknown where the engine would not start."""
+    parsed = _parse(context, flag, typed.value)
     if parsed.fault:
-        return _after_fault(builder, flag, typed, parsed)
-    value, knob = parsed.value, builder.grammar.knobs.get(flag.knob)
+        return _after_fault(context, flag, typed, parsed)
+    value, knob = parsed.value, context.grammar.knobs.get(flag.knob)
     if knob is not None and (type(value) is int or type(value) is Fraction):
-        return _in_range(builder, flag, knob, typed, value)
+        return _in_range(context, flag, knob, typed, value)
     return value
 
 
-def _parse(builder: ServerBuilder, flag: Flag, text: str) -> ParsedValue:
+def _parse(context: LaunchContext, flag: Flag, text: str) -> ParsedValue:
     kind = flag.kind.rstrip("?")
     if kind != flag.kind and text in ("", "None"):
         return ParsedValue(None)
     if text in flag.choices or flag.arity in ("list", "two", "repeat"):
         return ParsedValue(text)
-    parsers = builder.grammar.parsers
+    parsers = context.grammar.parsers
     if parser := parsers.get(f"{kind}:{flag.knob}") or parsers.get(kind):
         return parser(text)
     if kind == "untyped":
         number = parse_number(text)
         return ParsedValue(text if number is None else number)
-    if flag.choices and (builder.is_stock or _is_typo(text, flag.choices)):
+    if flag.choices and (context.is_stock or _is_typo(text, flag.choices)):
         return ParsedValue(None, "it is not one of its choices", did_you_mean(text, flag.choices))
     return ParsedValue(text)
 
 
 def _is_typo(text: str, choices: Sequence[str]) -> bool:
-    """Another build may have more choices, but hardly one that is only another way to write one of these."""
+    """Return whether `text` is only another way to write a choice, which no other build is likely to have."""
     bare = _bare(text.partition("#")[0])
     return any(bare == _bare(choice) or f"{bare}0" == _bare(choice) for choice in choices)
 
@@ -74,13 +72,13 @@ def _bare(text: str) -> str:
     return "".join(filter(str.isalnum, text.lower())).replace("float", "f").replace("fp", "f")
 
 
-def _after_fault(builder: ServerBuilder, flag: Flag, typed: Text, parsed: ParsedValue) -> Plain:
-    history = builder.grammar.history
-    below, above = history.around(builder.version)
-    may_be_any = builder.version is None and not builder.build.is_floating
-    depends_on_version = flag.kind == "text" and bool(flag.choices) and builder.settings.is_beyond_tables
+def _after_fault(context: LaunchContext, flag: Flag, typed: Text, parsed: ParsedValue) -> Plain:
+    history = context.grammar.history
+    below, above = history.around(context.version)
+    may_be_any = context.version is None and not context.build.is_floating
+    depends_on_version = flag.kind == "text" and bool(flag.choices) and context.settings.is_beyond_tables
     for other in reversed(history.rows.get(flag.spelling, ())):
-        accepted = _parse(builder, other, typed.value)
+        accepted = _parse(context, other, typed.value)
         if other.arity == "none" or accepted.fault or accepted.value is None:
             continue
         # A row without choices may only mean that the release checks them later.
@@ -88,24 +86,24 @@ def _after_fault(builder: ServerBuilder, flag: Flag, typed: Text, parsed: Parsed
         if (other.first <= above and other.last >= below) or (may_be_any and is_evidence):
             return accepted.value
         depends_on_version = depends_on_version or is_evidence
-    is_open_choice = flag.kind == "text" and bool(flag.choices) and builder.version is None
-    severity = builder.settings.by_version() if depends_on_version or is_open_choice else "error"
+    is_open_choice = flag.kind == "text" and bool(flag.choices) and context.version is None
+    severity = context.settings.by_version() if depends_on_version or is_open_choice else "error"
     shown = flag.spelling if is_secret(flag.knob) else f"{flag.spelling} {quoted(typed.value)}"
     if parsed.is_refused:
-        message = f"{builder.title} refuses {shown}: {parsed.fault}"
-        builder.report(VALUE_REFUSED, typed.span, message, parsed.remedy, severity)
+        message = f"{context.title} refuses {shown}: {parsed.fault}"
+        context.report(VALUE_REFUSED, typed.span, message, parsed.remedy, severity)
         if severity == "note" and flag.kind == "text":
             return typed.value
-        return Unknown(f"{builder.engine_title} refuses its value", parsed.remedy)
+        return Unknown(f"{context.engine_title} refuses its value", parsed.remedy)
     used = parsed.value
     read_as = format_number(used, 6) if type(used) is int or type(used) is Fraction else str(used).lower()
-    builder.report(
-        VALUE_MISREAD, typed.span, f"{builder.title} reads {shown} as {read_as}: {parsed.fault}", parsed.remedy
+    context.report(
+        VALUE_MISREAD, typed.span, f"{context.title} reads {shown} as {read_as}: {parsed.fault}", parsed.remedy
     )
     return used
 
 
-def _in_range(builder: ServerBuilder, flag: Flag, knob: KnobSpec, typed: Text, number: Number) -> Plain:
+def _in_range(context: LaunchContext, flag: Flag, knob: KnobSpec, typed: Text, number: Number) -> Plain:
     if (knob.minimum is not None and number < knob.minimum) or (knob.maximum is not None and number > knob.maximum):
         least = knob.minimum or 0
         bounds = "above 0" if 0 < least < 1 else f"at least {format_number(least)}"
@@ -113,11 +111,11 @@ def _in_range(builder: ServerBuilder, flag: Flag, knob: KnobSpec, typed: Text, n
         is_percentage = knob.maximum == 1 and 1 < number <= 100 and number.denominator == 1
         remedy = f"write {format_number(Fraction(number, 100))}" if is_percentage else ""
         message = f"{flag.spelling} is {typed.value.strip()}, and must be {bounds}"
-        builder.report(VALUE_REFUSED, typed.span, message, remedy)
+        context.report(VALUE_REFUSED, typed.span, message, remedy)
         return Unknown(f"it must be {bounds}", remedy)
     if knob.unit is UNITS["B"] and 0 < number < UNITS["MiB"].scale:
         meant = "GiB" if number < 256 else "MiB"
         message = f"{flag.spelling} counts bytes, so this is less than 1 MiB"
         remedy = f"for {number:,} {meant}, write {number * UNITS[meant].scale}"
-        builder.report(VALUE_MISREAD, typed.span, message, remedy, "warning")
+        context.report(VALUE_MISREAD, typed.span, message, remedy, "warning")
     return number

@@ -7,7 +7,7 @@ from pinledger.engines.flags import Flag
 
 
 def read_variables(builder: ServerBuilder) -> list[FlagUse]:
-    """Those that the engine reads. Call `report_unread_variables` once the command line is read too."""
+    """Return the launch's variables that the engine reads."""
     table, history, prefixes = builder.table, builder.grammar.history, builder.grammar.prefixes
     uses = []
     for name, value in builder.launch.env.items():
@@ -20,6 +20,7 @@ def read_variables(builder: ServerBuilder) -> list[FlagUse]:
 
 
 def report_unread_variables(builder: ServerBuilder) -> None:
+    """Report the variables that only look like the engine's. Call it once the command line is read."""
     for name, value in builder.launch.env.items():
         if name.startswith(builder.grammar.prefixes) and name not in builder.table:
             from pinledger.engines.args.unknown_names import report_unread

@@ -1,7 +1,10 @@
 """`ds4-server`, whose disk store of KV checkpoints is sized by flags."""
 
 from pinledger.engines.ds4 import arguments
-from pinledger.engines.engine import Engine, Signs
+from pinledger.engines.engine import Engine, ModelKnobs, Signs, Unsupported
+from pinledger.engines.listen import LOOPBACK, host_and_port
+from pinledger.engines.ranks import ONE_RANK
+from pinledger.engines.window import CAPPED, Window, trained_limit
 
 ENGINE = Engine(
     name="ds4",
@@ -9,4 +12,14 @@ ENGINE = Engine(
     signs=Signs(programs=("ds4-server",), word="ds4-server"),
     grammar=arguments.GRAMMAR,
     read=arguments.read,
+    logs=None,
+    listen=lambda builder: host_and_port(builder, LOOPBACK, "8000"),
+    model=ModelKnobs(source=("model",)),
+    window=Window(knob="ctx", limit=trained_limit, overrun=lambda settings: CAPPED),
+    ranks=ONE_RANK,
+    gpu_share=Unsupported("ds4-server takes what its model needs, and no set share"),
+    pool=Unsupported("ds4-server logs no pool"),
+    host_memory=Unsupported("no settings of ds4 are known to size it"),
+    weight_locks={},
+    constraints=(),
 )

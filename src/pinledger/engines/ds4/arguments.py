@@ -53,6 +53,7 @@ GRAMMAR = Grammar(
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    """Read the server's settings from `words`, and fill in its defaults."""
     arguments = read_arguments(builder, words)
     builder.take(arguments.uses)
     settle_loose(builder, arguments)

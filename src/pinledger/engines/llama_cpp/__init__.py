@@ -1,7 +1,8 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
-from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.llama_cpp import arguments, logs
+from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
+from pinledger.engines.llama_cpp import arguments, constraints, listen, logs, memory, window
+from pinledger.engines.ranks import ONE_RANK
 
 ENGINE = Engine(
     name="llama.cpp",
@@ -16,4 +17,13 @@ ENGINE = Engine(
     grammar=arguments.GRAMMAR,
     read=arguments.read,
     logs=logs.LOGS,
+    listen=listen.listen_address,
+    model=ModelKnobs(source=("hf_repo", "model_url", "model"), served_name="alias"),
+    window=window.WINDOW,
+    ranks=ONE_RANK,
+    gpu_share=Unsupported("llama-server takes what its model needs, and no set share"),
+    pool=PoolReadings(longest_request="window"),
+    host_memory=memory.HOST_MEMORY,
+    weight_locks={"mlock": (True,), "load_mode": ("mlock", "mmap+mlock")},
+    constraints=constraints.CONSTRAINTS,
 )

@@ -1,7 +1,9 @@
 """`ollama serve`, which has variables and no flags."""
 
-from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.ollama import arguments, logs
+from pinledger.engines.engine import Engine, PoolReadings, Signs, Unsupported
+from pinledger.engines.ollama import arguments, listen, logs
+from pinledger.engines.ranks import ONE_RANK
+from pinledger.engines.window import CAPPED, Window, trained_limit
 
 ENGINE = Engine(
     name="ollama",
@@ -12,4 +14,13 @@ ENGINE = Engine(
     grammar=arguments.GRAMMAR,
     read=arguments.read,
     logs=logs.LOGS,
+    listen=listen.listen_address,
+    model=Unsupported("each request names its model"),
+    window=Window(knob="context_length", limit=trained_limit, overrun=lambda settings: CAPPED),
+    ranks=ONE_RANK,
+    gpu_share=Unsupported("Ollama takes what its models need, and no set share"),
+    pool=PoolReadings(survives_failed_load=True),
+    host_memory=Unsupported("no settings of ollama are known to size it"),
+    weight_locks={},
+    constraints=(),
 )

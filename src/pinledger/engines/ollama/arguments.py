@@ -62,6 +62,7 @@ GRAMMAR = Grammar(
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    """Read the server's settings from its variables and `words`, and fill in its defaults."""
     if stray := next((word for word in words if not word.unknown), None):
         message = f"`ollama serve` takes no arguments, and is given {quoted(stray.value)}"
         builder.report(STRAY, stray.span, message, "set OLLAMA_ variables instead")
@@ -78,13 +79,13 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
 
 
 def _forgive_quotes(builder: ServerBuilder, typed: Text) -> None:
-    """Ollama trims them itself."""
+    """Withdraw the findings on quotes in a value, which Ollama trims itself."""
     about_quotes, launch = (VALUE_ALTERED.id, QUOTES_IN_VALUE.id), builder.launch
     launch.findings = [found for found in launch.findings if found.rule not in about_quotes or found.span != typed.span]
 
 
 def _report_unusable_cache_type(builder: ServerBuilder) -> None:
-    """Where flash attention is not set, the model and the GPU decide, so only an explicit off is reported."""
+    """Report a quantized cache with flash attention set to off. Where that is unset, the model and GPU decide."""
     cache, flash = builder.knobs.get("kv_cache_type"), builder.knobs.get("flash_attention")
     if cache is None or flash is None or flash.value is not False or cache.span is None or flash.span is None:
         return
@@ -98,7 +99,7 @@ def _report_unusable_cache_type(builder: ServerBuilder) -> None:
 
 
 def _is_used(builder: ServerBuilder, variable: str, knob: str, value: Text) -> bool:
-    """Ollama falls back on its default for a value that it cannot read, and for a count of zero."""
+    """Return whether Ollama uses a value. It takes its default for one that it cannot read, or a count of zero."""
     text = value.value
     if knob in _COUNTS and not _WHOLE.fullmatch(text):
         cause, remedy = not_whole(text)

@@ -1,7 +1,8 @@
 """SGLang: `sglang serve` and `python -m sglang.launch_server`."""
 
-from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.sglang import arguments, logs
+from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
+from pinledger.engines.listen import LOOPBACK, host_and_port
+from pinledger.engines.sglang import arguments, constraints, logs, memory, ranks, window
 
 ENGINE = Engine(
     name="sglang",
@@ -15,4 +16,15 @@ ENGINE = Engine(
     grammar=arguments.GRAMMAR,
     read=arguments.read,
     logs=logs.LOGS,
+    listen=lambda builder: host_and_port(builder, LOOPBACK, "30000"),
+    model=ModelKnobs(
+        source=("model_path",), served_name="served_model_name", overrides={"json_model_override_args": ""}
+    ),
+    window=window.WINDOW,
+    ranks=ranks.RANKS,
+    gpu_share=GpuShare(knob="mem_fraction_static", shortfall=lambda settings: "warning"),
+    pool=PoolReadings(longest_request="kv_pool"),
+    host_memory=memory.HOST_MEMORY,
+    weight_locks={},
+    constraints=constraints.CONSTRAINTS,
 )

@@ -58,6 +58,7 @@ GRAMMAR = Grammar(
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    """Read the server's settings from its variables and `words`, and fill in its defaults."""
     builder.take(read_variables(builder))
     if program == "sglang serve":
         # That command takes this flag for itself, and the model as its first word.

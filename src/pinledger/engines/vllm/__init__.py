@@ -1,7 +1,8 @@
 """vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
 
-from pinledger.engines.engine import Engine, Signs
-from pinledger.engines.vllm import arguments, logs
+from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
+from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
+from pinledger.engines.vllm import arguments, constraints, logs, memory, ranks, window
 
 ENGINE = Engine(
     name="vllm",
@@ -17,8 +18,22 @@ ENGINE = Engine(
         official=r"vllm/vllm-openai(?:-(?:rocm|cpu|xpu))?|public\.ecr\.aws/q9t5s3a7/vllm-(?:cpu-|arm64-cpu-)?release-repo",
         entrypoint="{server}",
         signature=("--gpu-memory-utilization", "--max-num-seqs", "--max-num-batched-tokens", "--enforce-eager"),
+        hints=("--max-model-len", "vllm.entrypoints.api_server"),
     ),
     grammar=arguments.GRAMMAR,
     read=arguments.read,
     logs=logs.LOGS,
+    listen=lambda builder: host_and_port(builder, EVERY_INTERFACE, "8000"),
+    model=ModelKnobs(
+        source=("model",),
+        served_name="served_model_name",
+        overrides={"hf_overrides": "", "rope_scaling": "rope_scaling"},
+    ),
+    window=window.WINDOW,
+    ranks=ranks.RANKS,
+    gpu_share=memory.GPU_SHARE,
+    pool=PoolReadings(concurrency="concurrency", short_pool_error="max seq len"),
+    host_memory=memory.HOST_MEMORY,
+    weight_locks={},
+    constraints=constraints.CONSTRAINTS,
 )

@@ -13,6 +13,7 @@ from pinledger.engines.args.scalars import PYTHON, json_text, with_suffixes
 from pinledger.engines.args.variables import read_variables, report_unread_variables
 from pinledger.engines.builder import SETTING_IGNORED, ServerBuilder
 from pinledger.engines.grammar import FROM_THE_MODEL, Grammar, KnobSpec, ParsedValue, share
+from pinledger.engines.settings import Settings, since
 from pinledger.formulas.tree import Formula, floor, maximum
 from pinledger.formulas.values import Unknown
 
@@ -60,7 +61,7 @@ def _length(text: str) -> ParsedValue:
 
 
 def _json(text: str) -> ParsedValue:
-    """A bare `80m` is a number here."""
+    """Parse JSON as vLLM does, in which a bare `80m` is a number."""
     parsed = json_text(text)
     if parsed.fault:
         expanded = _STRING_OR_SUFFIXED.sub(lambda match: str(_suffixed(match[1]).value) if match[1] else match[0], text)
@@ -86,6 +87,7 @@ GRAMMAR = Grammar(
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    """Read the server's settings from its variables and `words`, and fill in its defaults."""
     is_serve = "api_server" not in program if program else builder.since(*SERVE_IS_ENTRYPOINT)
     builder.take(read_variables(builder))
     arguments = read_arguments(builder, words)
@@ -121,7 +123,7 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
 
 
 def _take_model(builder: ServerBuilder, arguments: Arguments) -> None:
-    """`vllm serve` takes the model as its positional argument."""
+    """Take the model from the positional argument of `vllm serve`."""
     flagged = next((use for use in arguments.uses if use.flag.knob == "model"), None)
     if flagged and not builder.since(*SERVE_IS_ENTRYPOINT):
         message = f"`vllm serve` refuses --model in {builder.title}"
@@ -139,7 +141,7 @@ def _take_model(builder: ServerBuilder, arguments: Arguments) -> None:
 
 
 def _drop_positional(builder: ServerBuilder, arguments: Arguments) -> None:
-    """The module shares the parser of `vllm serve` from 0.10, and never looks at the positional argument."""
+    """Report a positional argument of the module, which accepts one from 0.10 and never looks at it."""
     if not arguments.loose or arguments.loose[0].word.unknown or not builder.since(0, 10):
         return
     if "model" not in builder.knobs and (model := arguments.take_positional()):
@@ -183,7 +185,7 @@ def _assume_extensible_cache(builder: ServerBuilder) -> None:
 
 
 def _local_engines(builder: ServerBuilder) -> Formula | int:
-    """The data-parallel engines on this node."""
+    """Return the number of data-parallel engines on this node."""
     knobs = builder.knobs
     if "data_parallel_size_local" in knobs:
         return knobs["data_parallel_size_local"]
@@ -192,3 +194,11 @@ def _local_engines(builder: ServerBuilder) -> Formula | int:
     if (builder.number("nnodes") or 1) > 1:
         return maximum(floor(knobs["data_parallel_size"] / knobs["nnodes"]), 1)
     return knobs["data_parallel_size"]
+
+
+def runs_v0(settings: Settings) -> bool:
+    """Return whether the server runs the V0 engine, which was the default before 0.8 and is gone from 0.11."""
+    if since(settings, 0, 11):
+        return False
+    switch = settings.launch.env.get("VLLM_USE_V1")
+    return not since(settings, *V1) if switch is None else switch.value.strip() == "0"

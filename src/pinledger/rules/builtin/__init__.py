@@ -11,7 +11,7 @@ from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.cards import check_cards
 from pinledger.rules.builtin.checklist import Checklist
-from pinledger.rules.builtin.flags import check_flags
+from pinledger.rules.builtin.flags import check_constraints
 from pinledger.rules.builtin.host_memory import check_container_memory, check_ram
 from pinledger.rules.builtin.launchers import check_launchers
 from pinledger.rules.builtin.memlock import check_memlock
@@ -20,13 +20,13 @@ from pinledger.rules.builtin.ranks import check_ranks
 from pinledger.rules.builtin.ttm import check_ttm
 from pinledger.rules.builtin.window import check_window
 
-_FOR_EACH_SERVER = (check_window, check_pool, check_flags, check_ranks, check_container_memory, check_memlock)
+_FOR_EACH_SERVER = (check_window, check_pool, check_constraints, check_ranks, check_container_memory, check_memlock)
 _FOR_SERVERS_TOGETHER = (check_cards, check_ram, check_ttm)
 
 
 def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:
-    """`servers` are those that `ledger` names, or else those of one file. A finding on one server carries its name."""
-    checks = Checklist(ledger)
+    """Yield the findings on the servers that `ledger` names, or else on those of one file."""
+    checks = Checklist(ledger, servers)
     for entry in servers:
         of_launchers = check_launchers(entry, ledger) if ledger else ()
         for finding in (*entry.server.launch.findings, *entry.server.findings, *of_launchers):

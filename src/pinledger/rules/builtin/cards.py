@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.quantities import Quantity
+from pinledger.engines.devices import device_selector
+from pinledger.engines.engine import GpuShare, Unsupported
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, is_given, setting, since
-from pinledger.engines.topology import device_selector, local_ranks
+from pinledger.engines.settings import figure, given, is_given
 from pinledger.formulas.tree import Formula, Input, Named, total
 from pinledger.ledger.host import Card
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.checklist import Check, Checklist
-from pinledger.rules.builtin.colocation import ServerGroup, at_once, companies, mildest, name_of, replicas
+from pinledger.rules.builtin.colocation import ServerGroup, at_once, mildest, name_of, replicas, server_groups
 from pinledger.rules.builtin.host_memory import TIERS, taken_by
 
 OVER_COMMITTED = Rule(
@@ -25,8 +26,6 @@ OVER_COMMITTED = Rule(
     "The shares of the servers that run together on a card, with its reserve, come to more than the card has.",
     "lower the shares, or say that the servers take turns",
 )
-_SHARE_KNOBS = {"vllm": "gpu_memory_utilization", "sglang": "mem_fraction_static"}
-_CHECKS_FREE_MEMORY = (0, 9, 2)
 _LARGE_CARD = 100 * 2**30
 """A smaller card may be as large as the host's RAM by chance."""
 _MENU = 4
@@ -34,39 +33,37 @@ _MENU = 4
 
 
 def check_cards(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
+    """Check the shares of the servers that run together on each card that a ledger or a launch names."""
     cards = [] if checks.ledger is None else checks.ledger.host.cards
     if not cards and len(servers) < 2 and all(entry.server.launch.replicas < 2 for entry in servers):
         return
     declared = {entry for card in cards for entry in card.runs}
-    for company in companies(servers, checks.ledger):
+    for group in server_groups(servers, checks.ledger):
         for card in cards:
-            _declared_card(checks, card, company)
-        _named_devices(checks, company._replace(members=[e for e in company.members if e not in declared]))
+            _declared_card(checks, card, group)
+        _named_devices(checks, group._replace(members=[e for e in group.members if e not in declared]))
 
 
-def _share(server: Server) -> Input | None:
-    return server.knobs.get(_SHARE_KNOBS.get(server.engine.name, ""))
+def _shortfall(server: Server) -> Severity:
+    share = server.engine.gpu_share
+    return "warning" if isinstance(share, Unsupported) else share.shortfall(server)
 
 
-def _certainty(server: Server) -> Severity:
-    """Only vLLM, and only without the extensible cache, refuses to start when its share is not free."""
-    if setting(server, "enable_sleep_mode") is True:
-        return "note"
-    refuses = server.engine.name == "vllm" and since(server, *_CHECKS_FREE_MEMORY)
-    return (
-        server.by_version() if refuses and setting(server, "enable_extensible_kv_cache") in (None, False) else "warning"
-    )
+def _fixed_cache(server: Server) -> Input | None:
+    share = server.engine.gpu_share
+    return None if isinstance(share, Unsupported) else given(server, share.fixed_cache)
 
 
 def _takes_what_is_free(server: Server) -> bool:
-    return setting(server, "enable_extensible_kv_cache") is True and given(server, "gpu_memory_utilization") is None
+    share = server.engine.gpu_share
+    return isinstance(share, GpuShare) and share.takes_what_is_free is not None and share.takes_what_is_free(server)
 
 
 def _copies(checks: Checklist, entry: ServerEntry) -> int:
-    """How many of its replicas have a rank on the busiest of its cards."""
+    """Return how many of its replicas have a rank on the busiest of its cards."""
     assert checks.ledger is not None
     cards = sum(entry in card.runs for card in checks.ledger.host.cards)
-    ranks = checks.number(local_ranks(entry.server)) or 1
+    ranks = checks.number(entry.server.local_ranks()) or 1
     return ceil(replicas(entry) * min(ranks, cards) / cards)
 
 
@@ -75,13 +72,13 @@ def _looks_unified(checks: Checklist, card: Card) -> bool:
     return checks.ledger is not None and memory > _LARGE_CARD and memory == figure(checks.ledger.host.ram)
 
 
-def _declared_card(checks: Checklist, card: Card, company: ServerGroup) -> None:
-    tenants = [entry for entry in company.members if entry in card.runs]
+def _declared_card(checks: Checklist, card: Card, group: ServerGroup) -> None:
+    tenants = [entry for entry in group.members if entry in card.runs]
     unit = card.memory.value.unit if isinstance(card.memory.value, Quantity) else None
     reserve = [] if card.reserve is None else [card.reserve]
     uses: dict[ServerEntry, Formula] = {}
     for entry in tenants:
-        share, fixed = _share(entry.server), given(entry.server, "kv_cache_memory_bytes")
+        share, fixed = entry.server.share_knob(), _fixed_cache(entry.server)
         if share is None or figure(share) is None:
             if len(tenants) > 1:
                 checks.skip(
@@ -94,39 +91,39 @@ def _declared_card(checks: Checklist, card: Card, company: ServerGroup) -> None:
         use, copies = share * card.memory, _copies(checks, entry)
         if fixed is not None and figure(fixed):
             # The cache is sized by hand, so the share is only what must be free at the start.
-            _require(checks, card, company, {entry: Named(name_of(entry), use, None, unit)}, reserve, "error")
+            _require(checks, card, group, {entry: Named(name_of(entry), use, None, unit)}, reserve, "error")
             use = fixed
         elif _takes_what_is_free(entry.server) and len(tenants) == copies == 1:
             continue
         uses[entry] = Named(name_of(entry), use if copies == 1 else copies * use, None, unit)
     if uses:
-        _require(checks, card, company, uses, reserve, "error")
+        _require(checks, card, group, uses, reserve, "error")
     for choice, tier in TIERS if card.unified or _looks_unified(checks, card) else ():
-        if in_ram := taken_by(checks, company.members, choice):
+        if in_ram := taken_by(checks, group.members, choice):
             both = {e: total(part[e] for part in (uses, in_ram) if e in part) for e in (*in_ram, *uses)}
-            _require(checks, card, company, both, reserve, tier if card.unified and not uses else "warning")
+            _require(checks, card, group, both, reserve, tier if card.unified and not uses else "warning")
 
 
 def _require(
     checks: Checklist,
     card: Card,
-    company: ServerGroup,
+    group: ServerGroup,
     uses: dict[ServerEntry, Formula],
     reserve: list[Input],
     tier: Severity,
 ) -> None:
-    sharing = [entry for entry in uses if entry in card.runs and _share(entry.server) is not None]
-    severity = mildest(tier, company.severity, *(_certainty(entry.server) for entry in sharing))
+    sharing = [entry for entry in uses if entry in card.runs and entry.server.share_knob() is not None]
+    severity = mildest(tier, group.severity, *(_shortfall(entry.server) for entry in sharing))
     last = (sharing or [*uses])[-1]
-    share = _share(last.server)
-    message = f"{card.name} is over-committed by {{by}}{company.when}"
+    share = last.server.share_knob()
+    message = f"{card.name} is over-committed by {{by}}{group.when}"
     remedy = "lower the shares; if the servers take turns, say so under `scenarios:`" if len(uses) > 1 else "lower it"
     that, at = total([at_once(uses), *reserve]) <= card.memory, last.span if share is None else share.span
     checks.require(Check(OVER_COMMITTED, that, message, last, remedy, severity, at, card.name, spans_servers=True))
 
 
 def _devices(checks: Checklist, server: Server) -> list[str]:
-    """The host's cards that it names and uses. In Kubernetes, the scheduler picks them."""
+    """Return the host's cards that a server names and uses. In Kubernetes, the scheduler picks them."""
     container, selector = server.launch.container, device_selector(server)
     if server.launch.runtime == "kubernetes" or (selector is not None and selector.text.unknown):
         return []
@@ -135,20 +132,21 @@ def _devices(checks: Checklist, server: Server) -> list[str]:
         by_place = {str(place): device for place, device in enumerate(devices)}
         is_counted = container.gpu_count is not None and not devices
         devices = [] if is_counted else [by_place.get(device, device) for device in selector.devices]
-    if is_given(server, "base_gpu_id", "device_ids"):
+    ranks = server.engine.ranks
+    if isinstance(ranks, Unsupported) or is_given(server, *ranks.device_knobs):
         return []
-    return devices[: int(checks.number(local_ranks(server)) or 0)]
+    return devices[: int(checks.number(server.local_ranks()) or 0)]
 
 
 def _is_menu(shares: dict[ServerEntry, Input]) -> bool:
     return sum(figure(share) or 0 for entry, share in shares.items() if not entry.server.launch.swap_group) > _MENU
 
 
-def _named_devices(checks: Checklist, company: ServerGroup) -> None:
+def _named_devices(checks: Checklist, group: ServerGroup) -> None:
     by_device: dict[tuple[str, str], dict[ServerEntry, Input]] = {}
-    for entry in company.members:
-        server, share = entry.server, _share(entry.server)
-        if share is not None and figure(share) is not None and not is_given(server, "kv_cache_memory_bytes"):
+    for entry in group.members:
+        server, share = entry.server, entry.server.share_knob()
+        if share is not None and figure(share) is not None and _fixed_cache(server) is None:
             for device in _devices(checks, server):
                 by_device.setdefault((server.path, device), {})[entry] = share
     menus = {path for (path, _), shares in by_device.items() if _is_menu(shares)}
@@ -165,9 +163,9 @@ def _named_devices(checks: Checklist, company: ServerGroup) -> None:
         # Only Compose starts all that a file holds. A script or a proxy may never run both.
         started: Severity = "error" if all(e.server.launch.runtime == "compose" for e in shares) else "warning"
         severity = mildest(
-            "note" if path in menus else started, company.severity, *(_certainty(entry.server) for entry in shares)
+            "note" if path in menus else started, group.severity, *(_shortfall(entry.server) for entry in shares)
         )
-        message = f"the servers on GPU {device} ask for {{left}} of its memory{company.when}"
+        message = f"the servers on GPU {device} ask for {{left}} of its memory{group.when}"
         remedy = "lower the shares; if the servers take turns, give each a profile or a swap group"
         subject = f"{path} {' '.join(map(name_of, shares))}"
         that, at = at_once(uses) <= 1, shares[last].span

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from pinledger.core.findings import Finding, Fix, InputError, Label, Rule, Severity
 from pinledger.core.quantities import Number, Quantity
 from pinledger.core.source import Span
-from pinledger.engines.topology import PARALLEL_SIZES
+from pinledger.engines.devices import shows_wsl
+from pinledger.engines.engine import Unsupported
+from pinledger.engines.ranks import Ranks
 from pinledger.formulas.diagnosis import failure
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import value_or_unknown
@@ -33,6 +35,8 @@ _MOST_DIAGNOSED = 50
 
 
 class Check(Struct, frozen=True):
+    """A formula that must hold, and what to report if it does not."""
+
     rule: Rule
     that: Formula
     message: str
@@ -50,34 +54,48 @@ class Check(Struct, frozen=True):
 
 
 class Checklist:
-    def __init__(self, ledger: Ledger | None) -> None:
+    """The checks and findings on one ledger's or one file's servers."""
+
+    def __init__(self, ledger: Ledger | None, servers: Sequence[ServerEntry] = ()) -> None:
         self.ledger = ledger
         self.evaluator = Evaluator() if ledger is None else ledger.evaluator
+        declared = [entry.server.engine.ranks for entry in servers]
+        self._rank_knobs = {
+            name for ranks in declared if isinstance(ranks, Ranks) for name in (*ranks.sizes, ranks.nodes)
+        }
+        self.files_on_wsl = {entry.server.path for entry in servers if shows_wsl(entry.server)}
+        """The servers of one file share a host, so any of them can show that it is WSL."""
         self._checks: list[Check] = []
         self._found: list[Finding] = []
         self._notes: dict[ServerEntry, Finding] = {}
 
     def require(self, check: Check) -> None:
+        """Add a check, which `findings` evaluates."""
         self._checks.append(check)
 
     def report(self, finding: Finding, entry: ServerEntry | None = None) -> None:
-        """For what is no arithmetic."""
+        """Add a finding that needs no arithmetic."""
         self._found.append(finding if entry is None else replace(finding, server=entry.server.name))
 
     def skip(self, entry: ServerEntry, span: Span | None, message: str, remedy: str = "") -> None:
-        """Only a server's first note is kept, and none beside an error that its reading already has."""
+        """Note a check that is not made. A server keeps one note, and none if its arguments have an error."""
         server = entry.server
         if not any(finding.severity == "error" for finding in (*server.findings, *server.launch.findings)):
             self._notes.setdefault(entry, replace(SKIPPED.at(span, message, remedy), server=server.name))
 
+    def skip_unsupported(self, entry: ServerEntry, what: str, unsupported: Unsupported) -> None:
+        """Note that `what` is not checked, because the server's engine declares nothing to check it by."""
+        self.skip(entry, entry.span, f"{what} is not checked, as {unsupported.reason}", "write a guard, if it matters")
+
     def number(self, formula: Formula) -> Number | None:
-        """Its least value in base units, if that is known."""
+        """Return a formula's least value in base units, if that is known."""
         value = value_or_unknown(formula, self.evaluator)
         return value.low if isinstance(value, Quantity) else None
 
     def findings(self) -> Iterator[Finding]:
+        """Evaluate every check, and yield the failures with their fixes, then the notes."""
         yield from self._found
-        judged = [(check, outcome) for check in self._checks if (outcome := self._judge(_guard(check))) is not None]
+        judged = [(check, outcome) for check in self._checks if (outcome := self._outcome(_guard(check))) is not None]
         failed: dict[tuple[object, ...], tuple[Check, Outcome]] = {}
         for check, outcome in judged:
             if outcome.verdict == "fails":
@@ -86,14 +104,14 @@ class Checklist:
             elif outcome.verdict == "unproven":
                 self._note_unresolved(check)
         if failed:
-            declared = map(self._judge, self.ledger.guards.values() if self.ledger else ())
+            declared = map(self._outcome, self.ledger.guards.values() if self.ledger else ())
             outcomes = [*(outcome for _, outcome in judged), *filter(None, declared)]
             for count, (check, outcome) in enumerate(failed.values()):
                 yield self._diagnose(check, outcome, outcomes if count < _MOST_DIAGNOSED else None)
         yield from self._notes.values()
 
-    def _judge(self, guard: Guard) -> Outcome | None:
-        with suppress(InputError):  # such as a count of zero, which its engine's reading has refused
+    def _outcome(self, guard: Guard) -> Outcome | None:
+        with suppress(InputError):  # such as a count of zero, which is already reported as refused
             return judge(guard, self.evaluator)
         return None
 
@@ -119,7 +137,7 @@ class Checklist:
 
     def _fixes(self, check: Check, guard: Guard, outcomes: list[Outcome]) -> Iterator[Fix]:
         knobs = movable_knobs(guard, self.evaluator)
-        sizes = {knob for knob in knobs if knob.format and knob.format.name in (*PARALLEL_SIZES, "nnodes")}
+        sizes = {knob for knob in knobs if knob.format and knob.format.name in self._rank_knobs}
         knobs = [knob for knob in knobs if knob not in sizes or (check.is_about_ranks and knob.typed is not None)]
         for knob in knobs[:_MOST_FIXES]:
             if (found := suggest(knob, [guard], outcomes, self.evaluator)) is not None:
@@ -127,7 +145,7 @@ class Checklist:
 
 
 def _guard(check: Check) -> Guard:
-    """A fix keeps only blocking guards sound, and here it must not bring a warning either."""
+    """Return a check as a guard. A warning becomes a blocking guard, so that no fix brings one."""
     span = check.entry.span if check.entry else None
     severity: Severity = "note" if check.severity == "note" else "error"
     return Guard(check.rule.id, check.that, span, check.message, check.remedy or check.rule.remedy, severity=severity)

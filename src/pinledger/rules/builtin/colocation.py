@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
-from pinledger.core.findings import InputError, Severity
-from pinledger.core.source import File
-from pinledger.formats.document import Node, items_at, string_at
-from pinledger.formats.yaml import read_yaml
+from pinledger.core.findings import Severity
 from pinledger.formulas.tree import Formula, Named, maximum, total
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
@@ -19,10 +14,11 @@ from pinledger.runtimes.launch import Launch
 _ORDER: tuple[Severity, ...] = ("note", "warning", "error")
 _MOST_PROFILES = 50
 _MOST_NAMED = 3
-_FIXED_PORT = re.compile(r"(?:^|:)[1-9][0-9]*\Z|\}\Z")
 
 
 class ServerGroup(NamedTuple):
+    """Servers that may run at the same time."""
+
     members: list[ServerEntry]
     when: str = ""
     """Follows a message, as in " under the profile big"."""
@@ -30,8 +26,8 @@ class ServerGroup(NamedTuple):
     """The most that a finding on them can be."""
 
 
-def companies(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[ServerGroup]:
-    """The surest first. Every server is in at least one, if only by itself."""
+def server_groups(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[ServerGroup]:
+    """Return the groups of servers that may run together, surest first. Every server is in at least one."""
     if ledger is not None and ledger.host.scenarios:
         found = [ServerGroup(members, f" in the scenario {name}") for name, members in ledger.host.scenarios.items()]
     else:
@@ -46,7 +42,7 @@ def companies(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[Ser
             # A profile is often an alternative that is started by name, with the rest stopped.
             with_the_rest.append(ServerGroup([*always, *members], f" if the profile {profile} is added", "note"))
         found += with_the_rest if always and ledger is not None else []
-    placed = {entry for company in found for entry in company.members}
+    placed = {entry for group in found for entry in group.members}
     return [*found, *(ServerGroup([entry], "", "warning") for entry in servers if entry not in placed)]
 
 
@@ -55,12 +51,12 @@ def mildest(*severities: Severity) -> Severity:
 
 
 def replicas(entry: ServerEntry) -> int:
-    """One that is scaled to zero counts once, where it is counted at all."""
+    """Return a server's replicas. One that is scaled to zero counts once, where it is counted at all."""
     return max(entry.server.launch.replicas, 1)
 
 
 def at_once(uses: dict[ServerEntry, Formula]) -> Formula:
-    """The sum of `uses`, in which servers that replace each other count as the largest of them."""
+    """Return the sum of `uses`, in which servers that replace each other count as the largest of them."""
     groups: dict[object, list[Formula]] = {}
     for entry, use in uses.items():
         launch = entry.server.launch
@@ -75,20 +71,9 @@ def _largest(members: list[Formula]) -> Formula:
 
 
 def _published_port(launch: Launch) -> str:
-    """Two Compose services that publish one port of the host cannot run together."""
-    ports = (
-        items_at(_document(launch.span.file), "services", launch.name, "ports") if launch.runtime == "compose" else []
-    )
-    published = (string_at(ports[0], "published") or string_at(ports[0]).rpartition(":")[0]) if ports else ""
-    return published if _FIXED_PORT.search(published) else ""
-
-
-@lru_cache(maxsize=1)
-def _document(file: File) -> Node | None:
-    try:
-        return next(iter(read_yaml(file, [])), None)
-    except InputError:
-        return None
+    """Return the first port of the host that a Compose service takes. Two that take one cannot run together."""
+    first = next(iter(launch.network.published), None) if launch.runtime == "compose" else None
+    return "" if first is None or first.published is None else f"{first.host_ip}:{first.published.value}"
 
 
 def name_of(entry: ServerEntry) -> str:

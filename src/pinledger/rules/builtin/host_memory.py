@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.quantities import UNITS, Quantity
+from pinledger.engines import constraints
+from pinledger.engines.engine import Unsupported
 from pinledger.engines.host_memory import MemoryTerm
-from pinledger.engines.settings import figure, given
-from pinledger.engines.topology import has_several_ranks, local_ranks
+from pinledger.engines.settings import given
 from pinledger.formulas.tree import Formula, Input, Named, total
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.checklist import Check, Checklist
-from pinledger.rules.builtin.colocation import ServerGroup, at_once, companies, mildest, name_of, replicas
+from pinledger.rules.builtin.colocation import ServerGroup, at_once, mildest, name_of, replicas, server_groups
 
 ABOVE_LIMIT = Rule(
     "host-memory-above-limit",
     "error",
     "The caches and offloads that a server keeps in host memory leave nothing of its memory limit.",
     "lower them, or raise the limit to cover them and the process itself",
-)
-ABOVE_RAM = Rule(
-    "host-memory-above-ram",
-    "error",
-    "The caches and offloads of the servers that run together leave nothing of the host's RAM.",
-    "lower them: most are taken once for each rank",
 )
 SHM_TOO_SMALL = Rule(
     "shm-too-small",
@@ -40,7 +34,6 @@ _MORE_SHM = {
     "docker": "pass --shm-size 8g or more, or --ipc host",
     "kubernetes": "mount an emptyDir with `medium: Memory` at /dev/shm, with a sizeLimit that is large enough",
 }
-_SWAP_SHARE = Fraction(7, 10)
 
 Choice = Callable[[MemoryTerm], bool]
 TIERS: tuple[tuple[Choice, Severity], ...] = ((lambda term: term.is_certain, "error"), (lambda term: True, "warning"))
@@ -48,12 +41,12 @@ TIERS: tuple[tuple[Choice, Severity], ...] = ((lambda term: term.is_certain, "er
 
 
 def known_terms(checks: Checklist, entry: ServerEntry, choice: Choice) -> list[MemoryTerm]:
-    """A term that is not known can only add to the rest, so it is left out."""
+    """Return the chosen terms whose size is known. Any other can only add to them, so it is safe to leave out."""
     return [term for term in entry.host_memory.terms.values() if choice(term) and checks.number(term.size)]
 
 
 def taken_by(checks: Checklist, members: Sequence[ServerEntry], choice: Choice) -> dict[ServerEntry, Formula]:
-    """What each of `members` takes, over all its replicas."""
+    """Return what each of `members` takes, over all its replicas."""
     uses: dict[ServerEntry, Formula] = {}
     for entry in members:
         if terms := known_terms(checks, entry, choice):
@@ -63,7 +56,10 @@ def taken_by(checks: Checklist, members: Sequence[ServerEntry], choice: Choice) 
 
 
 def check_container_memory(checks: Checklist, entry: ServerEntry) -> None:
-    container = entry.server.launch.container
+    """Check a server's host memory against its container's limit or request, and against /dev/shm."""
+    container, declared = entry.server.launch.container, entry.server.engine.host_memory
+    if isinstance(declared, Unsupported) and checks.ledger is not None and container.memory_limit is not None:
+        checks.skip_unsupported(entry, "host memory", declared)
     if entry.host_memory.terms:
         if container.memory_limit is not None:
             _against_limit(checks, entry, container.memory_limit)
@@ -71,20 +67,24 @@ def check_container_memory(checks: Checklist, entry: ServerEntry) -> None:
             _against_request(checks, entry, container.memory_request)
         _note_gaps(checks, entry)
     has_own_shm = container.image is not None and container.shm in ("default", "sized")
-    if has_own_shm and (entry.host_memory.terms or has_several_ranks(entry.server)):
+    if has_own_shm and (entry.host_memory.terms or entry.server.has_several_ranks()):
         _against_shm(checks, entry)
 
 
 def _against_limit(checks: Checklist, entry: ServerEntry, limit: Input) -> None:
+    launch = entry.server.launch
+    most: Severity = "error" if launch.active or launch.profiles else "warning"
     for choice, severity in TIERS:
         if terms := known_terms(checks, entry, choice):
             message = f"{_subject(terms, severity)} {{left}} of host memory, and the limit is {{right}}"
             that = total(term.size for term in terms) < limit
-            checks.require(Check(ABOVE_LIMIT, that, message, entry, severity=severity))
-    cache = entry.host_memory.terms.get("prompt_cache")
-    if cache is not None and (figure(cache.knob) or 0) < 0:
-        message = "the prompt cache has no limit, so it grows until the container's limit ends the server"
-        checks.report(ABOVE_LIMIT.at(cache.knob.span, message, "give --cache-ram a size", severity="warning"), entry)
+            checks.require(Check(ABOVE_LIMIT, that, message, entry, severity=mildest(severity, most)))
+    for key, term in entry.host_memory.terms.items():
+        if term.unbounded_remedy:
+            message = (
+                f"the {key.replace('_', ' ')} has no limit, so it grows until the container's limit ends the server"
+            )
+            checks.report(ABOVE_LIMIT.at(term.knob.span, message, term.unbounded_remedy, severity="warning"), entry)
 
 
 def _against_request(checks: Checklist, entry: ServerEntry, request: Input) -> None:
@@ -118,48 +118,45 @@ def _against_shm(checks: Checklist, entry: ServerEntry) -> None:
     remedy = _MORE_SHM.get(launch.runtime, _MORE_SHM["docker"]) if size is None else ""
     for term in entry.host_memory.terms.values():
         if term.is_in_shm:
-            message = "the KV offload of {left} is kept in /dev/shm, which has {right}, so vLLM does not start"
+            outcome = f"so {server.engine.title} does not start"
+            message = f"the KV offload of {{left}} is kept in /dev/shm, which has {{right}}, {outcome}"
             # A daemon can be given another default size.
             severity = server.by_version("warning" if size is None else "error")
             checks.require(Check(SHM_TOO_SMALL, term.size < shm, message, entry, remedy, severity))
-    ranks = checks.number(local_ranks(server)) if has_several_ranks(server) else None
+    ranks = checks.number(server.local_ranks()) if server.has_several_ranks() else None
     if ranks is not None and ranks > 1:
         message = f"{ranks} ranks talk through /dev/shm, which has only {{left}}"
-        sizes = (given(server, name) for name in ("tensor_parallel_size", "tp_size"))
+        sizes = (given(server, name) for name in server.parallel_sizes()[:1])
         at = next((knob.span for knob in sizes if knob is not None), entry.span) if size is None else None
         checks.require(Check(SHM_TOO_SMALL, shm >= _SHM_FOR_RANKS, message, entry, remedy, at=at))
 
 
 def check_ram(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
+    """Check the host memory of the servers that run together against the RAM that a ledger states."""
     ram = None if checks.ledger is None else checks.ledger.host.ram
     if ram is None:
         return
     for entry in servers:
-        _swap_space(checks, entry, ram)
-    for company in companies(servers, checks.ledger) if any(entry.host_memory.terms for entry in servers) else ():
+        if isinstance(declared := entry.server.engine.host_memory, Unsupported):
+            checks.skip_unsupported(entry, "host memory", declared)
+    for group in server_groups(servers, checks.ledger) if any(entry.host_memory.terms for entry in servers) else ():
         for choice, tier in TIERS:
-            _against_ram(checks, company, choice, tier, ram)
+            _against_ram(checks, group, choice, tier, ram)
 
 
-def _against_ram(checks: Checklist, company: ServerGroup, choice: Choice, tier: Severity, ram: Input) -> None:
-    uses = taken_by(checks, company.members, choice)
+def _against_ram(checks: Checklist, group: ServerGroup, choice: Choice, tier: Severity, ram: Input) -> None:
+    uses = taken_by(checks, group.members, choice)
     if not uses:
         return
     # Kubernetes may put a replica on another node.
     may_spread = any(entry.server.launch.runtime == "kubernetes" and replicas(entry) > 1 for entry in uses)
-    severity = mildest(tier, company.severity, "warning" if may_spread else "error")
+    severity = mildest(tier, group.severity, "warning" if may_spread else "error")
     verb = "come to" if tier == "error" else "may come to"
-    message = f"caches and offloads {verb} {{left}}{company.when}, and the host has {{right}}"
-    last, is_shared = [*uses][-1], len(company.members) > 1
+    message = f"caches and offloads {verb} {{left}}{group.when}, and the host has {{right}}"
+    last, is_shared = [*uses][-1], len(group.members) > 1
     that = Named("host memory", at_once(uses), None, UNITS["GiB"]) < ram
     at = known_terms(checks, last, choice)[0].knob.span
-    checks.require(Check(ABOVE_RAM, that, message, last, "", severity, at, company.when, spans_servers=is_shared))
+    checks.require(Check(ABOVE_RAM, that, message, last, "", severity, at, group.when, spans_servers=is_shared))
 
 
-def _swap_space(checks: Checklist, entry: ServerEntry, ram: Input) -> None:
-    """The V1 engine allocates no swap space, and still refuses too much of it."""
-    server = entry.server
-    if (swap := server.knobs.get("swap_space")) is not None:
-        message = "swap space on all tensor-parallel ranks is {left}, and vLLM refuses more than 70% of RAM, {right}"
-        that = swap * server.knobs["tensor_parallel_size"] <= _SWAP_SHARE * ram
-        checks.require(Check(ABOVE_RAM, that, message, entry, "lower --swap-space", server.by_version(), swap.span))
+ABOVE_RAM = constraints.ABOVE_RAM

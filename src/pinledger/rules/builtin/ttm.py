@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.source import File
+from pinledger.engines.devices import vendor
 from pinledger.engines.host_memory import MemoryTerm
 from pinledger.engines.settings import figure
-from pinledger.engines.topology import vendor
 from pinledger.formats.document import Mapping, Scalar, entries_at
 from pinledger.formats.kernel import PARAMETER_UNITS, is_boot_config, is_modprobe, read_kernel, sysfs_writes
 from pinledger.formulas.tree import Formula, Input, Named, minimum
@@ -20,7 +20,7 @@ from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.checklist import Check, Checklist
-from pinledger.rules.builtin.colocation import at_once, companies, mildest
+from pinledger.rules.builtin.colocation import at_once, mildest, server_groups
 from pinledger.rules.builtin.host_memory import taken_by
 from pinledger.rules.builtin.kernel_parameters import NOT_APPLIED, misplaced, misread
 
@@ -182,12 +182,12 @@ def _within_limit(checks: Checklist, limit: Formula, pool: Input | None, gtt: In
 def _against_pinned(checks: Checklist, servers: Sequence[ServerEntry], limit: Formula | None) -> None:
     if limit is None:
         return
-    for company in companies(servers, checks.ledger):
-        members = [entry for entry in company.members if _pins_through_ttm(entry)]
+    for group in server_groups(servers, checks.ledger):
+        members = [entry for entry in group.members if _pins_through_ttm(entry)]
         if uses := taken_by(checks, members, _is_allocated):
-            message = f"the servers pin {{left}}{company.when}, and {_describe(limit)} is {{right}}"
-            that, severity = at_once(uses) <= _in_gib(limit), mildest("warning", company.severity)
+            message = f"the servers pin {{left}}{group.when}, and {_describe(limit)} is {{right}}"
+            that, severity = at_once(uses) <= _in_gib(limit), mildest("warning", group.severity)
             last, is_shared = [*uses][-1], len(uses) > 1
             checks.require(
-                Check(BELOW_PINNED, that, message, last, "", severity, subject=company.when, spans_servers=is_shared)
+                Check(BELOW_PINNED, that, message, last, "", severity, subject=group.when, spans_servers=is_shared)
             )

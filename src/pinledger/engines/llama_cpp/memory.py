@@ -1,0 +1,89 @@
+"""The host memory that llama-server's prompt cache and context checkpoints take."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from pinledger.core.quantities import UNITS, Quantity
+from pinledger.engines.host_memory import MemoryContext, MemoryKind, MemoryUse
+from pinledger.engines.settings import Settings, figure, nonzero, setting
+from pinledger.formulas.tree import Formula, Named, lift
+from pinledger.formulas.values import Unknown
+from pinledger.models.config import ModelConfig
+
+_GIB = UNITS["GiB"]
+_UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
+_LINEAR_SIZES = ("num_key_heads", "key_head_dim", "num_value_heads", "value_head_dim", "conv_kernel_dim")
+_BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "q5_1": 24, "q5_0": 22, "q4_1": 20}
+_BYTES_IN_32_VALUES |= {"q4_0": 18, "iq4_nl": 18}
+
+
+def _completes_text(settings: Settings) -> bool:
+    """Return whether the server saves prompts. It does so for completions, and a router leaves it to its servers."""
+    is_router = not settings.knobs.keys().isdisjoint(("models_preset", "models_dir")) and "model" not in settings.knobs
+    return not is_router and not any(setting(settings, name) is True for name in ("embedding", "rerank"))
+
+
+def _prompt_cache(context: MemoryContext) -> MemoryUse | None:
+    knob = nonzero(context.settings, "cache_ram")
+    if knob is None or not _completes_text(context.settings):
+        return None
+    if (figure(knob) or 0) < 0:
+        return MemoryUse(lift(_UNLIMITED_CACHE), knob, unbounded_remedy="give --cache-ram a size")
+    return MemoryUse(knob, knob)
+
+
+def _checkpoints(context: MemoryContext) -> MemoryUse | Unknown | None:
+    settings, knob = context.settings, nonzero(context.settings, "ctx_checkpoints")
+    if knob is None or not _completes_text(settings):
+        return None
+    size = None if context.model is None else _checkpoint_bytes(settings, context.model)
+    if size is None:
+        remedy = f"give the source a `model:`, or multiply {context.name}.checkpoint_count by a measured size"
+        return Unknown("a checkpoint's size depends on the model", remedy, _GIB)
+    each = Named(f"{context.prefix}checkpoint_size", size * Quantity.of(1, "B"), None, UNITS["MiB"])
+    return MemoryUse(knob * settings.derived["slots"] * each, knob)
+
+
+def _checkpoint_count(settings: Settings) -> dict[str, Formula]:
+    knob = settings.knobs.get("ctx_checkpoints")
+    return {} if knob is None else {"checkpoint_count": knob * settings.derived["slots"]}
+
+
+def _checkpoint_bytes(settings: Settings, model: ModelConfig) -> Formula | None:
+    """Return the size of one checkpoint, which holds the state of the layers that cannot be rolled back."""
+    layers = model.layer_types
+    if model.has_plain_attention:
+        return lift(0)
+    if "linear_attention" in layers:
+        return _recurrent_state(model, layers.count("linear_attention"))
+    if "sliding_attention" in layers and model.number("num_kv_shared_layers") is None:
+        return _sliding_state(settings, model, layers.count("sliding_attention"))
+    return None
+
+
+def _recurrent_state(model: ModelConfig, layers: int) -> Formula | None:
+    sizes = [found for key in _LINEAR_SIZES if (found := model.number(f"linear_{key}")) is not None]
+    if len(sizes) < len(_LINEAR_SIZES):
+        return None
+    key_heads, key_size, value_heads, value_size, kernel = sizes
+    convolution = (kernel - 1) * (2 * key_heads * key_size + value_heads * value_size)
+    return layers * (convolution + value_heads * value_size * key_size) * 4  # kept as 32-bit floats
+
+
+def _sliding_state(settings: Settings, model: ModelConfig, layers: int) -> Formula | None:
+    window, heads, size = model.sliding_window, model.kv_heads, model.head_size
+    widths = [_BYTES_IN_32_VALUES.get(str(setting(settings, f"cache_type_{part}")), 0) for part in "kv"]
+    if setting(settings, "swa_full") is True:
+        return lift(0)
+    if window is None or heads is None or size is None or not all(widths):
+        return None
+    return layers * window * heads * size * Fraction(sum(widths), 32)
+
+
+HOST_MEMORY = {
+    "prompt_cache": MemoryKind(_prompt_cache, "fills as prompts are saved", is_pinned=False),
+    "checkpoints": MemoryKind(
+        _checkpoints, "for each slot", is_pinned=False, may_stay_below=True, figures=_checkpoint_count
+    ),
+}
