@@ -10,6 +10,7 @@ from pinledger.engines.identify import identify
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.values import Unknown
 from pinledger.runtimes.launch import Container, Launch
+from pinledger.runtimes.mounts import Mount
 
 UNKNOWN = "<unknown>"
 VLLM = "vllm/vllm-openai:v0.22.0"
@@ -26,6 +27,8 @@ def launch(command, image=None, env=None, **fields):
         word = Text.at(Span(file, start, end if dollar < 0 else dollar))
         argv.append(word if dollar < 0 else word + Text.unresolved(Span(file, dollar, end), "it is not set"))
     fields.setdefault("after_entrypoint", image is not None)
+    mounted = fields.get("mounts", {}).items()
+    fields["mounts"] = [Mount(target, "bind", file.start, files={target: content}) for target, content in mounted]
     variables = {name: whole(value) for name, value in (env or {}).items()}
     container = Container(image=whole(image) if image else None)
     return Launch("llm", file.start, "compose", argv, env=variables, container=container, **fields)

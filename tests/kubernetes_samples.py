@@ -64,7 +64,7 @@ def settings(launch):
         "image": container.image.value,
         "replicas": launch.replicas,
         "sizes": [None if size is None else size.value.low for size in sizes],
-        "mounts": {path: text.value for path, text in launch.mounts.items()},
+        "mounts": {path: text.value for path, text in launch.mounted_files().items()},
     }
 
 

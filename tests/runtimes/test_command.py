@@ -184,7 +184,7 @@ def test_docker_run(repo):
     (launch,) = script(repo, text, {"a.env": "A=0\nB=2\n", "c.yaml": ""})
     box = launch.container
     assert (line(launch), launch.after_entrypoint, box.image.value) == ("m -tp 2", True, "vllm/vllm-openai:v0.11.0")
-    assert (variables(launch), launch.mounts) == ({"A": "1", "B": "2", "T": "1"}, {"/c.yaml": "c.yaml"})
+    assert (variables(launch), launch.mounted_files()) == ({"A": "1", "B": "2", "T": "1"}, {"/c.yaml": "c.yaml"})
     assert (box.memory_limit.value.low, box.shm_size.value.low, box.memlock.value) == (2**34, 2**31, "unlimited")
     assert (box.gpu_ids, box.gpu_count.value.low, box.devices) == (("0", "2"), 2, ("/dev/kfd",))
 

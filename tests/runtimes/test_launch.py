@@ -8,6 +8,9 @@ from launch_samples import launches, line
 
 from pinledger.core.quantities import Quantity
 from pinledger.formulas.values import Unknown
+from pinledger.repo.tree import WorkTree
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.process_tree import commands_run_by
 
 
 def compose(**settings):
@@ -164,3 +167,138 @@ def test_a_leader_worker_sets_size(repo):
 def test_commands_before_the_server(repo, files, own, elsewhere):
     launch = server(repo, files)
     assert ([*map(line, launch.setup)], [*map(line, launch.setup_elsewhere())]) == (own, elsewhere)
+
+
+DOWNLOAD = "cd /m && test -f a || sudo wget $URL"
+FETCHER = {"image": "i", "entrypoint": ["sh", "-c", DOWNLOAD.replace("$", "$$")], "environment": {"URL": "u"}}
+INIT = {"name": "i", "image": "i", "command": ["sh", "-c", DOWNLOAD], "env": [{"name": "URL", "value": "u"}]}
+WAITING = {"image": "vllm", "depends_on": {"get": {"condition": "service_completed_successfully"}}}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        pod({"initContainers": [INIT]}),
+        {"compose.yaml": json.dumps({"services": {"llm": WAITING, "get": FETCHER}})},
+        unit(f"Environment=URL=u\nExecStartPre=sh -c '{DOWNLOAD.replace('$', '$$')}'"),
+        script("URL=u ./get.sh\nvllm serve m") | {"get.sh": DOWNLOAD},
+    ],
+)
+def test_a_download_step_is_seen_through_its_shell(repo, files):
+    launch = server(repo, files)
+    (first,) = [*launch.setup_elsewhere(), *launch.setup]
+    step = commands_run_by(first, Workspace(WorkTree(str(repo.root))), bool)[-1]
+    assert (line(step), step.folder.value) == ("wget u", "/m")
+
+
+@pytest.mark.parametrize(
+    ("files", "mode", "names", "aliases"),
+    [
+        (compose(container_name="c"), "own", ["llm", "c"], {"default": []}),
+        (compose(networks={"a": {"aliases": ["x"]}, "b": None}), "own", ["llm"], {"a": ["x"], "b": []}),
+        (compose(network_mode="service:other"), "shared", ["llm"], {}),
+        (docker("--name c --network a --network-alias x"), "own", ["c"], {"a": ["x"]}),
+        (docker("--net=host"), "host", [], {}),
+        (quadlet("Network=a.network"), "own", ["systemd-llm"], {"a.network": []}),
+        (quadlet("ContainerName=c\nPod=p.pod"), "shared", ["c"], {}),
+        (pod({"hostNetwork": True}), "host", [], {}),
+        (unit(""), "host", [], {}),
+    ],
+)
+def test_names(repo, files, mode, names, aliases):
+    network = server(repo, files).network
+    assert (network.mode, [name.value for name in network.names]) == (mode, names)
+    assert {key: [name.value for name in found] for key, found in network.aliases.items()} == aliases
+
+
+HTTP = {"httpGet": {"port": "http", "path": "/health"}, "initialDelaySeconds": 120, "periodSeconds": 0}
+SHELL_CHECK = ("health", "/bin/sh -c curl x", None, 90, 30, 5)
+
+
+@pytest.mark.parametrize(
+    ("files", "probes"),
+    [
+        (pod(livenessProbe=HTTP), [("liveness", "", "http", 120, 10, 3)]),
+        (pod(startupProbe={"exec": {"command": ["a"]}, "failureThreshold": 9}), [("startup", "a", None, 0, 10, 9)]),
+        (compose(healthcheck={"test": "curl x", "start_period": "1m30s", "retries": 5}), [SHELL_CHECK]),
+        (compose(healthcheck={"test": ["CMD-SHELL", "curl x"], "start_period": "90s", "retries": 5}), [SHELL_CHECK]),
+        (compose(healthcheck={"test": ["CMD", "a"], "interval": "500ms"}), [("health", "a", None, 0, 0.5, 3)]),
+        (compose(healthcheck={"test": ["NONE"]}), []),
+        (compose(healthcheck={"test": "a", "disable": True}), []),
+        (docker("--health-cmd 'curl x' --health-start-period=1.5m --health-retries 5"), [SHELL_CHECK]),
+        (quadlet("HealthCmd=curl x\nHealthStartPeriod=90s\nHealthRetries=5"), [SHELL_CHECK]),
+    ],
+)
+def test_probes(repo, files, probes):
+    found = [
+        (
+            probe.kind,
+            " ".join(word.value for word in probe.command),
+            probe.port and probe.port.value,
+            *(timing.value.low for timing in (probe.delay, probe.period, probe.failures)),
+        )
+        for probe in server(repo, files).probes
+    ]
+    assert found == probes
+
+
+def test_a_node_selector_holds_for_every_term_of_the_affinity(repo):
+    terms = [{"matchExpressions": [{"key": "gpu", "operator": op, "values": ["l4"]}]} for op in ("In", "NotIn")]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    launch = server(repo, pod({"nodeSelector": {"zone": "a"}, "affinity": {"nodeAffinity": required}}))
+    found = [[(each.label, each.operator, each.values[0].span.text) for each in term] for term in launch.node_terms]
+    assert found == [[("zone", "In", "a"), ("gpu", "In", "l4")], [("zone", "In", "a"), ("gpu", "NotIn", "l4")]]
+    assert server(repo, pod()).node_terms == ()
+
+
+def with_volume(volume, *others):
+    spec = {"volumes": [{"name": "v", **volume}]}
+    return {"llm.yaml": dump(deployment(spec, volumeMounts=[{"name": "v", "mountPath": "/m/"}]), *others)}
+
+
+STORAGE = {"resources": {"requests": {"storage": "5Gi"}}}
+CLAIM = resource("PersistentVolumeClaim", "c", spec=STORAGE)
+
+
+def stateful_set():
+    manifest = deployment(volumeMounts=[{"name": "c", "mountPath": "/m"}]) | {"kind": "StatefulSet"}
+    manifest["spec"]["volumeClaimTemplates"] = [CLAIM]
+    return {"llm.yaml": dump(manifest)}
+
+
+def app_template(**item):
+    controllers = {"main": {"containers": {"app": {"image": {"repository": "vllm"}}}}}
+    return {"values-llm.yaml": dump({"controllers": controllers, "persistence": {"m": item}})}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (compose(volumes=["./m:/m:z,ro"]), ("bind", "./m", True, None, "./m")),
+        (compose(volumes=["/m"]), ("volume", "", False, None, "")),
+        (compose(volumes=[{"type": "volume", "source": "c", "target": "/m"}]), ("volume", "c", False, None, "c")),
+        (compose(tmpfs=["/m:size=1g"]), ("tmpfs", "", False, None, None)),
+        (docker("-v /srv:/ -v c:/m:ro"), ("volume", "c", True, None, "c")),
+        (docker("--mount type=bind,src=/srv,dst=/m,readonly"), ("bind", "/srv", True, None, "/srv")),
+        (quadlet("Volume=/srv:/m"), ("bind", "/srv", False, None, "/srv")),
+        (with_volume({"emptyDir": {"sizeLimit": "1Gi"}}), ("empty-dir", "", False, 1, "sizeLimit=1Gi")),
+        (with_volume({"persistentVolumeClaim": {"claimName": "c"}}, CLAIM), ("claim", "c", False, 5, "claimName=c")),
+        (with_volume({"persistentVolumeClaim": {"claimName": "d"}}, CLAIM), ("claim", "d", False, None, "claimName=d")),
+        (stateful_set(), ("claim", "", False, 5, "")),
+        (app_template(size="7Gi"), ("claim", "", False, 7, "")),
+        (app_template(existingClaim="c") | {"pvc.yaml": dump(CLAIM)}, ("claim", "c", False, 5, "")),
+    ],
+)
+def test_mounts(repo, files, expected):
+    mount = server(repo, files).mount_at("/m/model.gguf")
+    gib = None if (size := mount.size()) is None else size.value.low / 2**30
+    assert (mount.target, mount.kind, mount.source, mount.is_read_only, gib, mount.condition) == ("/m", *expected)
+
+
+def test_an_inner_volume_hides_the_repositorys_folder(repo):
+    launch = server(repo, compose(volumes=["./m:/m", "cache:/m/cache"]))
+    assert (launch.mounted_at("/m/a"), launch.mounted_at("/m/cache/a"), launch.mount_at("/models")) == (
+        "m/a",
+        None,
+        None,
+    )

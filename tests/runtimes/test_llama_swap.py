@@ -63,3 +63,56 @@ def test_backslashes_stay_on_windows(repo, program):
     config = rf"{{ttl: 1, models: {{a: {{cmd: '{program} -m D:\m\a.gguf -c 512'}}}}}}"
     (server,) = repo.write({"config.yaml": config}).json("scan")["servers"]
     assert (server["knobs"]["model"]["value"], server["knobs"]["window"]["value"]) == (r"D:\m\a.gguf", 512)
+
+
+NEEDS_MACRO = "models: {m: {cmd: 'llama-server -c ${ctx}'}}"
+HAS_MACRO = "macros: {ctx: 8192}\nmodels: {n: {cmd: llama-server}}"
+
+
+def swap_service(command, volume):
+    service = (
+        f"{{image: llama-swap, command: {command}, volumes: ['{volume}'], ports: ['80:8080'], cap_add: [IPC_LOCK]}}"
+    )
+    return {"compose.yaml": f"services: {{swap: {service}}}"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"conf.d/m.yaml": NEEDS_MACRO, "conf.d/n.yml": HAS_MACRO},
+        {"c/m.yaml": NEEDS_MACRO, "c/z.yaml": "macros: {ctx: 8192}"},
+        {"c/m.yaml": NEEDS_MACRO, "c/n.yaml": HAS_MACRO, **swap_service("--config-dir=/c", "./c:/c")},
+        {
+            "c/m.yaml": NEEDS_MACRO,
+            "main.yaml": HAS_MACRO,
+            **swap_service("-config /a/main.yaml -config-dir /a/c", ".:/a"),
+        },
+        {
+            "c/m.yaml": NEEDS_MACRO,
+            "c/n.yaml": HAS_MACRO,
+            "s.service": "[Service]\nExecStart=llama-swap -config-dir /etc/c",
+        },
+    ],
+)
+def test_the_files_of_a_config_dir_share_their_macros(repo, files):
+    (launch,) = launches(repo, files)
+    assert (line(launch), rules(launch)) == ("llama-server -c 8192", [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"c/m.yaml": NEEDS_MACRO, "c/n.yaml": HAS_MACRO},
+        {"conf.d/m.yaml": NEEDS_MACRO, "conf.d/n.yaml": HAS_MACRO, **swap_service("-config /c/m.yaml", "./conf.d:/c")},
+    ],
+)
+def test_an_alternative_configuration_lends_no_macro(repo, files):
+    (launch,) = launches(repo, files)
+    assert rules(launch) == ["llama-swap-macro"]
+
+
+def test_a_model_is_reached_through_the_container_that_mounts_it(repo):
+    (launch,) = launches(repo, {"c.yaml": HAS_MACRO, **swap_service("[]", "./c.yaml:/app/config.yaml")})
+    assert (launch.front.name, launch.network.published[0].published.value) == ("swap", "80")
+    assert launch.privileges.may_have("IPC_LOCK")
+    assert [(mount.target, mount.condition) for mount in launch.mounts] == [("/app/config.yaml", None)]

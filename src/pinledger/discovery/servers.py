@@ -17,7 +17,7 @@ from pinledger.formats.document import SYNTAX
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
-from pinledger.runtimes.registry import read_launches
+from pinledger.runtimes.registry import holds_presets, read_launches
 
 _SERVER_STEPS = 30
 _NAME_STEPS, _REPEAT_STEPS = 600, 10
@@ -91,7 +91,8 @@ def is_worth_parsing(path: str, text: str) -> bool:
 def discover(workspace: Workspace, path: str) -> FileServers:
     """Return what a file defines, with its faults only if it defines a server or plainly means to."""
     try:
-        if not is_worth_parsing(path, workspace.file(path).text):
+        file = workspace.file(path)
+        if not (is_worth_parsing(path, file.text) or holds_presets(workspace, file)):
             return FileServers()
         defined = defined_in(workspace, path)
     except InputError as error:

@@ -93,7 +93,7 @@ def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
     if (image is not None and image.unknown) or not is_comparable:
         return Build(is_official=True)
     is_reinstalled = " install " in text and _REINSTALL.search(text) is not None
-    if is_reinstalled or any(map(_ENGINE_FILES.search, (*launch.mounts, *launch.volumes))):
+    if is_reinstalled or any(map(_ENGINE_FILES.search, (*launch.mounted_files(), *launch.volumes))):
         return build._replace(is_patched=True)
     return build
 

@@ -44,12 +44,15 @@ _PRINTABLE_ASCII = re.compile("[\t\n\r -~]*+")
 _Parser: Any = getattr(getattr(yaml, "cyaml", None), "CParser", yaml.BaseLoader)
 
 
-def read_yaml(file: File, duplicates: list[Finding] | None = None) -> list[Node]:
+def read_yaml(file: File, duplicates: list[Finding] | None = None, *, one_merge_key: bool = False) -> list[Node]:
     """The documents in a file, without empty ones.
 
     A repeated key is an error, unless `duplicates` is given to collect them: the last one then wins.
+    With `one_merge_key`, a second `<<` counts as a repeated key too, as it does for Compose and Kustomize.
     """
-    return _Builder(file, file.text, Span, duplicates).documents()
+    builder = _Builder(file, file.text, Span, duplicates)
+    builder.one_merge_key = one_merge_key
+    return builder.documents()
 
 
 def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> list[Node]:
@@ -89,6 +92,7 @@ class _Builder:
         self.source = source
         self.locate = locate
         self.duplicates = duplicates
+        self.one_merge_key = False
         self.cut_outer: Callable[[int, int], Text] | None = None
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and height, to bound what aliases add
         self.nodes = 0
@@ -194,10 +198,18 @@ class _Builder:
             raise SYNTAX.error(key.span, "a key here is a list or a mapping, not text", remedy)
         return key.raw, key.span
 
+    def repeated(self, name: str, place: Span, first: Span, remedy: str = "") -> None:
+        """Collect the finding on a repeated key. Raises InputError where they are not collected."""
+        finding = DUPLICATE_KEY.at(place, f"{name} is given twice", remedy, related=[Label(first, "first given here")])
+        if self.duplicates is None:
+            raise InputError(finding)
+        self.duplicates.append(finding)
+
     def mapping(self, event: Any, span: Span, depth: int) -> Mapping:
         entries: dict[str, Node] = {}
         key_spans: dict[str, Span] = {}
         merged: list[Node] = []
+        merge_key: Span | None = None
         next_event, locate, file = self.next_event, self.locate, self.file
         while (kind := type(key := next_event())) is not MappingEndEvent:
             self.nodes += 2
@@ -210,15 +222,13 @@ class _Builder:
             item = next_event()
             value = self.scalar(item) if type(item) is ScalarEvent and item.anchor is None else self.node(item, depth)
             if name == "<<" and not getattr(key, "style", None):
+                if merge_key and self.one_merge_key:
+                    self.repeated(name, place, merge_key, "merge both with one key, as in `<<: [*first, *second]`")
+                merge_key = place
                 merged += value.items if isinstance(value, Sequence) else [value]
                 continue
             if name in entries:
-                finding = DUPLICATE_KEY.at(
-                    place, f"{name} is given twice", related=[Label(key_spans[name], "first given here")]
-                )
-                if self.duplicates is None:
-                    raise InputError(finding)
-                self.duplicates.append(finding)
+                self.repeated(name, place, key_spans[name])
             entries[name] = value
             key_spans[name] = place
         for source in merged:

@@ -24,7 +24,7 @@ _MOST_PATH_PARTS = 8
 
 
 def on_host(workspace: Workspace, written_in: str, path: Text) -> tuple[str, Finding | None] | None:
-    """The repository's path, and a note if it only has the same name. `written_in` is the file that names it."""
+    """Return the repository's file for a `path` in `written_in`, with a note if it only has the same name."""
     if (exact := checkout_path(path)) is not None:
         return (exact, None) if _is_file(workspace, exact) else None
     is_relative = not path.unknown and not path.value.startswith("/")
@@ -74,7 +74,10 @@ def _upwards(path: str) -> Iterator[str]:
 
 
 def _same_ending(written_in: str, parts: list[str]) -> Iterator[str]:
-    """The longest shared ending comes first. A bare name counts only beside the file, unless it is a script's."""
+    """Yield the repository paths that end as `parts` do.
+
+    The longest shared ending comes first. A bare name counts only beside the file, unless it is a script's.
+    """
     folders = list(_upwards(written_in))
     beside = folders[: 2 if folders[0].endswith(".d") else 1]
     for length in range(min(len(parts), _MOST_PATH_PARTS), 0, -1):
@@ -83,7 +86,7 @@ def _same_ending(written_in: str, parts: list[str]) -> Iterator[str]:
 
 
 def content_of(launch: Launch, workspace: Workspace, path: Text) -> tuple[Text, Text, Finding | None] | None:
-    """A file that `launch` can open: its full path, its text, and any note on how it was found."""
+    """Return the full path and text of a file that `launch` can open, with any note on how it was found."""
     try:
         if launch.container.image is not None or launch.runtime in ("compose", "kubernetes", "docker"):
             text = _mounted(launch, workspace, path)

@@ -1,4 +1,4 @@
-"""What a runtime would start: the one shape that Compose, Kubernetes, systemd and scripts are all read into."""
+"""What a runtime would start: the one record that Compose, Kubernetes, systemd and scripts are all read into."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formats.interpolation import Reference
 from pinledger.formulas.tree import Input
+from pinledger.runtimes.mounts import Mount
 from pinledger.runtimes.network import ListenAddress, Network
+from pinledger.runtimes.probes import Probe
 
 Runtime = Literal["compose", "kubernetes", "docker", "systemd", "shell", "llama-swap"]
 BUILT_IMAGE = "<build>"
@@ -33,7 +36,10 @@ class Unresolved(Struct, frozen=True):
 
 
 class Container(Struct):
-    """Sizes are knobs whose value is a Quantity, or Unknown. None means that the deployment does not set it."""
+    """The image and limits that a launch runs with.
+
+    Sizes are knobs whose value is a Quantity, or Unknown. None means that the deployment does not set it.
+    """
 
     image: Text | None = None
     build: dict[str, str] = field(default_factory=dict)
@@ -82,7 +88,18 @@ def capability_names(typed: Iterable[Text]) -> frozenset[str]:
     return frozenset(name.removeprefix("CAP_") for name in names)
 
 
+class NodeRequirement(Struct, frozen=True):
+    """A condition on a label of the pod's node. An entry of `nodeSelector` has the operator `In` and one value."""
+
+    label: str
+    operator: str
+    values: tuple[Text, ...]
+    span: Span
+
+
 class Launch(Struct):
+    """One process that a runtime would start, with everything that the repository says of it."""
+
     name: str
     """Unique in its file. A ledger's `server:` uses it."""
     span: Span
@@ -93,19 +110,27 @@ class Launch(Struct):
     """True when `argv` follows the image's own entrypoint, and so does not start with a program."""
     env: dict[str, Text] = field(default_factory=dict)
     env_is_partial: bool = False
-    """True when something outside the repository (a Secret, a missing env file) may set more variables."""
+    """True when something outside the repository (a missing env file, an unknown chart) may set any variable."""
+    assumed_secrets: tuple[Text, ...] = ()
+    """The names of the Secrets that set more variables, and are assumed to hold no engine settings."""
     container: Container = field(default_factory=Container)
     """Limits apply without an image too: a systemd unit has MemoryMax= and LimitMEMLOCK=."""
-    mounts: dict[str, str | Text] = field(default_factory=dict)
-    """By path as the server sees it: a file or folder of the repository, or a ConfigMap's content."""
-    volumes: dict[str, str] = field(default_factory=dict)
-    """The source of each volume in words, by where it is mounted, whether or not the repository holds it."""
+    mounts: list[Mount] = field(default_factory=list)
+    """In the order in which they are typed. Of two at one target, the last counts."""
     privileges: Privileges = Privileges()
     memlock_override: Input | None = None
     """A limit that replaces the container's own: from `ulimit -l` before the server, or Podman's `--ulimit host`."""
     network: Network = field(default_factory=Network)
     listen: ListenAddress | None = None
     """Where the server listens. Runtimes leave it None, and the engine fills it in from its flags and defaults."""
+    probes: tuple[Probe, ...] = ()
+    """The probes and health checks that the deployment states, without those that an image or a chart adds."""
+    node_terms: tuple[tuple[NodeRequirement, ...], ...] = ()
+    """Its node must meet every requirement of at least one term. With no terms, any node will do."""
+    front: Launch | None = None
+    """The llama-swap or llama.cpp router that starts it. Callers and probes reach that one, on the same `network`."""
+    command_span: Span | None = None
+    """The command of a script that starts it, where a script does."""
     folder: Text | None = None
     """The working directory, where the deployment sets one."""
     setup: tuple[Launch, ...] = ()
@@ -139,9 +164,19 @@ class Launch(Struct):
     unresolved: list[Unresolved] = field(default_factory=list)
 
     @property
+    def may_have_more_variables(self) -> bool:
+        """Whether a variable that `env` lacks may be set all the same, if only to a credential."""
+        return self.env_is_partial or bool(self.assumed_secrets)
+
+    @property
     def memlock(self) -> Input | None:
-        """The limit on locked memory that the server starts with: a size, "unlimited", Unknown, or None if not set."""
+        """The limit on locked memory that the server starts with: a size, "unlimited", Unknown, or None if unset."""
         return self.container.memlock if self.memlock_override is None else self.memlock_override
+
+    @property
+    def volumes(self) -> dict[str, str]:
+        """The `condition` of each mount that has one, by target."""
+        return {mount.target: mount.condition for mount in self.mounts if mount.condition is not None}
 
     @property
     def uses_ray(self) -> bool:
@@ -150,26 +185,45 @@ class Launch(Struct):
         has_variables = any(name.startswith("RAY_") for name in self.env)
         return self.in_ray_cluster or has_variables or not _STARTS_RAY.isdisjoint(programs)
 
+    def run_by(self, front: Launch) -> None:
+        """Record that `front` starts this launch as a child, which shares its network, mounts and privileges."""
+        self.front, self.network, self.probes, self.node_terms = front, front.network, front.probes, front.node_terms
+        self.privileges, self.memlock_override, self.folder = front.privileges, front.memlock, front.folder
+        self.setup, self.setup_elsewhere = front.setup, front.setup_elsewhere
+        self.mounts = [replace(mount, condition=None) for mount in front.mounts]
+
     def setting(self, flag: str, variable: str) -> Text | None:
-        """The word after the last `flag`, or else `variable`."""
+        """Return the word after the last `flag`, or else `variable`."""
         values = [value for word, value in pairwise(self.argv) if word.value == flag]
         return values[-1] if values else self.env.get(variable)
 
-    def mounted_at(self, path: str) -> str | Text | None:
-        """What the innermost mount puts at `path`: a path in the repository, which need not exist, or a content."""
+    def mount_at(self, path: str) -> Mount | None:
+        """Return the innermost mount that holds `path`, or None if the path is the image's own."""
         wanted = posixpath.normpath(path)
-        targets = [target for target in self.mounts if f"{wanted}/".startswith(f"{target.rstrip('/')}/")]
-        if not targets:
+        holding = (mount for mount in reversed(self.mounts) if mount.holds(wanted))
+        return max(holding, key=lambda mount: len(mount.target), default=None)
+
+    def mounted_files(self) -> dict[str, str | Text]:
+        """Return the `files` of every mount that counts."""
+        by_target = {mount.target: mount for mount in self.mounts}
+        return {path: content for mount in by_target.values() for path, content in mount.files.items()}
+
+    def mounted_at(self, path: str) -> str | Text | None:
+        """Return what is mounted at `path`: a path in the repository, which need not exist, or a content."""
+        wanted, mount = posixpath.normpath(path), self.mount_at(path)
+        if mount is None:
             return None
-        target = max(targets, key=len)
-        source, inside = self.mounts[target], wanted[len(target.rstrip("/")) :]
+        target = wanted if wanted in mount.files else mount.target
+        if target not in mount.files:
+            return None
+        source, inside = mount.files[target], wanted[len(target.rstrip("/")) :]
         if isinstance(source, Text):
             return None if inside else source
         return posixpath.normpath(f"{source or '.'}{inside}")
 
 
 class FileLaunches(Struct):
-    """What one file defines."""
+    """The launches that one file defines."""
 
     launches: list[Launch] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

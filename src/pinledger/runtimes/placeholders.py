@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(
 
 
 def with_placeholders_open(launch: Launch, findings: Sequence[Finding]) -> Launch | None:
-    """`launch` with its placeholders unresolved, if one of `findings` is about one."""
+    """Return `launch` with its placeholders unresolved, if one of `findings` is about one."""
     if not any(map(_is_about_one, findings)):
         return None
     listed = [Unresolved(one.span.text, _WHY, one.span) for one in launch.findings if one.span and _is_about_one(one)]

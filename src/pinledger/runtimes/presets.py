@@ -62,7 +62,7 @@ _Settings = dict[str, tuple[Text, Text]]
 
 
 def passed_on(router: Launch) -> list[Text]:
-    """The router's own flags, which every model inherits and which beat its preset."""
+    """Return the router's own flags, which every model inherits and which beat its preset."""
     words, is_passed = [], False
     for word in router.argv[0 if router.after_entrypoint else 1 :]:
         if re.match(r"--?[A-Za-z]", word.value):
@@ -73,6 +73,7 @@ def passed_on(router: Launch) -> list[Text]:
 
 
 def read_presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[Finding]]:
+    """Return a launch for each section, with the file's faults. Raises InputError past a limit."""
     sections, findings = _sections(text)
     shared = sections.pop("*", (None, {}))[1]
     inherited = passed_on(router) if router else []
@@ -85,10 +86,8 @@ def read_presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[
         if router:
             launch.container, launch.active, launch.profiles = router.container, router.active, router.profiles
             launch.env = {key: value for key, value in router.env.items() if not key.startswith("LLAMA_ARG_MODELS_")}
-            launch.env_is_partial = router.env_is_partial
-            launch.privileges, launch.memlock_override = router.privileges, router.memlock_override
-            launch.network, launch.folder = router.network, router.folder
-            launch.setup, launch.setup_elsewhere = router.setup, router.setup_elsewhere
+            launch.env_is_partial, launch.assumed_secrets = router.env_is_partial, router.assumed_secrets
+            launch.run_by(router)
             launch.swap_group = "router" if most and most.value == "1" else None
         for option, (key, value) in (shared | own).items():
             if key.value.startswith("LLAMA_"):
@@ -101,7 +100,10 @@ def read_presets(text: Text, router: Launch | None) -> tuple[list[Launch], list[
 
 
 def _sections(text: Text) -> tuple[dict[str, tuple[Span, _Settings]], list[Finding]]:
-    """A `;` or `#` ends a value anywhere, a key may not be indented, and a repeated section starts afresh."""
+    """Return each section's place and settings, with the faults of the lines.
+
+    A `;` or `#` ends a value anywhere, a key may not be indented, and a repeated section starts afresh.
+    """
     cutter = Masked(text)
     sections: dict[str, tuple[Span, _Settings]] = {}
     findings: list[Finding] = []
@@ -124,7 +126,7 @@ def _sections(text: Text) -> tuple[dict[str, tuple[Span, _Settings]], list[Findi
 
 
 def _option(key: str) -> str:
-    """One name for the spellings of an option, and for its opposite."""
+    """Return one name for the spellings of an option, and for its opposite."""
     if key.startswith("LLAMA_ARG_"):
         key = key.removeprefix("LLAMA_ARG_").lower().replace("_", "-")
     key = _LONG.get(key, key)

@@ -1,45 +1,40 @@
-"""Follows one launch through its wrappers, shells and containers, and names what it finds there."""
+"""Follows one launch through its wrappers, shells and containers to the processes that it starts."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError, Rule
-from pinledger.core.limits import EXPANDED_CHARACTERS, Work
+from pinledger.core.limits import EXPANDED_CHARACTERS
 from pinledger.core.text import Text
 from pinledger.formats.env import read_env
 from pinledger.formats.env.traps import LINE_LOST, VALUE_ALTERED
 from pinledger.formats.shell.expansion import Caller
 from pinledger.formats.shell.files import ScriptFile
 from pinledger.formats.shell.interpreter import Command, Shell
-from pinledger.formats.shell.state import STEPS, ShellLimits, ShellState, Variable
+from pinledger.formats.shell.state import ShellLimits, ShellState, Variable
 from pinledger.formats.shell.substitutions import moved
 from pinledger.formats.shell.values import (
-    UNDECIDED,
     Spread,
     checkout_path,
-    either_text,
-    either_words,
     file_name,
     in_checkout,
     known,
 )
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.command import CONTAINER_TOOLS, SHELLS
 from pinledger.runtimes.docker.run import read_docker_run
 from pinledger.runtimes.host_paths import content_of
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.memlock import set_by_ulimit
 from pinledger.runtimes.scripts.clues import may_start_server
-from pinledger.runtimes.scripts.exclusive_servers import taking_turns
+from pinledger.runtimes.scripts.exclusive_servers import rival_servers
 from pinledger.runtimes.scripts.reader import is_shell_script
-from pinledger.runtimes.wrappers import WRAPPERS, unwrap
+from pinledger.runtimes.started import SERVING, StartedProcess, as_one
+from pinledger.runtimes.wrappers import CONTAINER_TOOLS, SHELLS, WRAPPERS, unwrap
 
 ARGUMENTS_LOST = Rule(
     "shell-arguments-lost",
@@ -48,8 +43,6 @@ ARGUMENTS_LOST = Rule(
     'put the whole command in the script, or end it with "$@" and put -- before the flags',
 )
 WRAPPER_DEPTH = 16
-_WORDS_PER_SHELL_STEP = 3
-"""The time that each takes, as a file's servers are counted."""
 _COMMANDS_AFTER_LIMIT = 2_000
 _SETUP_COMMANDS = 200
 """Only this many of a script's first commands are kept as the set-up of its servers."""
@@ -59,7 +52,6 @@ _CHORES = re.compile(
     "ps|rm|rsync|scp|sed|seq|sleep|sort|ss|ssh|sync|sysctl|systemctl|tail|tar|tee|touch|tr|type|ulimit|uname|wait|wc|"
     "wget|which|xargs"
 )
-_SERVING = re.compile(r"serve|\Astart\Z")
 _ASKS_ONLY = frozenset({"--help", "-h", "--version"})
 _USES_ARGUMENTS = re.compile(r"\$\{?[@*1-9]|\bfor \w+\s*(?:;|do\b)|getopts|\bsource\b|(?:^|[;\s])\. ")
 _RUNS_ARGUMENTS = re.compile(r'\bexec .{0,100}\$\{?@|\n"?\$@"?\s*\Z')
@@ -69,107 +61,24 @@ _SERVER_LINE = re.compile(
 )
 
 
-class _Started(NamedTuple):
-    launch: Launch
-    label: str = ""
-    """The name of its container."""
-    is_detached: bool = False
-    may_serve: bool = False
-    has_rival: bool = False
-    """Whether its script has a server that never runs beside it."""
-
-
-def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[Launch]:
-    follower = _Follower(workspace)
-    found = _distinct(follower.follow(outer, None, 0))
-    if work:
-        work.spend(_WORDS_PER_SHELL_STEP * min(STEPS - follower.budget.left, STEPS), outer.span)
-    if outer.runtime == "shell":
-        # Where a service has one server, a script may offer several to choose from.
-        found = [each for each in found if each.launch is not outer]
-    else:
-        found = _as_one(found) or [_Started(outer)]
-    servers = [each for each in found if each.may_serve]
-    in_turn = [each for each in servers if not each.is_detached]
-    # A service's set-up comes before its server. In a script, new servers are added at the end.
-    main = (in_turn or servers or found)[0 if outer.runtime == "shell" else -1] if found else None
-    rivals = sum(each.has_rival or not each.is_detached for each in servers)
-    taken: Counter[str] = Counter()
-    launches = []
-    for each in found:
-        launch = each.launch
-        name = outer.name if each is main else f"{outer.name}/{each.label or _program(launch)}"
-        taken[name] += 1
-        spreads = [Unresolved(word.value, word.unknown, word.span) for word in launch.argv if isinstance(word, Spread)]
-        launch = replace(launch, unresolved=[*dict.fromkeys(launch.unresolved + spreads)])
-        launch.name = name if taken[name] == 1 else f"{name}-{taken[name]}"
-        if rivals > 1 and (each.has_rival or not each.is_detached):
-            launch.swap_group = outer.swap_group or outer.name
-        if outer.after_entrypoint and each is main and each.may_serve:
-            # The wrapper itself is an argument of the image's entrypoint, which only the engine can judge.
-            launch.after_entrypoint = True
-        launches.append(launch)
-    return launches
-
-
 def commands_run_by(outer: Launch, workspace: Workspace, is_worth_reading: Callable[[str], object]) -> list[Launch]:
     """Return every command that a launch runs, servers or not, going into the scripts that are worth reading."""
-    follower = _Follower(workspace, is_worth_reading)
+    follower = Follower(workspace, is_worth_reading)
     follower.follow(outer, outer.folder, 0)
     return follower.commands
 
 
-def _program(launch: Launch) -> str:
-    if launch.after_entrypoint and launch.container.image:
-        return re.split("[:@]", launch.container.image.value.rpartition("/")[2])[0]
-    return (file_name(launch.argv[0]) if launch.argv else "") or "command"
+class Follower:
+    """Follows commands into the processes that they start, within one budget of shell steps."""
 
-
-def _identity(launch: Launch) -> str:
-    """Tells `python -m a.server` from `python b.py`."""
-    serving = [word.value for word in launch.argv[:4] if _SERVING.search(word.value)]
-    return " ".join([_program(launch), *(serving[:1] if _program(launch).startswith("python") else [])])
-
-
-def _distinct(found: list[_Started]) -> list[_Started]:
-    by_content: dict[object, _Started] = {}
-    for each in found:
-        launch = each.launch
-        texts = (*launch.argv, *launch.env.values(), *filter(None, [launch.container.image]))
-        by_content.setdefault((each.label, *launch.env, *(text.value for text in texts)), each)
-    return list(by_content.values())
-
-
-def _as_one(found: list[_Started]) -> list[_Started]:
-    """A service that starts its server in one of several ways is one server, with what differs unresolved."""
-    merged: dict[object, _Started] = {}
-    for index, each in enumerate(found):
-        launch = each.launch
-        key = _identity(launch) if each.may_serve and not each.is_detached else index
-        first = merged.setdefault(key, each).launch
-        if first is launch:
-            continue
-        env = {
-            name: either_text(first.env[name], launch.env[name])
-            if name in first.env and name in launch.env
-            else Text.unresolved(value.span, UNDECIDED, f"${name}")
-            for name, value in (first.env | launch.env).items()
-        }
-        findings = first.findings + [finding for finding in launch.findings if finding not in first.findings]
-        either = replace(first, argv=either_words(first.argv, launch.argv), env=env, findings=findings)
-        merged[key] = each._replace(launch=either)
-    return list(merged.values())
-
-
-class _Follower:
     def __init__(self, workspace: Workspace, is_worth_reading: Callable[[str], object] = may_start_server) -> None:
         self.workspace, self.is_worth_reading = workspace, is_worth_reading
         self.commands: list[Launch] = []
         self.budget = ShellLimits()
 
-    def follow(self, launch: Launch, folder: Text | None, depth: int) -> list[_Started]:
+    def follow(self, launch: Launch, folder: Text | None, depth: int) -> list[StartedProcess]:
         if not launch.argv or depth > WRAPPER_DEPTH:
-            return [_Started(launch)]
+            return [StartedProcess(launch)]
         self.commands.append(launch)
         name = file_name(launch.argv[0])
         if name in WRAPPERS:
@@ -185,10 +94,10 @@ class _Follower:
         if script and is_shell_script(name, script.text.value):
             return self._script(launch, script, launch.argv[1:], folder, depth)
         words = [word.value for word in launch.argv]
-        may_serve = any(_SERVING.search(word.rpartition("/")[2]) for word in words[:4] if not word.startswith("--"))
-        return [_Started(launch, may_serve=may_serve and _ASKS_ONLY.isdisjoint(words))]
+        may_serve = any(SERVING.search(word.rpartition("/")[2]) for word in words[:4] if not word.startswith("--"))
+        return [StartedProcess(launch, may_serve=may_serve and _ASKS_ONLY.isdisjoint(words))]
 
-    def _container(self, launch: Launch, depth: int) -> list[_Started]:
+    def _container(self, launch: Launch, depth: int) -> list[StartedProcess]:
         run = read_docker_run(launch, self.workspace)
         if run is None:
             return []
@@ -201,7 +110,7 @@ class _Follower:
         elif inner.after_entrypoint:
             for each in found:
                 each.launch.after_entrypoint = each.may_serve
-        return [each._replace(label=label, is_detached=each.is_detached or is_detached) for each in _as_one(found)]
+        return [each._replace(label=label, is_detached=each.is_detached or is_detached) for each in as_one(found)]
 
     def _locate(self, launch: Launch, path: Text, folder: Text | None) -> ScriptFile | None:
         for candidate in (moved(folder, path), path):
@@ -209,7 +118,7 @@ class _Follower:
                 return ScriptFile(*found)
         return None
 
-    def _shell(self, launch: Launch, folder: Text | None, depth: int) -> list[_Started]:
+    def _shell(self, launch: Launch, folder: Text | None, depth: int) -> list[StartedProcess]:
         words, letters = launch.argv[1:], ""
         while words and re.fullmatch(r"[-+][-a-zA-Z]*", option := words[0].value):
             letters += "" if option.startswith("--") else option
@@ -223,7 +132,7 @@ class _Follower:
         text, *rest = words
         if not known(text).strip():
             unresolved = [*launch.unresolved, Unresolved(text.value, text.unknown, text.span)]
-            return [_Started(replace(launch, unresolved=unresolved))] if text.unknown else []
+            return [StartedProcess(replace(launch, unresolved=unresolved))] if text.unknown else []
         if lost := _lost_arguments(text, rest):
             is_reported = any(finding.span in [word.span for word in rest] for finding in launch.findings)
             launch = launch if is_reported else replace(launch, findings=[*launch.findings, lost])
@@ -233,9 +142,9 @@ class _Follower:
 
     def _script(
         self, launch: Launch, script: ScriptFile, arguments: list[Text], folder: Text | None, depth: int
-    ) -> list[_Started]:
+    ) -> list[StartedProcess]:
         text = script.text.value
-        if not self.is_worth_reading(text) and not (arguments and _RUNS_ARGUMENTS.search(text)):
+        if not (self.is_worth_reading(text) or (arguments and _RUNS_ARGUMENTS.search(text))):
             return []
         if folder is None and (path := checkout_path(script.path)):
             folder = in_checkout(posixpath.dirname(path), script.path.span)
@@ -243,12 +152,12 @@ class _Follower:
 
     def _read(
         self, launch: Launch, script: ScriptFile, arguments: list[Text], folder: Text | None, depth: int
-    ) -> list[_Started]:
-        first: list[_Started] = []
+    ) -> list[StartedProcess]:
+        first: list[StartedProcess] = []
         callers: tuple[Caller, ...] = ("may-set", "must-set")
         for caller in callers:
             variables = {name: Variable(value, exported=True) for name, value in launch.env.items()}
-            unread = "something outside the repository may set it" if launch.env_is_partial else ""
+            unread = "something outside the repository may set it" if launch.may_have_more_variables else ""
             state = ShellState(variables, tuple(arguments), folder, unread=unread)
             shell = Shell(state, caller, self.budget, script.path, lambda path, at: self._locate(launch, path, at))
             around = self._run(shell, launch, script)
@@ -264,7 +173,7 @@ class _Follower:
         return first
 
     def _run(self, shell: Shell, launch: Launch, script: ScriptFile) -> Launch:
-        """`launch`, with what holds for every command of the script."""
+        """Follow the script, and return `launch` with what holds for every command in it."""
         unresolved = list(launch.unresolved)
         try:
             shell.run_file(script)
@@ -289,11 +198,12 @@ class _Follower:
             launch, findings=findings, unresolved=unresolved, env_is_partial=is_partial, after_entrypoint=False
         )
 
-    def _command(self, around: Launch, command: Command, steps: list[Launch], depth: int) -> list[_Started]:
+    def _command(self, around: Launch, command: Command, steps: list[Launch], depth: int) -> list[StartedProcess]:
         if _CHORES.fullmatch(file_name(command.argv[0])) or self.budget.left < -_COMMANDS_AFTER_LIMIT:
             return []
         self.budget.left -= 1 + len(command.state.variables) // 16
         launch = replace(around, argv=command.argv, env=command.state.environment())
+        launch.command_span = command.typed.typed.span
         launch.folder = command.state.folder or around.folder
         earlier = [step for place, step in enumerate(steps) if command.state.earlier >> place & 1]
         launch.setup = (*around.setup, *earlier)
@@ -323,10 +233,10 @@ def _as_step(around: Launch, command: Command) -> Launch:
     return step
 
 
-def _with_rivals(commands: list[Command], by_command: list[list[_Started]]) -> list[_Started]:
+def _with_rivals(commands: list[Command], by_command: list[list[StartedProcess]]) -> list[StartedProcess]:
     servers = {place: each for place, found in enumerate(by_command) for each in found if each.may_serve}
     left_running = {place: each.label for place, each in servers.items() if each.is_detached}
-    rivals = taking_turns(commands, list(servers), left_running) if left_running else set()
+    rivals = rival_servers(commands, list(servers), left_running) if left_running else set()
     return [
         each._replace(has_rival=True) if place in rivals else each
         for place, found in enumerate(by_command)
@@ -348,11 +258,11 @@ def _lost_arguments(script: Text, rest: list[Text]) -> Finding | None:
     return None
 
 
-def _unreadable(launch: Launch, script: Text) -> list[_Started]:
-    """A server in text that could not be read to its end is still listed, with nothing known of it."""
+def _unreadable(launch: Launch, script: Text) -> list[StartedProcess]:
+    """Return the server in a script that could not be read to its end, with nothing known of its arguments."""
     line = _SERVER_LINE.search(script.value, 0, EXPANDED_CHARACTERS)
     if not line:
-        return [_Started(launch)] if launch.runtime == "shell" else []
+        return [StartedProcess(launch)] if launch.runtime == "shell" else []
     words = [script[slice(*word.span())] for word in re.compile(r"\S+").finditer(script.value, *line.span(1))]
     rest = Spread.of(words[-1].span, "the script cannot be read up to here", "<arguments>")
-    return [_Started(replace(launch, argv=[*words, rest]), may_serve=True)]
+    return [StartedProcess(replace(launch, argv=[*words, rest]), may_serve=True)]

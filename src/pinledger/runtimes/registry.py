@@ -1,49 +1,92 @@
-"""Which runtime reads which file."""
+"""Chooses the runtime that reads a file, and finds the launches that read a configuration file."""
 
 from __future__ import annotations
 
 import posixpath
-from functools import cache
-from importlib import import_module
-from typing import Protocol, cast
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.launch import FileLaunches
+from pinledger.runtimes import compose, kubernetes, llama_swap, router, systemd
+from pinledger.runtimes.command import see_through
+from pinledger.runtimes.launch import FileLaunches, Launch
+from pinledger.runtimes.scripts import reader as scripts
+from pinledger.runtimes.scripts import templates
 
 
-class RuntimeReader(Protocol):
-    """A module of this package. Every run imports it, so it leaves its heavy imports until `read` needs them."""
+class RuntimeReader(NamedTuple):
+    """One runtime. Every run imports its module, which therefore leaves heavy imports until `read` needs them."""
 
-    def may_hold(self, path: str) -> bool:
-        """By the name alone."""
-
-    def read(self, workspace: Workspace, file: File) -> FileLaunches:
-        """Returns nothing, and cheaply, for content that is not its own. Raises InputError for a broken file."""
-
-
-_RUNTIMES = ("compose", "kubernetes", "llama_swap", "systemd", "router", "scripts.reader", "scripts.templates")
+    may_hold: Callable[[str], bool]
+    """Returns whether a file of this name may be the runtime's."""
+    read: Callable[[Workspace, File], FileLaunches]
+    """Returns nothing, and cheaply, for content that is not the runtime's. Raises InputError for a broken file."""
 
 
-@cache
-def _readers() -> list[RuntimeReader]:
-    return [cast(RuntimeReader, import_module(f"{__package__}.{name}")) for name in _RUNTIMES]
+def _read_llama_swap(workspace: Workspace, file: File) -> FileLaunches:
+    return llama_swap.read(workspace, file, lambda: _launches_mentioning(workspace, ["llama-swap"], _DEPLOYMENTS))
 
 
-def _readers_of(path: str) -> list[RuntimeReader]:
-    """Return the readers that take a file of this name, whatever the case of its extension."""
-    stem, extension = posixpath.splitext(path)
-    return [reader for reader in _readers() if reader.may_hold(stem + extension.lower())]
+def _read_presets(workspace: Workspace, file: File) -> FileLaunches:
+    return router.read(file, _routers_of(workspace, file.path))
+
+
+_DEPLOYMENTS = (
+    RuntimeReader(compose.may_hold, compose.read),
+    RuntimeReader(kubernetes.may_hold, kubernetes.read),
+    RuntimeReader(systemd.may_hold, systemd.read),
+    RuntimeReader(scripts.may_hold, scripts.read),
+    RuntimeReader(templates.may_hold, templates.read),
+)
+_LLAMA_SWAP = RuntimeReader(llama_swap.may_hold, _read_llama_swap)
+READERS = (*_DEPLOYMENTS, _LLAMA_SWAP, RuntimeReader(router.may_hold, _read_presets))
 
 
 def may_hold_launches(path: str) -> bool:
-    return bool(_readers_of(path))
+    """Return whether any runtime reads a file of this name."""
+    return bool(_readers_of(path, READERS))
 
 
-def read_launches(workspace: Workspace, file: File) -> FileLaunches:
-    """The file's launches, as the first runtime that finds any would read them."""
-    for reader in _readers_of(file.path):
+def read_launches(workspace: Workspace, file: File, readers: Sequence[RuntimeReader] = READERS) -> FileLaunches:
+    """Return the file's launches, from the first runtime that finds any. Raises InputError for a broken file."""
+    for reader in _readers_of(file.path, readers):
         found = reader.read(workspace, file)
         if found.launches or found.findings or found.unresolved:
             return found
     return FileLaunches()
+
+
+def holds_presets(workspace: Workspace, file: File) -> bool:
+    """Return whether `file` is the preset file of a llama.cpp router, which need not mention llama.cpp."""
+    return router.may_hold(file.path) and bool(router.OWN_KEY.search(file.text) or _routers_of(workspace, file.path))
+
+
+def _readers_of(path: str, readers: Sequence[RuntimeReader]) -> list[RuntimeReader]:
+    """Return the readers that take a file of this name, whatever the case of its extension."""
+    stem, extension = posixpath.splitext(path)
+    return [reader for reader in readers if reader.may_hold(stem + extension.lower())]
+
+
+def _routers_of(workspace: Workspace, path: str) -> list[Launch]:
+    launches = _launches_mentioning(workspace, router.PRESET_SETTING, (*_DEPLOYMENTS, _LLAMA_SWAP))
+    return [launch for launch in launches if router.reads_presets(launch, path)]
+
+
+def _launches_mentioning(workspace: Workspace, words: Sequence[str], readers: Sequence[RuntimeReader]) -> list[Launch]:
+    """Return the launches of every file in the repository that holds one of `words`."""
+
+    def search() -> list[Launch]:
+        launches: list[Launch] = []
+        for path in workspace.tree.files():
+            try:
+                data = workspace.tree.read(path) if _readers_of(path, readers) else b""
+                if any(word.encode() in data for word in words):
+                    for outer in read_launches(workspace, workspace.file(path), readers).launches:
+                        launches += see_through(outer, workspace)
+            except (InputError, OSError):
+                continue  # It is reported where that file is read for its own sake.
+        return launches
+
+    return workspace.remember(("launches mentioning", *words), search, repo_wide=True)

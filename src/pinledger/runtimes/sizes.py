@@ -13,5 +13,5 @@ SMALLEST_LIKELY = 2**20
 
 @lru_cache(maxsize=256)
 def size_format(name: str, unit: Unit, suffix: str) -> KnobFormat:
-    """A fix keeps the suffix, and moves in steps of at least a MiB."""
+    """Return how a fix writes a size: with the same suffix, and in steps of at least a MiB."""
     return KnobFormat(name, unit, suffix, grain=max(1, SMALLEST_LIKELY // unit.scale))

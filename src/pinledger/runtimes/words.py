@@ -15,13 +15,15 @@ _TOKEN = re.compile(r"""[ \t\r\n]+|[^ \t\r\n'"\\]+|.""", re.DOTALL)
 
 
 class Split(NamedTuple):
+    """The words of a line, and any quote that was left open."""
+
     words: list[Text]
     open_quote: Text | None
     """A quote that is never closed."""
 
 
 def split_words(line: Text, unescape: Unescape) -> Split:
-    """Quotes group and are removed, wherever in a word they stand."""
+    """Split a line into words. Quotes group and are removed, wherever in a word they stand."""
     cutter = Masked(line)
     source, cut = cutter.source, cutter.cut
     words: list[list[Text]] = [[]]

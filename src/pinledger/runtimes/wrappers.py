@@ -12,6 +12,8 @@ from pinledger.runtimes.launch import Launch
 
 
 class Wrapper(Struct, frozen=True):
+    """The arguments that a wrapper takes before the command that it starts."""
+
     valued: str = ""
     """The options whose value is the next word."""
     operands: int = 0
@@ -51,12 +53,14 @@ WRAPPERS = {
     "toolbox": Wrapper("-c --container -d --distro -r --release", subcommand="run"),
     "distrobox": Wrapper(operands=1, subcommand="enter"),
 }
+SHELLS = frozenset({"sh", "bash", "dash", "ash"})
+CONTAINER_TOOLS = frozenset({"docker", "podman", "nerdctl", "nvidia-docker"})
 _CHANGE_USER = frozenset({"sudo", "doas", "runuser", "gosu", "su-exec"})
 _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
 
 
 def unwrap(name: str, launch: Launch) -> Launch | None:
-    """The command that the wrapper `name` starts. None if it starts none, as in `uv pip install` or `command -v`."""
+    """Return the command that the wrapper `name` starts, or None if it starts none, as in `uv pip install`."""
     wrapper, words = WRAPPERS[name], launch.argv[:0:-1]
     if wrapper.subcommand and (not words or words.pop().value != wrapper.subcommand):
         return None
@@ -96,7 +100,7 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
 
 
 def _take_option(words: list[Text], valued: list[str]) -> list[tuple[str, str]]:
-    """Takes one off the end of `words`, which are in reverse. Letters may share a word, as in `-Hu llm` or `-n5`."""
+    """Take one option off the end of `words`, which are in reverse. Letters may share a word, as in `-Hu llm`."""
     typed = words.pop().value
 
     def next_word() -> str:

@@ -216,8 +216,8 @@ def test_mounts_are_relative_to_the_file_that_names_them(repo):
     own = "volumes: ['${PWD}/b:/b/', 'cache:/cache', '/host:/host']\nconfigs: [{source: c, target: /c.yaml}]"
     top = service(own, "extends: {file: common/base.yaml, service: llm}") + "configs: {c: {content: 'n: ${N:-4}'}}\n"
     [launch] = read(repo.write({"compose.yaml": top, "common/base.yaml": base})).launches
-    assert launch.mounts.pop("/c.yaml").value == "n: 4"
-    assert launch.mounts == {"/a.yaml": "common/a.yaml", "/b": "b"}
+    assert (files := launch.mounted_files()).pop("/c.yaml").value == "n: 4"
+    assert files == {"/a.yaml": "common/a.yaml", "/b": "b"}
 
 
 def test_a_part_of_a_project_is_not_a_project_too(repo):
@@ -298,7 +298,7 @@ def test_a_path_may_lead_up_and_stay_in_the_repository(repo):
     files = {"up/compose.yaml": service(body), "common.yaml": service("command: serve"), "llm.env": "SLOTS=4\n"}
     [launch] = read(repo.write(files), "up/compose.yaml").launches
     assert ([word.value for word in launch.argv], launch.env["SLOTS"].value) == (["serve"], "4")
-    assert (launch.mounts, launch.unresolved) == ({"/a": "bin"}, [])
+    assert (launch.mounted_files(), launch.unresolved) == ({"/a": "bin"}, [])
 
 
 @pytest.mark.parametrize(("existing", "rules"), [("llm/llm.env", []), ("llm/other.env", ["file-unreadable"])])

@@ -98,7 +98,7 @@ def test_config_map_volumes(launch, source, mount, mounted):
     pod = {"volumes": [{"name": "v", "configMap": {"name": "files", **source}}]}
     workload = deployment(pod, volumeMounts=[{"name": "v", "mountPath": "/etc/x", **mount}])
     server = launch(workload, resource("ConfigMap", "files", data={"a": "1", "b": "2"}))
-    assert {path: text.value for path, text in server.mounts.items()} == mounted
+    assert {path: text.value for path, text in server.mounted_files().items()} == mounted
 
 
 @pytest.mark.parametrize(

@@ -74,12 +74,13 @@ def test_one_line_may_name_several_env_files(repo):
 @pytest.mark.parametrize(
     ("lines", "is_partial"),
     [
-        ("Secret=key,type=env,target=KEY", True),
+        ("Secret=key,type=env,target=KEY", False),
+        ("Secret=key,type=env,target=LLAMA_ARG_CTX_SIZE", True),
         ("Secret=key", False),
         ("EnvironmentHost=true", True),
         ("EnvironmentHost=false", False),
         ("PodmanArgs=--env-host", True),
-        ("PodmanArgs=--secret key,type=env", True),
+        ("PodmanArgs=--secret OLLAMA_NUM_PARALLEL,type=env", True),
     ],
 )
 def test_what_may_set_more_variables(repo, lines, is_partial):

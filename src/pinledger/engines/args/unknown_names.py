@@ -197,8 +197,8 @@ def _is_used(builder: ServerBuilder, name: str, value: Text) -> bool:
     files = {piece.span.file for word in (*launch.argv, value) for piece in word.pieces} | {launch.span.file}
     if any(reference.search(file.text) for file in files):
         return True
-    paths = [mount for mount in launch.mounts.values() if isinstance(mount, str)]
-    texts = [mount.value for mount in launch.mounts.values() if isinstance(mount, Text)]
+    paths = [mount for mount in launch.mounted_files().values() if isinstance(mount, str)]
+    texts = [mount.value for mount in launch.mounted_files().values() if isinstance(mount, Text)]
     if paths and workspace:
         mounted = filter(under(filter(None, paths)), workspace.tree.files())
         for path in [path for path in mounted if path.endswith((".py", ".sh", ".patch"))][:MOST_MOUNTED_FILES]:

@@ -85,7 +85,7 @@ GRAMMAR = Grammar(
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
-    if config := next((target for target in builder.launch.mounts if _CONFIG.search(target)), None):
+    if config := next((target for target in builder.launch.mounted_files() if _CONFIG.search(target)), None):
         builder.leave_open(config, "llama.cpp's own config file is not read", builder.launch.span)
     # A negating variable wins over the plain one.
     variables = sorted(read_variables(builder), key=lambda use: use.flag.kind == "off")

@@ -20,11 +20,15 @@ _TOP_LEVEL_KEY = re.compile(
 
 
 def may_hold(path: str) -> bool:
+    """Return whether a file of this name may be a Compose file."""
     return path.endswith((".yaml", ".yml")) or _SAMPLE.search(path) is not None
 
 
 def read(workspace: Workspace, file: File) -> FileLaunches:
-    """Nothing for an override, or an included file: its services come with the file that heads the project."""
+    """Return the services of a Compose file.
+
+    An override or included file gives none: they come with the project's head.
+    """
     name = file.path.rpartition("/")[2]
     if not name.startswith(_OWN_NAMES) and not _TOP_LEVEL_KEY.search(file.text):
         return FileLaunches()
@@ -41,7 +45,7 @@ def read(workspace: Workspace, file: File) -> FileLaunches:
 
 
 def read_project(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str] = ()) -> FileLaunches:
-    """As `docker compose -f PATH... --env-file FILE...` reads them. Raises InputError."""
+    """Return the services that `docker compose -f PATH... --env-file FILE...` would run. Raises InputError."""
     from pinledger.runtimes.compose.files import read_files
 
     return read_files(workspace, paths, env_files)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from pinledger.core.text import Text
-from pinledger.formats.document import Node, entries_at, items_at, string_at, text_at, texts_at
+from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at, texts_at
+from pinledger.runtimes.docker.health import health_check, in_shell
 from pinledger.runtimes.docker.network import parse_ports, set_mode
 from pinledger.runtimes.launch import Privileges, capability_names
 from pinledger.runtimes.network import ContainerPort, Network, PublishedPort
+from pinledger.runtimes.probes import Probe
 
 _TRUE = ("true", "yes", "y", "on")
 
@@ -20,6 +22,16 @@ def read_privileges(service: Node) -> Privileges:
         user=text_at(service, "user"),
         is_known=not any(text.unknown for text in (switch, *added) if text),
     )
+
+
+def read_health_check(service: Node) -> tuple[Probe, ...]:
+    """Return the service's health check, unless it has none or switches it off."""
+    check = node_at(service, "healthcheck")
+    if check is None or string_at(check, "disable").lower() in _TRUE or string_at(check, "test", 0) == "NONE":
+        return ()
+    script = text_at(check, "test")
+    timings = (text_at(check, key) for key in ("start_period", "interval", "retries"))
+    return (health_check(check.span, in_shell(script) if script else texts_at(check, "test"), *timings),)
 
 
 def read_network(service: Node, name: Text) -> Network:

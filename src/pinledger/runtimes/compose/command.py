@@ -17,7 +17,7 @@ _USES_ARGUMENTS = re.compile(r"\$\{?[@*#0-9]|\bfor \w+\s*(?:;|\n)|\bgetopts\b")
 
 
 def read_words(node: Node | None, findings: list[Finding], refusals: list[Finding]) -> list[Text] | None:
-    """None where the image's own setting stands."""
+    """Return the words of a `command` or `entrypoint`, or None where the image's own setting stands."""
     if isinstance(node, Sequence):
         return [item.text for item in node.items if isinstance(item, Scalar)]
     if not isinstance(node, Scalar) or node.value is None:
@@ -41,7 +41,7 @@ def read_words(node: Node | None, findings: list[Finding], refusals: list[Findin
 
 
 def script_traps(argv: list[Text], nodes: list[Node | None]) -> list[Finding]:
-    """For `bash -c SCRIPT`. `nodes` are the entrypoint and the command that `argv` was read from."""
+    """Return the faults in the script of `bash -c SCRIPT`. `nodes` are the entrypoint and command behind `argv`."""
     at = _script_index(argv)
     if at is None:
         return []
@@ -58,7 +58,7 @@ def script_traps(argv: list[Text], nodes: list[Node | None]) -> list[Finding]:
 
 
 def _script_index(argv: list[Text]) -> int | None:
-    """Where the script of `bash -c SCRIPT` is."""
+    """Return the index of the script in `bash -c SCRIPT`."""
     for start, word in enumerate(argv[:4]):
         if _SHELL.fullmatch(word.value):
             for index in range(start + 1, min(start + 6, len(argv) - 1)):
@@ -70,7 +70,7 @@ def _script_index(argv: list[Text]) -> int | None:
 
 
 def _folded_comments(node: Scalar, script: Text) -> list[Finding]:
-    """YAML folds the next line into a comment's, and the shell then takes both as the comment."""
+    """Return a finding where YAML folds the next line into a comment, so that the shell skips both."""
     # Programs that write YAML wrap long comments, and do so in quotes.
     if "#" not in script.value or node.span.file.text.endswith(("'", '"'), 0, node.span.start):
         return []

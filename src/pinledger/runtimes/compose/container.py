@@ -17,21 +17,25 @@ from pinledger.runtimes.compose.merge import as_items
 from pinledger.runtimes.compose.project import Project
 from pinledger.runtimes.compose.scalars import typed
 from pinledger.runtimes.compose.traps import REFUSED
+from pinledger.runtimes.docker.mounts import is_read_only
 from pinledger.runtimes.docker.shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
 from pinledger.runtimes.docker.sizes import SIZE_MISREAD, memlock_knob, size_knob
 from pinledger.runtimes.launch import BUILT_IMAGE, Launch
+from pinledger.runtimes.mounts import Mount, MountKind
 
+_KINDS: dict[str, MountKind] = {"bind": "bind", "volume": "volume", "tmpfs": "tmpfs"}
 _SHORT_VOLUME = re.compile(r"((?:[A-Za-z]:(?=[\\/].*:))?[^:]*):([^:]*)")
 
 
 class Sizes(Struct, frozen=True):
-    """The service's own keys, whatever `deploy` and its mounts say."""
+    """The sizes in the service's own keys, whatever `deploy` and its mounts say."""
 
     mem_limit: Input | None
     shm_size: Input | None
 
 
 def read_container(project: Project, service: Mapping, launch: Launch, refusals: list[Finding]) -> Sizes:
+    """Add to `launch` the service's image, limits and mounts, and return the sizes that it states itself."""
     container = launch.container
     container.image = text_at(service, "image")
     if container.image is None and launch.after_entrypoint and "build" in service.entries:
@@ -72,6 +76,7 @@ def _build_settings(build: Node) -> dict[str, str]:
 
 
 def whole_number(node: Node | None) -> int | None:
+    """Return the integer that Compose reads from `node`, or None if it holds none."""
     if not isinstance(node, Scalar):
         return None
     value = typed(node)
@@ -81,7 +86,7 @@ def whole_number(node: Node | None) -> int | None:
 
 
 def _size(name: str, node: Node | None, project: Project, launch: Launch) -> Input | None:
-    """None where no limit results, as with 0 and -1."""
+    """Return a size as a knob, or None where no limit results, as with 0 and -1."""
     if not isinstance(node, Scalar) or node.value is None:
         return None
     if isinstance(typed(node), float):
@@ -101,21 +106,21 @@ def _size(name: str, node: Node | None, project: Project, launch: Launch) -> Inp
 def _either(
     own: Input | None, service: Mapping, section: str, project: Project, launch: Launch, refusals: list[Finding]
 ) -> Input | None:
-    """A size that may be given by the service's own key, or under `deploy`."""
+    """Return a size that may be given by the service's own key, or under `deploy`."""
     resources = node_at(service, "deploy", "resources", section)
     if resources is None:
         return own
     name = f"deploy.resources.{section}.memory"
-    deployed = _size(name, node_at(resources, "memory"), project, launch)
+    nested = _size(name, node_at(resources, "memory"), project, launch)
     if own is not None and isinstance(own.value, Quantity):
-        other = Quantity.of(0) if deployed is None else deployed.value
+        other = Quantity.of(0) if nested is None else nested.value
         if isinstance(other, Quantity) and other.low != own.value.low:
             message = (
-                f"Compose refuses this: {own.name} and {name} {'must both be set' if deployed is None else 'differ'}"
+                f"Compose refuses this: {own.name} and {name} {'must both be set' if nested is None else 'differ'}"
             )
             related = [Label(resources.span, f"the {section} are here")]
             refusals.append(REFUSED.at(own.span, message, f"keep only {name}", related=related))
-    return own if deployed is None else deployed
+    return own if nested is None else nested
 
 
 def _memlock(node: Node | None) -> Input | None:
@@ -124,26 +129,30 @@ def _memlock(node: Node | None) -> Input | None:
 
 
 def _mount_volume(project: Project, item: Node, launch: Launch) -> None:
-    source_node = node_at(item, "source") or item
+    kind: MountKind
     if isinstance(item, Scalar):
         parts = _SHORT_VOLUME.match(item.raw)
         source, target = (item.text[: parts.end(1)], parts[2]) if parts else (None, item.raw)
-        is_bind = bool(source and source.value.startswith((".", "/", "~", "$")))
+        kind = "bind" if source and source.value.startswith((".", "/", "~", "$")) else "volume"
+        read_only = parts is not None and is_read_only(item.raw[parts.end() + 1 :])
     else:
         source, target = text_at(item, "source"), string_at(item, "target")
-        is_bind = string_at(item, "type") == "bind"
-    target = posixpath.normpath(target)
-    launch.mounts.pop(target, None)
-    launch.volumes[target] = source.value if source else ""
-    if target == SHM and string_at(item, "type") == "tmpfs":
+        kind, read_only = _KINDS.get(string_at(item, "type"), "other"), string_at(item, "read_only").lower() == "true"
+    target, typed_source = posixpath.normpath(target), source.value if source else ""
+    files: dict[str, str | Text] = {}
+    if target == SHM and kind == "tmpfs":
         mount_shm(launch, text_at(item, "tmpfs", "size"))
     elif covers_shm(launch.container, target):
         bind_shm(launch.container, source, target)
-    elif source and is_bind:
+    elif source and kind == "bind":
         if source.unknown and source.value.startswith("${PWD}/"):
             source = source[len("${PWD}/") :]
-        if (path := project.path_of(source_node, source)) is not None:
-            launch.mounts[target] = path
+        if (path := project.path_of(node_at(item, "source") or item, source)) is not None:
+            files[target] = path
+    sub_path = string_at(item, "volume", "subpath")
+    launch.mounts.append(
+        Mount(target, kind, item.span, typed_source, sub_path, read_only, files, condition=typed_source)
+    )
 
 
 def _mount_config(project: Project, item: Node, launch: Launch) -> None:
@@ -151,5 +160,5 @@ def _mount_config(project: Project, item: Node, launch: Launch) -> None:
     config = node_at(project.document, "configs", name)
     target = posixpath.normpath(posixpath.join("/", string_at(item, "target") or name))
     content = text_at(config, "content") or project.variables.get(string_at(config, "environment") or "=")
-    if mounted := content or project.path_of(node_at(config, "file")):
-        launch.mounts[target] = mounted
+    mounted = content or project.path_of(node_at(config, "file"))
+    launch.mounts.append(Mount(target, "config", item.span, name, "", True, {target: mounted} if mounted else {}))

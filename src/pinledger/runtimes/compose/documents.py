@@ -19,20 +19,24 @@ _END_OF_RESET_KEY = re.compile(r"(?<=\w)\w(?=:[ \t]+!reset\b)")
 
 
 def read_documents(file: File) -> list[Node]:
-    """Compose drops a `!reset` entry before it applies `<<`, so such an entry must not shadow a merged one."""
+    """Return the documents of a Compose file. Raises InputError for one that Compose cannot parse.
+
+    Compose drops a `!reset` entry before it applies `<<`, so such an entry must not shadow a merged one.
+    """
     if "!reset" not in file.text or "<<" not in file.text:
-        return read_yaml(file)
-    read_yaml(file)  # for its faults, with the keys as they are typed
+        return read_yaml(file, one_merge_key=True)
+    read_yaml(file, one_merge_key=True)  # for its faults, with the keys as they are typed
     return read_embedded_yaml(Text.placed(_END_OF_RESET_KEY.sub(_HIDDEN, file.text), Span(file, 0, len(file.text))))
 
 
 class Interpolated(Scalar):
-    """Its `span` stays in the Compose file, wherever its `text` came from."""
+    """A scalar with its variables substituted. Its `span` stays in the Compose file, wherever its `text` came from."""
 
     references: tuple[Reference, ...] = ()
 
 
 def references_in(*nodes: Node | None) -> list[Reference]:
+    """Return every variable reference under `nodes`."""
     found: list[Reference] = []
     for node in nodes:
         if type(node) is Interpolated:
@@ -52,7 +56,7 @@ class Untagger:
         self.resets: list[Reset] = []
 
     def mapping(self, node: Mapping, path: Path | None = ()) -> Mapping:
-        """`path` is None under an `!override`, where Compose looks for no more tags."""
+        """Return `node` without its reset entries. `path` is None under `!override`, where tags no longer count."""
         entries: dict[str, Node] = {}
         key_spans = {}
         for stored, child in node.entries.items():

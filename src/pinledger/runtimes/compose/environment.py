@@ -29,6 +29,8 @@ _FALSE = ("false", "no", "n", "off")
 
 
 class ServiceEnvironment(Struct):
+    """A service's variables, by where they were set."""
+
     declared: dict[str, Text | None] = field(default_factory=dict)
     """By `environment`. None where a name is given and nothing gives it a value."""
     nodes: dict[str, Scalar] = field(default_factory=dict)
@@ -38,7 +40,7 @@ class ServiceEnvironment(Struct):
 
 
 def read_environment(project: Project, service: Mapping, launch: Launch, refusals: list[Finding]) -> ServiceEnvironment:
-    """Fills in `launch.env`. An env file that Compose cannot use is added to `refusals`."""
+    """Fill in `launch.env`. An env file that Compose cannot use is added to `refusals`."""
     environment = ServiceEnvironment()
     for item in as_items(service.entries.get("environment")):
         if isinstance(item, Scalar):
@@ -76,7 +78,7 @@ def read_environment(project: Project, service: Mapping, launch: Launch, refusal
 
 
 def traps_on(project: Project, env: EnvFile, keys: list[str]) -> list[Finding]:
-    """Leaves out what a secret holds, and what is listed as unresolved instead."""
+    """Return an env file's findings on the variables in use, without secrets and what is listed as unresolved."""
     findings = env.findings_for(key for key in keys if not is_secret(key))
     return [
         f for f in findings if not (project.caller_may_export and f.rule == OUTSIDE_VALUE.id and f.severity != "note")
@@ -178,13 +180,16 @@ def _report_absent(
 
 
 def _is_further_up(project: Project, node: Scalar) -> bool:
-    """Paths start from a folder above where Compose is given `--project-directory`, or another file first."""
+    """Return whether the env file's path starts from a folder above the Compose file's.
+
+    That is so where Compose is given `--project-directory`, or another file first.
+    """
     paths = (inside(folder, node.text) for folder in folders_above(node.span.path))
     return any(path and project.workspace.tree.is_file(path) for path in paths)
 
 
 def _is_made_on_the_host(project: Project, path: str) -> bool:
-    """By its name, by a sample such as `llm.env.example` beside it, or by .gitignore."""
+    """Return whether an env file is made on the host, judging by its name, a sample beside it, or .gitignore."""
     folder, name = posixpath.split(path)
     workspace = project.workspace
     stem = name.removesuffix(".env")

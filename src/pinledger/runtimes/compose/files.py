@@ -27,12 +27,13 @@ _TEMPLATE_LINE = re.compile(r"^[ \t]*\{[{%]", re.MULTILINE)
 
 
 def read_files(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) -> FileLaunches:
+    """Return the services of the project that `paths` make up. Raises InputError."""
     project, services = _load(workspace, paths, env_files)
     return _found(project, services)
 
 
 def read_file(workspace: Workspace, file: File) -> FileLaunches:
-    """A template that only looks like a broken Compose file is unresolved."""
+    """Return the services of `file`. A template that only looks like a broken Compose file is listed as unresolved."""
     try:
         found = _read_file(workspace, file)
     except InputError as error:
@@ -69,7 +70,7 @@ def _read_file(workspace: Workspace, file: File) -> FileLaunches:
 
 
 def _is_compose(document: Node, file_name: str) -> bool:
-    """Other formats have a `services` key too."""
+    """Return whether `document` is Compose's, since other formats have a `services` key too."""
     services = entries_at(document, "services").values()
     if "compose" in file_name:
         return bool(services or items_at(document, "include"))
@@ -82,7 +83,7 @@ def _is_compose(document: Node, file_name: str) -> bool:
 
 
 def _has_image(service: Mapping) -> bool:
-    """A `build` that gives only arguments or a target adds to another file's."""
+    """Return whether a service says what it runs. A `build` with only arguments or a target adds to another file's."""
     build = entries_at(service, "build").keys()
     if build and not build & {"context", "dockerfile", "dockerfile_inline"}:
         return "image" in service.entries
@@ -94,7 +95,7 @@ def _runs_as_it_stands(service: Mapping) -> bool:
 
 
 def _read_overlay(workspace: Workspace, path: str, project: Project, services: list[Service]) -> FileLaunches:
-    """A file such as `compose.gpu.yaml`, which is of use only after another in `-f BASE -f OVERLAY`."""
+    """Read a file such as `compose.gpu.yaml`, which is of use only after another in `-f BASE -f OVERLAY`."""
     beside = layout_of(workspace, posixpath.dirname(path)).paths[:1]
     started = {one.launch.name for one in services if one.command or one.entrypoint or _has_image(one.node)}
     unresolved = [
@@ -118,7 +119,7 @@ def _read_overlay(workspace: Workspace, path: str, project: Project, services: l
 
 
 def _load(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) -> tuple[Project, list[Service]]:
-    """Loads once more if it turns out that a launcher supplies some of the variables."""
+    """Load a project, and load it again if a launcher turns out to supply some of its variables."""
 
     def load(exported: dict[str, Text]) -> tuple[Project, list[Service]]:
         project = Project(workspace, caller_may_export=True, exported=exported)

@@ -18,6 +18,7 @@ _CDI_PREFIX = re.compile(r"[\w.-]+/gpu=")
 
 
 def read_gpus(service: Mapping, launch: Launch, refusals: list[Finding]) -> None:
+    """Add to `launch` the service's GPUs and devices. A request that Compose refuses is added to `refusals`."""
     container = launch.container
     devices = [text for item in items_at(service, "devices") if (text := text_at(item) or text_at(item, "source"))]
     container.devices = tuple(dict.fromkeys(text.value.partition(":")[0] for text in devices if text.value[:1] == "/"))
@@ -61,7 +62,7 @@ def _count(text: Text, number: int) -> Input:
 
 
 def _name_cards(container: Container, ids: list[Text]) -> None:
-    """One item may name several cards, as in `0,1`."""
+    """Record the cards that `ids` name. One item may name several, as in `0,1`."""
     if unknown := next((text for text in ids if text.unknown), None):
         container.gpu_count = Input("gpus", Unknown(unknown.unknown), unknown.span, typed=unknown)
         return

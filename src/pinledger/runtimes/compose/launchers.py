@@ -33,12 +33,16 @@ _EXPORTS_A_FILE = re.compile(
 
 
 class Export(Struct, frozen=True):
+    """A variable that a launcher script exports."""
+
     span: Span
     value: str | None
     """As typed, less its quotes. None where it is assigned elsewhere."""
 
 
 class LauncherScript(Struct, frozen=True):
+    """A script that runs Compose."""
+
     code: str
     """Without comments."""
     exports: dict[str, list[Export]]
@@ -47,13 +51,13 @@ class LauncherScript(Struct, frozen=True):
 
 
 def _folders_near(path: str) -> list[str]:
-    """Its own and those above it, each with its `scripts` and `bin`. The nearest are last."""
+    """Return the file's folder and those above it, each with its `scripts` and `bin`. The nearest are last."""
     above = reversed(list(folders_above(path)))
     return [posixpath.join(top, below).rstrip("/") for top in above for below in ("", "scripts", "bin")]
 
 
 def overridden_defaults(workspace: Workspace, launch: Launch) -> Iterator[tuple[Reference, Span]]:
-    """Each `${NAME:-default}` that takes its default here, with where a launcher exports NAME."""
+    """Yield each `${NAME:-default}` that takes its default here, with where a launcher exports NAME."""
     scripts = _launchers(workspace, launch.span.path) if launch.defaulted else []
     for reference in launch.defaulted if scripts else ():
         name, default = reference.name, reference.result.value
@@ -64,7 +68,7 @@ def overridden_defaults(workspace: Workspace, launch: Launch) -> Iterator[tuple[
 
 
 def is_given_env_file(workspace: Workspace, compose_path: str, env_path: str) -> bool:
-    """Whether a launcher passes it with `--env-file`, or passes the file that it is the sample of."""
+    """Return whether a launcher passes the file with `--env-file`, or passes the one that it is the sample of."""
     name = posixpath.basename(env_path)
     for script in _launchers(workspace, compose_path):
         is_in_variable = any("$" in word.rpartition("/")[2] for word in script.env_files)
@@ -75,7 +79,7 @@ def is_given_env_file(workspace: Workspace, compose_path: str, env_path: str) ->
 
 
 def may_be_given_env_file(workspace: Workspace, compose_path: str, env_path: str) -> bool:
-    """Looser, for withholding a finding: a script, unit or README nearby names it, and hands some file to Compose."""
+    """Return whether a script, unit or README nearby names the file, and hands some env file to Compose."""
 
     def search() -> bool:
         mention = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(env_path))}(?![\w-])")
@@ -96,7 +100,7 @@ def _mentions(text: str, name: str) -> bool:
 
 
 def _launchers(workspace: Workspace, path: str) -> list[LauncherScript]:
-    """A script names the file, or else lies beside it and names no other."""
+    """Return the scripts that name the Compose file, or lie beside it and name no other."""
     folder, name = posixpath.split(path)
     found, folders = [], _folders_near(path)
     for near in folders:
@@ -123,7 +127,7 @@ def _scripts_in(workspace: Workspace, folder: str) -> list[LauncherScript]:
 
 
 def _read(file: File) -> LauncherScript | None:
-    """None unless it runs Compose."""
+    """Return what a script exports and names, or None unless it runs Compose."""
     if not _COMPOSE.search(file.text):
         return None
     code = _COMMENT.sub(lambda comment: " " * len(comment[0]), file.text)

@@ -27,13 +27,14 @@ _LINKS = re.compile(r"""\b(?:include|extends)["']?\s*:""")
 
 
 class Layout(NamedTuple):
-    """What `docker compose` reads when it is run in a folder with no options."""
+    """The files that `docker compose` reads when it is run in a folder with no options."""
 
     paths: tuple[str, ...]
     env_files: tuple[str, ...] = ()
 
 
 def layout_of(workspace: Workspace, folder: str) -> Layout:
+    """Return the files that `docker compose` reads in `folder`."""
     return _chosen_by_dotenv(workspace, folder) or _found_by_name(workspace, folder)
 
 
@@ -63,7 +64,7 @@ def _chosen_by_dotenv(workspace: Workspace, folder: str) -> Layout | None:
 
 
 def project_of(workspace: Workspace, path: str) -> Layout | None:
-    """The project that `path` heads. None when it is read as a part of another file's project."""
+    """Return the project that `path` heads, or None when it is read as a part of another file's project."""
     folder = posixpath.dirname(path)
     layouts = [layout_of(workspace, folder), *_layouts_above(workspace, folder)]
     home = next((layout for layout in layouts if path in layout.paths), Layout((path,)))
@@ -80,7 +81,7 @@ def project_of(workspace: Workspace, path: str) -> Layout | None:
 
 
 def heads_of(workspace: Workspace, files: Collection[str]) -> set[str]:
-    """The files, beside or above `files`, that head a project in which one is an override, an include or `.env`."""
+    """Return the files that head a project in which one of `files` is an override, an include or `.env`."""
     folders = {folder for path in files for folder in folders_above(path)}
     folders -= {posixpath.dirname(path) for path in files if posixpath.basename(path) in DEFAULT_NAMES}
     heads = set()
@@ -104,7 +105,7 @@ def _layouts_above(workspace: Workspace, folder: str) -> list[Layout]:
 
 
 def extended_services(workspace: Workspace, path: str) -> set[str]:
-    """The services of `path` that other Compose files extend."""
+    """Return the services of `path` that other Compose files extend."""
 
     def index() -> dict[str, set[str]]:
         by_file: dict[str, set[str]] = {}
@@ -120,7 +121,7 @@ def extended_services(workspace: Workspace, path: str) -> set[str]:
 
 
 def _linking_files(workspace: Workspace) -> list[str]:
-    """Only files that are named as Compose files, since those are read whatever they hold."""
+    """Return the files that are named as Compose files and have an `include` or an `extends`."""
 
     def search() -> list[str]:
         named = (path for path in workspace.tree.files() if "compose" in posixpath.basename(path))

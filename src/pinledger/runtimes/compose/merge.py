@@ -23,6 +23,8 @@ _GPU_REQUESTS = {("gpus",), ("deploy", "resources", "reservations", "devices")}
 
 
 class Reset(NamedTuple):
+    """A `!reset` or `!override` tag, with the path of the entry that carries it."""
+
     path: Path
     span: Span
     is_replaced: bool
@@ -30,7 +32,7 @@ class Reset(NamedTuple):
 
 
 def merge(base: Node, over: Node, path: Path, report: Report) -> Node:
-    """`path` leads from the top of the document to both nodes."""
+    """Return two nodes merged by Compose's rules. `path` leads from the top of the document to both."""
     setting = path[2:] if path[:1] == ("services",) else ()
     is_extension = len(path) in (1, 3) and path[-1].startswith("x-")
     if setting in _REPLACED or setting[:-1] == ("ulimits",) or is_extension:
@@ -52,7 +54,7 @@ def merge(base: Node, over: Node, path: Path, report: Report) -> Node:
 
 
 def as_items(node: Node | None) -> list[Node]:
-    """A setting that may be written as a list, as a mapping or as one string."""
+    """Return the items of a setting that may be written as a list, as a mapping or as one string."""
     if isinstance(node, Mapping):
         spans = node.key_spans
         return [Mapping({key: value}, {key: spans[key]}, spans[key], ENTRY) for key, value in node.entries.items()]
@@ -75,7 +77,7 @@ def _add_requests(base: Node, over: Node, service: str, report: Report) -> Node:
 
 
 def without(node: Mapping, prefix: Path, resets: Iterable[Reset], report: Report) -> Mapping:
-    """`node`, which stands at `prefix`, less what `!reset` and `!override` tags take out of it."""
+    """Return `node`, which stands at `prefix`, less what `!reset` and `!override` tags take out of it."""
     for path, where, is_replaced in resets:
         if path[: len(prefix)] != prefix or len(path) == len(prefix):
             continue

@@ -32,7 +32,7 @@ Variables = dict[str, Text]
 
 
 def inside(folder: str, relative: Text) -> str | None:
-    """The repository path that `relative` names. None when it is unknown, remote or outside."""
+    """Return the repository path that `relative` names, or None when it is unknown, remote or outside."""
     path = posixpath.normpath(posixpath.join(folder, relative.value))
     if relative.unknown or _ELSEWHERE.match(relative.value) or path == ".." or path.startswith("../"):
         return None
@@ -40,14 +40,14 @@ def inside(folder: str, relative: Text) -> str | None:
 
 
 class FileContext(Struct, frozen=True):
-    """What a file's relative paths and variables mean."""
+    """The folder and the variables that a file's relative paths and references are resolved with."""
 
     folder: str
     variables: Variables
 
 
 class Project:
-    """With `caller_may_export` false, it is what Compose makes of the files in an empty environment."""
+    """A loaded Compose project. With `caller_may_export` false, it is resolved as in an empty environment."""
 
     def __init__(self, workspace: Workspace, caller_may_export: bool, exported: Variables | None = None) -> None:
         self.workspace = workspace
@@ -69,7 +69,10 @@ class Project:
         self._documents_loaded = self._values_read = 0
 
     def load(self, paths: Sequence[str], env_files: Sequence[str] = ()) -> None:
-        """`env_files` replace the `.env` beside the first file. Raises InputError for a file that cannot be read."""
+        """Load the files at `paths` in order.
+
+        `env_files` replace the `.env` beside the first file. Raises InputError for a file that cannot be read.
+        """
         folder = posixpath.dirname(paths[0])
         self.variables = self._with_env_files(self.variables, env_files or self._dotenv(folder), None)
         self._name_project(paths[0])
@@ -84,17 +87,17 @@ class Project:
                     yield name, services.key_spans[name], service
 
     def path_of(self, node: Node | None, relative: Text | None = None) -> str | None:
-        """The repository path that a scalar, or the part of it given, names."""
+        """Return the repository path that a scalar, or the part of it given, names."""
         if not isinstance(node, Scalar):
             return None
         return inside(self.scopes[node.span.path].folder, relative or node.text)
 
     def report(self, service: str, finding: Finding) -> None:
-        """A finding on no service is one on the project."""
+        """Record a finding on `service`, or on the project if that is empty."""
         (self.traps.setdefault(service, []) if service else self.findings).append(finding)
 
     def spend(self, where: Span, values: int = 0, characters: int = 0) -> None:
-        """Counts work that aliases, includes and shared env files can multiply."""
+        """Count work that aliases, includes and shared env files can multiply. Raises InputError past the limit."""
         self._values_read += values + characters // _CHARACTERS_PER_VALUE
         if self._values_read > PROJECT_VALUES:
             raise limits.OVER_LIMIT.error(where, f"this project comes to more than {PROJECT_VALUES:,} values")
@@ -116,7 +119,7 @@ class Project:
         return values | outer
 
     def _name_project(self, path: str) -> None:
-        """Compose sets COMPOSE_PROJECT_NAME itself, if need be from the name of a folder on the host."""
+        """Set COMPOSE_PROJECT_NAME as Compose does, which may take it from the name of a folder on the host."""
         file = self.workspace.file(path)
         if "COMPOSE_PROJECT_NAME" not in self.variables:
             documents = self.workspace.parsed(path, read_documents)
@@ -163,7 +166,7 @@ class Project:
         return merged
 
     def _follow(self, node: Node | None, folder: str, what: str) -> str | None:
-        """The path that an `include` or an `extends` names, unless it is beyond the repository."""
+        """Return the path that an `include` or an `extends` names, unless it is beyond the repository."""
         if not isinstance(node, Scalar):
             return None
         path = inside(folder, node.text)
@@ -210,7 +213,7 @@ class Project:
         path: str,
         chain: tuple[str, ...],
     ) -> Node:
-        """The service `name` of `document` over all that it extends, on behalf of the service `heir`."""
+        """Return the service `name` of `document` over all that it extends, on behalf of the service `heir`."""
         services = entries_at(document, "services")
         service = services[name]
         extends = node_at(service, "extends")

@@ -26,7 +26,10 @@ UNSETTLED = Rule(
 
 
 def resolve_services(workspace: Workspace, path: str) -> tuple[dict[str, dict[str, object]], list[Finding]]:
-    """`path` is a file, read as with `-f`, or a folder. There are no services where Compose refuses the project."""
+    """Return each service's settings, with the findings on the project.
+
+    `path` is a file, read as with `-f`, or a folder. There are no services where Compose refuses the project.
+    """
     layout = Layout((path,)) if path and workspace.tree.is_file(path) else layout_of(workspace, path)
     if not layout.paths:
         where = File(posixpath.join(path, DEFAULT_NAMES[0]), "").start
@@ -54,7 +57,7 @@ def resolve_services(workspace: Workspace, path: str) -> tuple[dict[str, dict[st
 
 
 def _inconsistencies(project: Project, services: list[Service]) -> list[Finding]:
-    """Faults that another file could mend, and that `check` therefore leaves alone."""
+    """Return the faults that another file could mend, and that `check` therefore leaves alone."""
     causes = []
     if not project.document.entries:
         causes.append((project.document.span, "the file is empty"))

@@ -22,6 +22,8 @@ _LONGEST_NUMBER = 400
 
 
 class Timestamp(Struct, frozen=True):
+    """A scalar that Compose's YAML library reads as a date or a time."""
+
     printed: str
 
 
@@ -29,6 +31,7 @@ Typed = str | int | float | bool | Timestamp | None
 
 
 def typed(scalar: Scalar) -> Typed:
+    """Return a scalar's value as Compose's YAML library types it."""
     raw = scalar.raw
     if not scalar.plain or (scalar.tag or "").startswith("!"):
         return raw
@@ -49,7 +52,7 @@ def typed(scalar: Scalar) -> Typed:
 
 
 def printed(value: Typed) -> str:
-    """As Go's `fmt.Sprint` writes it."""
+    """Return a scalar as Go's `fmt.Sprint` writes it."""
     if isinstance(value, Timestamp):
         return value.printed
     if isinstance(value, bool):

@@ -16,6 +16,8 @@ from pinledger.runtimes.compose.traps import REFUSED
 
 
 class KeyShape(Struct, frozen=True):
+    """The forms that Compose accepts for the value of a key."""
+
     kinds: str
     """One letter for each kind allowed: see `_KIND_NAMES`."""
     keys: dict[str, KeyShape] | None = None
@@ -112,7 +114,7 @@ _PROJECT = KeyShape("m", TOP_LEVEL)
 
 
 def faults(document: Mapping) -> list[Finding]:
-    """Why Compose would refuse a document, once it is merged with those before it."""
+    """Return the reasons why Compose would refuse a document, once it is merged with those before it."""
     found: list[Finding] = []
     _check(document, _PROJECT, "the file", document.span, found)
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Scalar, entries_at, items_at, node_at, string_at, text_at
-from pinledger.runtimes.compose.access import read_network, read_privileges
+from pinledger.runtimes.compose.access import read_health_check, read_network, read_privileges
 from pinledger.runtimes.compose.command import read_words, script_traps
 from pinledger.runtimes.compose.container import Sizes, read_container, whole_number
 from pinledger.runtimes.compose.environment import ServiceEnvironment, read_environment, traps_on
@@ -19,7 +20,7 @@ from pinledger.runtimes.compose.gpus import read_gpus
 from pinledger.runtimes.compose.merge import as_items
 from pinledger.runtimes.compose.project import Project
 from pinledger.runtimes.compose.traps import REFUSED
-from pinledger.runtimes.compose.unused_variables import references_of, unseen_variables
+from pinledger.runtimes.compose.unused_variables import overlooked_variables, references_of
 from pinledger.runtimes.launch import Launch, Unresolved
 
 _VALUES_PER_SERVICE, _VALUES_PER_ITEM = 100, 6
@@ -27,6 +28,8 @@ _VALUES_PER_SERVICE, _VALUES_PER_ITEM = 100, 6
 
 
 class Service(Struct, frozen=True):
+    """A service's launch, with the parts that it was read from."""
+
     launch: Launch
     node: Mapping
     entrypoint: list[Text] | None
@@ -39,11 +42,22 @@ class Service(Struct, frozen=True):
 
 def read_services(project: Project, exported: dict[str, Text]) -> list[Service]:
     """Adds to `exported` the variables that a launcher in the repository seems to give Compose."""
-    return [_read_service(project, name, span, node, exported) for name, span, node in project.services]
+    services = {name: _read_service(project, name, span, node, exported) for name, span, node in project.services}
+    for service in services.values():
+        if "depends_on" in service.node.entries:
+            service.launch.setup_elsewhere = partial(_run_first, service.node, services)
+    return list(services.values())
+
+
+def _run_first(node: Mapping, services: dict[str, Service]) -> list[Launch]:
+    """Return the services that must have finished before the service `node` starts."""
+    needed = entries_at(node, "depends_on").items()
+    names = [name for name, entry in needed if string_at(entry, "condition") == "service_completed_successfully"]
+    return [services[name].launch for name in names if name in services]
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """One place can be reached by several routes, as through an alias or a file that is read twice."""
+    """Return `findings` without repeats, which arise through an alias or a file that is read twice."""
     return list({(finding.rule, repr(finding.span), finding.message): finding for finding in findings}.values())
 
 
@@ -67,14 +81,14 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
     sizes = read_container(project, node, launch, refusals)
     read_gpus(node, launch, project.findings)
     launch.privileges, launch.network = read_privileges(node), read_network(node, Text.placed(name, span))
-    launch.folder = text_at(node, "working_dir")
+    launch.probes, launch.folder = read_health_check(node), text_at(node, "working_dir")
     hooks = (read_words(node_at(hook, "command"), [], []) for hook in items_at(node, "post_start"))
     launch.after_start = tuple(filter(None, hooks))
     if name in project.partial:
         mark_partial(launch, node, f"{name} takes settings from a file that cannot be read here")
 
     references = references_of(node)
-    launch.findings += unseen_variables(project, node, references, environment, exported)
+    launch.findings += overlooked_variables(project, node, references, environment, exported)
     launch.defaulted = [one for one in references if not one.is_set and one.operator.endswith("-")]
     used = [reference.name for reference in references] + list(environment.declared)
     for env in project.variable_files:
@@ -87,7 +101,7 @@ def _read_service(project: Project, name: str, span: Span, node: Mapping, export
 
 
 def mark_partial(launch: Launch, node: Mapping, why: str) -> None:
-    """What the service does not set itself may be set elsewhere, so no default applies."""
+    """Record that what the service does not set itself may be set elsewhere, so that no default applies."""
     launch.env_is_partial = True
     launch.privileges = replace(launch.privileges, is_known=False)
     if launch.container.shm == "default":

@@ -19,18 +19,21 @@ _SET_IN_SCRIPT = re.compile(r"(?:^|[\s;&(\"])(?:(\w+)=|for (\w+) in\b)")
 
 
 def references_of(service: Mapping) -> list[Reference]:
-    """Those in the settings that hold knobs."""
+    """Return the variable references in those settings of a service that hold knobs."""
     return references_in(*map(service.entries.get, _SETTINGS))
 
 
-def unseen_variables(
+def overlooked_variables(
     project: Project,
     service: Mapping,
     references: list[Reference],
     environment: ServiceEnvironment,
     exported: dict[str, Text],
 ) -> list[Finding]:
-    """Where a launcher in the repository hands an env file to Compose, adds its variables to `exported` instead."""
+    """Return the findings on variables that are set in a place where Compose does not look for them.
+
+    Where a launcher in the repository hands an env file to Compose, its variables are added to `exported` instead.
+    """
     findings = []
     unset = [reference for reference in references if not reference.is_set and "?" not in reference.operator]
     masked = [

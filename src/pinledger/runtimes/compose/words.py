@@ -20,6 +20,8 @@ _NO_SHELL = "put the value in single quotes; no shell reads a string command"
 
 
 class Words(Struct):
+    """The words of a string command, with the parts that a shell would have read differently."""
+
     words: list[Text] = field(default_factory=list)
     dropped: Text | None = None
     """From the first unquoted operator to the end."""
@@ -30,7 +32,7 @@ class Words(Struct):
 
 
 def split_words(text: Text) -> Words:
-    """Raises InputError where Compose would stop."""
+    """Split a string command into words. Raises InputError where Compose would stop."""
     source, cut = text.value, Cutter(text).cut
     if not _SPECIAL.search(source) and len(source) <= SUBSTITUTIONS:
         return Words([cut(*word.span()) for word in _WORD.finditer(source)])

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from pinledger.core.text import Text
+from pinledger.runtimes.docker.health import health_check, in_shell
 from pinledger.runtimes.docker.network import parse_ports, set_mode
 from pinledger.runtimes.launch import Privileges, capability_names
 from pinledger.runtimes.network import ContainerPort, Network
+from pinledger.runtimes.probes import Probe
 
 Options = list[tuple[str, Text]]
 """Each option's long name and its value. An unresolved run of options has the name ""."""
@@ -25,6 +29,24 @@ def read_privileges(options: Options) -> Privileges:
         user=last.get("--user"),
         is_known="" not in last and not any(value.unknown for value in added),
     )
+
+
+def command_words(value: Text) -> list[Text] | None:
+    """Return the words of a command that is given as a JSON list, which Podman allows, and None for any other."""
+    if not value.value.startswith("["):
+        return None
+    return [value[slice(*item.span(1))] for item in re.finditer(r'"([^"]*)"', value.value)]
+
+
+def read_health_check(options: Options) -> tuple[Probe, ...]:
+    """Return the health check that the options give the container, if they give one."""
+    last = dict(options)
+    command = last.get("--health-cmd")
+    if command is None or command.value == "none" or "--no-healthcheck" in last:
+        return ()
+    words = command_words(command) or in_shell(command)
+    timings = (last.get(f"--health-{name}") for name in ("start-period", "interval", "retries"))
+    return (health_check(command.span, words, *timings),)
 
 
 def read_network(options: Options) -> Network:

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 
 from msgspec.structs import replace
 
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.core.text import Text
-from pinledger.formats.shell.values import Spread, checkout_path, masked
+from pinledger.formats.shell.values import Spread, masked
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
-from pinledger.repo.workspace import Workspace, beside
-from pinledger.runtimes.docker.access import Options, read_network, read_privileges
-from pinledger.runtimes.docker.shm import SHM, bind_shm, covers_shm, mount_shm, mount_tmpfs
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.docker.access import Options, command_words, read_health_check, read_network, read_privileges
+from pinledger.runtimes.docker.mounts import mount_by_keys, mount_volume
+from pinledger.runtimes.docker.shm import mount_tmpfs
 from pinledger.runtimes.docker.sizes import memlock_knob, size_knob
-from pinledger.runtimes.host_paths import on_host, read_env_file
+from pinledger.runtimes.host_paths import read_env_file
 from pinledger.runtimes.launch import Container, Launch, Unresolved
+from pinledger.runtimes.secrets import is_engine_setting
 
 _SWITCHES = re.compile(
     r"-[ditPq]+|--(?:rm|rmi|detach|interactive|tty|init|privileged|read-only(?:-tmpfs)?|publish-all|quiet|replace|help"
@@ -39,13 +40,12 @@ _DOCKERS_OWN = re.compile(
     r"|shm-size|memory|ulimit|publish|privileged|init|label|group-add|security-opt|cap-add|detach)"
 )
 _IMAGE_LIKE = re.compile(r"[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?:[:@][\w.:@-]+)?")
-_VOLUME_PART = re.compile(r"[^:]+")
 _GPU_IDS = re.compile(r"(?:device|/gpu)=([^=]*?)(?:\"?,\"?\w+=|$)")
 _GPU_COUNT = re.compile(r"(?:^|\bcount=)([0-9]{1,4})(?:,|$)")
 
 
 def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] | None:
-    """The container's launch and its `--name`. None for any other subcommand, and where there is no image."""
+    """Return the container's launch and its `--name`, or None for another subcommand or where there is no image."""
     words = launch.argv[:0:-1]
     take_options(words)
     if words and words[-1].value == "container":
@@ -68,7 +68,7 @@ def read_docker_run(launch: Launch, workspace: Workspace) -> tuple[Launch, str] 
 
 
 def take_options(words: list[Text]) -> Options:
-    """Takes the options off the end of `words`, which are in reverse. An unresolved run of them has no name."""
+    """Take the options off the end of `words`, which are in reverse. An unresolved run of them has no name."""
     options: Options = []
     while words:
         word = words[-1]
@@ -91,7 +91,7 @@ def take_options(words: list[Text]) -> Options:
 
 
 def _stands_for_options(word: Text, following: Text | None) -> bool:
-    """An unresolved word before the image is either more options or the image itself."""
+    """Return whether an unresolved word before the image is more options, and not the image itself."""
     if following is None or re.search("image|img", word.value, re.IGNORECASE):
         return False
     if following.value.startswith("-"):
@@ -101,7 +101,7 @@ def _stands_for_options(word: Text, following: Text | None) -> bool:
 
 
 def contained(host: Launch, image: Text, options: Options, arguments: list[Text], workspace: Workspace) -> Launch:
-    """What runs in the container. Of the host's variables and limits, it has only what the options pass on."""
+    """Return what runs in the container. Of the host's variables and limits, it has only what the options pass on."""
     launch = replace(
         host,
         runtime="docker",
@@ -110,11 +110,12 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
         env={},
         env_is_partial=False,
         container=Container(image),
-        mounts={},
-        volumes={},
+        mounts=[],
         privileges=read_privileges(options),
         memlock_override=None,
         network=read_network(options),
+        probes=read_health_check(options),
+        assumed_secrets=(),
         folder=dict(options).get("--workdir"),
         setup=(),
         setup_elsewhere=lambda: [*host.setup_elsewhere(), *host.setup],
@@ -132,11 +133,9 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
         elif option == "--env":
             _set_variable(launch, host, value)
         elif option == "--volume":
-            ends = [value[slice(*end.span())] for end in _VOLUME_PART.finditer(masked(value))]
-            if len(ends) > 1:
-                _mount(launch, host, ends[0], ends[1], workspace)
+            mount_volume(launch, value, workspace)
         elif option == "--mount":
-            _keyed_mount(launch, host, value, workspace)
+            mount_by_keys(launch, value, workspace)
         elif option == "--tmpfs":
             mount_tmpfs(launch, value)
         elif option == "--ulimit" and value.value.startswith("memlock="):
@@ -145,7 +144,9 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
             # Podman copies the limits of the process that starts it.
             inherited = Input("memlock", Unknown("it is copied from the host", unit=UNITS["B"]), value.span)
             launch.memlock_override = inherited if host.memlock is None else host.memlock
-        elif _brings_unseen_variables(option, value.value):
+        elif option == "--secret" and "type=env" in value.value:
+            _pass_secret(launch, value)
+        elif option == "--env-host" and not value.value.endswith("=false"):
             launch.env_is_partial = True
         elif not option:
             launch.unresolved.append(Unresolved(value.value, value.unknown, value.span))
@@ -154,14 +155,19 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
     return launch
 
 
-def _brings_unseen_variables(option: str, value: str) -> bool:
-    return (option == "--secret" and "type=env" in value) or (option == "--env-host" and not value.endswith("=false"))
+def _pass_secret(launch: Launch, secret: Text) -> None:
+    """Apply Podman's `--secret NAME,type=env`, which sets the variable NAME unless it has a `target`."""
+    name = secret[: len(secret.value.partition(",")[0])]
+    target = re.search(",target=([^,]*)", secret.value)
+    if secret.unknown or is_engine_setting(target[1] if target else name.value):
+        launch.env_is_partial = True
+    else:
+        launch.assumed_secrets += (name,)
 
 
 def _entrypoint(value: Text) -> list[Text]:
-    if value.value.startswith("["):  # Podman also takes a JSON list
-        return [value[slice(*item.span(1))] for item in re.finditer(r'"([^"]*)"', value.value)]
-    return [value] if value.value else []
+    words = command_words(value)
+    return [value] if words is None and value.value else words or []
 
 
 def _set_variable(launch: Launch, host: Launch, value: Text) -> None:
@@ -174,35 +180,6 @@ def _set_variable(launch: Launch, host: Launch, value: Text) -> None:
         launch.env[name] = host.env.get(name) or Text.unresolved(
             value.span, "the caller's value is passed on", f"${name}"
         )
-
-
-def _keyed_mount(launch: Launch, host: Launch, value: Text, workspace: Workspace) -> None:
-    def field(keys: str) -> Text | None:
-        found = re.search(rf"(?:^|,)(?:{keys})=([^,]*)", masked(value))
-        return value[slice(*found.span(1))] if found else None
-
-    kind, source, target = field("type"), field("source|src"), field("target|destination|dst")
-    if target and kind and kind.value == "tmpfs" and posixpath.normpath(target.value) == SHM:
-        mount_shm(launch, field("tmpfs-size"))
-    elif target and source:
-        _mount(launch, host, source, target, workspace)
-
-
-def _mount(launch: Launch, host: Launch, source: Text, destination: Text, workspace: Workspace) -> None:
-    if destination.unknown:
-        return
-    target = posixpath.normpath(destination.value)
-    launch.volumes[target] = source.value
-    if covers_shm(launch.container, target):
-        bind_shm(launch.container, source, target)
-        return
-    path = checkout_path(source)
-    if path is None and not source.unknown and source.value.startswith("."):
-        path = beside(host.span.path, source.value)
-    if path is None and "/" in source.value and (found := on_host(workspace, host.span.path, source)):
-        path = found[0]
-    if path is not None and not path.startswith(".."):
-        launch.mounts[target] = path
 
 
 def _memlock(value: Text) -> Input:

@@ -24,7 +24,7 @@ _KUBERNETES_SIZE = re.compile(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
 
 
 def parse_size(typed: str) -> tuple[int, Unit, str] | None:
-    """The bytes, the unit and the suffix as typed. None when Docker refuses it."""
+    """Return the bytes, the unit and the suffix as typed, or None when Docker refuses the size."""
     match = _SIZE.fullmatch(typed)
     number = parse_number(match[1].replace("_", "")) if match else None
     if match is None or number is None or number < 0:
@@ -34,7 +34,7 @@ def parse_size(typed: str) -> tuple[int, Unit, str] | None:
 
 
 def size_knob(name: str, text: Text, findings: list[Finding]) -> Input:
-    """`name` is the setting as its file spells it. What is wrong with the size is added to `findings`."""
+    """Return a size as a knob called `name`, and add what is wrong with it to `findings`."""
     knob = Input(name, Unknown(text.unknown, unit=UNITS["B"]), text.span, origin=text.origin, typed=text)
     if text.unknown:
         return knob
@@ -57,7 +57,7 @@ def size_knob(name: str, text: Text, findings: list[Finding]) -> Input:
 
 
 def memlock_knob(text: Text, number: int | None) -> Input:
-    """`number` is what `text` spells, if it is a whole number. It counts bytes, and takes no suffix."""
+    """Return a memlock limit as a knob. `number` is the bytes that `text` spells, if it is a whole number."""
     knob = Input("memlock", "unlimited", text.span, origin=text.origin, typed=text)
     if number is None:
         knob.value = Unknown(text.unknown or "memlock is not a whole number", unit=UNITS["B"])

@@ -1,7 +1,7 @@
 """Kubernetes: manifests, kustomizations, Flux, and the charts and operators that are known here.
 
 A file's resources are `place`d (through each kustomization and Flux Kustomization that takes them in), turned into
-pods by a module of `shapes`, and read container by container in `pods`.
+pods by a module of `workloads`, and read container by container in `pods`.
 """
 
 from __future__ import annotations
@@ -10,19 +10,20 @@ from collections.abc import Collection
 
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES, SUFFIXES
 from pinledger.runtimes.launch import FileLaunches
 
-SUFFIXES = (".yaml", ".yml", ".json")
-KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "VLLMRuntime", "RayService", "Application")
 _IN_VALUES = ("containers:", '"containers"', "modelSpec", "valuesInline")
 
 
 def may_hold(path: str) -> bool:
+    """Return whether a file of this name may hold manifests or a chart's values."""
     return path.endswith(SUFFIXES)
 
 
 def read(workspace: Workspace, file: File) -> FileLaunches:
+    """Return the launches of a file's containers. Raises InputError for a broken file."""
     text = file.text
     is_manifest = "apiVersion" in text and any(word in text for word in _IN_MANIFESTS)
     if not (is_manifest or "values" in file.path.rpartition("/")[2] or any(word in text for word in _IN_VALUES)):
@@ -33,7 +34,7 @@ def read(workspace: Workspace, file: File) -> FileLaunches:
 
 
 def built_with(workspace: Workspace, files: Collection[str]) -> set[str]:
-    """The files that the kustomizations among `files` build on, and those that the patches among them change."""
+    """Return the files that the kustomizations among `files` build on, and those that the patches among them change."""
     if not any(path.endswith(KUSTOMIZATION_NAMES) for path in workspace.tree.files()):
         return set()
     from pinledger.runtimes.kubernetes.index import Index

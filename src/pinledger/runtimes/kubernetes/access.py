@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from pinledger.formats.document import Node, items_at, node_at, string_at, text_at, texts_at
 from pinledger.runtimes.kubernetes.nodes import truth_at
 from pinledger.runtimes.kubernetes.placement import Placement
+from pinledger.runtimes.kubernetes.services import pod_labels, services_selecting
 from pinledger.runtimes.kubernetes.workload import Workload
 from pinledger.runtimes.launch import Privileges, capability_names
 from pinledger.runtimes.network import ContainerPort, Network, PublishedPort
@@ -23,9 +26,17 @@ def read_privileges(workload: Workload, container: Node) -> Privileges:
 
 
 def read_network(workload: Workload, placement: Placement, container: Node) -> Network:
-    """Return the ports of `container`, with its pod's namespace."""
+    """Return the ports of `container`, with its pod's namespace, labels and Services."""
     network = Network("host" if truth_at(workload.pod, "hostNetwork") else "own")
-    network.namespace = placement.resource.namespace
+    # A HelmRelease or an Argo CD Application may install its chart in another namespace than its own.
+    namespace = string_at(placement.resource.node, "spec", "targetNamespace")
+    namespace = namespace or string_at(placement.resource.node, "spec", "destination", "namespace")
+    network.namespace = namespace = namespace or placement.resource.namespace
+    network.labels = labels = pod_labels(placement, workload.labels)
+    network.services = lambda: [
+        *(replace(service, namespace=namespace) for service in workload.services),
+        *services_selecting(placement, labels),
+    ]
     for port in items_at(container, "ports"):
         if (number := text_at(port, "containerPort")) and string_at(port, "protocol") in ("", "TCP"):
             network.ports += (ContainerPort(number, string_at(port, "name")),)

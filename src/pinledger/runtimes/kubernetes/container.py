@@ -30,7 +30,7 @@ OUTSIDE = "it is not in the repository, or more than one has that name"
 
 
 class ContainerReader(Struct):
-    """What the readers of one container share."""
+    """The state that the readers of one container share."""
 
     placement: Placement
     workload: Workload
@@ -39,11 +39,11 @@ class ContainerReader(Struct):
 
     @property
     def may_suggest(self) -> bool:
-        """Finding the nearest name takes time for each one that is known, so only the first findings do it."""
+        """Whether to look for the nearest name, which is slow enough that only the first findings do it."""
         return len(self.launch.findings) < _SUGGESTIONS
 
     def string(self, node: Node, what: str, holds_secret: bool) -> Text:
-        """A field that the API server accepts only as a string. A null is an empty one."""
+        """Return a field that the API server accepts only as a string, and report any other type. A null is empty."""
         value = typed_value(node)
         if not isinstance(node, Scalar):
             message = f"{what} is a list or a mapping, not a string"
@@ -78,7 +78,7 @@ class ContainerReader(Struct):
         return match, data
 
     def entry(self, reference: Node, key: Text) -> Text | None:
-        """None when an optional key is absent."""
+        """Return the value of a ConfigMap's key, or None when an optional key is absent."""
         match, data = self.config_map(reference)
         name = string_at(reference, "name")
         if key.value in data:

@@ -12,6 +12,8 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Node, Scalar, Sequence, entries_at, items_at, node_at, string_at, text_at
 from pinledger.runtimes.kubernetes.container import NOT_A_STRING, ContainerReader
 from pinledger.runtimes.kubernetes.nodes import FILLED_IN_LATER, substitute, truth_at, unknown
+from pinledger.runtimes.kubernetes.secrets import shown_keys
+from pinledger.runtimes.secrets import is_engine_setting
 
 NOT_EXPANDED = Rule(
     "k8s-variable-not-expanded",
@@ -26,16 +28,19 @@ _SERVICE_LINK = re.compile(r"\w+_(?:SERVICE_HOST|SERVICE_PORT\w*|PORT_\d+_(?:TCP
 
 
 def has_service_links(pod: Node) -> bool:
+    """Return whether the kubelet sets variables for the Services in the pod's namespace."""
     return truth_at(pod, "enableServiceLinks", default=True)
 
 
 def is_run_by_shell(words: list[str]) -> bool:
-    """Also true for `-c SCRIPT` with no program, where the image's entrypoint must be a shell."""
+    """Return whether a shell reads the words. With `-c SCRIPT` and no program, the entrypoint must be one."""
     hands_over_script = len(words) > 1 and words[0] in ("-c", "-lc", "-ec") and " " in words[1]
     return hands_over_script or any(posixpath.basename(word) in _SHELLS for word in words)
 
 
 class ContainerEnvironment:
+    """Reads one container's variables and arguments into its launch."""
+
     def __init__(self, reader: ContainerReader, container: Node) -> None:
         self.reader = reader
         self.container = container
@@ -60,13 +65,22 @@ class ContainerEnvironment:
         launch.argv, launch.after_entrypoint = command + args, not command
 
     def import_all(self, source: Node) -> None:
-        for field, kind in (("configMapRef", "ConfigMap"), ("secretRef", "Secret")):
-            if reference := node_at(source, field):
-                match, data = self.reader.config_map(reference) if kind == "ConfigMap" else (None, {})
-                self.launch.env |= {string_at(source, "prefix") + key: value for key, value in data.items()}
-                self.launch.env_is_partial |= not match or bool(match.resource.unresolved)
-                if not match:
-                    self.reader.not_read(kind, reference)
+        """Apply one item of `envFrom`."""
+        prefix = string_at(source, "prefix")
+        if reference := node_at(source, "configMapRef"):
+            match, data = self.reader.config_map(reference)
+            self.launch.env |= {prefix + key: value for key, value in data.items()}
+            self.launch.env_is_partial |= not match or bool(match.resource.unresolved)
+            if not match:
+                self.reader.not_read("ConfigMap", reference)
+        if reference := node_at(source, "secretRef"):
+            self.reader.not_read("Secret", reference)
+            name = text_at(reference, "name") or Text.placed("", reference.span)
+            keys = shown_keys(self.reader.placement, name.value)
+            if is_engine_setting(prefix) or any(is_engine_setting(prefix + key) for key in keys):
+                self.launch.env_is_partial = True
+            else:
+                self.launch.assumed_secrets += (name,)
 
     def value_of(self, name: str, entry: Node) -> Text | None:
         value, source = node_at(entry, "value"), node_at(entry, "valueFrom")
@@ -96,7 +110,7 @@ class ContainerEnvironment:
         return self.expand(self.reader.string(item, f"this item of `{key}`", holds_secret), holds_secret=holds_secret)
 
     def expand(self, text: Text, variable: str = "", holds_secret: bool = False) -> Text:
-        """`variable` is the name whose value this is, or empty for an argument."""
+        """Return `text` with `$(NAME)` expanded. `variable` is the name whose value it is, or empty for an argument."""
         if "$" not in text.value:
             return text
 
@@ -122,14 +136,17 @@ class ContainerEnvironment:
         return expanded
 
     def undefined(self, name: str, typed: Text, variable: str) -> Text:
-        """The kubelet leaves `$(NAME)` as it is, and a shell then runs NAME as a command."""
+        """Return what becomes of a reference to a variable that is not defined.
+
+        The kubelet leaves `$(NAME)` as it is, and a shell then runs NAME as a command.
+        """
         is_linked = name.startswith("KUBERNETES_") or has_service_links(self.reader.workload.pod)
         if name in self.injected or (is_linked and _SERVICE_LINK.fullmatch(name)):
             return unknown(typed, "the cluster supplies it when the pod starts")
         is_declared = name in self.declared
         if not is_declared and not _VARIABLE_NAME.fullmatch(name) and (self.has_shell or variable):
             return typed
-        if self.launch.env_is_partial:
+        if self.launch.may_have_more_variables:
             return unknown(typed, f"{name} may be set outside the repository")
         is_misplaced = is_declared and bool(variable) and name != variable
         if is_misplaced:

@@ -16,13 +16,15 @@ _OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute"
 
 
 class Variables(NamedTuple):
+    """The variables that a Flux Kustomization substitutes."""
+
     values: dict[str, Text]
     is_partial: bool
     """True when a Secret, or a ConfigMap outside the repository, may define more."""
 
 
 def post_build(node: Node, variables: Callable[[], Variables]) -> Node:
-    """`variables` is called only if the resource refers to one."""
+    """Return a resource with Flux's substitutions made. `variables` is called only if it refers to one."""
     if any(string_at(node, "metadata", place, _OPT_OUT) == "disabled" for place in ("labels", "annotations")):
         return node
 

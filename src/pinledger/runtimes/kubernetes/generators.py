@@ -19,7 +19,7 @@ from pinledger.runtimes.launch import Unresolved
 
 
 def generate(workspace: Workspace, layer: Layer, config_maps: list[Resource]) -> list[Resource]:
-    """`config_maps`, with those that `layer` adds, merges into or replaces."""
+    """Return `config_maps`, with those that `layer` adds, merges into or replaces."""
     config_maps = list(config_maps)
     for generator in items_at(layer.spec, "configMapGenerator"):
         made = _config_map(workspace, layer, generator)

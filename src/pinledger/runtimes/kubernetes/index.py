@@ -15,7 +15,7 @@ from pinledger.core.source import File
 from pinledger.formats.document import Node, items_at, string_at
 from pinledger.formats.yaml import read_yaml
 from pinledger.repo.workspace import Workspace, beside
-from pinledger.runtimes.kubernetes import KUSTOMIZATION_NAMES, SUFFIXES
+from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES, SUFFIXES
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 
 FLUX_GROUP = "kustomize.toolkit.fluxcd.io"
@@ -42,17 +42,20 @@ class Layer(Struct, eq=False):
         return [beside(self.path, name) for name in names if name and "\n" not in name]
 
     def generator_files(self, *forms: str) -> list[str]:
-        """Those that its ConfigMaps are made of, as `files` or as `envs`."""
+        """Return the files that its ConfigMaps are made of, as `files` or as `envs`."""
         generators = items_at(self.spec, "configMapGenerator")
         entries = (entry for generator in generators for form in forms for entry in items_at(generator, form))
         return [beside(self.path, string_at(entry).rpartition("=")[2]) for entry in entries]
 
 
 def flux_folder(flux: Resource) -> str:
+    """Return the folder that a Flux Kustomization applies."""
     return beside("", string_at(flux.node, "spec", "path").lstrip("/"))
 
 
 class Index:
+    """The kustomizations and resources of a repository, by the ways in which they are looked up."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.broken: dict[str, InputError] = {}
@@ -67,7 +70,7 @@ class Index:
         return next((posixpath.join(folder, name) for name in KUSTOMIZATION_NAMES if name in names), None)
 
     def resolve(self, folder: str, entries: list[Node]) -> list[str]:
-        """The paths that `entries` name from `folder`, with a folder's kustomization file in its place."""
+        """Return the paths that `entries` name from `folder`, with a folder's kustomization file in its place."""
         paths = [beside(posixpath.join(folder, "_"), string_at(entry)) for entry in entries if string_at(entry)]
         return [self.kustomization_in(path) or path for path in paths]
 
@@ -105,7 +108,7 @@ class Index:
 
     @cached_property
     def generators(self) -> dict[str, list[Layer]]:
-        """By the name of the ConfigMap that they generate."""
+        """The kustomizations that generate a ConfigMap, by its name."""
         generators = defaultdict(list)
         for layer in self.layers.values():
             for generator in items_at(layer.spec, "configMapGenerator"):
@@ -144,7 +147,7 @@ class Index:
         return kinds
 
     def built_with(self, files: set[str]) -> set[str]:
-        """Everything below each kustomization that is one of `files`, or takes its settings from one."""
+        """Return everything below each kustomization that is one of `files`, or takes its settings from one."""
         named = {
             layer.path
             for layer in self.layers.values()
@@ -165,7 +168,10 @@ class Index:
         return sorted({path for path in (*self._kinds, *self.layers) if path.startswith(prefix)})
 
     def in_file(self, path: str, kind: str) -> list[Resource]:
-        """Nothing for a file that cannot be read: its faults are reported when it is checked itself."""
+        """Return a file's resources of one kind.
+
+        A broken file gives none, and is reported when it is checked itself.
+        """
         if kind not in self._kinds.get(path, ()):
             return []
         return [resource for resource in self._parsed(path) if resource.kind == kind]

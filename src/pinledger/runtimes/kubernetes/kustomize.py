@@ -46,7 +46,7 @@ _FIELD_STEP = re.compile(r"\[([^\]]*)\]|([^.]+)")
 
 
 def built(index: Index, layer: Layer, kind: str) -> list[Resource]:
-    """The resources of one kind that `layer` produces. Raises InputError for a cycle, or past a limit."""
+    """Return the resources of one kind that `layer` produces. Raises InputError for a cycle, or past a limit."""
     return _Build(index, kind).output(layer, ())
 
 
@@ -63,7 +63,7 @@ class _Build:
         return self.index.workspace.remember((layer, self.kind), make, repo_wide=True)
 
     def accumulate(self, layer: Layer, resources: list[Resource], above: tuple[Layer, ...]) -> list[Resource]:
-        """A component is given the `resources` so far, and changes those too."""
+        """Return `resources` with those of `layer`. A component changes the earlier ones too."""
         if layer in above:
             raise BUILD_FAILS.error(layer.spec.span, f"{layer.path} includes itself", "remove the cycle")
         if len(above) > limits.INCLUDE_DEPTH:
@@ -82,7 +82,7 @@ class _Build:
         return [changed for resource in resources if (changed := self.transform(layer, resource))]
 
     def transform(self, layer: Layer, resource: Resource) -> Resource | None:
-        """In kustomize's own order. None when a patch deletes the resource."""
+        """Apply the layer's changes in Kustomize's own order. Return None when a patch deletes the resource."""
         try:
             patched = self.patch(layer, resource, "patchesStrategicMerge", "patches")
             patched = patched and self.patch(layer, _relabel(layer.spec, patched), "patchesJson6902")
@@ -100,7 +100,7 @@ class _Build:
         return resource
 
     def documents(self, layer: Layer, entry: Node) -> list[Node]:
-        """What an entry holds inline, or names by path."""
+        """Return what an entry holds inline, or names by path."""
 
         def read() -> list[Node]:
             inline, name = text_at(entry, "patch"), text_at(entry, "path") or text_at(entry)
@@ -133,7 +133,7 @@ class _Build:
         return resource
 
     def blank_replacements(self, layer: Layer, resource: Resource) -> Resource:
-        """A replacement copies a field of another resource. What it overwrites is marked, not worked out."""
+        """Mark as unresolved each field that a replacement overwrites with one of another resource."""
 
         def blank(scalar: Scalar) -> Node:
             return Scalar.of_text(unknown(scalar.text, f"a replacement in {layer.path} overwrites it"))
@@ -168,7 +168,7 @@ def _without_identity(patch: Node) -> Node:
 
 
 def _relabel(spec: Node, resource: Resource) -> Resource:
-    """The namespace, name and labels, which later patches select by."""
+    """Apply a kustomization's namespace, name and labels, which later patches select by."""
     if namespace := string_at(spec, "namespace") or string_at(spec, "targetNamespace"):
         resource = replace(resource, namespace=namespace)
     name = string_at(spec, "namePrefix") + resource.names[-1] + string_at(spec, "nameSuffix")
@@ -193,7 +193,7 @@ def _rescale(spec: Node, resource: Resource) -> Resource:
 
 
 def _retag(node: Node, images: list[Node], key: str = "") -> Node:
-    """Kustomize changes the image of any item of a `containers` or `initContainers` list, at any depth."""
+    """Apply `images`, as Kustomize does, to each item of a `containers` or `initContainers` list at any depth."""
     if isinstance(node, Sequence):
         return Sequence([_retag(item, images, f"{key}[]") for item in node.items], node.span)
     if not isinstance(node, Mapping):

@@ -25,7 +25,7 @@ _LEADING_ZERO = re.compile(r"[-+]?0[0-9]{1,18}")
 
 
 def build(value: object, span: Span) -> Node:
-    """Dicts, lists, strings and texts as nodes. What has no place is put at `span`, and None is left out."""
+    """Return dicts, lists, strings and texts as nodes. What has no place is put at `span`, and None is left out."""
     if isinstance(value, Node):
         return value
     if isinstance(value, dict):
@@ -37,7 +37,7 @@ def build(value: object, span: Span) -> Node:
 
 
 def with_entry(node: Node, key: str, value: Node | None) -> Mapping:
-    """`node` with `key` set, or removed when `value` is None."""
+    """Return `node` with `key` set, or removed when `value` is None."""
     entries, spans = (dict(node.entries), dict(node.key_spans)) if isinstance(node, Mapping) else ({}, {})
     if value is None:
         entries.pop(key, None)
@@ -48,6 +48,7 @@ def with_entry(node: Node, key: str, value: Node | None) -> Mapping:
 
 
 def map_scalars(node: Node, change: Callable[[Scalar], Node]) -> Node:
+    """Return `node` with `change` applied to every scalar."""
     if isinstance(node, Scalar):
         return change(node)
     if isinstance(node, Sequence):
@@ -56,7 +57,7 @@ def map_scalars(node: Node, change: Callable[[Scalar], Node]) -> Node:
 
 
 def substitute(text: Text, pattern: re.Pattern[str], replacement: Callable[[re.Match[str], Text], Text]) -> Text:
-    """`text` with each match replaced, in one pass. `replacement` is also given the matched part."""
+    """Return `text` with each match replaced, in one pass. `replacement` is also given the matched part."""
     parts, cursor, length = [], 0, 0
     for match in pattern.finditer(text.value):
         parts += [text[cursor : match.start()], replacement(match, text[match.start() : match.end()])]
@@ -67,11 +68,12 @@ def substitute(text: Text, pattern: re.Pattern[str], replacement: Callable[[re.M
 
 
 def unknown(typed: Text, why: str) -> Text:
+    """Return `typed` as an unresolved text."""
     return Text.unresolved(typed.span, typed.unknown or why, typed.value)
 
 
 def typed_value(node: Node | None) -> str | float | bool | None:
-    """A scalar as kubectl and Helm type it."""
+    """Return a scalar as kubectl and Helm type it."""
     if not isinstance(node, Scalar):
         return None
     if node.plain and _LEADING_ZERO.fullmatch(node.raw):
@@ -80,15 +82,18 @@ def typed_value(node: Node | None) -> str | float | bool | None:
 
 
 def truth_at(node: Node | None, *path: str, default: bool = False) -> bool:
+    """Return the YAML 1.1 boolean under `path`, or `default` if there is none."""
     found = node_at(node, *path)
     return BOOLEAN_WORDS.get(found.raw, default) if isinstance(found, Scalar) else default
 
 
 def count_at(node: Node | None, *path: str) -> int | None:
+    """Return the whole number under `path`, or None if there is none or it is negative."""
     text = text_at(node, *path)
     number = parse_number(text.value) if text else None
     return number if isinstance(number, int) and number >= 0 else None
 
 
 def key_span(node: Node, key: str) -> Span:
+    """Return the place of `key` in a mapping, or else that of the node."""
     return node.key_spans.get(key, node.span) if isinstance(node, Mapping) else node.span

@@ -34,7 +34,10 @@ POD_MERGE_KEYS = {
 
 
 def merge(base: Node | None, patch: Node, merge_keys: dict[str, str], key: str = "") -> Node | None:
-    """None when the patch deletes the node. Without `merge_keys`, this is also how Helm merges values."""
+    """Return a node with a strategic merge patch applied, or None when the patch deletes it.
+
+    Without `merge_keys`, this is also how Helm merges values.
+    """
     if isinstance(patch, Scalar):
         is_repeated = isinstance(base, Scalar) and key == "name" and base.raw == patch.raw
         return None if patch.value is None else base if is_repeated else patch
@@ -55,7 +58,7 @@ def merge(base: Node | None, patch: Node, merge_keys: dict[str, str], key: str =
 
 
 def _merge_list(base: Node | None, patch: Sequence, merge_keys: dict[str, str], by: str) -> Sequence:
-    """Kustomize puts the patch's items first, which decides what a `$(VAR)` can see."""
+    """Merge two lists. Kustomize puts the patch's items first, which decides what a `$(VAR)` can see."""
     items = [item for item in patch.items if set(entries_at(item)) != {"$patch"}]
     if not isinstance(base, Sequence) or len(items) < len(patch.items):
         base = Sequence([], patch.span)
@@ -66,7 +69,7 @@ def _merge_list(base: Node | None, patch: Sequence, merge_keys: dict[str, str], 
 
 
 def apply_operations(document: Node, operations: list[Node]) -> Node:
-    """RFC 6902. Raises InputError for an operation that kustomize would refuse."""
+    """Apply a JSON patch (RFC 6902). Raises InputError for an operation that Kustomize would refuse."""
     for operation in operations:
         verb, path, value = string_at(operation, "op"), _pointer(operation, "path"), node_at(operation, "value")
         if verb in ("move", "copy"):

@@ -25,12 +25,16 @@ PLACEMENTS = 500
 
 
 class ResourceMatch(NamedTuple):
+    """The resource that a reference was found to mean."""
+
     resource: Resource
     is_certain: bool
     """False when it was found only by its name, elsewhere in the repository."""
 
 
 class Placement(Struct, dict=True):
+    """One way in which a resource reaches a cluster."""
+
     index: Index
     source: Resource
     """After kustomize, and before Flux's substitution."""
@@ -44,8 +48,8 @@ class Placement(Struct, dict=True):
 
     @cached_property
     def resource(self) -> Resource:
-        """As the API server receives it."""
-        return self._delivered(self.source)
+        """The resource as the API server receives it."""
+        return self.delivered(self.source)
 
     @property
     def route(self) -> tuple[str, ...]:
@@ -57,15 +61,15 @@ class Placement(Struct, dict=True):
         return [string_at(variable, "name") for layer in layers for variable in items_at(layer.spec, "vars")]
 
     def applied_with(self, kind: str) -> list[Resource]:
-        """What is applied together with it, in its namespace."""
+        """Return the resources of `kind` that are applied together with this one, in its namespace."""
         resources = built(self.index, self.layer, kind) if self.layer else [r for r in self.siblings if r.kind == kind]
         return [resource for resource in resources if resource.may_share_namespace(self.source)]
 
     def find(self, kind: str, name: str) -> ResourceMatch | None:
-        """The resource that a reference by name means, unless it is outside the repository or ambiguous."""
+        """Return the resource that a reference by name means, unless it is outside the repository or ambiguous."""
         if together := [resource for resource in self.applied_with(kind) if name in resource.names]:
             nearest = max(together, key=lambda other: len(posixpath.commonprefix([other.route, self.source.route])))
-            return ResourceMatch(self._delivered(nearest), is_certain=True)
+            return ResourceMatch(self.delivered(nearest), is_certain=True)
         candidates = [other for other in self._anywhere(kind, name) if other.may_share_namespace(self.source)]
         folder = posixpath.dirname(self.source.span.path)
         candidates = [other for other in candidates if posixpath.dirname(other.span.path) == folder] or candidates
@@ -91,7 +95,8 @@ class Placement(Struct, dict=True):
             found += [resource for resource in built(index, index.layers[root], kind) if name == resource.names[-1]]
         return found
 
-    def _delivered(self, resource: Resource) -> Resource:
+    def delivered(self, resource: Resource) -> Resource:
+        """Return `resource`, which is applied with this one, as the API server receives it."""
         node = map_scalars(resource.node, _quote_word) if self.layer else resource.node
         if self.flux and node_at(self.flux.source.node, "spec", "postBuild"):
             flux = self.flux
@@ -100,7 +105,7 @@ class Placement(Struct, dict=True):
 
     @cached_property
     def variables(self) -> Variables:
-        """Those that this Flux Kustomization substitutes."""
+        """The variables that this Flux Kustomization substitutes."""
         settings, is_partial = node_at(self.resource.node, "spec", "postBuild"), False
         nodes: dict[str, Node] = {}
         for source in items_at(settings, "substituteFrom"):
@@ -117,14 +122,14 @@ def _content(resource: Resource) -> object:
 
 
 def _quote_word(scalar: Scalar) -> Node:
-    """Kustomize reads `on` and `yes` as text, and quotes them in its output."""
+    """Quote words such as `on` and `yes`, which Kustomize reads as text and quotes in its output."""
     return Scalar.of_text(scalar.text) if isinstance(scalar.value, str) and scalar.raw in BOOLEAN_WORDS else scalar
 
 
 def place(
     index: Index, resource: Resource, siblings: list[Resource], above: tuple[object, ...] = ()
 ) -> list[Placement]:
-    """One for each outermost kustomization and Flux Kustomization that takes `resource` in. Never empty."""
+    """Return a placement for each outermost kustomization or Flux Kustomization of `resource`, and at least one."""
     if not resource.kind or resource.identity in above or len(above) > limits.INCLUDE_DEPTH:
         return [Placement(index, resource, siblings)]
     path, above = resource.span.path, (*above, resource.identity)
@@ -146,7 +151,7 @@ def place(
 
 
 def as_in_base(placement: Placement, typed: Resource) -> Placement:
-    """The same resource with only its own kustomization applied, to tell which overlays change it."""
+    """Return the same resource with only its own kustomization applied, to tell which overlays change it."""
     index, source = placement.index, placement.source
     layer = index.layers.get(source.route[-1]) if source.route else None
     outputs = _outputs(index, layer, source) if layer else []
@@ -158,7 +163,7 @@ def as_in_base(placement: Placement, typed: Resource) -> Placement:
 
 
 def broken_kustomizations(index: Index, path: str) -> list[Finding]:
-    """The faults of those that cannot be read, and seem to take in `path`."""
+    """Return the faults of the kustomizations that cannot be read, and seem to take in `path`."""
     folders = {posixpath.dirname(member) for member in [path, *_ancestors(index, path)]}
     names = [posixpath.basename(folder) for folder in folders if folder]
     findings: list[Finding] = []
@@ -191,13 +196,19 @@ def _ancestors(index: Index, path: str) -> list[str]:
 
 
 def _roots(index: Index, path: str) -> list[str]:
-    """A cycle has no outermost member, so any one is taken: building it reports the cycle."""
+    """Return the outermost kustomizations above `path`.
+
+    A cycle has no outermost member, so any one is taken: building it reports the cycle.
+    """
     layers = [member for member in [path, *_ancestors(index, path)] if member in index.layers]
     return [layer for layer in layers if layer not in index.parents] or layers[:1]
 
 
 def _applying(index: Index, path: str) -> list[Resource]:
-    """Flux applies a folder's kustomization, or where there is none, everything below the folder."""
+    """Return the Flux Kustomizations that apply `path`.
+
+    Flux applies a folder's kustomization, or where there is none, everything below the folder.
+    """
     found: list[Resource] = []
     for folder in folders_above(path):
         if index.kustomization_in(folder) not in (None, path):
@@ -234,7 +245,10 @@ def _is_applied(index: Index, layer: Layer, flux: Placement | None) -> bool:
 
 
 def _is_left_out(index: Index, resource: Resource) -> bool:
-    """For a resource that no kustomization lists. One in a folder below may well be applied by hand."""
+    """Return whether a resource that no kustomization lists is left out on purpose.
+
+    One in a folder below may well be applied by hand.
+    """
     path = resource.span.path
     if not index.workspace.tree.is_file(path) or path in index.layers:
         return False

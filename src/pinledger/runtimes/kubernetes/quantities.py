@@ -49,6 +49,8 @@ _GPU = re.compile(
 
 
 class Amount(Struct, frozen=True):
+    """A quantity as it was typed and as it is read."""
+
     text: Text
     number: Number | None
     """None when it is unknown, or has been reported as wrong."""
@@ -56,7 +58,7 @@ class Amount(Struct, frozen=True):
 
 
 def parse_quantity(typed: str) -> tuple[Number, str] | None:
-    """The number in base units, and its suffix."""
+    """Return the number in base units and its suffix, or None if Kubernetes refuses the quantity."""
     match = _QUANTITY.fullmatch(typed)
     if not match or " " in typed:
         return None
@@ -65,6 +67,7 @@ def parse_quantity(typed: str) -> tuple[Number, str] | None:
 
 
 def read_amount(name: str, text: Text, launch: Launch, is_size: bool) -> Amount:
+    """Read a quantity, and record on `launch` what is wrong with it or unresolved."""
     if "${" in text.value:
         text = unknown(text, FILLED_IN_LATER)
     if text.unknown:
@@ -95,7 +98,7 @@ def _misspelt(name: str, text: Text, message: str, is_size: bool, is_valid: bool
 
 
 def size_knob(name: str, amount: Amount | None) -> Input | None:
-    """None for zero too, which Kubernetes takes as not set."""
+    """Return a size as a knob, or None for no size and for zero, which Kubernetes takes as not set."""
     if amount is None or amount.number == 0:
         return None
     text, unit = amount.text, _SIZE_UNITS.get(amount.suffix)
@@ -107,11 +110,20 @@ def size_knob(name: str, amount: Amount | None) -> Input | None:
     return knob
 
 
+def stated_size(text: Text | None) -> Input | None:
+    """Return a volume's size as a knob, which is Unknown where `text` is no quantity."""
+    if text is None:
+        return None
+    parsed = None if text.unknown else parse_quantity(text.value.strip())
+    return size_knob("storage", Amount(text, *parsed) if parsed else Amount(text, None))
+
+
 def _unknown(text: Text, unit: str = "") -> Unknown:
     return Unknown(text.unknown or f"`{text.value}` is not a usable quantity", unit=UNITS.get(unit, PLAIN))
 
 
 def read_limits(resources: Node | None, launch: Launch, is_complete: bool) -> None:
+    """Add to `launch` a container's memory and GPUs, with the faults of its requests and limits."""
     requests, limits = (_amounts(resources, side, launch) for side in ("request", "limit"))
     container = launch.container
     container.memory_limit = size_knob("memory_limit", limits.get("memory"))

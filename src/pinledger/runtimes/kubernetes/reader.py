@@ -18,7 +18,7 @@ from pinledger.runtimes.kubernetes.placement import Placement, as_in_base, broke
 from pinledger.runtimes.kubernetes.pods import launches_of
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
-from pinledger.runtimes.kubernetes.workloads import Shape, shape_of
+from pinledger.runtimes.kubernetes.workloads.registry import WorkloadReader, workload_reader
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 
 _UNQUOTED_ACTION = re.compile(r"(?:^|[:-] )[ \t]{0,80}\{[{%]", re.MULTILINE)
@@ -30,10 +30,13 @@ _SERVER_LINE = re.compile(
 
 
 def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
+    """Return the launches of every resource in `file`. Raises InputError for a broken file."""
     duplicates: list[Finding] = []
     try:
         is_in_chart = "{{" in file.text and _is_chart_template(workspace, file.path)
-        documents = [] if is_in_chart else read_yaml(file, duplicates)
+        # kubectl accepts two merge keys in one mapping, and Kustomize does not.
+        is_built = "<<" in file.text and file.path in Index.of(workspace).parents
+        documents = [] if is_in_chart else read_yaml(file, duplicates, one_merge_key=is_built)
     except InputError:
         if not _UNQUOTED_ACTION.search(file.text):
             raise
@@ -47,8 +50,8 @@ def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
     launches = [
         launch
         for resource in _defining(index, file, resources)
-        if (shape := shape_of(resource))
-        for launch in _variants(index, resource, resources, shape)
+        if (read := workload_reader(resource))
+        for launch in _variants(index, resource, resources, read)
         if launch.span.path == file.path
     ]
     refused = [finding for resource in resources if (finding := _dash_missing(resource))]
@@ -61,12 +64,17 @@ def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
     _make_unique(launches)
     # kubectl and Helm let the last one win.
     findings = [replace(finding, severity="warning") for finding in duplicates]
-    between = [gap for resource in resources if shape_of(resource) for gap in _between(index, resource, resources)]
+    between = [
+        gap for resource in resources if workload_reader(resource) for gap in _between(index, resource, resources)
+    ]
     return FileLaunches(launches, refused + findings + broken_kustomizations(index, file.path), between)
 
 
 def _between(index: Index, resource: Resource, siblings: list[Resource]) -> list[Unresolved]:
-    """An overlay that another builds on may be applied too. It is not read by itself, since it may be incomplete."""
+    """List as unresolved each overlay that another overlay builds on.
+
+    It may be applied too, but is not read by itself, since it may be incomplete.
+    """
     if resource.span.path not in index.parents:
         return []
     routes = [placement.route for placement in place(index, resource, siblings) if not placement.flux]
@@ -81,7 +89,7 @@ def _between(index: Index, resource: Resource, siblings: list[Resource]) -> list
 
 
 def _dash_missing(resource: Resource) -> Finding | None:
-    """Charts and operators may key their containers by name. Kubernetes' own kinds may not."""
+    """Return a finding if a built-in kind has a mapping for `containers`, as only charts and operators may."""
     if resource.kind and resource.is_built_in:
         pod = node_at(resource.node, "spec", "template", "spec") or node_at(resource.node, "spec")
         if image := node_at(pod, "containers", "image"):
@@ -95,7 +103,7 @@ def _is_chart_template(workspace: Workspace, path: str) -> bool:
 
 
 def _unread_server(file: File, why: str) -> FileLaunches:
-    """Lists a file that cannot be read into launches, if it plainly starts a server."""
+    """List as unresolved a file that cannot be read into launches, if it plainly starts a server."""
     line = _SERVER_LINE.search(file.text)
     has_pod = "containers:" in file.text or "image:" in file.text
     if not line or not has_pod or "kind: CustomResourceDefinition" in file.text:
@@ -109,7 +117,10 @@ def _is_whole_release(resource: Resource) -> bool:
 
 
 def _defining(index: Index, file: File, resources: list[Resource]) -> list[Resource]:
-    """A values file that reaches a HelmRelease through a generated ConfigMap is read as part of that release."""
+    """Return the resources whose pods `file` defines.
+
+    A values file that reaches a HelmRelease through a generated ConfigMap is read as part of that release.
+    """
     if layer := index.generator_files.get(file.path):
         names = {string_at(generator, "name") for generator in items_at(layer.spec, "configMapGenerator")}
         releases = [
@@ -122,8 +133,8 @@ def _defining(index: Index, file: File, resources: list[Resource]) -> list[Resou
     return resources
 
 
-def _launches(placement: Placement, shape: Shape) -> list[Launch]:
-    launches = [launch for workload in shape(placement) for launch in launches_of(workload, placement)]
+def _launches(placement: Placement, read: WorkloadReader) -> list[Launch]:
+    launches = [launch for workload in read(placement) for launch in launches_of(workload, placement)]
     own = placement.source.span
     for launch in launches:
         if launch.span.path != own.path and launch.span.path not in placement.index.generator_files:
@@ -131,15 +142,15 @@ def _launches(placement: Placement, shape: Shape) -> list[Launch]:
     return launches
 
 
-def _variants(index: Index, resource: Resource, siblings: list[Resource], shape: Shape) -> list[Launch]:
+def _variants(index: Index, resource: Resource, siblings: list[Resource], read: WorkloadReader) -> list[Launch]:
     placements = place(index, resource, siblings)
     if len(placements) == 1:
-        return _launches(placements[0], shape)
-    base = {launch.name: _settings(launch) for launch in _launches(as_in_base(placements[0], resource), shape)}
+        return _launches(placements[0], read)
+    base = {launch.name: _settings(launch) for launch in _launches(as_in_base(placements[0], resource), read)}
     unchanged: dict[str, Launch] = {}
     changed = []
     for placement, label in zip(placements, _labels(placements), strict=True):
-        for launch in _launches(placement, shape):
+        for launch in _launches(placement, read):
             if _settings(launch) != base.get(launch.name):
                 group = launch.swap_group and f"{launch.swap_group}@{label}"
                 changed.append(replace(launch, name=f"{launch.name}@{label}", swap_group=group))
@@ -154,15 +165,18 @@ def _settings(launch: Launch) -> object:
     return (
         [word.value for word in launch.argv],
         {name: text.value for name, text in launch.env.items()},
-        {path: mount if isinstance(mount, str) else mount.value for path, mount in launch.mounts.items()},
+        {path: mount if isinstance(mount, str) else mount.value for path, mount in launch.mounted_files().items()},
         [None if size is None else size.value for size in sizes],
-        (container.image and container.image.value, container.shm, launch.replicas, launch.env_is_partial),
+        (container.image and container.image.value, container.shm, launch.replicas, launch.may_have_more_variables),
         [(finding.rule, finding.message) for finding in launch.findings],
     )
 
 
 def _labels(placements: list[Placement]) -> list[str]:
-    """The innermost folder that only this placement passes through, by as many of its last parts as tell it apart."""
+    """Return a name for each placement.
+
+    It is the innermost folder that only this one passes through, by as many of its last parts as tell it apart.
+    """
     uses = Counter(path for placement in placements for path in set(placement.route))
     folders = []
     for placement in placements:

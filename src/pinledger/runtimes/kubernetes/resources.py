@@ -13,6 +13,8 @@ from pinledger.runtimes.launch import Unresolved
 
 
 class Resource(Struct, frozen=True):
+    """One Kubernetes object, or another document in a manifest's place."""
+
     node: Node
     kind: str
     """Empty for a document that is no Kubernetes object, such as a chart's values or a kustomization."""
@@ -55,7 +57,7 @@ class Resource(Struct, frozen=True):
 
 
 def resources_in(documents: list[Node]) -> Iterator[Resource]:
-    """With lists of objects opened."""
+    """Yield the resources in `documents`, with lists of objects opened."""
     for document in documents:
         if not isinstance(document, Mapping):
             yield from resources_in([item for item in items_at(document) if string_at(item, "kind")])

@@ -15,6 +15,7 @@ _REPEATS_IN_A_NAME = 4
 
 
 def selects(target: Node, resource: Resource) -> bool:
+    """Return whether `target` selects `resource`. Raises InputError for a pattern that cannot be used."""
     fields = {
         "kind": (resource.kind,),
         "name": resource.names,

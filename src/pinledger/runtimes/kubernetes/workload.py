@@ -1,4 +1,4 @@
-"""The one shape that manifests, charts' values and operators' resources are all turned into: a pod."""
+"""The pod that manifests, charts' values and operators' resources are all read into."""
 
 from __future__ import annotations
 
@@ -15,12 +15,16 @@ from pinledger.runtimes.kubernetes.nodes import count_at
 from pinledger.runtimes.kubernetes.placement import Placement, ResourceMatch
 from pinledger.runtimes.kubernetes.resources import Resource
 from pinledger.runtimes.launch import Unresolved
+from pinledger.runtimes.mounts import Mount
+from pinledger.runtimes.network import KubernetesService
 
 ENGINE_WORD = re.compile(r"vllm|sglang|llama[-_.]?(?:cpp|server|swap)|ollama", re.IGNORECASE)
 """A hint, for naming and listing. The engine layer decides what is a server."""
 
 
 class Workload(Struct):
+    """A pod, with what its controller, chart or operator says about it."""
+
     name: str
     span: Span
     pod: Node
@@ -31,6 +35,14 @@ class Workload(Struct):
     """False when a chart or an operator that is not known here may add variables, volumes and limits."""
     injected: tuple[str, ...] = ()
     """Variables that its controller sets."""
+    labels: dict[str, Node] = field(default_factory=dict)
+    """The pod's labels, as typed."""
+    services: list[KubernetesService] = field(default_factory=list)
+    """The Services that its chart or operator makes for it."""
+    implied_volumes: dict[str, Node] = field(default_factory=dict)
+    """The volumes that its controller or chart makes from claims, by name, as a pod would state them."""
+    mounts: list[Mount] = field(default_factory=list)
+    """The mounts that its chart adds to the container unasked."""
     in_ray_cluster: bool = False
     group_size: Input | None = None
     """The number of pods in each group of a LeaderWorkerSet."""
@@ -42,7 +54,7 @@ class Workload(Struct):
     unresolved: list[Unresolved] = field(default_factory=list)
 
     def scaled_by(self, replicas: Node | None) -> Workload:
-        """One replica is Kubernetes' own default."""
+        """Return the workload with this number of replicas. One is Kubernetes' own default."""
         text, count = text_at(replicas), count_at(replicas)
         gaps = [Unresolved("replicas", text.unknown, text.span)] if text and text.unknown else []
         return replace(self, replicas=1 if count is None else count, unresolved=self.unresolved + gaps)

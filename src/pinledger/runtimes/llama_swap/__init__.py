@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.launch import FileLaunches
+from pinledger.runtimes.launch import FileLaunches, Launch
 
 _NAME = re.compile(r"\.ya?ml(?:\.(?:sample|example))?\Z", re.IGNORECASE)
 _MODELS = re.compile(r"""(?:^|\r|[{,]\s*+)["']?models["']?:""", re.MULTILINE)
@@ -14,14 +15,14 @@ _COMMAND = re.compile(r"""\bcmd["']?:""")
 
 
 def may_hold(path: str) -> bool:
+    """Return whether a file of this name may be a llama-swap configuration."""
     return _NAME.search(path) is not None
 
 
-def read(workspace: Workspace, file: File) -> FileLaunches:
+def read(workspace: Workspace, file: File, find_candidates: Callable[[], list[Launch]]) -> FileLaunches:
+    """Return the models of a configuration. `find_candidates` returns the launches that may be llama-swap itself."""
     if "cmd" not in file.text or not _COMMAND.search(file.text) or not _MODELS.search(file.text):
         return FileLaunches()
-    from pinledger.formats.yaml import read_yaml
-    from pinledger.runtimes.llama_swap.models import read_models
+    from pinledger.runtimes.llama_swap.files import read_config
 
-    documents = read_yaml(file)
-    return read_models(documents[0]) if documents else FileLaunches()
+    return read_config(workspace, file, find_candidates())

@@ -25,7 +25,10 @@ class _Group(Struct, frozen=True):
 
 
 def swap_groups(config: Node, models: list[str]) -> tuple[dict[str, str], set[str]]:
-    """Each model's swap group, named after its first member, and the models that may yet run beside one of theirs."""
+    """Return each model's swap group, and the models that may yet run beside another of their group.
+
+    A group is named after its first member.
+    """
     router = node_at(config, "routing", "router")
     settings = node_at(router, "settings") or config
     matrix = node_at(settings, "matrix") if settings is config or string_at(router, "use") == "matrix" else None
@@ -62,7 +65,7 @@ def _by_groups(declared: dict[str, Node]) -> Together:
 
 
 class _Matrix:
-    """Sets such as `(a | b) & c & +other`. Models on the two sides of an `&` may run together."""
+    """Reads sets such as `(a | b) & c & +other`. Models on the two sides of an `&` may run together."""
 
     def __init__(self, matrix: Node) -> None:
         self.matrix = matrix
@@ -78,7 +81,7 @@ class _Matrix:
         return self._any(_TOKEN.findall(string_at(self.matrix, "sets", name))[::-1], depth)
 
     def _any(self, tokens: list[str], depth: int) -> set[str]:
-        """The models up to the next closing parenthesis."""
+        """Return the models up to the next closing parenthesis."""
         finished: set[str] = set()
         joined: set[str] = set()
         while tokens and (token := tokens.pop()) != ")":

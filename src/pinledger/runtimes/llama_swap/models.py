@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule, did_you_mean
@@ -31,7 +31,8 @@ _WINDOWS_PROGRAM = re.compile(r'\s*+"?(?:[A-Za-z]:[\\/]|\S+\.exe\b)')
 _LAST_BACKSLASH = re.compile(r"\\(?=[ \t\r]*$)", re.MULTILINE)
 
 
-def read_models(config: Node) -> FileLaunches:
+def read_models(config: Node, wanted: Container[str] | None = None) -> FileLaunches:
+    """Return the launch of each model, or only of those `wanted`. Raises InputError past a limit."""
     models = node_at(config, "models")
     if not isinstance(models, Mapping):
         return FileLaunches()
@@ -66,7 +67,8 @@ def read_models(config: Node) -> FileLaunches:
         if name in unsure:
             why = "it may run beside some models of its swap group, and those are not added up"
             launch.unresolved.append(Unresolved(f"what runs with {name}", why, span))
-    return FileLaunches([launches[name] for name in models.entries if name in launches])
+    names = (name for name in models.entries if name in launches and (wanted is None or name in wanted))
+    return FileLaunches([launches[name] for name in names])
 
 
 def _macros(owner: Node) -> dict[str, Text]:
@@ -96,7 +98,7 @@ class _Expander:
         self.left = SUBSTITUTIONS
 
     def expand(self, text: Text, macros: dict[str, Text]) -> Text:
-        """The last macro is substituted first, so each may use only those above it."""
+        """Return `text` with its macros expanded. The last goes first, so each may use only those above it."""
         for name in reversed(macros):
             if (typed := f"${{{name}}}") in text.value:
                 text = self._replaced(re.compile(re.escape(typed)), text, lambda use: macros[use.value[2:-1]])
@@ -106,7 +108,7 @@ class _Expander:
         return self._replaced(pattern, text, lambda typed: typed[:0])
 
     def settled(self, text: Text, macros: dict[str, Text], findings: list[Finding]) -> Text:
-        """Marks what is still a placeholder as unresolved."""
+        """Mark what is still a placeholder as unresolved, and report each unknown macro."""
 
         def unknown_macro(typed: Text) -> Text:
             name = typed.value[2:-1]

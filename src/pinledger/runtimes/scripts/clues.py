@@ -28,6 +28,7 @@ _MOST_MENTIONS = 4
 
 @lru_cache(maxsize=32)
 def may_start_server(text: str) -> bool:
+    """Return whether any line of a script looks as if it starts a server or a container."""
     if len(text) > EXPANDED_CHARACTERS:
         return True  # looking would be slower than the reader's refusal
     document_end = ""
@@ -43,7 +44,7 @@ def may_start_server(text: str) -> bool:
 
 
 def _starts_server(command: str) -> bool:
-    """Whether a program named like a server stands where a command does, and not in a sentence."""
+    """Return whether a program named like a server stands where a command does, and not in a sentence."""
     if _ONLY_TALKS.match(command):
         return False
     if _STARTS_CONTAINER.search(command) and not _ONLY_PROBES.match(command):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from pinledger.formats.shell.interpreter import Command
 from pinledger.formats.shell.values import file_name
-from pinledger.runtimes.command import CONTAINER_TOOLS
+from pinledger.runtimes.wrappers import CONTAINER_TOOLS
 
 _KILLERS = frozenset({"kill", "pkill", "killall", "fuser"})
 _STOP_SCRIPT = re.compile(r"(?:stop|kill|down|cleanup).*\.sh\Z")
@@ -16,8 +16,8 @@ _LEADING_WORDS = 4
 """Where the program stands, as in `sudo xargs -r kill`."""
 
 
-def taking_turns(commands: Sequence[Command], servers: Sequence[int], left_running: Mapping[int, str]) -> set[int]:
-    """Those of `servers` that have a rival: in another branch, or with one of the two ended before the other starts.
+def rival_servers(commands: Sequence[Command], servers: Sequence[int], left_running: Mapping[int, str]) -> set[int]:
+    """Return the `servers` that have a rival: one in another branch, or one that is stopped between their starts.
 
     Both are places in `commands`. `left_running` has the detached servers, each with its container's name or "".
     """
@@ -39,7 +39,7 @@ def taking_turns(commands: Sequence[Command], servers: Sequence[int], left_runni
 
 
 def _stopped_by(command: Command, by_name: Mapping[str, int]) -> int:
-    """The servers that it may stop, as bits."""
+    """Return the servers that `command` may stop, as bits."""
     leading = {file_name(word) for word in command.argv[:_LEADING_WORDS]}
     words = {word.value for word in command.argv}
     if leading & CONTAINER_TOOLS and leading & _STOPS_CONTAINER:

@@ -16,14 +16,17 @@ _TEST = re.compile(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
 
 
 def may_hold(path: str) -> bool:
+    """Return whether a file of this name may be a launch script."""
     return (path.lower().endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None) and not _TEST.search(path)
 
 
 def is_shell_script(name: str, text: str) -> bool:
+    """Return whether a file is for a shell, by its `#!` line or else its name."""
     return _SHEBANG.match(text) is not None if text.startswith("#!") else name.lower().endswith(_SUFFIXES)
 
 
 def read(workspace: Workspace, file: File) -> FileLaunches:
+    """Return one launch that runs the script, if it may start a server."""
     from pinledger.runtimes.scripts.clues import may_start_server
 
     name = file.path.rpartition("/")[2]

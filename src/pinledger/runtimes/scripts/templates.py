@@ -12,6 +12,7 @@ _OTHER_SCRIPTS = (".ps1", ".bat", ".cmd", "Makefile", "justfile", "Justfile", "D
 
 
 def may_hold(path: str) -> bool:
+    """Return whether a file of this name is a template, or a script that is not for a shell."""
     stem = path.rpartition(".")[0]
     if path.endswith(SUFFIXES):
         return stem.endswith(_RENDERED)
@@ -19,4 +20,5 @@ def may_hold(path: str) -> bool:
 
 
 def read(workspace: Workspace, file: File) -> FileLaunches:
+    """Return no launches, since these files cannot be read."""
     return FileLaunches()

@@ -8,10 +8,12 @@ from pinledger.runtimes.launch import FileLaunches
 
 
 def may_hold(path: str) -> bool:
+    """Return whether a file of this name may be a unit, a quadlet or a drop-in."""
     return path.endswith((".service", ".container", ".conf"))
 
 
 def read(workspace: Workspace, file: File) -> FileLaunches:
+    """Return the launches of the units that `file` defines. Raises InputError past a limit."""
     is_any_conf = file.path.endswith(".conf") and ".service.d/" not in file.path
     if is_any_conf and "[Service]" not in file.text and "[Container]" not in file.text:
         return FileLaunches()

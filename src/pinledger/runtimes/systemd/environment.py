@@ -11,11 +11,11 @@ from pinledger.core.secrets import secret_words
 from pinledger.core.text import Text
 from pinledger.formats.shell.values import Masked, Spread, file_name
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.command import SHELLS
 from pinledger.runtimes.host_paths import read_env_file
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.systemd.syntax import IGNORED, unescape, with_specifiers
 from pinledger.runtimes.words import split_words
+from pinledger.runtimes.wrappers import SHELLS
 
 NOT_EXPANDED = Rule(
     "systemd-variable",
@@ -34,13 +34,13 @@ _SET_BY_SYSTEMD = re.compile(r"HOME|USER|LOGNAME|SHELL|PATH|LANG|TERM|MAINPID|IN
 
 
 def _unescape_strictly(line: str, at: int, quote: str) -> tuple[str, int]:
-    """An escape that systemd does not know becomes a NUL, which no value can hold."""
+    """Decode an escape. One that systemd does not know becomes a NUL, which no value can hold."""
     escape = unescape(line, at, quote)
     return escape if escape and escape[0] != "\\ " else ("\0", min(2, len(line) - at))
 
 
 def assignments(value: Text, unit_name: str, launch: Launch) -> list[Text]:
-    """The NAME=value words of one `Environment=` line."""
+    """Return the NAME=value words of one `Environment=` line."""
     words, open_quote = split_words(value, _unescape_strictly)
     kept, is_reported = [], False
     for word in words:
@@ -64,12 +64,13 @@ def assignments(value: Text, unit_name: str, launch: Launch) -> list[Text]:
 
 
 def read_environment_file(path: Text, launch: Launch, workspace: Workspace) -> None:
+    """Add to `launch` the variables of one `EnvironmentFile=`."""
     path = path[1:] if path.value.startswith("-") else path
     read_env_file(launch, workspace, path.span.path, path, "systemd")
 
 
 def expanded(words: list[Text], launch: Launch) -> list[Text]:
-    """The arguments that systemd passes on. What it leaves as typed is a trap, unless a shell is to read it."""
+    """Return the arguments that systemd passes on. What it leaves as typed is a trap, unless a shell is to read it."""
     if sum(word.value.count("$") for word in words) > REFERENCES:
         raise limits.OVER_LIMIT.error(words[0].span, f"the command uses more than {REFERENCES} variables")
     argv: list[Text] = []

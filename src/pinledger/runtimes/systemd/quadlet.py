@@ -36,6 +36,10 @@ _OPTIONS = {
     "HostName": "--hostname",
     "AddCapability": "--cap-add",
     "User": "--user",
+    "HealthCmd": "--health-cmd",
+    "HealthStartPeriod": "--health-start-period",
+    "HealthInterval": "--health-interval",
+    "HealthRetries": "--health-retries",
     "WorkingDir": "--workdir",
 }
 _LAST_LINE_COUNTS = frozenset({"Image", "ImageTag", "Entrypoint", "Exec", "Memory", "ShmSize", "Pod"})
@@ -48,7 +52,7 @@ _IMAGE_UNITS = {"image": ("Image", "Image"), "build": ("Build", "ImageTag")}
 
 
 def read_container(host: Launch, settings: list[Setting], unit_name: str, workspace: Workspace) -> Launch | None:
-    """`host` is the service around it, whose variables systemd expands in the command."""
+    """Return the quadlet's container. `host` is the service around it, whose variables systemd expands."""
 
     def typed(key: str) -> list[Text]:
         return [with_specifiers(word, unit_name)[0] for word in _words(settings, "Container", key)]
@@ -93,7 +97,7 @@ def _report_unknown_keys(host: Launch, settings: list[Setting]) -> None:
 
 
 def _remedy_for(key: str) -> str:
-    """Empty for a key that may be Podman's."""
+    """Return how to correct a key that Podman refuses, or "" for one that may be Podman's."""
     meant = "Exec" if key == "ExecStart" else _BY_FOLDED_NAME.get(key.lower(), key)
     if meant != key:
         return f"write {meant}="
@@ -103,7 +107,7 @@ def _remedy_for(key: str) -> str:
 
 
 def _image_behind(image: Text, workspace: Workspace) -> Text:
-    """`Image=` may name a `.image` or `.build` unit beside this one."""
+    """Return the image that `Image=` means, which may be that of a `.image` or `.build` unit beside this one."""
     named_by = _IMAGE_UNITS.get(image.value.rpartition(".")[2])
     if named_by is None:
         return image
@@ -115,7 +119,7 @@ def _image_behind(image: Text, workspace: Workspace) -> Text:
 
 
 def _tighter(own: Input | None, around: Input | None) -> Input | None:
-    """The container runs in the service's own cgroup, so both limits apply."""
+    """Return the lower of two limits. The container runs in the service's own cgroup, so both apply."""
     if own is None or around is None:
         return around if own is None else own
     if isinstance(own.value, Quantity) and isinstance(around.value, Quantity) and around.value.low < own.value.low:

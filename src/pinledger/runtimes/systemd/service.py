@@ -38,6 +38,7 @@ ENV_FILES = 16
 
 
 def read_unit(workspace: Workspace, file: File) -> FileLaunches:
+    """Return a launch for each unit that `file` defines. Raises InputError past a limit."""
     found = FileLaunches()
     for unit in units_defined_by(workspace, file.path):
         parsed = [workspace.parsed(path, parse_unit) for path in unit.paths]

@@ -20,7 +20,10 @@ _MEANT = re.compile(rf"{_NUMBER}([kmgtp])", re.IGNORECASE)
 
 
 def size_setting(key: str, text: Text, findings: list[Finding]) -> Input | None:
-    """None where systemd skips the line, and so keeps any earlier value. `infinity` is the word "unlimited"."""
+    """Return a limit as a knob, or None where systemd skips the line and so keeps any earlier value.
+
+    `infinity` becomes the word "unlimited".
+    """
     if key == "LimitMEMLOCK":
         text = text[: len(text.value.partition(":")[0])]
     knob = Input(key, "unlimited", text.span, typed=text)

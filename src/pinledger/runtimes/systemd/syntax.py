@@ -37,18 +37,22 @@ _KNOWN_TO_THE_HOST = frozenset("aAbBCdDEfgGhHjJlLmMoqsStTuUvVwWyYiInNP")
 
 
 class Setting(NamedTuple):
+    """One `Key=value` line, with the section that it is in."""
+
     section: str
     key: str
     value: Text
 
 
 class UnitFile(Struct, frozen=True):
+    """The settings of one file, and the faults of its lines."""
+
     settings: list[Setting]
     findings: list[Finding]
 
 
 def values_of(settings: list[Setting], section: str, key: str) -> list[Text]:
-    """An empty assignment drops those before it."""
+    """Return the values of a key in order. An empty assignment drops those before it."""
     values: list[Text] = []
     for setting in settings:
         if setting[:2] == (section, key):
@@ -60,7 +64,7 @@ def values_of(settings: list[Setting], section: str, key: str) -> list[Text]:
 
 
 def parse_unit(file: File) -> UnitFile:
-    """There are no comments after a value."""
+    """Parse a unit file, in which no comment can follow a value. Raises InputError past a limit."""
     if len(file.text) > UNIT_CHARACTERS:
         raise limits.OVER_LIMIT.error(file.start, f"{file.path} has more than {UNIT_CHARACTERS:,} characters")
     unit = UnitFile([], [])
@@ -85,7 +89,7 @@ def parse_unit(file: File) -> UnitFile:
 
 
 def _joined_by_systemd(lines: list[Text]) -> Iterator[Text]:
-    """A backslash at the very end of a line becomes a space, and joins the next."""
+    """Yield the lines as systemd joins them: a backslash at the very end becomes a space."""
     pending: list[Text] = []
     for line in lines:
         if (len(line.value) - len(line.value.rstrip("\\"))) % 2:
@@ -98,7 +102,7 @@ def _joined_by_systemd(lines: list[Text]) -> Iterator[Text]:
 
 
 def _joined_by_podman(lines: list[Text]) -> Iterator[Text]:
-    """Each line is trimmed first, blank ones are skipped, and nothing takes the backslash's place."""
+    """Yield the lines as Podman joins them: trimmed, without blank ones, and with nothing for the backslash."""
     pending: list[Text] = []
     for line in (line.strip() for line in lines):
         if line.value.endswith("\\"):
@@ -121,7 +125,7 @@ def _stray_line(line: Text, previous: Setting | None) -> Finding:
 
 
 def unescape(line: str, at: int, quote: str) -> tuple[str, int] | None:
-    """C escapes count in every kind of quotes. One that systemd does not know stays as typed."""
+    """Decode a C escape, which counts in every kind of quotes. One that systemd does not know stays as typed."""
     if line.startswith("\\s", at):
         return " ", 2
     escape = C_ESCAPE.match(line, at)
@@ -131,7 +135,7 @@ def unescape(line: str, at: int, quote: str) -> tuple[str, int] | None:
 
 
 def with_specifiers(text: Text, unit_name: str) -> tuple[Text, Text | None]:
-    """`text` with `%i` and its kin filled in, and the first one that systemd does not have."""
+    """Return `text` with `%i` and its kin filled in, and the first one that systemd does not have."""
     if "%" not in text.value:
         return text, None
     stem = unit_name.rpartition(".")[0]

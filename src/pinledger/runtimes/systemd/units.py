@@ -15,6 +15,8 @@ _DROP_IN_FOLDER = re.compile(r"(.+\.(?:service|container))\.d")
 
 
 class SystemdUnit(Struct, frozen=True):
+    """A unit, and the files of the repository that make it up."""
+
     name: str
     """With its type, as in `llm@a.service`."""
     paths: list[str]
@@ -24,7 +26,10 @@ class SystemdUnit(Struct, frozen=True):
 
 
 def units_defined_by(workspace: Workspace, path: str) -> list[SystemdUnit]:
-    """A drop-in defines a unit only where its unit is not beside it, and then only the folder's first one does."""
+    """Return the units that the file at `path` defines.
+
+    A drop-in defines a unit only where its unit is not beside it, and then only the folder's first one does.
+    """
     folder, name = posixpath.split(path)
     if not name.endswith(".conf"):
         names = [name.replace("@.", f"@{instance}.") for instance in _instances(workspace, path)] or [name]
@@ -48,7 +53,7 @@ def _template_of(name: str) -> str:
 
 
 def _drop_ins(workspace: Workspace, folder: str, name: str) -> list[str]:
-    """Sorted by file name. Of two with one name, the more specific folder's counts."""
+    """Return a unit's drop-ins by file name. Of two with one name, the more specific folder's counts."""
     stem, _, kind = name.rpartition(".")
     prefixes = [f"{stem[: dash.end()]}.{kind}" for dash in re.finditer("-", stem.partition("@")[0])]
     by_name: dict[str, str] = {}
@@ -61,7 +66,7 @@ def _drop_ins(workspace: Workspace, folder: str, name: str) -> list[str]:
 
 
 def _instances(workspace: Workspace, path: str) -> list[str]:
-    """Those of a template that have a drop-in folder, or an env file such as `%i.env`, in the repository."""
+    """Return a template's instances that have a drop-in folder, or an env file such as `%i.env`."""
     folder, name = posixpath.split(path)
     if "@." not in name:
         return []

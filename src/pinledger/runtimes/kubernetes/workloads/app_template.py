@@ -9,20 +9,26 @@ from msgspec.structs import replace
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, text_at
 from pinledger.runtimes.kubernetes.nodes import build, key_span, truth_at, with_entry
 from pinledger.runtimes.kubernetes.patches import merge
+from pinledger.runtimes.kubernetes.probes import KINDS
 from pinledger.runtimes.kubernetes.resources import Resource
+from pinledger.runtimes.kubernetes.services import service_ports
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD, Workload
 from pinledger.runtimes.kubernetes.workloads.helm import Release
-from pinledger.runtimes.kubernetes.workloads.manifests import image_of
+from pinledger.runtimes.kubernetes.workloads.manifests import claim_volume, image_of
+from pinledger.runtimes.network import KubernetesService
 
 
 def fits(values: Node) -> bool:
+    """Return whether `values` are written for this chart."""
     return any(entries_at(controller, "containers") for controller in entries_at(values, "controllers").values())
 
 
 def from_values(release: Release) -> list[Workload]:
+    """Return a workload for each controller."""
     values, workloads = release.values, []
     controllers = {key: node for key, node in entries_at(values, "controllers").items() if entries_at(node)}
-    made_by_chart = _objects(release, "configMaps", "ConfigMap") + _objects(release, "service", "Service")
+    services = _objects(release, "service", "Service")
+    made_by_chart = _objects(release, "configMaps", "ConfigMap") + services
     for key, controller in controllers.items():
         pod = {
             "enableServiceLinks": "false",
@@ -38,6 +44,9 @@ def from_values(release: Release) -> list[Workload]:
             key_span(node_at(values, "controllers") or values, key),
             build(pod, controller.span),
             active=truth_at(controller, "enabled", default=True) and not is_suspended,
+            labels=entries_at(values, "defaultPodOptions", "labels") | entries_at(controller, "pod", "labels"),
+            services=[_service(one) for one in services if string_at(one.node, "spec", "controller") in ("", key)],
+            implied_volumes=_claims(values),
             made_by_chart=made_by_chart,
             findings=release.take_findings(),
         )
@@ -51,7 +60,7 @@ def _enabled(node: Node | None, key: str) -> dict[str, Node]:
 
 
 def _alias(identifier: str) -> str:
-    """A name that only a reference by identifier can reach."""
+    """Return a name that only a reference by identifier can reach."""
     return f"<{identifier}>"
 
 
@@ -74,6 +83,17 @@ def _objects(release: Release, key: str, kind: str) -> list[Resource]:
     return objects
 
 
+def _service(resource: Resource) -> KubernetesService:
+    spec = node_at(resource.node, "spec")
+    ports = service_ports(list(_enabled(spec, "ports").values()))
+    return KubernetesService(resource.names[-1], "", resource.span, ports, string_at(spec, "clusterIP") == "None")
+
+
+def _probe(probe: Node | None) -> Node | None:
+    """Return a probe's `spec`. Unless it is `custom`, the chart adds a handler, which is left out here."""
+    return node_at(probe, "spec") if truth_at(probe, "enabled") else None
+
+
 def _volume(name: str, item: Node) -> dict[str, object]:
     sources: dict[str, dict[str, object]] = {
         "emptyDir": {"emptyDir": item},
@@ -82,6 +102,14 @@ def _volume(name: str, item: Node) -> dict[str, object]:
         "custom": {**entries_at(item, "volumeSpec")},
     }
     return {**sources.get(string_at(item, "type"), {}), "name": name}
+
+
+def _claims(values: Node) -> dict[str, Node]:
+    return {
+        name: claim_volume(text_at(item, "existingClaim"), text_at(item, "size"), item.span)
+        for name, item in _enabled(values, "persistence").items()
+        if string_at(item, "type") in ("", "persistentVolumeClaim")
+    }
 
 
 def _referred_name(reference: Node | None) -> object:
@@ -111,12 +139,16 @@ def _container(release: Release, controller_key: str, group: str, name: str) -> 
         **{key: [node] for key in ("command", "args") if isinstance(node := options.get(key), Scalar)},
         "env": [_variable(release, key, value) for key, value in _variables(options.get("env"))],
         "envFrom": [_env_source(release, source) for source in items_at(options.get("envFrom"))],
+        **{f"{kind}Probe": _probe(node_at(options.get("probes"), kind)) for kind in KINDS},
         "volumeMounts": _mounts(release.values, controller_key, name),
     }
 
 
 def _variables(env: Node | None) -> list[tuple[str, Node]]:
-    """A list keeps its order. A mapping is sorted by name, with each variable after those in its `dependsOn`."""
+    """Return the variables in the order in which the chart renders them.
+
+    A list keeps its order. A mapping is sorted by name, with each variable after those in its `dependsOn`.
+    """
     if not isinstance(env, Mapping):
         return [(string_at(item, "name"), with_entry(item, "name", None)) for item in items_at(env)]
     order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(sorted(env.entries), ()))
@@ -160,7 +192,12 @@ def _mounts(values: Node, controller: str, container: str) -> list[dict[str, obj
         if not items_at(item, "globalMounts") and not entries_at(item, "advancedMounts"):
             places = [build({}, item.span)]
         mounts += [
-            {"name": name, "mountPath": string_at(place, "path") or default, "subPath": node_at(place, "subPath")}
+            {
+                "name": name,
+                "mountPath": string_at(place, "path") or default,
+                "subPath": node_at(place, "subPath"),
+                "readOnly": node_at(place, "readOnly"),
+            }
             for place in places
         ]
     return mounts

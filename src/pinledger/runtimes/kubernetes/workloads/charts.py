@@ -20,6 +20,7 @@ from pinledger.runtimes.launch import Unresolved
 
 
 def from_values_file(placement: Placement) -> list[Workload]:
+    """Return the workloads of a values file, or of a kustomization's `helmCharts`."""
     values = placement.resource.node
     folder, name = posixpath.split(values.span.path)
     if charts := items_at(values, "helmCharts"):
@@ -39,6 +40,7 @@ def _from_kustomize_chart(chart: Node) -> list[Workload]:
 
 
 def from_argo_application(placement: Placement) -> list[Workload]:
+    """Return the workloads of the values in an Argo CD Application."""
     resource, workloads = placement.resource, []
     for source in [node_at(resource.node, "spec", "source"), *items_at(resource.node, "spec", "sources")]:
         helm = node_at(source, "helm")
@@ -55,6 +57,7 @@ def from_argo_application(placement: Placement) -> list[Workload]:
 
 
 def from_helm_release(placement: Placement) -> list[Workload]:
+    """Return the workloads of a Flux HelmRelease, with its `valuesFrom` merged in."""
     resource = placement.resource
     spec = node_at(resource.node, "spec")
     values: Node = build({}, resource.span)
@@ -127,5 +130,5 @@ def _workloads(release: Release) -> list[Workload]:
             is_complete=False,
             unresolved=[gap],
         )
-        for pod, role, replicas, is_suspended in pods_in(values)
+        for pod, role, replicas, is_suspended, _ in pods_in(values)
     ]

@@ -21,6 +21,8 @@ Form = Literal[
 
 
 class FlagMapping(NamedTuple):
+    """A key of a chart or an operator, and the flag that it becomes."""
+
     key: str
     """A path, with dots. Of several keys joined by `|`, the first that is set counts."""
     flag: str
@@ -30,6 +32,7 @@ class FlagMapping(NamedTuple):
 
 
 def is_given(flag: str, extra: list[Node]) -> bool:
+    """Return whether `flag` is already among the extra arguments."""
     return any(string_at(word).partition("=")[0] == flag for word in extra)
 
 
@@ -43,7 +46,7 @@ def words_for(
     extra: list[Node] | None = None,
     printed: Callable[[Node | None, str], Text | None] = _as_typed,
 ) -> list[Text]:
-    """Each flag is placed at its key, and each value where it was typed."""
+    """Return the arguments that a table's keys become. Each flag is placed at its key, and each value where typed."""
     words: list[Text] = []
     for keys, flag, form, yields in table:
         paths = [key.split(".") for key in keys.split("|")]

@@ -25,7 +25,7 @@ _ACTION = re.compile(r"\{\{-?\s{0,9}([.$(a-z][^{}]{0,500}?)-?\}\}")
 
 
 class Release(Struct):
-    """A chart's values."""
+    """A chart's values, with the name that they are installed under."""
 
     name: str
     span: Span
@@ -36,7 +36,7 @@ class Release(Struct):
     findings: list[Finding] = field(default_factory=list)
 
     def printed(self, node: Node | None, name: str, severity: Severity = "error") -> Text | None:
-        """A scalar as `quote` or `toString` prints it. Every number is a Go float by then."""
+        """Return a scalar as `quote` or `toString` prints it. Every number is a Go float by then."""
         value = typed_value(node)
         if not isinstance(node, Scalar) or value is None:
             return None
@@ -58,14 +58,14 @@ class Release(Struct):
 
 
 def go_float(number: float) -> str:
-    """Go's `%v`: the shortest digits, with an exponent from a million up and below 0.0001."""
+    """Print a number as Go's `%v` does: the shortest digits, with an exponent from a million up and below 0.0001."""
     digits = Decimal(repr(float(number))).normalize()
     exponent = digits.adjusted()
     return f"{digits:f}" if -4 <= exponent < 6 else f"{digits.scaleb(-exponent):f}e{exponent:+03d}"
 
 
 def render_actions(node: Node, known: dict[str, str]) -> Node:
-    """Replaces each `{{ ... }}` in a string by its value in `known`, and leaves any other unresolved."""
+    """Replace each `{{ ... }}` in a string by its value in `known`, and leave any other unresolved."""
 
     def rendered(match: re.Match[str], typed: Text) -> Text:
         value = known.get(match[1].strip(), typed.value)

@@ -21,7 +21,7 @@ _MAIN = "kserve-container"
 
 
 def from_serving_runtime(placement: Placement) -> list[Workload]:
-    """Where an InferenceService in the repository uses it, that is the server, and this only its template."""
+    """Return a serving runtime's workload, which is inactive where an InferenceService uses it as a template."""
     resource = placement.resource
     users = placement.index.of_kind("InferenceService") + placement.applied_with("InferenceService")
     is_used = any(string_at(user.node, "spec", "predictor", "model", "runtime") in resource.names for user in users)
@@ -31,6 +31,7 @@ def from_serving_runtime(placement: Placement) -> list[Workload]:
 
 
 def from_inference_service(placement: Placement) -> list[Workload]:
+    """Return the predictor's workload, merged with its serving runtime."""
     resource = placement.resource
     pod = node_at(resource.node, "spec", "predictor") or resource.node
     is_stopped = truth_at(resource.node, "metadata", "annotations", "serving.kserve.io/stop")
@@ -63,7 +64,7 @@ def _staged(model: Node | None, pod: Node) -> dict[str, str]:
 
 
 def _stand_in(model: Node) -> Node:
-    """Only a model format of vLLM says which engine an unseen runtime starts."""
+    """Return a pod for a runtime outside the repository. Only the model format vLLM says which engine it starts."""
     why = "the serving runtime supplies it"
     is_vllm = string_at(model, "modelFormat", "name").lower() == "vllm"
     container = {
@@ -75,7 +76,7 @@ def _stand_in(model: Node) -> Node:
 
 
 def _combined(runtime: Node, predictor: Node, model: Node) -> Node:
-    """The model's fields are merged over the runtime's container, except that its arguments are appended."""
+    """Merge the model's fields over the runtime's container, and append its arguments."""
     containers = items_at(runtime, "containers") or [build({}, runtime.span)]
     main = next((container for container in containers if string_at(container, "name") == _MAIN), containers[0])
     merged = merge(main, with_entry(model, "name", None), POD_MERGE_KEYS) or main

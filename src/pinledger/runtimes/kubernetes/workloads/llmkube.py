@@ -15,6 +15,7 @@ from pinledger.runtimes.kubernetes.placement import Placement
 from pinledger.runtimes.kubernetes.workload import Workload
 from pinledger.runtimes.kubernetes.workloads.flags import FlagMapping, is_given, words_for
 from pinledger.runtimes.launch import Unresolved
+from pinledger.runtimes.network import KubernetesService, ServicePort
 
 _ROPE = (
     FlagMapping("type", "--rope-scaling"),
@@ -103,7 +104,7 @@ class _Service(Struct):
         return words_for(table + (with_gpu if self.gpus or not self.model else ()), self.spec, self.extra)
 
     def ranks(self, config: str, flag: str) -> list[object]:
-        """Without a figure of its own, the operator spreads the model over all of its GPUs."""
+        """Return the flag for tensor parallelism. Without a figure of its own, the operator uses all of its GPUs."""
         size = text_at(self.spec, config, "tensorParallelSize") or self.gpus
         return [flag, size] if size and size.value != "1" else []
 
@@ -183,6 +184,7 @@ def _primary_file(model: Node | None) -> str:
 
 
 def from_inference_service(placement: Placement) -> list[Workload]:
+    """Return the workload that the operator builds for an InferenceService."""
     resource = placement.resource
     spec = node_at(resource.node, "spec") or resource.node
     model = placement.find("Model", string_at(spec, "modelRef"))
@@ -228,4 +230,9 @@ def from_inference_service(placement: Placement) -> list[Workload]:
     is_active = not truth_at(spec, "suspend")
     workload = Workload(resource.name, resource.span, build(pod, resource.span), active=is_active, unresolved=gaps)
     workload.is_complete, workload.staged = not is_native, _staged(service, placement)
+    # The operator's Service sends its port to the same number, whatever `containerPort` says.
+    endpoint = text_at(spec, "endpoint", "port") or Text.placed("8080", resource.span, "derived")
+    ports = (ServicePort(endpoint, endpoint, text_at(spec, "endpoint", "nodePort")),)
+    workload.services = [KubernetesService(resource.names[-1].replace(".", "-"), "", resource.span, ports)]
+    workload.labels = dict.fromkeys(("app", "inference.llmkube.dev/service"), build(resource.names[-1], resource.span))
     return [workload.scaled_by(node_at(spec, "replicas"))]

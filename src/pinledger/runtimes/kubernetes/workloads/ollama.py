@@ -5,16 +5,22 @@ from __future__ import annotations
 from pinledger.core.text import Text
 from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at
 from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at
+from pinledger.runtimes.kubernetes.quantities import stated_size
 from pinledger.runtimes.kubernetes.workload import Workload
 from pinledger.runtimes.kubernetes.workloads.helm import Release
 from pinledger.runtimes.kubernetes.workloads.manifests import image_of
+from pinledger.runtimes.mounts import Mount
+from pinledger.runtimes.network import KubernetesService, ServicePort
 
 _OWN_KEYS = frozenset({"port", "gpu", "models", "insecure", "mountPath"})
 _POD_KEYS = ("volumes", "hostIPC", "hostNetwork", "initContainers", "nodeSelector", "affinity")
 
 
 def fits(values: Node) -> bool:
-    """Many charts have an `ollama` key, which holds the address of a server or a dependency's values."""
+    """Return whether `values` are written for this chart.
+
+    Many charts have an `ollama` key, which holds the address of a server or a dependency's values.
+    """
     keys = set(entries_at(values, "ollama"))
     return keys <= _OWN_KEYS and not keys.isdisjoint(("gpu", "models"))
 
@@ -27,6 +33,7 @@ def _pull_hook(models: Node | None) -> dict[str, object] | None:
 
 
 def from_values(release: Release) -> list[Workload]:
+    """Return the workload that the chart renders."""
     values, span = release.values, release.span
     gpu, limits = node_at(values, "ollama", "gpu"), dict[str, object]()
     if truth_at(gpu, "enabled") and not truth_at(gpu, "draEnabled"):
@@ -63,4 +70,28 @@ def from_values(release: Release) -> list[Workload]:
         "securityContext": node_at(values, "podSecurityContext"),
     }
     replicas = None if truth_at(values, "autoscaling", "enabled") else node_at(values, "replicaCount")
-    return [Workload(release.name, span, build(pod, span)).scaled_by(replicas)]
+    service_port = text_at(values, "service", "port") or Text.placed("11434", span, "derived")
+    ports = (ServicePort(service_port, port, text_at(values, "service", "nodePort")),)
+    service = KubernetesService(_full_name(release), "", span, ports)
+    workload = Workload(
+        release.name, span, build(pod, span), labels=entries_at(values, "podLabels"), services=[service]
+    )
+    workload.mounts = [_model_store(values)]
+    return [workload.scaled_by(replicas)]
+
+
+def _model_store(values: Node) -> Mount:
+    target, volume = string_at(values, "ollama", "mountPath") or "/root/.ollama", node_at(values, "persistentVolume")
+    if volume is None or not truth_at(volume, "enabled"):
+        return Mount(target, "empty-dir", values.span)
+    claim = string_at(volume, "existingClaim")
+    return Mount(
+        target, "claim", volume.span, claim, size=lambda: None if claim else stated_size(text_at(volume, "size"))
+    )
+
+
+def _full_name(release: Release) -> str:
+    """Return the name that the chart gives its objects, by Helm's usual rule."""
+    name = string_at(release.values, "nameOverride") or "ollama"
+    default = release.installed_as if name in release.installed_as else f"{release.installed_as}-{name}"
+    return string_at(release.values, "fullnameOverride") or default

@@ -7,11 +7,14 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at
 from pinledger.runtimes.kubernetes.nodes import build, count_at, key_span, truth_at
 from pinledger.runtimes.kubernetes.placement import Placement
+from pinledger.runtimes.kubernetes.quantities import stated_size
 from pinledger.runtimes.kubernetes.resources import Resource
 from pinledger.runtimes.kubernetes.workload import Workload
 from pinledger.runtimes.kubernetes.workloads.flags import FlagMapping, words_for
 from pinledger.runtimes.kubernetes.workloads.helm import Release
 from pinledger.runtimes.kubernetes.workloads.manifests import image_of, memory_only
+from pinledger.runtimes.mounts import Mount
+from pinledger.runtimes.network import KubernetesService, ServicePort
 
 _CHART_MODEL = (
     FlagMapping("enableLoRA", "--enable-lora", "switch"),
@@ -61,10 +64,12 @@ _SHM_MOUNT = {"name": "shm", "mountPath": "/dev/shm"}
 
 
 def fits(values: Node) -> bool:
+    """Return whether `values` are written for this chart."""
     return bool(items_at(values, "servingEngineSpec", "modelSpec"))
 
 
 def from_values(release: Release) -> list[Workload]:
+    """Return a workload for each entry of `modelSpec`."""
     engine = entries_at(release.values)["servingEngineSpec"]
     return [_from_model(release, engine, model) for model in items_at(engine, "modelSpec") if entries_at(model)]
 
@@ -102,7 +107,10 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         "volumes": [_shm_volume(text_at(model, "shmSize") or "20Gi"), *items_at(model, "extraVolumes")],
         "hostIPC": str(is_disaggregated),
         "securityContext": node_at(engine, "securityContext"),
+        "affinity": node_at(model, "affinity") or _required_affinity(node_at(model, "nodeSelectorTerms")),
+        "initContainers": [node_at(model, "initContainer")],
     }
+    storage = text_at(model, "pvcStorage")
     replicas = None if head or truth_at(model, "keda", "enabled") else node_at(model, "replicaCount")
     return Workload(
         string_at(model, "name") or release.name,
@@ -110,11 +118,24 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         build(pod, model.span),
         active=truth_at(engine, "enableEngine", default=True) and truth_at(model, "enabled", default=True),
         is_complete=head is None,
+        mounts=[Mount("/data", "claim", storage.span, size=lambda: stated_size(storage))] if storage else [],
+        services=[_engine_service(release, engine, model)],
         in_ray_cluster=head is not None,
         injected=("POD_IP", "HF_HOME", "HF_TOKEN", "VLLM_API_KEY", "PYTHONHASHSEED", "PROMETHEUS_MULTIPROC_DIR"),
         made_by_chart=[Resource(build({"data": configs}, engine.span), "ConfigMap", (_CONFIGS,), "", engine.span)],
         findings=release.take_findings(),
     ).scaled_by(replicas)
+
+
+def _required_affinity(terms: Node | None) -> dict[str, object]:
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+def _engine_service(release: Release, engine: Node, model: Node) -> KubernetesService:
+    port = text_at(engine, "servicePort") or Text.placed("80", model.span, "derived")
+    target = text_at(engine, "containerPort") or Text.placed("8000", model.span, "derived")
+    name = f"{release.installed_as}-{string_at(model, 'name')}-engine-service"
+    return KubernetesService(name, "", model.span, (ServicePort(port, target),))
 
 
 def _chart_command(release: Release, engine: Node, model: Node, on_ray: bool) -> list[object]:
@@ -153,6 +174,7 @@ def _chart_resources(model: Node, with_gpus: bool) -> Node:
 
 
 def from_vllm_runtime(placement: Placement) -> list[Workload]:
+    """Return the workload that the operator builds for a VLLMRuntime."""
     resource = placement.resource
     spec = node_at(resource.node, "spec") or resource.node
     config, lmcache, deployment = (node_at(spec, key) for key in ("vllmConfig", "lmCacheConfig", "deploymentConfig"))

@@ -17,6 +17,7 @@ from pinledger.runtimes.kubernetes.workloads.manifests import from_manifest
 
 
 def from_ray(placement: Placement) -> list[Workload]:
+    """Return the workloads of a Ray cluster's groups, and of the models in its Serve config."""
     resource = placement.resource
     workloads = [replace(workload, pod=_as_ray_runs_it(workload.pod)) for workload in from_manifest(placement)]
     config = text_at(resource.node, "spec", "serveConfigV2")
@@ -28,7 +29,7 @@ def from_ray(placement: Placement) -> list[Workload]:
 
 
 def _served_model(service: str, model: Node) -> Workload:
-    """`engine_kwargs` are vLLM's flags under their Python names."""
+    """Return the workload of one of `llm_configs`, whose `engine_kwargs` are vLLM's flags by their Python names."""
     loading, settings = node_at(model, "model_loading_config"), node_at(model, "engine_kwargs") or build({}, model.span)
     source = text_at(loading, "model_source") or Text.unresolved(model.span, "Ray fetches the model", "<model>")
     words: list[object] = ["vllm", "serve", source]
@@ -45,7 +46,10 @@ def _served_model(service: str, model: Node) -> Workload:
 
 
 def _as_ray_runs_it(pod: Node) -> Node:
-    """KubeRay replaces the entrypoint: a shell runs the first container's words, joined by spaces, then `ray start`."""
+    """Return the pod with the command that KubeRay gives it.
+
+    KubeRay replaces the entrypoint: a shell runs the first container's words, joined by spaces, then `ray start`.
+    """
     first, *others = items_at(pod, "containers")
     words = [text for key in ("command", "args") for item in items_at(first, key) if (text := text_at(item))]
     if not words:
