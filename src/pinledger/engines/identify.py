@@ -70,7 +70,17 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     elif launch.argv and launch.after_entrypoint and build.is_official and start.engine.signs.entrypoint:
         start = _without_second_program(builder, start, is_named=named is not None)
     start.engine.read(builder, start.program, start.words)
+    if launch.assumed_secrets and start.engine.grammar.reads_variables:
+        _state_assumption(builder)
     return Server(**asdict(builder.settings), engine=start.engine)
+
+
+def _state_assumption(builder: ServerBuilder) -> None:
+    """Note on each default that it holds only if no Secret sets the knob, for `explain` to show."""
+    names = " or ".join(name.value for name in builder.launch.assumed_secrets)
+    for knob in builder.knobs.values():
+        if knob.origin == "engine-default" and not knob.note:
+            knob.note = f"the engine's default, assuming that Secret {names} holds no engine settings"
 
 
 def _without_second_program(builder: ServerBuilder, start: _Start, is_named: bool) -> _Start:

@@ -14,7 +14,7 @@ from pinledger.core.findings import Collecting, Finding, InputError, Rule, did_y
 from pinledger.core.quantities import PLAIN, Quantity
 from pinledger.core.source import Span
 from pinledger.discovery.servers import FileServers, defined_by, defined_in, discover
-from pinledger.engines.identify import as_other_engine
+from pinledger.engines.identify import as_other_engine, identify
 from pinledger.engines.server import Server
 from pinledger.formats.document import Mapping, Node, Scalar, node_at
 from pinledger.formats.env import read_env_as
@@ -211,6 +211,8 @@ class _Opener:
         )
 
     def server(self, steps: tuple[Step, ...], server: Server) -> ServerEntry:
+        if self.spec.settings_in_secrets and server.launch.assumed_secrets:
+            server = identify(replace(server.launch, env_is_partial=True, assumed_secrets=()), self.workspace) or server
         config = None
         if self.spec.model is not None:
             path = self.named_file("model", self.spec.model)

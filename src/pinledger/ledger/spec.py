@@ -64,6 +64,9 @@ class SourceSpec(Abbreviable):
         default_factory=list, description="More Compose files, as further -f flags would give them."
     )
     env_files: OneOrMore = Field(default_factory=list, description="Compose's --env-file.")
+    settings_in_secrets: bool = Field(
+        False, description="True if a Secret outside the repository may hold engine settings."
+    )
 
 
 class FactSpec(Abbreviable):

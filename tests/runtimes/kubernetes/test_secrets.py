@@ -1,5 +1,5 @@
 import pytest
-from kubernetes_samples import deployment, faults, found_in, resource
+from kubernetes_samples import deployment, dump, faults, found_in, resource
 
 POD = deployment(args=["m", "--api-key", "$(KEY)"], envFrom=[{"secretRef": {"name": "s"}}])
 
@@ -28,3 +28,24 @@ def test_any_other_secret_is_assumed_to_hold_none(tmp_path, files):
     (launch,) = found_in(tmp_path, {"d.yaml": POD, **files}).launches
     assert (launch.env_is_partial, [name.value for name in launch.assumed_secrets]) == (False, ["s"])
     assert (bool(launch.argv[-1].unknown), faults(launch)) == (True, [])
+
+
+LLAMA = deployment(
+    image="ghcr.io/ggml-org/llama.cpp:server-b9222",
+    args=["-m", "/m.gguf", "-c", "8192"],
+    envFrom=[{"secretRef": {"name": "hf"}}],
+)
+
+
+def with_ledger(repo, more=""):
+    ledger = f"version: 1\nsources:\n  llm: {{file: d.yaml, server: llm{more}}}\nguards: {{w: llm.window >= 8192}}\n"
+    return repo.write({"d.yaml": dump(LLAMA), "ledger.yaml": ledger})
+
+
+def test_explain_states_the_assumption(repo):
+    assert with_ledger(repo).rules() == []
+    assert "assuming that Secret hf holds no engine settings" in " ".join(repo.run("explain", "w").out.split())
+
+
+def test_a_ledger_can_say_that_a_secret_holds_settings(repo):
+    assert with_ledger(repo, ", settings_in_secrets: true").rules() == ["w"]
