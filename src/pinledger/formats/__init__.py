@@ -1,1 +1,1 @@
-"""One module a file format: text in, located values out."""
+"""Reads each file format into values that remember where they were typed."""

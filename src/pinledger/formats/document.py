@@ -1,4 +1,4 @@
-"""The located tree that YAML, JSON, TOML and INI are all read into."""
+"""Defines the located tree that YAML, JSON, TOML and INI are all read into."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ DUPLICATE_KEY = Rule(
 
 
 class Scalar(Struct, eq=False, gc=False):
+    """A string, number, truth value or null, with the place where it is typed."""
+
     value: str | int | float | bool | None
     raw: str
     """The content before typing: `0.90` stays "0.90". Take exact numbers from here, never from a float."""
@@ -30,11 +32,11 @@ class Scalar(Struct, eq=False, gc=False):
     """Whether it was typed without quotes."""
     tag: str | None = None
     located: Text | None = None
-    """`text`, once it is worked out."""
+    """The value of `text`, once it is worked out."""
 
     @classmethod
     def of_text(cls, text: Text) -> Scalar:
-        """A string that was put together by a reader, and may be unknown."""
+        """Return a scalar for a string that a reader put together, which may be unknown."""
         pieces = text.pieces
         return cls(text.value, text.value, pieces[0].span if len(pieces) == 1 else text.span, False, None, text)
 
@@ -46,13 +48,18 @@ class Scalar(Struct, eq=False, gc=False):
 
 
 class Sequence(Struct, eq=False):
+    """A list of nodes."""
+
     items: list[Node]
     span: Span
     tag: str | None = None
 
 
 class Mapping(Struct, eq=False):
-    """Aliases share nodes, and documents are cached: build a new mapping rather than changing one."""
+    """A mapping from keys to nodes.
+
+    Aliases share nodes and documents are cached, so build a new mapping rather than changing one.
+    """
 
     entries: dict[str, Node]
     key_spans: dict[str, Span]
@@ -64,7 +71,7 @@ Node = Scalar | Sequence | Mapping
 
 
 def node_at(node: Node | None, *path: str | int) -> Node | None:
-    """The node under `path`, or None if the document has another shape."""
+    """Return the node under `path`, or None if the document has another shape."""
     for step in path:
         if type(node) is Mapping:
             node = node.entries.get(step if type(step) is str else str(step))
@@ -78,18 +85,19 @@ def node_at(node: Node | None, *path: str | int) -> Node | None:
 
 
 def text_at(node: Node | None, *path: str | int) -> Text | None:
-    """The text of the scalar under `path`. None for a null, and for anything that is not a scalar."""
+    """Return the text of the scalar under `path`, or None for a null and for anything that is not a scalar."""
     found = node_at(node, *path)
     return found.text if isinstance(found, Scalar) and found.value is not None else None
 
 
 def string_at(node: Node | None, *path: str | int) -> str:
-    """As `text_at`, without the place, and "" in place of None."""
+    """Return the string under `path`, without its place, or "" if there is none."""
     found = node_at(node, *path)
     return found.raw if isinstance(found, Scalar) and found.value is not None else ""
 
 
 def items_at(node: Node | None, *path: str | int) -> list[Node]:
+    """Return the items of the list under `path`, or none if there is no list."""
     found = node_at(node, *path)
     return found.items if isinstance(found, Sequence) else []
 
@@ -100,12 +108,13 @@ def texts_at(node: Node | None, *path: str | int) -> list[Text]:
 
 
 def entries_at(node: Node | None, *path: str | int) -> dict[str, Node]:
+    """Return the entries of the mapping under `path`, or none if there is no mapping."""
     found = node_at(node, *path)
     return found.entries if isinstance(found, Mapping) else {}
 
 
 def walk(node: Node, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Node]]:
-    """Every node with its path, parents first."""
+    """Yield every node with its path, parents first."""
     yield path, node
     if isinstance(node, Mapping):
         for key, child in node.entries.items():
@@ -116,7 +125,7 @@ def walk(node: Node, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[s
 
 
 def to_plain(node: Node) -> Any:
-    """Dicts, lists and scalars, for validators."""
+    """Convert a node to plain dicts, lists and scalars, for validators."""
     if isinstance(node, Scalar):
         return node.value
     if isinstance(node, Mapping):

@@ -1,4 +1,4 @@
-"""INI: sections of `key = value` lines, and keys before the first section.
+"""Reads INI: sections of `key = value` lines, and keys before the first section.
 
 INI readers disagree on comments after a value, on quotes and on `[DEFAULT]`. Here a value is all that follows `=` or
 `:`, as Python's configparser has it, so a doubtful number is refused rather than guessed.
@@ -21,6 +21,7 @@ _SEPARATOR = re.compile("[=:]")
 
 
 def read_ini(file: File) -> Node:
+    """Read an INI file into a mapping of its sections. Raises InputError."""
     root = section = Mapping({}, {}, file.start)
     last: tuple[str, int] | None = None  # the key that a deeper-indented line would continue, and its indent
     for count, match in enumerate(_LINE.finditer(file.text)):

@@ -1,4 +1,4 @@
-"""Compose's `${NAME:-default}` substitution, on located text."""
+"""Carries out Compose's `${NAME:-default}` substitution on located text."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ GO_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(m
 """What Go programs trim as white space."""
 
 SUBSTITUTIONS = 20_000
-"""Pieces of text put together for one env file or one Compose project, and escapes in one value."""
+"""The most pieces of text put together for one env file or one Compose project, and escapes in one value."""
 SCANNED_CHARACTERS = 32 * limits.EXPANDED_CHARACTERS
-"""Searched or copied for one env file or one Compose project."""
+"""The most characters that are searched or copied for one env file or one Compose project."""
 
 INVALID = Rule(
     "interpolation-invalid",
@@ -31,16 +31,18 @@ _BRACE = re.compile(r"\{.?|\}")
 
 
 class Reference(NamedTuple):
+    """One use of a variable in interpolated text."""
+
     name: str
     operator: str
-    """Such as `:-`. Empty for a plain `$NAME` or `${NAME}`."""
+    """The operator, such as `:-`. It is empty for a plain `$NAME` or `${NAME}`."""
     is_set: bool
     result: Text
     span: Span
 
 
 def unescape(typed: Span, escapes: re.Pattern[str], meaning: Callable[[re.Match[str]], str]) -> Text:
-    """A value in an env file, with each match of `escapes` replaced by its meaning."""
+    """Return a value from an env file with each match of `escapes` replaced by its meaning."""
     file, position = typed.file, typed.start
     parts = []
     for count, escape in enumerate(escapes.finditer(file.text, typed.start, typed.end)):
@@ -55,7 +57,10 @@ def unescape(typed: Span, escapes: re.Pattern[str], meaning: Callable[[re.Match[
 
 
 class Interpolator:
-    """With `caller_may_export`, a variable that has no value and no default is unresolved, not empty or an error."""
+    """Expands `$NAME` and `${NAME...}` as Compose does.
+
+    With `caller_may_export`, a variable that has no value and no default is unresolved, not empty or an error.
+    """
 
     def __init__(self, variables: Mapping[str, Text], caller_may_export: bool) -> None:
         self.variables = variables
@@ -64,7 +69,7 @@ class Interpolator:
         self._pieces = self._characters = 0
 
     def expand(self, text: Text, depth: int = 0) -> Text:
-        """Raises InputError where Compose would stop."""
+        """Return `text` with its variables substituted. Raises InputError where Compose would stop."""
         source = text.value
         if "$" not in source:
             return text
@@ -102,7 +107,7 @@ class Interpolator:
         return parts[0] if len(parts) == 1 else Text.join(parts)
 
     def _closing_brace(self, source: str, start: int) -> int:
-        """The brace that balances the one after `start`, or else the last on its line. -1 when there is none."""
+        """Return the index of the brace that balances the one after `start`, else of the last on its line, else -1."""
         line_end = source.find("\n", start)
         line_end = len(source) if line_end < 0 else line_end
         self._characters += (line_end - start) // 16  # a plain search is far cheaper than a copy

@@ -1,4 +1,4 @@
-"""JSON with positions. Comments and trailing commas are allowed, as the tools that read such configs allow them."""
+"""Reads JSON with positions. Comments and trailing commas are allowed, as in the tools that read such configs."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|tru
 
 
 def read_json(file: File) -> Node:
+    """Read a JSON file into located nodes. Raises InputError."""
     if len(file.text) > limits.DOCUMENT_NODES and _count_values(file.text) > limits.DOCUMENT_NODES:
         raise limits.OVER_LIMIT.error(file.start, f"more than {limits.DOCUMENT_NODES:,} values")
     parser = _Parser(file)
@@ -28,7 +29,7 @@ def read_json(file: File) -> Node:
 
 
 def _count_values(text: str) -> int:
-    """Keys too. Each follows one of these marks, which are far quicker to count than to parse."""
+    """Estimate the number of values and keys by the marks before them, which is far quicker than parsing."""
     return sum(map(_ANY_STRING.sub("", text).count, ",:[{"))
 
 
@@ -39,7 +40,7 @@ class _Parser:
         self.at = 0
 
     def skip(self) -> str:
-        """Moves to the next character that matters, and gives it."""
+        """Move to the next character that matters, and return it."""
         if (character := self.text[self.at : self.at + 1]) not in " \t\r\n/":
             return character
         gap = _GAP.match(self.text, self.at)

@@ -1,4 +1,4 @@
-"""TOML. tomllib decides what is valid and what the values are; tree-sitter says where they stand."""
+"""Reads TOML. tomllib decides what is valid and what the values are, and tree-sitter says where they stand."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}\.){{{limits.NESTING
 
 
 def read_toml(file: File) -> Node:
+    """Read a TOML file into located nodes. Raises InputError."""
     too_deep = f"nested more than {limits.NESTING} levels deep"
     if sum(map(file.text.count, ",=[.")) > limits.SETTINGS:
         raise limits.OVER_LIMIT.error(file.start, f"more than {limits.SETTINGS:,} values and parts of keys")
@@ -60,7 +61,7 @@ class _Places:
         return Span(self.file, *(bisect_right(self.byte_ends, at) for at in (node.start_byte, node.end_byte)))
 
     def descend(self, key: tree_sitter.Node, path: Path) -> Path:
-        """A key that passes through an array of tables means its latest table."""
+        """Return the path that `key` leads to. A key that passes through an array of tables means its latest table."""
         span = self.span(key)
         level: Any = tomllib.loads(f"{span.text} = 0")
         while isinstance(level, dict):

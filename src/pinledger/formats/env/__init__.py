@@ -1,4 +1,4 @@
-"""Env files. There is no one format: each dialect is read as the program that consumes it would."""
+"""Reads env files. There is no one format: each dialect is read as the program that consumes it would."""
 
 from __future__ import annotations
 
@@ -29,7 +29,8 @@ def read_env(
     earlier: Mapping[str, Text] | None = None,
     caller_may_export: bool = False,
 ) -> EnvFile:
-    """Never raises: a file that the real reader refuses gives an error finding.
+    """Read an env file in one dialect. A file that the real reader refuses gives an error finding, and nothing is
+    raised.
 
     `inherited` is the caller's environment. The other two are for Compose: `earlier` is what the files before this one
     set, and with `caller_may_export` a variable that nothing sets is unresolved rather than empty.
@@ -73,7 +74,7 @@ def _read_in_full(
 
 
 def read_env_any(file: File) -> EnvFile:
-    """For a file whose consumer is unknown. A key on which the dialects differ is unresolved, with a finding."""
+    """Read an env file whose consumer is unknown. A key on which the dialects differ is unresolved, with a finding."""
     plain = read_plain(file)
     if plain is not None:
         return plain
@@ -83,6 +84,6 @@ def read_env_any(file: File) -> EnvFile:
 
 
 def read_env_as(file: File, dialect: str | None) -> EnvFile:
-    """In the dialect of that name or, with none, as `read_env_any` does."""
+    """Read an env file in the dialect of that name or, with none, as `read_env_any` does."""
     named = next((known for known in DIALECTS if known == dialect), None)
     return read_env(file, named) if named else read_env_any(file)

@@ -1,4 +1,4 @@
-"""`.env` and `env_file`, as Docker Compose reads them."""
+"""Reads `.env` and `env_file` as Docker Compose does."""
 
 from __future__ import annotations
 
@@ -32,13 +32,13 @@ _REPLACEMENT = "\ufffd"
 def read_compose_env(
     file: File, inherited: Mapping[str, Text], earlier: Mapping[str, Text], caller_may_export: bool
 ) -> EnvFile:
-    """Raises InputError where Compose would stop."""
+    """Read an env file as Compose does. Raises InputError where Compose would stop."""
     return _read_alone(file) or _Reader(file, inherited, earlier, caller_may_export).read()
 
 
 @lru_cache(maxsize=RECENT_FILES)
 def _read_alone(file: File) -> EnvFile | None:
-    """For a file that reads the same whoever asks."""
+    """Read a file that means the same in every environment, or return None for any other."""
     if "$" not in file.text:
         with suppress(InputError):
             reader = _Reader(file, {}, {}, caller_may_export=False)
@@ -98,7 +98,7 @@ class _Reader:
         return traps.REFUSED.error(where, f"Compose refuses this file: {cause}")
 
     def _read_last_word(self, name: Span) -> EnvFile:
-        """With no = and no line end after it, the text becomes the value of a variable that has no name."""
+        """Take a last word with no = and no line end as the value of a variable that has no name, as Compose does."""
         if name.start == len(self.file.text):
             raise self._refusal(name, "nothing follows `export`", "")
         self.env.values[""], self.env.key_spans[""] = Text.at(name, "env-file"), name

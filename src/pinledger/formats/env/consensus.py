@@ -1,4 +1,4 @@
-"""What can be said of an env file without knowing which program reads it."""
+"""Works out what can be said of an env file without knowing which program reads it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ _SHOWN_CHARACTERS = 60
 
 
 def consensus(readings: dict[Dialect, EnvFile]) -> EnvFile:
-    """A dialect that refuses the file is named in a warning and has no vote: nothing could be running on it."""
+    """Merge the dialects' readings of one file into what they agree on.
+
+    A dialect that refuses the file is named in a warning and has no vote: nothing could be running on it.
+    """
     accepted = {dialect: env for dialect, env in readings.items() if not env.refused}
     # bash alone makes something of UTF-16, and not what was meant.
     if set(accepted) <= {"bash"}:
@@ -52,7 +55,7 @@ def consensus(readings: dict[Dialect, EnvFile]) -> EnvFile:
 
 
 def _is_a_name(key: str) -> bool:
-    """Kustomize makes a key of any text, such as `export A`."""
+    """Return whether `key` could be a variable's name. Kustomize makes a key of any text, such as `export A`."""
     return key.replace("-", "_").replace(".", "_").isidentifier()
 
 

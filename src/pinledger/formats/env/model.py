@@ -1,4 +1,4 @@
-"""An env file as one of its readers sees it."""
+"""Defines an env file as one of its readers sees it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ RECENT_FILES = 32
 
 
 class EnvFile(Struct):
-    """Once it is read, it may be shared, and must not change."""
+    """The variables that an env file sets, and its findings. Once it is read it may be shared, and must not change."""
 
     values: dict[str, Text] = field(default_factory=dict)
     key_spans: dict[str, Span] = field(default_factory=dict)
@@ -28,17 +28,18 @@ class EnvFile(Struct):
     _about: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     def report(self, finding: Finding, *keys: str) -> None:
-        """Adds a trap on `keys`, which need not be set. With no keys, it is a fault of the whole file."""
+        """Add a finding about `keys`, which need not be set. With no keys, it is a fault of the whole file."""
         if keys:
             self._about[len(self.findings)] = keys
         self.findings.append(finding)
 
     def findings_for(self, keys: Iterable[str]) -> list[Finding]:
-        """The faults of the whole file, and the traps on `keys`, those that the reader loses included."""
+        """Return the faults of the whole file and the findings about `keys`, including keys that the reader loses."""
         if not self.findings:
             return []
         wanted = set(keys)
         return [finding for finding, about in self.findings_with_keys() if not about or not wanted.isdisjoint(about)]
 
     def findings_with_keys(self) -> list[tuple[Finding, tuple[str, ...]]]:
+        """Return each finding with the keys that it is about."""
         return [(finding, self._about.get(index, ())) for index, finding in enumerate(self.findings)]

@@ -1,4 +1,4 @@
-"""The usual env file: plain NAME=value lines, comments and blanks, which every dialect reads alike."""
+"""Reads the usual env file: plain NAME=value lines, comments and blanks, which every dialect reads alike."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _ASSIGNMENT = re.compile(r"^(\w+)=(.*)", re.MULTILINE)
 
 @lru_cache(maxsize=RECENT_FILES)
 def read_plain(file: File) -> EnvFile | None:
-    """None when some line needs its dialect's own reader."""
+    """Read a file that every dialect reads alike, or return None if some line needs its dialect's own reader."""
     if file.bom or file.text.count("\n") > ENV_LINES or not _PLAIN_FILE.fullmatch(file.text):
         return None
     values: dict[str, Text] = {}

@@ -1,4 +1,4 @@
-"""`EnvironmentFile=`, as systemd 252 reads it."""
+"""Reads `EnvironmentFile=` as systemd 252 does."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ _QUOTED_PARTS = 1_000
 
 
 def read_systemd_env(file: File) -> EnvFile:
+    """Read an env file as systemd's `EnvironmentFile=` does."""
     env = EnvFile()
     # A byte-order mark is the first character of a name, so even a comment after it is not one.
     source, shift = ("\ufeff" + file.text, 1) if file.bom else (file.text, 0)
@@ -62,7 +63,7 @@ def read_systemd_env(file: File) -> EnvFile:
 
 
 def _parts(file: File, position: int) -> list[re.Match[str]]:
-    """A value's quoted parts, then the unquoted rest of its line, which may be empty."""
+    """Return a value's quoted parts, then the unquoted rest of its line, which may be empty."""
     parts: list[re.Match[str]] = []
     while (not parts or parts[-1]["bare"] is None) and (part := _PART.match(file.text, position)):
         parts.append(part)

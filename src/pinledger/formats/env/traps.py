@@ -1,4 +1,4 @@
-"""The ways in which an env file's line does not mean what it seems to."""
+"""Reports the ways in which an env file's line does not mean what it seems to."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ _ASSIGNMENT_LINE = re.compile(r"[\r\n](?:export )?([A-Za-z_][A-Za-z0-9_]*)=")
 
 
 def assign(env: EnvFile, key: str, key_span: Span, value: Text) -> None:
-    """Sets a variable, and reports the traps that every dialect has."""
+    """Set a variable, and report the traps that every dialect has."""
     if key in env.values:
         earlier = [Label(env.key_spans[key], "this value is replaced")]
         env.report(DUPLICATE.at(key_span, f"{key} is set twice, and the last value wins", related=earlier), key)
@@ -76,13 +76,13 @@ def assign(env: EnvFile, key: str, key_span: Span, value: Text) -> None:
 
 
 def report_unexpanded(env: EnvFile, key: str, typed: Span, reader: str) -> None:
-    """For a reader that expands nothing."""
+    """Report a reference to a variable in a value whose reader expands nothing."""
     if _EXPANSION.search(typed.text):
         env.report(NOT_EXPANDED.at(typed, f"{reader} expands nothing, so {key} is passed on as typed"), key)
 
 
 def report_swallowed(env: EnvFile, key: str, typed: Span, *, certain: bool) -> None:
-    """Reports the assignments that stand inside a value of several lines."""
+    """Report the assignments that stand inside a value of several lines."""
     if swallowed := list(_ASSIGNMENT_LINE.finditer(typed.text)):
         first = Span(typed.file, typed.start + swallowed[0].start(1), typed.start + swallowed[0].end(1))
         finding = LINE_LOST.at(

@@ -1,4 +1,4 @@
-"""The dialects that keep everything after `=`: `docker run --env-file`, Compose's `format: raw`, and Kustomize."""
+"""Reads the dialects that keep everything after `=`: `docker run --env-file`, Compose's `format: raw`, Kustomize."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _NAME = re.compile(r"[\w.-]+")
 
 
 def read_raw_env(file: File, inherited: Mapping[str, Text]) -> EnvFile:
+    """Read an env file as `docker run --env-file` does, with no quoting or expansion."""
     env = EnvFile()
     for name, typed in _lines(file, "Docker"):
         key = name.text
@@ -37,6 +38,7 @@ def read_raw_env(file: File, inherited: Mapping[str, Text]) -> EnvFile:
 
 
 def read_kustomize_env(file: File) -> EnvFile:
+    """Read an env file as Kustomize's generators do."""
     env = EnvFile()
     for name, typed in _lines(file, "Kustomize"):
         key = name.text
@@ -58,7 +60,7 @@ def read_kustomize_env(file: File) -> EnvFile:
 
 
 def _lines(file: File, reader: str) -> Iterator[tuple[Span, Span | None]]:
-    """The name and the value of each line that is not blank or a comment."""
+    """Yield the name and the value of each line that is not blank or a comment."""
     if stray := traps.STRAY_BYTE.search(file.text):
         message = f"{reader} refuses this file: it holds a byte that is not UTF-8"
         raise traps.REFUSED.error(Span(file, *stray.span()), message, "save it as UTF-8")

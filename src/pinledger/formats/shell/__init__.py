@@ -1,1 +1,1 @@
-"""Shell text, read as bash would read it. Nothing is executed, and what only running it could tell is unresolved."""
+"""Reads shell text as bash would. Nothing is executed, and what only running it could tell is unresolved."""

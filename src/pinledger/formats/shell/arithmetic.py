@@ -1,4 +1,4 @@
-"""Shell arithmetic: 64-bit integers, where None stands for a number that is not known."""
+"""Evaluates shell arithmetic on 64-bit integers, where None stands for a number that is not known."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _ASSIGNS = re.compile(r"(?:<<|>>|[-+*/%&|^])?=")
 
 
 class BadArithmetic(Exception):
-    """Bash refuses the expression. The text says why, and quotes none of it."""
+    """Raised when bash would refuse the expression. The text says why, and quotes none of it."""
 
 
 def _quotient(a: int, b: int) -> int:
@@ -54,7 +54,7 @@ def _wrapped(number: int) -> int:
 
 
 class Calculator:
-    """`read` gives a variable's text, which is itself an expression."""
+    """Evaluates shell arithmetic. `read` gives a variable's text, which is itself an expression."""
 
     def __init__(self, read: Callable[[str], str], write: Callable[[str, int | None], None], depth: int = 0) -> None:
         self.read, self.write, self.depth = read, write, depth
@@ -62,6 +62,7 @@ class Calculator:
         self.is_reached: bool | None = True
 
     def evaluate(self, expression: str) -> int | None:
+        """Return the value of `expression`, or None if it cannot be known. Raises BadArithmetic."""
         self.tokens = _TOKEN.findall(expression)[::-1]
         if len(self.tokens) > _MOST_TOKENS or self.depth + expression.count("(") > _MOST_DEPTH:
             return None

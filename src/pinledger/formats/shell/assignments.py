@@ -1,22 +1,19 @@
-"""Assignments, and the builtins that declare, read or unset variables."""
+"""Carries out assignments, and the builtins that declare, read or unset variables."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from pinledger.core.text import Text
 from pinledger.formats.shell import operators
+from pinledger.formats.shell.context import ShellContext
 from pinledger.formats.shell.fields import Chunk, Quoting, expand_braces, split_fields
 from pinledger.formats.shell.state import Status, Value, Variable, words_of
 from pinledger.formats.shell.syntax import Assignment, Characters, Simple, Word
 from pinledger.formats.shell.values import Spread, masked
-
-if TYPE_CHECKING:
-    from pinledger.formats.shell.interpreter import Shell
 
 _DECLARED = re.compile(r"([A-Za-z_]\w*)(?:(\+?)=|\Z)", re.ASCII)
 _NAMES_BY_PREFIX = re.compile(r"\$\{!(\w+)[@*]\}")
@@ -24,11 +21,12 @@ _IMPLIED_OPTIONS = {"export": "x", "readonly": "r"}
 _READ_OPTIONS_WITH_VALUE = "dinNptu"
 
 
-def assign(shell: Shell, assignment: Assignment) -> None:
+def assign(shell: ShellContext, assignment: Assignment) -> None:
+    """Carry out one assignment to a variable or an array."""
     _store(shell, assignment, _value(shell, assignment))
 
 
-def _value(shell: Shell, assignment: Assignment) -> Value:
+def _value(shell: ShellContext, assignment: Assignment) -> Value:
     if isinstance(assignment.value, Word):
         return shell.string(assignment.value).coming_from(shell.origin)
     items = assignment.value
@@ -42,7 +40,7 @@ def _value(shell: Shell, assignment: Assignment) -> Value:
     return tuple(word if isinstance(word, Spread) else word.coming_from(shell.origin) for word in words)
 
 
-def _store(shell: Shell, assignment: Assignment, value: Value) -> None:
+def _store(shell: ShellContext, assignment: Assignment, value: Value) -> None:
     variable = shell.state.variables.get(assignment.name) or Variable(None)
     old, typed = variable.value, assignment.typed
     if isinstance(value, Text) and (assignment.subscript or isinstance(old, tuple | dict)):
@@ -60,7 +58,7 @@ def _store(shell: Shell, assignment: Assignment, value: Value) -> None:
     shell.set(assignment.name, value, typed[: len(assignment.name)])
 
 
-def _scalar(shell: Shell, assignment: Assignment, variable: Variable, value: Text) -> Text:
+def _scalar(shell: ShellContext, assignment: Assignment, variable: Variable, value: Text) -> Text:
     old = variable.value if assignment.appends and isinstance(variable.value, Text) else None
     if "i" in variable.attributes:
         total = old + Text.placed("+", value.span) + value if old else value
@@ -76,7 +74,7 @@ def _scalar(shell: Shell, assignment: Assignment, variable: Variable, value: Tex
     return old + value if old else value
 
 
-def _with_element(shell: Shell, assignment: Assignment, old: Value, value: Text) -> Value:
+def _with_element(shell: ShellContext, assignment: Assignment, old: Value, value: Text) -> Value:
     key = shell.string(assignment.subscript) if assignment.subscript else Text.placed("0", value.span)
     items = words_of(old)
     shell.budget.spend(len(items) // 8, value)
@@ -93,8 +91,8 @@ def _unknown_array(typed: Text) -> tuple[Text, ...]:
     return (Spread.of(typed.span, "the array is changed in a way that is not followed", "<array>"),)
 
 
-def declare(shell: Shell, builtin: str, arguments: Sequence[Word | Assignment]) -> Status:
-    """`export`, `local`, `declare`, `typeset` and `readonly`."""
+def declare(shell: ShellContext, builtin: str, arguments: Sequence[Word | Assignment]) -> Status:
+    """Carry out `export`, `local`, `declare`, `typeset` or `readonly`."""
     if builtin == "local" and not shell.locals:
         return False
     options, dropped = _IMPLIED_OPTIONS.get(builtin, ""), ""
@@ -128,8 +126,8 @@ def declare(shell: Shell, builtin: str, arguments: Sequence[Word | Assignment]) 
     return True
 
 
-def _last_of_braces(shell: Shell, assignment: Assignment) -> Assignment:
-    """As an argument, `A={1,2}` is `A=1 A=2`."""
+def _last_of_braces(shell: ShellContext, assignment: Assignment) -> Assignment:
+    """Keep the last value of a brace expansion, since as an argument `A={1,2}` is `A=1 A=2`."""
     if not isinstance(word := assignment.value, Word):
         return assignment
     for parts in expand_braces(word.parts):
@@ -138,7 +136,9 @@ def _last_of_braces(shell: Shell, assignment: Assignment) -> Assignment:
     return assignment
 
 
-def _declare_one(shell: Shell, name: str, given: Assignment | None, value: Value, options: str, is_local: bool) -> None:
+def _declare_one(
+    shell: ShellContext, name: str, given: Assignment | None, value: Value, options: str, is_local: bool
+) -> None:
     variables = shell.state.variables
     variable = variables.get(name)
     if variable and "r" in variable.attributes:
@@ -160,7 +160,8 @@ def _declare_one(shell: Shell, name: str, given: Assignment | None, value: Value
         variables[name] = variables[name]._replace(attributes=attributes + "r")
 
 
-def unset(shell: Shell, arguments: list[Text], command: Simple) -> Status:
+def unset(shell: ShellContext, arguments: list[Text], command: Simple) -> Status:
+    """Carry out `unset`."""
     for argument in arguments:
         name, bracket, _rest = masked(argument).partition("[")
         variable = shell.state.variables.get(name)
@@ -175,8 +176,8 @@ def unset(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     return True
 
 
-def read(shell: Shell, arguments: list[Text], command: Simple) -> Status:
-    """Only a here-string is followed. Any other input leaves the variables unresolved."""
+def read(shell: ShellContext, arguments: list[Text], command: Simple) -> Status:
+    """Carry out `read`. Only a here-string is followed, and any other input leaves the variables unresolved."""
     options, names, rest = "", [], iter(arguments)
     for argument in rest:
         if not argument.value.startswith("-"):
@@ -199,8 +200,8 @@ def read(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     return forget(shell, names, as_array="a" in options)
 
 
-def forget(shell: Shell, names: Sequence[Text], *, as_array: bool = False) -> Status:
-    """For a builtin that fills variables with what only running it could give."""
+def forget(shell: ShellContext, names: Sequence[Text], *, as_array: bool = False) -> Status:
+    """Mark as unresolved the variables that a builtin fills with what only running it could give."""
     for name in names:
         if name.unknown:
             shell.lose_track(name, "it sets a variable whose name is not known")

@@ -1,14 +1,14 @@
-"""The builtins that change what the rest of a script sees."""
+"""Carries out the builtins that change what the rest of a script sees."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
 from pinledger.formats.shell import assignments
 from pinledger.formats.shell.conditions import single_brackets
+from pinledger.formats.shell.context import ShellContext
 from pinledger.formats.shell.expansion import COMMAND_OUTPUT
 from pinledger.formats.shell.parser import parse
 from pinledger.formats.shell.state import Status, Variable
@@ -16,10 +16,7 @@ from pinledger.formats.shell.substitutions import moved
 from pinledger.formats.shell.syntax import Jump, Simple
 from pinledger.formats.shell.values import Spread, known, masked
 
-if TYPE_CHECKING:
-    from pinledger.formats.shell.interpreter import Shell
-
-Builtin = Callable[["Shell", list[Text], Simple], Status]
+Builtin = Callable[[ShellContext, list[Text], Simple], Status]
 _SETS_UNKNOWN_NAME = re.compile(r"\w*+\ufffd[\w\ufffd]*+\+?=")
 
 # What these print sets paths and functions, and leaves the script's own variables alone.
@@ -35,7 +32,7 @@ def _count(arguments: list[Text], default: int | None) -> int | None:
     return int(arguments[0].value[:9]) if arguments[0].value.isdecimal() and not arguments[0].unknown else None
 
 
-def _set(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _set(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     rest = list(arguments)
     while rest and rest[0].value.startswith(("-", "+")):
         option = rest.pop(0).value
@@ -50,13 +47,13 @@ def _set(shell: Shell, arguments: list[Text], _: Simple) -> Status:
     return True
 
 
-def _shopt(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _shopt(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     words = [argument.value for argument in arguments]
     shell.may_ignore_case |= "nocasematch" in words
     return True if "-s" in words or "-u" in words else None
 
 
-def _shift(shell: Shell, arguments: list[Text], command: Simple) -> Status:
+def _shift(shell: ShellContext, arguments: list[Text], command: Simple) -> Status:
     count, words = _count(arguments, 1), shell.state.arguments
     if count is None or any(isinstance(word, Spread) for word in words[:count]):
         is_callers = len(words) == 1 and isinstance(words[0], Spread)
@@ -68,18 +65,18 @@ def _shift(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     return count <= len(words)
 
 
-def _cd(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _cd(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     shell.state.folder = moved(shell.state.folder, arguments[-1]) if arguments else None
     return True
 
 
-def _exit(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _exit(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     shell.state.is_live = False
     return None
 
 
 def _jump(kind: Jump) -> Builtin:
-    def jump(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+    def jump(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
         code = _count(arguments, None)
         shell.jump(kind, levels=1 if kind == "return" else code or 1, status=None if code is None else code == 0)
         return None
@@ -87,7 +84,7 @@ def _jump(kind: Jump) -> Builtin:
     return jump
 
 
-def _eval(shell: Shell, arguments: list[Text], command: Simple) -> Status:
+def _eval(shell: ShellContext, arguments: list[Text], command: Simple) -> Status:
     if not arguments:
         return True
     text = Text.join(part for word in arguments for part in (word, Text.placed(" ", word.span)))
@@ -105,25 +102,25 @@ def _eval(shell: Shell, arguments: list[Text], command: Simple) -> Status:
     return None
 
 
-def _printf(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _printf(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     if arguments and arguments[0].value.startswith("-v"):
         assignments.forget(shell, arguments[1:2] if arguments[0].value == "-v" else [arguments[0][2:]])
     return True
 
 
-def _getopts(shell: Shell, arguments: list[Text], command: Simple) -> Status:
+def _getopts(shell: ShellContext, arguments: list[Text], command: Simple) -> Status:
     if not shell.state.arguments:
         shell.state.variables["OPTIND"] = Variable(Text.placed("1", command.typed.span))
         return False
     return assignments.forget(shell, [*arguments[1:2], Text.placed("OPTARG", command.typed.span)])
 
 
-def _let(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _let(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     results = [shell.calculate(argument) for argument in arguments]
     return None if not results or results[-1] is None else bool(results[-1])
 
 
-def _mapfile(shell: Shell, arguments: list[Text], _: Simple) -> Status:
+def _mapfile(shell: ShellContext, arguments: list[Text], _: Simple) -> Status:
     return assignments.forget(shell, arguments[-1:], as_array=True)
 
 

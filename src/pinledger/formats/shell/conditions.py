@@ -1,21 +1,18 @@
-"""`test`, `[` and `[[`, in three-valued logic."""
+"""Evaluates `test`, `[` and `[[`, in three-valued logic."""
 
 from __future__ import annotations
 
 import operator
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
+from pinledger.formats.shell.context import ShellContext
 from pinledger.formats.shell.expansion import Refused
 from pinledger.formats.shell.patterns import Glob, search
 from pinledger.formats.shell.state import Status, Variable
 from pinledger.formats.shell.syntax import Characters, Parameter, Word
 from pinledger.formats.shell.values import Spread, known, same
-
-if TYPE_CHECKING:
-    from pinledger.formats.shell.interpreter import Shell
 
 _MOST_WORDS = 120
 _INTEGER = re.compile(r"\s*[-+]?[0-9]{1,18}\s*")
@@ -26,19 +23,22 @@ _BINARY = frozenset({"=", "==", "!=", "=~", "<", ">", "-nt", "-ot", "-ef", *_NUM
 
 
 def negated(status: Status) -> Status:
+    """Return the opposite status, or None if it is unknown."""
     return None if status is None else not status
 
 
 def all_of(*statuses: Status) -> Status:
+    """Return whether every status is true, or None if that turns on an unknown one."""
     return False if False in statuses else None if None in statuses else True
 
 
 def any_of(*statuses: Status) -> Status:
+    """Return whether any status is true, or None if that turns on an unknown one."""
     return True if True in statuses else None if None in statuses else False
 
 
-def fits(shell: Shell, subject: Text, pattern: str | None) -> Status:
-    """For `case` and `[[ == ]]`."""
+def fits(shell: ShellContext, subject: Text, pattern: str | None) -> Status:
+    """Return whether `subject` matches a pattern of `case` or `[[ == ]]`."""
     glob = Glob.of(pattern)
     status = glob.matches(subject) if glob else None
     if glob and shell.may_ignore_case and status is not None:
@@ -47,19 +47,21 @@ def fits(shell: Shell, subject: Text, pattern: str | None) -> Status:
     return status
 
 
-def single_brackets(shell: Shell, arguments: Sequence[Text]) -> Status:
+def single_brackets(shell: ShellContext, arguments: Sequence[Text]) -> Status:
+    """Evaluate the arguments of `test` or `[`."""
     if any(isinstance(argument, Spread) for argument in arguments):
         return None
     words = [Word(argument, (Characters(argument, True),)) for argument in arguments]
     return _Test(shell, words, "-a", "-o").decide() if words else False
 
 
-def double_brackets(shell: Shell, words: list[Word]) -> Status:
+def double_brackets(shell: ShellContext, words: list[Word]) -> Status:
+    """Evaluate the words of `[[ ... ]]`."""
     return _Test(shell, words, "&&", "||").decide()
 
 
 class _Test:
-    def __init__(self, shell: Shell, words: list[Word], both: str, either: str) -> None:
+    def __init__(self, shell: ShellContext, words: list[Word], both: str, either: str) -> None:
         self.shell = shell
         self.words = words[::-1]
         self.both, self.either = both, either

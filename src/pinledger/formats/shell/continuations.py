@@ -36,7 +36,7 @@ class PlacedCommand(NamedTuple):
 
 
 def follow(reader: WordReader, previous: PlacedCommand | None, current: PlacedCommand) -> PlacedCommand:
-    """Notes on `previous` that `current` was meant to be part of it. Returns the one that may go on."""
+    """Note on `previous` that `current` was meant to be part of it, and return the command that may go on."""
     _report_joined_comment(reader, current)
     if previous and _belongs_to(reader.source, previous, current):
         command = previous.command
@@ -76,7 +76,7 @@ def _report_escaped_blank(reader: WordReader, placed: PlacedCommand) -> bool:
 
 
 def _report_joined_comment(reader: WordReader, placed: PlacedCommand) -> None:
-    """Where YAML or systemd has joined the lines before the shell sees them, a comment takes the next ones with it."""
+    """Report a comment that swallows the next lines, because YAML or systemd joined them before the shell saw them."""
     comment = _COMMENT.match(reader.source, placed.end)
     if not comment:
         return

@@ -1,21 +1,18 @@
-"""Branches and loops. A condition that is decided is followed; otherwise both ways are read and then joined."""
+"""Follows branches and loops. Where a condition is not decided, both ways are read and then joined."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
 from pinledger.formats.shell.conditions import all_of, any_of, fits
+from pinledger.formats.shell.context import ShellContext
 from pinledger.formats.shell.files import NOT_IN_REPOSITORY
 from pinledger.formats.shell.state import ShellState, Status, is_unchanged
 from pinledger.formats.shell.syntax import Block, Case, Chain, Characters, For, If, Statement, While, Word
 from pinledger.formats.shell.values import Spread
-
-if TYPE_CHECKING:
-    from pinledger.formats.shell.interpreter import Shell
 
 ROUNDS = 64
 """A loop that is longer is read as one of unknown length."""
@@ -25,7 +22,8 @@ _WILDCARD = re.compile(r"[*?]|\[.*\]")
 Arm = tuple[Callable[[], Status], Statement]
 
 
-def chain(shell: Shell, statement: Chain) -> Status:
+def chain(shell: ShellContext, statement: Chain) -> Status:
+    """Follow commands that are joined by `&&` and `||`."""
     # The ways on which the chain has succeeded and failed so far are kept apart, so that `a && b || c` is exact.
     status = shell.run(statement.first)
     ways = _by_status(shell.state, status)
@@ -50,13 +48,14 @@ def _by_status(state: ShellState, status: Status) -> dict[bool, list[ShellState]
     return {True: [state], False: [state.copy()]} if status is None else {status: [state], not status: []}
 
 
-def choose(shell: Shell, statement: If) -> Status:
+def choose(shell: ShellContext, statement: If) -> Status:
+    """Follow an `if` statement."""
     arms = [(partial(shell.run, condition), body) for condition, body in statement.arms]
     return _first_that_holds(shell, [*arms, (lambda: True, statement.otherwise)])
 
 
-def one_of(shell: Shell, bodies: Sequence[Statement]) -> Status:
-    """Runs one of them, and only running the script could tell which."""
+def one_of(shell: ShellContext, bodies: Sequence[Statement]) -> Status:
+    """Follow each of `bodies` as an alternative, where only running the script could tell which one runs."""
     *others, last = bodies
     if not others:
         return shell.run(last)
@@ -64,7 +63,8 @@ def one_of(shell: Shell, bodies: Sequence[Statement]) -> Status:
     return _first_that_holds(shell, [*arms, (lambda: True, last)])
 
 
-def match_case(shell: Shell, statement: Case) -> Status:
+def match_case(shell: ShellContext, statement: Case) -> Status:
+    """Follow a `case` statement."""
     subject = shell.string(statement.subject)
 
     def matches(patterns: list[Word]) -> Status:
@@ -81,7 +81,7 @@ def match_case(shell: Shell, statement: Case) -> Status:
     return _first_that_holds(shell, [*reversed(arms), (lambda: True, Block([]))])
 
 
-def _first_that_holds(shell: Shell, arms: Iterable[Arm]) -> Status:
+def _first_that_holds(shell: ShellContext, arms: Iterable[Arm]) -> Status:
     ends: list[ShellState] = []
     statuses: set[Status] = set()
     doubts = shell.doubts
@@ -103,7 +103,8 @@ def _first_that_holds(shell: Shell, arms: Iterable[Arm]) -> Status:
     return statuses.pop() if len(statuses) == 1 else None
 
 
-def for_each(shell: Shell, statement: For) -> None:
+def for_each(shell: ShellContext, statement: For) -> None:
+    """Follow a `for` loop."""
     name = statement.variable.typed
     items = list(shell.state.arguments) if statement.items is None else []
     for word in statement.items or ():
@@ -127,7 +128,9 @@ def for_each(shell: Shell, statement: For) -> None:
     _loop(shell, every_round)
 
 
-def repeat(shell: Shell, statement: While) -> None:
+def repeat(shell: ShellContext, statement: While) -> None:
+    """Follow a `while` or `until` loop."""
+
     def one_round() -> Status:
         """False once the loop has ended, and None if it may have."""
         holds = shell.run(statement.condition)
@@ -158,7 +161,7 @@ def repeat(shell: Shell, statement: While) -> None:
     _loop(shell, every_round)
 
 
-def _loop(shell: Shell, every_round: Callable[[], Status]) -> None:
+def _loop(shell: ShellContext, every_round: Callable[[], Status]) -> None:
     known_unread = len(shell.unread)
     shell.landing_after("break", every_round)
     if unread := [text for text in shell.unread[known_unread:] if text.unknown != NOT_IN_REPOSITORY]:
@@ -166,8 +169,8 @@ def _loop(shell: Shell, every_round: Callable[[], Status]) -> None:
         shell.state.unread = f"{unread[-1].value} may set it"
 
 
-def settle(shell: Shell, one_round: Callable[[], Status]) -> None:
-    """Reads any number of rounds, by going round until what is known stops changing."""
+def settle(shell: ShellContext, one_round: Callable[[], Status]) -> None:
+    """Follow a loop of unknown length, by going round until what is known stops changing."""
     known_commands = len(shell.commands)
     shell.doubts += 1
     for _ in range(_SETTLING_ROUNDS):

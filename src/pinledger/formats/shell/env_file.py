@@ -1,4 +1,4 @@
-"""An env file as bash reads it with `set -a; . file`."""
+"""Reads an env file as bash does with `set -a; . file`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _JSON = re.compile(r'[{[]\s*"')
 
 
 def read_bash_env(file: File, inherited: Mapping[str, Text] | None) -> EnvFile:
-    """The variables that the file sets. Raises InputError past a limit."""
+    """Return the variables that the file sets when bash sources it. Raises InputError past a limit."""
     env = EnvFile()
     script = parse_bounded(_as_bash_sees(file, env))
     at_start = Text.at(file.start)
@@ -47,7 +47,10 @@ def read_bash_env(file: File, inherited: Mapping[str, Text] | None) -> EnvFile:
 
 
 def _as_bash_sees(file: File, env: EnvFile) -> Text:
-    """Bash knows nothing of byte-order marks. It skips NUL bytes, so most of a UTF-16 file gets through."""
+    """Return the text that bash reads.
+
+    It knows no byte-order mark and skips NUL bytes, so most of a UTF-16 file gets through.
+    """
     text = whole(file)
     if not file.bom:
         return text
@@ -88,7 +91,7 @@ def _read_lines(shell: Shell, lines: list[Block], env: EnvFile) -> None:
 
 
 def _simple_commands(statement: Statement) -> Iterator[Simple]:
-    """Those that a line of NAME=value can turn into. Anything else was written as a script on purpose."""
+    """Yield the commands that a line of NAME=value can turn into. Anything else was written as a script on purpose."""
     match statement:
         case Simple():
             yield statement

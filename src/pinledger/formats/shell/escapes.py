@@ -1,4 +1,4 @@
-"""C-style escapes, as in `$'...'`."""
+"""Decodes C-style escapes, as in `$'...'`."""
 
 import re
 
@@ -7,7 +7,7 @@ _NAMED = dict(zip("abeEfnrtv", "\a\b\x1b\x1b\f\n\r\t\v", strict=True))
 
 
 def decode_escape(match: re.Match[str]) -> str:
-    """What a match of `C_ESCAPE` stands for."""
+    """Return the text that a match of `C_ESCAPE` stands for."""
     kind, digits = match[0][1], match[0][2:]
     if kind in "xuU":
         return chr(int(digits, 16))

@@ -49,19 +49,21 @@ _PLAIN = re.compile(r"[^{\ufffd]+")
 
 
 class Refused(Exception):
-    """The shell gives up on the line, or with `is_fatal` on the whole script."""
+    """Raised when the shell gives up on the line, or with `is_fatal` on the whole script."""
 
     def __init__(self, finding: Finding, is_fatal: bool = False) -> None:
         self.finding, self.is_fatal = finding, is_fatal
 
 
 class Expander:
+    """Expands words against the variables of one shell state."""
+
     def __init__(self, state: ShellState, caller: Caller, budget: ShellLimits, name: Text) -> None:
         self.state = state
         self.caller = caller
         self.budget = budget
         self.name = name
-        """`$0`."""
+        """The value of `$0`."""
         self.script = name
         """The path of the file that is being read."""
         self.origin: Origin = "variable"
@@ -75,7 +77,7 @@ class Expander:
             self.findings.append(finding)
 
     def fields(self, word: Word) -> list[Text]:
-        """The arguments that `word` becomes."""
+        """Return the arguments that `word` becomes."""
         if len(word.parts) == 1 and type(only := word.parts[0]) is Characters:
             self.budget.left -= 1
             if _PLAIN.fullmatch(only.text.value) and not only.text.unknown:
@@ -90,7 +92,7 @@ class Expander:
         return fields
 
     def string(self, word: Word) -> Text:
-        """`word` as one value, as in an assignment."""
+        """Return `word` as one value, as in an assignment."""
         chunks = self.chunks(word.parts)
         text = Text.join(chunk.text for chunk in chunks) if chunks else word.typed[:0]
         if len(text.value) > limits.EXPANDED_CHARACTERS:
@@ -99,13 +101,14 @@ class Expander:
         return text
 
     def pattern(self, word: Word) -> str | None:
-        """`word` with what was quoted escaped, for a glob or a regular expression. None if it is not known."""
+        """Return `word` as a glob or regular expression, with what was quoted escaped, or None if it is not known."""
         chunks = self.chunks(word.parts)
         if any(chunk.text.unknown for chunk in chunks):
             return None
         return "".join(re.escape(text.value) if quoting is Quoting.QUOTED else text.value for text, quoting in chunks)
 
     def separators(self) -> str:
+        """Return the characters that split fields, which IFS holds."""
         variable = self.state.variables.get("IFS")
         return (
             variable.value.value
@@ -120,6 +123,8 @@ class Expander:
         self.state.variables[name] = Variable(value, old.exported or self.state.exports_all, old.attributes, at.span)
 
     def calculate(self, expression: Text) -> int | None:
+        """Return the value of an arithmetic expression, or None if it cannot be known."""
+
         def read(name: str) -> str:
             self.budget.spend(2, expression)
             return masked(self.string(Word(expression, (Parameter(expression, True, name),))), UNKNOWN)
@@ -138,6 +143,7 @@ class Expander:
         return None
 
     def chunks(self, parts: tuple[Part, ...]) -> list[Chunk]:
+        """Expand the parts of a word, without yet splitting them into fields."""
         chunks: list[Chunk] = []
         size = 0
         for part in parts:
@@ -175,7 +181,7 @@ class Expander:
         return Text.unresolved(part.typed.span, COMMAND_OUTPUT, shown)
 
     def _lookup(self, part: Parameter, name: str) -> tuple[Value, bool]:
-        """The value, and whether its being unset is only for want of anything here that sets it."""
+        """Return the value, and whether it is unset only for want of anything here that sets it."""
         arguments = self.state.arguments
         if name in ("@", "*"):
             return arguments, False
@@ -259,7 +265,7 @@ class Expander:
         return Spread(_unknown(part, "it names another variable").pieces), False
 
     def _fallback(self, part: Parameter, items: tuple[Text, ...], is_assumed: bool) -> list[Chunk] | None:
-        """`${X:-word}` and its kin. None where the result is the variable's own value."""
+        """Expand `${X:-word}` and its kin, or return None where the result is the variable's own value."""
         assert part.operand is not None
         sign = part.operator[-1]
         is_doubted = self.caller == "must-set" and (part.name.isdigit() or sign == "+" or not part.operand.parts)

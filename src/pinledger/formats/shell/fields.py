@@ -1,4 +1,4 @@
-"""Brace expansion and word splitting: how one typed word becomes any number of arguments."""
+"""Turns one typed word into any number of arguments, by brace expansion and word splitting."""
 
 from __future__ import annotations
 
@@ -18,22 +18,26 @@ _MOST_BRACES = 32
 
 
 class Quoting(Enum):
+    """The way in which a chunk was quoted, which decides whether it is split."""
+
     QUOTED = auto()
     BARE = auto()
-    """Typed without quotes: a pattern, but never split."""
+    """Text that is typed without quotes: a pattern, but never split."""
     EXPANDED = auto()
     """The result of an expansion without quotes."""
     GAP = auto()
-    """Between two elements of an array."""
+    """The boundary between two elements of an array."""
 
 
 class Chunk(NamedTuple):
+    """A part of an expanded word, with its quoting."""
+
     text: Text
     quoting: Quoting
 
 
 def split_fields(chunks: list[Chunk], separators: str) -> list[Text]:
-    """`separators` is the value of IFS."""
+    """Split expanded chunks into arguments. `separators` is the value of IFS."""
     if len(chunks) == 1 and chunks[0].quoting is Quoting.QUOTED:
         return [chunks[0].text]
     blanks = "".join(c for c in separators if c in " \t\n")
@@ -67,7 +71,7 @@ def _field(group: list[Chunk]) -> Text | None:
 
 
 def expand_braces(parts: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
-    """`a{b,c}` is two words, and so is JSON with a comma that is typed without quotes."""
+    """Yield the words of a brace expansion: `a{b,c}` is two, and so is unquoted JSON with a comma."""
     if not 0 < sum(_bare(part).count("{") for part in parts) <= _MOST_BRACES:
         yield parts
         return

@@ -1,4 +1,4 @@
-"""Script files."""
+"""Finds and parses script files."""
 
 from __future__ import annotations
 
@@ -30,29 +30,33 @@ _CODE_ENDING_IN_CR = re.compile(r"^(?:#!.*|[^#\n]*)\r$|\A[^\r\n]*\r(?!.*\n)", re
 
 class ScriptFile(Struct, frozen=True):
     path: Text
-    """As the script would see it."""
+    """The path, as the script would see it."""
     text: Text
     note: Finding | None = None
-    """Says so when the path was only matched to this file by its name."""
+    """A note for when the path was only matched to this file by its name."""
 
 
 Locate = Callable[[Text, Text | None], ScriptFile | None]
-"""The file that a path names, given the working folder."""
+"""Returns the file that a path names, given the working folder."""
 
 
 def whole(file: File) -> Text:
+    """Return all of a file as located text."""
     return Text.at(Span(file, 0, len(file.text)))
 
 
 def parse_bounded(text: Text) -> Script:
-    """Raises InputError for a text that is too long."""
+    """Parse a script. Raises InputError for a text that is too long."""
     if len(text.value) > SCRIPT_CHARACTERS:
         raise limits.OVER_LIMIT.error(text[:0].span, f"this shell text has more than {SCRIPT_CHARACTERS:,} characters")
     return parse(text)
 
 
 def parse_file(text: Text) -> tuple[Script, list[Finding]]:
-    """Windows line ends are reported and then left out, so that the rest is read as it was meant."""
+    """Parse a script file.
+
+    Windows line ends are reported and then left out, so that the rest is read as it was meant.
+    """
     return _parse_pieces(text.pieces)
 
 

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from msgspec import Struct
-
 from pinledger.core import limits
 from pinledger.core.findings import InputError
 from pinledger.core.source import Span
@@ -16,10 +14,11 @@ from pinledger.formats.shell import control
 from pinledger.formats.shell.assignments import assign, declare
 from pinledger.formats.shell.builtins import BUILTINS
 from pinledger.formats.shell.conditions import double_brackets, negated
-from pinledger.formats.shell.expansion import Caller, Expander, Refused
+from pinledger.formats.shell.context import Command, ShellContext
+from pinledger.formats.shell.expansion import Caller, Refused
 from pinledger.formats.shell.files import NOT_IN_REPOSITORY, Locate, ScriptFile, parse_file
 from pinledger.formats.shell.parser import DECLARATIONS
-from pinledger.formats.shell.state import ShellLimits, ShellState, Status, Variable, joined
+from pinledger.formats.shell.state import ShellLimits, ShellState, Status, Variable
 from pinledger.formats.shell.syntax import (
     Assignment,
     Block,
@@ -29,7 +28,6 @@ from pinledger.formats.shell.syntax import (
     For,
     Function,
     If,
-    Jump,
     Negation,
     Script,
     Simple,
@@ -42,59 +40,31 @@ from pinledger.formats.shell.syntax import (
 )
 from pinledger.formats.shell.values import Spread
 
+__all__ = ["DEPTH", "Command", "Shell"]
+
 DEPTH = 80
-"""Of statements, function calls and sourced files within each other."""
+"""The deepest nesting of statements, function calls and sourced files within each other."""
 # These set up a toolchain, not a deployment.
 _SETS_NO_KNOBS = re.compile(r"(?:activate|conda\.sh|setvars\.sh|set_env\.sh|bashrc|profile|os-release|/\.\w+/env)\Z")
 _SKIP_FUNCTIONS = ("builtin", "command")
-_KNOB_LIKE = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,3}")
 
 
-class Command(Struct, frozen=True):
-    """A program that the script may start."""
+class Shell(ShellContext):
+    """Follows statements as bash would, and collects the commands that they may start."""
 
-    argv: list[Text]
-    state: ShellState
-    typed: Simple
-    cut_off: list[Text]
-    """Arguments that were meant for it, but follow a broken line continuation."""
-    in_background: bool
-
-
-class JumpTarget(Struct, frozen=True):
-    """Where a `break`, `continue` or `return` arrives."""
-
-    kind: Jump
-    states: list[ShellState]
-    statuses: list[Status]
-
-
-class Shell(Expander):
     def __init__(self, state: ShellState, caller: Caller, budget: ShellLimits, name: Text, locate: Locate) -> None:
-        super().__init__(state, caller, budget, name)
-        self.locate = locate
-        self.commands: list[Command] = []
-        self.unread: list[Text] = []
-        """What may set variables and could not be read. Each is unresolved, and says why."""
-        self.sourced: list[ScriptFile] = []
-        self.locals: list[dict[str, Variable | None]] = []
-        """For each running function, what its local variables hide."""
-        self.gave_up = False
-        """Whether some of the text could not be read."""
-        self.may_ignore_case = False
-        """Whether `shopt` has named `nocasematch`."""
+        super().__init__(state, caller, budget, name, locate)
         self._calling: list[str | Span] = []
-        self._landings: list[JumpTarget] = []
         self._in_background = False
         self._depth = 0
 
     def run_file(self, file: ScriptFile) -> Status:
+        """Parse and follow a script file. Raises InputError past a limit."""
         script, findings = parse_file(file.text)
         self.findings += findings
         return self.run_script(script)
 
     def run_script(self, script: Script) -> Status:
-        """Raises InputError past a limit."""
         status: Status = True
         for line in script.lines:
             status = self.run(line)
@@ -186,7 +156,7 @@ class Shell(Expander):
         return status
 
     def _captured_containers(self, assignment: Assignment) -> None:
-        """`ID=$(docker run -d ...)` is the one substitution that leaves a server running."""
+        """Follow `ID=$(docker run -d ...)`, the one substitution that leaves a server running."""
         for part in assignment.value.parts if isinstance(assignment.value, Word) else ():
             if isinstance(part, Substitution) and part.body and " run " in part.typed.value:
                 self._subshells(Subshells([part.body]))
@@ -224,7 +194,7 @@ class Shell(Expander):
         return status
 
     def _recur(self, name: str, argv: list[Text], bodies: tuple[Statement, ...]) -> Status:
-        """A function that calls itself is read as a loop of unknown length, with unknown arguments."""
+        """Follow a function that calls itself as a loop of unknown length, with unknown arguments."""
         outer = self.state.arguments
 
         def one_round() -> Status:
@@ -270,38 +240,3 @@ class Shell(Expander):
         )
         self.script, self.origin = outer
         return status
-
-    def lose_track(self, cause: Text, why: str) -> None:
-        """For something that may set any variable. The numbers set so far are what it is there to override."""
-        self.unread.append(Text.unresolved(cause.span, why, cause.value))
-        self.state.unread = f"{cause.value} may set it"
-        self.doubt_numbers(self.state.unread)
-
-    def doubt_numbers(self, reason: str, prefix: str = "") -> None:
-        """Of the variables whose names start with `prefix`."""
-        for name, variable in self.state.variables.items():
-            value = variable.value
-            is_open = name.startswith(prefix) and "r" not in variable.attributes
-            if is_open and isinstance(value, Text) and _KNOB_LIKE.fullmatch(value.value):
-                self.state.variables[name] = variable._replace(value=Text.unresolved(value.span, reason, f"${name}"))
-
-    def landing_after(self, kind: Jump, run: Callable[[], Status]) -> Status:
-        """Calls `run`, and then goes on with every way through it that ended in a jump of this `kind`, too."""
-        landing = JumpTarget(kind, [], [])
-        self._landings.append(landing)
-        status = run()
-        self._landings.pop()
-        statuses = {*landing.statuses, *([status] if self.state.is_live else [])}
-        self.state = self.join([self.state, *landing.states])
-        return statuses.pop() if len(statuses) == 1 else None
-
-    def jump(self, kind: Jump, levels: int, status: Status) -> None:
-        if landings := [landing for landing in self._landings if landing.kind == kind][-levels:]:
-            landings[0].states.append(self.state)
-            landings[0].statuses.append(status)
-            self.state = ShellState(is_live=False)
-
-    def join(self, states: list[ShellState]) -> ShellState:
-        size = sum(len(state.variables) + sum(map(len, state.functions.values())) for state in states)
-        self.budget.spend(size // 64, self.script)
-        return joined(states)

@@ -1,4 +1,4 @@
-"""What the operators of `${...}` do to a value. The characters that survive keep their place."""
+"""Applies the operators of `${...}` to a value. The characters that survive keep their place."""
 
 from __future__ import annotations
 
@@ -15,34 +15,38 @@ _FROM_UNKNOWN = "it is worked out from a value that is not known"
 
 
 def number(value: int | None, typed: Text) -> Text:
+    """Return a computed number as text that is placed at `typed`."""
     return _unknown(typed) if value is None else Text.placed(str(value), _place_of(typed), "derived")
 
 
 def _place_of(expression: Text) -> Span:
-    """Where it is written, and not where a variable that Compose or a macro put into it is."""
+    """Return where the expression is written, and not where a variable that Compose or a macro put into it is."""
     own = [piece.span for piece in expression.pieces if piece.origin == expression.pieces[0].origin]
     first, last = own[0], own[-1]
     return replace(first, end=last.end) if first.file is last.file and first.start <= last.end else first
 
 
 def count(items: tuple[Text, ...], typed: Text) -> Text:
+    """Expand `${#array[@]}`."""
     return number(None if any(isinstance(item, Spread) for item in items) else len(items), typed)
 
 
 def sliced(value: Text, start: int | None, size: int | None, typed: Text) -> Text:
+    """Expand `${name:start:size}`."""
     if start is None or size is None or value.unknown or not value.value.isascii():
         return _unknown(typed)
     return value[:0] if start < -len(value.value) else value[start:][:size]
 
 
 def sliced_list(items: tuple[Text, ...], start: int | None, size: int | None, typed: Text) -> tuple[Text, ...]:
+    """Expand `${array[@]:start:size}`."""
     if start is None or size is None or any(isinstance(item, Spread) for item in items):
         return (Spread(_unknown(typed).pieces),)
     return items[start:][:size]
 
 
 def edited(value: Text, part: Parameter, glob: Glob | None, replacement: list[Chunk]) -> Text:
-    """Trims, replaces or changes case."""
+    """Expand an operator that trims, replaces or changes case."""
     sign, subject = part.operator, value.value
     if isinstance(value, Spread):
         return value

@@ -50,6 +50,7 @@ _TEST_OPERATOR = re.compile(r"&&|\|\||[()<>]")
 
 
 def parse(text: Text) -> Script:
+    """Parse shell text. A syntax error is kept in the script, after the lines before it."""
     parser = _Parser(text)
     lines: list[Block] = []
     try:
@@ -70,7 +71,7 @@ class _Parser(WordReader):
         self._previous: continuations.PlacedCommand | None = None
 
     def peek(self) -> str:
-        """Skips blanks and a comment. Returns the operator or possible keyword that follows, or ""."""
+        """Skip blanks and a comment, and return the operator or possible keyword that follows, or ""."""
         if blanks := _BLANKS.match(self.source, self.at):
             self.at = blanks.end()
         token = _TOKEN.match(self.source, self.at)
@@ -96,7 +97,7 @@ class _Parser(WordReader):
         return self.refuse(self.at, f"{what} is not expected here", "put values that hold ; & | < > ( or ) in quotes")
 
     def skip_lines(self) -> bool:
-        """Skips line ends and the here-documents that they start. False at the end of the text."""
+        """Skip line ends and the here-documents that they start. Return False at the end of the text."""
         while self.take("\n"):
             for last_line in self._heredocs:
                 found = last_line.search(self.source, self.at)

@@ -1,4 +1,4 @@
-"""Glob patterns and regular expressions, matched in bounded time. None means that the answer is not known."""
+"""Matches glob patterns and regular expressions in bounded time. None means that the answer is not known."""
 
 from __future__ import annotations
 
@@ -27,8 +27,10 @@ _CLASSES = {
 
 
 class Glob:
+    """A shell pattern. Its methods return None where the answer cannot be known."""
+
     def __init__(self, fixed_runs: list[str]) -> None:
-        """`fixed_runs` are regular expressions for what stands between the stars."""
+        """Build a pattern from `fixed_runs`, the regular expressions for what stands between its stars."""
         self.runs = fixed_runs
         first, *rest = fixed_runs
         # The earliest place for each inner run is as good as any, so nothing is tried twice.
@@ -37,6 +39,7 @@ class Glob:
 
     @classmethod
     def of(cls, pattern: str | None) -> Glob | None:
+        """Compile `pattern`, or return None if it cannot be followed."""
         if pattern is None or len(pattern) > _LONGEST_SEARCHED or _EXTENDED.search(pattern):
             return None
         runs = [""]
@@ -58,7 +61,7 @@ class Glob:
         return None if subject.unknown else self.whole.fullmatch(subject.value) is not None
 
     def at_edge(self, subject: str, *, at_start: bool, longest: bool) -> tuple[int, int] | None:
-        """The match that touches one end of `subject`."""
+        """Return the match that touches one end of `subject`."""
         size = len(subject)
         for length in range(size, -1, -1) if longest else range(size + 1):
             bounds = (0, length) if at_start else (size - length, size)
@@ -67,6 +70,7 @@ class Glob:
         return None
 
     def everywhere(self, subject: str) -> Iterable[tuple[int, int]] | None:
+        """Return the start and end of each match in `subject`."""
         if len(self.runs) > 3 or (len(self.runs) > 1 and len(subject) > _LONGEST_SEARCHED):
             return None
         return [match.span() for match in re.finditer(".*".join(self.runs), subject, re.DOTALL) if match[0]]
@@ -79,7 +83,10 @@ def _class_member(part: re.Match[str]) -> str:
 
 
 def search(expression: str, subject: str) -> list[str] | None:
-    """The groups of `[[ subject =~ expression ]]`, which are [] where it does not match."""
+    """Return the groups of `[[ subject =
+
+    expression ]]`, which are [] where it does not match.
+    """
     bare = re.sub(r"\\.|\[\^?\]?(?:\[:\w+:\]|[^]])*+\]", "x", expression[:_LONGEST_SEARCHED])
     repeats = len(re.findall(r"[*+{]", bare))
     is_slow = len(subject) ** repeats > 10**7 or re.search(r"\)[*+{]", bare) or bare.count("?") + bare.count("|") > 12

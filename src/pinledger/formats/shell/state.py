@@ -15,7 +15,7 @@ from pinledger.formats.shell.syntax import Statement
 from pinledger.formats.shell.values import UNDECIDED, Spread, either_text, either_words, known, same
 
 STEPS = 20_000
-"""Words expanded for one launch, with the scripts that it runs."""
+"""The most words that are expanded for one launch, with the scripts that it runs."""
 
 Status = bool | None
 """Whether a command succeeds. None where only running it could tell."""
@@ -24,6 +24,8 @@ Value = Text | tuple[Text, ...] | dict[str, Text] | None
 
 
 class ShellLimits:
+    """Counts the steps that following a script takes, against a limit."""
+
     def __init__(self) -> None:
         self.left = STEPS
 
@@ -44,6 +46,8 @@ class Variable(NamedTuple):
 
 
 class ShellState(Struct):
+    """Everything that is known at one point of a script."""
+
     variables: dict[str, Variable] = field(default_factory=dict)
     arguments: tuple[Text, ...] = ()
     folder: Text | None = None
@@ -61,18 +65,19 @@ class ShellState(Struct):
         return replace(self, variables=self.variables.copy())
 
     def environment(self) -> dict[str, Text]:
-        """What a command started now would inherit."""
+        """Return the variables that a command started now would inherit."""
         return {name: v.value for name, v in self.variables.items() if v.exported and isinstance(v.value, Text)}
 
 
 def words_of(value: Value) -> tuple[Text, ...]:
+    """Return the items of an array, or a plain value as a single item."""
     if isinstance(value, dict):
         return tuple(value.values())
     return (value,) if isinstance(value, Text) else value or ()
 
 
 def joined(states: Iterable[ShellState]) -> ShellState:
-    """What holds whichever of `states` was reached. It takes them over."""
+    """Return the state that holds whichever of `states` was reached. They must not be used afterwards."""
     live = [state for state in states if state.is_live]
     if not live:
         return ShellState(is_live=False)
@@ -103,6 +108,7 @@ def _either_functions(one: ShellState, other: ShellState) -> dict[str, tuple[Sta
 
 
 def is_unchanged(before: ShellState, after: ShellState) -> bool:
+    """Return whether a round of a loop left what is known as it was."""
     ours, theirs = before.variables, after.variables
     return (
         ours.keys() == theirs.keys()
@@ -117,7 +123,7 @@ def _same_value(one: Value, other: Value) -> bool:
 
 
 def _covers(variable: Variable, other: Variable | None) -> bool:
-    """Whether `variable` is already so unknown that it stands for `other` too."""
+    """Return whether `variable` is already so unknown that it stands for `other` too."""
     if not isinstance(variable.value, Text) or variable.value.unknown != UNDECIDED or known(variable.value):
         return False
     return not other or (other.exported <= variable.exported and not isinstance(other.value, tuple | dict))

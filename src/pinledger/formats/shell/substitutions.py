@@ -1,4 +1,4 @@
-"""The few command substitutions that only rearrange a path or a word. Any other is unresolved."""
+"""Follows the few command substitutions that only rearrange a path or a word. Any other is unresolved."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ PROGRAMS = frozenset({"cd", "pwd", "dirname", "realpath", "readlink", "git", "wh
 
 
 def moved(folder: Text | None, target: Text) -> Text | None:
-    """The working folder after `cd target`."""
+    """Return the working folder after `cd target`."""
     if (path := checkout_path(target)) is not None:
         return in_checkout(path, target.span)
     if target.unknown or target.value.startswith("/"):
@@ -22,7 +22,7 @@ def moved(folder: Text | None, target: Text) -> Text | None:
 
 
 def output_of(commands: list[list[Text]], folder: Text | None, script: Text) -> Text | None:
-    """What `commands` print, where that follows from their words. `script` is the path of the running script."""
+    """Return what `commands` print, where that follows from their words. `script` is the path of the running script."""
     *before, last = commands
     for command in before:
         if len(command) < 2 or command[0].value != "cd":

@@ -11,12 +11,17 @@ from pinledger.core.text import Text
 
 
 class Characters(Struct, frozen=True):
+    """Literal characters within a word."""
+
     text: Text
     quoted: bool
 
 
 class Parameter(Struct, frozen=True):
-    """`$name`, or `${<prefix>name[index]<operator>operand/replacement}`. A name of "" is a bad substitution."""
+    """An expansion: `$name`, or `${<prefix>name[index]<operator>operand/replacement}`.
+
+    A name of "" is a bad substitution.
+    """
 
     typed: Text
     quoted: bool
@@ -29,7 +34,10 @@ class Parameter(Struct, frozen=True):
 
 
 class Substitution(Struct, frozen=True):
-    """`$(...)`, backquotes or `<(...)`. The body is None where its output is not what the word stands for."""
+    """A substitution: `$(...)`, backquotes or `<(...)`.
+
+    The body is None where its output is not what the word stands for.
+    """
 
     typed: Text
     quoted: bool
@@ -37,6 +45,8 @@ class Substitution(Struct, frozen=True):
 
 
 class Arithmetic(Struct, frozen=True):
+    """An arithmetic expansion, `$((...))`."""
+
     typed: Text
     quoted: bool
     expression: Word
@@ -60,6 +70,8 @@ class Assignment(Struct):
 
 
 class Simple(Struct):
+    """A simple command: assignments, then words."""
+
     typed: Text
     assignments: list[Assignment] = field(default_factory=list)
     words: list[Word | Assignment] = field(default_factory=list)
@@ -71,13 +83,17 @@ class Simple(Struct):
 
 
 class Block(Struct, frozen=True):
+    """Statements that run in order."""
+
     statements: list[Statement]
 
 
 class Chain(Struct, frozen=True):
+    """Commands that are joined by `&&` and `||`."""
+
     first: Statement
     rest: list[tuple[str, Statement]]
-    """Each with its `&&` or `||`."""
+    """The later commands, each with its `&&` or `||`."""
 
 
 class Negation(Struct, frozen=True):
@@ -110,7 +126,7 @@ class Case(NamedTuple):
 class For(Struct, frozen=True):
     variable: Word
     items: list[Word] | None
-    """None stands for the positional parameters."""
+    """The words to loop over. None stands for the positional parameters."""
     body: Statement
 
 
@@ -126,13 +142,13 @@ class Function(Struct, frozen=True):
 
 
 class Test(Struct, frozen=True):
-    """`[[ ... ]]`, whose operators are words too."""
+    """A test in `[[ ... ]]`, whose operators are words too."""
 
     words: list[Word]
 
 
 class Calculation(Struct, frozen=True):
-    """`(( ... ))`."""
+    """An arithmetic command, `(( ... ))`."""
 
     expression: Word
 

@@ -41,7 +41,10 @@ class Masked(Cutter):
         self.source = masked(text)
 
     def replaced(self, pattern: re.Pattern[str], replacement: Callable[[re.Match[str], Text], Text]) -> Text:
-        """The text with each match replaced. `replacement` is also given the matched part, and bounds the growth."""
+        """Return the text with each match replaced.
+
+        `replacement` is also given the matched part, and bounds the growth.
+        """
         parts, cursor = [], 0
         for match in pattern.finditer(self.source):
             parts += [self.cut(cursor, match.start()), replacement(match, self.cut(*match.span()))]
@@ -50,23 +53,23 @@ class Masked(Cutter):
 
 
 def known(text: Text) -> str:
-    """The characters of `text` that are certain."""
+    """Return the characters of `text` that are certain."""
     return "".join([piece.text for piece in text.pieces if not piece.unknown])
 
 
 def masked(text: Text, filler: str = "\ufffd") -> str:
-    """`text.value` with its unresolved parts blotted out, so that they are not taken for syntax."""
+    """Return `text.value` with its unresolved parts blotted out, so that they are not taken for syntax."""
     return "".join([filler * len(piece.text) if piece.unknown else piece.text for piece in text.pieces])
 
 
 def in_checkout(path: str, span: Span) -> Text:
-    """The absolute path of a repository file, of which only the end is known."""
+    """Return the absolute path of a repository file, of which only the end is known."""
     root = Text.unresolved(span, _CHECKOUT, _CHECKOUT_SHOWN)
     return root + Text.placed(f"/{path}", span) if path else root
 
 
 def checkout_path(text: Text) -> str | None:
-    """The path in the repository that `text` names, if it was built on `in_checkout`."""
+    """Return the path in the repository that `text` names, if it was built on `in_checkout`."""
     first, *rest = text.pieces
     if first.unknown != _CHECKOUT or any(piece.unknown for piece in rest):
         return None
@@ -75,17 +78,18 @@ def checkout_path(text: Text) -> str | None:
 
 
 def file_name(path: Text) -> str:
-    """The last part of a path, or "" if that is not known."""
+    """Return the last part of a path, or "" if that is not known."""
     name = (masked(path) if path.unknown else path.value).rpartition("/")[2]
     return "" if "\ufffd" in name else name
 
 
 def same(one: Text, other: Text) -> bool:
+    """Return whether two texts stand for the same value."""
     return one is other or (one.value == other.value and bool(one.unknown) == bool(other.unknown))
 
 
 def either_text(one: Text, other: Text) -> Text:
-    """A value that is one of the two. The words that they share stay known."""
+    """Return a value that is one of the two. The words that they share stay known."""
     if same(one, other):
         return one
     if len(one.pieces) == 1 and one.unknown and one.unknown != _CHECKOUT:
@@ -116,7 +120,10 @@ def _either_word(one: Text, other: Text) -> Text:
 
 
 def either_words(one: Sequence[Text], other: Sequence[Text]) -> list[Text]:
-    """Arguments that are one of the two lists. They are compared flag by flag, so that no value changes its flag."""
+    """Return arguments that are one of the two lists.
+
+    They are compared flag by flag, so that no value changes its flag.
+    """
     from difflib import SequenceMatcher
 
     ours, theirs = _by_flag(one), _by_flag(other)

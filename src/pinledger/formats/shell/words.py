@@ -38,6 +38,8 @@ _HOME_IN_LIST = re.compile(r"(?<=:)~(?=[/:]|$)")
 
 
 class WordReader(Masked, ABC):
+    """Reads words, quotes and expansions. The parser adds statements to it."""
+
     def __init__(self, text: Text, depth: int = 0) -> None:
         super().__init__(text)
         self.at = 0
@@ -45,20 +47,24 @@ class WordReader(Masked, ABC):
 
     @abstractmethod
     def commands_until(self, closer: str, opened_at: int) -> Block:
-        """Reads the commands inside a substitution, and its `closer`, which is "" for the end of the text."""
+        """Read the commands inside a substitution, and its `closer`, which is "" for the end of the text."""
 
     def inner(self, start: int, end: int) -> Self:
+        """Return a reader for one part of the text."""
         return type(self)(self.cut(start, end), self.depth + 1)
 
     def refuse(self, at: int, cause: str, remedy: str = "") -> InputError:
+        """Return the error for a syntax fault at the index `at`."""
         at = max(0, min(at, len(self.source) - 1))
         return SYNTAX.error(self.cut(at, at + 1).span, f"not valid shell: {cause}", remedy)
 
     def unclosed(self, at: int, opener: str) -> InputError:
+        """Return the error for a quote or bracket that is never closed."""
         return self.refuse(at, f"this {opener} is never closed", "close it, or put the text that holds it in quotes")
 
     @contextmanager
     def nested(self) -> Iterator[None]:
+        """Count one level of nesting. Raises InputError past the limit."""
         self.depth += 1
         if self.depth > NESTING:
             where = self.cut(self.at, self.at).span
@@ -67,7 +73,7 @@ class WordReader(Masked, ABC):
         self.depth -= 1
 
     def word(self, plain: re.Pattern[str] = UNQUOTED, *, quoted: bool = False, assigned: bool = False) -> Word:
-        """Reads up to a character that is neither `plain` nor starts a quote or an expansion. There may be no parts."""
+        """Read up to a character that is neither `plain` nor starts a quote or an expansion. There may be no parts."""
         start = self.at
         parts: list[Part] = []
         if not quoted and plain in (UNQUOTED, _OPERAND) and _HOME.match(self.source, start):
@@ -114,7 +120,7 @@ class WordReader(Masked, ABC):
                 return
 
     def closing(self, opened_at: int) -> int:
-        """The place of the bracket that closes the one at `opened_at`."""
+        """Return the index of the bracket that closes the one at `opened_at`."""
         opener, open_brackets = self.source[opened_at], 0
         for bracket in _BRACKETS[opener].finditer(self.source, opened_at):
             if len(bracket[0]) == 1:
@@ -124,13 +130,13 @@ class WordReader(Masked, ABC):
         raise self.unclosed(opened_at, opener)
 
     def bracketed(self, opened_at: int) -> Word:
-        """Reads what the bracket at `opened_at` encloses as one word, blanks and all."""
+        """Read what the bracket at `opened_at` encloses as one word, blanks and all."""
         self.at = self.closing(opened_at) + 1
         with self.nested():
             return self.inner(opened_at + 1, self.at - 1).word(ANYTHING)
 
     def arithmetic(self, opened_at: int) -> Word | None:
-        """Reads `((...))`. None where there is none, or the parentheses are those of two subshells."""
+        """Read `((...))`, or return None where there is none or the parentheses are those of two subshells."""
         if not self.source.startswith("((", opened_at) or not self.source.startswith("))", self.closing(opened_at + 1)):
             return None
         expression = self.bracketed(opened_at + 1)
