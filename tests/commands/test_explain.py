@@ -121,3 +121,18 @@ def test_a_name_that_is_missing_because_a_source_is_gives_that_cause(repo):
 def test_a_folder_with_no_ledger_is_refused(archon, command):
     result = archon.run(*command, "--ledger", "schemas")
     assert (result.code, "there is no ledger in schemas" in result.out) == (2, True)
+
+
+def test_the_range_of_a_knob_under_a_long_chain_is_exact(repo):
+    values = "".join(f"  v{n}: v{n - 1} + 1 MiB\n" for n in range(1, 400))
+    ledger = f"version: 1\nsources: {{s: s.env}}\nguards: {{g: v399 <= 1 GiB}}\nvalues:\n  v0: s.K_MIB\n{values}"
+    repo.write({"s.env": "K_MIB=1\n", "ledger.yaml": ledger})
+    assert "to 625 MiB, then g blocks" in repo.run("explain", "K_MIB").out
+    assert "explain it by its own name" in " ".join(repo.run("explain", "g").out.split())
+
+
+def test_a_search_that_gives_up_is_not_shown_as_a_limit(repo):
+    repo.write({"s.env": "K=1\n", "ledger.yaml": "version: 1\nsources: {s: s.env}\nguards: {g: s.K - s.K <= 0}\n"})
+    assert "the search gave up" in repo.run("explain", "K").out
+    data = repo.json("explain", "K")
+    assert (data["reach"], data["reach_unknown"]) == ({}, ["up"])

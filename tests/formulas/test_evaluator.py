@@ -153,12 +153,26 @@ def test_an_algorithm_that_is_given_a_range_waits_for_a_narrower_one():
     assert Evaluator().value(computed("f", abs, Quantity(1, 2))).from_range
 
 
-def test_a_chain_of_values_that_is_too_deep_is_refused():
-    formula = parse_formula("1")
-    for _ in range(5000):
-        formula = Named("v", formula)
-    with pytest.raises(InputError, match="nested too deeply"):
-        Evaluator().value(formula)
+def chain_on(first, length):
+    for number in range(length):
+        first = Named(f"v{number}", first + 1)
+    return first
+
+
+def test_a_chain_of_values_may_be_of_any_length():
+    assert Evaluator().value(chain_on(parse_formula("1"), 5000)) == 5001
+
+
+def test_a_fault_at_the_far_end_of_a_chain_is_reported():
+    with pytest.raises(InputError, match="division by zero"):
+        Evaluator().value(chain_on(parse_formula("1 / 0"), 500))
+
+
+def test_a_long_cycle_is_reported():
+    first = Named("first", parse_formula("1"))
+    first.formula = chain_on(first, 500)
+    with pytest.raises(InputError, match=r"first depends on itself: first -> v499 -> .* -> v0 -> first"):
+        Evaluator().value(first)
 
 
 def test_inputs_are_listed_once_in_reading_order():

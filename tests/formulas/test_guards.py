@@ -73,3 +73,11 @@ def test_a_waiver_relaxes_only_the_parts_that_have_a_shortfall(accepted, verdict
     guard, evaluator = guarded("short and 1 != 2 and yes")
     relaxed = kept_sound(Outcome(guard, "waived", accepted=Quantity.of(accepted)), evaluator)
     assert judge(relaxed, evaluator).verdict == verdict
+
+
+@pytest.mark.parametrize("field", ["{0}", "{1}", "{}", "{bye}"])
+def test_other_braces_in_a_message_stay_as_typed(repo, field):
+    guard = f"{{that: 3 <= 1, message: '{field} is {{by}} over, {{ ${{HOME}}'}}"
+    out = repo.write({"ledger.yaml": f"version: 1\nguards:\n  g: {guard}\n"}).run("check").out
+    assert f"error[g]: {field} is 2 over, {{ ${{HOME}}\n" in out
+    assert f"= {field} in the message is left as typed" in out

@@ -171,3 +171,14 @@ def test_from_a_word_the_choice_with_the_least_room_at_its_worst_is_taken():
 def test_headroom_ends_where_a_guard_becomes_unproven():
     x = knob("x", 10)
     assert headroom(x, *judged(["x <= (12 .. 20)"], [x]), upwards=True)[0] == 12
+
+
+def test_a_search_that_gives_up_names_no_guard():
+    x = knob("x", 10)
+    last, guard = headroom(x, *judged(["x - x <= 0"], [x]), upwards=True)
+    assert (last > 10, guard) == (True, None)
+
+
+def test_a_range_that_overflows_is_no_limit():
+    x = knob("x", 10)
+    assert headroom(x, *judged([" * ".join(["x"] * 60) + " > 0 and x <= 50"], [x]), upwards=True)[0] == 50

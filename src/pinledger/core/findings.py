@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
-
-if TYPE_CHECKING:
-    from pinledger.core.quantities import Quantity
 
 Severity = Literal["error", "warning", "note"]
 """An error is certain and blocks, a warning is likely, a note is for interest."""
@@ -20,19 +18,25 @@ PINS_PREFIX = "pins-"
 
 
 class Label(NamedTuple):
+    """A place that a finding points at, with a remark on it."""
+
     span: Span
     text: str
 
 
 class Fix(NamedTuple):
+    """A setting of one knob that would mend a finding."""
+
     knob: str
     value: str
-    """As it would be typed in its file."""
+    """The setting, as it would be typed in its file."""
     advice: str = ""
     """The fix in words, when `knob=value` does not say it all."""
 
 
 class Finding(Struct, frozen=True):
+    """One thing that a check reports, with its place and what to do about it."""
+
     rule: str
     severity: Severity
     message: str
@@ -52,7 +56,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def labels(self) -> list[Label]:
-        """Every place that it points at, its own first."""
+        """Every place that the finding points at, its own first."""
         return [*([Label(self.span, self.label)] if self.span else []), *self.related]
 
 
@@ -77,16 +81,17 @@ class Rule(Struct, frozen=True):
         details: Sequence[str] = (),
         fixes: Sequence[Fix] = (),
     ) -> Finding:
+        """Return a finding of this rule. It has the rule's severity and remedy unless others are given."""
         severity = severity or self.severity
         return Finding(self.id, severity, message, span, remedy or self.remedy, label, related, details, fixes)
 
     def error(self, span: Span | None, message: str, remedy: str = "") -> InputError:
-        """For `raise`, where reading cannot go on."""
+        """Return an InputError to raise where reading cannot go on."""
         return InputError(self.at(span, message, remedy))
 
 
 class InputError(Exception):
-    """Input that cannot be used. Whoever catches it reports its findings; it never reaches the user as a traceback."""
+    """Raised for input that cannot be used. Whoever catches it reports its findings, so the user sees no traceback."""
 
     def __init__(self, *findings: Finding) -> None:
         super().__init__(*findings)
@@ -112,7 +117,7 @@ class Collecting:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The known spelling that `word` most likely stands for."""
+    """Return the known spelling that `word` most likely stands for."""
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known}
@@ -121,7 +126,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A remedy for an unknown name: the nearest one, or else a few of those there are."""
+    """Return a remedy for an unknown name: the nearest known name, or else a few of them."""
     names = sorted(known)
     if match := nearest(word, names):
         return f"did you mean {match}?"

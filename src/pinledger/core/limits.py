@@ -1,34 +1,35 @@
 """Bounds on the work that any input can ask for. Each is far above real use."""
 
+from pinledger.core import quantities
 from pinledger.core.findings import Rule
 from pinledger.core.source import Span
 
 FILE_BYTES = 8 * 2**20
+TOO_LARGE = f"it is larger than {FILE_BYTES // 2**20} MiB"
 FILE_LINES = 500_000
 NESTING = 100
 DOCUMENT_NODES = 500_000
-"""In one file, with every alias expanded. A rendered Deployment with its Service is about 350."""
+"""The most nodes in one file, with every alias expanded. A rendered Deployment with its Service is about 350."""
 SETTINGS = 50_000
-"""In one TOML or INI file, which are slower to read and never as large."""
+"""The most settings in one TOML or INI file, which are slower to read and never as large."""
 INCLUDE_DEPTH = 32
 EXPANDED_CHARACTERS = 2**20
-"""In one value, after variables and macros are substituted."""
+"""The longest that one value may be, after variables and macros are substituted."""
 SERVER_STEPS = 200_000
-"""For all the servers of one file. A word of a command is about one step."""
+"""The most steps for all the servers of one file. A word of a command is about one step."""
 LEDGER_CHARACTERS = 2**17
 SELECTED_ITEMS = 10_000
-"""By one `[*]` name."""
+"""The most items that one `[*]` name may select."""
 FORMULA_CHARACTERS = 4_000
-NUMBER_DIGITS = 40
-"""As typed."""
+NUMBER_DIGITS = quantities.NUMBER_DIGITS
 NUMBER_BITS = 2_048
-"""In the numerator or denominator of a computed number."""
+"""The most bits in the numerator or denominator of a computed number."""
 MENDED_GUARDS = 20
-"""Failing guards of one ledger for which a fix is looked for."""
+"""The most failing guards of one ledger for which a fix is looked for."""
 UNKNOWN_NAMES = 20
-"""Reported for one ledger."""
+"""The most unknown names that are reported for one ledger."""
 SOLVER_STEPS = 2_000
-"""Ranges tried for one knob."""
+"""The most ranges that are tried for one knob."""
 
 OVER_LIMIT = Rule(
     "input-over-limit",
@@ -46,7 +47,7 @@ class Work:
         self.what = what
 
     def spend(self, steps: int, at: Span) -> None:
-        """Raises InputError."""
+        """Count `steps` more. Raises InputError, pointing at `at`, past the limit."""
         self.left -= steps
         if self.left < 0:
             raise OVER_LIMIT.error(at, f"{self.what} takes more than {self.most:,} steps")

@@ -34,11 +34,12 @@ _CAUSES = (
 
 
 def unambiguous_number(text: str) -> Number | None:
-    """A number that every program reads alike, which `010` is not."""
+    """Parse a number that every program reads alike, which `010` is not, or return None."""
     return None if text[:1] in "0+-" and _LEADING_ZERO.fullmatch(text) else parse_number(text)
 
 
 def not_a_number(name: str, text: str, span: Span, unit: Unit | None) -> Finding:
+    """Return the finding for a knob that must be a number and holds `text`."""
     if is_secret(name):
         return NOT_A_NUMBER.at(span, f"{name} must be a number")
     cause, remedy = _diagnose(text, unit)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
 
 from msgspec import Struct
 
-from pinledger.core import limits
-
+NUMBER_DIGITS = 40
+"""The most digits that a number may be typed with."""
 Number = int | Fraction
 _EXACT = (int, Fraction)
 Dimension = tuple[int, int]
@@ -21,6 +23,8 @@ TIME: Dimension = (0, 1)
 
 
 class Unit(Struct, frozen=True):
+    """A unit of measure. Its `scale` is in the base unit of its dimension."""
+
     name: str
     scale: Number
     dimension: Dimension
@@ -56,13 +60,13 @@ _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})
 
 
 def exact(number: Number) -> Number:
-    """Whole numbers are kept as `int`, which is many times faster than `Fraction`."""
+    """Return a whole number as an `int`, which is many times faster than a `Fraction`."""
     return number if type(number) is int or number.denominator != 1 else number.numerator
 
 
 def parse_number(text: str) -> Number | None:
-    """A plain decimal number in ASCII digits, or None."""
-    if len(text) > limits.NUMBER_DIGITS:
+    """Parse a plain decimal number in ASCII digits, or return None."""
+    if len(text) > NUMBER_DIGITS:
         return None
     if text.isascii() and text.isdigit():
         return int(text)
@@ -70,13 +74,14 @@ def parse_number(text: str) -> Number | None:
 
 
 def unit_of_name(name: str) -> Unit:
-    """The unit that a name such as `HOST_POOL_MIB` declares. `TOKENS_PER_GIB` is not a size."""
+    """Return the unit that a name such as `HOST_POOL_MIB` declares. `TOKENS_PER_GIB` is not a size."""
     head, _, ending = name.replace("-", "_").rpartition("_")
     unit = _UNIT_BY_NAME_ENDING.get(ending.lower(), PLAIN) if head else PLAIN
     return PLAIN if unit is PLAIN or head.rpartition("_")[2].lower() == "per" else unit
 
 
 def describe_dimension(dimension: Dimension) -> str:
+    """Return a dimension in words, such as "a size"."""
     names = {COUNT: "a plain number", SIZE: "a size", TIME: "a time"}
     return names.get(dimension) or f"a quantity in {_base_unit(dimension).name}"
 
@@ -91,11 +96,11 @@ def _base_unit(dimension: Dimension) -> Unit:
 
 
 def format_number(number: Number, places: int = 2, grouped: bool = True) -> str:
-    """Exact when `places` decimals are enough. Otherwise rounded, though never to zero."""
+    """Format a number exactly if `places` decimals are enough, and otherwise rounded, though never to zero."""
     group = "," if grouped else ""
     if number.denominator == 1:
         return f"{number.numerator:{group}}"
-    while places < limits.NUMBER_DIGITS and round(abs(number) * 10**places) == 0:
+    while places < NUMBER_DIGITS and round(abs(number) * 10**places) == 0:
         places += 2
     whole, part = divmod(round(abs(number) * 10**places), 10**places)
     decimals = f"{part:0{places}}"
@@ -105,7 +110,10 @@ def format_number(number: Number, places: int = 2, grouped: bool = True) -> str:
 
 
 class Quantity(Struct, frozen=True, gc=False):
-    """A closed range in base units (bytes, seconds). `unit` is how it is shown, and carries the dimension."""
+    """A closed range in base units (bytes, seconds). `unit` is how it is shown, and carries the dimension.
+
+    It compares with numbers and other quantities by amount, so that 1 GiB equals 1,024 MiB.
+    """
 
     low: Number
     high: Number
@@ -113,7 +121,7 @@ class Quantity(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, number: Number | float, unit: Unit | str = PLAIN) -> Quantity:
-        """A float is the decimal that it prints as."""
+        """Return an exact quantity. A float is taken as the decimal that it prints as."""
         if not isinstance(number, _EXACT):
             number = Fraction(str(number))
         if isinstance(unit, str):
@@ -130,11 +138,12 @@ class Quantity(Struct, frozen=True, gc=False):
         return self.low == self.high
 
     def shown_in(self, unit: Unit | str) -> Quantity:
+        """Return the same amount, to be shown in another unit."""
         unit = UNITS[unit] if isinstance(unit, str) else unit
         return self if unit is self.unit else Quantity(self.low, self.high, unit)
 
     def text(self, precise: bool = False) -> str:
-        """Such as `161,848 MiB` or `14.50 .. 14.60 GiB`. `precise` keeps every decimal that an input can have."""
+        """Format it as `161,848 MiB` or `14.50 .. 14.60 GiB`. `precise` keeps every decimal that an input can have."""
         low, high, unit = self.low, self.high, self.unit
         if type(low) is int and low == high and unit.name in _SHOWN_AS_GIVEN and low % unit.scale == 0:
             return f"{low // unit.scale:,} {unit.name}".rstrip()
@@ -148,6 +157,52 @@ class Quantity(Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return self.text()
+
+    def __hash__(self) -> int:
+        # Equal to the hash of the int or float that it equals, so that it finds its key in a rule module's dict.
+        is_decimal = self.low.denominator != 1 and -(2**53) < self.low < 2**53
+        return hash(float(self.low) if is_decimal else self.low)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Quantity):
+            is_same_kind = self.unit.dimension == other.unit.dimension
+            return is_same_kind and self.low == other.low and self.high == other.high
+        if not isinstance(other, int | float | Fraction):
+            return NotImplemented
+        if self.is_exact:
+            return self._compare(other, operator.eq)
+        if self._compare(other, operator.lt) or self._compare(other, operator.gt):
+            return False
+        raise TypeError(f"{self} against {other} could go either way: compare its `low` or its `high`")
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other if isinstance(other, Quantity | int | float | Fraction) else NotImplemented
+
+    def __lt__(self, other: Quantity | Number | float) -> bool:
+        return self._compare(other, operator.lt)
+
+    def __le__(self, other: Quantity | Number | float) -> bool:
+        return self._compare(other, operator.le)
+
+    def __gt__(self, other: Quantity | Number | float) -> bool:
+        return self._compare(other, operator.gt)
+
+    def __ge__(self, other: Quantity | Number | float) -> bool:
+        return self._compare(other, operator.ge)
+
+    def _compare(self, other: object, holds: Callable[[Number, Number], bool]) -> bool:
+        """Compare as a formula does. Raises TypeError where units differ, or where a range could go either way."""
+        if isinstance(other, int | float | Fraction):
+            other = Quantity.of(other)
+        if not isinstance(other, Quantity):
+            return NotImplemented  # type: ignore[no-any-return]
+        has_plain_zero = any(one.unit == PLAIN and one.low == one.high == 0 for one in (self, other))
+        if self.unit.dimension != other.unit.dimension and not has_plain_zero:
+            raise TypeError(f'cannot compare {self} with {other}: give both a unit, as in `Quantity.of(3, "GiB")`')
+        answers = {holds(mine, theirs) for mine in (self.low, self.high) for theirs in (other.low, other.high)}
+        if len(answers) > 1:
+            raise TypeError(f"{self} against {other} could go either way: compare its `low` or its `high`")
+        return answers.pop()
 
 
 @lru_cache(maxsize=1024)

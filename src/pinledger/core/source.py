@@ -33,7 +33,10 @@ class File:
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> File:
-        """Bytes that are not UTF-8 become lone surrogates, so that nothing is lost on the way back."""
+        """Decode a file's bytes.
+
+        Those that are not UTF-8 become lone surrogates, so that nothing is lost on the way back.
+        """
         if data[:1] in b"\xef\xff\xfe\x00":
             for encoding, mark in BYTE_ORDER_MARKS.items():
                 if data.startswith(mark):
@@ -42,12 +45,12 @@ class File:
         return cls(path, data.decode("utf-8", "surrogateescape"))
 
     def encode(self, text: str) -> bytes:
-        """`text` as this file would store it."""
+        """Return `text` as this file would store it."""
         return (BYTE_ORDER_MARKS[self.encoding] if self.bom else b"") + text.encode(self.encoding, "surrogateescape")
 
     @property
     def start(self) -> Span:
-        """Where a finding about the whole file points."""
+        """The place that a finding about the whole file points at."""
         return Span(self, 0, 0)
 
     @property
@@ -57,7 +60,7 @@ class File:
         return self._line_starts
 
     def line_span(self, line: int) -> Span:
-        """The 1-based `line`, without its line end."""
+        """Return the span of the 1-based `line`, without its line end."""
         starts = self.line_starts
         line = max(1, min(line, len(starts)))
         start = starts[line - 1]
@@ -77,7 +80,7 @@ class Span(Struct, frozen=True, order=True, gc=False):
 
     @property
     def path(self) -> str:
-        """Relative to the repository's root, with forward slashes."""
+        """The file's path, relative to the repository's root and with forward slashes."""
         return self.file.path
 
     @property

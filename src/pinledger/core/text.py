@@ -42,6 +42,8 @@ def _past_space(text: str, start: int) -> int:
 
 
 class Piece(Struct, frozen=True, gc=False):
+    """A run of characters that were typed in one place."""
+
     text: str
     span: Span
     origin: Origin = "literal"
@@ -56,7 +58,7 @@ class Piece(Struct, frozen=True, gc=False):
 
 
 def _folded(value: str, typed: str, span: Span, origin: Origin) -> tuple[Piece, ...]:
-    """The usual block, whose lines each reappear whole, with one space or line end after each. Empty for any other."""
+    """Align a block whose lines each reappear whole, with one space or line end after each. Return () for any other."""
     pieces, position = [], 0
     for line in _TYPED_LINE.finditer(typed):
         end = position + line.end() - line.start()
@@ -70,7 +72,7 @@ def _folded(value: str, typed: str, span: Span, origin: Origin) -> tuple[Piece, 
 
 
 class Text:
-    """Always holds at least one piece, so that even an empty value has a place."""
+    """A string made of located pieces. It always holds at least one, so that even an empty value has a place."""
 
     __slots__ = ("pieces", "value")
 
@@ -80,22 +82,22 @@ class Text:
 
     @classmethod
     def at(cls, span: Span, origin: Origin = "literal") -> Text:
-        """The characters of `span`, as typed."""
+        """Return the characters of `span`, as typed."""
         return cls((Piece(span.text, span, origin),))
 
     @classmethod
     def placed(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
-        """A value that `span` stands for without spelling it, such as an escape or a computed number."""
+        """Return a value that `span` stands for without spelling it, such as an escape or a computed number."""
         return cls((Piece(value, span, origin),))
 
     @classmethod
     def unresolved(cls, span: Span, why: str, shown: str | None = None) -> Text:
-        """A value that only the runtime could supply."""
+        """Return a value that only the runtime could supply."""
         return cls((Piece(span.text if shown is None else shown, span, "literal", why),))
 
     @classmethod
     def aligned(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
-        """`value` was decoded from `span` by dropping quotes, indentation or escapes: find each part of it again."""
+        """Locate each part of `value`, which was decoded from `span` by dropping quotes, indentation or escapes."""
         typed = span.text
         if typed == value:
             return cls((Piece(value, span, origin),))
@@ -130,7 +132,7 @@ class Text:
 
     @classmethod
     def join(cls, parts: Iterable[Text]) -> Text:
-        """Concatenates one or more texts."""
+        """Concatenate one or more texts."""
         pieces = [piece for part in parts for piece in part.pieces]
         return cls(tuple([piece for piece in pieces if piece.text or piece.unknown] or pieces[-1:]))
 
@@ -160,14 +162,14 @@ class Text:
         return self[start : len(self.value.rstrip(characters))]
 
     def coming_from(self, origin: Origin) -> Text:
-        """Marks what was literal as reached through `origin`. An origin nearer to the typed characters is kept."""
+        """Mark what was literal as reached through `origin`. An origin nearer to the typed characters is kept."""
         return Text(
             tuple([Piece(p.text, p.span, origin, p.unknown) if p.origin == "literal" else p for p in self.pieces])
         )
 
     @property
     def unknown(self) -> str:
-        """Why this cannot be known, or "" when it can. Check it before trusting `value`."""
+        """The reason that this cannot be known, or "" when it can. Check it before trusting `value`."""
         for piece in self.pieces:
             if piece.unknown:
                 return piece.unknown
@@ -179,7 +181,7 @@ class Text:
 
     @property
     def span(self) -> Span:
-        """Where to point: all of it when it was typed in one place, otherwise its most telling piece."""
+        """The place to point at: all of the text if it was typed in one place, otherwise its most telling piece."""
         if len(self.pieces) == 1:
             return self.pieces[0].span
         lead = self._leading()

@@ -1,4 +1,4 @@
-"""What `explain` has to say about a guard, a value or a knob."""
+"""Gathers what `explain` has to say about a guard, a value or a knob."""
 
 from __future__ import annotations
 
@@ -22,14 +22,17 @@ from pinledger.formulas.tree import Formula, Input, Named
 
 
 class KnobLimit(Struct, frozen=True):
-    """How far a knob can go in one direction."""
+    """The furthest setting that a knob can go to in one direction."""
 
     upwards: bool
     setting: str
-    guard: str
+    guard: str | None
+    """The guard that blocks beyond it. None where the search gave up, and the knob may go further."""
 
 
 class GuardLine(Struct, frozen=True):
+    """A guard's verdict in one line, with its budget if that is to be drawn."""
+
     id: str
     summary: str
     budget: Budget | None
@@ -38,28 +41,28 @@ class GuardLine(Struct, frozen=True):
 class Explanation(Struct):
     tree: Term
     guard: str | None = None
-    """Its id, when a guard was asked about."""
+    """The id of the guard that was asked about, if one was."""
     details: Sequence[str] = ()
     guards: list[GuardLine] = field(default_factory=list)
-    """That guard, or else those that rest on the value."""
+    """The guard that was asked about, or else the guards that rest on the value."""
     moves: dict[str, str] = field(default_factory=dict)
     """For a knob or a fact, the values that rest on it."""
     stops: list[KnobLimit] | None = None
-    """For a knob that can be turned, while its guards hold."""
+    """How far a knob can go each way, if its guards hold."""
     fixes: list[Fix] | None = None
-    """For one whose guards fail."""
+    """The settings that mend a knob's guards, if any fail."""
 
 
 def declared(evaluation: Evaluation, name: str) -> Outcome | Formula | None:
-    """The ledger's own guard, fact or value of that name."""
+    """Return the ledger's own guard, fact or value of that name."""
     guards = (outcome for outcome in evaluation.outcomes if outcome.guard.id == name)
     return next(guards, None) or evaluation.ledger.values.get(name)
 
 
 def readers_of(request: Request, directory: KnobDirectory) -> list[tuple[Deployment, Formula]]:
-    """What `set` would take the name for, in each ledger that reads it, or else in its server. Raises InputError.
+    """Return what `set` would take the name for, in each ledger that reads it, or else in its server.
 
-    Ledgers with a guard on it come first.
+    Ledgers with a guard on it come first. Raises InputError.
     """
     knobs = {knob.address: knob for knob in directory.meanings(request)}
     place = next(iter(knobs.values()))
@@ -90,6 +93,7 @@ def _is_guarded(deployment: Deployment, formula: Formula) -> bool:
 
 
 def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
+    """Work out where a guard, value or knob comes from, what rests on it, and how far it can move."""
     evaluator, outcomes = evaluation.ledger.evaluator, evaluation.outcomes
     if isinstance(subject, Outcome):
         details = subject.judgement.details if subject.judgement else [subject.gap.reason] if subject.gap else []
@@ -109,12 +113,9 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
                     _line(outcome, evaluator, is_side and not any(g.budget for g in explanation.guards))
                 )
         return explanation
+    moved = evaluator.resting_on(leaf.key, *evaluation.named.values())
     for name, value in evaluation.named.items():
-        if (
-            isinstance(value, Named)
-            and value is not subject
-            and any(i.key == leaf.key for i in evaluator.inputs(value))
-        ):
+        if isinstance(value, Named) and value is not subject and id(value) in moved:
             explanation.moves[name] = shown(value, evaluator)
     explanation.guards = [_line(o, evaluator, False) for o in outcomes if is_moved_by(o.guard, leaf, evaluator)]
     failing = [o.guard for o in outcomes if o.verdict == "fails" and is_moved_by(o.guard, leaf, evaluator)]
@@ -126,7 +127,9 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
     elif leaf.format is not None and isinstance(leaf.value, Quantity):
         ends = {upwards: headroom(leaf, outcomes, evaluator, upwards) for upwards in (False, True)}
         explanation.stops = [
-            KnobLimit(upwards, _setting(leaf, end[0]), end[1].id) for upwards, end in ends.items() if end
+            KnobLimit(upwards, _setting(leaf, end[0]), end[1].id if end[1] else None)
+            for upwards, end in ends.items()
+            if end
         ]
     return explanation
 

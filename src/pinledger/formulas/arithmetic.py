@@ -1,4 +1,4 @@
-"""Each operator over ranges. A result holds every value that any choice of inputs could give."""
+"""Applies each operator to ranges. A result holds every value that any choice of inputs could give."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _LARGEST_SHARE = 10
 
 
 def shared_unit(verb: str, quantities: Sequence[Quantity]) -> Unit:
-    """The unit for a sum or a comparison. A plain zero goes with anything."""
+    """Return the unit for a sum or a comparison, where a plain zero goes with anything. Raises FormulaError."""
     unit = quantities[0].unit
     for quantity in quantities:
         if quantity.unit is not unit:
@@ -34,7 +34,7 @@ def shared_unit(verb: str, quantities: Sequence[Quantity]) -> Unit:
 
 
 def _refuse_percentage_of(verb: str, quantities: Sequence[Quantity]) -> None:
-    """`window - 10%` would take off a tenth of one token. `fraction - 10%` is meant as it stands."""
+    """Refuse `window - 10%`, which would take off a tenth of one token. `fraction - 10%` is meant as it stands."""
     for other in quantities:
         is_count = other.low >= _LARGEST_SHARE or (other.is_exact and other.low > 1 and other.low.denominator == 1)
         if other.unit.name != "%" and (is_count or other.unit.dimension != COUNT):
@@ -115,6 +115,7 @@ def _extreme(pick: Callable[[Sequence[Number]], Number]) -> Callable[..., Quanti
 
 
 def hull(*parts: Quantity) -> Quantity:
+    """Return the smallest range that holds all of `parts`."""
     return Quantity(min(p.low for p in parts), max(p.high for p in parts), shared_unit("choose between", parts))
 
 
@@ -171,7 +172,7 @@ def log2(operand: Quantity) -> Quantity | Unknown:
 
 
 def _log2_bounds(number: Number) -> tuple[Number, Number]:
-    """Exact at a power of two. Elsewhere a narrow range between two whole numbers, so floor and ceil come out exact."""
+    """Return bounds on log2, exact at a power of two and otherwise narrow enough that floor and ceil come out exact."""
     whole = number.numerator.bit_length() - number.denominator.bit_length()
     mantissa = number / Fraction(2) ** whole
     if mantissa < 1:

@@ -18,12 +18,13 @@ from pinledger.formulas.values import Unknown
 
 _MOST_LABELS = 4
 _LONGEST_FORMULA = 90
+_FIELD = re.compile(r"\{(\w*)\}")
 _FAILURES = {
-    "<=": "{0} is {by} above {1}",
-    ">=": "{0} is {by} below {1}",
-    "<": "{0} ({left}) is not below {1}",
-    ">": "{0} ({left}) is not above {1}",
-    "==": "{0} is {left}, and must equal {1}",
+    "<=": "{subject} is {by} above {limit}",
+    ">=": "{subject} is {by} below {limit}",
+    "<": "{subject} ({left}) is not below {limit}",
+    ">": "{subject} ({left}) is not above {limit}",
+    "==": "{subject} is {left}, and must equal {limit}",
 }
 _NEEDS = {
     "<=": "must cover {}",
@@ -41,7 +42,7 @@ def failure(
     was: Mapping[str, str] = {},
     is_ambiguous: Callable[[str], bool] = lambda name: False,
 ) -> Finding:
-    """For a guard that fails. Its fixes keep `others` sound; with None, no fix is looked for.
+    """Return the finding for a guard that fails. Its fixes keep `others` sound; with None, no fix is looked for.
 
     `was` gives the earlier values of inputs, by name. A fix names its knob in full if its short name `is_ambiguous`.
     """
@@ -52,7 +53,8 @@ def failure(
     if judgement is not None:
         span = judgement.span or guard.span
         related = [Label(place, text) for place, text in labels.items() if place is not None]
-        message, details, fixes = guard.message or judgement.summary, judgement.details, judgement.fixes
+        message, fixes = guard.message or judgement.summary, judgement.fixes
+        details = [*judgement.details, *_unfilled_fields(outcome, None, evaluator)]
         return Finding(guard.id, guard.severity, message, span, guard.remedy, "", related, details, fixes)
 
     found = [] if others is None else suggestions(guard, others, evaluator)
@@ -77,14 +79,14 @@ def failure(
         guard.remedy,
         label,
         [Label(place, text) for place, text in labels.items() if place is not None],
-        _workings(guard.that, comparison, evaluator),
+        [*_workings(guard.that, comparison, evaluator), *_unfilled_fields(outcome, comparison, evaluator)],
         _fixes(found, is_ambiguous),
         shortfall=None if outcome.slack is None else arithmetic.negate(outcome.slack),
     )
 
 
 def doubt(outcome: Outcome, severity: Severity, evaluator: Evaluator) -> Finding:
-    """For a guard that is unproven or owed."""
+    """Return the finding for a guard that is unproven or owed."""
     guard, gap = outcome.guard, outcome.gap
     assert gap is not None
     state = "owed after boot" if outcome.verdict == "owed" else "unproven"
@@ -111,7 +113,7 @@ def _fixes(found: Sequence[Suggestion], is_ambiguous: Callable[[str], bool]) -> 
 
 
 def _earlier_values(moved: Sequence[Input], was: Mapping[str, str], evaluator: Evaluator) -> dict[Span | None, str]:
-    """A default is typed nowhere, and shares its place with its server's other defaults, so its label names it."""
+    """Label each input that moved with its earlier value. Defaults share one place, so their labels name them."""
     labels: dict[Span | None, str] = {}
     for leaf in moved:
         label = f"was {was[leaf.name]}"
@@ -123,7 +125,7 @@ def _earlier_values(moved: Sequence[Input], was: Mapping[str, str], evaluator: E
 
 
 def _limit_knob(comparison: Operation, evaluator: Evaluator) -> tuple[Input | None, str]:
-    """The knob that is the whole of the limit, if there is one, and what it has to be."""
+    """Return the knob that is the whole of the limit, if there is one, and what it has to be."""
     demand, limit = demand_and_limit(comparison)
     if comparison.operator == "==":
         demand, limit = limit, demand
@@ -134,18 +136,34 @@ def _limit_knob(comparison: Operation, evaluator: Evaluator) -> tuple[Input | No
 
 
 def _message(outcome: Outcome, comparison: Operation | None, evaluator: Evaluator) -> str:
+    figures = _figures(outcome, comparison, evaluator)
+    if outcome.guard.message:
+        return _FIELD.sub(lambda field: figures.get(field[1], field[0]), outcome.guard.message)
     if comparison is None:
-        return outcome.guard.message or f"`{outcome.guard.that}` does not hold"
+        return f"`{outcome.guard.that}` does not hold"
     left, right = comparison.operands
-    figures = {
-        "left": shown(left, evaluator),
-        "right": shown(right, evaluator),
-        "by": "" if outcome.slack is None else str(arithmetic.negate(outcome.slack)),
-        "0": _called(left, evaluator, with_value=False),
-        "1": _called(right, evaluator, with_value=True),
-    }
-    template = outcome.guard.message or _FAILURES[comparison.operator]
-    return re.sub(r"\{(\w+)\}", lambda field: figures.get(field[1], field[0]), template)
+    subject, limit = _called(left, evaluator, with_value=False), _called(right, evaluator, with_value=True)
+    return _FAILURES[comparison.operator].format_map({"subject": subject, "limit": limit, "by": "", **figures})
+
+
+def _figures(outcome: Outcome, comparison: Operation | None, evaluator: Evaluator) -> dict[str, str]:
+    """Return the text of each field that a guard's message can use."""
+    if comparison is None:
+        return {}
+    figures = {name: shown(side, evaluator) for name, side in zip(("left", "right"), comparison.operands, strict=True)}
+    return figures if outcome.slack is None else {**figures, "by": str(arithmetic.negate(outcome.slack))}
+
+
+def _unfilled_fields(outcome: Outcome, comparison: Operation | None, evaluator: Evaluator) -> list[str]:
+    """Return a line on the fields of a guard's message that were left as typed, if there are any."""
+    message, figures = outcome.guard.message, _figures(outcome, comparison, evaluator)
+    fields = (field for field in _FIELD.finditer(message) if not message.endswith("$", 0, field.start()))
+    unfilled = dict.fromkeys(field[0] for field in fields if field[1] not in figures)
+    if not unfilled:
+        return []
+    offered = ", ".join(f"{{{name}}}" for name in figures)
+    has = f"this guard has only {offered}" if figures else "only a comparison has figures to fill in"
+    return [f"{', '.join(unfilled)} in the message is left as typed: {has}"]
 
 
 def _called(side: Formula, evaluator: Evaluator, with_value: bool) -> str:

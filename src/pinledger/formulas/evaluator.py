@@ -1,4 +1,4 @@
-"""The one evaluator. Values, unit checks, explanations and fixes all come from it."""
+"""Evaluates formulas. Values, unit checks, explanations and fixes all come from this one evaluator."""
 
 from __future__ import annotations
 
@@ -18,11 +18,22 @@ from pinledger.formulas.values import INVALID_FORMULA, FormulaError, Judgement, 
 Setting = tuple[Number, Number] | str | Quantity
 """What an input is turned to: a range in the unit of its format, or a value as it stands."""
 Resolver = Callable[[Name], Formula]
-"""Gives the same object each time for one name. Raises FormulaError or InputError for a name that it lacks."""
+"""Returns the formula for a name, and the same object each time. Raises FormulaError or InputError."""
 _TRUTHS = {
     **dict.fromkeys(("on", "yes", "enabled", "1"), "true"),
     **dict.fromkeys(("off", "no", "disabled", "0"), "false"),
 }
+
+
+_DEEPEST = 40
+"""How many values deep the evaluator recurses before it evaluates the deepest one first."""
+
+
+class _TooDeepError(Exception):
+    def __init__(self, value: Named) -> None:
+        self.value = value
+        self.unwound: list[tuple[int, Named]] = []
+        """The values that wait for it, innermost first."""
 
 
 def _no_names(name: Name) -> Formula:
@@ -30,33 +41,67 @@ def _no_names(name: Name) -> Formula:
 
 
 class Evaluator:
+    """Evaluates formulas over ranges, and remembers the result of each named value."""
+
     def __init__(self, resolve: Resolver = _no_names, settings: Mapping[Hashable, Setting] | None = None) -> None:
         self.resolve = resolve
         self._settings = settings
         self._values: dict[int, tuple[Named | Computed, Value]] = {}  # holds the formula, so that its id stays its own
-        self._open: list[Named] = []
+        self._faults: dict[int, tuple[Named, Exception]] = {}
+        """What each value that `_without_deep_recursion` put first has raised."""
+        self._open: dict[int, Named] = {}
+        """The values that are being evaluated, outermost first."""
+        self._depth = 0
+        self._is_running = False
 
     def turning(self, settings: Mapping[Hashable, Setting]) -> Evaluator:
-        """The same names, with some knobs (by `Input.key`) set otherwise."""
+        """Return an evaluator for the same names, with some knobs (by `Input.key`) set otherwise."""
         return Evaluator(self.resolve, {**(self._settings or {}), **settings})
 
     def value(self, formula: Formula, span: Span | None = None) -> Value:
-        """Raises InputError. It points at the innermost value at fault, or else at `span`."""
+        """Evaluate `formula`. Raises InputError, which points at the innermost value at fault or else at `span`."""
         try:
-            return self._evaluate(formula)
+            return self._without_deep_recursion(formula)
         except FormulaError as error:
             raise INVALID_FORMULA.error(span, str(error), error.remedy) from None
         except RecursionError:
             raise INVALID_FORMULA.error(span, "values are nested too deeply", "flatten the chain of values") from None
 
+    def _without_deep_recursion(self, formula: Formula) -> Value:
+        """Evaluate a chain of any length: a value that lies too deep is evaluated first, and the rest retried."""
+        if self._is_running:
+            return self._evaluate(formula)
+        self._is_running = True
+        waiting = [(formula, 0)]  # each with how many values are open above it
+        try:
+            while True:
+                node, above = waiting[-1]
+                while len(self._open) > above:
+                    self._open.popitem()
+                try:
+                    value = self._evaluate(node)
+                except _TooDeepError as deep:
+                    self._open.update(reversed(deep.unwound))
+                    waiting.append((deep.value, len(self._open)))
+                    continue
+                except (FormulaError, InputError) as error:
+                    if len(waiting) == 1 or not isinstance(node, Named):
+                        raise
+                    self._faults[id(node)] = node, error
+                waiting.pop()
+                if not waiting:
+                    return value
+        finally:
+            self._open, self._faults, self._is_running = {}, {}, False
+
     def target(self, formula: Formula) -> Formula:
-        """What a name stands for. Anything else is itself."""
+        """Return the formula that a name stands for. Anything else is returned as it is."""
         while isinstance(formula, Name):
             formula = self.resolve(formula)
         return formula
 
     def parts(self, *formulas: Formula) -> Iterator[Formula]:
-        """Every node that `formulas` rest on, once each, in reading order, with names resolved."""
+        """Yield every node that `formulas` rest on, once each, in reading order, with names resolved."""
         seen: set[int] = set()
         pending = list(formulas[::-1])
         while pending:
@@ -72,10 +117,27 @@ class Evaluator:
                     pending += node.operands[::-1]
 
     def inputs(self, formula: Formula) -> list[Input]:
+        """Return the knobs, facts and observations that `formula` rests on."""
         return [node for node in self.parts(formula) if isinstance(node, Input)]
 
+    def resting_on(self, key: Hashable, *formulas: Formula) -> set[int]:
+        """Return the ids of the parts of `formulas` that rest on the input with this key, in one pass over them all."""
+        users: dict[int, list[Formula]] = {}
+        pending: list[Formula] = []
+        for node in self.parts(*formulas):
+            below = [node.formula] if isinstance(node, Named) else getattr(node, "operands", ())
+            for part in below:
+                users.setdefault(id(self.target(part)), []).append(node)
+            pending += [node] if isinstance(node, Input) and node.key == key else []
+        found: set[int] = set()
+        while pending:
+            if id(node := pending.pop()) not in found:
+                found.add(id(node))
+                pending += users.get(id(node), ())
+        return found
+
     def spread(self, operation: Operation) -> Operation:
-        """`operation` with each `[*]` selection replaced by its items."""
+        """Return `operation` with each `[*]` selection replaced by its items."""
         if not any(type(operand) is Name and operand.is_list for operand in operation.operands):
             return operation
         operands: list[Formula] = []
@@ -118,11 +180,16 @@ class Evaluator:
         return Quantity(exact(setting[0] * unit.scale), exact(setting[1] * unit.scale), unit)
 
     def _named(self, named: Named) -> Value:
-        for position, other in enumerate(self._open):
-            if other is named:
-                loop = " -> ".join(value.name for value in [*self._open[position:], named])
-                raise INVALID_FORMULA.error(named.span, f"{named} depends on itself: {loop}", "break the cycle")
-        self._open.append(named)
+        if id(named) in self._open:
+            cycle = list(self._open.values())[list(self._open).index(id(named)) :]
+            loop = " -> ".join(value.name for value in [*cycle, named])
+            raise INVALID_FORMULA.error(named.span, f"{named} depends on itself: {loop}", "break the cycle")
+        if id(named) in self._faults:
+            raise self._faults[id(named)][1]
+        if self._depth == _DEEPEST:
+            raise _TooDeepError(named)
+        self._open[id(named)] = named
+        self._depth += 1
         try:
             value = self._evaluate(named.formula)
             if named.is_amount and isinstance(value, Quantity) and value.high < 0:
@@ -133,12 +200,16 @@ class Evaluator:
                 kinds = [describe_dimension(unit.dimension) for unit in (value.unit, named.unit)]
                 raise FormulaError(f"it is {kinds[0]}, and must be {kinds[1]}", arithmetic.UNIT_REMEDY)
             return value.shown_in(named.unit)
+        except _TooDeepError as deep:
+            deep.unwound.append((id(named), named))
+            raise
         except FormulaError as error:
             if named.span is None:
                 raise
             raise INVALID_FORMULA.error(named.span, f"{named}: {error}", error.remedy) from None
         finally:
-            self._open.pop()
+            self._open.popitem()
+            self._depth -= 1
 
     def _computed(self, call: Computed) -> Value:
         values = [self._evaluate(operand) for operand in call.operands]
@@ -185,7 +256,7 @@ class Evaluator:
         return replace(_leading(unknowns), unit=trial.unit if isinstance(trial, Quantity) else None)
 
     def _same(self, operation: Operation, left: Value, right: Value) -> bool:
-        """Equality where a side is text or a truth value. A word such as `auto` differs from every number."""
+        """Test equality where a side is text or a truth value. A word such as `auto` differs from every number."""
         for index, (one, other) in enumerate(((left, right), (right, left))):
             if isinstance(one, Table | Judgement):
                 raise FormulaError(f"{operation.operands[index]} cannot be compared")
@@ -198,7 +269,10 @@ class Evaluator:
         return left == right
 
     def _spells(self, operand: Formula, text: str, counterpart: Formula, number: Quantity) -> bool:
-        """`TAG == "1.10"` asks for the text that is typed. Text that is meant as a number, and is none, is an error."""
+        """Compare text with a number as typed, as in `TAG == "1.10"`.
+
+        Text that is meant as a number, and is none, is an error.
+        """
         if isinstance(operand, Constant):
             knob = self._behind(counterpart)
             if isinstance(knob, Input) and knob.typed and knob.value == number and parse_number(text) is not None:
@@ -211,13 +285,14 @@ class Evaluator:
         return False
 
     def _behind(self, operand: Formula) -> Formula:
-        """The input that `operand` is another name for, if there is one."""
+        """Return the input that `operand` is another name for, if there is one."""
         leaf = self.target(operand)
         while isinstance(leaf, Named) and isinstance(self.target(leaf.formula), Named | Input):
             leaf = self.target(leaf.formula)
         return leaf
 
     def is_secret_text(self, formula: Formula, value: Value) -> bool:
+        """Return whether `value` is text that rests on a secret."""
         return isinstance(value, str) and any(leaf.is_secret for leaf in self.inputs(formula))
 
     def _quotable(self, operand: Formula, value: Value) -> str:
@@ -241,8 +316,8 @@ class Evaluator:
         )
 
     def truth(self, formula: Formula) -> bool | Unknown:
-        """As `value`, for a condition. Raises FormulaError."""
-        value = self._evaluate(formula)
+        """Evaluate a condition. Raises FormulaError for anything else."""
+        value = self._without_deep_recursion(formula)
         if isinstance(value, Judgement):
             return value.holds
         if isinstance(value, bool) or (isinstance(value, Unknown) and value.unit is None):
@@ -314,7 +389,7 @@ class Evaluator:
 
 
 def _leading(unknowns: Sequence[Unknown]) -> Unknown:
-    """The gap to report: one that no narrower range closes, and that no boot closes, if there is one."""
+    """Return the gap to report: one that no narrower range closes, and that no boot closes, if there is one."""
     return min(unknowns, key=lambda unknown: (not unknown.reported, unknown.from_range, unknown.awaits_boot))
 
 

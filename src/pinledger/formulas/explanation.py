@@ -1,4 +1,4 @@
-"""A formula with its figures filled in, as plain data that outlives the evaluator."""
+"""Fills in a formula's figures, as plain data that outlives the evaluator."""
 
 from __future__ import annotations
 
@@ -16,19 +16,22 @@ from pinledger.formulas.tree import PRECEDENCE, Computed, Formula, Input, Named,
 from pinledger.formulas.values import Judgement, Table, Unknown, Value, show
 
 _MOST_TERMS = 24
+_DEEPEST_TERM = 20
 _ORIGINS = {"engine-default": "the engine's default", "default": "the default of a variable that is not set"}
 
 
 class Term(Struct):
+    """One node of an explanation: a name, its value, and the terms that it rests on."""
+
     name: str
     text: str
     """Its value, fit to print."""
     quantity: Quantity | None
     kind: str
-    """value, knob, fact or observation."""
+    """One of value, knob, fact and observation."""
     span: Span | None = None
     formula: str = ""
-    """Empty for a leaf."""
+    """Its definition, which is empty for a leaf."""
     note: str = ""
     children: list[Term] = field(default_factory=list)
 
@@ -42,7 +45,7 @@ class Budget(Struct):
 
 
 def value_or_unknown(formula: Formula, evaluator: Evaluator) -> Value:
-    """For showing a part that the verdict may never have reached."""
+    """Evaluate a part that the verdict may never have reached, giving an Unknown in place of an error."""
     try:
         return evaluator.value(formula)
     except InputError as error:
@@ -50,11 +53,12 @@ def value_or_unknown(formula: Formula, evaluator: Evaluator) -> Value:
 
 
 def shown(formula: Formula, evaluator: Evaluator) -> str:
-    """The value, fit to print or to pin: exact for an input, and masked for a secret."""
+    """Return the value of `formula`, fit to print or to pin: exact for an input, and masked for a secret."""
     return shown_value(evaluator.target(formula), value_or_unknown(formula, evaluator), evaluator)
 
 
 def shown_value(node: Formula, value: Value, evaluator: Evaluator) -> str:
+    """Return a value of `node` that is already worked out, as `shown` would."""
     if isinstance(value, Quantity):
         is_hidden = isinstance(node, Input) and node.kind == "knob" and not value.unit.name and node.is_secret
         return MASK if is_hidden else value.text(precise=isinstance(node, Input))
@@ -64,7 +68,7 @@ def shown_value(node: Formula, value: Value, evaluator: Evaluator) -> str:
 
 
 def term(formula: Formula, evaluator: Evaluator) -> Term:
-    """`formula` alone, without children."""
+    """Return the term for `formula` alone, without children."""
     node = evaluator.target(formula)
     value = value_or_unknown(node, evaluator)
     text = shown(node, evaluator)
@@ -81,18 +85,20 @@ def term(formula: Formula, evaluator: Evaluator) -> Term:
 
 
 def tree(formula: Formula, evaluator: Evaluator) -> Term:
-    """Down to the inputs. A value that is met again is not opened a second time."""
+    """Return the terms of `formula` down to its inputs. A value that is met again is not opened a second time."""
     opened: set[int] = set()
 
-    def grow(part: Formula) -> Term:
+    def grow(part: Formula, depth: int) -> Term:
         node, made = evaluator.target(part), term(part, evaluator)
-        if not isinstance(node, Input) and id(node) not in opened:
+        if depth == _DEEPEST_TERM and not isinstance(node, Input):
+            made.note = "what this rests on is left out; explain it by its own name"
+        elif not isinstance(node, Input) and id(node) not in opened:
             opened.add(id(node))
             below = _named_parts(node.formula if isinstance(node, Named) else node, evaluator)
-            made.children = [grow(child) for child in {id(child): child for child in below}.values()]
+            made.children = [grow(child, depth + 1) for child in {id(child): child for child in below}.values()]
         return made
 
-    return grow(formula)
+    return grow(formula, 0)
 
 
 def _named_parts(formula: Formula, evaluator: Evaluator) -> Iterator[Formula]:
@@ -105,7 +111,7 @@ def _named_parts(formula: Formula, evaluator: Evaluator) -> Iterator[Formula]:
 
 
 def addends(formula: Formula, evaluator: Evaluator) -> list[Formula]:
-    """The terms of a sum, opening nested sums while there is room. Anything else is its own single term."""
+    """Return the terms of a sum, opening nested sums while there is room. Anything else is its own single term."""
     terms, index = [formula], 0
     for _ in range(4 * _MOST_TERMS):
         if index == len(terms):
@@ -121,7 +127,7 @@ def addends(formula: Formula, evaluator: Evaluator) -> list[Formula]:
 
 
 def filled_in(formula: Formula, evaluator: Evaluator) -> str:
-    """The definition with figures in place of names, such as `40 * 112 MiB`. Empty for a plain figure."""
+    """Return the definition with figures in place of names, such as `40 * 112 MiB`, or "" for a plain figure."""
 
     def spell(part: Formula) -> str:
         if not isinstance(part, Operation):
@@ -145,7 +151,7 @@ def _branch_taken(choice: Operation, evaluator: Evaluator) -> Formula | None:
 
 
 def budget(condition: Formula, evaluator: Evaluator) -> Budget | None:
-    """None unless `condition` holds one known quantity under another."""
+    """Return `condition` as a budget, or None unless it holds one known quantity under another."""
     if isinstance(value_or_unknown(condition, evaluator), Judgement):
         return None
     comparison = deciding_comparison(condition, evaluator)

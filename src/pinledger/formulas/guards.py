@@ -1,4 +1,4 @@
-"""Guards, and their verdicts."""
+"""Defines guards, and works out their verdicts."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ Verdict = Literal["holds", "fails", "unproven", "owed", "waived"]
 
 
 class Guard(Struct, frozen=True, eq=False):
+    """A condition that must hold for a deployment."""
+
     id: str
     that: Formula
     span: Span | None = None
@@ -32,6 +34,8 @@ class Guard(Struct, frozen=True, eq=False):
 
 
 class Outcome(Struct, frozen=True, eq=False):
+    """A guard's verdict, with the figures behind it."""
+
     guard: Guard
     verdict: Verdict
     slack: Quantity | None = None
@@ -44,17 +48,20 @@ class Outcome(Struct, frozen=True, eq=False):
 
     @property
     def shortfall(self) -> float | None:
-        """At its worst, in base units."""
+        """The amount by which the guard fails at its worst, in base units."""
         return None if self.slack is None else float(max(min(-self.slack.low, 10**300), -(10**300)))
 
     @property
     def is_silent(self) -> bool:
-        """Undecided because of an error that has a finding of its own."""
+        """Whether the guard is undecided because of an error that has a finding of its own."""
         return self.gap is not None and self.gap.reported
 
 
 def judge(guard: Guard, evaluator: Evaluator) -> Outcome:
-    """Holds if the whole range holds, and fails if none of it does. Raises InputError for an invalid formula."""
+    """Return the outcome of a guard, which holds if its whole range does and fails if none of it does.
+
+    Raises InputError for an invalid formula.
+    """
     value = evaluator.value(guard.that, guard.span)
     if isinstance(value, Judgement):
         return Outcome(guard, "holds" if value.holds else "fails", judgement=value)
@@ -68,7 +75,7 @@ def judge(guard: Guard, evaluator: Evaluator) -> Outcome:
 
 
 def unmet_parts(guard: Guard, evaluator: Evaluator) -> list[Outcome]:
-    """The outcome of each part of `a and b and ...` that does not hold. Any other condition is one part."""
+    """Return the outcome of each part of `a and b and ...` that does not hold. Any other condition is one part."""
     pending, outcomes = [guard.that], []
     seen: set[int] = set()
     while pending:
@@ -88,7 +95,7 @@ def unmet_parts(guard: Guard, evaluator: Evaluator) -> list[Outcome]:
 
 
 def kept_sound(outcome: Outcome, evaluator: Evaluator) -> Guard | None:
-    """What has to stay true for a guard not to block. None if it blocks already, or if nothing would make it."""
+    """Return what has to stay true for a guard not to block, or None if it blocks already or nothing would make it."""
     if outcome.verdict in ("holds", "owed"):
         return outcome.guard
     if outcome.accepted is None:
@@ -114,14 +121,14 @@ def kept_sound(outcome: Outcome, evaluator: Evaluator) -> Guard | None:
 
 
 def shortfalls_by_part(guard: Guard, evaluator: Evaluator) -> list[tuple[str, float]]:
-    """For `a and b and ...`, each part that does not hold and by how much, or 0. Empty for any other condition."""
+    """Return each unmet part of `a and b and ...` with its shortfall, or 0. Any other condition has no parts."""
     whole = definition(guard.that, evaluator)
     parts = [part for part in unmet_parts(guard, evaluator) if part.guard.that is not whole]
     return [(str(part.guard.that), part.shortfall or 0) for part in parts]
 
 
 def definition(formula: Formula, evaluator: Evaluator) -> Formula:
-    """What is left of `formula` once names and aliases are looked through."""
+    """Return what is left of `formula` once names and aliases are looked through."""
     node = evaluator.target(formula)
     while isinstance(node, Named):
         node = evaluator.target(node.formula)
@@ -129,7 +136,10 @@ def definition(formula: Formula, evaluator: Evaluator) -> Formula:
 
 
 def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation | None:
-    """The comparison that a verdict turns on. For `a and b`, that is the one that fails, or else the tighter one."""
+    """Return the comparison that a verdict turns on.
+
+    For `a and b`, that is the one that fails, or else the tighter one.
+    """
     node = definition(condition, evaluator)
     if not isinstance(node, Operation):
         return None
@@ -151,12 +161,13 @@ def deciding_comparison(condition: Formula, evaluator: Evaluator) -> Operation |
 
 
 def demand_and_limit(comparison: Operation) -> tuple[Formula, Formula]:
-    """The side that must be smaller, then the side that must be larger."""
+    """Return the side that must be smaller, then the side that must be larger."""
     left, right = comparison.operands
     return (right, left) if comparison.operator in (">=", ">") else (left, right)
 
 
 def slack_of(condition: Formula, evaluator: Evaluator) -> Quantity | None:
+    """Return the room that a condition leaves, which is negative if it fails, or None if it compares no numbers."""
     comparison = deciding_comparison(condition, evaluator)
     if comparison is None:
         return None

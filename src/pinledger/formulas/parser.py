@@ -49,6 +49,8 @@ _OTHER_SPELLINGS = {
 
 
 class FormulaSyntaxError(FormulaError, ValueError):
+    """Raised for text that is not a formula, with the offsets of the fault."""
+
     def __init__(self, message: str, remedy: str, start: int, end: int) -> None:
         super().__init__(message, remedy)
         self.start, self.end = start, end
@@ -62,7 +64,7 @@ class _Token(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def parse_formula(source: str) -> Formula:
-    """Raises FormulaSyntaxError, with offsets into `source`."""
+    """Parse formula text into a tree. Raises FormulaSyntaxError, with offsets into `source`."""
     if len(source) > limits.FORMULA_CHARACTERS:
         message = f"the formula is longer than {limits.FORMULA_CHARACTERS:,} characters"
         raise FormulaSyntaxError(message, "split it into named values", 0, 1)
@@ -182,7 +184,7 @@ class _Parser:
         return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] == '"' else text[1:-1]
 
     def quantity(self) -> Quantity:
-        """A number or a range. A unit after the upper end serves for both."""
+        """Read a number or a range. A unit after the upper end serves for both."""
         start = self.next
         low = self.measure()
         if not self.take(".."):

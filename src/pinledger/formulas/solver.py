@@ -1,15 +1,9 @@
-"""Finds the nearest setting of one knob at which guards hold.
-
-The knob is given a whole range at once. A range in which no setting can do is dropped, one in which every setting does
-is the answer, and any other is split, nearest part first.
-"""
+"""Finds the nearest setting of one knob at which guards hold, and how far a knob can go before one blocks."""
 
 from __future__ import annotations
 
-import heapq
-import math
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import product
@@ -23,11 +17,9 @@ from pinledger.core.quantities import COUNT, Number, Quantity, exact, format_num
 from pinledger.formulas.evaluator import Evaluator, Setting
 from pinledger.formulas.explanation import value_or_unknown
 from pinledger.formulas.guards import Guard, Outcome, kept_sound, slack_of
+from pinledger.formulas.search import SettingTest, search
 from pinledger.formulas.tree import Input, KnobFormat, Operation
 from pinledger.formulas.values import Judgement, Table, Unknown
-
-Test = Callable[[Setting], bool | None]
-"""True if every setting in a range will do, False if none will, and None if that is not yet clear."""
 
 _REACH = 2**20
 """How many times its present value a knob with no maximum is searched to."""
@@ -37,15 +29,17 @@ _FAR = 3
 
 
 class Suggestion(NamedTuple):
+    """A setting of one knob at which guards hold."""
+
     knob: Input
     format: KnobFormat
     setting: Number | str
-    """The nearest that holds on the knob's step."""
+    """The nearest setting that holds on the knob's step."""
     bound: Number | None = None
-    """The nearest that holds at all, where that is the edge of a range."""
+    """The nearest setting that holds at all, where that is the edge of a range."""
 
     def in_full(self) -> Suggestion:
-        """Under its knob's full name, which tells it from another source's knob of the same name."""
+        """Return it under its knob's full name, which tells it from another source's knob of the same name."""
         return self._replace(format=replace(self.format, name=self.knob.name))
 
     @property
@@ -61,18 +55,19 @@ class Suggestion(NamedTuple):
 
 
 def present_setting(knob: Input) -> Number | None:
-    """The knob's number as it would be typed, if it has one."""
+    """Return the knob's number as it would be typed, if it has one."""
     if knob.format is None or not isinstance(knob.value, Quantity):
         return None
     return exact(Fraction(knob.value.low) / knob.format.unit.scale)
 
 
 def movable_knobs(guard: Guard, evaluator: Evaluator) -> list[Input]:
+    """Return the knobs under `guard` that a fix may move."""
     return list({leaf.key: leaf for leaf in evaluator.inputs(guard.that) if leaf.format is not None}.values())
 
 
 def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluator) -> list[Suggestion]:
-    """For each knob under `failing`, the nearest setting that mends it and breaks nothing else."""
+    """Return, for each knob under `failing`, the nearest setting that mends it and breaks nothing else."""
     parts = evaluator.parts(*(outcome.guard.that for outcome in outcomes))
     composed = [part for part in parts if isinstance(part, Input) and part.is_composed]
     knobs = movable_knobs(failing, evaluator)[:_MOST_KNOBS]
@@ -85,7 +80,7 @@ def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluato
 
 
 def _may_feed(knob: Input, composed: Input) -> bool:
-    """Whether `composed` may be made from `knob`, as `${A}0` and `$((A * 2))` are, and would move with it."""
+    """Return whether `composed` may be made from `knob`, as `${A}0` and `$((A * 2))` are, and would move with it."""
     place = knob.typed.editable if knob.typed is not None else None
     if place is None or composed.typed is None or isinstance(composed.value, Unknown):
         return False
@@ -99,7 +94,7 @@ def _may_feed(knob: Input, composed: Input) -> bool:
 
 
 def _stretch(suggestion: Suggestion) -> Fraction | None:
-    """How many times larger or smaller it makes its knob."""
+    """Return how many times larger or smaller a suggestion makes its knob."""
     present, setting = present_setting(suggestion.knob), suggestion.setting
     if isinstance(setting, str) or present is None or min(present, setting) <= 0:
         return None
@@ -109,7 +104,10 @@ def _stretch(suggestion: Suggestion) -> Fraction | None:
 def suggest(
     knob: Input, to_mend: Sequence[Guard], outcomes: Sequence[Outcome], evaluator: Evaluator
 ) -> Suggestion | None:
-    """The setting of `knob` that makes `to_mend` hold. It mends the knob's other failures too, if any setting can."""
+    """Find the setting of `knob` that makes `to_mend` hold.
+
+    It mends the knob's other failures too, if any setting can.
+    """
     if knob.is_composed:
         return None
     touched = [o for o in outcomes if o.guard not in to_mend and is_moved_by(o.guard, knob, evaluator)]
@@ -122,11 +120,15 @@ def suggest(
 
 
 def is_moved_by(guard: Guard, knob: Input, evaluator: Evaluator) -> bool:
+    """Return whether `guard` rests on `knob`, or on a figure that holds only under it."""
     key = knob.key
     return any(leaf.key == key or key in leaf.tied_to for leaf in evaluator.inputs(guard.that))
 
 
-def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence[Guard], evaluator: Evaluator) -> Test:
+def acceptance(
+    knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence[Guard], evaluator: Evaluator
+) -> SettingTest:
+    """Return the test that a setting of `knob` must pass for these guards."""
     key = knob.key
     corners = cache(lambda guard: _corners(guard, evaluator))
 
@@ -153,18 +155,18 @@ def acceptance(knob: Input, must_hold: Sequence[Guard], must_not_block: Sequence
 
 
 def _corners(guard: Guard, evaluator: Evaluator) -> list[dict[Hashable, Setting]]:
-    """Each way to put the guard's ranged facts at one of their ends."""
+    """Return each way to put the guard's ranged facts at one of their ends."""
     ranged = [(leaf.key, leaf.value) for leaf in evaluator.inputs(guard.that) if isinstance(leaf.value, Quantity)]
     ends = [[(key, Quantity(end, end, v.unit)) for end in (v.low, v.high)] for key, v in ranged if not v.is_exact]
     return [dict(corner) for corner in product(*ends[:_MOST_RANGES])] if ends else []
 
 
 def _fails_at_a_corner(guard: Guard, turned: Evaluator, corners: list[dict[Hashable, Setting]]) -> bool:
-    """Drops in one step the whole band of settings that a ranged fact leaves unproven."""
+    """Return whether some end of a ranged fact fails the guard, which drops a whole band of settings in one step."""
     return any(value_or_unknown(guard.that, turned.turning(corner)) is False for corner in corners)
 
 
-def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Suggestion | None:
+def _solve(knob: Input, guard: Guard, test: SettingTest, evaluator: Evaluator) -> Suggestion | None:
     knob_format, present = knob.format, present_setting(knob)
     assert knob_format is not None
     if choices := knob_format.choices or _table_keys(knob, guard, evaluator):
@@ -174,14 +176,16 @@ def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Sugge
         return Suggestion(knob, knob_format, min(holding, key=lambda choice: _distance(choice, knob, guard, evaluator)))
     if present is None:
         return None
-    bound = nearest(test, present, knob_format.grain, *search_range(knob_format, present))
+    bound = search(test, present, knob_format.grain, *search_range(knob_format, present)).setting
     if bound is None and knob_format.grain < 1:  # an equality may need more decimals than are usual
         knob_format = replace(knob_format, grain=Fraction(knob_format.grain, 100), step=None)
-        bound = nearest(test, present, knob_format.grain, *search_range(knob_format, present))
+        bound = search(test, present, knob_format.grain, *search_range(knob_format, present)).setting
     if bound is None:
         return None
     stepped = (
-        nearest(test, present, knob_format.step, *search_range(knob_format, present)) if knob_format.step else None
+        search(test, present, knob_format.step, *search_range(knob_format, present)).setting
+        if knob_format.step
+        else None
     )
     beyond = bound + (knob_format.grain if bound > present else -knob_format.grain)
     is_edge = test(_just(beyond)) is True and (stepped is None or (stepped > present) == (bound > present))
@@ -189,36 +193,11 @@ def _solve(knob: Input, guard: Guard, test: Test, evaluator: Evaluator) -> Sugge
 
 
 def search_range(knob_format: KnobFormat, present: Number) -> tuple[Number, Number]:
+    """Return the lowest and the highest setting that are worth trying."""
     # A count of zero holds many a guard, and runs no server.
     is_count = knob_format.unit.dimension == COUNT and present > 0
     lowest = max(knob_format.minimum, knob_format.grain) if is_count else knob_format.minimum
     return lowest, knob_format.maximum if knob_format.maximum is not None else max(present, _REACH) * _REACH
-
-
-def nearest(test: Test, present: Number, grain: Number, lowest: Number, highest: Number) -> Number | None:
-    """The multiple of `grain` nearest to `present` that passes; the lower of two. None if none is found in time."""
-    centre = Fraction(present) / grain
-    pending: list[tuple[Fraction, int, int]] = []
-
-    def add(low: int, high: int) -> None:
-        if low <= high:
-            heapq.heappush(pending, (max(low - centre, centre - high), low, high))
-
-    first, last = math.ceil(Fraction(lowest) / grain), math.floor(Fraction(highest) / grain)
-    add(first, min(last, math.ceil(centre) - 1))
-    add(max(first, math.floor(centre) + 1), last)
-    for _ in range(limits.SOLVER_STEPS):
-        if not pending:
-            break
-        _, low, high = heapq.heappop(pending)
-        answer = test((exact(low * grain), exact(high * grain)))
-        if answer:
-            return exact((low if low > centre else high) * grain)
-        if answer is None and low < high:
-            middle = (low + high) // 2
-            add(low, middle)
-            add(middle + 1, high)
-    return None
 
 
 def _just(choice: Number | str) -> Setting:
@@ -226,7 +205,7 @@ def _just(choice: Number | str) -> Setting:
 
 
 def _table_keys(knob: Input, guard: Guard, evaluator: Evaluator) -> list[Number | str]:
-    """A knob that picks a table's row by its own value has only those rows to choose from."""
+    """Return the keys of the tables whose row the knob picks, which are then its only choices."""
     assert knob.format is not None
     keys: list[Number | str] = []
     for node in evaluator.parts(guard.that):
@@ -244,7 +223,7 @@ def _table_keys(knob: Input, guard: Guard, evaluator: Evaluator) -> list[Number 
 
 
 def _distance(choice: Number | str, knob: Input, guard: Guard, evaluator: Evaluator) -> tuple[int, Number]:
-    """From a word such as `auto`, the nearest choice is the one that leaves the least room unused."""
+    """Rank a choice by its nearness. From a word such as `auto`, the nearest leaves the least room unused."""
     present = present_setting(knob)
     if present is not None and not isinstance(choice, str):
         return 0, max(choice - present, present - choice)
@@ -254,22 +233,33 @@ def _distance(choice: Number | str, knob: Input, guard: Guard, evaluator: Evalua
 
 def headroom(
     knob: Input, outcomes: Sequence[Outcome], evaluator: Evaluator, upwards: bool
-) -> tuple[Number, Guard] | None:
-    """The last setting in one direction before a guard that is sound now blocks, and that guard."""
+) -> tuple[Number, Guard | None] | None:
+    """Return the last setting in one direction before a guard that is sound now blocks, and that guard.
+
+    Where the search gave up, the guard is None and the setting is only the last that is known to be sound.
+    """
     knob_format, present = knob.format, present_setting(knob)
     if knob_format is None or present is None:
         return None
     lowest, highest = search_range(knob_format, present)
-    stops = []
+    stops: list[tuple[Number, Guard | None]] = []
     for outcome in outcomes:
         if is_moved_by(outcome.guard, knob, evaluator) and (sound := kept_sound(outcome, evaluator)):
             blocks = _opposite(acceptance(knob, (), [sound], evaluator))
-            stop = nearest(blocks, present, knob_format.grain, *((present, highest) if upwards else (lowest, present)))
+            found = search(blocks, present, knob_format.grain, *((present, highest) if upwards else (lowest, present)))
+            stop = found.gave_up_at if found.setting is None else found.setting
             if stop is not None:
                 last = max(stop - knob_format.grain, present) if upwards else min(stop + knob_format.grain, present)
-                stops.append((exact(last), outcome.guard))
-    return min(stops, key=lambda stop: stop[0] if upwards else -stop[0], default=None)
+                stops.append((exact(last), None if found.setting is None else outcome.guard))
+    return min(stops, key=lambda stop: (stop[0] if upwards else -stop[0], stop[1] is None), default=None)
 
 
-def _opposite(test: Test) -> Test:
-    return lambda setting: None if (answer := test(setting)) is None else not answer
+def _opposite(test: SettingTest) -> SettingTest:
+    def blocks(setting: Setting) -> bool | None:
+        answer = test(setting)
+        # A range is also refused when it cannot be evaluated, as when its far end overflows. That is no limit.
+        if answer is False and isinstance(setting, tuple) and any(test(_just(end)) for end in setting):
+            return None
+        return None if answer is None else not answer
+
+    return blocks

@@ -1,4 +1,4 @@
-"""The formula tree. Formula text and Python operators both build it; `evaluation` gives it meaning."""
+"""Defines the formula tree. Formula text and Python operators both build it, and `evaluator` gives it meaning."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ PRECEDENCE = {"or": 1, "and": 2, "not": 3, **dict.fromkeys(COMPARISONS, 4), "+":
 
 
 class Formula:
-    """Combine with `+ - * /`, comparisons, `&`, `|` and `~`. It has no truth value until it is evaluated."""
+    """A node of a formula. Combine nodes with `+ - * /`, comparisons, `&`, `|` and `
+
+    `. None has a truth value until it is evaluated.
+    """
 
     __slots__ = ()
 
@@ -92,6 +95,8 @@ Operand = Formula | Quantity | Unknown | Table | Fraction | int | float | str | 
 
 
 class Constant(Formula, Struct, eq=False):
+    """A value that is written in the formula itself."""
+
     value: Value
 
     def __str__(self) -> str:
@@ -115,7 +120,7 @@ Step = str | int | Match | Every
 
 
 def spell_path(steps: Iterable[Step]) -> str:
-    """The one spelling of a name, as a formula would write it."""
+    """Return the one spelling of a name, as a formula would write it."""
     text = ""
     for step in steps:
         if isinstance(step, str) and step.isidentifier():
@@ -145,13 +150,13 @@ class Name(Formula, Struct, eq=False):
 
 
 class KnobFormat(Struct, frozen=True):
-    """How a knob may be turned. Its numbers are in `unit`, as they would be typed."""
+    """The settings that a knob takes, and how they are typed. Its numbers are in `unit`."""
 
     name: str
     """What a fix calls it, and `set` accepts."""
     unit: Unit = PLAIN
     suffix: str = ""
-    """Typed after the number, such as Kubernetes' `Gi`."""
+    """The text that is typed after the number, such as Kubernetes' `Gi`."""
     grain: Number = 1
     """The finest change that is worth suggesting."""
     step: Number | None = None
@@ -161,6 +166,7 @@ class KnobFormat(Struct, frozen=True):
     choices: Sequence[Number | str] = ()
 
     def spell(self, setting: Number | str) -> str:
+        """Return `setting` as it would be typed in the knob's file."""
         return setting if isinstance(setting, str) else format_number(setting, 12, grouped=False) + self.suffix
 
 
@@ -175,13 +181,13 @@ class Input(Formula, Struct, eq=False):
     typed: Text | None = None
     """The text that the runtime receives. None for an engine's default."""
     format: KnobFormat | None = None
-    """Present when a fix may suggest moving it."""
+    """The settings that it takes, or None if no fix may suggest moving it."""
     note: str = ""
     """Where a fact came from, or what an observation was read from."""
     tied_to: frozenset[Hashable] = frozenset()
     """The keys of the knobs that it holds under. It is unknown once any of them moves."""
     is_hidden: bool = False
-    """A secret that its own name does not give away, such as the item after `--api-key` in a list."""
+    """Whether it is a secret that its own name does not give away, such as the item after `--api-key` in a list."""
 
     @property
     def is_secret(self) -> bool:
@@ -194,7 +200,7 @@ class Input(Formula, Struct, eq=False):
 
     @property
     def key(self) -> Hashable:
-        """Equal for two inputs that are read from the same characters, so that they move together."""
+        """An identity that inputs share when they are read from the same characters, so that they move together."""
         span = self.typed.editable if self.typed is not None else None
         return (span.path, span.start, span.end) if span else id(self)
 
@@ -219,6 +225,8 @@ class Named(Formula, Struct, eq=False):
 
 
 class Operation(Formula, Struct, eq=False):
+    """An operator or a built-in function, applied to its operands."""
+
     operator: str
     operands: tuple[Formula, ...]
     _text: str = ""
@@ -229,7 +237,7 @@ class Operation(Formula, Struct, eq=False):
 
 
 class Computed(Formula, Struct, eq=False):
-    """Plain Python over exact values, for an algorithm that no formula expresses."""
+    """A call of plain Python on exact values, for an algorithm that no formula expresses."""
 
     name: str
     function: Callable[..., Value]
@@ -240,7 +248,7 @@ class Computed(Formula, Struct, eq=False):
 
 
 def spell_operation(operation: Operation, spell: Callable[[Formula], str]) -> str:
-    """`operation` as formula text, with `spell` for its operands and no more brackets than it needs."""
+    """Return `operation` as formula text, with `spell` for its operands and no more brackets than it needs."""
     operator, operands = operation.operator, operation.operands
     if operator not in PRECEDENCE:
         return f"{operator}({', '.join(map(spell, operands))})"
@@ -259,7 +267,10 @@ def spell_operation(operation: Operation, spell: Callable[[Formula], str]) -> st
 
 
 def lift(operand: Operand) -> Formula:
-    """A Python value as a formula. A string is text, not formula source; a float is the decimal that it prints as."""
+    """Turn a Python value into a formula.
+
+    A string is text, not formula source, and a float is the decimal that it prints as.
+    """
     if isinstance(operand, Formula):
         return operand
     if isinstance(operand, bool | str | Quantity | Unknown | Table):
@@ -270,6 +281,7 @@ def lift(operand: Operand) -> Formula:
 
 
 def apply(operator: str, *operands: Operand) -> Formula:
+    """Return the formula that applies `operator` to `operands`."""
     return Operation(operator, tuple(map(lift, operands)))
 
 
@@ -282,7 +294,7 @@ def maximum(*operands: Operand) -> Formula:
 
 
 def total(operands: Iterable[Operand]) -> Formula:
-    """The sum, which is zero when there is nothing to add."""
+    """Return the sum, which is zero when there is nothing to add."""
     terms = [lift(operand) for operand in operands]
     return Operation("sum", tuple(terms)) if len(terms) > 1 else terms[0] if terms else lift(0)
 
@@ -296,6 +308,7 @@ def ceil(operand: Operand) -> Formula:
 
 
 def round_up(operand: Operand, step: Operand) -> Formula:
+    """Return the least multiple of `step` that is not below `operand`."""
     return apply("round_up", operand, step)
 
 
@@ -312,15 +325,18 @@ def remainder(operand: Operand, divisor: Operand) -> Formula:
 
 
 def cases(*conditions_and_values: Operand) -> Formula:
-    """`cases(c1, v1, c2, v2, otherwise)`: the value after the first condition that holds."""
+    """Return the value after the first condition that holds, as in `cases(c1, v1, c2, v2, otherwise)`."""
     return apply("cases", *conditions_and_values)
 
 
 def lookup(table: Operand, key: Operand) -> Formula:
-    """The row for exactly `key`, and unknown where there is none."""
+    """Return the row for exactly `key`, which is unknown where there is none."""
     return apply("lookup", table, key)
 
 
 def computed(name: str, function: Callable[..., Value], *operands: Operand) -> Formula:
-    """`function(*values)`, once every operand is known and exact. It must depend on nothing that can move."""
+    """Return a formula for `function(*values)`, which is called once every operand is known and exact.
+
+    The function must depend on nothing else that can move.
+    """
     return Computed(name, function, tuple(map(lift, operands)))

@@ -1,4 +1,4 @@
-"""What a formula can evaluate to."""
+"""Defines the values that a formula can evaluate to."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Unknown(Struct, frozen=True):
     """True when it follows from an error that has a finding of its own."""
 
     def __post_init__(self) -> None:
-        """A rule module may name the unit, as it does everywhere else."""
+        """Look up a unit that a rule module gave by name."""
         unit: object = self.unit
         if isinstance(unit, str):
             force_setattr(self, "unit", UNITS[unit])
@@ -60,7 +60,7 @@ class Judgement(Struct, frozen=True):
     span: Span | None = None
 
     def __post_init__(self) -> None:
-        """A rule module's slip is caught at its own line. Any object would otherwise pass for true."""
+        """Check the types, so that a rule module's slip is caught at its own line and cannot pass for true."""
         holds: object = self.holds
         if not isinstance(holds, bool):
             raise TypeError(f"a Judgement's `holds` must be True or False, not a {type(holds).__name__}")
@@ -73,7 +73,7 @@ class Judgement(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True):
-    """Rows for `lookup`. Nothing is assumed between them."""
+    """The rows that `lookup` chooses from. Nothing is assumed between them."""
 
     rows: Sequence[tuple[Quantity | str, Value]]
 
@@ -82,6 +82,7 @@ Value = Quantity | str | bool | Unknown | Judgement | Table
 
 
 def show(value: Value, precise: bool = False) -> str:
+    """Return any value as text. Secrets are not masked here."""
     if isinstance(value, Quantity):
         return value.text(precise)
     if isinstance(value, bool):

@@ -33,9 +33,15 @@ def explanation_text(explanation: Explanation, style: Style) -> str:
         if not explanation.guards:
             blocks.append(["no guard rests on it"])
         elif explanation.fixes is not None:
-            blocks.append([f"fix: {safe(fix_text(fix))}" for fix in explanation.fixes] or ["it cannot mend this alone"])
+            fixes = [f"fix: {safe(fix_text(fix))}" for fix in explanation.fixes]
+            blocks.append(fixes or ["no setting was found at which it mends this alone"])
         elif explanation.stops is not None:
-            ends = {stop.upwards: f"to {stop.setting}, then {stop.guard} blocks" for stop in explanation.stops}
+            ends = {
+                stop.upwards: f"to {stop.setting}, then {stop.guard} blocks"
+                if stop.guard
+                else f"an unknown way: the search gave up, with no limit found as far as {stop.setting}"
+                for stop in explanation.stops
+            }
             reach = {
                 word: ends.get(upwards, "with no guard in its way") for word, upwards in (("down", False), ("up", True))
             }
@@ -86,12 +92,15 @@ def explanation_data(explanation: Explanation, style: Style) -> dict[str, Any]:
     reach = {
         "up" if stop.upwards else "down": {"text": stop.setting, "guard": stop.guard}
         for stop in explanation.stops or ()
+        if stop.guard
     }
+    unknown = ["up" if stop.upwards else "down" for stop in explanation.stops or () if not stop.guard]
     return {
         "tree": _term_data(explanation.tree, style),
         "guards": {line.id: {"text": mask(line.summary)} for line in explanation.guards},
         "moves": explanation.moves,
         "reach": reach,
+        **({"reach_unknown": unknown} if unknown else {}),
         "fixes": [{"knob": fix.knob, "value": fix.value} for fix in explanation.fixes or ()],
     }
 

@@ -1,0 +1,33 @@
+import operator
+from fractions import Fraction
+
+import pytest
+
+from pinledger.api import Quantity
+
+COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
+
+
+@pytest.mark.parametrize("compare", COMPARISONS)
+@pytest.mark.parametrize("other", [2, 3, 3.0, 3.5, Fraction(7, 2)])
+def test_a_count_compares_as_its_number_does(compare, other):
+    assert compare(Quantity.of(3, "slots"), other) is compare(3, other)
+    assert compare(other, Quantity.of(3)) is compare(other, 3)
+    assert compare(Quantity.of(3), Quantity.of(other)) is compare(3, other)
+
+
+def test_equal_amounts_find_each_other_in_sets():
+    assert Quantity.of(3) in {1, 3}
+    assert Quantity.of(90, "%") in {0.9}
+    assert Quantity.of(1, "GiB") in {Quantity.of(1024, "MiB")}
+    assert Quantity.of(3) not in {Quantity.of(3, "B"), "auto", None}
+
+
+@pytest.mark.parametrize("compare", COMPARISONS)
+def test_a_comparison_with_no_answer_is_an_error(compare):
+    with pytest.raises(TypeError, match="give both a unit"):
+        compare(Quantity.of(3, "GiB"), 3)
+    with pytest.raises(TypeError, match="either way"):
+        compare(Quantity(2, 4), 3)
+    assert compare(Quantity.of(3, "GiB"), 0) is compare(3, 0)
+    assert compare(Quantity(2, 4), 5) is compare(3, 5)
