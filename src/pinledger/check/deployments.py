@@ -151,8 +151,12 @@ def _deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None
 
 def deployment_at(workspace: Workspace, address: Address) -> Deployment:
     """Return the deployment at `address`, or an empty one if it is no longer there."""
-    found = _deployments_in(workspace, address.path, None)
-    return next((one for one in found if one.address == address), Deployment(address))
+
+    def by_address() -> dict[Address, Deployment]:
+        return {one.address: one for one in reversed(_deployments_in(workspace, address.path, None))}
+
+    # Remembered, or asking for each server of a file would cost the square of their number.
+    return workspace.remember((deployment_at, address.path), by_address).get(address) or Deployment(address)
 
 
 def typed_spans(server: Server) -> Iterator[Span]:

@@ -25,6 +25,7 @@ from pinledger.formulas.guards import definition
 from pinledger.formulas.tree import Formula, Input
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.paths import is_ledger, owner_of
+from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Unresolved
 from pinledger.runtimes.registry import may_hold_launches
@@ -69,7 +70,9 @@ def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None =
     parts = in_batches(files, lambda batch: _scan_batch(workspace, batch, paths), progress)
     unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}
     faults = [finding for part in parts for finding in part.findings]
-    findings = in_reading_order([*faults, *unchecked_paths(workspace, paths)])
+    findings = in_reading_order(
+        [*faults, *unchecked_paths(workspace, paths), *unchecked_submodules(workspace.tree, paths)]
+    )
     return Scan([server for part in parts for server in part.servers], list(unresolved.values()), findings)
 
 

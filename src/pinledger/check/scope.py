@@ -15,6 +15,7 @@ from pinledger.formats.document import Scalar, walk
 from pinledger.formats.registry import read_document
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.globs import is_glob, matching_files
+from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace, beside, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
@@ -81,6 +82,7 @@ def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
         inside, real = set(files), _real_paths(workspace, files)
         outside = (path for path in workspace.tree.files() if is_ledger(path) and path not in inside)
         scope.ledgers += [path for path in outside if _names_any(workspace, path, inside, real)]
+    scope.findings += unchecked_submodules(workspace.tree, paths)
     scope.ledgers = sorted(set(scope.ledgers))
     return scope
 

@@ -1,4 +1,4 @@
-"""`pinledger set`."""
+"""Runs `pinledger set`."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from pinledger.output.style import printable
 from pinledger.repo.writes import write_all
 from pinledger.rules.workflow import USAGE
 
-# A selector such as [name="x"] has an equals sign of its own.
-_SETTING = re.compile(r"((?:[^=\[]|\[[^\]]*\])+)=(.*)", re.DOTALL)
+# A selector such as [name="x"] has an equals sign of its own, and may have a bracket in its quotes.
+_SETTING = re.compile(r"""((?:[^=\[]|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\])+)=(.*)""", re.DOTALL)
 
 
 def run(context: Context) -> Answer:
@@ -42,7 +42,10 @@ def run(context: Context) -> Answer:
 
 
 def planned(context: Context, settings: Sequence[str], followers: Sequence[str], paths: Sequence[str]) -> EditPlan:
-    """Names are looked for in the ledgers that --ledger names, or else in whatever is under `paths`."""
+    """Return the edits for `settings` and `followers`.
+
+    Names are looked for in the ledgers that --ledger names, or else under `paths`.
+    """
     assigned = [_assignment(context, setting) for setting in settings]
     following = [request_for(context, name) for name in followers]
     chosen = context.ledgers() if context.arguments.ledger else paths
@@ -56,12 +59,16 @@ def planned(context: Context, settings: Sequence[str], followers: Sequence[str],
 
 
 def _assignment(context: Context, setting: str) -> Request:
-    match = _SETTING.fullmatch(setting)
+    request = request_for(context, setting)
+    match = _SETTING.fullmatch(request.name)
     if match is None:
         raise USAGE.error(None, f"{setting} is not a setting", "write it as KNOB=VALUE")
-    return request_for(context, match[1])._replace(value=match[2])
+    return request._replace(name=match[1], value=match[2])
 
 
 def request_for(context: Context, name: str) -> Request:
-    file, colon, rest = name.partition(":")
-    return Request(rest, within=context.path(file)) if colon and os.path.isfile(file) else Request(name)
+    """Return the request for `KNOB` or `FILE:KNOB`. The file's own name may hold any character, a colon included."""
+    for colon in re.finditer(":", name):
+        if os.path.isfile(file := name[: colon.start()]):
+            return Request(name[colon.end() :], within=context.path(file))
+    return Request(name)

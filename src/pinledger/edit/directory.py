@@ -32,9 +32,11 @@ _MOST_SEARCHED_FOR_A_HINT = 50
 
 
 class Request(NamedTuple):
+    """A knob that the command line names, with the value to give it."""
+
     name: str
     value: str | None = None
-    """None for a knob that is to follow."""
+    """The new value, or None for a knob that is to follow."""
     within: str | None = None
     """The ledger or server file that its name was prefixed with."""
 
@@ -42,17 +44,17 @@ class Request(NamedTuple):
 class _Seen(Struct, frozen=True):
     files: set[str]
     knobs: list[list[NamedKnob]]
-    """For each request."""
+    """The knobs that answer to each request."""
     faults: list[Finding]
     reread: list[tuple[Address, str]]
     """The servers that a ledger gives env files or overrides of its own, each with its source."""
 
 
 class KnobDirectory:
-    """One pass over the whole repository, since a file that is edited may serve deployments anywhere in it.
+    """Finds the knobs that requests name, in one pass over the whole repository.
 
-    Names are looked for in what `check` would cover under `paths`.
-    `shown` gives a path as the user would type it.
+    A file that is edited may serve deployments anywhere, but names are looked for only in what `check` would cover
+    under `paths`. `shown` gives a path as the user would type it.
     """
 
     def __init__(
@@ -83,7 +85,7 @@ class KnobDirectory:
                 self._rereaders.setdefault(server, []).append((ledger, source))
 
     def has(self, request: Request) -> bool:
-        """Whether anything at all answers to its name."""
+        """Return whether anything at all answers to the request's name."""
         return any(seen.knobs[self._requests.index(request)] for seen in self._seen.values())
 
     def _covers(self, request: Request, address: Address) -> bool:
@@ -100,7 +102,7 @@ class KnobDirectory:
         return _Seen(one.files, knobs, [] if one.named else list(one.findings), reread)
 
     def _as_deployed(self, knobs: Sequence[NamedKnob]) -> list[NamedKnob]:
-        """A ledger's reading of a server replaces that of its file alone."""
+        """Replace each lone server's knob with a ledger's reading of it, where there is one."""
         found = [knob for knob in knobs if knob.address not in self._rereaders]
         for knob in knobs:
             for ledger, source in self._rereaders.get(knob.address, ()):
@@ -108,19 +110,23 @@ class KnobDirectory:
         return [knob for knob in found if knob.address not in self._rereaders] or found
 
     def knob_for(self, request: Request, near: Sequence[Address] = ()) -> NamedKnob:
-        """One that can be set. Of several, one in a deployment that is `near` is preferred. Raises InputError."""
+        """Return the knob to set, preferring one in a deployment that is `near`. Raises InputError."""
         knob = self.meanings(request, near)[0]
         if knob.refusal:
             raise InputError(knob.refusal)
         return knob
 
     def meanings(self, request: Request, near: Sequence[Address] = ()) -> list[NamedKnob]:
-        """The one knob or value that is meant, in each deployment that knows it by that name. Raises InputError."""
+        """Return the one knob or value that is meant, in each deployment that knows it by that name.
+
+        Raises InputError.
+        """
         index = self._requests.index(request)
         found = self._as_deployed([knob for seen in self._seen.values() for knob in seen.knobs[index]])
         # A ledger's name for a knob comes before its server's.
         found.sort(key=lambda knob: bool(knob.address.server))
-        found = [knob for knob in found if knob.address in near] or found
+        nearby = set(near)
+        found = [knob for knob in found if knob.address in nearby] or found
         choices = each_once(found)
         if not choices:
             raise self._unknown(request)
@@ -135,7 +141,7 @@ class KnobDirectory:
         return [knob for knob in found if knob.place == choices[0].place]
 
     def _offered_as_fix(self, request: Request, knobs: Sequence[NamedKnob]) -> set[tuple[int, int, str]]:
-        """The places for which `check` gives this very setting as a fix."""
+        """Return the places for which `check` gives this very setting as a fix."""
         wanted, spans = (request.name, request.value), list[Span | None]()
         scope = scope_around([knob.address for knob in knobs])
         for finding in check(self.workspace, [], Options(pins=False), scope).findings:
@@ -161,7 +167,7 @@ class KnobDirectory:
         return InputError(NO_SUCH_KNOB.at(None, message, "use one of these names, or --ledger", details=names))
 
     def names(self, request: Request) -> set[str]:
-        """Those that it could have been meant for."""
+        """Return the names that an unknown request could have been meant for."""
         covered = [address for address in self._seen if self._covers(request, address)]
         return {
             name
@@ -178,6 +184,6 @@ class KnobDirectory:
 
 
 def _are_one_variable(name: str, knobs: Sequence[NamedKnob]) -> bool:
-    """Whether they are all defaults of the variable `name`, in one file."""
+    """Return whether `knobs` are all defaults of the variable `name`, in one file."""
     spans = [knob.span for knob in knobs if knob.span and name in variables_defaulting_to(knob.span)]
     return len(spans) == len(knobs) and len({span.path for span in spans}) == 1

@@ -1,4 +1,4 @@
-"""Where a follower has to move to."""
+"""Works out the setting that a follower has to move to."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ from pinledger.formulas.tree import Input
 
 
 def input_of(knob: NamedKnob, deployment: Deployment) -> Input | None:
+    """Return the input that `knob` names in `deployment`, or None if it is a computed value."""
     formula = look_up(knob.name, deployment)
     leaf = None if formula is None else definition(formula, deployment.evaluator)
     return leaf if isinstance(leaf, Input) else None
 
 
 def solved_setting(follower: Input, others: Sequence[Input], deployment: Deployment) -> str | None:
-    """The nearest setting at which a ledger's guards hold. None if it need not move, or if no setting will do."""
+    """Return the nearest setting at which a ledger's guards hold, or None if it need not move or no setting will do."""
     if deployment.evaluation is None:
         return None
     outcomes, evaluator = deployment.evaluation.outcomes, deployment.evaluator
@@ -40,7 +41,7 @@ def solved_setting(follower: Input, others: Sequence[Input], deployment: Deploym
 
 
 def offered_setting(follower: NamedKnob, deployment: Deployment, blockers: Sequence[Finding]) -> str | None:
-    """A fix from a check that is no formula of a ledger."""
+    """Return the setting that a built-in check offers as a fix for `follower`."""
     leaf = input_of(follower, deployment)
     if leaf is None or leaf.span is None:
         return None

@@ -1,4 +1,4 @@
-"""Which knob a name on the command line stands for."""
+"""Finds the knob that a name on the command line stands for."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _KEY_BEFORE = re.compile(r"""(?<![\w.-])(-{0,2}\w[\w.-]*)["']?(?:[ \t]*[=:][ \t]
 
 
 class NamedKnob(NamedTuple):
+    """A knob of one deployment, with the place where `set` would edit it."""
+
     address: Address
     name: str
     """Its full name in that deployment."""
@@ -33,13 +35,13 @@ class NamedKnob(NamedTuple):
 
     @property
     def place(self) -> tuple[str, int, str]:
-        """Equal for one knob under two names, or in two deployments."""
+        """An identity that is the same for one knob under two names, or in two deployments."""
         tail = self.name.rpartition(".")[2] if self.refusal else ""
         return (self.span.path, self.span.start, tail) if self.span else (self.address.path, 0, self.name)
 
 
 def knobs_called(name: str, deployment: Deployment) -> list[NamedKnob]:
-    """A full name settles it. Short of that, each knob that answers to `name`."""
+    """Return the knob whose full name is `name`, or else each knob that answers to it."""
     formula = look_up(name, deployment)
     if formula is not None:
         return [_knob(name, formula, deployment)]
@@ -53,7 +55,7 @@ def knobs_called(name: str, deployment: Deployment) -> list[NamedKnob]:
 
 
 def each_once(knobs: Iterable[NamedKnob]) -> list[NamedKnob]:
-    """A knob that has several names keeps its first."""
+    """Return each knob once, under the first of its names."""
     by_place: dict[tuple[str, int, str], NamedKnob] = {}
     for knob in knobs:
         by_place.setdefault(knob.place, knob)
@@ -61,13 +63,14 @@ def each_once(knobs: Iterable[NamedKnob]) -> list[NamedKnob]:
 
 
 def look_up(name: str, deployment: Deployment) -> Formula | None:
-    """By full name alone."""
+    """Return the formula whose full name is `name`."""
     if name in deployment.named or deployment.evaluation is None:
         return deployment.named.get(name)
     return deployment.evaluation.ledger.find(name)
 
 
 def short_names(full: str, formula: Formula, deployment: Deployment) -> Iterator[str]:
+    """Yield each name that the knob called `full` answers to."""
     steps = full.split(".")
     endings = [".".join(steps[start:]) for start in range(len(steps))]
     if isinstance(formula, Input):
@@ -84,7 +87,7 @@ def short_names(full: str, formula: Formula, deployment: Deployment) -> Iterator
 
 
 def _flags_before(span: Span, deployment: Deployment) -> Iterator[str]:
-    """The flag as it is spelt in the command, when its value is typed somewhere else."""
+    """Yield the flag as it is spelt in the command, when its value is typed somewhere else."""
     for entry in deployment.servers:
         for flag, value in pairwise(entry.server.launch.argv):
             if flag.value.startswith("-") and value.span == span:
@@ -92,13 +95,13 @@ def _flags_before(span: Span, deployment: Deployment) -> Iterator[str]:
 
 
 def typed_text(leaf: Input) -> Text | None:
-    """A fact is typed in its ledger."""
+    """Return the text in which an input is typed, which for a fact is in its ledger."""
     is_stated = leaf.kind == "fact" and leaf.span is not None and not isinstance(leaf.value, Table)
     return Text.at(leaf.span) if leaf.span and is_stated else leaf.typed
 
 
 def folded(name: str) -> str:
-    """The same for a knob and its flag."""
+    """Return a spelling that a knob and its flag share."""
     return name.replace(".--", ".").lstrip("-").replace("-", "_")
 
 

@@ -29,17 +29,19 @@ _MOST_SEARCHED_FOR_FOLLOWERS = 50
 
 
 class Edit(Struct, frozen=True):
+    """One value that is replaced in a file."""
+
     request: Request
     value: str
     span: Span
     """The old value."""
     replaced: Span
-    """That, with its quotes if they have to change."""
+    """The old value, with its quotes if they have to change."""
     text: str
 
 
 class EditPlan:
-    """Its methods raise InputError."""
+    """The edits that a command asks for, before any is written. Its methods raise InputError."""
 
     def __init__(self, directory: KnobDirectory) -> None:
         self._directory = directory
@@ -51,7 +53,7 @@ class EditPlan:
 
     @property
     def contents(self) -> dict[str, bytes]:
-        """Of each file that changes."""
+        """The new content of each file that changes."""
         return spliced({edit.replaced: edit.text for edit in self.edits if edit.text != edit.replaced.text})
 
     @property
@@ -72,7 +74,7 @@ class EditPlan:
 
     @cached_property
     def _linked(self) -> dict[str, set[str]]:
-        """Not only what deployments read: prose that is rewritten through any link must start from the edited text."""
+        """The paths that are links to each file. It covers prose too, which must be rewritten from the edited text."""
         by_real_path: dict[str, set[str]] = {}
         for path in set(self._directory.workspace.tree.files()).union(*self._directory.files.values()):
             with suppress(OSError):
@@ -80,6 +82,7 @@ class EditPlan:
         return {path: paths for paths in by_real_path.values() if len(paths) > 1 for path in paths}
 
     def assign(self, request: Request) -> None:
+        """Add the edit that gives a knob the value of `request`."""
         assert request.value is not None
         knob = self._directory.knob_for(request)
         self._refuse_twice(request, knob)
@@ -88,7 +91,7 @@ class EditPlan:
         refuse_if_overridden(knob, (deployment_at(self._directory.workspace, address) for address in readers))
 
     def follow(self, requests: Sequence[Request]) -> None:
-        """Moves each follower, in turn and for as long as that helps, to the nearest setting that holds."""
+        """Move each follower, in turn and for as long as that helps, to the nearest setting that holds."""
         near = self.affected
         followers = {request: self._directory.knob_for(request, near) for request in requests}
         for request, knob in followers.items():
@@ -116,7 +119,7 @@ class EditPlan:
         return offered_setting(follower, home, blockers)
 
     def possible_followers(self, blockers: Sequence[Finding]) -> list[str]:
-        """The knobs of their fixes that `--follow` could move: not those that are being set, by whatever name."""
+        """Return the knobs in the fixes of `blockers` that `--follow` could move, which are those not being set."""
         workspace, found = self._directory.workspace, dict[str, None]()
         edited = {(link, start) for path, start in self._edits for link in self._links_to(path)}
         readers = [deployment_at(workspace, address) for address in self.affected[:_MOST_SEARCHED_FOR_FOLLOWERS]]
@@ -144,6 +147,7 @@ class EditPlan:
                 self._edits.setdefault((span.path, span.start), Edit(request, value, span, span, text))
 
     def servers_moved_by(self, edit: Edit) -> list[ServerKey]:
+        """Return the servers that read the edited text."""
         links, moved = self._links_to(edit.span.path), set()
         for address in self.affected:
             for entry in deployment_at(self._directory.workspace, address).servers:
@@ -153,7 +157,7 @@ class EditPlan:
         return sorted(moved)
 
     def report(self, workspace: Workspace) -> Report:
-        """The check of what the edits reach, less what was already wrong with a server that only shares a file."""
+        """Check what the edits reach, leaving out what was already wrong with a server that only shares a file."""
         report = self._check(workspace, Options())
         moved = {None, *(name for edit in self.edits for _, name in self.servers_moved_by(edit))}
         if all(finding.ledger or finding.server in moved for finding in report.findings):
@@ -167,7 +171,7 @@ class EditPlan:
 
 
 def _defaults_of(variable: str, first: Span) -> Iterator[Span]:
-    """Setting a variable moves every use of it, so each of its defaults in the file is edited."""
+    """Yield each default of `variable` in the file, since setting a variable moves every use of it."""
     for match in re.finditer(rf"""\$\{{{variable}:?[-=]["']?([^{{}}$"'\r\n]*)["']?\}}""", first.file.text):
         span = Span(first.file, *match.span(1))
         if not first.file.line_span(span.line).text.lstrip().startswith("#"):

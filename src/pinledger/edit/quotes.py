@@ -28,7 +28,7 @@ _UNTYPABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
 
 def spelling_of(value: str, knob: NamedKnob, tree: Tree) -> tuple[Span, str]:
-    """The span to replace, and its new text. Raises InputError if no way of typing `value` reads back as it."""
+    """Return the span to replace, and its new text. Raises InputError if no way of typing `value` reads back as it."""
     assert knob.span is not None
     if _UNTYPABLE.search(value):
         message = f"the value for {knob.name} holds a line break, a control character or a stray byte"
@@ -56,7 +56,7 @@ def spelling_of(value: str, knob: NamedKnob, tree: Tree) -> tuple[Span, str]:
 
 
 def _new_errors(knob: NamedKnob, tree: Tree, edited: Tree) -> list[Finding]:
-    """Where a ledger refuses the figure of one of its facts, that says more than how it would be read back."""
+    """Return the errors that editing a fact adds to its ledger, which say more than how it would be read back."""
     if knob.span is None or knob.span.path != knob.address.path or knob.address.server:
         return []
     before, after = (deployment_at(Workspace(one), knob.address).input_errors for one in (tree, edited))
@@ -77,12 +77,12 @@ def _ways(value: str, span: Span) -> Iterator[tuple[Span, str]]:
 
 
 def _would_become_text(value: str, span: Span) -> bool:
-    """JSON and TOML read `.5` and `False` only in quotes, and their program would then get a string."""
+    """Return whether quotes would make a string of `value`: JSON and TOML read `.5` and `False` only in quotes."""
     return span.path.endswith(_TYPED_FORMATS) and bool(_NUMBER_OR_SWITCH.fullmatch(value))
 
 
 def _errors_if_read_back(value: str, knob: NamedKnob, edited: Workspace) -> int | None:
-    """None unless the knob now reads as `value`."""
+    """Count the input errors after an edit, or return None unless the knob now reads as `value`."""
     deployment = deployment_at(edited, knob.address)
     formula = look_up(knob.name, deployment)
     if formula is None:

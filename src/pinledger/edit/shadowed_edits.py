@@ -14,7 +14,7 @@ from pinledger.rules.workflow import NOT_SETTABLE
 
 
 def as_ledger_reads(knob: NamedKnob, ledger: Deployment, source: str) -> list[NamedKnob]:
-    """A lone server's knob, as it is with the env files and overrides that a ledger gives that server."""
+    """Return a lone server's knob as it is with the env files and overrides that a ledger gives that server."""
     if found := knobs_called(f"{source}.{knob.name}", ledger) or _variable(knob.name, ledger):
         return found
     message = f"{knob.name} has no effect with the files that {ledger.address.path} gives {source}"
@@ -22,12 +22,12 @@ def as_ledger_reads(knob: NamedKnob, ledger: Deployment, source: str) -> list[Na
 
 
 def _variable(name: str, ledger: Deployment) -> list[NamedKnob]:
-    """One that is only part of a value goes by its bare name."""
+    """Return the variable of that bare name, which is only part of a value."""
     return knobs_called(name, ledger) if name in ledger.named else []
 
 
 def refuse_if_overridden(knob: NamedKnob, readers: Iterable[Deployment]) -> None:
-    """Raises InputError if each of `readers` that takes the knob's text replaces it with a later setting."""
+    """Raise InputError if each of `readers` that takes the knob's text replaces it with a later setting."""
     place, winner = knob.span, None
     assert place is not None
     for one in readers:

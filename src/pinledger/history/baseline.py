@@ -12,6 +12,7 @@ from pinledger.core.findings import PINS_PREFIX, Finding
 from pinledger.history.finding_matches import is_worse, match_findings, worse_parts
 from pinledger.history.renames import former_paths
 from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.repo.submodules import SUBMODULE_UNCHECKED, unchecked_submodules
 from pinledger.repo.tree import Tree
 from pinledger.repo.workspace import Workspace, under
 
@@ -20,6 +21,8 @@ def against_base(
     report: Report, workspace: Workspace, base: Tree, ref: str, paths: Sequence[str], options: Options
 ) -> Report:
     """Return `report`, which is of `workspace` over `paths`, with the findings that `base` already had as notes."""
+    if not unchecked_submodules(workspace.tree, paths):
+        report = replace(report, findings=[*unchecked_submodules(base, paths), *report.findings])
     suspects = [finding for finding in report.findings if _may_be_old(finding)]
     if not suspects:
         return report
@@ -51,5 +54,5 @@ def paths_before(paths: Sequence[str], former: dict[str, str]) -> list[str]:
 def _may_be_old(finding: Finding) -> bool:
     """Return whether a finding can be excused. Stale pins are one `update` away, and an empty check must not pass."""
     is_excusable = not (finding.rule.startswith(PINS_PREFIX) or stops_the_run(finding))
-    is_excusable &= finding.rule != INVALID_LEDGER.id
+    is_excusable &= finding.rule not in (INVALID_LEDGER.id, SUBMODULE_UNCHECKED.id)
     return is_excusable and finding.severity != "note"

@@ -22,6 +22,7 @@ from pinledger.history.rollback import add_rollbacks
 from pinledger.history.snapshot import FindingsByDeployment, Snapshot, snapshot
 from pinledger.history.weakenings import weakenings
 from pinledger.repo.git_tree import GitTree
+from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import NOTHING_TO_CHECK
 
@@ -80,9 +81,10 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     # A file that was moved out of `paths` is renamed, not deleted.
     paths = paths_before(paths, {old: new for new, old in former.items()})
     before, after = _Side(Workspace(base), paths_before(paths, former), options), _Side(workspace, paths, options)
-    if not (before.shots or after.shots):
+    unchecked = unchecked_submodules(workspace.tree, paths) or unchecked_submodules(base, paths)
+    if not (before.shots or after.shots or unchecked):
         return Diff(ref, base.commit, findings=[NOTHING_TO_CHECK.at(None, "found no ledger and no model server")])
-    faults = [fault for shot in after.shots.values() for fault in shot.faults]
+    faults = [*unchecked, *(fault for shot in after.shots.values() for fault in shot.faults)]
     pairs = _pairs(before.shots, after.shots, former)
     suspects = {}
     for pair in pairs:

@@ -55,7 +55,8 @@ class CommitInputs(Struct):
         # Here `*` crosses folders, which errs towards checking a commit.
         globs = [pattern.replace("**/", "*").replace("[", "[[]") for pattern in self.patterns if is_glob(pattern)]
         for path, blobs in commit.changes.items():
-            if path in self.patterns or any(fnmatchcase(path, glob) for glob in globs):
+            is_submodule = not blobs
+            if is_submodule or path in self.patterns or any(fnmatchcase(path, glob) for glob in globs):
                 return True
             folder = posixpath.dirname(path)
             is_added_or_removed = len(blobs) == 1 and not path.endswith(_PROSE)

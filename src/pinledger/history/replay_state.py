@@ -18,6 +18,7 @@ from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import side_file
 from pinledger.repo.git import Repository
 from pinledger.repo.git_tree import GitTree
+from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.tree import Overlay
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.workflow import NOT_REPLAYED, NOTHING_TO_CHECK
@@ -55,6 +56,8 @@ class CommitChecker:
         self._late: list[Finding] = []
         self._is_worth_reading: dict[tuple[str, str | None], bool] = {}
         self._has_checked_anything = False
+        self._unchecked_submodules: list[Finding] = []
+        """The findings of the first commit whose submodules could not all be read."""
 
     def _contents(self, paths: Iterable[str]) -> dict[str, bytes]:
         contents = {}
@@ -66,6 +69,7 @@ class CommitChecker:
     def state_at(self, commit: str) -> ReplayState:
         """Check one commit. Raises InputError if a rule module crashes."""
         past = GitTree(self._repository, commit, ignoring_as=self._today.tree)
+        self._unchecked_submodules = self._unchecked_submodules or unchecked_submodules(past, self._paths)
         absent = {path: content for path, content in self._if_absent.items() if not past.is_file(path)}
         workspace = Workspace(Overlay(past, absent | self._always))
         files = [path for path in scope_of(workspace, self._paths).files if self._may_matter(path, past)]
@@ -111,4 +115,4 @@ class CommitChecker:
         causes = filter(None, self._waiting.values())
         never = [NOT_REPLAYED.at(c.span, f"this ledger applies to no commit of the range: {c.message}") for c in causes]
         nothing = NOTHING_TO_CHECK.at(None, "found nothing to check in any commit of the range")
-        return [*self._late, *never, *([] if self._has_checked_anything else [nothing])]
+        return [*self._unchecked_submodules, *self._late, *never, *([] if self._has_checked_anything else [nothing])]

@@ -96,6 +96,9 @@ class Checkout:
     def files(self) -> list[str]:
         return self._base.files()
 
+    def missing_submodules(self) -> dict[str, str]:
+        return self._base.missing_submodules()
+
 
 def survey(workspace: Workspace, place: str) -> Survey:
     """Find the servers and env files under `place` that belong in new ledgers, and say why others are left out."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -12,6 +11,7 @@ from msgspec import Struct
 from pinledger.check.deployments import Address
 from pinledger.check.report import blocking
 from pinledger.core.findings import Finding
+from pinledger.core.quoting import path_argument, shell_command
 from pinledger.core.secrets import mask
 from pinledger.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
 from pinledger.output.pieces import Code, Line, code_and_words
@@ -80,11 +80,10 @@ def rollback_command(one: DeploymentDiff, style: Style) -> str | None:
     """Return the `set` command that restores a deployment's knobs, quoted for a shell, or None if there is none."""
     if one.rollback is None or not one.rollback.settings:
         return None
-    # A path that starts with a dash would be taken for an option.
-    path = f"./{shown}" if (shown := style.path(one.path)).startswith("-") else shown
+    path = path_argument(style.path(one.path))
     prefix, address = f"{path}:" if one.server else "", Address(one.path, one.server or "")
     settings = [f"{prefix}{address.qualified(name)}={value}" for name, value in one.rollback.settings.items()]
-    return shlex.join(["pinledger", "set", *settings, *([] if one.server else ["--ledger", path])])
+    return shell_command("pinledger", "set", *settings, *([] if one.server else ["--ledger", path]))
 
 
 def _called(path: str, server: str | None, style: Style) -> str:
@@ -155,8 +154,10 @@ def _move(move: Move, absent: str) -> Line:
 
 def _finding(finding: Finding, style: Style) -> Line:
     place = [" at ", Code(style.place(finding.span))] if finding.span else []
-    fixes = f"; fix: {', or '.join(map(fix_text, finding.fixes))}" if finding.fixes else ""
-    return [f"{finding.severity} ", Code(finding.rule), *place, ": ", *code_and_words(mask(finding.message + fixes))]
+    # As code, a fix is copied exactly. In words, Markdown escapes it and breaks up what looks like a link.
+    fixes = [piece for fix in finding.fixes for piece in (", or ", Code(mask(fix_text(fix))))]
+    said = [*code_and_words(mask(finding.message)), *(["; fix: ", *fixes[1:]] if fixes else [])]
+    return [f"{finding.severity} ", Code(finding.rule), *place, ": ", *said]
 
 
 def _brief(finding: Finding) -> Line:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from pinledger.check.report import ServerKey
+from pinledger.core.quoting import shell_word
 from pinledger.core.secrets import MASK, mask_value
 from pinledger.edit.plan import Edit
 from pinledger.output.excerpts import excerpt
@@ -46,7 +46,7 @@ def edits_data(edits: Edits, style: Style) -> list[dict[str, Any]]:
 
 
 def refusal_text(followers: Sequence[str]) -> str:
-    options = " or ".join(f"`--follow {shlex.quote(knob)}`" for knob in followers)
+    options = " or ".join(f"`--follow {shell_word(knob)}`" for knob in followers)
     advice = f"; to let another knob make up for it, add {options}" if followers else ""
     return printable(f"nothing was written, since the result would block{advice}")
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from pinledger.check.report import Report
 from pinledger.core.findings import Finding, Fix, Label
+from pinledger.core.quoting import shell_word
 from pinledger.output.excerpts import columns, excerpt
 from pinledger.output.style import Style, counted, printable, safe
 
@@ -51,8 +52,8 @@ def finding_text(finding: Finding, style: Style) -> str:
         arrow = style.paint("-->" if in_file[0] is primary else ":::", "frame")
         lines.append(f"{margin}{arrow} {style.place(lead)}:{lead.column}")
         lines += _source_lines(sorted(in_file, key=lambda label: label.span.start), primary, finding, margin, style)
-    for line in (*finding.details, *advice(finding)):
-        first, *rest = _folded(safe(line))
+    # Advice is never folded, since it may hold something to paste.
+    for first, *rest in (*(_folded(safe(line)) for line in finding.details), *([safe(x)] for x in advice(finding))):
         lines += [f"{margin} {style.paint('=', 'frame')} {first}", *(f"{margin}     {more}" for more in rest)]
     return "\n".join(lines)
 
@@ -93,7 +94,11 @@ def advice(finding: Finding) -> list[str]:
 
 
 def fix_text(fix: Fix) -> str:
-    return fix.advice or f"{fix.knob}={fix.value}"
+    """Return a fix in words, with its `KNOB=VALUE` quoted for the shell. Every format prints fixes through this."""
+    setting = f"{fix.knob}={fix.value}"
+    if setting in (text := fix.advice or setting):
+        return text.replace(setting, shell_word(setting), 1)
+    return shell_word(fix.knob) + text.removeprefix(fix.knob) if text.startswith(f"{fix.knob} ") else text
 
 
 def tally(report: Report, style: Style) -> str:

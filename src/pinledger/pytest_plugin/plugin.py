@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from pinledger.core.findings import InputError
+from pinledger.output.style import Style
 from pinledger.output.text import findings_text
 from pinledger.pytest_plugin.items import items_of
 from pinledger.pytest_plugin.run import SessionRun
+from pinledger.repo.submodules import SUBMODULE_UNCHECKED
 from pinledger.rules.workflow import PATH_NOT_CHECKED
 
 
@@ -24,9 +27,13 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     config = session.config
     if config.pluginmanager.has_plugin("dsession"):
         return None  # xdist's controller leaves collection to its workers
-    run = SessionRun(config)
+    try:
+        run = SessionRun(config)
+    except InputError as error:
+        raise pytest.UsageError(findings_text(error.findings, Style()).rstrip()) from None
     # As a test, this could be deselected by `-k` or by a test's name.
-    if unchecked := [finding for finding in run.report.findings if finding.rule == PATH_NOT_CHECKED.id]:
+    never_deselected = (PATH_NOT_CHECKED.id, SUBMODULE_UNCHECKED.id)
+    if unchecked := [finding for finding in run.report.findings if finding.rule in never_deselected]:
         raise pytest.UsageError(findings_text(unchecked, run.style).rstrip())
     items = _selected(list(items_of(session, run)), config)
     session.items = items

@@ -1,13 +1,13 @@
-"""The commits of a range, with the files that each one changes."""
+"""Lists the commits of a range, with the files that each one changes."""
 
 from __future__ import annotations
 
 from msgspec import Struct
 
-from pinledger.repo.git import NO_REVISION, GitError, Repository, refuse_option, run_git
+from pinledger.repo.git import NO_REVISION, SUBMODULE_MODE, GitError, Repository, refuse_option, run_git
 
 _FORMAT = "%x00%x01%H%x00%P%x00%cs%x00%s"
-_ABSENT_OR_SUBMODULE = ("000000", "160000")
+_ABSENT_OR_SUBMODULE = ("000000", SUBMODULE_MODE)
 
 
 class Commit(Struct, frozen=True):
@@ -20,7 +20,10 @@ class Commit(Struct, frozen=True):
 
 
 def commits_in(repository: Repository, span: str) -> list[Commit]:
-    """Oldest first, along first parents: the states that the branch itself went through. Raises InputError."""
+    """Return the commits of a range, oldest first, along first parents: the states that the branch itself went through.
+
+    Raises InputError.
+    """
     refuse_option(span)
     try:
         run_git(repository.root, "rev-list", "--max-count=1", span, "--")

@@ -1,4 +1,4 @@
-"""The files of a commit, read from git's objects with no checkout."""
+"""Reads the files of a commit from git's objects, with no checkout."""
 
 from __future__ import annotations
 
@@ -7,16 +7,17 @@ import os
 from functools import cached_property
 from typing import Self
 
-from pinledger.repo.git import Repository
+from pinledger.core.findings import InputError
+from pinledger.repo.git import SUBMODULE_MODE, Repository
 from pinledger.repo.ignore import Ignores
 from pinledger.repo.tree import NEVER_SEARCHED, OUTSIDE, Tree, WorkTree
 
-_LINK, _SUBMODULE, _FOLDER = "120000", "160000", "040000"
+_LINK, _FOLDER = "120000", "040000"
 _MOST_LINKS = 40
 
 
 class GitTree:
-    """A `Tree`. What no commit holds, a git-ignored `.env` or a submodule's files, is taken from the work tree.
+    """The `Tree` of one commit and its submodules. A git-ignored file such as `.env` is taken from the work tree.
 
     Raises InputError if `ref` cannot be read. `ignoring_as` has the .pinledgerignore files to use, if not its own.
     """
@@ -28,9 +29,38 @@ class GitTree:
         self._work_tree = WorkTree(self.repository.root)
         self._ignoring_as = ignoring_as
         self._entries = {"": (_FOLDER, "")}
-        for entry in self.repository.ask("ls-tree", "-r", "-t", "-z", self.commit).split("\0")[:-1]:
-            about, _, path = entry.partition("\t")
-            self._entries[path] = about[:6], about.rpartition(" ")[2]
+        self._holders: dict[str, Repository] = {}
+        """The repository of each path that is inside a submodule."""
+        self._unread: dict[str, str] = {}
+        """Why each submodule that is not among the entries could not be read."""
+        self._add_entries(self.repository, self.commit, "")
+
+    def _add_entries(self, repository: Repository, commit: str, prefix: str) -> None:
+        """Add the files of `commit` under `prefix`, and those of its submodules at the commits that it records."""
+        submodules = {}
+        for entry in repository.ask("ls-tree", "-r", "-t", "-z", commit).split("\0")[:-1]:
+            about, _, name = entry.partition("\t")
+            mode, content = self._entries[prefix + name] = about[:6], about.rpartition(" ")[2]
+            if prefix:
+                self._holders[prefix + name] = repository
+            if mode == SUBMODULE_MODE:
+                submodules[name] = content
+        for name, recorded in submodules.items() if f"{prefix}.gitmodules" in self._entries else ():
+            try:
+                inner = repository.submodule(name)
+                inner.require_whole(recorded)
+                self._add_entries(inner, recorded, f"{prefix}{name}/")
+                self._entries[prefix + name] = _FOLDER, ""
+            except InputError:
+                self._unread[prefix + name] = f"its commit {recorded[:9]} is not in this clone"
+
+    def missing_submodules(self) -> dict[str, str]:
+        """Return the unread submodules that today's .pinledgerignore leaves, since a past commit's cannot be mended."""
+        ignores = Ignores(".pinledgerignore", self._work_tree.read)
+        return {path: reason for path, reason in self._unread.items() if not ignores.hides_folder(path)}
+
+    def _blob(self, path: str) -> bytes:
+        return self._holders.get(path, self.repository).blob(self._entries[path][1])
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +79,7 @@ class GitTree:
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
         if self._is_folder(real):
             raise OSError(errno.EISDIR, "it is a folder")
-        return self.repository.blob(self._entries[real][1])
+        return self._blob(real)
 
     def is_file(self, path: str) -> bool:
         try:
@@ -61,8 +91,9 @@ class GitTree:
         return path in self._entries or self._is_never_committed(real)
 
     def blob_at(self, path: str) -> str | None:
-        """The id of a plain file's content."""
-        return self._entries[path][1] if self._mode(path) not in ("", _LINK, _FOLDER, _SUBMODULE) else None
+        """Return the id of a plain file's content, or None for anything else and for a file of a submodule."""
+        is_plain = self._mode(path) not in ("", _LINK, _FOLDER, SUBMODULE_MODE) and path not in self._holders
+        return self._entries[path][1] if is_plain else None
 
     def files(self) -> list[str]:
         return self._files
@@ -76,7 +107,7 @@ class GitTree:
         for path, (mode, _) in self._entries.items():  # a folder comes before what it holds
             name = path.rpartition("/")[2]
             folder = path[: len(path) - len(name)]
-            if not path or folder not in searched or name in NEVER_SEARCHED or mode == _SUBMODULE:
+            if not path or folder not in searched or name in NEVER_SEARCHED or mode == SUBMODULE_MODE:
                 continue
             entry = f"{path}/" if mode == _FOLDER else path
             if searched[folder] and ignores.hides_entry(folder, entry):
@@ -91,7 +122,7 @@ class GitTree:
         return self._entries[path][0] if path in self._entries else ""
 
     def _is_folder(self, path: str) -> bool:
-        return self._mode(path) in (_FOLDER, _SUBMODULE)
+        return self._mode(path) in (_FOLDER, SUBMODULE_MODE)
 
     def real_path(self, path: str) -> str:
         if self._mode(path) not in ("", _LINK):
@@ -108,7 +139,7 @@ class GitTree:
             elif self._mode(here) == _LINK:
                 if (links := links + 1) > _MOST_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-                target = os.fsdecode(self.repository.blob(self._entries[here][1]))
+                target = os.fsdecode(self._blob(here))
                 if target.startswith("/"):
                     reached, target = [], os.path.relpath(target, self._work_tree.root)
                 ahead += target.split("/")[::-1]
@@ -120,4 +151,4 @@ class GitTree:
         if not self._work_tree.is_file(path):
             return False
         folders = (path[:index] for index, character in enumerate(path) if character == "/")
-        return any(self._mode(folder) == _SUBMODULE for folder in folders) or self.repository.ignores(path)
+        return any(self._mode(folder) == SUBMODULE_MODE for folder in folders) or self.repository.ignores(path)

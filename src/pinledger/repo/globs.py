@@ -1,4 +1,4 @@
-"""File patterns: `*` and `?` within a name, and `**` across folders."""
+"""Matches file patterns: `*` and `?` within a name, and `**` across folders."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def matching_files(workspace: Workspace, written_in: str, pattern: str) -> list[str]:
-    """The discoverable files that `pattern` names, relative to the file that it is written in."""
+    """Return the discoverable files that `pattern` names, relative to the file that it is written in."""
     parts = pattern.split("/")
     fixed = next(index for index, part in enumerate(parts) if is_glob(part))
     base = beside(written_in, "/".join(parts[:fixed]) or ".")

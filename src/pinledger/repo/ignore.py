@@ -1,4 +1,4 @@
-"""Ignore files in git's syntax, one to a folder."""
+"""Reads ignore files in git's syntax, one to a folder."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 IGNORE_LINES = 5_000
 IGNORE_STARS = 6
-"""In one pattern, which becomes a regular expression that backtracks."""
+"""The most stars in one pattern, which becomes a regular expression that backtracks."""
 _STAR = re.compile(r"\*+")
 
 
 class Ignores:
-    """Folders are written with a trailing slash, and the root as ""."""
+    """The ignore files of one name throughout a tree. Folders are written with a trailing slash, and the root as ""."""
 
     def __init__(self, name: str, read: Callable[[str], bytes]) -> None:
         self.name = name
@@ -28,7 +28,7 @@ class Ignores:
         self._in_force: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
 
     def enter(self, folder: str, may_hold_file: bool = True) -> bool:
-        """Loads a folder's patterns, after its parent's. Says whether any are in force there."""
+        """Load a folder's patterns, after its parent's, and return whether any are in force there."""
         if folder not in self._in_force:
             inherited = self._in_force[_parent(folder)] if folder else []
             own = self._load(folder) if may_hold_file else None
@@ -36,7 +36,7 @@ class Ignores:
         return bool(self._in_force[folder])
 
     def hides_entry(self, folder: str, path: str) -> bool:
-        """For an entry of a folder that has been entered."""
+        """Return whether an entry of a folder that has been entered is ignored."""
         for base, patterns in self._in_force[folder]:
             verdict = patterns.check_file(path[len(base) :]).include
             if verdict is not None:
@@ -45,13 +45,17 @@ class Ignores:
         return False
 
     def hides_file(self, path: str) -> bool:
-        """Whether a file, or any folder above it, is ignored."""
+        """Return whether a file, or any folder above it, is ignored."""
         folder = ""
         for step in path.replace("/", "/\0").split("\0"):
             if self.enter(folder) and self.hides_entry(folder, folder + step):
                 return True
             folder += step
         return False
+
+    def hides_folder(self, path: str) -> bool:
+        """Return whether a folder is ignored, as `name`, `name/` or `name/**` would have it."""
+        return self.hides_file(f"{path}/any")
 
     def _load(self, folder: str) -> GitIgnoreSpec | None:
         try:

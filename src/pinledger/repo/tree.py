@@ -1,18 +1,19 @@
-"""The one interface through which files are seen, and its work-tree and overlay backings."""
+"""Defines the one interface through which files are seen, and its work-tree and overlay backings."""
 
 from __future__ import annotations
 
 import errno
 import os
 import stat
+import time
 from collections.abc import Iterator
 from typing import Protocol
 
 from pinledger.core import limits
+from pinledger.repo.git import SUBMODULE_MODE, tracked_paths
 from pinledger.repo.ignore import Ignores
 
 OUTSIDE = "it is outside the repository"
-TOO_LARGE = f"it is larger than {limits.FILE_BYTES // 2**20} MiB"
 _FILE, _FOLDER, _LINK = range(3)
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _TO_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -24,36 +25,52 @@ def _kind(entry: os.DirEntry[str]) -> int:
 
 
 class Tree(Protocol):
-    """Paths are relative to the root, with forward slashes. The root itself is ""."""
+    """A repository's files. Paths are relative to the root, with forward slashes, and the root itself is ""."""
 
     def read(self, path: str) -> bytes:
-        """Raises OSError, whose `strerror` says why in words fit to print. Too large a file is `errno.EFBIG`."""
+        """Return a file's bytes.
+
+        Raises OSError, whose `strerror` says why in words fit to print. Too large a file is `errno.EFBIG`.
+        """
 
     def is_file(self, path: str) -> bool: ...
 
     def real_path(self, path: str) -> str:
-        """The same for paths that are links to one file. Raises OSError for one that leaves the repository."""
+        """Return a name that all links to one file share. Raises OSError for a path that leaves the repository."""
 
     def files(self) -> list[str]:
-        """Every file that discovery may look at, sorted: those that .gitignore and .pinledgerignore leave."""
+        """Return the files that .gitignore and .pinledgerignore leave for discovery, sorted.
+
+        Raises InputError if git is needed to tell and cannot be asked.
+        """
+
+    def missing_submodules(self) -> dict[str, str]:
+        """Return each submodule that is not ignored and whose files are not in `files`, with the reason."""
 
 
 class WorkTree:
+    """The `Tree` of the files on disk under `root`, those of its submodules included."""
+
     def __init__(self, root: str) -> None:
         self.root = os.path.realpath(root)
         self._prefix = os.path.join(self.root, "")
         self._real_folders: dict[str, str] = {}
         self._files: list[str] | None = None
         self._closed: list[str] = []
+        self._missing_submodules: dict[str, str] = {}
+        self._opened_at = time.time_ns()
+        self._first_read: dict[str, int] = {}
+        """The hash of each file's content when this process first read it."""
         self._listings: dict[str, dict[str, int]] = {}
         """What the walk saw in each folder, which saves asking the disk again for each name."""
 
     def path_of(self, absolute: str) -> str:
+        """Return an absolute path as a path of this tree."""
         relative = os.path.relpath(absolute, self.root).replace(os.sep, "/")
         return "" if relative == "." else relative
 
     def real_path(self, path: str) -> str:
-        """Where `path` is on disk."""
+        """Return where `path` is on disk."""
         if "\0" in path:
             raise OSError(errno.EINVAL, "its name holds a NUL character")
         folder, slash, name = path.rpartition("/")
@@ -75,13 +92,31 @@ class WorkTree:
             if not stat.S_ISREG(status.st_mode):
                 raise OSError(errno.EISDIR, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a file")
             if status.st_size > limits.FILE_BYTES:
-                raise OSError(errno.EFBIG, TOO_LARGE)
-            return os.read(descriptor, status.st_size)
+                raise OSError(errno.EFBIG, limits.TOO_LARGE)
+            content = os.read(descriptor, status.st_size)
         finally:
             os.close(descriptor)
+        self._first_read.setdefault(path, hash(content))
+        return content
+
+    def present_content(self, path: str) -> bytes | None:
+        """Return what a file holds now, or None if it cannot be read."""
+        try:
+            return self.read(path)
+        except OSError:
+            return None
+
+    def has_changed(self, path: str) -> bool:
+        """Return whether a file has been changed, made or removed since this tree was opened."""
+        content = hash(self.present_content(path))
+        if self._first_read.get(path, content) != content:
+            return True
+        # What a forked worker read is not in `_first_read`. A time in the future only shows that two clocks differ.
+        file = self._prefix + path
+        return os.path.isfile(file) and self._opened_at < os.stat(file).st_ctime_ns <= time.time_ns()
 
     def is_file(self, path: str) -> bool:
-        """True for a link that leads nowhere too, so that reading it says what is wrong."""
+        """Return whether `path` is a file. A link that leads nowhere is one, so that reading it says what is wrong."""
         folder, slash, name = path.rpartition("/")
         if (listing := self._listings.get(folder + slash)) is not None and listing.get(name) != _LINK:
             return listing.get(name) == _FILE
@@ -102,13 +137,34 @@ class WorkTree:
         if self._files is None:
             by_git, by_us = Ignores(".gitignore", self.read), Ignores(".pinledgerignore", self.read)
             found = set(self._walk("", by_git, by_us))
-            if by_git.has_matched or self._closed:
+            has_submodules = self.is_file(".gitmodules")
+            if by_git.has_matched or self._closed or has_submodules:
                 # .gitignore has no say over a file that is committed, and neither has a folder that cannot be listed.
                 closed = tuple(self._closed)
-                missed = (path for path in self._tracked() - found if path.startswith(closed) or self.is_file(path))
-                found.update(path for path in missed if not by_us.hides_file(path))
+                for path, mode in tracked_paths(self.root).items():
+                    if mode == SUBMODULE_MODE:
+                        found.update(self._submodule_files(path, by_us) if has_submodules else ())
+                    elif path not in found and (path.startswith(closed) or self.is_file(path)):
+                        found.update(() if by_us.hides_file(path) else [path])
             self._files = sorted(found)
         return self._files
+
+    def missing_submodules(self) -> dict[str, str]:
+        self.files()
+        return self._missing_submodules
+
+    def _submodule_files(self, path: str, ignores: Ignores) -> list[str]:
+        """Return the files of the submodule at `path`, and note it as missing if it is not checked out."""
+        if ignores.hides_folder(path):
+            return []
+        inner = WorkTree(self._prefix + path)
+        files = [] if inner.root != os.path.normpath(self._prefix + path) else inner.files()
+        if not files and not os.path.lexists(os.path.join(inner.root, ".git")):
+            self._missing_submodules[path] = "it is not checked out"
+        for name, reason in inner._missing_submodules.items():
+            if not ignores.hides_folder(f"{path}/{name}"):
+                self._missing_submodules[f"{path}/{name}"] = reason
+        return [f"{path}/{name}" for name in files if not ignores.hides_file(f"{path}/{name}")]
 
     def _walk(self, top: str, *ignores: Ignores) -> Iterator[str]:
         folders = [top]
@@ -133,11 +189,6 @@ class WorkTree:
                 else:
                     yield path
 
-    def _tracked(self) -> set[str]:
-        from pinledger.repo.git import tracked_files
-
-        return tracked_files(self.root)
-
 
 class Overlay:
     """A tree with some files replaced or added: the state that an edit would bring about."""
@@ -157,3 +208,6 @@ class Overlay:
 
     def files(self) -> list[str]:
         return sorted({*self.base.files(), *self.replaced})
+
+    def missing_submodules(self) -> dict[str, str]:
+        return self.base.missing_submodules()

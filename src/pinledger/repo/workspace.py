@@ -32,31 +32,37 @@ LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 
 def beside(path: str, relative: str) -> str:
-    """The path that `relative` names when it is written in the file at `path`."""
+    """Return the path that `relative` names when it is written in the file at `path`."""
     joined = posixpath.normpath(relative if relative[:1] == "/" else path[: path.rfind("/") + 1] + relative)
     return "" if joined == "." else joined
 
 
 def relative_to(path: str, target: str) -> str:
-    """How the file at `path` would name `target`."""
+    """Return `target` as the file at `path` would name it."""
     return posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}"))
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """From the file's own folder up to the root, which is the empty path."""
+    """Yield each folder from the file's own up to the root, which is the empty path."""
     while path:
         path = path.rpartition("/")[0]
         yield path
 
 
 def under(places: Iterable[str]) -> Callable[[str], bool]:
-    """Tells whether a path is one of these files or folders, or is inside one. "" is the whole repository."""
+    """Return a test of whether a path is one of these files or folders, or is inside one.
+
+    "" is the whole repository.
+    """
     folders = tuple(f"{place}/" if place else "" for place in places)
     return lambda path: f"{path}/".startswith(folders)
 
 
 def vetted(file: File) -> File:
-    """Refuses what no reader should make sense of."""
+    """Return `file` if it is fit to read.
+
+    Raises InputError if it is binary, too long, an LFS pointer or half merged.
+    """
     text = file.text
     if "\0" in text:
         looks_wide = text[:64].count("\0") >= min(len(text), 64) // 3
@@ -73,15 +79,17 @@ def vetted(file: File) -> File:
 
 
 class Workspace:
+    """A tree, with a cache of its decoded files and of what was parsed from them."""
+
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.open_files: dict[str, File] = {}
-        """Those read since `forget`."""
+        """The files that were read since `forget`."""
         self._kept: dict[Hashable, Any] = {}
         self._recent: dict[Hashable, Any] = {}
 
     def file(self, path: str, named_at: Span | None = None) -> File:
-        """Raises InputError. `named_at` is where the path was written, which is where a missing file is reported."""
+        """Return a decoded file. Raises InputError, which points at `named_at`, where the path was written."""
         file = self.open_files.get(path)
         if file is None:
             try:
@@ -91,19 +99,19 @@ class Workspace:
         return file
 
     def found_above(self, path: str, relative: str) -> str | None:
-        """The nearest file that `relative` names from the folder of `path`, or from one above it."""
+        """Return the nearest file that `relative` names from the folder of `path`, or from one above it."""
         for folder in folders_above(path):
             if self.tree.is_file(found := posixpath.normpath(f"{folder or '.'}/{relative}")):
                 return found
         return None
 
     def parsed(self, path: str, read: Callable[[File], T], named_at: Span | None = None) -> T:
-        """`read(file)`, remembered. Callers share the result, so they must not change it."""
+        """Return `read(file)`, worked out once. Callers share the result, so they must not change it."""
         file = self.file(path, named_at)
         return self.remember((read, path), lambda: read(file))
 
     def remember(self, key: Hashable, make: Callable[[], T], *, repo_wide: bool = False) -> T:
-        """`make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`.
+        """Return `make()`, worked out once. What is `repo_wide`, such as an index, outlives `forget`.
 
         Of the rest, a refusal is remembered too, since reaching one may take as long as a limit allows.
         """
@@ -121,12 +129,12 @@ class Workspace:
         return value
 
     def forget(self) -> None:
-        """Frees single files, so that memory stays flat over a large repository."""
+        """Free single files, so that memory stays flat over a large repository."""
         self.open_files.clear()
         self._recent.clear()
 
     def names_in(self, folder: str) -> list[str]:
-        """The names of the discoverable files directly in `folder`."""
+        """Return the names of the discoverable files directly in `folder`."""
         return self.remember("folders", self._by_folder, repo_wide=True).get(folder, [])
 
     def _by_folder(self) -> dict[str, list[str]]:

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import stat
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from pinledger.core.findings import Rule
+from pinledger.core.findings import InputError, Rule
 from pinledger.core.source import File, Span
+from pinledger.repo.signals import deferred_signals
 from pinledger.repo.tree import Tree, WorkTree
 
 UNWRITABLE = Rule(
     "file-unwritable",
     "error",
-    "A file could not be written. The others of the same change were left as they were.",
+    "A file could not be written, is read-only, or changed while the command ran. Any file that was changed is named.",
     "free some disk space, or make the file and its folder writable",
 )
 
 
 def spliced(replacements: Mapping[Span, str]) -> dict[str, bytes]:
-    """Each file with only these spans changed. Spans must not overlap, though one may be given twice."""
+    """Return each file's content with only these spans changed.
+
+    Spans must not overlap, though one may be given twice.
+    """
     once = {(span.path, span.start): (span, text) for span, text in replacements.items()}
     contents = {}
     for path, group in groupby((once[place] for place in sorted(once)), lambda edit: edit[0].path):
@@ -35,7 +41,7 @@ def spliced(replacements: Mapping[Span, str]) -> dict[str, bytes]:
 
 
 def in_style_of(tree: Tree, path: str, text: str) -> bytes:
-    """`text`, which has LF line ends, with the line ends and encoding of the file that it replaces."""
+    """Encode `text`, which has LF line ends, with the line ends and encoding of the file that it replaces."""
     try:
         old = File.decode(path, tree.read(path))
     except OSError:
@@ -45,38 +51,80 @@ def in_style_of(tree: Tree, path: str, text: str) -> bytes:
 
 
 def write_all(tree: WorkTree, contents: Mapping[str, bytes | None]) -> list[str]:
-    """None removes a file. Every new content is safely on disk before any file is replaced. Raises InputError.
+    """Give each file its new content, or remove it for None, and return the paths.
 
-    Gives the paths that were written or removed. Of several that are links to one file, the last one counts.
+    Every new content is safely on disk before any file is replaced. Of several paths that are links to one file, the
+    last one counts. Raises InputError if a file is read-only, has changed since `tree` read it, or cannot be written.
     """
     paths: dict[str, str] = {}
     staged: dict[str, str] = {}
+    changed: list[str] = []
     path = ""
-    try:
-        for path, content in contents.items():
-            paths[os.path.join(tree.root, path) if content is None else tree.real_path(path)] = path
-        for target, path in paths.items():
-            if (content := contents[path]) is not None:
-                folder, name = os.path.split(target)
-                staged[path] = os.path.join(folder, f".{name[:200]}.{os.getpid()}.new")
-                _stage(staged[path], content, target)
-        for target, path in paths.items():
-            if path in staged:
-                os.replace(staged[path], target)
-                del staged[path]
-            else:
-                os.unlink(target)
-    except OSError as error:
-        raise UNWRITABLE.error(File(path, "").start, f"cannot write {path}: {str(error.strerror).lower()}") from None
-    finally:
-        for leftover in staged.values():
-            with contextlib.suppress(OSError):
-                os.unlink(leftover)
-    return list(paths.values())
+    with _locked(tree.root), deferred_signals() as signals:
+        try:
+            for path, content in contents.items():
+                paths[os.path.join(tree.root, path) if content is None else tree.real_path(path)] = path
+            for target, path in paths.items():
+                if (content := contents[path]) is not None and not signals:
+                    folder, name = os.path.split(target)
+                    staged[path] = os.path.join(folder, f".{name[:200]}.pinledger-new")
+                    _stage(staged[path], content, target)
+            for target, path in paths.items():
+                _refuse_to_overwrite(tree, path, target, contents[path])
+            if signals:
+                raise OSError(errno.EINTR, "it was interrupted")
+            for target, path in paths.items():
+                if path in staged:
+                    os.replace(staged[path], target)
+                    del staged[path]
+                else:
+                    os.unlink(target)
+                changed.append(path)
+        except OSError as error:
+            message = f"cannot write {path}: {str(error.strerror).lower()}"
+            details = [f"{done} was changed already" for done in changed]
+            raise InputError(UNWRITABLE.at(File(path, "").start, message, details=details)) from None
+        finally:
+            for leftover in staged.values():
+                with contextlib.suppress(OSError):
+                    os.unlink(leftover)
+            if signals:
+                # The signal ends the process before any report is printed.
+                outcome = f"after changing {', '.join(map(repr, changed))}" if changed else "and changed no file"
+                with contextlib.suppress(OSError):
+                    print(f"pinledger: interrupted {outcome}", file=sys.stderr, flush=True)
+    return changed
+
+
+@contextlib.contextmanager
+def _locked(root: str) -> Iterator[None]:
+    """Keep other pinledger processes from writing under `root`. Locking the folder itself leaves no file behind."""
+    with contextlib.ExitStack() as stack:
+        # Windows and some network file systems cannot lock a folder.
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(root, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _refuse_to_overwrite(tree: WorkTree, path: str, target: str, content: bytes | None) -> None:
+    """Raise InputError if the file is read-only, or if writing `content` would undo another program's change."""
+    start = File(path, "").start
+    # Renaming over a file ignores its mode, and so does root.
+    if os.path.isfile(target) and not (os.stat(target).st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise UNWRITABLE.error(start, f"cannot write {path}: it is read-only", "make the file writable")
+    if tree.has_changed(path) and tree.present_content(path) != content:
+        message = f"cannot write {path}: another program changed it while this command ran"
+        raise UNWRITABLE.error(start, message, "run the command again")
 
 
 def _stage(temporary: str, content: bytes, target: str) -> None:
     os.makedirs(os.path.dirname(target), exist_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(temporary)  # left by a run that was killed outright
     old = os.stat(target) if os.path.exists(target) else None
     # An env file may hold secrets, so its copy is never more widely readable than it was.
     mode = stat.S_IMODE(old.st_mode) if old else 0o666

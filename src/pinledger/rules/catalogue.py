@@ -21,7 +21,7 @@ from pinledger.ledger.observations import contradictions
 from pinledger.ledger.observations import selection as observations_selection
 from pinledger.ledger.schemas import loader as schemas_loader
 from pinledger.ledger.schemas import violations as schemas_violations
-from pinledger.repo import git, workspace, writes
+from pinledger.repo import git, submodules, workspace, writes
 from pinledger.rules import loader as rules_loader
 from pinledger.rules import workflow
 from pinledger.rules.builtin import (
@@ -91,6 +91,8 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         document.DUPLICATE_KEY,
         workspace.UNREADABLE,
         workspace.MERGE_CONFLICT,
+        git.GIT_UNAVAILABLE,
+        submodules.SUBMODULE_UNCHECKED,
         limits.OVER_LIMIT,
         unread_servers.SERVER_UNREAD,
         workflow.PATH_NOT_CHECKED,
