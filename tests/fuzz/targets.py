@@ -48,6 +48,9 @@ class NoFiles:
     def files(self):
         return []
 
+    def missing_submodules(self):
+        return {}
+
 
 def files_in(folder):
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
