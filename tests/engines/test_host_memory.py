@@ -65,7 +65,25 @@ def test_total(repo, server, size):
     [(None, None), (DENSE, 0), ({"text_config": HYBRID}, 8 * 156_893_184), (SLIDING, 8 * 800 * 2**20)],
 )
 def test_checkpoints(repo, model, size):
-    assert value(repo, "llm.host_memory.checkpoints", llama("-np 2 --ctx-checkpoints 4"), model) == size
+    server = llama("-np 2 --ctx-checkpoints 4") | {"image": "ghcr.io/ggml-org/llama.cpp:server-b9842"}
+    assert value(repo, "llm.host_memory.checkpoints", server, model) == size
+
+
+@pytest.mark.parametrize(
+    ("tag", "flags", "cells"),
+    [
+        ("server-b9222", "", 4608),
+        ("server-b9222", "-c 32768 -np 2", 1536),
+        ("server-b9222", "-c 32768 -np 2 -kvu -ub 100", 2304),
+        ("server-b9222", "-c 2048", 2048),
+        ("server-b9842", "-c 32768", 1024),
+        ("server", "-c 32768", 1024),
+    ],
+)
+def test_an_older_build_saves_the_whole_sliding_cache_in_a_checkpoint(repo, tag, flags, cells):
+    server = llama(flags) | {"image": f"ghcr.io/ggml-org/llama.cpp:{tag}"}
+    size = value(repo, "llm.host_memory.checkpoints / llm.host_memory.checkpoint_count", server, SLIDING)
+    assert size == cells * 800 * 2**10
 
 
 @pytest.mark.parametrize(

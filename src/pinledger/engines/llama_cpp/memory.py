@@ -6,13 +6,15 @@ from fractions import Fraction
 
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.host_memory import MemoryContext, MemoryKind, MemoryUse
-from pinledger.engines.settings import Settings, figure, nonzero, setting
-from pinledger.formulas.tree import Formula, Named, lift
+from pinledger.engines.settings import Settings, figure, nonzero, setting, since
+from pinledger.formulas.tree import Formula, Named, cases, lift, minimum, round_up
 from pinledger.formulas.values import Unknown
 from pinledger.models.config import ModelConfig
 
 _GIB = UNITS["GiB"]
 _UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
+_MASKS_CHECKPOINTS = 9518
+"""The first build known to save only the cells inside the sliding window. The change came after b9341."""
 _LINEAR_SIZES = ("num_key_heads", "key_head_dim", "num_value_heads", "value_head_dim", "conv_kernel_dim")
 _BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "q5_1": 24, "q5_0": 22, "q4_1": 20}
 _BYTES_IN_32_VALUES |= {"q4_0": 18, "iq4_nl": 18}
@@ -78,7 +80,16 @@ def _sliding_state(settings: Settings, model: ModelConfig, layers: int) -> Formu
         return lift(0)
     if window is None or heads is None or size is None or not all(widths):
         return None
-    return layers * window * heads * size * Fraction(sum(widths), 32)
+    cells = window if since(settings, _MASKS_CHECKPOINTS) else _sliding_cache_cells(settings, window)
+    return layers * cells * heads * size * Fraction(sum(widths), 32)
+
+
+def _sliding_cache_cells(settings: Settings, sliding_window: Formula) -> Formula:
+    """Return the cells of the sliding cache that one slot can fill, as llama-kv-cache-iswa.cpp sizes it."""
+    knobs = settings.knobs
+    windows = cases(knobs["kv_unified"], settings.derived["slots"], 1)
+    cells = sliding_window * windows + minimum(knobs["ubatch_size"], knobs["batch_size"])
+    return round_up(minimum(cells, settings.derived["window"]) if figure(knobs["ctx_size"]) else cells, 256)
 
 
 HOST_MEMORY = {
