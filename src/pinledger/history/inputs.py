@@ -27,7 +27,7 @@ class CommitInputs(Struct):
 
     files: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
-    """Of the servers and their folders. A patch or a kustomization that bears on one has to name it."""
+    """The names of the servers and their folders. A patch or a kustomization that bears on one has to name it."""
     patterns: set[str] = field(default_factory=set)
     """The paths and globs that the ledgers name."""
 

@@ -31,7 +31,7 @@ class ReplayState(Struct, frozen=True):
 
     tree: GitTree
     findings: list[Finding]
-    """Its errors and warnings."""
+    """The commit's errors and warnings."""
     servers: list[ServerKey]
     inputs: CommitInputs
 

@@ -39,7 +39,7 @@ class FoundServer(NamedTuple):
     path: str
     server: Server
     env_files: tuple[str, ...] = ()
-    """Those that a script hands to Compose with it."""
+    """The env files that a script hands to Compose with it."""
 
 
 class FoundEnv(Struct, frozen=True):
@@ -61,10 +61,10 @@ class Survey(Struct):
     """What a place holds for `init`, by folder."""
 
     ledgers: list[str]
-    """Those that are there already."""
+    """The ledgers that are there already."""
     folders: dict[str, Folder] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by file."""
+    """The reason for each file that was left out."""
 
     def folder_of(self, path: str) -> Folder:
         return self.folders.setdefault(posixpath.dirname(path), Folder())

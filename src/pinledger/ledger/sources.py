@@ -46,27 +46,30 @@ _AS_SCAN_SHOWS = "name the file that `pinledger scan` shows for it, which for an
 
 
 class Source(Struct):
+    """One entry of `sources:`, opened."""
+
     name: str
     entry: Entry
     paths: list[str] = field(default_factory=list)
     """The files that `file:` names."""
     faults: list[Finding] = field(default_factory=list)
     traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
-    """Asked last: a trap in an env file matters only on a key that turned out to be in use."""
+    """The checks to run last, since a trap in an env file matters only on a key that turned out to be in use."""
 
     @property
     def parts(self) -> Collection[Entry]:
-        """Each file or server that it gathers, or else its only one."""
+        """The files or servers that it gathers, or else its only one."""
         return self.entry.members.values() if isinstance(self.entry, Group) else (self.entry,)
 
     def findings(self) -> Iterator[Finding]:
+        """Yield its faults, and the traps on the keys that were used. Call it after evaluating the ledger."""
         yield from self.faults
         for trap in self.traps:
             yield from trap()
 
 
 def open_source(workspace: Workspace, name: str, spec: SourceSpec, node: Node) -> Source:
-    """Never raises: a source that cannot be read has faults, and an entry whose every value is unknown."""
+    """Open one source. One that cannot be read has faults, and an entry whose every value is unknown."""
     opener = _Opener(workspace, spec, node, Source(name, Broken((name,), node.span)))
     with Collecting(opener.source.faults):
         opener.source.entry = opener.entry()
@@ -103,7 +106,7 @@ class _Opener:
         return Group(steps, self.node.span, members)
 
     def documents(self) -> dict[str, Entry]:
-        """By file name, or by path where two have one name. One that cannot be read does not hide the others."""
+        """Open each file, by its name, or by its path where two share one. An unreadable file hides no other."""
         members: dict[str, Entry] = {}
         names = Counter(map(posixpath.basename, self.source.paths))
         for path in self.source.paths:
@@ -117,7 +120,7 @@ class _Opener:
         return members
 
     def servers(self) -> dict[str, Entry]:
-        """By name, or as `path#name` where two have one name."""
+        """Open each server, by its name, or as `path#name` where two share one."""
         found: list[Server] = []
         for path in self.source.paths:
             if not is_glob(self.spec.file):
@@ -229,7 +232,7 @@ class _Opener:
 
 
 def _never_applied(schema: Schema, server: Server, named_at: Span) -> Iterator[Finding]:
-    """Properties that plainly mean one of a server's knobs, and do not go by its name."""
+    """Warn of each schema property that plainly means one of a server's knobs, and does not go by its name."""
     from pinledger.ledger.schemas.loader import INVALID_SCHEMA
 
     for key in dict.fromkeys(schema.shape.keys):
@@ -241,14 +244,14 @@ def _never_applied(schema: Schema, server: Server, named_at: Span) -> Iterator[F
 
 
 def _give_unit(knob: Input, shape: Shape) -> None:
-    """Only the schema can say what the flags of an unknown engine count."""
+    """Give a flag of an unknown engine the unit that the schema states, since nothing else can say what it counts."""
     if knob.format and isinstance(knob.value, Quantity) and knob.value.unit is PLAIN:
         knob.format = replace(knob.format, unit=shape.unit(""))
         knob.value = shape.unit_doubt(knob.name) or Quantity.of(knob.value.low, knob.format.unit)
 
 
 def _as_document(server: Server) -> Mapping:
-    """The knobs that are set, for a schema to validate: numbers as they are typed, without their suffix."""
+    """Return the knobs that are set, for a schema to validate. Numbers are as typed, without their suffix."""
     document = Mapping({}, {}, server.launch.span)
     for key, knob in server.knobs.items():
         if knob.typed is not None and knob.span is not None:

@@ -1,4 +1,4 @@
-"""The ledger file's shape. Every scalar arrives as the text that was typed, so that numbers stay exact."""
+"""Declares the ledger file's keys. Every scalar arrives as the text that was typed, so that numbers stay exact."""
 
 from __future__ import annotations
 

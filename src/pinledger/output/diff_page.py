@@ -28,7 +28,7 @@ class PageBlock(Struct, frozen=True):
     form: Literal["moves", "list", "checklist", "words", "command"]
     title: str
     lines: Sequence[Line]
-    """For moves, each is a name, its text before and its text after."""
+    """The block's lines. In a table of moves, each is a name, its text before and its text after."""
     is_alarming: bool = False
 
 
