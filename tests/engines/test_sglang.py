@@ -54,3 +54,21 @@ def test_a_post_release_may_have_the_flags_of_the_next_one():
 @pytest.mark.parametrize(("first", "ranks"), [("$@", UNKNOWN), ("$EXTRA_ARGS", UNKNOWN), ("$MODEL", 1)])
 def test_an_unresolved_first_word_may_hold_flags(first, ranks):
     assert value(server(f"sglang serve {first}"), "ranks") == ranks
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("--model-type llm org/m", []),
+        ("--model-type=auto org/m --tp-size 2", []),
+        ("--model-type diffusion --model-path org/m --num-gpus 2", []),
+        ("org/m --model-type=a-plugin --own-flag 2", []),
+        ("org/m --num-gpus 2 --ulysses-degree 2", []),
+        ("--model-path Qwen/Qwen-Image --num-gpus 2", []),
+        ("org/m --num-gpus 2", ["error flag-unknown"]),
+        ("--model-type llm org/m --ulysses-degree 2", ["error flag-unknown"]),
+        ("org/m --model-type", ["error argument-malformed"]),
+    ],
+)
+def test_serve_hands_its_words_to_one_back_end(words, expected):
+    assert raised(server(f"sglang serve {words}", "lmsysorg/sglang:v1.0.1")) == expected

@@ -1,5 +1,6 @@
 """`ds4-server`, whose disk store of KV checkpoints is sized by flags."""
 
+from pinledger.engines.constraints import Constraint
 from pinledger.engines.ds4 import arguments
 from pinledger.engines.engine import Engine, ModelKnobs, Signs, Unsupported
 from pinledger.engines.listen import LOOPBACK, host_and_port
@@ -21,5 +22,14 @@ ENGINE = Engine(
     pool=Unsupported("ds4-server logs no pool"),
     host_memory=Unsupported("no settings of ds4 are known to size it"),
     weight_locks={},
-    constraints=(),
+    constraints=(
+        Constraint(
+            knobs=("kv_cache_cold_max_tokens", "kv_cache_min_tokens"),
+            when=lambda s: s.number("kv_cache_cold_max_tokens") > 0,
+            requires=lambda s: s["kv_cache_min_tokens"] <= s["kv_cache_cold_max_tokens"],
+            message="the smallest save, {left}, is above the largest cold save, {right}, so ds4-server does not start",
+            fix="raise --kv-cache-cold-max-tokens, or set it to 0",
+            upstream="ds4_server.c parse_options",
+        ),
+    ),
 )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 from pinledger.core.quantities import PLAIN, UNITS
@@ -17,6 +19,15 @@ from pinledger.formulas.tree import cases
 from pinledger.formulas.values import Unknown
 
 BY_GPU = Unknown("it is not set, and SGLang's default depends on the GPU", "set it", PLAIN)
+
+_MODEL_TYPE = Flag("--model-type", "model_type")
+_DIFFUSION_FLAG = re.compile(
+    r"--(?:(?:ulysses|ring|sp)-degree|(?:dit|vae|layerwise|text-encoder|image-encoder)-|(?:enable-)?cfg-parallel"
+    r"|pipeline-class-name|use-fsdp-inference|pin-cpu-memory|warmup-resolutions)"
+)
+_DIFFUSION_MODEL = re.compile(
+    r"diffusers|stable-diffusion|\bflux|\bwan2|(?:qwen|z|glm)-image|hunyuanvideo|\bltx", re.IGNORECASE
+)
 
 KNOBS = {
     "mem_fraction_static": share(BY_GPU),
@@ -60,12 +71,14 @@ GRAMMAR = Grammar(
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
     """Read the server's settings from its variables and `words`, and fill in its defaults."""
     builder.take(read_variables(builder))
+    is_llm = True
     if program == "sglang serve":
-        # That command takes this flag for itself, and the model as its first word.
-        builder.table = builder.table | {"--model-type": Flag("--model-type", "model_type")}
+        words = _take_back_end(builder, words)
         if words and not words[0].value.startswith("-") and not may_hold_flags(words[0]):
             builder.take([FlagUse(builder.table["--model-path"], words[0], words[:1])])
             words = words[1:]
+        is_llm = _serves_llm(builder, words)
+    reported = len(builder.settings.findings)
     arguments = read_arguments(builder, words)
     if named := [use for use in arguments.uses if use.flag.knob == "config" and use.values]:
         from pinledger.engines.args.config_file import ConfigStyle, read_config
@@ -73,6 +86,9 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
         builder.take(read_config(builder, named, ConfigStyle(passes_truth=True)).uses)
     builder.take(arguments.uses)
     settle_loose(builder, arguments)
+    if not is_llm:
+        del builder.settings.findings[reported:]
+        builder.leave_open("its back end", "only the flags of SGLang's language models are known", builder.launch.span)
     report_unread_variables(builder)
     mode = builder.knobs.get("hicache_host_memory_mode")
     if mode is not None and mode.value != "cache":
@@ -90,3 +106,30 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
         gpu_fraction=knobs["mem_fraction_static"],
         ranks=ranks,
     )
+
+
+def _take_back_end(builder: ServerBuilder, words: list[Text]) -> list[Text]:
+    """Read `--model-type`, which `sglang serve` removes from anywhere in its words, and return the rest."""
+    builder.table = builder.table | {_MODEL_TYPE.spelling: _MODEL_TYPE}
+    rest, position = [], 0
+    while position < len(words):
+        word = words[position]
+        if word.value.partition("=")[0] == _MODEL_TYPE.spelling:
+            length = 1 if "=" in word.value else 2
+            builder.take(read_arguments(builder, words[position : position + length]).uses)
+            position += length
+        else:
+            rest.append(word)
+            position += 1
+    return rest
+
+
+def _serves_llm(builder: ServerBuilder, words: list[Text]) -> bool:
+    """Return whether the words go to the language model's parser. Left to itself, SGLang goes by the model."""
+    chosen = builder.knobs.get("model_type")
+    if chosen is not None and chosen.value != "auto":
+        return chosen.value == "llm"
+    texts = [word.value for word in words]
+    models = [value for flag, value in pairwise(texts) if flag in ("--model-path", "--model")]
+    models += [str(builder.knobs["model_path"].value)] if "model_path" in builder.knobs else []
+    return not any(map(_DIFFUSION_FLAG.match, texts)) and not any(map(_DIFFUSION_MODEL.search, models))
