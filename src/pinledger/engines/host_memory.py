@@ -41,6 +41,8 @@ class MemoryUse(Struct, frozen=True):
     is_in_shm: bool = False
     unbounded_remedy: str = ""
     """How to give the term a size, if it is set to grow without limit."""
+    is_incidental: bool = False
+    """Whether it fills only as a side effect, which some builds and workloads never have."""
 
 
 class MemoryKind(Struct, frozen=True):
@@ -66,6 +68,7 @@ class MemoryTerm(Struct, frozen=True):
     is_certain: bool
     """False for a default, and for a bound that may never be reached."""
     unbounded_remedy: str
+    is_incidental: bool
 
 
 class HostMemory(Struct):
@@ -104,9 +107,11 @@ def host_memory(kinds: Mapping[str, MemoryKind], context: MemoryContext) -> Host
         if isinstance(use, Unknown):
             left_out[key] = use
         elif use is not None:
-            is_certain = use.knob.origin != "engine-default" and not kind.may_stay_below
+            is_certain = use.knob.origin != "engine-default" and not (kind.may_stay_below or use.is_incidental)
             size = Named(f"{context.name}.{key}", use.size, use.knob.span, _GIB, kind.note)
-            terms[key] = MemoryTerm(size, use.knob, kind.is_pinned, use.is_in_shm, is_certain, use.unbounded_remedy)
+            terms[key] = MemoryTerm(
+                size, use.knob, kind.is_pinned, use.is_in_shm, is_certain, use.unbounded_remedy, use.is_incidental
+            )
     note = f"without {' and '.join(left_out)}, whose size is not known" if left_out else ""
     in_all = _sum([term.size for term in terms.values()])
     return HostMemory(

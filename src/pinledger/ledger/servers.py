@@ -66,7 +66,7 @@ class ServerEntry(Entry):
     def pinned(self) -> list[Formula]:
         """Return what is pinned for every server, whether or not a guard uses it."""
         image = self.get("image") if self.server.launch.container.image is not None else None
-        memory = [self.host_memory.total] if self.host_memory.terms else []
+        memory = [self.host_memory.total] if any(not t.is_incidental for t in self.host_memory.terms.values()) else []
         return [*self.server.derived.values(), *memory, *([image.formula] if image else [])]
 
     def _word(self, steps: tuple[Step, ...], word: str) -> Entry:

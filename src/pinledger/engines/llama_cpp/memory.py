@@ -15,24 +15,37 @@ _GIB = UNITS["GiB"]
 _UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
 _MASKS_CHECKPOINTS = 9518
 """The first build known to save only the cells inside the sliding window. The change came after b9341."""
+_MAY_SAVE_IDLE_SLOTS = 8353
+"""The first build after the last one that is known to lack `--cache-idle-slots`."""
 _LINEAR_SIZES = ("num_key_heads", "key_head_dim", "num_value_heads", "value_head_dim", "conv_kernel_dim")
 _BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "q5_1": 24, "q5_0": 22, "q4_1": 20}
 _BYTES_IN_32_VALUES |= {"q4_0": 18, "iq4_nl": 18}
 
 
+def _is_router(settings: Settings) -> bool:
+    return not settings.knobs.keys().isdisjoint(("models_preset", "models_dir")) and "model" not in settings.knobs
+
+
 def _completes_text(settings: Settings) -> bool:
-    """Return whether the server saves prompts. It does so for completions, and a router leaves it to its servers."""
-    is_router = not settings.knobs.keys().isdisjoint(("models_preset", "models_dir")) and "model" not in settings.knobs
-    return not is_router and not any(setting(settings, name) is True for name in ("embedding", "rerank"))
+    """Return whether the server makes completions. A router leaves them to the servers that it starts."""
+    return not _is_router(settings) and not any(setting(settings, name) is True for name in ("embedding", "rerank"))
+
+
+def _saves_idle_slots(settings: Settings) -> bool:
+    """Return whether a new task of any kind, an embedding too, may save the other slots to the prompt cache."""
+    is_on = since(settings, _MAY_SAVE_IDLE_SLOTS) and setting(settings, "cache_idle_slots") is not False
+    return is_on and not _is_router(settings) and figure(settings.knobs.get("parallel")) != 1
 
 
 def _prompt_cache(context: MemoryContext) -> MemoryUse | None:
-    knob = nonzero(context.settings, "cache_ram")
-    if knob is None or not _completes_text(context.settings):
+    settings, knob = context.settings, nonzero(context.settings, "cache_ram")
+    is_incidental = not _completes_text(settings)
+    if knob is None or (is_incidental and not _saves_idle_slots(settings)):
         return None
     if (figure(knob) or 0) < 0:
-        return MemoryUse(lift(_UNLIMITED_CACHE), knob, unbounded_remedy="give --cache-ram a size")
-    return MemoryUse(knob, knob)
+        remedy = "give --cache-ram a size"
+        return MemoryUse(lift(_UNLIMITED_CACHE), knob, unbounded_remedy=remedy, is_incidental=is_incidental)
+    return MemoryUse(knob, knob, is_incidental=is_incidental)
 
 
 def _checkpoints(context: MemoryContext) -> MemoryUse | Unknown | None:
