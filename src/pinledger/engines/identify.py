@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import asdict
@@ -12,7 +13,7 @@ from pinledger.core.text import Text
 from pinledger.engines import other
 from pinledger.engines.args.command_line import STRAY
 from pinledger.engines.builder import ServerBuilder
-from pinledger.engines.engine import Engine
+from pinledger.engines.engine import Engine, Unsupported
 from pinledger.engines.images import Build, Image, official_build, parse_image
 from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
@@ -40,7 +41,7 @@ _PLAIN_BUILD = re.compile(
 )
 _COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--port", "--host", "--max-model-len")
 _ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
-_REINSTALL = re.compile(r"pip3? install [^\n;&]{0,300}\b(?:vllm|sglang)\b(?!\[)")
+_INSTALLERS = frozenset({"pip", "pip3"})
 _DEFAULT_SUBCOMMAND = "serve"
 _TOOLS_SERVER = ("--server", "-s")
 
@@ -52,7 +53,7 @@ class _Start(NamedTuple):
 
 
 def identify(launch: Launch, workspace: Workspace) -> Server | None:
-    """The server that `launch` starts, or None if it is no engine that is known here."""
+    """Return the server that `launch` starts, or None if it is no engine that is known here."""
     reference = launch.container.image
     image, owner, build = _image(reference.value) if reference is not None else (None, None, Build())
     start = named = _by_program(launch.argv)
@@ -72,6 +73,8 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     start.engine.read(builder, start.program, start.words)
     if launch.assumed_secrets and start.engine.grammar.reads_variables:
         _state_assumption(builder)
+    if not isinstance(start.engine.listen, Unsupported):
+        launch.listen = start.engine.listen(builder)
     return Server(**asdict(builder.settings), engine=start.engine)
 
 
@@ -84,7 +87,7 @@ def _state_assumption(builder: ServerBuilder) -> None:
 
 
 def _without_second_program(builder: ServerBuilder, start: _Start, is_named: bool) -> _Start:
-    """Reports a command that starts with a program, though the image's entrypoint has already started the server."""
+    """Report a command that starts with a program, though the image's entrypoint has already started the server."""
     first = builder.launch.argv[0]
     if not is_named and not _SHELL.fullmatch(first.value):
         return start
@@ -97,19 +100,28 @@ def _without_second_program(builder: ServerBuilder, start: _Start, is_named: boo
 
 
 def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
-    """An official image's build, as far as this launch shows it and leaves it as it is."""
-    image, text = launch.container.image, launch.span.file.text
+    """Return an official image's build, as far as this launch shows it and leaves it as it is."""
+    image = launch.container.image
     is_comparable = build.version is None or len(build.version) == len(engine.grammar.history.versions[0])
     if (image is not None and image.unknown) or not is_comparable:
         return Build(is_official=True)
-    is_reinstalled = " install " in text and _REINSTALL.search(text) is not None
+    is_reinstalled = any(_installs(step.argv, engine) for step in launch.setup)
     if is_reinstalled or any(map(_ENGINE_FILES.search, (*launch.mounted_files(), *launch.volumes))):
         return build._replace(is_patched=True)
     return build
 
 
+def _installs(argv: list[Text], engine: Engine) -> bool:
+    """Return whether a command installs the engine's package anew. Asking only for its extras leaves it as it is."""
+    words = [word.value for word in argv]
+    for at, (program, action) in enumerate(pairwise(words)):
+        if action == "install" and program.rpartition("/")[2] in _INSTALLERS:
+            return any(re.search(rf"\b(?:{engine.signs.word})\b(?!\[)", word) for word in words[at + 2 :])
+    return False
+
+
 def as_other_engine(launch: Launch) -> Server:
-    """For a launch that a ledger names, though its engine is not known: its flags by long name, and no defaults."""
+    """Return a launch of an unknown engine as a server, with its flags by long name and no defaults."""
     builder = ServerBuilder(other.ENGINE.title, other.ENGINE.grammar, launch, Build(), None)
     other.ENGINE.read(builder, "", launch.argv)
     return Server(**asdict(builder.settings), engine=other.ENGINE)
@@ -149,7 +161,7 @@ def _by_program(argv: list[Text]) -> _Start | None:
 
 
 def _by_unresolved_program(argv: list[Text]) -> _Start | None:
-    """The first word is a variable. It is a wrapper, an interpreter, or a server that shows by its flags."""
+    """Look past a first word that is a variable. It is a wrapper, an interpreter, or a server that its flags show."""
     rest = argv[2:] if len(argv) > 1 and argv[1].value == "-m" else argv[1:]
     if start := _by_program(rest):
         return start

@@ -51,7 +51,7 @@ _ADDRESSES = frozenset({"host", "port", "model", "model_path", "served_model_nam
 
 
 def find_flag(builder: ServerBuilder, spelling: str, word: Text) -> Flag | None:
-    """What a spelling that is not in the version's table stands for. Reports it if the engine would refuse it."""
+    """Return the flag meant by a spelling that the version's table lacks, and report it if it would be refused."""
     history = builder.grammar.history
     if not history.rows or _is_spent(builder, spelling):
         return None
@@ -91,7 +91,7 @@ def _is_spent(builder: ServerBuilder, name: str) -> bool:
 
 
 def _distinct(table: dict[str, Flag], spellings: list[str]) -> list[Flag]:
-    """Spellings of one flag count once, as they do for argparse from Python 3.12."""
+    """Return the flags that `spellings` name, each once, as argparse counts them from Python 3.12."""
     return list({(table[name].knob, table[name].kind): table[name] for name in spellings if name in table}.values())
 
 
@@ -117,7 +117,7 @@ _nearest = lru_cache(maxsize=1024)(nearest)
 
 @lru_cache(maxsize=1024)  # the servers of one file often share their flags
 def misspelt(name: str, known: tuple[str, ...]) -> str | None:
-    """The known name that `name` differs from only by a slip. A further word, or another word, is not a slip."""
+    """Return the known name that `name` differs from only by a slip. A further or different word is no slip."""
     words = re.findall(r"[^-_]+", name[:100].lower())
     letters = "".join(words)
     best, best_ratio = None, 0.85
@@ -139,7 +139,7 @@ def _is_slip(word: str, other: str) -> bool:
 
 
 def report_unread(builder: ServerBuilder, name: str, value: Text) -> None:
-    """For a variable that has the engine's prefix, and is not in the version's table."""
+    """Report a variable that has the engine's prefix, and is not in the version's table."""
     if not value.value or _is_spent(builder, name):
         return
     history = builder.grammar.history
@@ -163,7 +163,7 @@ def report_unread(builder: ServerBuilder, name: str, value: Text) -> None:
 
 
 def _remedy_for(builder: ServerBuilder, name: str, value: Text) -> str:
-    """What to write in its place, or "" if nothing shows that the engine was meant to read it."""
+    """Return what to write in a variable's place, or "" if nothing shows that the engine was meant to read it."""
     grammar, table = builder.grammar, builder.table
     prefix = next(prefix for prefix in grammar.prefixes if name.startswith(prefix))
     stem = name.removeprefix(prefix).lower()
@@ -191,7 +191,7 @@ def _remedy_for(builder: ServerBuilder, name: str, value: Text) -> str:
 
 
 def _is_used(builder: ServerBuilder, name: str, value: Text) -> bool:
-    """Whether the deployment's own command, or a file that it mounts, reads the variable."""
+    """Return whether the deployment's own command, or a file that it mounts, reads the variable."""
     launch, workspace = builder.launch, builder.workspace
     reference = re.compile(rf"\$[{{(]?!?{re.escape(name)}\b")
     files = {piece.span.file for word in (*launch.argv, value) for piece in word.pieces} | {launch.span.file}

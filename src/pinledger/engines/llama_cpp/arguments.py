@@ -51,7 +51,7 @@ _truth = truth(_TRUE, _FALSE)
 
 
 def _margin(text: str) -> ParsedValue:
-    """One figure for every device, or a list with one for each."""
+    """Parse one figure for every device, or a list with one for each."""
     return ParsedValue(text) if "," in text or "/" in text else c_int(text)
 
 
@@ -85,6 +85,7 @@ GRAMMAR = Grammar(
 
 
 def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
+    """Read the server's settings from its variables and `words`, and fill in its defaults."""
     if config := next((target for target in builder.launch.mounted_files() if _CONFIG.search(target)), None):
         builder.leave_open(config, "llama.cpp's own config file is not read", builder.launch.span)
     # A negating variable wins over the plain one.
@@ -104,7 +105,7 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
 
 
 def _as_flag(builder: ServerBuilder, use: FlagUse) -> list[FlagUse]:
-    """What a variable amounts to, where its flag takes no value."""
+    """Return what a variable amounts to, where its flag takes no value."""
     flag, name, (value,) = use
     if flag.arity != "none" or value.unknown:
         return [use]
@@ -126,7 +127,7 @@ def _as_flag(builder: ServerBuilder, use: FlagUse) -> list[FlagUse]:
 
 
 def _slots(builder: ServerBuilder) -> Formula:
-    """Automatic slots are four, which share one cache."""
+    """Return the number of slots. Automatic slots are four, which share one cache."""
     knobs, given = builder.knobs, builder.number("parallel")
     if builder.since(*AUTO_SLOTS_FLAG):
         is_auto = "parallel" not in knobs or (given is not None and given < 0)
