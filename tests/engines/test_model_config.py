@@ -46,3 +46,9 @@ def test_window(repo, server, changes, window):
 )
 def test_a_config_of_another_shape_decides_nothing(repo, config):
     assert found(repo, deployment(vllm("-tp 3 --max-model-len 1M --enable-expert-parallel"), config)) == []
+
+
+@pytest.mark.parametrize("name", ["llm.host_memory", "llm.window"])
+def test_explain_takes_a_server_as_the_ledger_that_gives_it_a_model(repo, name):
+    sliding = DENSE | {"sliding_window": 1024, "layer_types": ["sliding_attention", "full_attention"]}
+    assert "llm.model." in repo.write(deployment(llama("-c 16384"), sliding)).run("explain", name).out

@@ -164,3 +164,18 @@ def test_any_words_give_values_that_evaluate(start, words):
 @pytest.mark.parametrize(("target", "rules"), [("/lib/python3/dist-packages/vllm", []), ("/models", ["flag-unknown"])])
 def test_a_package_that_is_mounted_over_from_the_host_may_have_more_flags(repo, name, text, target, rules):
     assert repo.write({name: text.replace("IMAGE", VLLM).replace("TARGET", target)}).rules() == rules
+
+
+@pytest.mark.parametrize(
+    ("before", "severity"),
+    [
+        ("pip install -U vllm", "note"),
+        ("uv pip install --system vllm==0.9.0", "note"),
+        ("pip install vllm[audio]", "error"),
+        ("echo never pip-install vllm", "error"),
+    ],
+)
+def test_an_image_whose_engine_is_installed_anew_has_no_certain_flags(repo, before, severity):
+    service = f"image: vllm/vllm-openai:v0.22.0\n    entrypoint: [sh, -c, '{before}; vllm serve m --swap-space 4']"
+    repo.write({"compose.yaml": f"# pip install vllm\nservices:\n  llm:\n    {service}\n"})
+    assert [found["severity"] for found in repo.json("check")["findings"]] == [severity]

@@ -15,9 +15,9 @@ from pinledger.runtimes.launch import Launch
 
 _SIGNS = [engine.signs for engine in ENGINES]
 _NAME = "|".join(signs.word for signs in _SIGNS)
-_PROGRAMS = [re.escape(program) for signs in _SIGNS for program in signs.programs] + [r"vllm\.entrypoints\.api_server"]
+_PROGRAMS = [re.escape(program) for signs in _SIGNS for program in (*signs.programs, *signs.hints) if program[0] != "-"]
 _PROGRAM = rf"(?<![\w.-])(?:{'|'.join(_PROGRAMS)})"
-_FLAGS = [flag for signs in _SIGNS for flag in signs.signature if flag.startswith("--")] + ["--max-model-len"]
+_FLAGS = [flag for signs in _SIGNS for flag in (*signs.signature, *signs.hints) if flag.startswith("--")]
 _OFFICIAL_IMAGE = "|".join(signs.official for signs in _SIGNS if signs.official)
 
 SERVER_LINE = "|".join(

@@ -47,7 +47,7 @@ class _Seen(Struct, frozen=True):
     """The knobs that answer to each request."""
     faults: list[Finding]
     reread: list[tuple[Address, str]]
-    """The servers that a ledger gives env files or overrides of its own, each with its source."""
+    """The servers that a ledger gives env files, overrides or a model, each with its source."""
 
 
 class KnobDirectory:
@@ -97,7 +97,7 @@ class KnobDirectory:
         reread = [
             (Address(entry.server.path, entry.server.name), entry.name)
             for entry in one.servers
-            if (spec := specs.get(entry.name)) and (spec.env_files or spec.overrides)
+            if (spec := specs.get(entry.name)) and (spec.env_files or spec.overrides or spec.model)
         ]
         return _Seen(one.files, knobs, [] if one.named else list(one.findings), reread)
 

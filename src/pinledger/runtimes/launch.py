@@ -22,6 +22,8 @@ from pinledger.runtimes.probes import Probe
 Runtime = Literal["compose", "kubernetes", "docker", "systemd", "shell", "llama-swap"]
 BUILT_IMAGE = "<build>"
 """Stands for the image of a service that only has a Dockerfile."""
+ANY_GPU = "gpu"
+"""The `gpu_resource` of a container that asks for GPUs without naming their kind."""
 _STARTS_RAY = frozenset({"ray", "multi-node-serving.sh", "ray_init.sh"})
 
 

@@ -12,7 +12,7 @@ from pinledger.formulas.tree import Input, KnobFormat
 from pinledger.formulas.values import Unknown
 from pinledger.runtimes.compose.container import whole_number
 from pinledger.runtimes.compose.traps import REFUSED
-from pinledger.runtimes.launch import Container, Launch
+from pinledger.runtimes.launch import ANY_GPU, Container, Launch
 
 _CDI_PREFIX = re.compile(r"[\w.-]+/gpu=")
 
@@ -33,6 +33,10 @@ def read_gpus(service: Mapping, launch: Launch, refusals: list[Finding]) -> None
     counts = [node_at(request, "count") for request in requests if not items_at(request, "device_ids")]
     kinds = [text.value.partition("=")[0] for text in ids if _CDI_PREFIX.match(text.value)]
     container.gpu_resource = next(filter(None, [*kinds, *(string_at(one, "driver") for one in requests)]), "")
+    if not container.gpu_resource and (
+        requests or string_at(service, "gpus") or string_at(service, "runtime") == "nvidia"
+    ):
+        container.gpu_resource = ANY_GPU
     if string_at(service, "gpus") or any(_means_all(count) for count in counts):
         return
     if not ids and not counts and string_at(service, "runtime") == "nvidia":

@@ -17,7 +17,7 @@ from pinledger.runtimes.docker.mounts import mount_by_keys, mount_volume
 from pinledger.runtimes.docker.shm import mount_tmpfs
 from pinledger.runtimes.docker.sizes import memlock_knob, size_knob
 from pinledger.runtimes.host_paths import read_env_file
-from pinledger.runtimes.launch import Container, Launch, Unresolved
+from pinledger.runtimes.launch import ANY_GPU, Container, Launch, Unresolved
 from pinledger.runtimes.secrets import is_engine_setting
 
 _SWITCHES = re.compile(
@@ -211,7 +211,7 @@ def _read_gpus(launch: Launch, options: Options) -> None:
     if not requests:
         return
     lead = requests[-1]
-    container.gpu_resource = lead.value.partition("=")[0] if "/gpu=" in lead.value else ""
+    container.gpu_resource = lead.value.partition("=")[0] if "/gpu=" in lead.value else ANY_GPU
     if doubt := next((request.unknown for request in requests if request.unknown), ""):
         container.gpu_count = Input("gpus", Unknown(doubt), lead.span, typed=lead)
         return
