@@ -31,3 +31,29 @@ def test_a_comparison_with_no_answer_is_an_error(compare):
         compare(Quantity(2, 4), 3)
     assert compare(Quantity.of(3, "GiB"), 0) is compare(3, 0)
     assert compare(Quantity(2, 4), 5) is compare(3, 5)
+
+
+MODULE = """
+    from pinledger.api import RuleParameters, computed
+
+    class Parameters(RuleParameters):
+        pass
+
+    def build(ledger, given):
+        ledger.guard("three", {})
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "said"),
+    [
+        ('computed("f", lambda n: n == 3 and n in (3, 4) and n < 4, ledger.formula("s.N"))', "1 holds"),
+        ('computed("f", lambda n: n != 3, ledger.formula("s.N"))', "1 fails"),
+        ('computed("f", lambda n: n == 3, ledger.formula("s.N_GIB"))', "give both a unit"),
+        ('ledger.entries("s.N")[0] != 3', "is an Entry, not its value"),
+    ],
+)
+def test_a_rule_module_s_comparison_works_or_is_an_error(repo, condition, said):
+    ledger = "version: 1\nsources: {s: s.env}\nrules: [{use: m}]\n"
+    repo.write({"s.env": "N=3\nN_GIB=3\n", "ledger.yaml": ledger, "rules/m.py": MODULE.format(condition)})
+    assert said in repo.run("check").out

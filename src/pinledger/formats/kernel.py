@@ -1,4 +1,4 @@
-"""Reads kernel parameters from GRUB's defaults, a bare command line, a modprobe.d file or writes to sysfs.
+"""Reads kernel parameters from GRUB's defaults, a bare command line or a modprobe.d file.
 
 `module.parameter=value` is read as `module -> parameter`, and any other word as a key of its own. As in the kernel, a
 dash in a name is an underscore, and the last value wins.
@@ -35,7 +35,7 @@ _NOT_DECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
 
 
 def is_modprobe(file: File) -> bool:
-    """Return whether the file gives options to modules, by its folder or its lines."""
+    """Return whether the file holds modprobe options rather than a kernel command line."""
     return "modprobe.d/" in file.path or _OPTIONS.search(file.text) is not None
 
 
@@ -54,7 +54,7 @@ def is_boot_config(file: File) -> bool:
 
 
 def read_kernel(file: File) -> Mapping:
-    """Return the file's parameters. Raises InputError."""
+    """Read kernel parameters into a mapping by module. Raises InputError."""
     if lone := _LONE_RETURN.search(file.text):
         message = "lines end in a carriage return alone, which GRUB and modprobe do not take for a line end"
         raise SYNTAX.error(Span(file, *lone.span()), message, "save the file with LF line ends")
@@ -67,7 +67,7 @@ def read_kernel(file: File) -> Mapping:
 
 
 def _parameters(file: File) -> Iterator[tuple[Text | None, Text]]:
-    """Yield each `name=value` word, with the module that an `options` line or a sysfs path gives it to."""
+    """Yield each word, with the module that an `options` line gives it to."""
     whole = Text.at(Span(file, 0, len(file.text)))
     if _GRUB.search(file.text):
         yield from ((None, word) for line in _grub_command_line(file) for word in _words(line))
@@ -86,7 +86,7 @@ def _parameters(file: File) -> Iterator[tuple[Text | None, Text]]:
 
 
 def _grub_command_line(file: File) -> list[Text]:
-    """Run the file as a shell script, and return the two variables that a normal boot gets, in order."""
+    """Return the command line of a normal boot, which is both of GRUB's variables. The file is a shell script."""
     from pinledger.formats.env import read_env
 
     env = read_env(file, "bash")

@@ -1,4 +1,4 @@
-"""YAML, from libyaml's events.
+"""Reads YAML from libyaml's events.
 
 Scalars are typed by YAML 1.2, so `yes`, `on` and `1:30` stay text. So does `010`, which readers disagree on. A runtime
 with other rules retypes from `Scalar.raw` and `Scalar.plain`.
@@ -45,10 +45,10 @@ _Parser: Any = getattr(getattr(yaml, "cyaml", None), "CParser", yaml.BaseLoader)
 
 
 def read_yaml(file: File, duplicates: list[Finding] | None = None, *, one_merge_key: bool = False) -> list[Node]:
-    """The documents in a file, without empty ones.
+    """Return the documents in a file, without empty ones. Raises InputError.
 
-    A repeated key is an error, unless `duplicates` is given to collect them: the last one then wins.
-    With `one_merge_key`, a second `<<` counts as a repeated key too, as it does for Compose and Kustomize.
+    A repeated key is an error, unless `duplicates` is given to collect them: the last one then wins. With
+    `one_merge_key`, a second `<<` counts as a repeated key too, as it does for Compose and Kustomize.
     """
     builder = _Builder(file, file.text, Span, duplicates)
     builder.one_merge_key = one_merge_key
@@ -56,7 +56,7 @@ def read_yaml(file: File, duplicates: list[Finding] | None = None, *, one_merge_
 
 
 def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> list[Node]:
-    """YAML or JSON held in another document's string. Spans point into the outer file."""
+    """Read YAML or JSON that is held in another document's string. Its spans point into the outer file."""
     cutter, length = Cutter(text), len(text.value)
     has_gaps = any(piece.unknown and not piece.text for piece in text.pieces)  # which only a slice keeps at its edge
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from pinledger.core.findings import did_you_mean, nearest
 from pinledger.core.limits import SELECTED_ITEMS
+from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
 from pinledger.formulas.tree import Every, Formula, Input, Match, Step, spell_path
 from pinledger.formulas.values import FormulaError, Unknown
@@ -36,6 +37,14 @@ class Entry:
     def __init__(self, steps: tuple[Step, ...], span: Span | None) -> None:
         self.steps = steps
         self.span = span
+
+    def __eq__(self, other: object) -> bool:
+        """Refuse `entry == 3` in a rule module, which would otherwise be false whatever the entry holds."""
+        if isinstance(other, str | int | float | Quantity):
+            raise TypeError(f"{self.name} is an Entry, not its value: compare its `formula` or its `text`")
+        return self is other
+
+    __hash__ = object.__hash__
 
     @property
     def name(self) -> str:
