@@ -19,6 +19,8 @@ ENTRY = "entry"
 
 _REPLACED = {("command",), ("entrypoint",), ("healthcheck", "test")}
 _LISTED = {("environment",), ("env_file",), ("tmpfs",)}
+_NAMED = {("networks",), ("depends_on",)}
+"""These are written as a list of names or as a mapping, and Compose merges one form with the other."""
 _GPU_REQUESTS = {("gpus",), ("deploy", "resources", "reservations", "devices")}
 
 
@@ -43,6 +45,8 @@ def merge(base: Node, over: Node, path: Path, report: Report) -> Node:
         return Sequence([*as_items(base), *as_items(over)], over.span)
     if setting in _GPU_REQUESTS:
         return _add_requests(base, over, path[1], report)
+    if setting in _NAMED and type(base) is not type(over):
+        base, over = _by_name(base), _by_name(over)
     if isinstance(base, Mapping) and isinstance(over, Mapping):
         entries = dict(base.entries)
         for key, node in over.entries.items():
@@ -61,6 +65,13 @@ def as_items(node: Node | None) -> list[Node]:
     if isinstance(node, Sequence):
         return node.items
     return [] if node is None or node.value is None else [node]
+
+
+def _by_name(node: Node) -> Node:
+    if not isinstance(node, Sequence):
+        return node
+    spans = {item.raw: item.span for item in node.items if isinstance(item, Scalar)}
+    return Mapping({name: Mapping({}, {}, span) for name, span in spans.items()}, spans, node.span)
 
 
 def _add_requests(base: Node, over: Node, service: str, report: Report) -> Node:
