@@ -24,11 +24,26 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     report.record = {section: {} for section in SECTIONS}
     _add_values(report, evaluation)
     _add_guards(report, evaluation, with_budgets)
+    report.assumed = _resting_on_assumptions(evaluation)
     _pin(report, "waivers", evaluation.waivers.record(), FIRST_EDITION)
     _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
     _pin(report, "ledger", declaration_lines(ledger), 2)
     _pin(report, "digests", digest_lines(ledger), 2)
     return report
+
+
+def _resting_on_assumptions(evaluation: Evaluation) -> set[str]:
+    ledger = evaluation.ledger
+    prefixes = tuple(f"{entry.name}." for entry in ledger.servers if entry.server.launch.assumed_secrets)
+    if not prefixes:
+        return set()
+    formulas = {name: node for name, (node, _) in evaluation.pinned.items()}
+    return {
+        name
+        for name, formula in formulas.items()
+        for leaf in ledger.evaluator.inputs(formula)
+        if leaf.origin == "engine-default" and leaf.name.startswith(prefixes)
+    }
 
 
 def _pin(report: LedgerReport, section: str, lines: dict[str, str], edition: int) -> None:

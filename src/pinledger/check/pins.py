@@ -10,7 +10,7 @@ from pinledger.core.source import File
 from pinledger.formats.document import entries_at, node_at
 from pinledger.formats.registry import read_document
 from pinledger.ledger.paths import side_file
-from pinledger.ledger.pins import EDITION, SECTIONS, Record, format_pins, in_edition, read_pins
+from pinledger.ledger.pins import EDITION, FIRST_EDITION, SECTIONS, Record, format_pins, in_edition, read_pins
 from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import PINS_MISSING, PINS_OUTDATED
@@ -38,12 +38,26 @@ def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
         if file.text == pins_text(report):
             return None
         pins = read_pins(file)
-        return _difference(file, pins.record, in_edition(report.record, report.editions, pins.edition))
+        pinned, now = pins.record, in_edition(report.record, report.editions, pins.edition)
+        if pins.edition == FIRST_EDITION and report.assumed:
+            pinned, now = _without_assumed(pinned, now, report.assumed)
+        return _difference(file, pinned, now)
     except InputError as error:
         (cause, *_) = error.findings
         if cause.rule == INVALID_LEDGER.id:  # a later release's pins are not ours to rewrite
             return cause
         return PINS_OUTDATED.at(cause.span, f"the pin file cannot be read: {cause.message}")
+
+
+def _without_assumed(pinned: Record, now: Record, assumed: set[str]) -> tuple[Record, Record]:
+    """Leave out what the first edition pinned as unknown because a Secret might have set it."""
+    unknown = {name for lines in pinned.values() for name, text in lines.items() if text.startswith("unknown")}
+    left_out = {name for name in unknown if name in assumed or not any(name in lines for lines in now.values())}
+
+    def kept(record: Record) -> Record:
+        return {key: {name: lines[name] for name in lines.keys() - left_out} for key, lines in record.items()}
+
+    return kept(pinned), kept(now)
 
 
 def _difference(file: File, pinned: Record, now: Record) -> Finding | None:

@@ -52,6 +52,8 @@ class LedgerReport(Struct):
     """The lines of the pin file, by section and name."""
     editions: dict[tuple[str, str], int] = field(default_factory=dict)
     """The edition of the pin file that brought each of those lines, where it was not the first."""
+    assumed: set[str] = field(default_factory=set)
+    """The pinned names that rest on an engine's default which a Secret is assumed to leave alone."""
     servers: list[ServerKey] = field(default_factory=list)
 
 

@@ -19,6 +19,7 @@ from pinledger.check.report import LedgerReport, Report, ServerKey, Waived, in_r
 from pinledger.check.scope import STANDARD_INPUT, Scope, scope_of
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
+from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import SERVER_UNREAD, folded, unread_servers
@@ -56,12 +57,15 @@ class _FileReport(Struct):
     findings: list[Finding] = field(default_factory=list)
     waived: list[Waived] = field(default_factory=list)
     sets_ttm: bool = False
+    places: list[ServerPlace] = field(default_factory=list)
 
 
 class _Batch(Struct):
     ledgers: list[LedgerReport] = field(default_factory=list)
     files: list[_FileReport] = field(default_factory=list)
     comments: CommentWaivers = field(default_factory=CommentWaivers)
+    included: set[ServerKey] = field(default_factory=set)
+    """The servers that a ledger names by a file which only includes their definition."""
     kernel_files: set[str] = field(default_factory=set)
     """The files that a ledger's `host.kernel` names."""
     declared: set[ServerKey] = field(default_factory=set)
@@ -109,6 +113,9 @@ def _gathered(batches: Sequence[_Batch]) -> Report:
         report.waived += ledger.waived
         claimed.update(ledger.servers)
     servers = set(claimed)
+    claimed.update(server for batch in batches for server in batch.included)
+    places = [place for batch in batches for file in batch.files for place in file.places]
+    claimed.update((place.found_in, place.name) for place in started_by_deployments(places))
     kernel_files = {path for batch in batches for path in batch.kernel_files}
     declared = {server for batch in batches for server in batch.declared}
 
@@ -119,8 +126,8 @@ def _gathered(batches: Sequence[_Batch]) -> Report:
         return bool(names) and all((file.path, name) in claimed for name in names)
 
     for file in (file for batch in batches for file in batch.files if file.path not in kernel_files):
-        servers.update((file.path, name) for name in file.servers)
-        # A server that a ledger names was checked there, with more facts and with its waivers.
+        servers.update((file.path, name) for name in file.servers if (file.path, name) not in claimed)
+        # A claimed server was checked with more facts: by its ledger, or as the deployment that runs its script.
         report.findings += [finding for finding in file.findings if not is_left_to_a_ledger(file, finding)]
         report.waived += [waived for waived in file.waived if not is_left_to_a_ledger(file, waived.finding)]
     report.servers = sorted(servers)
@@ -166,6 +173,9 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
             report = ledger_report(evaluation, options.budgets)
             for source in evaluation.ledger.sources.values():
                 comments.look_in(workspace, source.paths)
+                servers = (part.server for part in source.parts if isinstance(part, ServerEntry))
+                names = [server.name for server in servers if server.path not in source.paths]
+                batch.included.update((file, name) for file in source.paths for name in names)
                 batch.kernel_files.update(source.paths if source.entry in evaluation.ledger.host.kernel else ())
             batch.declared.update(_declared_servers(evaluation.ledger))
             evaluation.ledger.close()
@@ -199,6 +209,7 @@ def _check_file(
 ) -> _FileReport:
     defined = _discover(workspace, path)
     report = _FileReport(path, [server.name for server in defined.servers], list(defined.findings))
+    report.places = [ServerPlace.of(path, server) for server in defined.servers]
     with Collecting(report.findings), blaming_modules(File(path, "").start):
         if any((path, name) not in claimed for name in report.servers):
             entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]

@@ -49,7 +49,7 @@ class KubernetesService(Struct, frozen=True):
     """A Service that selects the launch's pod."""
 
     name: str
-    """Its name in the cluster, after any kustomization has renamed it."""
+    """Its name in the cluster, after any kustomization has renamed it. A values file leaves `{{ .Release.Name }}`."""
     namespace: str
     span: Span
     ports: tuple[ServicePort, ...]

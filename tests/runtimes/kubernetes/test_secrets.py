@@ -49,3 +49,35 @@ def test_explain_states_the_assumption(repo):
 
 def test_a_ledger_can_say_that_a_secret_holds_settings(repo):
     assert with_ledger(repo, ", settings_in_secrets: true").rules() == ["w"]
+
+
+# As 0.1 wrote them, when a Secret made every default unknown.
+FIRST_PINS = """
+version: 1
+knobs:
+  llm.cache_ram: unknown (the engine's default)
+  llm.ctx_size: 8,192
+  llm.image: ghcr.io/ggml-org/llama.cpp:server-b9222
+  llm.kv_unified: unknown (the engine's default)
+  llm.parallel: unknown (the engine's default)
+values:
+  llm.host_memory: unknown
+  llm.host_memory.prompt_cache: unknown
+  llm.ranks: 1
+  llm.slots: unknown
+  llm.window: unknown
+formulas:
+  llm.host_memory: llm.host_memory.prompt_cache
+  llm.host_memory.prompt_cache: llm.cache_ram
+  llm.ranks: 1
+  llm.slots: llm.parallel
+  llm.window: cases(llm.parallel == 1, round_up(llm.ctx_size, 256), llm.kv_unified, round_up(llm.ctx_size, 256), round_up(floor(round_up(llm.ctx_size, 256) / llm.parallel), 256))
+"""
+
+
+@pytest.mark.parametrize(("typed", "code"), [("'8192'", 0), ("'4096'", 3), ("'8192'\n        - -np\n        - '4'", 3)])
+def test_the_assumption_alone_does_not_outdate_earlier_pins(repo, typed, code):
+    ledger = "version: 1\nsources: {llm: {file: d.yaml, server: llm}}"
+    repo.write({"d.yaml": dump(LLAMA), "ledger.yaml": ledger, "ledger.pins.yaml": FIRST_PINS})
+    result = repo.edit("d.yaml", "'8192'", typed).run("check")
+    assert (result.code, "pins-outdated" in result.out) == (code, bool(code))

@@ -1,0 +1,40 @@
+import pytest
+from kubernetes_samples import deployment, dump
+
+SCRIPT = "#!/bin/bash\nexec vllm serve org/m --max-num-seqs 600 --max-num-batched-tokens 512\n"
+SERVICE = "services: {llm: {image: 'vllm/vllm-openai:v0.22.0', entrypoint: [/e.sh], volumes: ['./e.sh:/e.sh']}}"
+POD = deployment(
+    {"volumes": [{"name": "c", "configMap": {"name": "c"}}]},
+    command=["bash", "/c/e.sh"],
+    volumeMounts=[{"name": "c", "mountPath": "/c"}],
+)
+GENERATED = {"resources": ["d.yaml"], "configMapGenerator": [{"name": "c", "files": ["e.sh"]}]}
+DEPLOYMENTS = [
+    {"compose.yaml": SERVICE},
+    {"llm.service": "[Service]\nExecStart=/opt/app/e.sh\n"},
+    {"d.yaml": dump(POD), "kustomization.yaml": dump(GENERATED)},
+]
+
+
+@pytest.mark.parametrize("files", DEPLOYMENTS)
+def test_a_script_that_a_deployment_runs_is_one_server(repo, files):
+    repo.write({"e.sh": SCRIPT, **files})
+    assert "1 server:" in repo.run("check").out
+    assert [finding["server"] for finding in repo.findings()] == ["llm"]
+
+
+def test_the_script_is_checked_when_its_deployment_is_not(repo):
+    repo.write({"e.sh": SCRIPT, "compose.yaml": SERVICE})
+    assert [finding["server"] for finding in repo.findings("e.sh")] == ["e"]
+
+
+def test_an_included_server_that_a_ledger_names_is_one_server(repo):
+    repo.write(
+        {
+            "models.yml": "services: {llm: {image: 'vllm/vllm-openai:v0.22.0', command: org/m --max-num-seqs x}}",
+            "compose.yaml": "include: [models.yml]",
+            "ledger.yaml": "version: 1\nsources: {llm: {file: compose.yaml, server: llm}}",
+        }
+    )
+    assert " 1 server" in repo.run("check").out
+    assert repo.rules() == ["value-refused"]
