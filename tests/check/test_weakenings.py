@@ -92,6 +92,12 @@ KEYS = [
     ("sources.model", ", model: config.json", "", "source changed"),
     ("sources.overrides", ", overrides: more.yaml", "", "source changed"),
     ("sources.env_files", ", env_files: prod.env", "", "source changed"),
+    (
+        "sources.settings_in_secrets",
+        "yaml, server: code}",
+        "yaml, server: code, settings_in_secrets: true}",
+        "source changed",
+    ),
     ("host.ram", "125 GiB", "250 GiB", "fact changed"),
     ("host.ram", ", under: {svc.N: 4}", "", "host changed"),
     ("host.kernel", "  kernel: grub\n", "", "host changed"),
@@ -193,9 +199,14 @@ def test_a_change_that_decides_nothing_moves_no_pin(pinned, path, old, new):
     assert pinned.edit(path, old, new).run("check").code == 0
 
 
-def test_a_model_named_in_an_ignored_file_is_not_pinned(repo):
-    compose = "services: {llm: {image: 'vllm/vllm-openai:v0.22.0', command: '${MODEL}'}}"
+@pytest.mark.parametrize(("command", "model"), [("${MODEL}", None), ("${MODEL:-org/public}", "org/public")])
+def test_a_model_chosen_in_an_ignored_file_is_pinned_as_a_fresh_clone_has_it(repo, command, model):
+    compose = f"services: {{llm: {{image: 'vllm/vllm-openai:v0.22.0', command: '{command}'}}}}"
     ledger = "version: 1\nsources: {llm: {file: compose.yaml, server: llm}}"
     repo.write({"compose.yaml": compose, LEDGER: ledger, ".env": "MODEL=org/private", ".gitignore": ".env"}).commit()
     assert repo.run("update").code == 0
     assert "private" not in repo.read("ledger.pins.yaml")
+    if model:
+        assert f"llm.model: {model}\n" in repo.read("ledger.pins.yaml")
+        (repo.root / ".env").unlink()
+        assert repo.run("check").code == 0

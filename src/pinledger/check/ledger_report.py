@@ -13,6 +13,7 @@ from pinledger.formulas.explanation import budget, shown_value, value_or_unknown
 from pinledger.formulas.guards import Outcome
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Value
+from pinledger.ledger.pinned import model_knobs
 from pinledger.ledger.pins import DEFAULT_MARK, FIRST_EDITION, SECTIONS
 
 
@@ -64,6 +65,9 @@ def _add_values(report: LedgerReport, evaluation: Evaluation) -> None:
         else:
             _pin(report, "values", {name: text}, edition)
             _pin(report, "formulas", {name: str(node.formula)}, edition)
+    for knob in model_knobs(evaluation.ledger):
+        if knob.name not in evaluation.pinned:
+            _pin(report, "knobs", {knob.name: shown_value(knob, knob.value, evaluator)}, 2)
     for name, fact in evaluation.ledger.spec.facts.items():
         if fact.under and name in report.record["facts"]:
             report.record["facts"][name] += mask(f", under {', '.join(f'{k} = {v}' for k, v in fact.under.items())}")

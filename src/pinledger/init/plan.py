@@ -15,8 +15,9 @@ from pinledger.core.findings import Finding
 from pinledger.init.jobs import jobs
 from pinledger.init.ledgers import ledger_text, unused
 from pinledger.init.schemas import inferred_schema
-from pinledger.init.survey import Checkout, Folder, survey
+from pinledger.init.survey import Folder, survey
 from pinledger.ledger.paths import side_file
+from pinledger.repo.checkout import Checkout
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import NOTHING_TO_CHECK

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import errno
-import os
 import posixpath
 import re
 from collections import Counter
@@ -22,8 +20,7 @@ from pinledger.formats.registry import without_sample_suffix
 from pinledger.init.dialects import dialect_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import is_ledger
-from pinledger.repo.ignore import Ignores
-from pinledger.repo.tree import Tree
+from pinledger.repo.checkout import Checkout
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.compose.launchers import is_given_env_file
 from pinledger.runtimes.registry import may_hold_launches
@@ -68,36 +65,6 @@ class Survey(Struct):
 
     def folder_of(self, path: str) -> Folder:
         return self.folders.setdefault(posixpath.dirname(path), Folder())
-
-
-class Checkout:
-    """A tree without the files that git ignores, as CI will have it."""
-
-    def __init__(self, base: Tree) -> None:
-        self._base = base
-        self._listed = set(base.files())
-        self._ignores = Ignores(".gitignore", base.read)
-
-    def lacks(self, path: str) -> bool:
-        """Return whether git ignores `path`, so that CI will not have it."""
-        return path not in self._listed and self._ignores.hides_file(path)
-
-    def read(self, path: str) -> bytes:
-        if self.lacks(path):
-            raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
-        return self._base.read(path)
-
-    def is_file(self, path: str) -> bool:
-        return self._base.is_file(path) and not self.lacks(path)
-
-    def real_path(self, path: str) -> str:
-        return self._base.real_path(path)
-
-    def files(self) -> list[str]:
-        return self._base.files()
-
-    def missing_submodules(self) -> dict[str, str]:
-        return self._base.missing_submodules()
 
 
 def survey(workspace: Workspace, place: str) -> Survey:

@@ -9,6 +9,9 @@ from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.pins import EDITION, FIRST_EDITION
 from pinledger.ledger.servers import ServerEntry
+from pinledger.ledger.sources import open_source
+from pinledger.repo.checkout import Checkout
+from pinledger.repo.workspace import Workspace
 
 _SERVER_FIGURES = dict.fromkeys(("window", "slots", "gpu_fraction", "ranks", "host_memory", "image"), FIRST_EDITION)
 """The edition of each figure in `ServerEntry.pinned`, by the last part of its name. Any other is of the newest."""
@@ -35,19 +38,30 @@ def _roots(ledger: Ledger) -> Iterator[tuple[Formula, int]]:
     for server in ledger.servers:
         for figure in server.pinned():
             yield figure, _SERVER_FIGURES.get(str(figure).rpartition(".")[2], EDITION)
-        yield from ((knob, 2) for knob in _model_knobs(server, ledger))
     yield from ((guard.that, ledger.editions.get(guard, FIRST_EDITION)) for guard in ledger.guards.values())
     for formula in ledger.consulted:
         yield from ((leaf, 2) for leaf in ledger.evaluator.inputs(formula))
 
 
-def _model_knobs(entry: ServerEntry, ledger: Ledger) -> Iterator[Input]:
-    """Yield the knobs that name the model served, unless they take text from a file that is not committed."""
+def model_knobs(ledger: Ledger) -> Iterator[Input]:
+    """Yield the knobs that name each server's model, as a fresh clone would read them.
+
+    A git-ignored file may choose another model on one machine. That must neither be published nor outdate CI's pins.
+    """
     workspace = ledger.workspace
-    committed = workspace.remember("committed files", lambda: frozenset(workspace.tree.files()), repo_wide=True)
-    for knob in map(entry.server.knobs.get, _MODEL_KNOBS):
-        if knob is not None and knob.typed is not None and all(p.span.path in committed for p in knob.typed.pieces):
-            yield knob
+    for entry in ledger.servers:
+        knobs, name = _model_knobs_of(entry), str(entry.steps[0])
+        checkout = workspace.remember("checkout", lambda: Checkout(workspace.tree), repo_wide=True)
+        if any(
+            checkout.lacks(piece.span.path) for knob in knobs if knob.typed is not None for piece in knob.typed.pieces
+        ):
+            cloned = open_source(Workspace(checkout), name, ledger.spec.sources[name], ledger.node("sources", name))
+            knobs = _model_knobs_of(cloned.entry) if isinstance(cloned.entry, ServerEntry) else []
+        yield from knobs
+
+
+def _model_knobs_of(entry: ServerEntry) -> list[Input]:
+    return [knob for knob in map(entry.server.knobs.get, _MODEL_KNOBS) if knob is not None and knob.typed is not None]
 
 
 def note_words_read(ledger: Ledger) -> None:
