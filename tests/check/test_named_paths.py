@@ -49,7 +49,7 @@ def test_files_that_were_read_and_hold_no_server_pass(repo):
         "client.py": "import vllm",
         "web/compose.yaml": "services: {web: {image: nginx}}",
         "chart/templates/service.yaml": "apiVersion: v1\nname: {{ .Release.Name }}-vllm\n{{- end }}\nimage: x",
-        "tests/test_boot.sh": "vllm serve m",
+        "tests/test_boot.py": 'import subprocess\nsubprocess.run(["vllm", "serve", "m"])',
     }
     assert repo.write(GOOD | files).run("check", *files, "web", "chart", "ok").out == "1 server: no errors\n"
 
@@ -71,6 +71,15 @@ def test_a_named_ledger_of_another_name_blocks(repo):
 def test_input_that_was_cut_short_blocks(repo):
     assert "standard input was not checked" in repo.write(GOOD).run("check", "-", "ok", stdin="ports: [80,").out
     assert repo.run("check", "-", "ok", stdin="ports: [80]").code == 0
+
+
+@pytest.mark.parametrize("name", ["llm", "tests/boot.sh"])
+def test_a_script_that_discovery_passes_over_is_read_when_named(repo, name):
+    repo.write(GOOD | {name: "#!/bin/sh\nvllm serve m --gpu-memory-utilization 0.9"}).commit()
+    repo.edit(name, "0.9", "90")
+    assert (repo.rules(), repo.rules(name, "ok")) == ([], ["value-refused"])
+    assert len(repo.json("scan", name, "ok")["servers"]) == 2
+    assert "value-refused" in repo.run("diff", "HEAD", name, "ok").out
 
 
 def test_an_upper_case_extension_is_read(repo):

@@ -86,6 +86,7 @@ STEPS = [
     ("rule-crashed", ("rules/mine.py", "1 / 0", "1"), ("ledger.yaml", "rules:", "guards: {small: 1 < 2}\nrules:")),
     ("waiver-invalid", ("ledger.yaml", "little}", "little, up_to: 1 GiB}")),
     ("waiver-unused", ("ledger.yaml", None, "version: 1\nguards: {fits: 7 GiB <= 8 GiB}")),
+    ("file-unwritable", ("ledger.pins.yaml", None, None)),
     ("log-contradicts-source", ("boot.log", "32,768 tokens per request: 4.00", "65,536 tokens per request: 2.00")),
     ("nothing-observed", ("boot.log", None, POOL_LINE)),
     ("no-pool-line", ("compose.yaml", "v0.6.4", "v0.22.0"), ("boot.log", None, POOL_LINE)),
@@ -183,7 +184,7 @@ def test_following_a_remedy_in_words_clears_its_finding(repo, id, steps):
             case str():
                 run_line(repo, step)
             case (name, None, None):
-                (repo.root / name).unlink()
+                (repo.root / name).rename(repo.root.parent / "removed")
             case (name, None, text):
                 repo.write({name: text})
             case (name, old, new):

@@ -29,7 +29,7 @@ from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.ttm import sets_ttm
 from pinledger.rules.loader import blaming_modules
-from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.registry import has_reader
 
 T = TypeVar("T")
 
@@ -131,7 +131,7 @@ def _deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None
                 evaluation = evaluate(workspace, path, work_tree, settled=False)
                 ledger = evaluation.ledger
                 return [Deployment(Address(path), ledger.servers, evaluation, evaluation.findings, ledger.host.kernel)]
-            defined = discover(workspace, path) if may_hold_launches(path) else FileServers()
+            defined = discover(workspace, path) if has_reader(workspace, path) else FileServers()
             if not defined.servers and sets_ttm(workspace, path):
                 parameters = DocumentEntry((), read_document(workspace.file(path), "kernel"), kernel_shape())
                 return [Deployment(Address(path, KERNEL), kernel=[parameters])]

@@ -21,7 +21,7 @@ from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PATH_NOT_CHECKED, STRAY_FILE
-from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.registry import has_reader, may_hold_launches
 
 _LEDGER = re.compile(r"(?=.*^version: *1\s)(?=.*^(?:sources|guards):)", re.MULTILINE | re.DOTALL)
 
@@ -62,7 +62,7 @@ def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
     if _is_misnamed_ledger(workspace, path):
         yield STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger")
         return
-    defined = discover(workspace, path) if may_hold_launches(path) else FileServers()
+    defined = discover(workspace, path) if has_reader(workspace, path) else FileServers()
     if defined.servers or any(finding.severity == "error" for finding in defined.findings):
         return
     if unread := _unread(workspace, path, defined, path):

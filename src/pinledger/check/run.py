@@ -31,7 +31,7 @@ from pinledger.rules.builtin import check_servers
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
 from pinledger.rules.workflow import NOTHING_TO_CHECK, UNUSED_WAIVER
-from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.registry import has_reader
 
 
 class Options(Struct, frozen=True):
@@ -199,7 +199,7 @@ def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:
 def _discover(workspace: Workspace, path: str) -> FileServers:
     try:
         with blaming_modules(File(path, "").start):
-            return discover(workspace, path) if may_hold_launches(path) else FileServers()
+            return discover(workspace, path) if has_reader(workspace, path) else FileServers()
     except InputError as error:
         return FileServers(findings=list(error.findings))
 

@@ -28,7 +28,7 @@ from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Unresolved
-from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.registry import has_reader, may_hold_launches
 
 
 class KnobReport(Struct, frozen=True):
@@ -79,7 +79,7 @@ def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None =
 def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]) -> Scan:
     found = Scan()
     for path in paths:
-        defined = discover(workspace, path) if may_hold_launches(path) else FileServers()
+        defined = discover(workspace, path) if has_reader(workspace, path) else FileServers()
         found.servers += map(server_report, defined.servers)
         found.unresolved += defined.unresolved
         found.unresolved += [server.unresolved for server in unread_servers(workspace, path, defined, asked)]

@@ -20,7 +20,7 @@ from pinledger.repo.workspace import Workspace, beside, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
 from pinledger.runtimes import kubernetes
-from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.registry import has_reader, may_hold_launches
 
 STANDARD_INPUT = "<stdin>.yaml"
 """The path under which piped text is checked."""
@@ -74,7 +74,11 @@ def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
                 scope.findings.append(_orphan(path, owner))
         elif _MISNAMED.search(path) and _LEDGER_KEY.search(_text(workspace, path)):
             scope.findings.append(STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger"))
-        elif may_hold_launches(path) or may_hold_kernel_parameters(path):
+        elif (
+            may_hold_launches(path)
+            or may_hold_kernel_parameters(path)
+            or (path in named and has_reader(workspace, path))
+        ):
             scope.files.append(path)
         elif is_in_unread_language(path) or path in named:
             scope.searched.append(path)

@@ -83,7 +83,11 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     before, after = _Side(Workspace(base), paths_before(paths, former), options), _Side(workspace, paths, options)
     unchecked = unchecked_submodules(workspace.tree, paths) or unchecked_submodules(base, paths)
     if not (before.shots or after.shots or unchecked):
-        return Diff(ref, base.commit, findings=[NOTHING_TO_CHECK.at(None, "found no ledger and no model server")])
+        return Diff(
+            ref,
+            base.commit,
+            findings=[NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read")],
+        )
     faults = [*unchecked, *(fault for shot in after.shots.values() for fault in shot.faults)]
     pairs = _pairs(before.shots, after.shots, former)
     suspects = {}

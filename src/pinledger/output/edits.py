@@ -1,4 +1,4 @@
-"""What `set` did, or why it did nothing."""
+"""Renders what `set` did, or why it did nothing."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pinledger.output.json import place
 from pinledger.output.style import Style, printable
 
 Edits = Sequence[tuple[Edit, Sequence[ServerKey]]]
-"""Each with the servers that it moves."""
+"""The edits, each with the servers that it moves."""
 
 _MOST_SERVERS = 8
 

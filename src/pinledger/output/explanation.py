@@ -1,4 +1,4 @@
-"""What `explain` prints."""
+"""Renders the result of `explain` as text and as JSON."""
 
 from __future__ import annotations
 

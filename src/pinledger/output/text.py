@@ -1,4 +1,4 @@
-"""Findings for a terminal."""
+"""Renders a report for a terminal."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def render(report: Report, style: Style) -> str:
 
 
 def findings_text(findings: Sequence[Finding], style: Style) -> str:
-    """Errors and warnings in full, then notes in brief. Ends in a blank line, unless there is nothing."""
+    """Return errors and warnings in full, then notes in brief. Any text ends in a blank line."""
     blocks = [finding_text(finding, style) for finding in findings if finding.severity != "note"]
     notes = sorted((finding for finding in findings if finding.severity == "note"), key=lambda note: note.guard is None)
     lines = [_note_line(note, style) for note in notes[:_MOST_NOTES]]
@@ -59,7 +59,7 @@ def finding_text(finding: Finding, style: Style) -> str:
 
 
 def _folded(detail: str) -> list[str]:
-    """A long sum or chain of equals, broken between its terms."""
+    """Break a long sum or chain of equals into lines, between its terms."""
     lines: list[str] = []
     for part in re.split(r" (?=[+=] )", detail):
         if lines and len(lines[-1]) + len(part) < _DETAIL_WIDTH:
@@ -88,7 +88,7 @@ def _source_lines(
 
 
 def advice(finding: Finding) -> list[str]:
-    """What to do: the fixes that were worked out, and the remedy."""
+    """Return the lines that say what to do: the fixes that were worked out, and the remedy."""
     fixes = [f"fix: {', or '.join(map(fix_text, finding.fixes))}"] if finding.fixes else []
     return [*fixes, *([f"remedy: {finding.remedy}"] if finding.remedy else [])]
 
@@ -102,7 +102,7 @@ def fix_text(fix: Fix) -> str:
 
 
 def tally(report: Report, style: Style) -> str:
-    """What was checked and how it went, what was waived included."""
+    """Return the last line, which counts what was checked, found and waived."""
     verdicts: Counter[str] = Counter(guard.verdict for ledger in report.ledgers for guard in ledger.guards.values())
     covered = [
         counted(len(found), noun) for found, noun in ((report.ledgers, "ledger"), (report.servers, "server")) if found

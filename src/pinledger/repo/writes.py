@@ -21,6 +21,11 @@ UNWRITABLE = Rule(
     "A file could not be written, is read-only, or changed while the command ran. Any file that was changed is named.",
     "free some disk space, or make the file and its folder writable",
 )
+_REMEDIES: dict[int | None, str] = {
+    errno.EISDIR: "move the folder of this name out of the way",
+    errno.EXDEV: "replace the link with a file inside the repository",
+    errno.EINTR: "run the command again",
+}
 
 
 def spliced(replacements: Mapping[Span, str]) -> dict[str, bytes]:
@@ -83,7 +88,8 @@ def write_all(tree: WorkTree, contents: Mapping[str, bytes | None]) -> list[str]
         except OSError as error:
             message = f"cannot write {path}: {str(error.strerror).lower()}"
             details = [f"{done} was changed already" for done in changed]
-            raise InputError(UNWRITABLE.at(File(path, "").start, message, details=details)) from None
+            remedy = _REMEDIES.get(error.errno, "")
+            raise InputError(UNWRITABLE.at(File(path, "").start, message, remedy, details=details)) from None
         finally:
             for leftover in staged.values():
                 with contextlib.suppress(OSError):

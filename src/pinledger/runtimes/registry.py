@@ -33,11 +33,12 @@ def _read_presets(workspace: Workspace, file: File) -> FileLaunches:
     return router.read(file, _routers_of(workspace, file.path))
 
 
+_SCRIPTS = RuntimeReader(scripts.may_hold, scripts.read)
 _DEPLOYMENTS = (
     RuntimeReader(compose.may_hold, compose.read),
     RuntimeReader(kubernetes.may_hold, kubernetes.read),
     RuntimeReader(systemd.may_hold, systemd.read),
-    RuntimeReader(scripts.may_hold, scripts.read),
+    _SCRIPTS,
     RuntimeReader(templates.may_hold, templates.read),
 )
 _LLAMA_SWAP = RuntimeReader(llama_swap.may_hold, _read_llama_swap)
@@ -49,9 +50,17 @@ def may_hold_launches(path: str) -> bool:
     return bool(_readers_of(path, READERS))
 
 
+def has_reader(workspace: Workspace, path: str) -> bool:
+    """Return whether a file is read when a user names it. A shell script is, whatever its name or folder."""
+    try:
+        return may_hold_launches(path) or scripts.is_shell_script(path, workspace.file(path).text)
+    except InputError:
+        return False
+
+
 def read_launches(workspace: Workspace, file: File, readers: Sequence[RuntimeReader] = READERS) -> FileLaunches:
     """Return the file's launches, from the first runtime that finds any. Raises InputError for a broken file."""
-    for reader in _readers_of(file.path, readers):
+    for reader in _readers_of(file.path, readers) or [_SCRIPTS]:
         found = reader.read(workspace, file)
         if found.launches or found.findings or found.unresolved:
             return found

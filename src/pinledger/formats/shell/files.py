@@ -68,7 +68,9 @@ def _parse_pieces(pieces: tuple[Piece, ...]) -> tuple[Script, list[Finding]]:
     findings = []
     if line := _CODE_ENDING_IN_CR.search(text.value):
         message = "the script has Windows line ends, so the shell takes a carriage return as part of each last word"
-        findings.append(WINDOWS_LINE_ENDS.at(text[line.start() : line.end() - 1].span, message))
+        span = text[line.start() : line.end() - 1].span
+        remedy = "" if "\r" in span.file.text else "take each `\\r` out of the string"
+        findings.append(WINDOWS_LINE_ENDS.at(span, message, remedy))
     source = Masked(text)
     line_end = "" if "\n" in text.value else "\n"
     runs = [(source.cut(*run.span()), run[0] == "\r") for run in re.finditer(r"[^\r]+|\r", source.source)]

@@ -85,7 +85,8 @@ def _in_env_file(reference: Reference, environment: ServiceEnvironment) -> Findi
     return VARIABLE_UNSEEN.at(
         reference.span,
         f"${{{name}}} {_outcome(reference)}: Compose does not substitute from env_file, where {where.path} sets it",
-        f"move {name} to the .env file beside the Compose file, or start Compose with --env-file {where.path}",
+        f"move {name} to the .env file beside the Compose file, or show that Compose gets --env-file {where.path}: "
+        "in a script here, or with `env_files:` in a ledger",
         severity="error" if reference.operator else "warning",
         related=[Label(where, "only the container sees this")],
     )
