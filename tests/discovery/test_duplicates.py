@@ -21,11 +21,18 @@ def test_a_script_that_a_deployment_runs_is_one_server(repo, files):
     repo.write({"e.sh": SCRIPT, **files})
     assert "1 server:" in repo.run("check").out
     assert [finding["server"] for finding in repo.findings()] == ["llm"]
+    assert [server["name"] for server in repo.json("scan")["servers"]] == ["llm"]
 
 
 def test_the_script_is_checked_when_its_deployment_is_not(repo):
     repo.write({"e.sh": SCRIPT, "compose.yaml": SERVICE})
     assert [finding["server"] for finding in repo.findings("e.sh")] == ["e"]
+
+
+def test_a_branch_that_no_deployment_takes_is_still_a_server(repo):
+    script = 'if [ "$BIG" = 1 ]; then vllm serve big; fi\nif [ "$BIG" != 1 ]; then vllm serve small; fi\n'
+    repo.write({"e.sh": script, "llm.service": "[Service]\nEnvironment=BIG=1\nExecStart=/opt/app/e.sh\n"})
+    assert sorted(server["knobs"]["model"]["value"] for server in repo.json("scan")["servers"]) == ["big", "small"]
 
 
 def test_an_included_server_that_a_ledger_names_is_one_server(repo):

@@ -10,7 +10,7 @@ def test_a_unit_that_only_runs_a_script_is_a_server(repo):
         "llm.service": "[Service]\nEnvironment=N=4096\nExecStart=/opt/llm/start.sh\n",
         "start.sh": "exec vllm serve m --max-model-len ${N:-1024}\n",
     }
-    assert windows(repo, files) == {"llm.service": 4096, "start.sh": 1024}
+    assert windows(repo, files) == {"llm.service": 4096}
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from pinledger.core.quantities import Number, Quantity, exact
 from pinledger.core.secrets import MASK, mask_words
 from pinledger.core.source import Span
 from pinledger.core.text import Origin
+from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
 from pinledger.engines.server import Server
@@ -57,6 +58,8 @@ class Scan(Struct):
     unresolved: list[Unresolved] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """The faults of files that could not be read. Every other finding is left to `check`."""
+    places: list[ServerPlace] = field(default_factory=list)
+    """The place of each of `servers`, while the batches are gathered."""
 
 
 def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None = None) -> Scan:
@@ -73,7 +76,9 @@ def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None =
     findings = in_reading_order(
         [*faults, *unchecked_paths(workspace, paths), *unchecked_submodules(workspace.tree, paths)]
     )
-    return Scan([server for part in parts for server in part.servers], list(unresolved.values()), findings)
+    found = [pair for part in parts for pair in zip(part.places, part.servers, strict=True)]
+    repeated = started_by_deployments([place for place, _ in found])
+    return Scan([server for place, server in found if place not in repeated], list(unresolved.values()), findings)
 
 
 def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]) -> Scan:
@@ -81,6 +86,7 @@ def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
     for path in paths:
         defined = discover(workspace, path) if has_reader(workspace, path) else FileServers()
         found.servers += map(server_report, defined.servers)
+        found.places += [ServerPlace.of(path, server) for server in defined.servers]
         found.unresolved += defined.unresolved
         found.unresolved += [server.unresolved for server in unread_servers(workspace, path, defined, asked)]
         for server in defined.servers:
