@@ -146,6 +146,19 @@ def test_ray(repo, files, uses_ray):
     assert server(repo, files).uses_ray == uses_ray
 
 
+@pytest.mark.parametrize(("size", "rules"), [(2, []), (1, ["ranks-above-gpus"])])
+def test_a_group_of_pods_spreads_the_ranks_whatever_starts_ray(repo, size, rules):
+    template = deployment(
+        image="vllm/vllm-openai:v0.8.5",
+        command=["sh", "-c", "/join.sh; vllm serve org/m -tp 2"],
+        resources={"limits": {"nvidia.com/gpu": 1}},
+    )["spec"]["template"]
+    template["spec"]["hostIPC"] = True
+    spec = {"leaderWorkerTemplate": {"size": size, "workerTemplate": template}}
+    manifest = resource("LeaderWorkerSet", "llm", "leaderworkerset.x-k8s.io/v1", spec=spec)
+    assert repo.write({"llm.yaml": dump(manifest)}).rules() == rules
+
+
 def test_a_leader_worker_sets_size(repo):
     group = {"size": 4, "workerTemplate": deployment()["spec"]["template"]}
     manifest = resource("LeaderWorkerSet", "llm", "leaderworkerset.x-k8s.io/v1", spec={"leaderWorkerTemplate": group})

@@ -192,7 +192,10 @@ def _path(finding: Finding) -> str:
 
 
 def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
+    setup = {step.span for server in defined.servers for step in server.launch.setup}
     for launch in defined.others:
+        if launch.command_span in setup and any(word.value.endswith(".sh") for word in launch.argv[:1]):
+            continue  # It prepares for a server that was read, as a script that joins a Ray cluster does.
         # A script's own line is found in its text, which gives a better place.
         if launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
             yield UnreadServer(launch.name, reason, _remedy(launch), launch.span)

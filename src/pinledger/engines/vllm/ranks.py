@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pinledger.engines.ranks import SPLIT_KV_HEADS_EVENLY, Placement, Ranks, placed_by_cluster
-from pinledger.engines.settings import Settings, given, is_given, is_several, setting
+from pinledger.engines.settings import Settings, figure, given, is_given, is_several, setting
 from pinledger.formulas.tree import Formula, ceil, minimum
 
 _SIZES = (
@@ -24,7 +24,10 @@ def _placement(settings: Settings) -> Placement:
         return "elsewhere"
     if settings.version is not None and settings.version >= _RAY_MUST_BE_NAMED:
         return "here"
-    return "elsewhere" if settings.launch.uses_ray else "here-if-they-fit"
+    # A group of several pods has no purpose but to spread the ranks, whichever script starts Ray for it.
+    size = settings.launch.group_size
+    is_in_group = size is not None and figure(size) != 1
+    return "elsewhere" if settings.launch.uses_ray or is_in_group else "here-if-they-fit"
 
 
 def _local(settings: Settings) -> Formula:
