@@ -18,10 +18,11 @@ from pinledger.rules.builtin.memlock import check_memlock
 from pinledger.rules.builtin.pool import check_pool
 from pinledger.rules.builtin.ranks import check_ranks
 from pinledger.rules.builtin.ttm import check_ttm
+from pinledger.rules.builtin.unlisted import check_unlisted
 from pinledger.rules.builtin.window import check_window
 
 _FOR_EACH_SERVER = (check_window, check_pool, check_constraints, check_ranks, check_container_memory, check_memlock)
-_FOR_SERVERS_TOGETHER = (check_cards, check_ram, check_ttm)
+_FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_ram, check_ttm)
 
 
 def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:

@@ -1,0 +1,72 @@
+"""The GPU servers beside a ledger's own that no card's `runs:` lists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pinledger.core.quantities import UNITS
+from pinledger.discovery.servers import discover
+from pinledger.engines.devices import asks_for_gpu, device_selector
+from pinledger.engines.engine import GpuShare
+from pinledger.engines.settings import figure, is_given
+from pinledger.formulas.tree import Formula, Input, Named, total
+from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.servers import ServerEntry
+from pinledger.rules.builtin.cards import OVER_COMMITTED
+from pinledger.rules.builtin.checklist import Check, Checklist
+from pinledger.rules.builtin.colocation import at_once, mildest, name_of, replicas, server_groups
+
+_LIST_IT = "name it in the ledger's `sources:`, and list it in the `runs:` of its card"
+
+
+def check_unlisted(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
+    """Count each unlisted server's share on the only card, for a warning. Note one that cannot be counted there."""
+    if checks.ledger is None or not any(card.runs for card in checks.ledger.host.cards):
+        return
+    card, *others = checks.ledger.host.cards
+    taken = {device for entry in card.runs for device in _named_devices(entry)}
+    guests = []
+    for entry in _unlisted_servers(servers, checks.ledger):
+        own = _named_devices(entry)
+        is_elsewhere = entry.server.launch.runtime == "kubernetes" or (taken and own and taken.isdisjoint(own))
+        if others or card.count > 1 or is_elsewhere or _share(entry) is None:
+            checks.skip(entry, entry.span, f"{name_of(entry)} uses a GPU, and is counted on no card", _LIST_IT)
+        else:
+            guests.append(entry)
+    for group in server_groups([*card.runs, *guests], checks.ledger) if guests else ():
+        shares = {
+            e: share for e in group.members if (e in guests or e in card.runs) and (share := _share(e)) is not None
+        }
+        if (guest := next((entry for entry in guests if entry in shares), None)) is None:
+            continue
+        uses: dict[ServerEntry, Formula] = {
+            e: Named(name_of(e), replicas(e) * share * card.memory, None, UNITS["GiB"]) for e, share in shares.items()
+        }
+        that = total([at_once(uses), *([] if card.reserve is None else [card.reserve])]) <= card.memory
+        message = f"{card.name} is over-committed by {{by}}{group.when}, counting {name_of(guest)}, which no card lists"
+        severity, at = mildest(group.severity, "warning"), shares[guest].span
+        remedy = f"lower the shares, or {_LIST_IT}"
+        checks.require(Check(OVER_COMMITTED, that, message, guest, remedy, severity, at, card.name, spans_servers=True))
+
+
+def _share(entry: ServerEntry) -> Input | None:
+    """Return the fraction of a card that a server holds, unless it is unknown or its cache is sized by hand."""
+    declared, share = entry.server.engine.gpu_share, entry.server.share_knob()
+    is_fixed = isinstance(declared, GpuShare) and is_given(entry.server, declared.fixed_cache)
+    return None if is_fixed or figure(share) is None else share
+
+
+def _named_devices(entry: ServerEntry) -> Sequence[str]:
+    selector = device_selector(entry.server)
+    return entry.server.launch.container.gpu_ids or (selector.devices if selector else ())
+
+
+def _unlisted_servers(servers: Sequence[ServerEntry], ledger: Ledger) -> list[ServerEntry]:
+    """Return the active GPU servers on no card, among the ledger's own and those in a listed server's file."""
+    listed = [entry for entry in servers if any(entry in card.runs for card in ledger.host.cards)]
+    named = {(entry.server.path, entry.server.name) for entry in servers}
+    candidates = [entry for entry in servers if entry not in listed]
+    for path in dict.fromkeys(entry.server.path for entry in listed):
+        neighbours = (server for server in discover(ledger.workspace, path).servers if (path, server.name) not in named)
+        candidates += [ServerEntry((), server, workspace=ledger.workspace) for server in neighbours]
+    return [entry for entry in candidates if entry.server.launch.active and asks_for_gpu(entry.server)]
