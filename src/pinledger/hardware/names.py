@@ -42,8 +42,8 @@ def find_products(name: str) -> list[Product]:
     if len(name) > _LONGEST_NAME:
         return []
     words = _words(name)
-    if profile := _MIG.search(words):
-        return sliced(find_products(_MIG.sub("", words)), int(profile[1]))
+    if gb := mig_size(words):
+        return sliced(find_products(_MIG.sub("", words)), gb)
     vendors = [vendor for vendor, pattern in _VENDOR_WORDS.items() if re.search(rf"\b(?:{pattern})\b", words)]
     sizes = {int(size) for size in _SIZE.findall(words)}
     for index in _indexes():
@@ -54,9 +54,16 @@ def find_products(name: str) -> list[Product]:
     return []
 
 
+def mig_size(name: str) -> int:
+    """Return the GB of the MIG profile in a name such as `nvidia.com/mig-1g.5gb`, or 0 if it has none."""
+    profile = _MIG.search(_words(name))
+    return int(profile[1]) if profile else 0
+
+
 def sliced(products: Iterable[Product], gb: int) -> list[Product]:
     """Return a MIG slice of each product that is large enough. Cards that give the same slice count once."""
-    slices = (replace(p, family=f"{p.family} MIG", gb=gb, reported_mib=None) for p in products if gb <= p.gb)
+    wholes = (product for product in products if gb <= product.gb and not product.is_slice)
+    slices = (replace(p, family=f"{p.family} MIG", gb=gb, reported_mib=None, is_slice=True) for p in wholes)
     return list({product.name: product for product in slices}.values())
 
 

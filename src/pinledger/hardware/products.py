@@ -24,6 +24,8 @@ class Product(Struct, frozen=True):
     """A compute capability such as `8.9`, or a gfx target such as `gfx1100`. Other vendors have none."""
     unified: bool = False
     also_called: tuple[str, ...] = ()
+    is_slice: bool = False
+    """Whether it is a MIG slice of a card."""
 
     @property
     def name(self) -> str:

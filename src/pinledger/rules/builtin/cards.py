@@ -8,7 +8,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from pinledger.core.findings import Rule, Severity
-from pinledger.core.quantities import Quantity
+from pinledger.core.quantities import Number, Quantity
 from pinledger.engines.devices import device_selector
 from pinledger.engines.engine import GpuShare, Unsupported
 from pinledger.engines.server import Server
@@ -19,6 +19,7 @@ from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.checklist import Check, Checklist
 from pinledger.rules.builtin.colocation import ServerGroup, at_once, mildest, name_of, replicas, server_groups
 from pinledger.rules.builtin.host_memory import TIERS, taken_by
+from pinledger.rules.builtin.shared_cards import certain_neighbours
 
 OVER_COMMITTED = Rule(
     "card-over-committed",
@@ -37,10 +38,12 @@ def check_cards(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
     cards = [] if checks.ledger is None else checks.ledger.host.cards
     if not cards and len(servers) < 2 and all(entry.server.launch.replicas < 2 for entry in servers):
         return
-    declared = {entry for card in cards for entry in card.runs}
+    # On one of several cards, a server is placed only by the devices that it names.
+    declared = {e for card in cards for e in card.runs if card.count == 1 or _ranks(checks, e) >= card.count}
     for group in server_groups(servers, checks.ledger):
         for card in cards:
-            _declared_card(checks, card, group)
+            for tenants in _tenants(checks, card, group):
+                _declared_card(checks, card, group, tenants)
         _named_devices(checks, group._replace(members=[e for e in group.members if e not in declared]))
 
 
@@ -61,10 +64,28 @@ def _takes_what_is_free(server: Server) -> bool:
 
 def _copies(checks: Checklist, entry: ServerEntry) -> int:
     """Return how many of its replicas have a rank on the busiest of its cards."""
+    cards = _card_count(checks, entry)
+    return ceil(replicas(entry) * min(_ranks(checks, entry), cards) / cards)
+
+
+def _card_count(checks: Checklist, entry: ServerEntry) -> int:
     assert checks.ledger is not None
-    cards = sum(entry in card.runs for card in checks.ledger.host.cards)
-    ranks = checks.number(entry.server.local_ranks()) or 1
-    return ceil(replicas(entry) * min(ranks, cards) / cards)
+    return sum(card.count for card in checks.ledger.host.cards if entry in card.runs)
+
+
+def _ranks(checks: Checklist, entry: ServerEntry) -> Number:
+    return checks.number(entry.server.local_ranks()) or 1
+
+
+def _tenants(checks: Checklist, card: Card, group: ServerGroup) -> list[list[ServerEntry]]:
+    """Return each set of servers that is certain to be on one of the cards that `card` stands for."""
+    tenants = [entry for entry in group.members if entry in card.runs]
+    if card.count == 1:
+        return [tenants]
+    # Ranks that fit on a server's other cards need not be here.
+    here = {e: max(_ranks(checks, e) - (_card_count(checks, e) - card.count), 0) for e in tenants}
+    alone = [[entry] for entry in tenants if not here[entry]]
+    return [*certain_neighbours({entry: ranks for entry, ranks in here.items() if ranks}, card.count), *alone]
 
 
 def _looks_unified(checks: Checklist, card: Card) -> bool:
@@ -72,8 +93,7 @@ def _looks_unified(checks: Checklist, card: Card) -> bool:
     return checks.ledger is not None and memory > _LARGE_CARD and memory == figure(checks.ledger.host.ram)
 
 
-def _declared_card(checks: Checklist, card: Card, group: ServerGroup) -> None:
-    tenants = [entry for entry in group.members if entry in card.runs]
+def _declared_card(checks: Checklist, card: Card, group: ServerGroup, tenants: list[ServerEntry]) -> None:
     unit = card.memory.value.unit if isinstance(card.memory.value, Quantity) else None
     reserve = [] if card.reserve is None else [card.reserve]
     uses: dict[ServerEntry, Formula] = {}

@@ -59,10 +59,14 @@ def at_once(uses: dict[ServerEntry, Formula]) -> Formula:
     """Return the sum of `uses`, in which servers that replace each other count as the largest of them."""
     groups: dict[object, list[Formula]] = {}
     for entry, use in uses.items():
-        launch = entry.server.launch
-        group = launch.swap_group or (len(uses) > 1 and _published_port(launch))
-        groups.setdefault((entry.server.path, group) if group else entry, []).append(use)
+        groups.setdefault(exclusive_group(entry), []).append(use)
     return total(members[0] if len(members) == 1 else _largest(members) for members in groups.values())
+
+
+def exclusive_group(entry: ServerEntry) -> object:
+    """Return a key that is equal for servers that replace each other, and for no others."""
+    group = entry.server.launch.swap_group or _published_port(entry.server.launch)
+    return (entry.server.path, group) if group else entry
 
 
 def _largest(members: list[Formula]) -> Formula:

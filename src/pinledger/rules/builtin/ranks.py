@@ -83,7 +83,8 @@ def _against_gpus(checks: Checklist, entry: ServerEntry) -> None:
         if not is_loose and not (launch.runtime == "kubernetes" and "NVIDIA_VISIBLE_DEVICES" in launch.env):
             _require_gpus(checks, entry, count, "its container is given", not _sees_every_gpu(checks, entry))
     elif checks.ledger is not None and (cards := checks.ledger.host.cards):
-        listed = Named("its cards in host.gpus", lift(sum(entry in card.runs for card in cards) or len(cards)))
+        own = [card for card in cards if entry in card.runs] or cards
+        listed = Named("its cards in host.gpus", lift(sum(card.count for card in own)))
         _require_gpus(checks, entry, listed, "the ledger gives it", is_certain=False)
 
 
