@@ -68,6 +68,14 @@ def build(ledger: Builder, given: Parameters) -> None:
     ledger.value("experts_in_vram", minimum(given.experts, given.elastic - funded), unit="GiB")
     ledger.value("forecast_pool", floor(maximum(funded - state, 0) / given.token_cost), unit="tokens")
 
+    # The cache gets one full sequence whatever is left, and is otherwise cut to fit, so only that can overflow.
+    ledger.guard(
+        "card-holds-floor-and-cache",
+        expert_floor + ledger.value("kv_least", one_sequence, unit="GiB") <= given.elastic,
+        message="the expert floor and the cache for one full sequence are {by} above what a card has for them",
+        remedy="move more experts to the host pool, or lower the window",
+    )
+
     expected = {"queue_cap": queue_cap, "checkpoint_slots": given.checkpoint_slots}
     for name, figure in expected.items():
         if figure is not None:

@@ -32,6 +32,7 @@ values:
   experts_in_vram: 20.48 GiB
   forecast_pool: 800,000 tokens
   kv_funded: 6.00 GiB
+  kv_least: 1.50 GiB
   kv_wanted: 6.00 GiB
   pin.arena: 2,048 MiB
   pin.checkpoints: 4,480 MiB
@@ -45,6 +46,7 @@ values:
 guards:
   boot-confirms-checkpoint-slots: owed
   boot-confirms-queue-cap: owed
+  card-holds-floor-and-cache: holds, 5.38 GiB spare
   forecast-meets-order: holds, 100,000 tokens spare
   pool-meets-order: owed
   ram-covers-pins: holds, 90,056 MiB spare
@@ -60,6 +62,7 @@ formulas:
   experts_in_vram: min(expert_plane, elastic - kv_funded)
   forecast_pool: floor(max(kv_funded - slot_state, 0) / token_cost)
   kv_funded: min(kv_wanted, max(elastic - expert_floor, svc.MAX_MODEL_LEN * token_cost + sequence_state))
+  kv_least: svc.MAX_MODEL_LEN * token_cost + sequence_state
   kv_wanted: demand * token_cost + slot_state
   pin.arena: arena
   pin.checkpoints: checkpoint_store
@@ -73,6 +76,7 @@ formulas:
 conditions:
   boot-confirms-checkpoint-slots: svc.observed.checkpoint_slots == checkpoint_slots (after boot)
   boot-confirms-queue-cap: svc.observed.queue_cap == queue_cap (after boot)
+  card-holds-floor-and-cache: expert_floor + kv_least <= elastic
   forecast-meets-order: forecast_pool >= ordered_pool
   pool-meets-order: svc.observed.kv_pool >= ordered_pool (after boot)
   ram-covers-pins: pinned <= host.ram
@@ -100,5 +104,5 @@ ledger:
   rules.radiance.window: svc.MAX_MODEL_LEN
   sources.svc: "file: service.env, as: env:systemd, schema: archon.env.json"
 digests:
-  rules.radiance: sha256:59ad5119145c
+  rules.radiance: sha256:ece455eb7220
   sources.svc.schema: sha256:b8b28d266e14

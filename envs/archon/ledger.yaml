@@ -48,6 +48,7 @@ guards:
   forecast-meets-order:
     that: forecast_pool >= ordered_pool
     message: the forecast KV pool is {left}, which is {by} short of the order
+    keeping: svc.MAX_MODEL_LEN  # a longer window raises the forecast, and frees no memory to back it
   pool-meets-order:
     that: svc.observed.kv_pool >= ordered_pool
     settle: after-boot

@@ -27,6 +27,13 @@ rules:
             rival: {tokens: rival_tokens, tokens_per_second: prefill_rate}
           keeps: session
           for: 10 min
+        # The server saves its session as it stops. After the restart, another conversation writes a denser snapshot.
+        shutdown:
+          files:
+            earlier: {reason: continued, tokens: 112640, idle: 2 h}
+            session: {reason: shutdown, tokens: saved_tokens, written_at: 0 s}
+            later: {reason: continued, tokens: 122880, written_at: 6 min}
+          keeps: session
         # The two tests of the change that brought checkpoint-boost: room for one file, and a denser snapshot.
         cold:
           budget: 4164 B

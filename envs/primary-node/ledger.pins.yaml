@@ -72,6 +72,8 @@ knobs:
   simulated.serve[name="vision-sim"].residency: evictable
   simulated.serve[name="vision-sim"].router_tier: vision-sim-tier
   simulated.serve[name="vision-sim"].vram_mib: 12,288 MiB
+facts:
+  fast_weights: 12.40 GiB
 observations:
   host.observed.gpus[0].free: 345 MiB
   host.observed.gpus[0].total: 32,607 MiB
@@ -126,6 +128,8 @@ guards:
   fraction-matches-ocr-on-rtx5090: holds, 0.0001 spare
   fraction-matches-reranker-on-rtx5090: holds, 0.0001 spare
   fraction-matches-vision-on-rtx5090: holds, 0.0001 spare
+  growth-fits-rtx5090: holds, 345 MiB spare
+  holds-weights-fast-on-rtx5090: holds, 1,638.40 MiB spare
   mirror-agrees-embeddings-in-serves.comfyui.toml: holds, equal
   mirror-agrees-fast-in-serves.comfyui.toml: holds, equal
   mirror-agrees-ocr-in-serves.comfyui.toml: holds, equal
@@ -187,6 +191,8 @@ conditions:
   fraction-matches-ocr-on-rtx5090: abs(compose.ocr.gpu_fraction - share.ocr.rtx5090) <= 0.0001
   fraction-matches-reranker-on-rtx5090: abs(compose.reranker.gpu_fraction - share.reranker.rtx5090) <= 0.0001
   fraction-matches-vision-on-rtx5090: abs(compose.vision.gpu_fraction - share.vision.rtx5090) <= 0.0001
+  growth-fits-rtx5090: committed.rtx5090 - 26112 MiB <= host.observed.gpus[0].free
+  holds-weights-fast-on-rtx5090: fast_weights <= reservation.fast
   mirror-agrees-embeddings-in-serves.comfyui.toml: serves["serves.comfyui.toml"].serve[name="embeddings"].vram_mib == serves["serves.toml"].serve[name="embeddings"].vram_mib
   mirror-agrees-fast-in-serves.comfyui.toml: serves["serves.comfyui.toml"].serve[name="fast"].vram_mib == serves["serves.toml"].serve[name="fast"].vram_mib
   mirror-agrees-ocr-in-serves.comfyui.toml: serves["serves.comfyui.toml"].serve[name="ocr"].vram_mib == serves["serves.toml"].serve[name="ocr"].vram_mib
@@ -204,10 +210,12 @@ ledger:
   rules.reservations.cards: serves[*].gpu_roles[*]
   rules.reservations.no_fraction: "[comfyui]"
   rules.reservations.observed.rtx5090: "gpu: host.observed.gpus[0], while_committed: 26112 MiB"
+  rules.reservations.read_alone: true
   rules.reservations.scenarios["residents-stay"].restores: true
   rules.reservations.scenarios["residents-stay"].steps[0]: "evict: true, expect: denied, up: comfyui"
   rules.reservations.servers: compose[*]
   rules.reservations.serves: serves[*].serve[*]
+  rules.reservations.stated.fast: "weights: fast_weights"
   rules.sim: reservations
   rules.sim.cards: simulated.gpu_roles[*]
   rules.sim.running: "[vision-sim]"

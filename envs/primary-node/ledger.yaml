@@ -7,11 +7,17 @@ sources:
   simulated: {file: simulated.toml, schema: serves.toml.json}
   compose: {file: compose.yaml, server: "*"}
 
+facts:
+  fast_weights: {value: 12.4 GiB, source: as reported for the chat model}
+
 rules:
   - use: reservations
     with:
       cards: serves[*].gpu_roles[*]
       serves: serves[*].serve[*]
+      read_alone: true
+      stated:
+        fast: {weights: fast_weights}
       servers: compose[*]
       no_fraction: [comfyui]
       observed:

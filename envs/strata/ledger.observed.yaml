@@ -4,6 +4,7 @@ sources:
   svc:
     boot:
       lines:
+        - 'FileExpertSource: RAM budget 12.00 GiB: 8800 of the 19.18 GiB of experts the GPU cache does not hold, by profile rank; the rest are read from the files'
         - 'strata serve: lend sizing: the prompt path borrows 2966 slots (ring 96 slots at chunk 4096), 0 of them keep their experts in RAM too'
       under:
         PREFILL: '4096'

@@ -129,7 +129,15 @@ KEYS = [
     ("waivers.up_to", "up_to: 1", "up_to: 9", "waiver changed"),
     ("waivers.server", " server: code, reason", " reason", "waiver added"),
 ]
-ONLY_FOR_PEOPLE = {"version", "facts.source", "values.unit", "guards.message", "guards.remedy", "links.remedy"}
+ONLY_FOR_PEOPLE = {
+    "version",
+    "facts.source",
+    "values.unit",
+    "guards.message",
+    "guards.remedy",
+    "guards.keeping",
+    "links.remedy",
+}
 
 
 @pytest.fixture

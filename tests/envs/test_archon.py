@@ -136,3 +136,28 @@ def test_paths_are_relative_to_the_working_folder(archon, folder):
     found = archon.json("check", archon.root / "envs", cwd=folder)["findings"]
     (path,) = [finding["path"] for finding in found if finding["severity"] == "error"]
     assert (archon.root / folder / path).resolve() == archon.root / ENV
+
+
+@pytest.mark.parametrize(
+    ("knobs", "fits"),
+    [
+        ({"HOST_POOL_MIB": 0, "MAX_MODEL_LEN": 1_048_576}, False),
+        ({"MAX_SEQS": 1, "MAX_MODEL_LEN": 972_911}, False),
+        ({"MAX_SEQS": 1, "MAX_MODEL_LEN": 972_910}, True),
+    ],
+)
+def test_the_expert_floor_and_the_cache_must_fit_the_card(archon, knobs, fits):
+    turn(archon, **knobs)
+    assert archon.rules() == ([] if fits else ["card-holds-floor-and-cache"])
+
+
+@pytest.mark.parametrize("knobs", [{"HOST_POOL_MIB": 0}, {"HOST_POOL_MIB": 44_928}, {"MAX_SEQS": 2}])
+def test_a_longer_window_is_never_the_fix_for_a_short_pool(archon, knobs):
+    turn(archon, **knobs)
+    (finding,) = [finding for finding in archon.findings() if finding["guard"] == "forecast-meets-order"]
+    assert [fix["knob"] for fix in finding["fixes"]] == list(knobs)
+
+
+def test_a_misspelt_knob_to_keep_is_an_error_before_any_guard_fails(archon):
+    archon.edit("envs/archon/ledger.yaml", "keeping: svc.MAX_MODEL_LEN", "keeping: [svc.MAX_MODEL_LENGTH]")
+    assert archon.rules() == ["unknown-name"]

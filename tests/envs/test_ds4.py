@@ -20,7 +20,7 @@ def test_the_reported_figures(repo):
 
 def test_density_loses_the_save_within_five_minutes(repo):
     checked = Checked(repo.edit(LEDGER, "policy: checkpoint-boost", "policy: density"))
-    assert checked.errors == ["keeps-cold", "keeps-evict", "keeps-save"]
+    assert checked.errors == ["keeps-cold", "keeps-evict", "keeps-save", "keeps-shutdown"]
     assert "(evict, 1.30 GiB) is evicted at 4m41s" in checked.findings["keeps-save"]["message"]
     assert checked.line(repo, "keeps-save") == ("ds4.service", "--kv-disk-space-mb 4096 \\")
     assert "4m41s  write rival@112640" in repo.run("check").out
@@ -67,3 +67,26 @@ def test_moving_any_input_moves_the_least_budget(repo, seed, path, before, value
     was = Checked(repo).numbers["least_budget.save"]
     repo.edit(path, before + value, f"{before}{random.Random(seed).randint(*span)}")
     assert sign * (Checked(repo).numbers["least_budget.save"] - was) > 0
+
+
+@pytest.mark.parametrize(("window", "guards"), [(98_304, []), (98_303, ["window-holds-save", "window-holds-shutdown"])])
+def test_a_save_must_be_within_the_window(repo, window, guards):
+    checked = Checked(repo.edit(UNIT, "ctx 200000", f"ctx {window}"))
+    assert checked.errors == guards
+    assert checked.severities["window-holds-rivals-save"] == "warning"
+    assert all(checked.fixes(guard) == {"ctx": "98304"} for guard in guards)
+
+
+def test_a_save_below_the_minimum_is_never_written(repo):
+    checked = Checked(repo.edit(LEDGER, "value: 98304 tokens", "value: 511 tokens"))
+    assert {"long-enough-to-save-save", "long-enough-to-save-shutdown"} <= {*checked.errors}
+
+
+def test_a_cold_save_above_its_limit_is_never_written(repo):
+    checked = Checked(repo.edit(LEDGER, "session: {reason: evict", "session: {reason: cold"))
+    assert checked.errors == ["short-enough-to-save-save"]
+
+
+@pytest.mark.parametrize(("limit", "errors"), [(0, []), (511, ["cold-limit-covers-minimum"]), (512, [])])
+def test_the_cold_limit_is_off_or_at_least_the_minimum(repo, limit, errors):
+    assert Checked(repo.edit(UNIT, "cold-max-tokens 30000", f"cold-max-tokens {limit}")).errors == errors

@@ -26,7 +26,7 @@ def test_the_reported_figures(repo):
 def test_the_observations_are_what_the_samples_give(repo):
     committed = repo.read(f"{ENV}/ledger.observed.yaml")
     (repo.root / ENV / "ledger.observed.yaml").unlink()
-    assert Checked(repo).verdicts[GUARD] == "unproven"
+    assert Checked(repo).verdicts[GUARD] == "owed"
     for sample in ("boot", "meminfo", "memory.stat"):
         repo.run("observe", "svc", f"{ENV}/samples/{sample}.txt")
     assert repo.read(f"{ENV}/ledger.observed.yaml") == committed
@@ -51,11 +51,21 @@ def test_the_pick_for_each_margin(repo, margin, largest):
     assert Checked(repo).numbers["largest_choice"] == largest
 
 
-@pytest.mark.parametrize(("prefill", "budget", "reason"), [(8192, 18, "was 12 and is now 18"), (3072, 12, "no row")])
-def test_what_was_not_measured_is_unproven(repo, prefill, budget, reason):
+@pytest.mark.parametrize(
+    ("prefill", "budget", "fits"),
+    [(4096, 18, True), (4096, 24, True), (4096, 25, False), (8192, 18, False), (6144, 13, False)],
+)
+def test_a_new_budget_is_owed_and_held_to_the_forecast(repo, prefill, budget, fits):
     checked = check(repo, prefill, budget)
+    assert (checked.verdicts[GUARD], checked.errors) == ("owed", [] if fits else ["forecast-holds-file-set"])
+    assert repo.run("update").code == (0 if fits else 1)
+    assert repo.run("check", "--settled").code == 1
+
+
+def test_a_chunk_that_was_not_measured_is_unproven(repo):
+    checked = check(repo, 3072)
     assert (checked.verdicts[GUARD], checked.errors) == ("unproven", [GUARD])
-    assert reason in checked.findings[GUARD]["message"]
+    assert "no row" in checked.findings[GUARD]["message"]
 
 
 def test_mem_available_would_pass_6144_and_is_refused(repo):
@@ -66,7 +76,7 @@ def test_mem_available_would_pass_6144_and_is_refused(repo):
 
 
 def test_lent_slots_warn_until_the_budget_and_the_log_keep_them_in_ram(repo):
-    line = repo.read(f"{ENV}/samples/boot.txt")
+    line = repo.read(f"{ENV}/samples/boot.txt").replace("budget 12", "budget 24")
     assert check(repo, 2048).findings[LENT]["severity"] == "warning"
     assert check(repo, budget=24).severities[LENT] == "note"
     for kept, severity in ((2965, "warning"), (2966, None)):
@@ -83,3 +93,52 @@ def test_the_boot_log_checks_the_table(repo):
 @pytest.mark.parametrize("prefill", ["Auto", "0", "4k", ""])
 def test_the_schema_refuses_another_word(repo, prefill):
     assert check(repo, prefill).errors == ["schema-violation"]
+
+
+PLAN = (
+    "strata: prefill plan: chunk 4096, ring 96 kept: file set 11.6 GiB %s the page cache 15.4 GiB -> about 0.0 GB read"
+)
+EXPERTS = "RAM budget %s GiB: 8800 of the %s GiB of experts the GPU cache does not hold, by profile rank"
+
+
+@pytest.mark.parametrize(
+    ("line", "readings"),
+    [
+        (
+            "lend sizing: the prompt path borrows 2966 slots (ring 96 at chunk 4096), 7 keep their experts in RAM too",
+            ["lent_in_ram = 7 slots"],
+        ),
+        (
+            "the split stages lend 2966 slots to the prompt path: 7 keep their experts in RAM too",
+            ["lent_slots = 2,966 slots", "lent_in_ram = 7 slots"],
+        ),
+        (
+            "(28.4 GiB available, 12.0 GiB of it still to be taken by the RAM copy, 21.0 GiB of experts read from the files: the",
+            ["experts_in_files = 21 GiB"],
+        ),
+        ("8800 of the 19.18 GiB of experts the GPU cache does not hold", ["experts_off_gpu = 19.18 GiB"]),
+        (PLAN % "fits", ["chunk = 4,096", "plan_file_set = 11.60 GiB", "plan_verdict = fits"]),
+        (
+            "strata: prefill plan inputs: 33.0 GiB experts, 13.8 GiB in the GPU caches, 12.0 GiB RAM copy",
+            ["experts_on_gpu = 13.80 GiB"],
+        ),
+    ],
+)
+def test_each_composed_boot_line_is_read(repo, line, readings):
+    (repo.root / ENV / "ledger.observed.yaml").unlink()
+    printed = repo.run("observe", "svc", stdin=line + "\n").out
+    assert [reading for reading in readings if f"svc.observed.{reading}\n" not in printed] == []
+    assert Checked(repo).errors == []
+
+
+@pytest.mark.parametrize(
+    ("line", "guard"),
+    [
+        (EXPERTS % ("12.00", "21.00"), "boot-confirms-experts-off-gpu"),
+        (EXPERTS % ("6.97", "19.18"), "boot-confirms-budget"),
+        (PLAN % "does not fit", "plan-fits"),
+    ],
+)
+def test_a_boot_line_that_contradicts_the_ledger_fails(repo, line, guard):
+    repo.run("observe", "svc", stdin=line + "\n")
+    assert Checked(repo).errors == [guard]

@@ -176,7 +176,7 @@ def test_junit_has_a_case_for_each_guard_pin_file_and_server_file(fallback):
     assert outcomes["ttm-covers-pins"] == ["failure"]
     assert outcomes["pool-meets-order"] == outcomes["pins"] == ["skipped"]
     assert outcomes["ram-covers-pins"] == outcomes["inputs"] == outcomes["servers"] == []
-    assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["11", "1", "0", "4"]
+    assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["12", "1", "0", "4"]
 
 
 def test_junit_is_valid_xml_whatever_the_text(awkward):

@@ -31,6 +31,8 @@ class Guard(Struct, frozen=True, eq=False):
     after_boot: bool = False
     """Whether it may be owed until the deployed server has been observed."""
     severity: Severity = "error"
+    keeping: tuple[Formula, ...] = ()
+    """No fix for this guard moves a knob under these."""
 
 
 class Outcome(Struct, frozen=True, eq=False):

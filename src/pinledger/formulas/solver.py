@@ -63,7 +63,9 @@ def present_setting(knob: Input) -> Number | None:
 
 def movable_knobs(guard: Guard, evaluator: Evaluator) -> list[Input]:
     """Return the knobs under `guard` that a fix may move."""
-    return list({leaf.key: leaf for leaf in evaluator.inputs(guard.that) if leaf.format is not None}.values())
+    kept = {leaf.key for formula in guard.keeping for leaf in evaluator.inputs(formula)}
+    knobs = {leaf.key: leaf for leaf in evaluator.inputs(guard.that) if leaf.format is not None}
+    return [knob for key, knob in knobs.items() if key not in kept]
 
 
 def suggestions(failing: Guard, outcomes: Sequence[Outcome], evaluator: Evaluator) -> list[Suggestion]:

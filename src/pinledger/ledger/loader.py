@@ -13,7 +13,7 @@ from pinledger.formats.document import Mapping, Node
 from pinledger.formats.registry import read_document
 from pinledger.formulas.guards import Guard
 from pinledger.formulas.parser import KEYWORDS
-from pinledger.formulas.tree import Input, Named, spell_path
+from pinledger.formulas.tree import Formula, Input, Name, Named, spell_path
 from pinledger.ledger.declared_cards import apply_product, read_count
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
 from pinledger.ledger.facts import formula_at, read_fact, tie_to_knobs
@@ -44,10 +44,9 @@ def load_ledger(workspace: Workspace, path: str) -> Ledger:
         _define(ledger, "facts", name, lambda: _fact(ledger, name, fact, ledger.node("facts", name)))  # noqa: B023
     for name in ledger.spec.values:
         _define(ledger, "values", name, lambda: _value(ledger, name))  # noqa: B023
-    for name, guard in ledger.spec.guards.items():
+    for name in ledger.spec.guards:
         with ledger.collecting():
-            that, span = formula_at(ledger.node("guards", name), "that")
-            ledger.require(Guard(name, that, span, guard.message, guard.remedy, after_boot=guard.settle is not None))
+            ledger.require(_guard(ledger, name))
     return ledger
 
 
@@ -112,6 +111,20 @@ def _value(ledger: Ledger, name: str) -> Named:
             ledger.node("values", name, "unit").span, f"{unit} is not a unit", did_you_mean(unit, UNITS)
         )
     return Named(name, *formula_at(ledger.node("values", name), "is"), UNITS.get(unit or ""))
+
+
+def _guard(ledger: Ledger, name: str) -> Guard:
+    spec, (that, span) = ledger.spec.guards[name], formula_at(ledger.node("guards", name), "that")
+    keeping = tuple(_knob_at(ledger, ledger.node("guards", name, "keeping", at)) for at in range(len(spec.keeping)))
+    return Guard(name, that, span, spec.message, spec.remedy, after_boot=spec.settle is not None, keeping=keeping)
+
+
+def _knob_at(ledger: Ledger, node: Node) -> Formula:
+    """Return the knob that a scalar names. Raises InputError if it holds anything but a name."""
+    name, span = formula_at(node)
+    if not isinstance(name, Name):
+        raise INVALID_LEDGER.error(span, f"`{name}` is not a knob's name", "write it as `source.KEY`")
+    return ledger.resolve(name)
 
 
 def _read_host(ledger: Ledger) -> None:

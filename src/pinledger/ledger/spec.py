@@ -106,6 +106,7 @@ class GuardSpec(Abbreviable):
     settle: Literal["after-boot"] | None = Field(None, description="Lets it be owed until the server is observed.")
     message: str = Field("", description="What a failure says. {by} is the shortfall.")
     remedy: str = ""
+    keeping: OneOrMore = Field(default_factory=list, description="The knobs that no fix for this guard may move.")
 
 
 class LinkSpec(Strict):

@@ -149,3 +149,14 @@ def test_a_part_of_a_source_cannot_be_observed(repo):
 def test_a_knob_that_is_named_as_the_source_is_told_why_it_gives_no_pool(repo):
     (finding,) = deploy(repo, VLLM % "", "source: llm.gpu_memory_utilization").findings()
     assert "weights, activations and graphs" in finding["message"]
+
+
+@pytest.mark.parametrize("given", ["at_least: 500000", "over_commit_limit: 1", "at_least: llm.slots * llm.window"])
+def test_a_longer_window_is_never_the_fix_for_a_short_pool(repo, given):
+    deploy(repo, VLLM % "--max-model-len 90000", f"source: llm, {given}")
+    repo.run("observe", "llm", stdin="GPU KV cache size: 100,000 tokens\n")
+    errors = [finding for finding in repo.findings() if finding["severity"] == "error"]
+    assert errors
+    assert not [
+        fix for error in errors for fix in error["fixes"] if "len" in fix["knob"] and int(fix["value"]) > 90_000
+    ]

@@ -533,3 +533,15 @@ def test_a_second_mirror_in_one_file_is_numbered(repo):
         repo.edit("ledger.yaml", old, new)
     mirrors = [id for id in Checked(repo).verdicts if id.startswith("mirror")]
     assert mirrors == ["mirror-agrees-stt-in-serves.toml-2", "mirror-agrees-stt-in-serves.toml-3"]
+
+
+def test_several_servers_on_a_card_with_a_count_are_refused(repo):
+    compose = "services:\n" + "".join(f"  {name}: {{image: vllm/vllm-openai:v0.22.0, command: m}}\n" for name in "ab")
+    ledger = """
+        version: 1
+        sources: {a: {file: compose.yaml, server: a}, b: {file: compose.yaml, server: b}}
+        host: {gpus: {cards: {product: L4, count: 2, runs: [a, b]}}}
+        rules: [reservations]
+    """
+    findings = repo.write({"compose.yaml": compose, "ledger.yaml": ledger}).findings()
+    assert [finding["remedy"] for finding in findings] == ["declare each card by itself"]

@@ -26,6 +26,8 @@ class Parameters(RuleParameters):
     """Settings of `knob` to work the file set out for."""
     settle: Literal["after-boot"] | None = None
     """Lets the guard be owed until the cache is observed."""
+    forecast: Expression | None = None
+    """An estimate of the cache. While the cache is not measured, the file set must fit this instead."""
 
     @model_validator(mode="after")
     def _has_knob_with_choices(self) -> "Parameters":
@@ -56,6 +58,13 @@ def build(ledger: Builder, given: Parameters) -> None:
         remedy=f"the largest of the listed choices that holds is {largest}" if isinstance(largest, Quantity) else "",
         after_boot=given.settle is not None,
     )
+    if given.forecast is not None and isinstance(ledger.evaluate(given.cache), Unknown):
+        ledger.guard(
+            "forecast-holds-file-set",
+            file_set + given.margin <= given.forecast,
+            message="the file set and its margin are {by} above the page cache that is forecast for this budget",
+            at=("forecast",),
+        )
 
 
 def _require_measured(ledger: Builder, given: Parameters) -> None:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from pinledger.api import Builder, Formula, Quantity, Unknown, computed
+from pinledger.api import Builder, Formula, Quantity, Unknown, cases, computed
 from pinledger.rules.modules.checkpoint_store.parameters import Parameters, Policy
+from pinledger.rules.modules.checkpoint_store.save_limits import SaveLimits, require_possible
 from pinledger.rules.modules.checkpoint_store.scenarios import Simulation, validated_figure
 from pinledger.rules.modules.checkpoint_store.scores import Scorer, Undecided, score_formula
 
@@ -35,12 +36,19 @@ def build(ledger: Builder, given: Parameters) -> None:
             settings[name] = validated_figure(ledger, formula, unit, name)
 
     _describe_policy(ledger, given.policy, settings["half_life"])
+    window = ledger.formula(f"{given.server}.ctx") if given.window is None and given.server else given.window
+    limits = SaveLimits(
+        window=None if window is None else validated_figure(ledger, window, "", "window"),
+        min_tokens=settings["min_tokens"] if given.server or given.min_tokens is not None else None,
+        cold_max=settings["cold_max"] if given.server or given.cold_max is not None else None,
+    )
     for name, scenario in given.scenarios.items():
         Simulation(ledger, name, scenario, given.policy, settings).declare()
+        require_possible(ledger.since(2), name, scenario, limits)
 
 
 def _require_store(ledger: Builder, source: str) -> None:
-    """Refuse a source that is no ds4-server, and require that its store is switched on."""
+    """Refuse a source that is no ds4-server, and require that its store is switched on and can start."""
     if not source.isidentifier():
         ledger.refuse(f"a formula could not use the name {source}", "give `server` the name of a source", ("server",))
     server = ledger.entries(source)[0]
@@ -53,6 +61,13 @@ def _require_store(ledger: Builder, source: str) -> None:
         server.get("kv_disk_dir") is not None,
         message=f"{source} keeps no checkpoints on disk",
         remedy="start it with --kv-disk-dir",
+        at=server,
+    )
+    cold_max, least = (ledger.formula(f"{source}.kv_cache_{name}_tokens") for name in ("cold_max", "min"))
+    ledger.since(2).guard(
+        "cold-limit-covers-minimum",
+        cases(cold_max == 0, least, cold_max) >= least,
+        message=f"the longest cold checkpoint is {{by}} below the shortest checkpoint, so {source} does not start",
         at=server,
     )
 

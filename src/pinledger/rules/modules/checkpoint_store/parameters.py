@@ -85,7 +85,8 @@ class StoreScenario(RuleParameters):
 class Parameters(RuleParameters):
     policy: Annotated[Policy, BeforeValidator(_expand_policy)]
     server: str | None = None
-    """A ds4-server source. Its flags give each of the next six that is left out."""
+    """A ds4-server source. Its flags give each of the next seven that is left out."""
+    window: Expression | None = None
     budget: Expression | None = None
     interval: Expression | None = None
     align: Expression | None = None

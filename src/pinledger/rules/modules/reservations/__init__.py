@@ -1,10 +1,8 @@
 """Checks the GPU memory that serves reserve on shared cards: what is committed, what may start, and who is evicted."""
 
-import re
-
-from pinledger.api import Builder, Entry, Formula, Unknown, absolute, cases, maximum
+from pinledger.api import Builder, Formula, maximum
+from pinledger.rules.modules.reservations.mirrors import require_mirrors
 from pinledger.rules.modules.reservations.node import (
-    NOTHING,
     ReservationNode,
     ReservedCard,
     Serve,
@@ -12,14 +10,14 @@ from pinledger.rules.modules.reservations.node import (
     read_node,
     total_size,
 )
-from pinledger.rules.modules.reservations.parameters import ObservedUse, Parameters
+from pinledger.rules.modules.reservations.observed import add_observed
+from pinledger.rules.modules.reservations.parameters import Parameters
 from pinledger.rules.modules.reservations.scenarios import add_scenario
+from pinledger.rules.modules.reservations.servers import match_servers
 
 __all__ = ["Parameters", "build"]
 
 MOST_WORK = 20_000
-FRACTION_TOLERANCE = 0.0001
-"""A fraction is typed to four places, rounded or cut."""
 
 Alternatives = list[list[list[str]]]
 """Lists of choices, each choice a list of serves."""
@@ -38,14 +36,19 @@ def build(ledger: Builder, given: Parameters) -> None:
         committed, free[card.name] = _add_card(ledger, node, card, usual)
         _add_alternatives(ledger, node, card, usual, alternatives)
         if card.name in given.observed:
-            _add_observed(ledger, card, committed, free[card.name], given.observed[card.name])
+            stopped = [serve for serve in node.serves.values() if serve.name not in usual and not serve.exclusive]
+            add_observed(ledger, card, committed, free[card.name], given.observed[card.name], stopped)
     for serve in node.serves.values():
         if serve.name not in usual:
             _add_stopped(ledger, node, serve, free)
+            if given.running is None and serve.sizes and not (serve.residency or serve.exclusive):
+                _warn_of_no_residency(ledger.since(2), serve)
         elif serve.exclusive:
             _add_exclusive(ledger, serve, [node.serves[name] for name in usual])
     if given.servers is not None:
-        _add_fractions(ledger, node, ledger.entries(given.servers), given)
+        match_servers(ledger, node, ledger.entries(given.servers), given)
+    _add_weights(ledger, node, given)
+    require_mirrors(ledger.since(2), node, given.read_alone)
     steps = sum(len(scenario.steps) for scenario in given.scenarios.values())
     if steps * sum(max(len(serve.sizes), 1) for serve in node.serves.values()) > MOST_WORK:
         message = f"the scenarios' steps times the reservations come to over {MOST_WORK:,}"
@@ -119,6 +122,17 @@ def _add_stopped(ledger: Builder, node: ReservationNode, serve: Serve, free: dic
         )
 
 
+def _warn_of_no_residency(ledger: Builder, serve: Serve) -> None:
+    ledger.guard(
+        f"has-residency-{serve.name}",
+        False,
+        message=f"{serve.name} has a reservation and no residency, so it is not counted as running",
+        remedy="give it a residency, or list the serves that run under `running`",
+        severity="warning",
+        at=serve.entry,
+    )
+
+
 def _add_exclusive(ledger: Builder, serve: Serve, usual: list[Serve]) -> None:
     others = [other.name for other in usual if other is not serve and other.uses_gpu]
     ledger.guard(
@@ -130,66 +144,17 @@ def _add_exclusive(ledger: Builder, serve: Serve, usual: list[Serve]) -> None:
     )
 
 
-def _add_fractions(ledger: Builder, node: ReservationNode, entries: list[Entry], given: Parameters) -> None:
-    """Require each server's memory fraction to match its reservation, since the engine takes it regardless."""
-    servers: dict[str, list[Entry]] = {}
-    for server in (item for entry in entries for item in ([entry] if entry.get("engine") else entry.items())):
-        if (name := server.get("name")) is not None and name.text:
-            servers.setdefault(name.text, []).append(server)
-    exempt = node.named(given.no_fraction, "no_fraction")
-    for serve in (serve for serve in node.serves.values() if serve.name not in exempt):
-        wanted = (given.stated[serve.name].server if serve.name in given.stated else None) or serve.name
-        found = servers.get(wanted) or servers.get(serve.identity, [])
-        fraction: Formula | Unknown = Unknown(
-            f"{given.servers} does not have exactly one server {wanted} with a memory fraction",
-            f"name its server under `stated`, or list {serve.name} under `no_fraction`",
-        )
-        if len(found) == 1 and (knob := found[0].get("gpu_fraction")) is not None:
-            fraction = knob.formula
-        for card, size in serve.sizes.items():
-            whole = node.cards[card].capacity if given.fraction_of == "capacity" else node.cards[card].budget
-            share = ledger.value(("share", serve.name, card), size / whole)
-            is_known = not isinstance(ledger.evaluate(share), Unknown)
+def _add_weights(ledger: Builder, node: ReservationNode, given: Parameters) -> None:
+    """Require each reservation to cover the weights that are stated for its serve."""
+    for name, stated in given.stated.items():
+        if stated.weights is None:
+            continue
+        if not node.serves[name].sizes:
+            ledger.refuse(f"{name} has weights and no reservation", "give it a size and a card", ("stated", name))
+        for card, size in node.serves[name].sizes.items():
             ledger.guard(
-                f"fraction-matches-{serve.name}-on-{card}",
-                absolute(fraction - share) <= FRACTION_TOLERANCE,
-                message=f"the memory fraction of {serve.name} is {{left}} away from its reservation's share of {card}",
-                remedy=f"its reservation asks for a fraction of {ledger.evaluate(share)}" if is_known else "",
-                at=serve.entry,
+                f"holds-weights-{name}-on-{card}",
+                stated.weights <= size,
+                message=f"{name} reserves {{by}} less than its weights alone",
+                at=node.serves[name].entry,
             )
-
-
-def _add_observed(
-    ledger: Builder, card: ReservedCard, committed: Formula, free: Formula, observed: ObservedUse
-) -> None:
-    """Hold the card's capacity and reserve against its observed report."""
-    gpu, place = str(observed.gpu), ("observed", card.name)
-    if not re.fullmatch(r'host\.observed\.gpus(\.\w+|\[(\d+|"[^"]*")\])', gpu):
-        ledger.refuse(f"`{gpu}` is not an observed card", "write it as `host.observed.gpus[0]`", place)
-    ledger.guard(
-        f"capacity-matches-{card.name}",
-        card.capacity == ledger.formula(f"{gpu}.total"),
-        message=f"{card.name} is declared with {{left}}, and the card reports {{right}}",
-        after_boot=True,
-        at=card.entry,
-    )
-    if observed.while_committed is None:
-        return
-    stale = Unknown(
-        f"{card.name} was observed while {observed.while_committed} was committed, and that has changed",
-        "once this is deployed, run `pinledger observe host` again, and update `while_committed`",
-        NOTHING.unit,
-        awaits_boot=True,
-    )
-    is_fresh = committed == observed.while_committed
-    used, allocatable = (cases(is_fresh, ledger.formula(f"{gpu}.{key}"), stale) for key in ("used", "free"))
-    outside = ledger.value(("outside", card.name), used - committed, unit="MiB")
-    ledger.value(("over_reserve", card.name), excess(outside, card.reserve), unit="MiB")
-    ledger.value(("optimism", card.name), free - allocatable, unit="MiB")
-    ledger.guard(
-        f"reserve-covers-outside-{card.name}",
-        outside <= card.reserve,
-        message=f"{{left}} of {card.name} is used outside the ledger, which is {{by}} above its reserve",
-        after_boot=True,
-        at=card.entry,
-    )

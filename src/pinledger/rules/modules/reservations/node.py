@@ -25,6 +25,8 @@ class ReservedCard:
     capacity: Formula
     reserve: Formula
     budget: Formula
+    files: set[str]
+    """The files that declare it."""
 
 
 @dataclass
@@ -40,6 +42,10 @@ class Serve:
     uses_gpu: bool = True
     groups: list[str] = field(default_factory=list)
     identity: str = ""
+    is_reported: bool = False
+    """Whether a warning already says that it is not counted."""
+    entries: dict[str, Entry] = field(default_factory=dict)
+    """Its entry in each manifest that lists it, the owner's first."""
 
 
 @dataclass
@@ -113,6 +119,7 @@ def _cards(ledger: Builder, given: Parameters) -> dict[str, ReservedCard]:
             ledger.refuse(f"the card {name} is declared twice in this file", "remove one", row.find("name"))
         places.add((name, _file(row)))
         if name in cards:
+            cards[name].files.add(_file(row))
             ledger.guard(
                 f"card-agrees-{name}-in-{_file(row)}",
                 (capacity == cards[name].capacity) & (reserve == cards[name].reserve),
@@ -121,7 +128,7 @@ def _cards(ledger: Builder, given: Parameters) -> dict[str, ReservedCard]:
             )
         else:
             budget = ledger.value(("budget", name), capacity - reserve, unit="MiB")
-            cards[name] = ReservedCard(name, row.entry, capacity, reserve, budget)
+            cards[name] = ReservedCard(name, row.entry, capacity, reserve, budget, {_file(row)})
     if len(cards) > MOST_CARDS:
         ledger.refuse(f"there are more than {MOST_CARDS} cards", "give each node its own ledger")
     if not cards:
@@ -133,6 +140,10 @@ def _serves_from_servers(ledger: Builder, cards: dict[str, ReservedCard], given:
     """Return a resident for each server in `host.gpus`, which reserves its memory fraction of each card."""
     serves: dict[str, Serve] = {}
     for card in cards.values():
+        count = card.entry.get("count")
+        if count is not None and ledger.evaluate(count.formula > 1) is True and len(ledger.servers_on(card.name)) > 1:
+            message = f"{card.name} stands for several cards, and it is not said which of them each server is on"
+            ledger.refuse(message, "declare each card by itself", count)
         for server in ledger.servers_on(card.name):
             name, fraction = str(server.steps[0]), server.get("gpu_fraction")
             size: Formula | Unknown | None = given.stated[name].size if name in given.stated else None
@@ -160,6 +171,7 @@ def _serves_from_manifests(
             ledger.refuse(message, "rename one; a mirror must have its owner's identity", owner.find("name"))
         serves[name] = _serve(ledger, owner, cards, given)
         serves[name].identity = identity
+        serves[name].entries = {_file(row): row.entry for row in (owner, *rows)}
         files = [_file(row) for row in rows]
         for index, row in enumerate(rows):
             if row is not owner:
@@ -180,7 +192,7 @@ def _serve(ledger: Builder, row: ManifestEntry, cards: dict[str, ReservedCard], 
         reservation = ledger.value(("reservation", name), size, unit="MiB")
         serve.sizes = {card: reservation for card in wanted if card in cards}
     if gap := _why_uncounted(wanted, size, cards):
-        at = row.find("cards") or serve.entry
+        serve.is_reported, at = True, row.find("cards") or serve.entry
         remedy = "give it both a size and a declared card"
         ledger.guard(f"counted-{name}", False, message=f"{name} {gap}", remedy=remedy, severity="warning", at=at)
     return serve

@@ -43,6 +43,8 @@ class StatedServe(RuleParameters):
     """Facts about one serve that neither the manifest nor the launch gives."""
 
     size: Expression | None = None
+    weights: Expression | None = None
+    """The size of its weights on one card, which its reservation must cover."""
     residency: Residency | None = None
     tier: str | None = None
     exclusive: bool | None = None
@@ -104,6 +106,8 @@ class Parameters(RuleParameters):
     serve_keys: ServeKeys = Field(default_factory=ServeKeys)
     unit: Literal["B", "MB", "GB", "MiB", "GiB"] | None = None
     """The unit of the manifest's plain numbers."""
+    read_alone: bool = False
+    """Whether each manifest is read by itself, and so must repeat its cards and the serves that stay on them."""
     stated: dict[str, StatedServe] = Field(default={})
     running: Names | None = None
     """The serves and groups that normally run. By default, the residents."""
