@@ -45,7 +45,6 @@ values:
   size.shutdown.session: 1.30 GiB
   win_lasts: 2.49 h
 guards:
-  cold-limit-covers-minimum: holds, 29,488 spare
   keeps-cold: holds, checkpoint (cold, 4,148 B) survives under checkpoint-boost
   keeps-evict: holds, checkpoint (evict, 4,148 B) survives under checkpoint-boost
   keeps-save: holds, session (evict, 1.30 GiB) survives under checkpoint-boost
@@ -88,7 +87,6 @@ formulas:
   size.shutdown.session: saved_tokens * token_size + file_overhead
   win_lasts: win_lasts(6 h)
 conditions:
-  cold-limit-covers-minimum: cases(ds4.kv_cache_cold_max_tokens == 0, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens) >= ds4.kv_cache_min_tokens
   keeps-cold: survives(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.cold.checkpoint, 1200, size.cold.snapshot)
   keeps-evict: survives(4164 B, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 1024, size.evict.checkpoint, 1200, size.evict.snapshot)
   keeps-save: survives(ds4.kv_disk_space_mb, ds4.kv_cache_continued_interval_tokens, ds4.kv_cache_boundary_align_tokens, ds4.kv_cache_boundary_trim_tokens, ds4.kv_cache_min_tokens, ds4.kv_cache_cold_max_tokens, 6 h, token_size, file_overhead, 10 min, saved_tokens, 0 s, size.save.session, rival_tokens, prefill_rate)

@@ -87,6 +87,6 @@ def test_a_cold_save_above_its_limit_is_never_written(repo):
     assert checked.errors == ["short-enough-to-save-save"]
 
 
-@pytest.mark.parametrize(("limit", "errors"), [(0, []), (511, ["cold-limit-covers-minimum"]), (512, [])])
+@pytest.mark.parametrize(("limit", "errors"), [(0, []), (511, ["flags-conflict"]), (512, [])])
 def test_the_cold_limit_is_off_or_at_least_the_minimum(repo, limit, errors):
     assert Checked(repo.edit(UNIT, "cold-max-tokens 30000", f"cold-max-tokens {limit}")).errors == errors

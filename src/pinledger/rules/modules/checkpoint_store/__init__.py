@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pinledger.api import Builder, Formula, Quantity, Unknown, cases, computed
+from pinledger.api import Builder, Formula, Quantity, Unknown, computed
 from pinledger.rules.modules.checkpoint_store.parameters import Parameters, Policy
 from pinledger.rules.modules.checkpoint_store.save_limits import SaveLimits, require_possible
 from pinledger.rules.modules.checkpoint_store.scenarios import Simulation, validated_figure
@@ -48,7 +48,7 @@ def build(ledger: Builder, given: Parameters) -> None:
 
 
 def _require_store(ledger: Builder, source: str) -> None:
-    """Refuse a source that is no ds4-server, and require that its store is switched on and can start."""
+    """Refuse a source that is no ds4-server, and require that its store is switched on."""
     if not source.isidentifier():
         ledger.refuse(f"a formula could not use the name {source}", "give `server` the name of a source", ("server",))
     server = ledger.entries(source)[0]
@@ -61,13 +61,6 @@ def _require_store(ledger: Builder, source: str) -> None:
         server.get("kv_disk_dir") is not None,
         message=f"{source} keeps no checkpoints on disk",
         remedy="start it with --kv-disk-dir",
-        at=server,
-    )
-    cold_max, least = (ledger.formula(f"{source}.kv_cache_{name}_tokens") for name in ("cold_max", "min"))
-    ledger.since(2).guard(
-        "cold-limit-covers-minimum",
-        cases(cold_max == 0, least, cold_max) >= least,
-        message=f"the longest cold checkpoint is {{by}} below the shortest checkpoint, so {source} does not start",
         at=server,
     )
 
