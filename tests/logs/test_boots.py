@@ -236,3 +236,30 @@ def test_a_line_is_found_across_any_chunk_boundary(repo, monkeypatch, filler):
     for length in range(1600, 2100, 23):
         log = f"{filler * length} {sglang(123456, 'TP0')} {filler * 2000}"
         assert [(boot["kv_pool"], boot["window"]) for boot in boots(repo, [log])] == [(123456, 4096)]
+
+
+@pytest.mark.parametrize("spacing", [{"separators": (",", ":")}, {}, {"indent": 1}])
+def test_journald_writes_a_coloured_line_as_a_list_of_bytes(repo, spacing):
+    records = [
+        json.dumps({"MESSAGE": list(line.encode())}, **spacing) for line in pool(9000, prefix="\x1b[36mé\x1b[0m ")
+    ]
+    assert [boot["kv_pool"] for boot in boots(repo, records)] == [9000]
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "utf-16"), ("utf-8", "utf-16-le"), ("utf-16", "utf-8")])
+def test_a_log_in_two_encodings_is_refused(repo, encodings):
+    log = b"".join(("\n".join(pool(9000)) + "\n").encode(encoding) for encoding in encodings)
+    result = repo.run("read", "-", "--as", "log", stdin=log)
+    assert (result.code, "partly UTF-8 and partly UTF-16" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("said", "has_failed"),
+    [
+        ("than is currently available, evicting a model to make space", False),
+        ("(9 GiB) than is available (4 GiB)", True),
+    ],
+)
+def test_ollama_evicting_a_model_is_no_failure(repo, said, has_failed):
+    last = boots(repo, [f'msg="model requires more system memory {said}"'])
+    assert any("boot_error" in boot for boot in last) == has_failed

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from pinledger.core.source import BYTE_ORDER_MARKS
 from pinledger.logs.capture import Line
+from pinledger.repo.workspace import UNREADABLE
 
 CHUNK_BYTES = 2**18
 LINE_CHARACTERS = 2**15
@@ -19,6 +20,9 @@ HEAD_CHARACTERS = 2**18
 _LEAD_IN = 256
 _COLOUR = re.compile(r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|\^\[|[\u241b\ufffd])\[[0-9;?]{0,40}[A-Za-z]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_WIDE_TEXT = re.compile(rb"(?:[ -~]\0){16}")
+_NARROW_TEXT = re.compile(rb"[A-Za-z]{3} [ -~]{20}")
+_JOURNAL_BYTES = re.compile(r'"MESSAGE" ?: ?\[([0-9,\s]++)\]')
 _MESSAGE_KEYS = ("log", "MESSAGE", "textPayload", "message")
 
 
@@ -63,7 +67,7 @@ def _windows(stream: BinaryIO) -> Iterator[tuple[str, int, int]]:
     """Yield text, and the part of it to search. A line that starts in that part is whole, or above the limit."""
     text, start = "\n", 0
     for chunk in _decoded(stream):
-        text += chunk.replace("\r", "\n")
+        text = _with_journal_text(text + chunk.replace("\r", "\n"))
         end = max(text.rfind("\n"), 0)
         is_overlong = len(text) - end > 2 * LINE_CHARACTERS
         end = len(text) - LINE_CHARACTERS if is_overlong else end
@@ -75,15 +79,30 @@ def _windows(stream: BinaryIO) -> Iterator[tuple[str, int, int]]:
 
 
 def _decoded(stream: BinaryIO) -> Iterator[str]:
+    """Yield the stream as text. Raises InputError if part of it is in another encoding, and would be missed."""
     data = stream.read(CHUNK_BYTES)
-    decoder = codecs.getincrementaldecoder(_encoding(data))("replace")
+    encoding = _encoding(data)
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
     while data:
+        if (b"\0" in data and _WIDE_TEXT.search(data)) if encoding == "utf-8" else _NARROW_TEXT.search(data):
+            remedy = "capture it again in one go; PowerShell's `>>` appends UTF-16 to any file"
+            raise UNREADABLE.error(None, "this log is partly UTF-8 and partly UTF-16, so lines would be missed", remedy)
         yield decoder.decode(data).replace("\ufeff", "")
         data = stream.read(CHUNK_BYTES)
 
 
+def _with_journal_text(text: str) -> str:
+    """Return the text with journald's lists of bytes as strings. It writes any message with colour codes that way."""
+
+    def as_string(found: re.Match[str]) -> str:
+        message = bytes(int(byte) % 256 for byte in re.findall("[0-9]{1,3}", found[1])).decode(errors="replace")
+        return f'"MESSAGE":{json.dumps(message, ensure_ascii=False)}'
+
+    return _JOURNAL_BYTES.sub(as_string, text) if '"MESSAGE"' in text else text
+
+
 def _encoding(head: bytes) -> str:
-    """PowerShell's `>` writes UTF-16, and `tail` then drops its byte-order mark."""
+    """Return the stream's encoding. PowerShell's `>` writes UTF-16, and `tail` then drops its byte-order mark."""
     for encoding, mark in BYTE_ORDER_MARKS.items():
         if head.startswith(mark):
             return encoding

@@ -28,7 +28,8 @@ _LINES = [
     *boot_errors(
         "failure",
         r"error loading llama server.{0,160}",
-        r"model requires more system memory [^\"]{1,80}",
+        # Without the size, the same words announce that another model is evicted and the load is tried again.
+        r"model requires more system memory \([^\"]{1,80}",
         r"model is too large for system memory",
         r"(?:Load|NewLlamaServer) failed\" model=.{0,300}",
         r"failed to create server\" model=.{0,300}",
