@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 MASK = "***"
 
@@ -12,6 +13,9 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORDS = frozenset(
     {"password", "passwd", "passphrase", "secret", "secrets", "credential", "credentials", "apikey", "authorization"}
 )
+_SECRET_ENDINGS = ("password", "passwd", "secret", "apikey", "authkey", "accesskey", "apitoken", "authtoken")
+"""Of words that are run together, as in `PGPASSWORD`."""
+_KINDS_OF_KEY = frozenset({"api", "access", "auth", "private"})
 _SECRET_LAST_WORDS = frozenset({"token", "key", "pass", "pwd", "pat", "auth", "dsn"})
 _SECRET_PLURAL_AFTER = {"keys": {"api", "access"}, "tokens": {"api", "auth", "access", "bearer"}}
 # `bytes_per_token`, `eos_token` and `sort_key` are about text and tables, not access.
@@ -32,30 +36,33 @@ _LINE = re.compile(r"([ \t]*+)(- )?([^\r\n]*+)\r?\n?")
 _NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
 _FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
 _SELF_EVIDENT = re.compile(
-    r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|[Bb]earer\s+([\w.~+/=-]{8,})"
+    r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|https?://([\w.~%+-]{1,400})@|[Bb]earer\s+([\w.~+/=-]{8,})"
     r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
 )
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----(.+?)(?=-----END |\Z)", re.DOTALL)
 
 
 @lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
-    """True for `HF_TOKEN`, `--api-key` and `masterKey`; false for `MAX_NUM_BATCHED_TOKENS` and `--tokenizer`."""
+    """Return whether a name looks like a secret's: `HF_TOKEN` and `--api-key` do, and `--tokenizer` does not."""
     words = [word.lower() for word in _WORD.findall(name)]
     if not words or "$" in name:
         return False
     before = words[-2] if len(words) > 1 else ""
     return (
-        not _SECRET_WORDS.isdisjoint(words)
+        any(word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS) for word in words)
+        or any(kind in _KINDS_OF_KEY and word in ("key", "token") for kind, word in pairwise(words))
         or (words[-1] in _SECRET_LAST_WORDS and before not in _HARMLESS_BEFORE and words != ["key"])
         or before in _SECRET_PLURAL_AFTER.get(words[-1], ())
     )
 
 
 def secret_ranges(text: str) -> list[tuple[int, int]]:
-    """Where `text`, in any of the formats that are read, holds the value of a secret. Sorted and disjoint."""
+    """Return where `text`, in any of the formats that are read, holds a secret's value. Sorted and disjoint."""
     if not _HINT.search(text.lower()):
         return []
     ranges = [match.span(match.lastindex or 0) for match in _SELF_EVIDENT.finditer(text)]
+    ranges += private_key_ranges(text)
     for pattern in (_FLAG, _LINE_ASSIGNMENT, _NAME_THEN_VALUE, _FLAG_THEN_ITEM):
         ranges += [match.span(2) for match in pattern.finditer(text) if is_secret(match[1])]
     hidden_to = 0  # values overlap in `a=b=c`, so reading each one would take quadratic time
@@ -77,8 +84,13 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
     return merged
 
 
+def private_key_ranges(text: str) -> list[tuple[int, int]]:
+    """Return where `text` holds the body of a private key in PEM form."""
+    return [match.span(1) for match in _PRIVATE_KEY.finditer(text)]
+
+
 def _lines_under(name: re.Match[str]) -> Iterator[tuple[int, int]]:
-    """A YAML value on the lines below its name: a block, or a list. A mapping has names of its own."""
+    """Yield the lines of a YAML block or list below its name. A mapping has names of its own."""
     depth = len(name[1])
     for line in _LINE.finditer(name.string, name.end()):
         if line[3]:
@@ -89,7 +101,7 @@ def _lines_under(name: re.Match[str]) -> Iterator[tuple[int, int]]:
 
 
 def mask(text: str) -> str:
-    """`text` with each secret that it can be seen to hold replaced."""
+    """Return `text` with each secret that it can be seen to hold replaced."""
     if not (secrets := secret_ranges(text)):
         return text
     edges = [0, *(edge for secret in secrets for edge in secret), len(text)]
@@ -97,11 +109,12 @@ def mask(text: str) -> str:
 
 
 def mask_value(name: str, value: str) -> str:
+    """Return a value as it may be shown under that name."""
     return MASK if value and is_secret(name) else mask(value)
 
 
 def mask_words(words: Iterable[str]) -> list[str]:
-    """A command's words, with the values of secret flags and variables replaced."""
+    """Return a command's words, with the values of secret flags and variables replaced."""
     masked, hiding = [], False
     for word in words:
         if word.startswith("-"):
@@ -111,5 +124,5 @@ def mask_words(words: Iterable[str]) -> list[str]:
 
 
 def secret_words(words: Sequence[str]) -> list[bool]:
-    """Whether each of a command's words holds a secret, of which a message may then quote no part."""
+    """Return whether each of a command's words holds a secret, of which a message may then quote no part."""
     return [word != shown for word, shown in zip(words, mask_words(words), strict=True)]

@@ -13,6 +13,7 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.formats.env.model import DIALECTS, Dialect, EnvFile
 from pinledger.formats.env.plain import ENV_LINES, read_plain
+from pinledger.formats.env.private_keys import without_key_bodies
 from pinledger.formats.env.traps import LINE_LOST, REFUSED
 
 __all__ = ["DIALECTS", "Dialect", "EnvFile", "read_env", "read_env_any", "read_env_as"]
@@ -42,6 +43,7 @@ def read_env(
         env = _read_in_full(file, dialect, inherited or {}, earlier or {}, caller_may_export)
     except InputError as error:
         env = EnvFile(findings=list(error.findings), refused=True)
+    env = without_key_bodies(env, file)
     if dialect != "systemd" and (lost := _AFTER_LONE_RETURN.search(file.text)):
         message = f"{lost[1]} is not set: the line before it ends in a lone carriage return, which ends no line here"
         finding = LINE_LOST.at(Span(file, *lost.span(1)), message, "save the file with LF line ends")

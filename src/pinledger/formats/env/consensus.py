@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from pinledger.core.secrets import is_secret
@@ -10,6 +13,7 @@ from pinledger.formats.env.model import Dialect, EnvFile
 from pinledger.formats.env.traps import DIALECT_DEPENDENT, DUPLICATE
 
 _SHOWN_CHARACTERS = 60
+_LINE_BREAK = re.compile(r"\n[ \t]*")
 
 
 def consensus(readings: dict[Dialect, EnvFile]) -> EnvFile:
@@ -28,9 +32,11 @@ def consensus(readings: dict[Dialect, EnvFile]) -> EnvFile:
             message = f"if this file is read as env:{dialect}, {fault.message}"
             agreed.report(replace(fault, severity="warning", message=message, remedy=DIALECT_DEPENDENT.remedy))
     same = set()
+    # A dialect with no multi-line values makes names of their later lines, which may be a secret's.
+    continued = {start for env in accepted.values() for text in env.values.values() for start in _later_lines(text)}
     for env in accepted.values():
         for key, span in env.key_spans.items():
-            if key in agreed.values or key not in env.values or not _is_a_name(key):
+            if key in agreed.values or key not in env.values or not _is_a_name(key) or span.start in continued:
                 continue
             agreed.key_spans[key] = span
             by_reading: dict[str | None, list[Dialect]] = {}
@@ -52,6 +58,12 @@ def consensus(readings: dict[Dialect, EnvFile]) -> EnvFile:
         if keys and same.issuperset(keys):
             agreed.report(finding, *keys)
     return agreed
+
+
+def _later_lines(text: Text) -> Iterator[int]:
+    """Yield where the text starts on each line of a value but its first."""
+    for piece in text.pieces if "\n" in text.value else ():
+        yield from (piece.span.start + line.end() for line in _LINE_BREAK.finditer(piece.span.text))
 
 
 def _is_a_name(key: str) -> bool:
