@@ -109,7 +109,7 @@ def test_backslashes_in_a_compose_command_are_one_error(repo):
 
 @pytest.mark.parametrize("name", ["ledger.yaml", "ledger.pins.yaml", "ledger.observed.yaml"])
 def test_newer_format_version_is_refused(repo, name):
-    repo.copy_env("deepseek").edit(f"envs/deepseek/{name}", "version: 1", "version: 2")
+    repo.copy_env("deepseek").edit(f"envs/deepseek/{name}", "version: ", "version: 9")
     assert repo.run("check").code == 1
     assert [f["path"] for f in repo.findings()][:1] == [f"envs/deepseek/{name}"]
 

@@ -1,6 +1,6 @@
 # The lines here come from samples/, which is composed.
 # Written by `pinledger observe`. Figures are read from these lines, and hold only under these settings.
-version: 1
+version: 2
 sources:
   llm:
     boot:
@@ -17,6 +17,7 @@ sources:
         kv_cache_dtype: fp8
         model: deepseek-ai/DeepSeek-V3.2
         container.gpu_count: '8'
+      seal: e5ab51dbb43d7d6e
       at: work tree
     metrics:
       lines:
@@ -30,4 +31,5 @@ sources:
         kv_cache_dtype: fp8
         model: deepseek-ai/DeepSeek-V3.2
         container.gpu_count: '8'
+      seal: e74068f3012812d0
       at: work tree

@@ -1,5 +1,5 @@
 # Written by `pinledger observe`. Figures are read from these lines, and hold only under these settings.
-version: 1
+version: 2
 sources:
   svc:
     boot:
@@ -9,6 +9,7 @@ sources:
       under:
         PREFILL: '4096'
         RESIDENT_BUDGET_GIB: '12'
+      seal: 547c8684b3966846
       at: work tree
     meminfo:
       lines:
@@ -17,6 +18,7 @@ sources:
       under:
         PREFILL: '4096'
         RESIDENT_BUDGET_GIB: '12'
+      seal: 6c4857b8a88b55df
       at: work tree
     memory.stat:
       lines:
@@ -25,4 +27,5 @@ sources:
       under:
         PREFILL: '4096'
         RESIDENT_BUDGET_GIB: '12'
+      seal: 6dfe5ed738e3038d
       at: work tree

@@ -1,5 +1,7 @@
 """Every log here is composed."""
 
+import re
+
 import pytest
 
 OBSERVED = "ledger.observed.yaml"
@@ -54,11 +56,6 @@ def test_the_log_may_be_outside_the_repository(site, tmp_path):
     assert verdict(site) == "holds"
 
 
-def test_the_figure_is_parsed_from_its_line_each_time(site):
-    site.run("observe", "llm", stdin=LOG)
-    assert verdict(site.edit(OBSERVED, "16,384", "15,384")) == "fails"
-
-
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -89,7 +86,7 @@ def test_what_does_not_matter_leaves_it_fresh(site, old, new):
 
 def test_no_secret_is_written_or_shown(site):
     site.edit("compose.yaml", 'NCCL_P2P_DISABLE: "1"', "MIRROR: 'https://me:third-secret@example.invalid'")
-    log = "non-default args: {'api_key': ['first-secret', 'fourth-secret'], 'max_model_len': 8192}"
+    log = "non-default args: {'api_key': ['first-secret', 'fourth-secret'], 'max_model_len': 8192, ...}"
     result = site.run("observe", "llm", stdin=log)
     assert "max_model_len" in site.read(OBSERVED)
     assert "secret" not in site.read(OBSERVED) + result.out
@@ -131,10 +128,33 @@ def test_what_does_not_contradict_the_source_is_taken(site, more):
     assert verdict(site) == "holds"
 
 
-def test_an_argument_that_the_log_lacks_draws_a_warning(site):
-    site.edit("compose.yaml", "--port", "--max-num-seqs 4 --port")
-    (finding,) = site.json("observe", "llm", stdin=ARGUMENTS + LOG)["findings"]
-    assert (finding["rule"], finding["severity"]) == ("log-contradicts-source", "warning")
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        ("--max-num-seqs 4", 1),
+        ("--kv-cache-dtype fp8", 1),
+        ("--kv-cache-dtype auto", 0),
+        ("--enforce-eager", 1),
+        ("--no-enforce-eager", 0),
+        ("-tp 2", 1),
+        ("-tp 1", 0),
+        ("--cpu-offload-gb 0", 0),
+        ('--speculative-config \'{"method":"ngram","num_speculative_tokens":2}\'', 1),
+    ],
+)
+def test_a_log_whose_arguments_lack_a_flag_is_refused_unless_it_is_the_default(site, flags, code):
+    result = site.edit("compose.yaml", "--port", f"{flags} --port").run("observe", "llm", stdin=ARGUMENTS + LOG)
+    assert (result.code, "which the log's arguments lack" in result.out) == (code, bool(code))
+
+
+@pytest.mark.parametrize(("share", "code"), [("0.92", 0), ("0.9", 1)])
+def test_a_default_is_that_of_the_images_version(site, share, code):
+    log = ARGUMENTS.replace(", 'gpu_memory_utilization': 0.85", "") + LOG
+    assert site.edit("compose.yaml", "0.85", share).run("observe", "llm", stdin=log).code == code
+
+
+def test_a_list_that_is_cut_short_lacks_nothing(site):
+    assert site.run("observe", "llm", stdin="non-default args: {'model': 'org/m', \n" + LOG).code == 0
 
 
 @pytest.mark.parametrize("failure", [REFUSAL, "EngineCore failed to start."])
@@ -166,7 +186,8 @@ def test_comments_line_ends_and_other_sources_are_kept(site):
     )
     before = site.edit(OBSERVED, "\n", "\r\n").read(OBSERVED)
     site.run("observe", "llm", stdin=LOG.replace("16,384", "16,400"))
-    assert site.read(OBSERVED) == before.replace("16,384", "16,400", 1)
+    after, wanted = site.read(OBSERVED), before.replace("16,384", "16,400", 1)
+    assert re.sub(r"seal: \S+", "", after, count=1) == re.sub(r"seal: \S+", "", wanted, count=1)
 
 
 @pytest.mark.parametrize("has_ledger", [True, False])
@@ -185,7 +206,7 @@ def test_at_takes_the_settings_of_the_deployed_commit(site, has_ledger):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("version: 2\nnew: 1\n", "upgrade pinledger"),
+        ("version: 3\nnew: 1\n", "upgrade pinledger"),
         ("version: 1\nsources: [1]\n", "sources must be a mapping"),
         ("version: 1\nsources: {llm: {boot: {lines: [a], at: b}}}\n", "lacks the key under"),
         ("version: 1\nsources: {a\n", "syntax"),
@@ -239,3 +260,35 @@ def test_ollamas_settings_hold_for_every_load_until_it_restarts(repo, slots, cod
     log = "".join(f'msg="server config" env="map[OLLAMA_NUM_PARALLEL:{count}]"\n{load * 2}' for count in slots)
     serving(repo, "{image: ollama/ollama, environment: [OLLAMA_NUM_PARALLEL=2]}")
     assert repo.run("observe", "llm", stdin=log).code == code
+
+
+@pytest.mark.parametrize(
+    ("listed", "code"),
+    [
+        ("model_path='/root/.cache/modelscope/hub/models/org/m-1___5', max_total_tokens=900", 0),
+        ("model_path='/hf/hub/models--org--m-1.5/snapshots/abc', max_total_tokens=900", 0),
+        ("model_path='/hf/hub/models--org--m-1.5-awq/snapshots/abc', max_total_tokens=900", 1),
+        ("model_path='org/m-1.5', max_total_tokens=None", 1),
+    ],
+)
+def test_sglang_may_list_its_copy_of_the_model_but_no_flag_as_unset(repo, listed, code):
+    command = "python3 -m sglang.launch_server --model-path org/m-1.5 --max-total-tokens 900"
+    serving(repo, f"{{image: lmsysorg/sglang, command: {command}}}")
+    log = f"server_args=ServerArgs({listed})\nmax_total_num_tokens=900\n"
+    assert repo.run("observe", "llm", stdin=log).code == code
+
+
+@pytest.mark.parametrize(("printed", "code"), [("q8_0", 0), ("", 1)])
+def test_ollamas_log_must_list_a_variable_that_is_set(repo, printed, code):
+    serving(repo, "{image: ollama/ollama, environment: [OLLAMA_KV_CACHE_TYPE=q8_0]}")
+    log = (
+        f'msg="server config" env="map[OLLAMA_KV_CACHE_TYPE:{printed} OLLAMA_NOPRUNE:false]"\nllama_context: n_ctx = 64'
+    )
+    assert repo.run("observe", "llm", stdin=log).code == code
+
+
+def test_the_remedy_for_a_window_that_vllm_picks_can_be_followed(site):
+    site.edit("compose.yaml", "8192", "auto").edit("ledger.yaml", "observed.kv_pool >= 16000", "window >= 8000")
+    assert "`observed.window` in its place" in site.run("check").out
+    site.edit("ledger.yaml", "llm.window", "llm.observed.window").run("observe", "llm", stdin=LOG)
+    assert verdict(site) == "holds"

@@ -18,11 +18,15 @@ from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import github, json, text
+from pinledger.output.redaction import redacted
 from pinledger.output.registry import RENDERERS
 from pinledger.output.style import Style, counted
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.workflow import USAGE
+
+_FOR_THE_CALLER = ("text", "json")
+"""Every other format is a page for other people."""
 
 
 class Answer(NamedTuple):
@@ -84,6 +88,8 @@ class Context:
 
     def report(self, report: Report) -> Answer:
         """Return a whole report in the format that was asked for."""
+        if self.format not in _FOR_THE_CALLER:
+            report = redacted(report, self.workspace)
         if self.format == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
             _append_job_summary(path, github.job_summary(report, self.style))
         return Answer(RENDERERS[self.format](report, self.style), report.exit_code)

@@ -14,6 +14,7 @@ from pinledger.history.comparison import compare
 from pinledger.output.diff import diff_data, diff_markdown, diff_text
 from pinledger.output.html.diff import diff_html
 from pinledger.output.progress import progress_bar
+from pinledger.output.redaction import redacted
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.workspace import under
 
@@ -25,7 +26,7 @@ def run(context: Context) -> Answer:
         unchecked = unchecked_paths(context.workspace, [path for path in paths if _is_present(context, path, base)])
         options = Options(budgets=context.format == "html", progress=progress)
         diff = compare(context.workspace, base, ref, paths, options)
-    diff = replace(diff, findings=[*unchecked, *diff.findings])
+    diff = redacted(replace(diff, findings=[*unchecked, *diff.findings]), context.workspace)
     if context.format == "html":
         return Answer(diff_html(diff, style), exit_code(diff.findings))
     if context.format == "markdown":

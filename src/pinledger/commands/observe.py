@@ -16,14 +16,18 @@ from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import mask
 from pinledger.formats.document import entries_at
 from pinledger.formats.registry import read_document
+from pinledger.formulas.tree import Input
 from pinledger.formulas.values import show
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.observations.engine_logs import line_classes, log_formats
-from pinledger.ledger.observations.selection import SelectedRecords, superseded, take
+from pinledger.ledger.observations.readings import Observed
+from pinledger.ledger.observations.recorded_settings import RecordedSettings, unrecorded_files
+from pinledger.ledger.observations.selection import SelectedRecords, select_records
 from pinledger.ledger.observations.writer import with_records
 from pinledger.ledger.sources import Source, open_source
+from pinledger.logs.line_class import KNOB_PREFIX
 from pinledger.logs.reports import cards_in, read_output
 from pinledger.output.json import number
 from pinledger.output.style import counted, printable, safe
@@ -34,29 +38,35 @@ from pinledger.rules.loader import CRASHED
 from pinledger.rules.workflow import USAGE
 
 _WORK_TREE = "work tree"
+_TOO_SHORT = "git ignores it, and the values that no check uses could be guessed from a digest"
 _ALWAYS_IN_JSON = ("kv_pool", "window", "concurrency")
 
 
 def run(context: Context) -> Answer:
+    """Record a source's readings from captured output, and say what they settle."""
     path, name = _source_called(context, context.arguments.source)
     before = evaluate(context.workspace, path)
     ledger, observations = before.ledger, before.ledger.observations
     # Without a module's line classes, or over a file that cannot be read, readings would be lost.
     if faults := [*observations.findings(), *(f for f in ledger.findings if f.rule == CRASHED.id)]:
         raise InputError(*faults)
-    source, at = _as_deployed(context, ledger, name)
+    with _as_deployed(context, ledger, name) as (source, workspace, at):
+        settings = RecordedSettings(source, workspace, observations.path)
+        under = settings.under(_knobs_in_use(before))
+        private = settings.private_texts(under)
     with _opened(context.arguments.log) as stream:
-        taken = take(stream, source, observations.declared, at)
+        taken = select_records(stream, source, observations.declared, under, at, private)
 
     old = context.workspace.file(observations.path).text if context.tree.is_file(observations.path) else None
-    dropped = superseded(observations.records.get(name, []), taken, observations.declared)
-    text = with_records(old and old.replace("\r\n", "\n"), name, taken.records, dropped)
+    text = with_records(old and old.replace("\r\n", "\n"), name, taken.records, observations.records)
     writes = {observations.path: in_style_of(context.tree, observations.path, text)}
     after = evaluate(Workspace(Overlay(context.tree, writes)), path)
     write_all(context.tree, writes)
 
     written = context.style.path(observations.path)
-    body = [*_what_was_recorded(name, taken, written), *_what_it_does(before, after, name), *_what_is_next(after)]
+    body = [*_what_was_recorded(name, taken, written), *_what_applies_instead(after, name, taken)]
+    body += [safe(f"a change to {file} may go unnoticed: {_TOO_SHORT}") for file in unrecorded_files(under)]
+    body += [*_what_it_does(before, after, name), *_what_is_next(after)]
     return context.answer(
         taken.findings,
         "\n".join(body),
@@ -67,7 +77,7 @@ def run(context: Context) -> Answer:
 
 
 def _source_called(context: Context, name: str) -> tuple[str, str]:
-    """Its ledger, and its name there. A source also answers to its server's name."""
+    """Return a source's ledger, and its name there. A source also answers to its server's name."""
     ledgers = context.ledgers()
     if name == HOST or not ledgers:
         return context.one_ledger(ledgers, "a host" if name == HOST else f"a source {name}"), name
@@ -92,22 +102,34 @@ def _source_called(context: Context, name: str) -> tuple[str, str]:
     return path, serving[path][0]
 
 
-def _as_deployed(context: Context, ledger: Ledger, name: str) -> tuple[Entry, str]:
-    """The source as the captured server saw it, and where that was taken from."""
+def _knobs_in_use(evaluation: Evaluation) -> set[str]:
+    """Return the names of the knobs that the ledger pins, and of those that its line classes name."""
+    names = set(evaluation.named)
+    for line_class in evaluation.ledger.observations.declared:
+        groups = (group for group in line_class.regex.groupindex if group.startswith(KNOB_PREFIX))
+        names.update(line_class.depends_on or (), (group.removeprefix(KNOB_PREFIX) for group in groups))
+    return names
+
+
+@contextlib.contextmanager
+def _as_deployed(context: Context, ledger: Ledger, name: str) -> Iterator[tuple[Entry, Workspace, str]]:
+    """Yield the source as the captured server saw it, the files that it was read from, and their revision."""
     if context.arguments.at is None:
-        return ledger.host.entry() if name == HOST else _readable(ledger.sources[name]), _WORK_TREE
+        yield ledger.host.entry() if name == HOST else _readable(ledger.sources[name]), context.workspace, _WORK_TREE
+        return
     from pinledger.repo.git_tree import GitTree
 
     with GitTree(context.tree.root, context.arguments.at) as tree:
-        if name == HOST:
-            return ledger.host.entry(), tree.commit
         workspace = Workspace(tree)
+        if name == HOST:
+            yield ledger.host.entry(), workspace, tree.commit
+            return
         source = load_ledger(workspace, ledger.path).sources.get(name) if tree.is_file(ledger.path) else None
         if source is None:
             # The deployment may be older than its ledger, and than the files that the ledger brought along.
             spec = ledger.spec.sources[name].model_copy(update={"schema_file": None, "model": None})
             source = open_source(workspace, name, spec, ledger.node("sources", name))
-        return _readable(source), tree.commit
+        yield _readable(source), workspace, tree.commit
 
 
 def _readable(source: Source) -> Entry:
@@ -118,7 +140,7 @@ def _readable(source: Source) -> Entry:
 
 @contextlib.contextmanager
 def _opened(name: str) -> Iterator[BinaryIO]:
-    """A log may be anywhere, and may be a pipe."""
+    """Yield the bytes of a log, which may be outside the repository, or a pipe."""
     if name == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise USAGE.error(None, "there is no log to read", "name a file, or pipe the output in")
     try:
@@ -133,6 +155,18 @@ def _what_was_recorded(name: str, taken: SelectedRecords, path: str) -> list[str
     which = f" of the last of {taken.boots} boots" if taken.boots > 1 else ""
     readings = [safe(f"  {name}.observed.{reading} = {text}") for reading, text in taken.readings.items()]
     return [f"recorded {lines}{which} in {printable(path)}", *readings]
+
+
+def _what_applies_instead(after: Evaluation, name: str, taken: SelectedRecords) -> Iterator[str]:
+    """Yield a line for each new reading that a smaller one, of another kind of report, outweighs."""
+    ledger = after.ledger
+    observed = ledger.observations.of(ledger.host.entry() if name == HOST else ledger.sources[name].entry)
+    if not isinstance(observed, Observed):
+        return
+    for reading, text in taken.readings.items():
+        leaf = observed.get(reading).formula if reading in observed.keys() else None  # noqa: SIM118
+        if isinstance(leaf, Input) and isinstance(leaf.value, Quantity) and show(leaf.value) != text:
+            yield safe(f"{leaf.name} stays {show(leaf.value)}, as {leaf.note}: the smaller applies")
 
 
 def _what_it_does(before: Evaluation, after: Evaluation, name: str) -> list[str]:
@@ -156,6 +190,7 @@ def _what_is_next(after: Evaluation) -> list[str]:
 
 
 def show_log(context: Context) -> Answer:
+    """Return every boot and report in some output, and record nothing."""
     with _opened(context.arguments.file) as stream:
         output = read_output(stream, line_classes(), log_formats().values())
     boots = [{name: figure.value for name, figure in boot.figures().items()} for boot in output.boots]
@@ -184,5 +219,5 @@ def show_log(context: Context) -> Answer:
 
 
 def _plain(readings: dict[str, Quantity | str]) -> dict[str, Any]:
-    """Sizes in bytes, and a range by its low end."""
+    """Return readings for JSON: sizes in bytes, and a range by its low end."""
     return {name: mask(value) if isinstance(value, str) else number(value.low) for name, value in readings.items()}

@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import posixpath
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -15,6 +15,7 @@ from pinledger.check.deployments import KERNEL, Address, Deployment
 from pinledger.check.evaluation import Evaluation
 from pinledger.check.ledger_report import ledger_report
 from pinledger.core.findings import Finding
+from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
 from pinledger.formulas.explanation import shown, value_or_unknown
@@ -22,9 +23,11 @@ from pinledger.formulas.guards import Outcome, deciding_comparison
 from pinledger.formulas.tree import Constant, Formula, Input
 from pinledger.formulas.values import Unknown
 from pinledger.history.changes import OwedGuard
+from pinledger.ledger.observations.conditions import is_known_knob, pieces_of
 from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import Record
 from pinledger.ledger.schemas.loader import schema_path
+from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace, folders_above
 
 
@@ -106,6 +109,7 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
         _add_ledger(shot, deployment.evaluation, set(tied))
         tied |= {id: guard.that for id, guard in deployment.evaluation.ledger.guards.items()}
     shot.inputs = {name: [leaf.name for leaf in deployment.evaluator.inputs(tie)] for name, tie in tied.items()}
+    _withhold_private(shot, deployment, git_ignored(workspace))
     digest = hashlib.sha256()
     shot.files = sorted(deployment.files | set(shot.schemas.values()))
     for path in shot.files:
@@ -113,6 +117,30 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
             digest.update(workspace.tree.read(path))
     shot.digest = digest.digest()
     return shot
+
+
+def _withhold_private(shot: Snapshot, deployment: Deployment, is_ignored: Callable[[str], bool]) -> None:
+    """Take out the text of git-ignored files that no check uses. An engine's knob keeps a number, or else its place."""
+    used = {
+        *(deployment.evaluation.named if deployment.evaluation else ()),
+        *(name for inputs in shot.inputs.values() for name in inputs),
+    }
+    servers = [entry.server for entry in deployment.servers]
+    known = {knob.name for server in servers for name, knob in server.knobs.items() if is_known_knob(server, name)}
+    known |= {entry.select(["image"])[0].name for entry in deployment.servers if entry.server.launch.container.image}
+    for name, knob in deployment.named.items():
+        # Text that could not be read as a value is of no use to a check.
+        if not isinstance(knob, Input) or (name in used and not isinstance(knob.value, Unknown)):
+            continue
+        pieces = pieces_of(knob)
+        if not any(is_ignored(piece.span.path) for piece in pieces):
+            continue
+        if name not in known and name not in used:
+            del shot.values[name]
+        elif not isinstance(knob.value, Quantity | bool):
+            parts = (f"<{one.span.path}:{one.span.line}>" if is_ignored(one.span.path) else one.text for one in pieces)
+            text = MASK if knob.is_secret else mask("".join(parts))
+            shot.values[name] = shot.values[name]._replace(text=text, typed=None, gap="")
 
 
 def _snapshot_value(formula: Formula, deployment: Deployment) -> SnapshotValue:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.capture import Capture
 from pinledger.logs.line_class import LineClass
 
 
@@ -21,6 +22,8 @@ class LogFormat(Struct, frozen=True, eq=False):
     """The readings that must equal the server's derived knob of the same name."""
     may_lower_window: bool = False
     """Whether it can serve a smaller window than it was given, and say so only on a line that gives no reading."""
+    self_check: Callable[[Capture, Mapping[str, str]], str] | None = None
+    """Returns how a recorded boot's figures contradict each other, given the settings recorded with them, or ""."""
     lasting: Sequence[LineClass] = ()
     """Lines that are printed once, and hold for every model that the process then loads."""
     ranks_in: Callable[[str], list[str]] | None = None

@@ -2,6 +2,9 @@
 
 from pinledger.logs.line_class import LineClass
 
+NARROWER_REPORT = {"meminfo": "memory.stat"}
+"""The whole host's page cache never stands in for a stale reading of one service's."""
+
 
 def _meminfo(row: str, reading: str, *, is_hardware: bool = False) -> LineClass:
     """Return the class of a row of /proc/meminfo, whose `kB` are KiB."""

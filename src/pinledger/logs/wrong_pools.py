@@ -6,6 +6,8 @@ import re
 
 from msgspec import Struct
 
+from pinledger.logs.capture import Capture
+
 POOL = "kv_pool"
 
 
@@ -36,6 +38,12 @@ WRONG_POOLS = {
     ),
 }
 """By the name of its line class, where it has one."""
+
+
+def wrong_pools_in(*captures: Capture) -> list[WrongPool]:
+    """Return the wrong sources of a pool whose lines the captures hold."""
+    names = {line_class.name for capture in captures for line_class in capture.first_hits}
+    return [wrong for name, wrong in WRONG_POOLS.items() if name in names]
 
 
 def why_not_a_pool(name: str) -> str | None:

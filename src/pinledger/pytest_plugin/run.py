@@ -20,6 +20,7 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import Pins, read_pins
+from pinledger.output.redaction import redacted
 from pinledger.output.style import Style, safe
 from pinledger.output.text import finding_text, findings_text
 from pinledger.repo.tree import WorkTree
@@ -48,6 +49,7 @@ class SessionRun:
         self.report = check(workspace, [self.tree.path_of(place) for place in places], options)
         self.is_blocked = bool(blocking(self.report.findings))
         self.writes = {} if self.is_blocked else pending_writes(self.report, workspace)
+        self.report = redacted(self.report, workspace)  # pytest may write it to a file
         self.is_asked_to_write = any(config.getoption(flag) for flag in _REGENERATION_FLAGS)
 
     def fail(self, findings: Sequence[Finding], more: str = "") -> None:

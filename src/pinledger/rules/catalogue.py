@@ -17,7 +17,7 @@ from pinledger.formats.shell import expansion as shell_expansion
 from pinledger.formats.shell import files as shell_files
 from pinledger.formulas import values as formulas_values
 from pinledger.ledger import ledger, sources, validation
-from pinledger.ledger.observations import contradictions
+from pinledger.ledger.observations import audit, contradictions
 from pinledger.ledger.observations import selection as observations_selection
 from pinledger.ledger.schemas import loader as schemas_loader
 from pinledger.ledger.schemas import violations as schemas_violations
@@ -137,6 +137,9 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         observations_selection.NOTHING_OBSERVED,
         observations_selection.NO_POOL_LINE,
         observations_selection.LAST_BOOT_FAILED,
+        audit.FAILS_ON_LAST_READING,
+        audit.EDITED,
+        audit.ORPHANED,
     ),
     "prose.md": (
         workflow.STALE_PROSE,

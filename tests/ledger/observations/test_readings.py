@@ -60,10 +60,18 @@ def test_samples_of_the_page_cache_give_a_range(repo):
     assert value(repo) == (5, 9)
 
 
-def test_a_later_report_of_the_same_readings_replaces_another_kind(repo):
+def test_a_report_of_another_kind_replaces_nothing(repo):
     deploy(repo, "svc.observed.page_cache").run("observe", "svc", stdin="file 7\n")
-    repo.run("observe", "svc", stdin="Cached: 1 kB\n")
-    assert value(repo) == (1024, 1024)
+    assert "stays 7 B, as observed in the memory.stat report" in repo.run("observe", "svc", stdin="Cached: 1 kB\n").out
+    assert value(repo) == (7, 7)
+
+
+def test_the_hosts_page_cache_does_not_stand_in_for_a_services_stale_one(repo):
+    deploy(repo, "svc.observed.page_cache").run("observe", "svc", stdin="file 7\n")
+    repo.edit("a.env", "=12", "=18").run("observe", "svc", stdin="Cached: 1 kB\n")
+    assert value(repo) == (None, None)
+    repo.edit("a.env", "=18", "=20").run("observe", "svc", stdin="file 5\n")
+    assert value(repo) == (5, 5)
 
 
 @pytest.mark.parametrize(

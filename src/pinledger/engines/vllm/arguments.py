@@ -20,7 +20,12 @@ from pinledger.formulas.values import Unknown
 GIB = UNITS["GiB"]
 V1, SERVE_IS_ENTRYPOINT, EXTENSIBLE = (0, 8), (0, 11, 1), (0, 34)
 BY_GPU = Unknown("it is not set, and vLLM's default depends on the GPU", "set it", PLAIN)
-AUTO_FIT = Unknown("vLLM picks the longest that fits when it starts", "observe a boot log", PLAIN, awaits_boot=True)
+AUTO_FIT = Unknown(
+    "vLLM picks the longest that fits when it starts",
+    "observe a boot log, and use the server's `observed.window` in its place",
+    PLAIN,
+    awaits_boot=True,
+)
 
 KNOBS = {
     "gpu_memory_utilization": share({(): Fraction(9, 10), (0, 20): Fraction(92, 100)}),

@@ -1,8 +1,12 @@
 """vLLM's start-up lines, from V0 to the merged pool line, and its /metrics text."""
 
 import re
+from collections.abc import Mapping
+from fractions import Fraction
 
+from pinledger.core.quantities import Quantity
 from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.capture import Capture, Line
 from pinledger.logs.line_class import LineClass, boot_errors
 from pinledger.logs.log_format import LogFormat
 
@@ -15,6 +19,10 @@ _UTILIZATION = r"(?P<knob_gpu_memory_utilization>[01]\.[0-9]{1,9})"
 _METRICS = "metrics"
 _CACHE = r"vllm:cache_config_info\{.*?\b"
 _RANK = re.compile(r"(?:_DP|EngineCore_)([0-9]{1,5})|\((ApiServer_[0-9]{1,5}) ")
+_MINOR_VERSION = re.compile(r"(?:^|:v)0\.([0-9]{1,3})\.[0-9]+(?![0-9]|\.dev|rc)")
+_POOL_FOLLOWS_CONCURRENCY_SINCE = 21
+_ROUNDING = Fraction(1, 100)
+_LARGEST_BLOCK = 4096
 
 _BOOT_LINES = [
     LineClass("pool", r"GPU(?: \+ host)? KV cache size: (?P<kv_pool>[0-9,]+) tokens", _POOL),
@@ -107,6 +115,32 @@ def _ranks_in(prefix: str) -> list[str]:
     return [found[2] or f"DP{found[1]}"] if found else []
 
 
+def _pool_against_concurrency(capture: Capture, under: Mapping[str, str]) -> str:
+    """Return how the pool contradicts concurrency x window, or "".
+
+    From 0.21 the pool is that product. Before, a hybrid model printed less, and a request took whole blocks.
+    """
+    figures = {name: figure.value for name, figure in capture.figures().items()}
+    pool, concurrency, window = (figures.get(name) for name in ("kv_pool", "concurrency", "window"))
+    if not (isinstance(pool, Quantity) and isinstance(concurrency, Quantity) and isinstance(window, Quantity)):
+        return ""
+    minor = _MINOR_VERSION.search(str(figures.get("version") or under.get("image", "")))
+    is_merged = any(
+        {"kv_pool", "concurrency"} <= _readings_on(hit.line, capture) for hit in capture.first_hits.values()
+    )
+    if is_merged or (minor and int(minor[1]) >= _POOL_FOLLOWS_CONCURRENCY_SINCE):
+        product, leeway = concurrency.low * window.low, _ROUNDING * window.low + 1
+        agrees = product - leeway <= pool.low <= product + leeway
+    else:
+        is_sharded = any("context_parallel" in name for name in under)
+        agrees = is_sharded or pool.low <= (concurrency.low + _ROUNDING) * (window.low + _LARGEST_BLOCK)
+    return "" if agrees else f"its lines disagree, since a pool of {pool} is not {concurrency} x {window}"
+
+
+def _readings_on(line: Line, capture: Capture) -> set[str]:
+    return {reading for hit in capture.first_hits.values() if hit.line == line for reading in hit.values}
+
+
 LOGS = LogFormat(
     [*_BOOT_LINES, *_METRIC_LINES],
     ArgumentList(
@@ -120,8 +154,19 @@ LOGS = LogFormat(
         window="max_model_len",
         model="model",
         changes_mark="non-default",
-        listed_whenever_set=("max_model_len", "max_num_seqs", "max_num_batched_tokens", "kv_cache_memory_bytes"),
+        defaults={
+            **dict.fromkeys(("max_model_len", "max_num_seqs", "max_num_batched_tokens", "kv_cache_memory_bytes")),
+            **dict.fromkeys(("num_gpu_blocks_override", "quantization", "kv_offloading_size", "kv_transfer_config")),
+            **dict.fromkeys(("speculative_config", "enable_prefix_caching")),
+            **dict.fromkeys(("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"), "1"),
+            **dict.fromkeys(("enforce_eager", "enable_expert_parallel", "enable_lora"), "False"),
+            "dtype": "auto",
+            "kv_cache_dtype": "auto",
+            "cpu_offload_gb": "0",
+            "decode_context_parallel_size": "1",
+        },
     ),
+    self_check=_pool_against_concurrency,
     ranks_in=_ranks_in,
     process=r"\(EngineCore\w{0,10} pid=([0-9]{1,10})",
     request=r"Received request |Generated response |Request \S{1,80} details|\bprompt(?:: |=)['\"]",

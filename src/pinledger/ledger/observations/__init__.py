@@ -12,6 +12,7 @@ from pinledger.ledger.paths import side_file
 from pinledger.logs.line_class import LineClass
 from pinledger.repo.workspace import Workspace
 
+# These import pydantic, which is slow and which a repository without a ledger does not need.
 if TYPE_CHECKING:
     from pinledger.ledger.observations.file import Record
     from pinledger.ledger.observations.readings import Observed
@@ -28,7 +29,7 @@ class Observations:
         self._observed: dict[str, Observed] = {}
 
     def declare(self, line_classes: Sequence[LineClass]) -> None:
-        """Adds a rule module's `LINES`. Every module has declared its own before any reading is asked for."""
+        """Add a rule module's `LINES`. Every module has declared its own before any reading is asked for."""
         for line_class in line_classes:
             if not isinstance(line_class, LineClass):
                 raise TypeError(f"LINES must hold only LineClass objects, not {line_class!r}")
@@ -38,7 +39,7 @@ class Observations:
 
     @cached_property
     def records(self) -> dict[str, list[Record]]:
-        """By source. Empty if the file is missing or invalid."""
+        """The records of each source. Empty if the file is missing or invalid."""
         if not self._workspace.tree.is_file(self.path):
             return {}
         from pinledger.ledger.observations.file import read_records
@@ -50,16 +51,19 @@ class Observations:
             return {}
 
     def of(self, source: Entry) -> Entry:
-        """`SOURCE.observed`, for a source or the host."""
+        """Return `SOURCE.observed`, for a source or the host."""
         records = self.records.get(source.name, [])
         if self._faults or isinstance(source, Broken):
             return Broken((*source.steps, "observed"), source.span)
         if source.name not in self._observed:
             from pinledger.ledger.observations.readings import Observed
+            from pinledger.ledger.observations.recorded_settings import RecordedSettings
 
-            self._observed[source.name] = Observed(source, records, self.declared)
+            settings = RecordedSettings(source, self._workspace, self.path)
+            self._observed[source.name] = Observed(source, settings, records, self.declared)
         return self._observed[source.name]
 
     def findings(self) -> Iterator[Finding]:
+        """Yield what keeps the file from being read."""
         if not self.records:
             yield from self._faults

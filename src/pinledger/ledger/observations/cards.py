@@ -10,7 +10,7 @@ from pinledger.core.quantities import UNITS
 from pinledger.formulas.tree import Input, spell_path
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Group, Leaf, UnknownNameError
-from pinledger.ledger.observations.file import Record
+from pinledger.ledger.observations.file import BROKEN_SEAL, Record
 from pinledger.logs.capture import Line
 from pinledger.logs.gpu_report import GPUS, MODEL, SIZES
 from pinledger.logs.reports import cards_in
@@ -21,6 +21,8 @@ _NUMBERED = re.compile(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
 
 
 class ObservedCards(Entry):
+    """The cards in the host's recorded report of GPUs."""
+
     def __init__(self, host: Entry, record: Record | None) -> None:
         super().__init__((*host.steps, "observed", GPUS), None)
         self._record = record
@@ -43,7 +45,7 @@ class ObservedCards(Entry):
         return self._below[key]
 
     def _index_of(self, name: str) -> int | None:
-        """Never by its memory, which is what a guard is there to compare."""
+        """Return the report's index for a ledger's card. Memory is no clue, since a guard is there to compare it."""
         if len(self._names) == len(self._cards) == 1:
             return next(iter(self._cards))
         if numbered := _NUMBERED.fullmatch(name):
@@ -56,6 +58,8 @@ class ObservedCards(Entry):
         unit = None if reading == MODEL else UNITS["MiB"]
         if self._record is None:
             gap = Unknown(f"{full_name} has not been observed", _REMEDY, unit, awaits_boot=True)
+        elif self._record.seal_state == "broken":
+            gap = Unknown(f"{full_name} is stale: {BROKEN_SEAL}", _REMEDY, unit, awaits_boot=True)
         elif index is None:
             remedy = f"name the card by its index, as in {self.name}[0]"
             gap = Unknown(f"it is not clear which of the report's cards gives {full_name}", remedy, unit)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_name
 from pinledger.core.secrets import is_secret, mask, mask_words
+from pinledger.core.text import Piece, Text
 from pinledger.engines.server import Server
 from pinledger.formats.document import Scalar
 from pinledger.formulas.tree import Formula, Input, spell_path
 from pinledger.formulas.values import Unknown, show
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Entry, Group
+from pinledger.ledger.observations.engine_logs import log_formats
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 
 # Where the server listens, what it is called, and how it logs. PINNED_PER_HOST and TRANSPORT do matter.
@@ -27,37 +29,48 @@ _DOES_NOT_MATTER = re.compile(
     re.IGNORECASE,
 )
 _CONTAINER_KNOBS = ("gpu_count", "memory_limit")
-_MOST_CHANGES = 3
+_READ_BY_GPU_LIBRARIES = re.compile(
+    r"(?:CUDA|HIP|ROCR|NVIDIA)_VISIBLE_DEVICES|PYTORCH_\w*ALLOC_CONF|HSA_OVERRIDE_GFX_VERSION|(?:NCCL|GGML)_\w+"
+)
+
+ConditionKind = Literal["knob", "flag", "variable"]
+"""A `knob` is known to be read by an engine. A `flag` or a `variable` is not, and so could hold anything."""
 
 
 class Condition(NamedTuple):
+    """One setting that a reading may depend on."""
+
     knob: Input
     text: str | None
-    """As it is recorded. None for an engine's default, which the image stands for."""
+    """The value as it is compared. None for an engine's default, which the image stands for."""
+    kind: ConditionKind = "knob"
 
 
 def conditions_of(source: Entry) -> dict[str, Condition]:
-    """By name within the source. The host has none."""
+    """Return a source's conditions, by their names within it. The host has none."""
     return dict(_conditions(source)) if source.name != "host" else {}
 
 
-def recorded(conditions: Mapping[str, Condition]) -> dict[str, str]:
-    return {name: condition.text for name, condition in conditions.items() if condition.text is not None}
+def pieces_of(knob: Input) -> Sequence[Piece]:
+    """Return the located text that sets a knob. A switch has no value's text, so its flag stands for it."""
+    if knob.typed is not None:
+        return knob.typed.pieces
+    is_switch = isinstance(knob.value, bool) and knob.origin != "engine-default"
+    return Text.at(knob.span).pieces if knob.span and is_switch else ()
 
 
-def changes(then: Mapping[str, str], now: Mapping[str, str], names: Collection[str] | None) -> str:
-    """Such as `max_model_len was 8192 and is now 16384`, for `names` or for all. Empty if nothing changed."""
-    found = [
-        f"{name} was {_shown(then.get(name))} and is now {_shown(now.get(name))}"
-        for name in ({**now, **then} if names is None else names)
-        if then.get(name) != now.get(name)
-    ]
-    more = len(found) - _MOST_CHANGES
-    return "; ".join(found[:_MOST_CHANGES]) + (f"; and {more} more" if more > 0 else "")
+def typed_texts(source: Entry) -> list[Text]:
+    """Return the text of a source's conditions and, for a server, of its other arguments and variables too."""
+    texts = [one.knob.typed for one in conditions_of(source).values() if one.knob.typed is not None]
+    if isinstance(source, ServerEntry):
+        texts += [*source.server.launch.argv, *source.server.launch.env.values()]
+    return texts
 
 
-def _shown(text: str | None) -> str:
-    return "not set" if text is None else text or "empty"
+def is_known_knob(server: Server, name: str) -> bool:
+    """Return whether the server's engine is known to read the knob of that name."""
+    unknown = (spelling.lstrip("-").replace("-", "_") for spelling in server.unknown_names)
+    return server.engine.name != OTHER_ENGINE and name not in unknown
 
 
 @lru_cache(maxsize=4096)
@@ -83,25 +96,37 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
         yield "image", _as_typed(entry.select(["image"])[0].formula)
     for name, knob in server.knobs.items():
         if _matters(name):
-            yield name, Condition(knob, None) if knob.origin == "engine-default" else _as_understood(knob)
+            kind: ConditionKind = "knob" if is_known_knob(server, name) else "flag"
+            yield name, Condition(knob, None) if knob.origin == "engine-default" else _as_understood(knob, kind)
     if server.engine.name == OTHER_ENGINE and (words := _words_beside_flags(entry)):
-        yield "arguments", _as_understood(Input("arguments", " ".join(words)))
+        yield "arguments", _as_understood(Input("arguments", " ".join(words)), "variable")
     read_as_knobs = {id(knob.typed) for knob in server.knobs.values()}
     for name, text in server.launch.env.items():
         if _matters(name) and id(text) not in read_as_knobs:
-            yield f"env.{name}", _as_typed(Input(name, text.value, text.span, typed=text))
+            yield f"env.{name}", _as_typed(Input(name, text.value, text.span, typed=text), _kind_of_variable(name))
     for name in _CONTAINER_KNOBS:
         if (limit := getattr(container, name)) is not None:
             yield f"container.{name}", _as_understood(limit)
     if container.gpu_ids:
         yield "container.gpu_ids", _as_understood(Input("gpu_ids", ",".join(container.gpu_ids)))
     built = {f"build.{key}": text for key, text in container.build.items() if _matters(key.rpartition(".")[2])}
+    # These texts do not remember their files, which may be git-ignored.
     for name, stated in (built | _volumes_in_use(server)).items():
-        yield name, _as_understood(Input(name, stated))
+        yield name, _as_understood(Input(name, stated), "variable")
+
+
+def _kind_of_variable(name: str) -> ConditionKind:
+    return "knob" if _READ_BY_GPU_LIBRARIES.fullmatch(name) else "variable"
+
+
+def _kind_of_key(key: str) -> ConditionKind:
+    """Return the kind of a document's key. A launcher passes on one that is named after an engine's argument."""
+    is_argument = any(key.lower() in log_format.arguments.compared for log_format in log_formats().values())
+    return "knob" if is_argument else _kind_of_variable(key)
 
 
 def _volumes_in_use(server: Server) -> dict[str, str]:
-    """Those under a path that a setting names, as the model's is. A cache or a log folder may move."""
+    """Return the volumes that a setting names a path in, as the model does. A cache or a log folder may move."""
     paths = [f"{knob.value}/" for name, knob in server.knobs.items() if isinstance(knob.value, str) and _matters(name)]
     paths += [f"{word.value}/" for word in server.launch.argv if server.engine.name == OTHER_ENGINE]
     return {
@@ -112,7 +137,7 @@ def _volumes_in_use(server: Server) -> dict[str, str]:
 
 
 def _words_beside_flags(entry: ServerEntry) -> list[str]:
-    """An unknown engine's subcommand and model, which no knob stands for."""
+    """Return an unknown engine's subcommand and model, which no knob stands for."""
     argv, knobs = entry.server.launch.argv, entry.server.knobs.values()
     values = {
         (piece.span.start, piece.span.end) for knob in knobs if knob.typed is not None for piece in knob.typed.pieces
@@ -134,22 +159,22 @@ def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
         if not (isinstance(item, DocumentEntry) and isinstance(item.node, Scalar)):
             yield from _of_document(item, depth)
         elif not item.is_hidden:
-            yield spell_path(item.steps[depth:]), _as_typed(item.formula)
+            yield spell_path(item.steps[depth:]), _as_typed(item.formula, _kind_of_key(str(key)))
 
 
-def _as_understood(knob: Input) -> Condition:
-    """The same for two spellings of one value, such as 32K and 32768."""
+def _as_understood(knob: Input, kind: ConditionKind = "knob") -> Condition:
+    """Return a condition that is the same for two spellings of one value, such as 32K and 32768."""
     value = knob.value
     if isinstance(value, Quantity):
         number = format_number(Fraction(value.low) / value.unit.scale, 12, grouped=False)
-        return Condition(knob, f"{number} {value.unit.name}".rstrip())
-    return _as_typed(knob) if isinstance(value, Unknown) else Condition(knob, _recordable(show(value)))
+        return Condition(knob, f"{number} {value.unit.name}".rstrip(), kind)
+    return _as_typed(knob, kind) if isinstance(value, Unknown) else Condition(knob, _recordable(show(value)), kind)
 
 
-def _as_typed(knob: Formula) -> Condition:
-    """Where the program that reads it is not known, 1.10 may well differ from 1.1."""
+def _as_typed(knob: Formula, kind: ConditionKind = "knob") -> Condition:
+    """Return a condition that keeps its spelling. To an unknown program, 1.10 may well differ from 1.1."""
     assert isinstance(knob, Input)
-    return Condition(knob, _recordable(show(knob.value) if knob.typed is None else knob.typed.value))
+    return Condition(knob, _recordable(show(knob.value) if knob.typed is None else knob.typed.value), kind)
 
 
 def _recordable(text: str) -> str:

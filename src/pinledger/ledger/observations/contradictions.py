@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from pinledger.core.findings import Finding, Rule
@@ -16,7 +16,7 @@ from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.conditions import conditions_of
 from pinledger.ledger.observations.engine_logs import log_format_of, log_formats
 from pinledger.ledger.servers import ServerEntry
-from pinledger.logs.arguments import ArgumentList
+from pinledger.logs.arguments import ArgumentList, ListedArguments
 from pinledger.logs.capture import Capture
 from pinledger.logs.line_class import ARGUMENTS
 from pinledger.logs.log_format import LogFormat
@@ -33,42 +33,54 @@ _RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.
 
 
 def contradictions(source: Entry, capture: Capture) -> list[Finding]:
-    claims = {name: text for name, (text, _) in capture.claims.items()}
-    listing = _argument_list(capture)
-    arguments, is_whole = listing.read(claims.pop(ARGUMENTS, ""))
-    if isinstance(source, ServerEntry) and (own := log_format_of(source)):
-        mark = listing.changes_mark
-        lists_only_changes = is_whole and bool(mark) and mark in capture.claims[ARGUMENTS][1].line.text
-        found = [
-            *_of_version(source, capture),
-            *_of_window(source, own, capture),
-            *_of_arguments(source, own.arguments, arguments, lists_only_changes),
-            *_of_knobs(source, claims, is_rounded=True),
-        ]
-    else:
-        if (window := capture.figure("window")) and isinstance(window.value, Quantity):
-            claims |= {one.arguments.window: str(window.value.low) for one in log_formats().values()}
-        compared = {name: arguments[name] for name in listing.compared if name in arguments}
-        compared.pop(listing.model, None)  # a launcher may well turn a name into a path
-        found = [*_of_knobs(source, compared, is_rounded=False), *_of_knobs(source, claims, is_rounded=True)]
+    """Return each way in which a log's version, window or arguments differ from the source's."""
     # Several lines restate one knob.
     first: dict[object, Finding] = {}
-    for finding in found:
+    for finding in (*_of_figures(source, capture), *_of_argument_list(source, capture)):
         first.setdefault(finding.label or finding.span, finding)
     return list(first.values())
 
 
-def other_window(source: Entry, capture: Capture) -> str:
-    """Why recorded lines cannot be of the settings beside them, as after a search and replace. Empty if they can."""
-    if isinstance(source, ServerEntry) and (own := log_format_of(source)) and not own.may_lower_window:
-        return next((finding.message for finding in _of_window(source, own, capture)), "")
-    return ""
+def recorded_contradiction(source: Entry, capture: Capture) -> str:
+    """Return why recorded lines cannot be this source's, as after a search and replace, or "" if they can.
+
+    A list of arguments is passed over, since it is recorded cut short.
+    """
+    return next((finding.message for finding in _of_figures(source, capture, is_recorded=True)), "")
 
 
-def _argument_list(capture: Capture) -> ArgumentList:
-    """Return how to read the capture's list of arguments, which depends on the engine that printed it."""
-    listed_by = capture.claims[ARGUMENTS][1].line_class if ARGUMENTS in capture.claims else None
-    return next((one.arguments for one in log_formats().values() if listed_by in one.lines), ArgumentList())
+def self_contradiction(capture: Capture, under: Mapping[str, str]) -> str:
+    """Return how the figures of a recorded boot contradict each other, as after an edit by hand, or ""."""
+    printers = (one for one in log_formats().values() if not capture.first_hits.keys().isdisjoint(one.lines))
+    return next(filter(None, (one.self_check(capture, under) for one in printers if one.self_check)), "")
+
+
+def _of_figures(source: Entry, capture: Capture, is_recorded: bool = False) -> Iterator[Finding]:
+    claims = {name: text for name, (text, _) in capture.claims.items() if name != ARGUMENTS}
+    if isinstance(source, ServerEntry) and (own := log_format_of(source)):
+        yield from _of_version(source, capture)
+        if not (is_recorded and own.may_lower_window):
+            yield from _of_window(source, own, capture)
+    elif (window := capture.figure("window")) and isinstance(window.value, Quantity):
+        claims |= {one.arguments.window: str(window.value.low) for one in log_formats().values()}
+    yield from _of_knobs(source, claims, is_rounded=True)
+
+
+def _of_argument_list(source: Entry, capture: Capture) -> Iterator[Finding]:
+    if ARGUMENTS not in capture.claims:
+        return
+    text, hit = capture.claims[ARGUMENTS]
+    # How to read the list depends on the engine that printed it.
+    listing = next((one.arguments for one in log_formats().values() if hit.line_class in one.lines), ArgumentList())
+    listed = listing.read(text)
+    if isinstance(source, ServerEntry) and log_format_of(source):
+        lists_only_changes = listed.is_whole and bool(listing.changes_mark) and listing.changes_mark in hit.line.text
+        yield from _of_arguments(source, listing, listed, lists_only_changes)
+        yield from _of_lacking_arguments(source, listing, listed, lists_only_changes)
+    else:
+        # A launcher may well turn a model's name into a path.
+        compared = {name: text for name, text in listed.values.items() if name in {*listing.compared} - {listing.model}}
+        yield from _of_knobs(source, compared, is_rounded=False)
 
 
 def _differs(span: Span | None, what: str, theirs: object, source: Entry, ours: object) -> Finding:
@@ -107,22 +119,56 @@ def _of_window(source: ServerEntry, log_format: LogFormat, capture: Capture) -> 
 
 
 def _of_arguments(
-    source: ServerEntry, listing: ArgumentList, arguments: dict[str, str], lists_only_changes: bool
+    source: ServerEntry, listing: ArgumentList, listed: ListedArguments, lists_only_changes: bool
 ) -> Iterator[Finding]:
     server = source.server
     for name in listing.compared:
-        knob, printed = server.knobs.get(name), arguments.get(name)
+        knob, printed = server.knobs.get(name), listed.values.get(name)
         if knob is not None and knob.origin != "engine-default":
-            if printed is not None and _disagree(knob.value, printed, is_rounded=False):
+            if printed is None or (name == listing.model and _is_copy_of(printed, str(knob.value))):
+                continue
+            if _disagree(knob.value, printed, is_rounded=False):
                 yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
-            elif printed is None and lists_only_changes and name in listing.listed_whenever_set and _is_known(knob):
-                message = f"{source.name} sets {name}, which the log's non-default arguments lack"
-                yield CONTRADICTS.at(knob.span, message, severity="warning")
         elif printed is not None and lists_only_changes and (knob is None or _differs_from_default(knob, printed)):
             # A private image's entrypoint, or a file that is not read, may add arguments.
             is_certain = server.is_official and not server.unresolved and not server.launch.unresolved
             message = f"the log's {name} is {printed}, and {source.name} does not set it"
             yield CONTRADICTS.at(source.span, message, severity="error" if is_certain else "warning", label=name)
+
+
+def _of_lacking_arguments(
+    source: ServerEntry, listing: ArgumentList, listed: ListedArguments, lists_only_changes: bool
+) -> Iterator[Finding]:
+    for name in dict.fromkeys((*listing.compared, *listing.defaults)):
+        knob = source.server.knobs.get(name)
+        if knob is None or knob.origin == "engine-default" or knob.value == "" or not _is_known(knob):
+            continue
+        is_left_out = lists_only_changes and name not in listed.names and not _may_be_default(source, listing, name)
+        if is_left_out or (name in listed.unset and knob.value != "None"):
+            yield CONTRADICTS.at(knob.span, f"{source.name} sets {name}, which the log's arguments lack")
+
+
+def _may_be_default(source: ServerEntry, listing: ArgumentList, name: str) -> bool:
+    """Return whether a list of what differs from the defaults could leave this knob out."""
+    server = source.server
+    value = server.knobs[name].value
+    if name in listing.defaults:
+        default = listing.defaults[name]
+        return value == "None" if default is None else not _disagree(value, default, is_rounded=False)
+    spec = server.engine.grammar.knobs.get(name)
+    if spec is None or not isinstance(spec.default, dict) or not isinstance(value, Quantity):
+        return True
+    is_version_sure = server.version is not None and not server.is_beyond_tables
+    defaults = [spec.default_in(server.version)] if is_version_sure else spec.default.values()
+    return any(isinstance(default, Unknown) or default == value.low for default in defaults)
+
+
+def _is_copy_of(printed: str, model: str) -> bool:
+    """Return whether a printed path is where an engine keeps a model that it fetched, and lists in its place."""
+    if not printed.startswith("/") or model.startswith("/"):
+        return False
+    spelled = r"[\W_]+".join(re.findall(r"[^\W_]+", model))
+    return "://" in model or re.search(rf"\b{spelled}(?:/|$)", printed, re.IGNORECASE) is not None
 
 
 def _is_known(knob: Input) -> bool:
@@ -136,14 +182,14 @@ def _differs_from_default(knob: Input, printed: str) -> bool:
 def _of_knobs(source: Entry, claims: dict[str, str], is_rounded: bool) -> Iterator[Finding]:
     claimed = {name.casefold(): printed for name, printed in claims.items()}
     is_default_sure = isinstance(source, ServerEntry) and source.server.version and not source.server.is_beyond_tables
-    for name, (knob, text) in conditions_of(source).items():
+    for name, (knob, text, _) in conditions_of(source).items():
         printed = claimed.get(name.casefold())
         if printed is not None and (text is not None or is_default_sure) and _disagree(knob.value, printed, is_rounded):
             yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
 
 
 def _disagree(value: Value, printed: str, is_rounded: bool) -> bool:
-    """Only where both are known, and of one kind."""
+    """Return whether the two are known, of one kind, and different."""
     number = parse_number(printed.replace(",", ""))
     if isinstance(value, Quantity) and number is not None:
         leeway = _ROUNDING if is_rounded and len(printed.partition(".")[2]) == 2 else 0

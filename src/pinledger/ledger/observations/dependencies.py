@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from pinledger.formulas.tree import Formula, spell_path
 from pinledger.ledger.builder import Builder
+from pinledger.ledger.observations.readings import Reading
 
 
 def depending_on(ledger: Builder, reading: Formula | str, *knobs: Formula | str) -> Formula:
-    """The observation `reading`, which from now on goes stale only when one of its source's `knobs` changes."""
-    from pinledger.ledger.observations.readings import Reading
-
+    """Return the observation `reading`, which from now on goes stale only when one of its source's `knobs` changes."""
     entry, *others = ledger.entries(reading)
     if others or not isinstance(entry, Reading):
         ledger.refuse(f"{reading} is not an observation", "write it as `SOURCE.observed.NAME`")
@@ -17,7 +16,7 @@ def depending_on(ledger: Builder, reading: Formula | str, *knobs: Formula | str)
     names = []
     for knob in (knob for path in knobs for knob in ledger.entries(path)):
         name = spell_path(knob.steps[len(source.steps) :])
-        if knob.steps[: len(source.steps)] != source.steps or name not in entry.observed.conditions:
+        if knob.steps[: len(source.steps)] != source.steps or name not in entry.observed.settings.conditions:
             message = f"{entry.name} cannot be tied to {knob.name}, which is not a knob of {source.name}"
             ledger.refuse(message, "observe it on the source that holds that knob")
         names.append(name)

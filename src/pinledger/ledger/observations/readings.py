@@ -4,33 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from pinledger.core.findings import did_you_mean, nearest
 from pinledger.core.quantities import Quantity, Unit
+from pinledger.core.source import Span
 from pinledger.formulas.tree import Input, spell_path
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Leaf, UnknownNameError
 from pinledger.ledger.observations.cards import ObservedCards
-from pinledger.ledger.observations.conditions import Condition, changes, conditions_of, recorded
-from pinledger.ledger.observations.contradictions import other_window
+from pinledger.ledger.observations.contradictions import recorded_contradiction, self_contradiction
 from pinledger.ledger.observations.engine_logs import line_classes, pool_remedy
-from pinledger.ledger.observations.file import Record
+from pinledger.ledger.observations.file import BROKEN_SEAL, Record
+from pinledger.ledger.observations.recorded_settings import RecordedSettings
 from pinledger.logs.capture import Capture, LoggedValue
 from pinledger.logs.gpu_report import GPUS
 from pinledger.logs.line_class import BOOT, BOOT_ERROR, LineClass
+from pinledger.logs.memory import NARROWER_REPORT
 from pinledger.logs.reports import recorded_capture
-from pinledger.logs.wrong_pools import POOL, WRONG_POOLS, WrongPool, why_not_a_pool
+from pinledger.logs.wrong_pools import POOL, why_not_a_pool, wrong_pools_in
 
 _SURVIVE_A_FAILED_BOOT = (BOOT_ERROR, "window", "version")
 
 
-def wrong_pools_in(*captures: Capture) -> list[WrongPool]:
-    """The lines that one might be tempted to work a pool out from."""
-    names = {line_class.name for capture in captures for line_class in capture.first_hits}
-    return [wrong for name, wrong in WRONG_POOLS.items() if name in names]
+class LastReading(NamedTuple):
+    """What a reading was before a change of settings made it stale."""
+
+    value: Quantity | str
+    span: Span
+    changes: str
+    moved_knobs: Collection[Hashable]
+    is_boot_error: bool
+    """Whether the boot failed. `value` is then its error."""
 
 
 class Reading(Leaf):
+    """One reading of a source."""
+
     __slots__ = ("observed",)
 
     def __init__(self, observed: Observed, key: str, formula: Input) -> None:
@@ -39,12 +49,19 @@ class Reading(Leaf):
 
 
 class Observed(Entry):
-    def __init__(self, source: Entry, records: Sequence[Record], declared: Sequence[LineClass]) -> None:
+    """The readings of a source, or of the host."""
+
+    def __init__(
+        self, source: Entry, settings: RecordedSettings, records: Sequence[Record], declared: Sequence[LineClass]
+    ) -> None:
         super().__init__((*source.steps, "observed"), source.span)
         self.source = source
+        self.settings = settings
+        self.last_readings: dict[str, LastReading] = {}
+        """By full name, for the stale readings that have been asked for."""
         self._records = records
-        self._declared = declared
-        self._given_by = {name: one for one in line_classes(declared)[::-1] for name in one.readings}
+        self._classes = line_classes(declared)
+        self._given_by = {name: one for one in self._classes[::-1] for name in one.readings}
         self._narrowed = {one.name: one.depends_on for one in declared if not one.pattern}
         self._inputs: dict[str, Input] = {}
 
@@ -66,74 +83,98 @@ class Observed(Entry):
         raise UnknownNameError(f"no line class gives {self.name}.{name}", did_you_mean(name, self.keys()))
 
     def narrow(self, name: str, depends_on: Sequence[str]) -> None:
-        """From now on the reading goes stale only when one of these conditions changes."""
+        """Make the reading go stale only when one of these conditions changes."""
         self._narrowed[name] = depends_on
         if (earlier := self._inputs.get(name)) is not None:
             now = self._read(name)
             earlier.value, earlier.span, earlier.tied_to, earlier.note = now.value, now.span, now.tied_to, now.note
 
-    @cached_property
-    def conditions(self) -> dict[str, Condition]:
-        return conditions_of(self.source)
-
-    @cached_property
-    def settings(self) -> dict[str, str]:
-        """The conditions, as they are recorded."""
-        return recorded(self.conditions)
+    def edit_in(self, record: Record) -> str:
+        """Return what shows that a record is not as `observe` wrote it, or ""."""
+        if record.seal_state == "broken":
+            return BROKEN_SEAL
+        if record.seal_state == "intact" or record.report != BOOT:
+            return ""
+        return self_contradiction(self._captures[BOOT], record.under)
 
     @cached_property
     def _cards(self) -> Entry:
         return ObservedCards(self.source, next((record for record in self._records if record.report == GPUS), None))
 
     @cached_property
-    def _captures(self) -> list[tuple[Record, Capture]]:
-        classes = line_classes(self._declared)
-        return [
-            (record, recorded_capture(record.lines, own))
+    def _captures(self) -> dict[str, Capture]:
+        """By report."""
+        return {
+            record.report: recorded_capture(record.lines, [one for one in self._classes if one.report == record.report])
             for record in self._records
-            if (own := [line_class for line_class in classes if line_class.report == record.report])
-        ]
+        }
+
+    @cached_property
+    def _boot_contradiction(self) -> str:
+        return recorded_contradiction(self.source, self._captures[BOOT])
 
     def _dependencies(self, name: str, line_class: LineClass) -> Collection[str] | None:
         names = self._narrowed.get(name, line_class.depends_on)
         # Names that were written for another source's knobs must not keep a reading fresh for ever.
-        return None if names and self.conditions.keys().isdisjoint(names) else names
+        return None if names and self.settings.conditions.keys().isdisjoint(names) else names
 
     def _tied_to(self, names: Collection[str] | None) -> frozenset[Hashable]:
-        return frozenset(one.knob.key for name, one in self.conditions.items() if names is None or name in names)
+        conditions = self.settings.conditions
+        return frozenset(one.knob.key for name, one in conditions.items() if names is None or name in names)
 
     def _read(self, name: str) -> Input:
         full_name, usual = spell_path((*self.steps, name)), self._given_by[name]
         unit = usual.unit(name)
-        fresh: list[tuple[Record, LoggedValue]] = []
+        fresh: dict[str, tuple[Record, LoggedValue]] = {}
+        stale: dict[str, str] = {}
         gap = None
-        for record, capture in self._captures:
+        self.last_readings.pop(full_name, None)
+        for record in self._records:
+            capture = self._captures[record.report]
             figure = capture.figure(name)
-            line_class = figure.line_class if figure else usual
-            depends_on = self._dependencies(name, line_class)
-            changed = changes(record.under, self.settings, depends_on)
-            if figure and not changed and depends_on is None and record.report == BOOT:
-                changed = other_window(self.source, capture)
-            if figure and changed:
-                again = f"once this is deployed, run `pinledger observe {self.source.name} LOG` again"
-                gap = Unknown(f"{full_name} is stale: {changed}", again, unit, awaits_boot=True)
-            elif not changed and usual.report == BOOT and _is_lost(name, capture):
+            is_lost = usual.report == BOOT and _is_lost(name, capture)
+            if not (figure or is_lost or record.report == usual.report):
+                continue
+            depends_on = self._dependencies(name, figure.line_class if figure else usual)
+            why = self.edit_in(record)
+            if not why and (why := self.settings.changes(record.under, depends_on)):
+                self._remember(full_name, record, capture.figure(BOOT_ERROR) if is_lost else figure, why, is_lost)
+            if figure and not why and depends_on is None and record.report == BOOT:
+                why = self._boot_contradiction
+            if why:
+                stale |= {record.report: why} if figure else {}
+            elif is_lost:
                 return self._failed(full_name, record, capture, unit)
             elif figure:
-                fresh.append((record, figure))
-            elif not changed and record.report == usual.report:
-                gap = gap or self._absent(name, full_name, capture, unit)
-        if not fresh:
-            first = f"run `pinledger observe {self.steps[0]} LOG`"
-            gap = gap or Unknown(f"{full_name} has not been observed", first, unit, awaits_boot=True)
-            return Input(full_name, gap, kind="observation")
-        record, figure = min(fresh, key=lambda pair: getattr(pair[1].value, "low", 0))
+                fresh[record.report] = record, figure
+            else:
+                gap = self._absent(name, full_name, capture, unit)
+        usable = [pair for report, pair in fresh.items() if NARROWER_REPORT.get(report) not in stale]
+        if not usable:
+            return Input(full_name, self._gap(full_name, [*stale.values()], gap, unit), kind="observation")
+        self.last_readings.pop(full_name, None)
+        record, figure = min(usable, key=lambda pair: getattr(pair[1].value, "low", 0))
         tied_to = self._tied_to(self._dependencies(name, figure.line_class))
-        span, note = record.spans[figure.lines[0].position], f"observed in the {_title(record.report)}"
+        span, note = record.spans[figure.lines[0].position], f"observed in the {report_title(record.report)}"
         return Input(full_name, figure.value, span, "observation", note=note, tied_to=tied_to)
 
+    def _remember(self, name: str, record: Record, figure: LoggedValue | None, changes: str, is_error: bool) -> None:
+        """Keep a stale figure as the last reading. Of two, the smaller applies, as it did while they were fresh."""
+        if figure is not None:
+            span, moved = record.spans[figure.lines[0].position], self.settings.moved_knobs(record.under)
+            reading = LastReading(figure.value, span, changes, moved, is_error)
+            both = reading, self.last_readings.get(name, reading)
+            self.last_readings[name] = min(both, key=lambda one: getattr(one.value, "low", 0))
+
+    def _gap(self, full_name: str, stale: Sequence[str], absent: Unknown | None, unit: Unit | None) -> Unknown:
+        if stale:
+            again = f"once this is deployed, run `pinledger observe {self.source.name} LOG` again"
+            return Unknown(f"{full_name} is stale: {stale[-1]}", again, unit, awaits_boot=True)
+        first = f"run `pinledger observe {self.steps[0]} LOG`"
+        return absent or Unknown(f"{full_name} has not been observed", first, unit, awaits_boot=True)
+
     def _failed(self, full_name: str, record: Record, capture: Capture, unit: Unit | None) -> Input:
-        """Not owed: these settings have been deployed, and did not start."""
+        """Return a reading that is unknown and not owed: these settings have been deployed, and did not start."""
         error = capture.figure(BOOT_ERROR)
         assert error is not None
         reason = f"{full_name} is not known, as the last boot failed: {error.value}"
@@ -143,21 +184,18 @@ class Observed(Entry):
     def _absent(self, name: str, full_name: str, capture: Capture, unit: Unit | None) -> Unknown:
         refused = ", ".join(wrong.title for wrong in wrong_pools_in(capture) if name == POOL)
         reason = f"no recorded line gives {full_name}" + (f" (refused as sources: {refused})" if refused else "")
-        remedy = (
-            pool_remedy(self.source)
-            if name == POOL
-            else f"run `pinledger observe {self.steps[0]}` on output that states it"
-        )
-        return Unknown(reason, remedy, unit, awaits_boot=True)
+        remedy = f"run `pinledger observe {self.steps[0]}` on output that states it"
+        return Unknown(reason, pool_remedy(self.source) if name == POOL else remedy, unit, awaits_boot=True)
 
 
 def _is_lost(name: str, capture: Capture) -> bool:
-    """A failed boot's figures settle nothing, except a concurrency that shows why it failed."""
+    """Return whether a failed boot voids the reading. It keeps only a concurrency that shows why it failed."""
     if not capture.has_failed or name in _SURVIVE_A_FAILED_BOOT:
         return False
     figure = capture.figure(name)
     return not (name == "concurrency" and figure and isinstance(figure.value, Quantity) and figure.value.high < 1)
 
 
-def _title(report: str) -> str:
+def report_title(report: str) -> str:
+    """Return a kind of report as a sentence names it."""
     return "boot log" if report == BOOT else f"{report} report"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import BinaryIO
 
 from msgspec import Struct, field
@@ -12,11 +12,9 @@ from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.formulas.values import show
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.cards import FULL_QUERY
-from pinledger.ledger.observations.conditions import conditions_of, recorded
 from pinledger.ledger.observations.contradictions import contradictions
 from pinledger.ledger.observations.engine_logs import foreign_classes, line_classes, log_formats, pool_remedy
 from pinledger.ledger.observations.file import Record
-from pinledger.ledger.observations.readings import wrong_pools_in
 from pinledger.ledger.observations.writer import lines_of_capture, lines_of_cards
 from pinledger.ledger.servers import ServerEntry
 from pinledger.logs.boots import Boot
@@ -24,8 +22,8 @@ from pinledger.logs.capture import Capture
 from pinledger.logs.gpu_report import GPUS
 from pinledger.logs.line_class import BOOT, BOOT_ERROR, LineClass
 from pinledger.logs.nvidia_smi import lacks_header
-from pinledger.logs.reports import CapturedOutput, cards_in, read_output, recorded_capture
-from pinledger.logs.wrong_pools import POOL
+from pinledger.logs.reports import CapturedOutput, cards_in, read_output
+from pinledger.logs.wrong_pools import POOL, wrong_pools_in
 
 NOTHING_OBSERVED = Rule(
     "nothing-observed",
@@ -49,26 +47,38 @@ _MOST_NAMES = 8
 
 
 class SelectedRecords(Struct):
+    """What `observe` is about to record."""
+
     records: list[Record] = field(default_factory=list)
     readings: dict[str, str] = field(default_factory=dict)
-    """As they are shown, by their name after `observed.`."""
+    """The readings as they are shown, by their name after `observed.`."""
     findings: list[Finding] = field(default_factory=list)
     boots: int = 0
 
 
-def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str) -> SelectedRecords:
-    """Raises InputError if there is nothing to record or it is not this source's, and OSError."""
+def select_records(
+    stream: BinaryIO,
+    source: Entry,
+    declared: Sequence[LineClass],
+    under: Mapping[str, str],
+    at: str,
+    private: Collection[str],
+) -> SelectedRecords:
+    """Return the source's records in some output. The texts in `private` are masked in their lines.
+
+    Raises InputError if there is nothing to record or it is not this source's, and OSError if it cannot be read.
+    """
     classes = line_classes(declared)
     output = read_output(stream, classes, log_formats().values(), foreign_classes(source))
     boots = _boots_of(source, output.boots)
-    taken, under = SelectedRecords(boots=len(boots)), recorded(conditions_of(source))
+    taken = SelectedRecords(boots=len(boots))
     captures: dict[str, Capture] = {BOOT: boots[-1], **output.reports} if boots else output.reports
     for report, capture in captures.items():
         # A boot that has only begun is recorded too, so that an earlier one does not stand for it.
         if capture.figures() or any(line_class.stage == "start" for line_class in capture.first_hits) or boots[1:]:
             taken.findings += contradictions(source, capture)
             own = [line_class for line_class in classes if line_class.report == report]
-            taken.records.append(Record(report, lines_of_capture(capture, own), under, at))
+            taken.records.append(Record(report, lines_of_capture(capture, own, private), under, at))
             taken.readings |= {name: show(figure.value) for name, figure in capture.figures().items()}
     if source.name == "host" and (cards := cards_in(output.head)):
         taken.records.append(Record(GPUS, lines_of_cards(cards), under, at))
@@ -81,19 +91,6 @@ def take(stream: BinaryIO, source: Entry, declared: Sequence[LineClass], at: str
         raise InputError(*taken.findings)
     taken.findings += _doubts(source, taken, refusals)
     return taken
-
-
-def superseded(earlier: Sequence[Record], taken: SelectedRecords, declared: Sequence[LineClass]) -> list[str]:
-    """The reports, other than those replaced, that have nothing to say beyond what was just taken."""
-    replaced = {BOOT, GPUS, *(record.report for record in taken.records)}
-    classes = line_classes(declared)
-    return [
-        record.report
-        for record in earlier
-        if record.report not in replaced
-        and (figures := recorded_capture(record.lines, classes).figures())
-        and figures.keys() <= taken.readings.keys()
-    ]
 
 
 def _boots_of(source: Entry, boots: list[Boot]) -> list[Boot]:
@@ -115,7 +112,7 @@ def _boots_of(source: Entry, boots: list[Boot]) -> list[Boot]:
 
 
 def _is_called(server: str, model: str) -> bool:
-    """A model that a ConfigMap defines has its router's name before its own."""
+    """Return whether a server is that model. One that a ConfigMap defines has its router's name before its own."""
     return bool(model) and model in (server, server.partition("/")[2])
 
 
@@ -125,7 +122,7 @@ def _few(names: Iterable[str]) -> str:
 
 
 def _refuse_swapped(source: Entry, name: str, boots: list[Boot]) -> None:
-    """llama-swap passes its models' lines on unmarked, and those of models that start together are interleaved."""
+    """Raise InputError for a llama-swap log of other models, whose lines it passes on unmarked and interleaved."""
     models = set(boots[-1].swapped_in) if boots else set()
     is_server = isinstance(source, ServerEntry)
     is_mixed = len(models) > 1 or (is_server and not all(_is_called(name, model) for model in models))
