@@ -35,15 +35,15 @@ class SnapshotValue(NamedTuple):
     """One knob, fact, observation or value, as it stood at a revision."""
 
     kind: str
-    """knob, fact, observation or value."""
+    """One of knob, fact, observation and value."""
     text: str
     span: Span | None = None
     is_default: bool = False
     typed: str | None = None
-    """As it is typed at `span`, if `set` can edit it there and may print it."""
+    """The text at `span`, if `set` can edit it there and may print it."""
     short_name: str = ""
     gap: str = ""
-    """Why it is not known."""
+    """The reason that it is not known, if it is not."""
     server: str = ""
     """The ledger's name for the server that it is a knob of."""
 
@@ -52,7 +52,7 @@ class Snapshot(Struct):
     """All that `diff` compares of one deployment at one revision."""
 
     pin_file: str = ""
-    """Where its pins are. Empty unless it is a ledger."""
+    """The path of its pin file, which is empty unless it is a ledger."""
     values: dict[str, SnapshotValue] = field(default_factory=dict)
     inputs: dict[str, list[str]] = field(default_factory=dict)
     """The inputs of each guard, and of what a server's knobs amount to."""
@@ -61,14 +61,14 @@ class Snapshot(Struct):
     schemas: dict[str, str] = field(default_factory=dict)
     """Each source's schema file."""
     modules: list[str] = field(default_factory=list)
-    """Where its rule modules are, or would be if the repository had its own."""
+    """The paths where its rule modules are, or would be if the repository had its own."""
     owed: list[OwedGuard] = field(default_factory=list)
     servers: list[Address] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     digest: bytes = b""
-    """Of those files."""
+    """A digest of the content of `files`."""
     faults: list[Finding] = field(default_factory=list)
-    """Only if it could not be read at all."""
+    """The errors that kept it from being read at all."""
 
 
 class FindingsByDeployment:
