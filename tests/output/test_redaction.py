@@ -145,3 +145,8 @@ def test_the_body_of_a_committed_key_is_never_printed(repo, name, quote, dialect
     commands = [("diff", "main", "--format", "markdown"), ("check",), ("read", "a.env", "--as", dialect)]
     assert [command for command in commands if "HUSH" in repo.run(*command).out] == []
     assert not (repo.root / OBSERVED).exists() or "HUSH" not in repo.read(OBSERVED)
+
+
+def test_a_comment_that_mentions_a_key_hides_no_variable(repo):
+    repo.write({"a.env": "# starts with -----BEGIN PRIVATE KEY-----\nPOOL='5'\n"})
+    assert "POOL" in repo.run("read", "a.env", "--as", "env:compose").out

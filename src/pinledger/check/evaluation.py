@@ -18,7 +18,6 @@ from pinledger.formulas.tree import Input, Named
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loader import load_ledger
-from pinledger.ledger.observations.audit import audit_observations
 from pinledger.ledger.paths import side_file
 from pinledger.ledger.pinned import pinned_parts
 from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
@@ -135,7 +134,10 @@ def _gather_findings(evaluation: Evaluation) -> None:
     if not (ledger.guards or ledger.servers or ledger.host.kernel or has_schema or found):
         remedy = "add a guard, a rule module, a schema or a server"
         found.append(NOTHING_TO_CHECK.at(ledger.root.span, "this ledger checks nothing", remedy))
-    found += audit_observations(ledger, evaluation.outcomes)
+    if ledger.observations.records:
+        from pinledger.ledger.observations.audit import audit_observations  # slow, and seldom needed
+
+        found += audit_observations(ledger, evaluation.outcomes)
     for finding in found:
         if reason := evaluation.waivers.excuse_finding(finding):
             evaluation.waived.append(Waived(replace(finding, ledger=ledger.path), reason))

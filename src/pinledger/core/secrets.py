@@ -39,7 +39,8 @@ _SELF_EVIDENT = re.compile(
     r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|https?://([\w.~%+-]{1,400})@|[Bb]earer\s+([\w.~+/=-]{8,})"
     r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
 )
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----(.+?)(?=-----END |\Z)", re.DOTALL)
+PRIVATE_KEY_START = r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
+_PRIVATE_KEY = re.compile(PRIVATE_KEY_START + r"(.+?)(?=-----END |\Z)", re.DOTALL)
 
 
 @lru_cache(maxsize=4096)
@@ -62,7 +63,7 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
     if not _HINT.search(text.lower()):
         return []
     ranges = [match.span(match.lastindex or 0) for match in _SELF_EVIDENT.finditer(text)]
-    ranges += private_key_ranges(text)
+    ranges += [match.span(1) for match in _PRIVATE_KEY.finditer(text)]
     for pattern in (_FLAG, _LINE_ASSIGNMENT, _NAME_THEN_VALUE, _FLAG_THEN_ITEM):
         ranges += [match.span(2) for match in pattern.finditer(text) if is_secret(match[1])]
     hidden_to = 0  # values overlap in `a=b=c`, so reading each one would take quadratic time
@@ -82,11 +83,6 @@ def secret_ranges(text: str) -> list[tuple[int, int]]:
         else:
             merged.append((start, end))
     return merged
-
-
-def private_key_ranges(text: str) -> list[tuple[int, int]]:
-    """Return where `text` holds the body of a private key in PEM form."""
-    return [match.span(1) for match in _PRIVATE_KEY.finditer(text)]
 
 
 def _lines_under(name: re.Match[str]) -> Iterator[tuple[int, int]]:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec.structs import replace
 
-from pinledger.core.secrets import private_key_ranges
+from pinledger.core.secrets import PRIVATE_KEY_START
 from pinledger.core.source import File, Span
 from pinledger.formats.env.model import EnvFile
+
+# Only a whole key, so that a comment that mentions one hides no variable.
+_BODY = re.compile(PRIVATE_KEY_START + r"((?:[A-Za-z0-9+/=\s\\:,.]|-(?!-))++)-----END ")
 
 
 def without_key_bodies(env: EnvFile, file: File) -> EnvFile:
@@ -14,7 +19,7 @@ def without_key_bodies(env: EnvFile, file: File) -> EnvFile:
 
     A dialect with no multi-line values takes each such line for a name. If it refuses one, that is still reported.
     """
-    bodies = private_key_ranges(file.text)
+    bodies = [key.span(1) for key in _BODY.finditer(file.text)]
     if not bodies:
         return env
 
