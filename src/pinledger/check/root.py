@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-_MARKS_WITHOUT_GIT = (".pinledgerignore", "noxfile.py", "pyproject.toml", "rules", "schemas")
+_MARKS_WITHOUT_GIT = (".pinledgerignore", "models.lock.yaml", "noxfile.py", "pyproject.toml", "rules", "schemas")
 
 
 def locate(places: Sequence[str], here: str) -> str:

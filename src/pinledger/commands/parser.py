@@ -119,6 +119,12 @@ def build_parser() -> argparse.ArgumentParser:
 
     paths(command("scan", "list the servers found, their knobs, and what could not be resolved"), from_pipe)
 
+    added = command("lock", "record each server's model in models.lock.yaml, from its config and headers")
+    paths(added)
+    added.add_argument(
+        "--from", dest="origins", metavar="PATH=SOURCE", action="append", default=[], help="where a model comes from"
+    )
+
     added = command("init", "write a starting ledger, schema, nox session and CI job")
     added.add_argument("path", nargs="?", default=".", metavar="PATH", help="default: this folder")
 

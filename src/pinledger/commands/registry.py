@@ -26,6 +26,8 @@ def command_named(name: str) -> Callable[[Context], Answer]:
             from pinledger.commands.replay import run
         case "scan":
             from pinledger.commands.scan import run
+        case "lock":
+            from pinledger.commands.lock import run
         case "init":
             from pinledger.commands.init import run
         case "read":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -17,6 +17,7 @@ from pinledger.engines.settings import Settings
 from pinledger.engines.window import Window
 from pinledger.formulas.values import Value
 from pinledger.logs.log_format import LogFormat
+from pinledger.models.references import ModelReference
 from pinledger.runtimes.network import ListenAddress
 
 
@@ -53,6 +54,13 @@ class ModelKnobs(Struct, frozen=True, kw_only=True):
     """The knob that gives the name which clients ask for."""
     overrides: Mapping[str, str] = field(default_factory=dict)
     """The knobs whose JSON changes the model's config, each with the one key that it replaces, or "" for any."""
+
+
+class PulledModels(Struct, frozen=True):
+    """Stands for an engine whose models are fetched by commands, and are not named in its settings."""
+
+    named_by: Callable[[Sequence[Text]], Iterable[ModelReference]]
+    """Returns the models that one command of the repository fetches."""
 
 
 class GpuShare(Struct, frozen=True, kw_only=True):
@@ -97,6 +105,8 @@ class Engine(Struct, eq=False, kw_only=True):
     listen: Callable[[ServerBuilder], ListenAddress] | Unsupported
     """Returns the address that the server binds, once its words are read."""
     model: ModelKnobs | Unsupported
+    loads: Callable[[Settings], Iterable[ModelReference]] | PulledModels
+    """Returns the models that a server loads, with their drafts and projectors, for the lock."""
     window: Window | Unsupported
     ranks: Ranks | Unsupported
     gpu_share: GpuShare | Unsupported

@@ -26,6 +26,7 @@ ENGINE = Engine(
     logs=None,
     listen=_UNKNOWN,
     model=_UNKNOWN,
+    loads=lambda settings: (),
     window=_UNKNOWN,
     ranks=_UNKNOWN,
     gpu_share=_UNKNOWN,

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from pinledger.core.findings import Finding, Severity
 from pinledger.core.quantities import Number, Quantity
+from pinledger.core.text import Text
 from pinledger.engines.flags import Version
 from pinledger.formulas.tree import Formula, Input
 from pinledger.formulas.values import Value
@@ -64,6 +65,12 @@ def setting(settings: Settings, name: str) -> Value | None:
     """Return a knob's value or default, or None if it has neither."""
     knob = settings.knobs.get(name)
     return None if knob is None else knob.value
+
+
+def text_of(server: Settings, name: str) -> Text | None:
+    """Return the text that the deployment gives a knob, which may be unresolved, or None if that is empty."""
+    text = knob.typed if (knob := given(server, name)) is not None else None
+    return text if text is not None and (text.value or text.unknown) else None
 
 
 def figure(knob: Formula | None) -> Number | None:

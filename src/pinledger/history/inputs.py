@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from pinledger.check.deployments import Deployment
 from pinledger.core.source import File
 from pinledger.discovery.servers import is_worth_parsing
+from pinledger.models.lock_file import LOCK_PATH
 from pinledger.repo.git import Repository
 from pinledger.repo.git_log import Commit
 from pinledger.repo.globs import is_glob
@@ -50,7 +51,7 @@ class CommitInputs(Struct):
 
     def are_touched_by(self, commit: Commit, repository: Repository) -> bool:
         """Return whether `commit` changes a file that was read, might now be read, or speaks of a server."""
-        if not self.files.isdisjoint(commit.changes):
+        if LOCK_PATH in commit.changes or not self.files.isdisjoint(commit.changes):
             return True
         # Here `*` crosses folders, which errs towards checking a commit.
         globs = [pattern.replace("**/", "*").replace("[", "[[]") for pattern in self.patterns if is_glob(pattern)]

@@ -14,7 +14,9 @@ from pinledger.formulas.tree import Computed, Formula, Input, Named, Operation, 
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.ledger.server_models import ServerModels
 from pinledger.models.config import ModelConfig
+from pinledger.models.gguf_config import transformers_config
 from pinledger.repo.workspace import Workspace
 
 OTHER_ENGINE = "other"
@@ -24,7 +26,7 @@ _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 class ServerEntry(Entry):
     """A server as a ledger's formulas see it. One that no ledger names has no `steps`, and its knobs no prefix."""
 
-    __slots__ = ("host_memory", "model", "model_config", "server")
+    __slots__ = ("host_memory", "model", "model_config", "models", "server")
 
     def __init__(
         self,
@@ -33,12 +35,15 @@ class ServerEntry(Entry):
         model_config: Node | None = None,
         workspace: Workspace | None = None,
     ) -> None:
-        """Name the server's knobs and apply its model. `workspace` lets a cache's own config file be read."""
+        """Name the server's knobs and apply its model. `workspace` has the lock, and a cache's own config file."""
         super().__init__(steps, server.launch.span)
         prefix = f"{spell_path(steps)}." if steps else ""
         self.server = _under_name(server, prefix) if steps else server
+        self.models = ServerModels.of(server, workspace)
+        if model_config is None and (locked := self.models.main) is not None:
+            model_config = transformers_config(locked)
         self.model_config = model_config
-        """The Hugging Face config that the ledger gives for it."""
+        """The Hugging Face config that the ledger gives for it, or else that of its model in the lock."""
         self.model = None if model_config is None else self.server.read_model(model_config, prefix)
         if self.model is not None:
             self.server = _with_model_window(self.server, self.model)

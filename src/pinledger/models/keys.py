@@ -5,10 +5,12 @@ A key is worked out from the repository's files alone, so that `check` finds a m
 
 from __future__ import annotations
 
+import posixpath
 import re
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 HUB, OLLAMA = "hf://", "ollama://"
 DEFAULT_QUANT = "latest"
@@ -96,3 +98,10 @@ def remote_key(address: str) -> str | None:
     if match := _HUB_CACHE.search(address):
         return str(HubKey(f"{match[1]}/{match[2]}", match[3], path=(match[4] or "").strip("/")))
     return None
+
+
+def key_inside(key: str, path: str) -> str:
+    """Return the key of the file or folder at `path` in the Hub repository or the folder that `key` names."""
+    if hub := HubKey.parse(key):
+        return str(replace(hub, path=posixpath.join(hub.path, path).strip("/")))
+    return f"{key.rstrip('/')}/{path}" if path else key

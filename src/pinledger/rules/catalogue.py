@@ -32,6 +32,7 @@ from pinledger.rules.builtin import (
     kernel_parameters,
     launchers,
     memlock,
+    models,
     pool,
     ranks,
     ttm,
@@ -132,6 +133,7 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         writes.UNWRITABLE,
         workflow.USAGE,
     ),
+    "models.md": (models.MODEL_UNLOCKED, models.MODEL_UNREAD),
     "observations.md": (
         contradictions.CONTRADICTS,
         observations_selection.NOTHING_OBSERVED,

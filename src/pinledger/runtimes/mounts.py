@@ -33,6 +33,8 @@ class Mount(Struct, frozen=True):
     """Returns the size of a claim or an emptyDir, where the repository states it. It may search for the claim."""
     condition: str | None = None
     """Its source as an observation's `volumes[...]` condition records it. None for a mount that is not recorded."""
+    name: str = ""
+    """The name of a pod's volume, by which the pod's containers share it."""
 
     def holds(self, path: str) -> bool:
         """Return whether the normalised `path` is the target, or lies under it."""

@@ -1,7 +1,7 @@
 """`ds4-server`, whose disk store of KV checkpoints is sized by flags."""
 
 from pinledger.engines.constraints import Constraint
-from pinledger.engines.ds4 import arguments
+from pinledger.engines.ds4 import arguments, models
 from pinledger.engines.engine import Engine, ModelKnobs, Signs, Unsupported
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.ranks import ONE_RANK
@@ -16,6 +16,7 @@ ENGINE = Engine(
     logs=None,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "8000"),
     model=ModelKnobs(source=("model",)),
+    loads=models.models,
     window=Window(knob="ctx", limit=trained_limit, overrun=lambda settings: CAPPED),
     ranks=ONE_RANK,
     gpu_share=Unsupported("ds4-server takes what its model needs, and no set share"),

@@ -1,7 +1,7 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
-from pinledger.engines.llama_cpp import arguments, constraints, listen, logs, memory, window
+from pinledger.engines.llama_cpp import arguments, constraints, listen, logs, memory, models, window
 from pinledger.engines.ranks import ONE_RANK
 
 ENGINE = Engine(
@@ -19,6 +19,7 @@ ENGINE = Engine(
     logs=logs.LOGS,
     listen=listen.listen_address,
     model=ModelKnobs(source=("hf_repo", "model_url", "model"), served_name="alias"),
+    loads=models.models,
     window=window.WINDOW,
     ranks=ONE_RANK,
     gpu_share=Unsupported("llama-server takes what its model needs, and no set share"),

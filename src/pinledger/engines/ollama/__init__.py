@@ -1,7 +1,7 @@
 """`ollama serve`, which has variables and no flags."""
 
-from pinledger.engines.engine import Engine, PoolReadings, Signs, Unsupported
-from pinledger.engines.ollama import arguments, listen, logs
+from pinledger.engines.engine import Engine, PoolReadings, PulledModels, Signs, Unsupported
+from pinledger.engines.ollama import arguments, listen, logs, models
 from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.window import CAPPED, Window, trained_limit
 
@@ -16,6 +16,7 @@ ENGINE = Engine(
     logs=logs.LOGS,
     listen=listen.listen_address,
     model=Unsupported("each request names its model"),
+    loads=PulledModels(models.models_pulled_by),
     window=Window(knob="context_length", limit=trained_limit, overrun=lambda settings: CAPPED),
     ranks=ONE_RANK,
     gpu_share=Unsupported("Ollama takes what its models need, and no set share"),

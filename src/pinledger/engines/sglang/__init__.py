@@ -2,7 +2,7 @@
 
 from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import LOOPBACK, host_and_port
-from pinledger.engines.sglang import arguments, constraints, logs, memory, ranks, window
+from pinledger.engines.sglang import arguments, constraints, logs, memory, models, ranks, window
 
 ENGINE = Engine(
     name="sglang",
@@ -20,6 +20,7 @@ ENGINE = Engine(
     model=ModelKnobs(
         source=("model_path",), served_name="served_model_name", overrides={"json_model_override_args": ""}
     ),
+    loads=models.models,
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=GpuShare(knob="mem_fraction_static", shortfall=lambda settings: "warning"),

@@ -2,7 +2,7 @@
 
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
-from pinledger.engines.vllm import arguments, constraints, logs, memory, ranks, window
+from pinledger.engines.vllm import arguments, constraints, logs, memory, models, ranks, window
 
 ENGINE = Engine(
     name="vllm",
@@ -29,6 +29,7 @@ ENGINE = Engine(
         served_name="served_model_name",
         overrides={"hf_overrides": "", "rope_scaling": "rope_scaling"},
     ),
+    loads=models.models,
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=memory.GPU_SHARE,

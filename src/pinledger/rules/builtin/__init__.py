@@ -15,13 +15,22 @@ from pinledger.rules.builtin.flags import check_constraints
 from pinledger.rules.builtin.host_memory import check_container_memory, check_ram
 from pinledger.rules.builtin.launchers import check_launchers
 from pinledger.rules.builtin.memlock import check_memlock
+from pinledger.rules.builtin.models import check_models
 from pinledger.rules.builtin.pool import check_pool
 from pinledger.rules.builtin.ranks import check_ranks
 from pinledger.rules.builtin.ttm import check_ttm
 from pinledger.rules.builtin.unlisted import check_unlisted
 from pinledger.rules.builtin.window import check_window
 
-_FOR_EACH_SERVER = (check_window, check_pool, check_constraints, check_ranks, check_container_memory, check_memlock)
+_FOR_EACH_SERVER = (
+    check_models,
+    check_window,
+    check_pool,
+    check_constraints,
+    check_ranks,
+    check_container_memory,
+    check_memlock,
+)
 _FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_ram, check_ttm)
 
 

@@ -64,6 +64,7 @@ def _mount(reader: ContainerReader, item: Node, typed_volume: Node | None) -> Mo
         files,
         partial(_size, reader, volume),
         _condition(item, typed_volume),
+        string_at(item, "name"),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import re
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -169,8 +169,8 @@ def _staged(service: _Service, placement: Placement) -> dict[str, str]:
     if source is None or source.unknown:
         return {}
     # Extra arguments may name a file in the operator's cache, whose folder is a hash of the source.
-    folder = f"/models/{hashlib.sha256(source.value.encode(errors='replace')).hexdigest()[:16]}"
-    staged = {folder: source.value, source.value: _primary_file(service.model)}
+    folders = re.findall("/models/[0-9a-f]{16}(?=/)", " ".join(map(string_at, service.extra)))
+    staged = dict.fromkeys(folders, source.value) | {source.value: _primary_file(service.model)}
     for name in filter(None, (string_at(service.model, "mmproj"), string_at(speculation, "draftModel"))):
         staged[name] = f"{source.value.rstrip('/')}/{name}"
     if (name := string_at(speculation, "draftModelRef")) and (draft := placement.find("Model", name)):

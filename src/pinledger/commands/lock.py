@@ -1,0 +1,25 @@
+"""`pinledger lock`."""
+
+from __future__ import annotations
+
+from pinledger.commands.context import Answer, Context
+from pinledger.lock.records import lock_text
+from pinledger.lock.run import lock
+from pinledger.models.lock_file import LOCK_PATH
+from pinledger.output.lock import lock_data, lock_summary
+from pinledger.output.progress import progress_bar
+from pinledger.repo.writes import in_style_of, write_all
+from pinledger.rules.workflow import NOTHING_TO_CHECK
+
+
+def run(context: Context) -> Answer:
+    paths, tree = context.paths(), context.tree
+    with progress_bar("locking") as progress:
+        done = lock(context.workspace, tree.root, paths, context.arguments.origins, progress)
+    if not (done.server_count or done.outcomes or done.findings):
+        done.findings.append(NOTHING_TO_CHECK.at(None, "found no model server"))
+    content, written = in_style_of(tree, LOCK_PATH, lock_text(done.records)), []
+    if done.outcomes and not (tree.is_file(LOCK_PATH) and tree.read(LOCK_PATH) == content):
+        written = [context.style.path(path) for path in write_all(tree, {LOCK_PATH: content})]
+    models = lock_data(done.outcomes, context.style)
+    return context.answer(done.findings, lock_summary(done.outcomes, written), models=models, written=written)

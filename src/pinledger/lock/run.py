@@ -1,0 +1,180 @@
+"""One run of `lock`: finds the servers' models, reads each, and works out the new lock."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pinledger.check.batches import Progress
+from pinledger.check.deployments import Address, Deployment, survey
+from pinledger.check.report import in_reading_order
+from pinledger.check.scope import scope_of
+from pinledger.core.findings import Finding
+from pinledger.discovery.models import committed, has_private_settings, server_models
+from pinledger.lock.errors import ModelError
+from pinledger.lock.origins import Origin, origins_of
+from pinledger.lock.sources import read_local, read_remote
+from pinledger.models.lock_file import LOCK_PATH, ModelRecord, read_lock
+from pinledger.models.references import ServerModel
+from pinledger.repo.workspace import Workspace
+from pinledger.rules.builtin.models import MODEL_UNREAD
+
+LOCAL_COPY = "a copy outside the repository"
+"""Recorded in place of a path that `--from` gave, which is true of one machine only."""
+_PARALLEL_MODELS = 4
+
+Status = Literal["added", "changed", "unchanged", "kept", "unread", "absent", "removed"]
+
+
+class ModelOutcome(Struct, frozen=True):
+    key: str
+    status: Status
+    """`kept` is an entry that stays as it was, since the model could not be read this time."""
+    record: ModelRecord
+    servers: Sequence[tuple[str, str]] = ()
+    """The file and the name of each server that loads it."""
+
+
+class LockRun(Struct):
+    records: dict[str, ModelRecord]
+    """The whole new lock."""
+    outcomes: list[ModelOutcome] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    server_count: int = 0
+
+
+class _Use(NamedTuple):
+    path: str
+    server: str
+    model: ServerModel
+
+
+class _Found(Struct):
+    uses: list[_Use] = field(default_factory=list)
+    servers: set[tuple[str, str]] = field(default_factory=set)
+    faults: list[Finding] = field(default_factory=list)
+    """Those of files whose servers could not be read."""
+    has_private_settings: bool = False
+
+
+def lock(
+    workspace: Workspace,
+    root: str,
+    paths: Sequence[str],
+    statements: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> LockRun:
+    """Read the models of the servers under `paths`, and return the new lock without writing it.
+
+    `statements` are the values of `--from`. Raises InputError for a wrong one, and for a lock that is damaged.
+    """
+    old = found_lock.records if (found_lock := read_lock(workspace)) else {}
+    found = _find(workspace, paths)
+    if found.has_private_settings:
+        # An ignored .env may name a model here, and CI, which lacks that file, would then look for another.
+        found.uses += [use for use in _find(committed(workspace), paths).uses if use.model.key]
+    origins = origins_of(statements, [use.model for use in found.uses])
+    by_key: dict[str, list[_Use]] = {}
+    for use in found.uses:
+        if use.model.key:
+            by_key.setdefault(use.model.key, []).append(use)
+    run = LockRun(dict(old), findings=[*found.faults, *_unknown(found.uses)], server_count=len(found.servers))
+
+    def relock(key: str) -> tuple[ModelOutcome, Finding | None]:
+        return _relock(key, by_key[key], old.get(key), origins.get(key), root)
+
+    pool = ThreadPoolExecutor(_PARALLEL_MODELS)
+    try:
+        for done, (outcome, finding) in enumerate(pool.map(relock, sorted(by_key)), 1):
+            run.records[outcome.key] = outcome.record
+            run.outcomes.append(outcome)
+            run.findings += [finding] if finding else []
+            if progress:
+                progress(done, len(by_key))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    # A file that cannot be read may still use the entries that seem unused.
+    if "" in paths and not found.faults:
+        run.outcomes += [ModelOutcome(key, "removed", run.records.pop(key)) for key in old if key not in by_key]
+    run.findings = in_reading_order(run.findings)
+    return run
+
+
+def _find(workspace: Workspace, paths: Sequence[str]) -> _Found:
+    def look(deployment: Deployment) -> _Found:
+        servers = [entry.server for entry in deployment.servers]
+        return _Found(
+            [_Use(each.path, each.name, model) for each in servers for model in server_models(each, workspace)],
+            {(each.path, each.name) for each in servers},
+            [] if servers else deployment.input_errors,
+            any(has_private_settings(each, workspace) for each in servers),
+        )
+
+    parts: dict[Address, _Found] = survey(workspace, scope_of(workspace, paths), look)
+    return _Found(
+        [use for part in parts.values() for use in part.uses],
+        {server for part in parts.values() for server in part.servers},
+        [fault for part in parts.values() for fault in part.faults],
+        any(part.has_private_settings for part in parts.values()),
+    )
+
+
+def _unknown(uses: Iterable[_Use]) -> Iterator[Finding]:
+    for _, server, model in uses:
+        if model.key is None:
+            message = f"the {model.role} of {server} is not known, so it is not locked: {model.unknown}"
+            yield MODEL_UNREAD.at(model.span, message, "name it in the repository, if only as a default")
+
+
+def _relock(
+    key: str, uses: list[_Use], old: ModelRecord | None, origin: Origin | None, root: str
+) -> tuple[ModelOutcome, Finding | None]:
+    model, servers = uses[0].model, sorted({(use.path, use.server) for use in uses})
+    stated = (LOCAL_COPY if origin.is_local else origin.source) if origin else old.origin if old else ""
+    folders = [_on_this_machine(folder, root) for use in uses for folder in use.model.folders]
+    is_locked = old is not None and not old.unread
+    try:
+        record = read_local(origin.source) if origin and origin.is_local else _read(key, stated, model, folders)
+    except ModelError as error:
+        name = model.name if model.place else key
+        message = f"cannot read {name}{f' from {stated}' if stated not in ('', LOCAL_COPY) else ''}: {error}"
+        kept = [f"its entry in {LOCK_PATH} is kept"] if is_locked else []
+        finding = MODEL_UNREAD.at(model.span, message, error.remedy, severity="error", details=kept)
+        if old and is_locked:
+            is_expected = stated == LOCAL_COPY and origin is None
+            return ModelOutcome(key, "kept", old, servers), None if is_expected else finding
+        outcome = ModelOutcome(key, "unread", ModelRecord(stated if stated != LOCAL_COPY else "", str(error)), servers)
+        return outcome, None if model.is_optional else finding  # the model that it goes with has the same error
+    record = replace(record, origin=stated)
+    status: Status = (
+        "absent" if record.absent else "unchanged" if record == old else "changed" if is_locked else "added"
+    )
+    return ModelOutcome(key, status, record, servers), None
+
+
+def _read(key: str, stated: str, model: ServerModel, folders: list[str]) -> ModelRecord:
+    """Read a model from its source, or else from the file that the server's path leads to. Raises ModelError."""
+    path = next(filter(os.path.exists, folders if model.place else ()), None)
+    try:
+        if (
+            record := read_remote(key if stated == LOCAL_COPY else stated or key, () if model.place else folders)
+        ) is not None:
+            return record
+    except ModelError:
+        if path is None:
+            raise
+    if path is not None:
+        return read_local(path)
+    example = "hf://OWNER/REPO" + ("/FILE.gguf" if model.name.endswith(".gguf") else "")
+    remedy = f"say where it comes from: `pinledger lock --from {shlex.quote(f'{model.name}={example}')}`"
+    raise ModelError("it is not on this machine, and the repository does not say where it comes from", remedy)
+
+
+def _on_this_machine(folder: str, root: str) -> str:
+    return os.path.join(root, os.path.expanduser(os.path.expandvars(folder)))
