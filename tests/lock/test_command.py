@@ -42,7 +42,7 @@ def test_it_says_what_it_did_and_writes_the_same_file_again(locked):
     assert (model["weight_bytes"], model["revision"], model["servers"]) == (
         LAYER_BYTES,
         COMMIT,
-        [{"file": "compose.yaml", "name": "llm"}],
+        [{"path": "compose.yaml", "name": "llm"}],
     )
 
 
@@ -100,6 +100,26 @@ def test_models_that_could_not_be_read_are_recorded_and_said_once(locked):
     assert result.code == 1 and result.out.count("error[model-unread]") == 3
     report = locked.json("check")
     assert [(f["severity"], f["message"][:22]) for f in report["findings"]] == [("note", "3 models are unchecked")]
+
+
+def test_a_model_that_the_repository_does_not_name_is_a_note(locked):
+    locked.write(
+        {"a/compose.yaml": vllm("${MODEL} --port 80"), "b/compose.yaml": "services: {llm: {image: ollama/ollama}}"}
+    )
+    result = locked.run("lock")
+    assert result.code == 0 and "MODEL has no value" in result.out and "names or pulls a model" in result.out
+    assert "model-unread" in locked.run("check").out and locked.rules() == []
+
+
+def test_naming_the_lock_checks_every_server(locked):
+    assert locked.edit("compose.yaml", "4096", "16384").rules(LOCK) == ["window-above-model"]
+
+
+def test_piped_manifests_are_locked_beside_the_repository(locked):
+    pod = "{apiVersion: v1, kind: Pod, metadata: {name: b}, spec: {containers: [{name: b, image: vllm/vllm-openai, args: [org/b]}]}}"
+    assert "model-unlocked" in locked.run("check", "-", stdin=pod).out
+    assert locked.run("lock", ".", "-", stdin=pod).code == 0
+    assert "model-unlocked" not in locked.run("check", ".", "-", stdin=pod).out
 
 
 def test_a_failure_loses_nothing(locked, cache):

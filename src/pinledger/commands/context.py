@@ -17,6 +17,7 @@ from pinledger.check.scope import STANDARD_INPUT
 from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.ledger.paths import is_ledger
+from pinledger.models.lock_file import LOCK_PATH
 from pinledger.output import github, json, text
 from pinledger.output.redaction import redacted
 from pinledger.output.registry import RENDERERS
@@ -57,7 +58,8 @@ class Context:
         names = self.arguments.paths or ["."]
         if "-" in names:
             self.workspace = Workspace(Overlay(self.tree, {STANDARD_INPUT: _piped_bytes()}))
-        return [STANDARD_INPUT if name == "-" else self.path(name) for name in names]
+        paths = (STANDARD_INPUT if name == "-" else self.path(name) for name in names)
+        return ["" if path == LOCK_PATH else path for path in paths]  # the lock bears on every server
 
     def ledgers(self) -> list[str]:
         """Return the ledgers that --ledger names, or those under the working folder, or else all of them."""

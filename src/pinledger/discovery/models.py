@@ -126,8 +126,8 @@ def _downloaded_to(place: str, launch: Launch, workspace: Workspace) -> str | No
     """Return the key of what the repository downloads to `place`, unless equally likely downloads disagree."""
     commands = [(True, command) for command in own_commands(launch, workspace, DOWNLOADS)]
     if not place.startswith(CONTAINER):
-        # A file that writes there names the model's file or its folder.
-        names = [name for name in re.split("[/:]", place)[-2:] if name.strip(".")]
+        # A file that writes there names the model or, since it may fetch a whole repository, a GGUF file's folder.
+        names = [name for name in re.split("[/:]", place)[-2 if place.endswith(".gguf") else -1 :] if name.strip(".")]
         paths = [path for path, text in files_with(DOWNLOADS, workspace).items() if any(name in text for name in names)]
         commands += [(False, each.command) for path in paths for each in commands_in(path, workspace, DOWNLOADS)]
     keys: dict[tuple[bool, int, bool], set[str]] = {}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -16,6 +16,7 @@ from pinledger.check.deployments import Address, Deployment, survey
 from pinledger.check.report import in_reading_order
 from pinledger.check.scope import scope_of
 from pinledger.core.findings import Finding
+from pinledger.core.source import Span
 from pinledger.discovery.models import committed, has_private_settings, server_models
 from pinledger.lock.errors import ModelError
 from pinledger.lock.origins import Origin, origins_of
@@ -27,7 +28,9 @@ from pinledger.rules.builtin.models import MODEL_UNREAD
 
 LOCAL_COPY = "a copy outside the repository"
 """Recorded in place of a path that `--from` gave, which is true of one machine only."""
+_NAME_IT = "name it in the repository, if only as a variable's default"
 _PARALLEL_MODELS = 4
+_PROGRESS_SECONDS = 0.2
 
 Status = Literal["added", "changed", "unchanged", "kept", "unread", "absent", "removed"]
 
@@ -57,7 +60,7 @@ class _Use(NamedTuple):
 
 class _Found(Struct):
     uses: list[_Use] = field(default_factory=list)
-    servers: set[tuple[str, str]] = field(default_factory=set)
+    servers: dict[tuple[str, str], Span] = field(default_factory=dict)
     faults: list[Finding] = field(default_factory=list)
     """Those of files whose servers could not be read."""
     has_private_settings: bool = False
@@ -84,21 +87,23 @@ def lock(
     for use in found.uses:
         if use.model.key:
             by_key.setdefault(use.model.key, []).append(use)
-    run = LockRun(dict(old), findings=[*found.faults, *_unknown(found.uses)], server_count=len(found.servers))
+    run = LockRun(dict(old), findings=[*found.faults, *_unknown(found)], server_count=len(found.servers))
 
     def relock(key: str) -> tuple[ModelOutcome, Finding | None]:
         return _relock(key, by_key[key], old.get(key), origins.get(key), root)
 
     pool = ThreadPoolExecutor(_PARALLEL_MODELS)
     try:
-        for done, (outcome, finding) in enumerate(pool.map(relock, sorted(by_key)), 1):
-            run.records[outcome.key] = outcome.record
-            run.outcomes.append(outcome)
-            run.findings += [finding] if finding else []
-            if progress:
-                progress(done, len(by_key))
+        jobs = [pool.submit(relock, key) for key in sorted(by_key)]
+        while progress and (waiting := wait(jobs, _PROGRESS_SECONDS).not_done):
+            progress(len(jobs) - len(waiting), len(jobs))
+        results = [job.result() for job in jobs]
     finally:
         pool.shutdown(cancel_futures=True)
+    for outcome, finding in results:
+        run.records[outcome.key] = outcome.record
+        run.outcomes.append(outcome)
+        run.findings += [finding] if finding else []
     # A file that cannot be read may still use the entries that seem unused.
     if "" in paths and not found.faults:
         run.outcomes += [ModelOutcome(key, "removed", run.records.pop(key)) for key in old if key not in by_key]
@@ -111,7 +116,7 @@ def _find(workspace: Workspace, paths: Sequence[str]) -> _Found:
         servers = [entry.server for entry in deployment.servers]
         return _Found(
             [_Use(each.path, each.name, model) for each in servers for model in server_models(each, workspace)],
-            {(each.path, each.name) for each in servers},
+            {(each.path, each.name): each.launch.span for each in servers},
             [] if servers else deployment.input_errors,
             any(has_private_settings(each, workspace) for each in servers),
         )
@@ -119,17 +124,22 @@ def _find(workspace: Workspace, paths: Sequence[str]) -> _Found:
     parts: dict[Address, _Found] = survey(workspace, scope_of(workspace, paths), look)
     return _Found(
         [use for part in parts.values() for use in part.uses],
-        {server for part in parts.values() for server in part.servers},
+        {server: span for part in parts.values() for server, span in part.servers.items()},
         [fault for part in parts.values() for fault in part.faults],
         any(part.has_private_settings for part in parts.values()),
     )
 
 
-def _unknown(uses: Iterable[_Use]) -> Iterator[Finding]:
-    for _, server, model in uses:
-        if model.key is None:
+def _unknown(found: _Found) -> Iterator[Finding]:
+    """Yield a note for each server that names no model, and for each model whose name is not in the repository."""
+    named = {(use.path, use.server) for use in found.uses}
+    for (path, server), span in found.servers.items():
+        if (path, server) not in named:
+            yield MODEL_UNREAD.at(span, f"nothing in the repository names or pulls a model for {server}", _NAME_IT)
+    for _, server, model in found.uses:
+        if model.key is None and not model.is_optional:
             message = f"the {model.role} of {server} is not known, so it is not locked: {model.unknown}"
-            yield MODEL_UNREAD.at(model.span, message, "name it in the repository, if only as a default")
+            yield MODEL_UNREAD.at(model.span, message, _NAME_IT)
 
 
 def _relock(

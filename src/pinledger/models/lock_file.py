@@ -1,5 +1,7 @@
 """Reads `models.lock.yaml`, which records each model's revision, shape and weight sizes. docs/models.md has its format.
 
+A rule reaches a server's models through `ServerEntry.models`, as `main` or `locked("draft")`. Otherwise:
+
 lock = read_lock(workspace)                      # None in a repository that has no lock
 model = lock.entries["hf://Qwen/Qwen3-8B"]       # a LockedModel, an UnreadModel or an AbsentModel
 model.weights("llm.weights")                     # a formula's input, located in the lock file

@@ -41,7 +41,7 @@ def lock_data(outcomes: Sequence[ModelOutcome], style: Style) -> list[dict[str, 
             "status": outcome.status,
             "revision": outcome.record.revision or None,
             "weight_bytes": outcome.record.weight_bytes,
-            "servers": [{"file": style.path(path), "name": name} for path, name in outcome.servers],
+            "servers": [{"path": style.path(path), "name": name} for path, name in outcome.servers],
         }
         for outcome in outcomes
     ]

@@ -54,7 +54,7 @@ def _checkpoints(context: MemoryContext) -> MemoryUse | Unknown | None:
         return None
     size = None if context.model is None else _checkpoint_bytes(settings, context.model)
     if size is None:
-        remedy = f"give the source a `model:`, or multiply {context.name}.checkpoint_count by a measured size"
+        remedy = f"run `pinledger lock`, or multiply {context.name}.checkpoint_count by a measured size"
         return Unknown("a checkpoint's size depends on the model", remedy, _GIB)
     each = Named(f"{context.prefix}checkpoint_size", size * Quantity.of(1, "B"), None, UNITS["MiB"])
     return MemoryUse(knob * settings.derived["slots"] * each, knob)

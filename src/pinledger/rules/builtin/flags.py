@@ -51,7 +51,7 @@ def _require(checks: Checklist, entry: ServerEntry, constraint: Constraint, that
     at = knobs[0].span if knobs else entry.span
     if checks.ledger and entry.model is None and any(leaf.value is FROM_THE_MODEL for leaf in inputs):
         message = f"{rule.id} is not checked against the window, which is the model's own"
-        checks.skip(entry, at, message, "give the source a `model:`, its Hugging Face config.json")
+        checks.skip(entry, at, message, "run `pinledger lock`")
     checks.require(
         Check(
             rule,

@@ -29,9 +29,13 @@ def check_models(checks: Checklist, entry: ServerEntry) -> None:
     for fault in entry.models.faults:
         checks.report(fault, entry)
     for model, locked in entry.models.entries:
-        if model.key and locked is None and not model.is_optional:
+        if model.is_optional:
+            continue
+        if model.key is None:
+            checks.report(MODEL_UNREAD.at(model.span, f"the {model.role} is unchecked: {model.unknown}"), entry)
+        elif locked is None:
             checks.report(MODEL_UNLOCKED.at(model.span, f"{model.name} is not in {LOCK_PATH}"), entry)
-        elif isinstance(locked, UnreadModel) and not model.is_optional:
+        elif isinstance(locked, UnreadModel):
             note = MODEL_UNREAD.at(locked.span, f"{model.name} is unchecked: {locked.reason}")
             checks.report(note, entry)
 
@@ -42,5 +46,5 @@ def with_one_unread_note(findings: Sequence[Finding]) -> list[Finding]:
     others = [finding for finding in findings if finding.rule != MODEL_UNREAD.id]
     if len(notes) < 2:
         return [*others, *notes.values()]
-    message = f"{len(notes)} models are unchecked, as `lock` could not read them; the lock says why"
+    message = f"{len(notes)} models are unchecked, as they could not be locked; `pinledger lock` says why"
     return [*others, replace(next(iter(notes.values())), message=message)]
