@@ -26,6 +26,8 @@ from pinledger.formulas.guards import definition
 from pinledger.formulas.tree import Formula, Input
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.paths import is_ledger, owner_of
+from pinledger.ledger.server_memory import ServerMemory
+from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Unresolved
@@ -51,6 +53,8 @@ class ServerReport(Struct):
     derived: dict[str, KnobReport]
     """The knobs that all engines share: `window`, `slots`, `gpu_fraction` and `ranks`."""
     knobs: dict[str, KnobReport]
+    memory: dict[str, KnobReport]
+    """The `weights` and the `cache`, in bytes."""
 
 
 class Scan(Struct):
@@ -85,7 +89,7 @@ def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
     found = Scan()
     for path in paths:
         defined = discover(workspace, path) if has_reader(workspace, path) else FileServers()
-        found.servers += map(server_report, defined.servers)
+        found.servers += (server_report(ServerEntry((), server, workspace=workspace)) for server in defined.servers)
         found.places += [ServerPlace.of(path, server) for server in defined.servers]
         found.unresolved += defined.unresolved
         found.unresolved += [server.unresolved for server in unread_servers(workspace, path, defined, asked)]
@@ -109,8 +113,9 @@ def _overridden(workspace: Workspace, server: Server) -> list[Unresolved]:
     return list(found.values())
 
 
-def server_report(server: Server) -> ServerReport:
-    launch, evaluator = server.launch, Evaluator()
+def server_report(entry: ServerEntry) -> ServerReport:
+    """Return a server's knobs and memory as plain data."""
+    server, launch, evaluator = entry.server, entry.server.launch, Evaluator()
     image = launch.container.image
     return ServerReport(
         server.name,
@@ -122,7 +127,13 @@ def server_report(server: Server) -> ServerReport:
         mask_words(word.value for word in launch.argv),
         {name: _knob(formula, evaluator, launch.span) for name, formula in server.derived.items()},
         {name: _knob(knob, evaluator, launch.span) for name, knob in server.knobs.items()},
+        {key: _size(entry.memory, key, evaluator) for key in ("weights", "cache")},
     )
+
+
+def _size(memory: ServerMemory, key: str, evaluator: Evaluator) -> KnobReport:
+    size = memory.size(key)
+    return KnobReport(None if size is None else int(size), shown(memory.figures[key], evaluator), None, "derived")
 
 
 def _knob(formula: Formula, evaluator: Evaluator, server: Span) -> KnobReport:

@@ -10,12 +10,13 @@ from pinledger.core.findings import Severity
 from pinledger.core.text import Text
 from pinledger.engines.builder import ServerBuilder
 from pinledger.engines.constraints import Constraint
+from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.grammar import Grammar
 from pinledger.engines.host_memory import MemoryKind
 from pinledger.engines.ranks import Ranks
 from pinledger.engines.settings import Settings
 from pinledger.engines.window import Window
-from pinledger.formulas.values import Value
+from pinledger.formulas.values import Unknown, Value
 from pinledger.logs.log_format import LogFormat
 from pinledger.models.references import ModelReference
 from pinledger.runtimes.network import ListenAddress
@@ -110,6 +111,8 @@ class Engine(Struct, eq=False, kw_only=True):
     window: Window | Unsupported
     ranks: Ranks | Unsupported
     gpu_share: GpuShare | Unsupported
+    floor: Callable[[FloorContext], Floor | Unknown] | Unsupported
+    """Returns the least memory that a server can need with its model, or why that is not known."""
     pool: PoolReadings | Unsupported
     host_memory: Mapping[str, MemoryKind] | Unsupported
     weight_locks: Mapping[str, tuple[Value, ...]] | Unsupported

@@ -30,6 +30,7 @@ ENGINE = Engine(
     window=_UNKNOWN,
     ranks=_UNKNOWN,
     gpu_share=_UNKNOWN,
+    floor=_UNKNOWN,
     pool=_UNKNOWN,
     host_memory=_UNKNOWN,
     weight_locks=_UNKNOWN,

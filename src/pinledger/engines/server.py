@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pinledger.core.findings import Severity
 from pinledger.core.quantities import PLAIN
 from pinledger.engines.engine import Engine, Unsupported
 from pinledger.engines.ranks import Placement
@@ -39,6 +40,22 @@ class Server(Settings, kw_only=True):
         """Return the knob, or its default, that gives the fraction of each card that the server claims."""
         share = self.engine.gpu_share
         return None if isinstance(share, Unsupported) else self.knobs.get(share.knob)
+
+    def fixed_cache_knob(self) -> Input | None:
+        """Return the knob that sizes the cache in bytes, if the deployment sets one."""
+        share = self.engine.gpu_share
+        return None if isinstance(share, Unsupported) else given(self, share.fixed_cache)
+
+    def share_shortfall(self) -> Severity:
+        """Return how grave it is when the server's share of a card is not free."""
+        share = self.engine.gpu_share
+        return "warning" if isinstance(share, Unsupported) else share.shortfall(self)
+
+    def takes_what_is_free(self) -> bool:
+        """Return whether the server takes whatever is free on its cards, whatever its share says."""
+        share = self.engine.gpu_share
+        takes = None if isinstance(share, Unsupported) else share.takes_what_is_free
+        return takes is not None and takes(self)
 
     def parallel_sizes(self) -> tuple[str, ...]:
         """Return the names of the knobs that multiply the ranks."""

@@ -20,6 +20,7 @@ from pinledger.formats.registry import without_sample_suffix
 from pinledger.init.dialects import dialect_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import is_ledger
+from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.checkout import Checkout
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.compose.launchers import is_given_env_file
@@ -123,7 +124,7 @@ def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[FoundEn
 
 
 def _pinned(server: Server) -> tuple[str | None, ...]:
-    report = server_report(server)
+    report = server_report(ServerEntry((), server))
     return report.name, report.image, *(f"{knob.text} {knob.origin}" for knob in report.derived.values())
 
 

@@ -14,6 +14,7 @@ from pinledger.formulas.tree import Computed, Formula, Input, Named, Operation, 
 from pinledger.formulas.values import Unknown
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
+from pinledger.ledger.server_memory import ServerMemory
 from pinledger.ledger.server_models import ServerModels
 from pinledger.models.config import ModelConfig
 from pinledger.models.gguf_config import transformers_config
@@ -26,7 +27,7 @@ _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 class ServerEntry(Entry):
     """A server as a ledger's formulas see it. One that no ledger names has no `steps`, and its knobs no prefix."""
 
-    __slots__ = ("host_memory", "model", "model_config", "models", "server")
+    __slots__ = ("host_memory", "memory", "model", "model_config", "models", "server")
 
     def __init__(
         self,
@@ -47,6 +48,7 @@ class ServerEntry(Entry):
         self.model = None if model_config is None else self.server.read_model(model_config, prefix)
         if self.model is not None:
             self.server = _with_model_window(self.server, self.model)
+        self.memory = ServerMemory.of(self.server, prefix, self.models, self.model)
         context = MemoryContext(self.server, self.server.local_ranks(), prefix, self.model, workspace)
         kinds = server.engine.host_memory
         self.host_memory: HostMemory = (
@@ -72,7 +74,7 @@ class ServerEntry(Entry):
         """Return what is pinned for every server, whether or not a guard uses it."""
         image = self.get("image") if self.server.launch.container.image is not None else None
         memory = [self.host_memory.total] if any(not t.is_incidental for t in self.host_memory.terms.values()) else []
-        return [*self.server.derived.values(), *memory, *([image.formula] if image else [])]
+        return [*self.server.derived.values(), *memory, *self.memory.pinned(), *([image.formula] if image else [])]
 
     def _word(self, steps: tuple[Step, ...], word: str) -> Entry:
         return Leaf(steps, Input(spell_path(steps), word, self.span, origin="derived"))
@@ -88,6 +90,9 @@ class ServerEntry(Entry):
         variables = self.server.launch.env.items()
         knobs = {key: text_knob(spell_path((*steps, key)), text, key, key) for key, text in variables}
         return Group(steps, self.span, {key: Leaf((*steps, key), knob) for key, knob in knobs.items()})
+
+    def _memory(self, steps: tuple[Step, ...]) -> Entry:
+        return Group(steps, self.span, {key: Leaf((*steps, key), size) for key, size in self.memory.figures.items()})
 
     def _container(self, steps: tuple[Step, ...]) -> Entry:
         limits = {key: getattr(self.server.launch.container, key) for key in _LIMITS}
@@ -118,6 +123,7 @@ _PARTS: dict[str, Callable[[ServerEntry, tuple[Step, ...]], Entry | None]] = {
     "image": ServerEntry._image,
     "env": ServerEntry._env,
     "container": ServerEntry._container,
+    "memory": ServerEntry._memory,
     "host_memory": lambda entry, steps: _HostMemoryEntry(steps, entry.host_memory),
     "model_config": lambda entry, steps: DocumentEntry(steps, entry.model_config) if entry.model_config else None,
 }

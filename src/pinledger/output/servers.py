@@ -26,6 +26,8 @@ def _server_text(server: ServerReport, style: Style) -> str:
     kind = " ".join(filter(None, [server.engine, server.version])) + ("" if server.active else ", not active")
     lines = [f"{style.paint(printable(server.name), 'strong')} ({kind}) {style.place(server.span)}"]
     typed = {name: knob for name, knob in server.knobs.items() if knob.origin != "engine-default"}
+    if any(size.value is not None for size in server.memory.values()):
+        typed |= {f"memory.{key}": size for key, size in server.memory.items()}
     rows = {printable(name): (_cut(printable(knob.text)), knob) for name, knob in (server.derived | typed).items()}
     name_width, value_width = max(map(len, rows), default=0), max((len(text) for text, _ in rows.values()), default=0)
     for name, (text, knob) in rows.items():
@@ -59,6 +61,7 @@ def scan_data(scan: Scan, style: Style) -> dict[str, Any]:
                 "active": server.active,
                 "argv": server.argv,
                 "knobs": {name: _knob_data(knob, style) for name, knob in (server.knobs | server.derived).items()},
+                "memory": {key: size.value for key, size in server.memory.items()},
             }
             for server in scan.servers
         ],

@@ -20,6 +20,7 @@ ENGINE = Engine(
     window=Window(knob="ctx", limit=trained_limit, overrun=lambda settings: CAPPED),
     ranks=ONE_RANK,
     gpu_share=Unsupported("ds4-server takes what its model needs, and no set share"),
+    floor=Unsupported("what ds4 allocates is not modelled"),
     pool=Unsupported("ds4-server logs no pool"),
     host_memory=Unsupported("no settings of ds4 are known to size it"),
     weight_locks={},

@@ -23,6 +23,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ONE_RANK,
     gpu_share=Unsupported("llama-server takes what its model needs, and no set share"),
+    floor=Unsupported("what llama.cpp allocates is not modelled"),
     pool=PoolReadings(longest_request="window"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={"mlock": (True,), "load_mode": ("mlock", "mmap+mlock")},

@@ -20,6 +20,7 @@ ENGINE = Engine(
     window=Window(knob="context_length", limit=trained_limit, overrun=lambda settings: CAPPED),
     ranks=ONE_RANK,
     gpu_share=Unsupported("Ollama takes what its models need, and no set share"),
+    floor=Unsupported("what Ollama allocates is not modelled"),
     pool=PoolReadings(survives_failed_load=True),
     host_memory=Unsupported("no settings of ollama are known to size it"),
     weight_locks={},

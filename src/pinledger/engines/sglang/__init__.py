@@ -1,6 +1,6 @@
 """SGLang: `sglang serve` and `python -m sglang.launch_server`."""
 
-from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
+from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs, Unsupported
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.sglang import arguments, constraints, logs, memory, models, ranks, window
 
@@ -24,6 +24,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=GpuShare(knob="mem_fraction_static", shortfall=lambda settings: "warning"),
+    floor=Unsupported("what SGLang allocates is not modelled"),
     pool=PoolReadings(longest_request="kv_pool"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},

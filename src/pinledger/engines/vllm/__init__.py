@@ -1,6 +1,6 @@
 """vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
 
-from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
+from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
 from pinledger.engines.vllm import arguments, constraints, logs, memory, models, ranks, window
 
@@ -33,6 +33,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=memory.GPU_SHARE,
+    floor=Unsupported("what vLLM allocates is not modelled"),
     pool=PoolReadings(concurrency="concurrency", short_pool_error="max seq len"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.quantities import Number, Quantity
 from pinledger.engines.devices import device_selector
-from pinledger.engines.engine import GpuShare, Unsupported
+from pinledger.engines.engine import Unsupported
 from pinledger.engines.server import Server
-from pinledger.engines.settings import figure, given, is_given
+from pinledger.engines.settings import figure, is_given
 from pinledger.formulas.tree import Formula, Input, Named, total
 from pinledger.ledger.host import Card
 from pinledger.ledger.servers import ServerEntry
@@ -45,21 +45,6 @@ def check_cards(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
             for tenants in _tenants(checks, card, group):
                 _declared_card(checks, card, group, tenants)
         _named_devices(checks, group._replace(members=[e for e in group.members if e not in declared]))
-
-
-def _shortfall(server: Server) -> Severity:
-    share = server.engine.gpu_share
-    return "warning" if isinstance(share, Unsupported) else share.shortfall(server)
-
-
-def _fixed_cache(server: Server) -> Input | None:
-    share = server.engine.gpu_share
-    return None if isinstance(share, Unsupported) else given(server, share.fixed_cache)
-
-
-def _takes_what_is_free(server: Server) -> bool:
-    share = server.engine.gpu_share
-    return isinstance(share, GpuShare) and share.takes_what_is_free is not None and share.takes_what_is_free(server)
 
 
 def _copies(checks: Checklist, entry: ServerEntry) -> int:
@@ -98,14 +83,14 @@ def _declared_card(checks: Checklist, card: Card, group: ServerGroup, tenants: l
     reserve = [] if card.reserve is None else [card.reserve]
     uses: dict[ServerEntry, Formula] = {}
     for entry in tenants:
-        share, fixed = entry.server.share_knob(), _fixed_cache(entry.server)
+        share, fixed = entry.server.share_knob(), entry.server.fixed_cache_knob()
         if share is None or figure(share) is None:
-            if len(tenants) > 1:
+            if len(tenants) > 1 and not entry.memory.size("gpu"):
                 checks.skip(
                     entry,
                     entry.span,
                     f"{name_of(entry)} is not counted on {card.name}: its share is not known",
-                    "set one, or put what it takes in the card's `reserve:`",
+                    "set one, run `pinledger lock`, or put what it takes in the card's `reserve:`",
                 )
             continue
         use, copies = share * card.memory, _copies(checks, entry)
@@ -113,7 +98,7 @@ def _declared_card(checks: Checklist, card: Card, group: ServerGroup, tenants: l
             # The cache is sized by hand, so the share is only what must be free at the start.
             _require(checks, card, group, {entry: Named(name_of(entry), use, None, unit)}, reserve, "error")
             use = fixed
-        elif _takes_what_is_free(entry.server) and len(tenants) == copies == 1:
+        elif entry.server.takes_what_is_free() and len(tenants) == copies == 1:
             continue
         uses[entry] = Named(name_of(entry), use if copies == 1 else copies * use, None, unit)
     if uses:
@@ -133,7 +118,7 @@ def _require(
     tier: Severity,
 ) -> None:
     sharing = [entry for entry in uses if entry in card.runs and entry.server.share_knob() is not None]
-    severity = mildest(tier, group.severity, *(_shortfall(entry.server) for entry in sharing))
+    severity = mildest(tier, group.severity, *(entry.server.share_shortfall() for entry in sharing))
     last = (sharing or [*uses])[-1]
     share = last.server.share_knob()
     message = f"{card.name} is over-committed by {{by}}{group.when}"
@@ -166,7 +151,7 @@ def _named_devices(checks: Checklist, group: ServerGroup) -> None:
     by_device: dict[tuple[str, str], dict[ServerEntry, Input]] = {}
     for entry in group.members:
         server, share = entry.server, entry.server.share_knob()
-        if share is not None and figure(share) is not None and _fixed_cache(server) is None:
+        if share is not None and figure(share) is not None and server.fixed_cache_knob() is None:
             for device in _devices(checks, server):
                 by_device.setdefault((server.path, device), {})[entry] = share
     menus = {path for (path, _), shares in by_device.items() if _is_menu(shares)}
@@ -183,7 +168,7 @@ def _named_devices(checks: Checklist, group: ServerGroup) -> None:
         # Only Compose starts all that a file holds. A script or a proxy may never run both.
         started: Severity = "error" if all(e.server.launch.runtime == "compose" for e in shares) else "warning"
         severity = mildest(
-            "note" if path in menus else started, group.severity, *(_shortfall(entry.server) for entry in shares)
+            "note" if path in menus else started, group.severity, *(entry.server.share_shortfall() for entry in shares)
         )
         message = f"the servers on GPU {device} ask for {{left}} of its memory{group.when}"
         remedy = "lower the shares; if the servers take turns, give each a profile or a swap group"

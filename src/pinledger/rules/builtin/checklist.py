@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -51,6 +51,10 @@ class Check(Struct, frozen=True):
     is_about_ranks: bool = False
     """Otherwise no fix changes the number of ranks, which the model and the GPUs decide."""
     spans_servers: bool = False
+    family: str = ""
+    """Checks of several rules that share this count as one rule's, so that the mildest need not be said as well."""
+    ceilings: Mapping[Hashable, Number] = {}
+    """By a knob's key, the highest setting that a fix may suggest."""
 
 
 class Checklist:
@@ -100,7 +104,7 @@ class Checklist:
         for check, outcome in judged:
             if outcome.verdict == "fails":
                 owner = None if check.spans_servers else check.entry
-                failed.setdefault((check.rule.id, owner, check.subject), (check, outcome))
+                failed.setdefault((check.family or check.rule.id, owner, check.subject), (check, outcome))
             elif outcome.verdict == "unproven":
                 self._note_unresolved(check)
         if failed:
@@ -140,7 +144,8 @@ class Checklist:
         sizes = {knob for knob in knobs if knob.format and knob.format.name in self._rank_knobs}
         knobs = [knob for knob in knobs if knob not in sizes or (check.is_about_ranks and knob.typed is not None)]
         for knob in knobs[:_MOST_FIXES]:
-            if (found := suggest(knob, [guard], outcomes, self.evaluator)) is not None:
+            found, ceiling = suggest(knob, [guard], outcomes, self.evaluator), check.ceilings.get(knob.key)
+            if found is not None and (ceiling is None or isinstance(found.setting, str) or found.setting <= ceiling):
                 yield (found.in_full() if check.spans_servers else found).fix
 
 
