@@ -39,7 +39,7 @@ class Evaluation(Struct, dict=True):
 
     @cached_property
     def pinned(self) -> dict[str, tuple[Named | Input, int]]:
-        """The same as `named`, with the edition of the pin file that brought each one."""
+        """Return `named`, with the edition of the pin file that brought each one."""
         return pinned_parts(self.ledger)
 
     @cached_property
@@ -49,7 +49,7 @@ class Evaluation(Struct, dict=True):
 
 
 def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:
-    """Raises InputError if the ledger file itself is invalid. Rule modules are taken from `work_tree`."""
+    """Evaluate a ledger, with rule modules from `work_tree`. Raises InputError if its own file is invalid."""
     ledger = load_ledger(workspace, path)
     apply_rules(ledger, work_tree or workspace)
     if ledger.spec.links:
@@ -72,7 +72,7 @@ def _outcome(guard: Guard, ledger: Ledger) -> Outcome:
 
 
 def _break_off_faulty_values(ledger: Ledger) -> None:
-    """A value that cannot be evaluated is reported once, and is unknown to everything that uses it."""
+    """Report each value that cannot be evaluated once, and make it unknown to everything that uses it."""
     for value in ledger.values.values():
         if isinstance(value, Named):
             try:
@@ -115,7 +115,7 @@ def _describe_outcomes(evaluation: Evaluation, settled: bool) -> None:
 
 
 def _pinned_inputs(ledger: Ledger) -> dict[str, str]:
-    """Only so that a failure can say what a knob was."""
+    """Return the pinned knobs and facts, which serve only to say in a failure what a knob was."""
     try:
         record = parse_pins(ledger.workspace.file(side_file(ledger.path, "pins")))
     except InputError:
@@ -149,7 +149,7 @@ def _gather_findings(evaluation: Evaluation) -> None:
 
 
 def _left_unchecked(evaluation: Evaluation) -> list[Finding]:
-    """What rests on a faulty input leaves the blocking to that input's error, unless the error is waived."""
+    """Return an error for each guard or source that rests on a faulty input whose own error is waived."""
     ledger = evaluation.ledger
     silent = [o for o in evaluation.outcomes if o.is_silent and o.guard.severity == "error"]
     unread = [entry for source in ledger.sources.values() for entry in source.parts if isinstance(entry, Broken)]

@@ -1,1 +1,1 @@
-"""One thin module a command."""
+"""Implements the command line, with one thin module for each command."""

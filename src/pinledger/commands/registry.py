@@ -1,4 +1,4 @@
-"""The table of commands. A new command is one module, one row here, and its arguments in `parser.py`."""
+"""Lists the commands. A new command is one module, one row here, and its arguments in `parser.py`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The table of formats in which a report can be printed. A new format is one module and one row."""
+"""Lists the formats in which a report can be printed. A new format is one module and one row."""
 
 from __future__ import annotations
 
