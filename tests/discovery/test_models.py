@@ -54,6 +54,7 @@ def pod(container, **more):
         (VLLM, "org/m-GGUF:Q8_0", ["hf://org/m-GGUF:Q8_0"]),
         (VLLM, "/models/m", ["./models/m"]),
         (VLLM, "s3://me:pw@bucket/m?sig=1", ["s3://bucket/m"]),
+        (VLLM, "/models/m.gguf --hf-config-path org/m", ["None"]),
         (VLLM, "${MODEL}", ["None"]),
         (VLLM, "/models/${MODEL}", ["None"]),
         (

@@ -22,6 +22,8 @@ def test_the_hub_and_its_cache_give_the_same_entry(host, cache, monkeypatch):
 def test_the_hub_is_preferred_to_a_stale_cache_which_serves_when_it_fails(host, cache):
     write_cached(cache, "org/model", checkpoint())
     assert read_hub_model(MODEL).revision == COMMIT
+    with pytest.raises(ModelError, match="no such model"):
+        read_hub_model(MODEL, locked_revision=NEWER)
     host.add_repo("org/model", checkpoint(), commit=NEWER)
     assert read_hub_model(MODEL).revision == NEWER
 

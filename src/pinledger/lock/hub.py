@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -32,10 +33,11 @@ class _Snapshot(NamedTuple):
     open_file: Callable[[str], ModelFile]
 
 
-def read_hub_model(key: HubKey, caches: Sequence[str] = ()) -> ModelRecord:
+def read_hub_model(key: HubKey, caches: Sequence[str] = (), locked_revision: str = "") -> ModelRecord:
     """Return the entry for what the Hub has now or, failing that, for what a cache has. Raises ModelError.
 
-    `caches` are searched after HF_HUB_CACHE.
+    `caches` are searched after HF_HUB_CACHE. A cache may be stale, so unless HF_HUB_OFFLINE asks for it, it is
+    not used in place of a `locked_revision` that it lacks.
     """
     try:
         return _read_online(key)
@@ -44,10 +46,9 @@ def read_hub_model(key: HubKey, caches: Sequence[str] = ()) -> ModelRecord:
             if snapshot := _cached_snapshot(key, Path(cache)):
                 if constants.HF_HUB_OFFLINE:
                     return _read(key, snapshot)
-                try:
-                    return _read(key, snapshot)
-                except ModelError:
-                    continue  # the Hub's reason is the one to mend
+                if locked_revision in ("", snapshot.commit):
+                    with suppress(ModelError):  # the Hub's reason is the one to mend
+                        return _read(key, snapshot)
         raise
 
 

@@ -148,9 +148,10 @@ def _relock(
     model, servers = uses[0].model, sorted({(use.path, use.server) for use in uses})
     stated = (LOCAL_COPY if origin.is_local else origin.source) if origin else old.origin if old else ""
     folders = [_on_this_machine(folder, root) for use in uses for folder in use.model.folders]
+    source, revision = key if stated in ("", LOCAL_COPY) else stated, old.revision if old and not origin else ""
     is_locked = old is not None and not old.unread
     try:
-        record = read_local(origin.source) if origin and origin.is_local else _read(key, stated, model, folders)
+        record = read_local(origin.source) if origin and origin.is_local else _read(source, model, folders, revision)
     except ModelError as error:
         name = model.name if model.place else key
         message = f"cannot read {name}{f' from {stated}' if stated not in ('', LOCAL_COPY) else ''}: {error}"
@@ -168,13 +169,11 @@ def _relock(
     return ModelOutcome(key, status, record, servers), None
 
 
-def _read(key: str, stated: str, model: ServerModel, folders: list[str]) -> ModelRecord:
+def _read(source: str, model: ServerModel, folders: list[str], locked_revision: str) -> ModelRecord:
     """Read a model from its source, or else from the file that the server's path leads to. Raises ModelError."""
     path = next(filter(os.path.exists, folders if model.place else ()), None)
     try:
-        if (
-            record := read_remote(key if stated == LOCAL_COPY else stated or key, () if model.place else folders)
-        ) is not None:
+        if (record := read_remote(source, () if model.place else folders, locked_revision)) is not None:
             return record
     except ModelError:
         if path is None:

@@ -16,14 +16,14 @@ from pinledger.models.keys import OLLAMA, HubKey, OllamaKey
 from pinledger.models.lock_file import ModelRecord
 
 
-def read_remote(key: str, folders: Sequence[str]) -> ModelRecord | None:
+def read_remote(key: str, folders: Sequence[str], locked_revision: str) -> ModelRecord | None:
     """Return the entry for a Hub, Ollama or URL key, or None for any other. Raises ModelError.
 
     `folders` are caches or stores on this machine that may hold it.
     """
     name, _, companion = key.partition("#")
     if hub := HubKey.parse(key):
-        return read_hub_model(hub, folders)
+        return read_hub_model(hub, folders, locked_revision)
     if key.startswith(OLLAMA) and (ollama := OllamaKey.parse(name)):
         return read_ollama_model(ollama, bool(companion), folders)
     if key.startswith(("https://", "http://")):

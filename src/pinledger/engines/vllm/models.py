@@ -15,7 +15,9 @@ _WITHOUT_WEIGHTS = ("ngram", "[ngram]", "ngram_gpu", "suffix")
 def models(server: Settings) -> Iterator[ModelReference]:
     """Yield its model, and the draft of speculative decoding."""
     on_modelscope, model = is_switched_on(server, "VLLM_USE_MODELSCOPE"), text_of(server, "model")
-    if model:
+    if model and (config := text_of(server, "hf_config_path")) and config.value != model.value:
+        yield ModelReference("model", Text.unresolved(config.span, "--hf-config-path gives it another's config"))
+    elif model:
         yield ModelReference.by_name_or_path("model", model, text_of(server, "revision"), on_modelscope)
     draft = _speculative(server, "model") or text_of(server, "spec_model") or text_of(server, "speculative_model")
     if draft and draft.value not in (*_WITHOUT_WEIGHTS, model and model.value):
