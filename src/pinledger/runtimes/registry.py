@@ -42,7 +42,7 @@ _DEPLOYMENTS = (
     RuntimeReader(templates.may_hold, templates.read),
 )
 _LLAMA_SWAP = RuntimeReader(llama_swap.may_hold, _read_llama_swap)
-READERS = (*_DEPLOYMENTS, _LLAMA_SWAP, RuntimeReader(router.may_hold, _read_presets))
+READERS = [*_DEPLOYMENTS, _LLAMA_SWAP, RuntimeReader(router.may_hold, _read_presets)]
 
 
 def may_hold_launches(path: str) -> bool:
