@@ -157,4 +157,4 @@ class Constraint(Struct, frozen=True, kw_only=True):
     def severity(self, settings: Settings) -> Severity:
         """Return how firm a failure is. Only a refusal that is certain for this build is an error."""
         severity: Severity = "error" if self.effect == "refused" else "warning"
-        return severity if self.versions is None else settings.by_version(severity)
+        return settings.unless_altered(severity) if self.versions is None else settings.by_version(severity)

@@ -74,10 +74,17 @@ class Grammar(Struct, eq=False):
     """Reads `--a_b` as `--a-b`."""
     dotted: bool = False
     """Reads `--flag.key value` as JSON."""
-    is_forked: bool = False
-    """Forks keep its name and change its flags, and its floating tags follow every commit."""
+    forks: str = ""
+    """A pattern for the image or the path of a fork that keeps the program's name."""
+    plugins: tuple[str, ...] = ()
+    """The flags and variables that load code which may lift any of its refusals."""
     reads_variables: bool = False
     """Whether a variable can set a knob that has a default."""
+
+    @property
+    def is_forked(self) -> bool:
+        """Whether forks keep its name and change its flags, and its floating tags follow every commit."""
+        return bool(self.forks)
 
     @property
     def history(self) -> History:

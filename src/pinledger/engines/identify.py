@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import asdict
@@ -13,8 +12,9 @@ from pinledger.core.text import Text
 from pinledger.engines import other
 from pinledger.engines.args.command_line import STRAY
 from pinledger.engines.builder import ServerBuilder
+from pinledger.engines.builds import build_of, is_official
 from pinledger.engines.engine import Engine, Unsupported
-from pinledger.engines.images import Build, Image, official_build, parse_image
+from pinledger.engines.images import Build, Image, parse_image
 from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
 from pinledger.repo.workspace import Workspace
@@ -40,8 +40,6 @@ _PLAIN_BUILD = re.compile(
     r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
 )
 _COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--port", "--host", "--max-model-len")
-_ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
-_INSTALLERS = frozenset({"pip", "pip3"})
 _DEFAULT_SUBCOMMAND = "serve"
 _TOOLS_SERVER = ("--server", "-s")
 
@@ -55,7 +53,7 @@ class _Start(NamedTuple):
 def identify(launch: Launch, workspace: Workspace) -> Server | None:
     """Return the server that `launch` starts, or None if it is no engine that is known here."""
     reference = launch.container.image
-    image, owner, build = _image(reference.value) if reference is not None else (None, None, Build())
+    image, owner = _image(reference.value) if reference is not None else (None, None)
     start = named = _by_program(launch.argv)
     if start is None and image is not None and launch.after_entrypoint:
         start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch)
@@ -63,7 +61,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
         start = named = _by_unresolved_program(launch.argv)
     if start is None or any(word.value.partition("=")[0] in NOT_SERVING for word in start.words):
         return None
-    build = _as_launched(build, start.engine, launch) if start.engine is owner else Build()
+    build = build_of(start.engine, launch)
     builder = ServerBuilder(start.engine.title, start.engine.grammar, launch, build, workspace)
     builder.has_own_entrypoint = not named and not build.is_official
     if not launch.argv and builder.has_own_entrypoint and start.engine.signs.signature:
@@ -99,27 +97,6 @@ def _without_second_program(builder: ServerBuilder, start: _Start, is_named: boo
     return start._replace(words=[])
 
 
-def _as_launched(build: Build, engine: Engine, launch: Launch) -> Build:
-    """Return an official image's build, as far as this launch shows it and leaves it as it is."""
-    image = launch.container.image
-    is_comparable = build.version is None or len(build.version) == len(engine.grammar.history.versions[0])
-    if (image is not None and image.unknown) or not is_comparable:
-        return Build(is_official=True)
-    is_reinstalled = any(_installs(step.argv, engine) for step in launch.setup)
-    if is_reinstalled or any(map(_ENGINE_FILES.search, (*launch.mounted_files(), *launch.volumes))):
-        return build._replace(is_patched=True)
-    return build
-
-
-def _installs(argv: list[Text], engine: Engine) -> bool:
-    """Return whether a command installs the engine's package anew. Asking only for its extras leaves it as it is."""
-    words = [word.value for word in argv]
-    for at, (program, action) in enumerate(pairwise(words)):
-        if action == "install" and program.rpartition("/")[2] in _INSTALLERS:
-            return any(re.search(rf"\b(?:{engine.signs.word})\b(?!\[)", word) for word in words[at + 2 :])
-    return False
-
-
 def as_other_engine(launch: Launch) -> Server:
     """Return a launch of an unknown engine as a server, with its flags by long name and no defaults."""
     builder = ServerBuilder(other.ENGINE.title, other.ENGINE.grammar, launch, Build(), None)
@@ -128,17 +105,9 @@ def as_other_engine(launch: Launch) -> Server:
 
 
 @cache
-def _image(reference: str) -> tuple[Image, Engine | None, Build]:
+def _image(reference: str) -> tuple[Image, Engine | None]:
     image = parse_image(reference)
-    owner = next(
-        (
-            engine
-            for engine in ENGINES
-            if engine.signs.official and re.fullmatch(engine.signs.official, image.repository)
-        ),
-        None,
-    )
-    return image, owner, official_build(image) if owner else Build()
+    return image, next((engine for engine in ENGINES if is_official(engine, image)), None)
 
 
 def _by_program(argv: list[Text]) -> _Start | None:

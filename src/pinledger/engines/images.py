@@ -19,6 +19,9 @@ _RELEASE = re.compile(
 )
 _FLOATING = re.compile(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
 
+_MOVING = re.compile(r"(?<![a-z])(?:latest|nightly|dev|main|master|edge|stable)(?![a-z])")
+_DATE_OR_COMMIT = re.compile(r"[0-9]{4}|[0-9]\.[0-9]|(?<![a-z0-9])[0-9a-f]{7,}")
+
 
 class Image(Struct, frozen=True):
     repository: str
@@ -37,7 +40,9 @@ class Build(NamedTuple):
     is_respin: bool = False
     """A later release under the same number, such as `.post3`, which may have flags of the next one."""
     is_patched: bool = False
-    """Whether the deployment replaces some of the engine's own files."""
+    """Whether it is a fork or a vendor's build, or the deployment replaces some of the engine's own files."""
+    is_frozen: bool = False
+    """Whether it stays as it was once built, so that what the newest release lacks says nothing of it."""
 
     @property
     def is_stock(self) -> bool:
@@ -52,6 +57,12 @@ def parse_image(reference: str) -> Image:
     folder, slash, last = name.rpartition("/")
     repository, _, tag = last.partition(":")
     return Image((folder + slash + repository).lower(), tag, bool(at))
+
+
+def is_moving(image: Image) -> bool:
+    """Return whether a reference follows new builds, as `latest` and `nightly` do and a date or a commit does not."""
+    is_named = _FLOATING.fullmatch(image.tag) or (_MOVING.search(image.tag) and not _DATE_OR_COMMIT.search(image.tag))
+    return bool(is_named) and not image.has_digest
 
 
 def official_build(image: Image) -> Build:

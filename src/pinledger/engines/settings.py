@@ -18,7 +18,7 @@ class Settings(Struct):
 
     launch: Launch
     version: Version | None = None
-    """Only an official image's tag gives one."""
+    """Only an image's tag gives one."""
     is_official: bool = False
     """Whether the image is the engine's own. Any other build may have flags of its own."""
     knobs: dict[str, Input] = field(default_factory=dict)
@@ -34,6 +34,8 @@ class Settings(Struct):
     """The flags and variables that were looked for in the tables in vain."""
     is_beyond_tables: bool = False
     """Whether `version` is newer, or older, than every release that the engine's table was made from."""
+    is_altered: bool = False
+    """Whether a plugin, a patch, a fork or a vendor may have changed what the engine refuses."""
 
     @property
     def name(self) -> str:
@@ -43,11 +45,20 @@ class Settings(Struct):
     def path(self) -> str:
         return self.launch.span.path
 
+    @property
+    def is_version_sure(self) -> bool:
+        """Whether it runs a release that the tables cover, as that was published."""
+        return self.version is not None and not self.is_beyond_tables and not self.is_altered
+
+    def unless_altered(self, severity: Severity = "error") -> Severity:
+        """Return the severity of a finding that is true of every release as it was published."""
+        return "warning" if self.is_altered and severity == "error" else severity
+
     def by_version(self, severity: Severity = "error") -> Severity:
         """Return the severity of a finding that is true of some versions only."""
         if self.is_beyond_tables:
             return "note"
-        return "warning" if self.version is None and severity == "error" else severity
+        return "warning" if self.version is None and severity == "error" else self.unless_altered(severity)
 
 
 def given(settings: Settings, name: str) -> Input | None:

@@ -113,6 +113,8 @@ class Launch(Struct):
     env: dict[str, Text] = field(default_factory=dict)
     env_is_partial: bool = False
     """True when something outside the repository (a missing env file, an unknown chart) may set any variable."""
+    used_variables: frozenset[str] = frozenset()
+    """The variables that the deployment's own files and scripts expand on the way to this command."""
     assumed_secrets: tuple[Text, ...] = ()
     """The names of the Secrets that set more variables, and are assumed to hold no engine settings."""
     container: Container = field(default_factory=Container)

@@ -194,6 +194,7 @@ class Follower:
                 traps = read_env(file.text.span.file, "bash", launch.env).findings
                 findings += [trap for trap in traps if trap.rule in (LINE_LOST.id, VALUE_ALTERED.id)]
         is_partial = launch.env_is_partial or bool(shell.unread)
+        launch = replace(launch, used_variables=launch.used_variables | shell.used)
         return replace(
             launch, findings=findings, unresolved=unresolved, env_is_partial=is_partial, after_entrypoint=False
         )

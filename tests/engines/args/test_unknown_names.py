@@ -13,9 +13,13 @@ PRIVATE = "example.org/vllm-patched:1.4.0"
         ("vllm/vllm-openai:v0.22.1", "warning", "error", "error"),
         ("vllm/vllm-openai:latest", "warning", "warning", "warning"),
         ("vllm/vllm-openai:v9.0.0", "note", "note", "warning"),
-        ("vllm/vllm-openai:latest@sha256:00", None, "note", "warning"),
+        ("vllm/vllm-openai:latest@sha256:00", None, None, "warning"),
         ("vllm/vllm-openai:nightly", None, "note", "warning"),
-        (PRIVATE, None, "note", "warning"),
+        (PRIVATE, None, None, "warning"),
+        ("nvcr.io/nvidia/vllm:25.09-py3", None, None, "warning"),
+        ("vllm/vllm-openai:nightly-01d4d1ad", None, None, "warning"),
+        ("example.org/vllm:latest", None, "note", "warning"),
+        ("intel/llm-scaler-vllm:0.21.0-b8.3.1", None, "warning", "warning"),
         (None, None, "note", "warning"),
     ],
 )
@@ -27,6 +31,31 @@ def test_severity_follows_how_well_the_build_is_known(image, own, removed, slip)
     assert severity("--fused-router on") == own
     assert severity("--swap-space 0") == removed
     assert severity("--gpu-memory-utilisation 0.9") == slip
+
+
+def test_what_the_newest_release_lacks_is_said_once():
+    (found,) = server("vllm serve m --swap-space 0 --task embed --num-scheduler-steps 4").findings
+    assert (found.severity, len(found.related)) == ("note", 2)
+
+
+USERS = {
+    "compose.yaml": "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n"
+    "    command: m --max-model-len 4096 --seed USE\n    env_file: .env\n",
+    "run.sh": "export VLLM_MAX_NUM_SEQS=4\nvllm serve m --seed USE\n",
+    "llm.service": "[Service]\nEnvironment=VLLM_MAX_NUM_SEQS=4\nExecStart=/bin/vllm serve m --seed USE\n",
+    "pod.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: llm}\nspec:\n  containers:\n  - name: llm\n"
+    "    image: vllm/vllm-openai:v0.22.0\n    env: [{name: VLLM_MAX_NUM_SEQS, value: '4'}]\n"
+    "    args: [m, --seed, 'USE']\n",
+}
+
+
+@pytest.mark.parametrize("name", USERS)
+def test_a_use_excuses_a_variable_and_a_comment_does_not(repo, name):
+    use = "$(VLLM_MAX_NUM_SEQS)" if name == "pod.yaml" else "${VLLM_MAX_NUM_SEQS}"
+    repo.write({".env": "VLLM_MAX_NUM_SEQS=4\n", name: USERS[name].replace("USE", use)})
+    assert "variable-unread" not in repo.rules()
+    repo.write({name: USERS[name].replace("USE", "1") + f"# {use}\n"})
+    assert "variable-unread" in repo.rules()
 
 
 def test_an_official_image_with_its_files_replaced_may_have_more_flags():

@@ -33,6 +33,7 @@ class LaunchContext:
         self.table = grammar.history.at(self.version)
         beyond = version is not None and not grammar.history.covers(version)
         self.settings = Settings(launch, version, build.is_official, is_beyond_tables=beyond)
+        self.settings.is_altered = build.is_patched or _loads_plugin(grammar, launch)
         self.knobs = self.settings.knobs
         self.has_own_entrypoint = False
         """Whether the words pass through an entrypoint that cannot be seen, which may split, take or add some."""
@@ -67,6 +68,12 @@ class LaunchContext:
         # Output masks whatever follows a secret's flag, unless the flag is set off.
         message = _FLAG.sub(lambda flag: f"`{flag[0]}`" if is_secret(flag[0]) else flag[0], message)
         self.settings.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
+
+
+def _loads_plugin(grammar: Grammar, launch: Launch) -> bool:
+    flags = (word.value.partition("=")[0].replace("_", "-") for word in launch.argv)
+    variables = (name for name in grammar.plugins if name in launch.env and launch.env[name].value)
+    return bool(grammar.plugins) and (any(variables) or any(flag in grammar.plugins for flag in flags))
 
 
 def _touches(one: Span | None, other: Span) -> bool:

@@ -6,7 +6,9 @@ import re
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from pinledger.core.findings import InputError, Rule, Severity, nearest
+from msgspec.structs import replace
+
+from pinledger.core.findings import InputError, Label, Rule, Severity, nearest
 from pinledger.core.text import Text
 from pinledger.engines.builder import ServerBuilder
 from pinledger.engines.flags import Flag, knob_name
@@ -72,12 +74,26 @@ def find_flag(builder: ServerBuilder, spelling: str, word: Text) -> Flag | None:
                 UNKNOWN_FLAG, word.span, message, "spell it out", severity if builder.is_stock else "warning"
             )
     elif flag:
-        release = builder.title if builder.version else f"the newest {builder.title}"
-        message = f"{release} has no {flag.spelling}: {history.lifetime(flag.spelling, builder.version)}"
-        builder.report(FLAG_NOT_IN_VERSION, word.span, message, "", severity)
+        # A vendor's build is often ahead of the release that its tag names, and seldom behind it.
+        is_likely = builder.version is not None and was_removed and not builder.is_stock
+        _report_missing(builder, flag, word, builder.settings.by_version("warning") if is_likely else severity)
     else:
         _report_unknown(builder, spelling, word)
     return flag
+
+
+def _report_missing(builder: ServerBuilder, flag: Flag, word: Text, severity: Severity) -> None:
+    """Report a flag that only other releases have. Where that is in doubt, a server gets one finding for all."""
+    if builder.version is None and builder.build.is_frozen:
+        return
+    findings, why = builder.settings.findings, builder.grammar.history.lifetime(flag.spelling, builder.version)
+    if builder.version is None or severity == "note":
+        for at, first in enumerate(findings):
+            if first.rule == FLAG_NOT_IN_VERSION.id and first.severity == severity:
+                findings[at] = replace(first, related=[*first.related, Label(word.span, f"nor this: {why}")])
+                return
+    release = builder.title if builder.version else f"the newest {builder.title}"
+    builder.report(FLAG_NOT_IN_VERSION, word.span, f"{release} has no {flag.spelling}: {why}", "", severity)
 
 
 def _is_spent(builder: ServerBuilder, name: str) -> bool:
@@ -103,7 +119,7 @@ def _report_unknown(builder: ServerBuilder, spelling: str, word: Text) -> None:
     if builder.is_stock and builder.version:
         below, above = builder.grammar.history.around(builder.version)
         # A flag may have come and gone between two releases that were read.
-        severity = "error" if likely or below == above else "warning"
+        severity = builder.settings.unless_altered() if likely or below == above else "warning"
         severity = ("warning" if likely else "note") if builder.settings.is_beyond_tables else severity
     elif not likely and not builder.is_stock:
         return
@@ -158,7 +174,7 @@ def report_unread(builder: ServerBuilder, name: str, value: Text) -> None:
             builder.leave_open(name, "the image's own entrypoint may turn it into a flag", value.span)
     else:
         return
-    if not _is_used(builder, name, value):
+    if not _is_used(builder, name):
         builder.report(UNREAD_VARIABLE, value.span, message, remedy, severity)
 
 
@@ -190,12 +206,11 @@ def _remedy_for(builder: ServerBuilder, name: str, value: Text) -> str:
     return f"did you mean {stems[meant]}?" if meant else ""
 
 
-def _is_used(builder: ServerBuilder, name: str, value: Text) -> bool:
+def _is_used(builder: ServerBuilder, name: str) -> bool:
     """Return whether the deployment's own command, or a file that it mounts, reads the variable."""
     launch, workspace = builder.launch, builder.workspace
-    reference = re.compile(rf"\$[{{(]?!?{re.escape(name)}\b")
-    files = {piece.span.file for word in (*launch.argv, value) for piece in word.pieces} | {launch.span.file}
-    if any(reference.search(file.text) for file in files):
+    left_to_expand = re.compile(rf"\$[{{(]?{re.escape(name)}\b")
+    if name in launch.used_variables or any(left_to_expand.search(word.value) for word in launch.argv):
         return True
     paths = [mount for mount in launch.mounted_files().values() if isinstance(mount, str)]
     texts = [mount.value for mount in launch.mounted_files().values() if isinstance(mount, Text)]
@@ -206,4 +221,4 @@ def _is_used(builder: ServerBuilder, name: str, value: Text) -> bool:
                 texts.append(workspace.file(path).text)
             except InputError:
                 continue  # whoever needs that file reports it
-    return any(name in text for text in texts)
+    return any(name in line.partition("#")[0] for text in texts if name in text for line in text.splitlines())

@@ -79,7 +79,7 @@ GRAMMAR = Grammar(
     roles={"window": "--ctx-size", "slots": "--parallel"},
     prefixes=("LLAMA_ARG_", "LLAMA_"),
     underscores=True,
-    is_forked=True,
+    forks=r"(?<![a-z])ik[-_]|beellama|turbo[-_]?quant|koboldcpp|llamafile",
     reads_variables=True,
 )
 

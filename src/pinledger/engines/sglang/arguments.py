@@ -64,6 +64,7 @@ GRAMMAR = Grammar(
         "ranks": "--tp-size",
     },
     prefixes=("SGLANG_", "SGL_"),
+    plugins=("SGLANG_PLUGINS", "SGLANG_EXTERNAL_MODEL_PACKAGE"),
     argparse=True,
 )
 

@@ -85,6 +85,7 @@ GRAMMAR = Grammar(
         "ranks": "--tensor-parallel-size",
     },
     prefixes=("VLLM_",),
+    plugins=("VLLM_PLUGINS", "--worker-cls", "--scheduler-cls"),
     argparse=True,
     underscores=True,
     dotted=True,

@@ -68,6 +68,8 @@ class Expander:
         """The path of the file that is being read."""
         self.origin: Origin = "variable"
         self.taken_as_empty: list[Parameter] = []
+        self.used: set[str] = set()
+        """The name of each variable that has been expanded."""
         self.findings: list[Finding] = []
         self.doubts = 0
         """How many undecided conditions the current statement depends on."""
@@ -182,6 +184,7 @@ class Expander:
 
     def _lookup(self, part: Parameter, name: str) -> tuple[Value, bool]:
         """Return the value, and whether it is unset only for want of anything here that sets it."""
+        self.used.add(name)
         arguments = self.state.arguments
         if name in ("@", "*"):
             return arguments, False

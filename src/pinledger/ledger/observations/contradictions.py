@@ -90,7 +90,7 @@ def _differs(span: Span | None, what: str, theirs: object, source: Entry, ours: 
 def _of_version(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
     version, printed = source.server.version, capture.figure("version")
     release = _RELEASE.match(str(printed.value)) if printed else None
-    if version is None or printed is None or release is None:
+    if version is None or printed is None or release is None or not source.server.is_official:
         return
     theirs = tuple(int(part) for part in release.groups() if part)
     # A build without its git history calls itself 0 or 1, and a release image may call itself the next one's draft.
@@ -158,8 +158,7 @@ def _may_be_default(source: ServerEntry, listing: ArgumentList, name: str) -> bo
     spec = server.engine.grammar.knobs.get(name)
     if spec is None or not isinstance(spec.default, dict) or not isinstance(value, Quantity):
         return True
-    is_version_sure = server.version is not None and not server.is_beyond_tables
-    defaults = [spec.default_in(server.version)] if is_version_sure else spec.default.values()
+    defaults = [spec.default_in(server.version)] if server.is_version_sure else spec.default.values()
     return any(isinstance(default, Unknown) or default == value.low for default in defaults)
 
 
@@ -181,7 +180,7 @@ def _differs_from_default(knob: Input, printed: str) -> bool:
 
 def _of_knobs(source: Entry, claims: dict[str, str], is_rounded: bool) -> Iterator[Finding]:
     claimed = {name.casefold(): printed for name, printed in claims.items()}
-    is_default_sure = isinstance(source, ServerEntry) and source.server.version and not source.server.is_beyond_tables
+    is_default_sure = isinstance(source, ServerEntry) and source.server.is_version_sure
     for name, (knob, text, _) in conditions_of(source).items():
         printed = claimed.get(name.casefold())
         if printed is not None and (text is not None or is_default_sure) and _disagree(knob.value, printed, is_rounded):

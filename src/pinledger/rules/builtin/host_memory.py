@@ -120,9 +120,7 @@ def _against_shm(checks: Checklist, entry: ServerEntry) -> None:
         if term.is_in_shm:
             outcome = f"so {server.engine.title} does not start"
             message = f"the KV offload of {{left}} is kept in /dev/shm, which has {{right}}, {outcome}"
-            # A daemon can be given another default size.
-            severity = server.by_version("warning" if size is None else "error")
-            checks.require(Check(SHM_TOO_SMALL, term.size < shm, message, entry, remedy, severity))
+            checks.require(Check(SHM_TOO_SMALL, term.size < shm, message, entry, remedy, server.by_version()))
     ranks = checks.number(server.local_ranks()) if server.has_several_ranks() else None
     if ranks is not None and ranks > 1:
         message = f"{ranks} ranks talk through /dev/shm, which has only {{left}}"

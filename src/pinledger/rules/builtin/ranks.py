@@ -47,16 +47,15 @@ def _against_heads(checks: Checklist, entry: ServerEntry, declared: Ranks, model
     ranks = declared.attention(entry.server)
     if ranks is None:
         return
-    count = checks.number(ranks)
+    count, firmest = checks.number(ranks), entry.server.unless_altered()
     if (heads := model.heads) is not None:
         message = f"{count} ranks do not divide the model's {figure(heads)} attention heads"
-        checks.require(
-            Check(NOT_DIVISIBLE, divides(ranks, heads), message, entry, subject="heads", is_about_ranks=True)
-        )
+        that = divides(ranks, heads)
+        checks.require(Check(NOT_DIVISIBLE, that, message, entry, "", firmest, subject="heads", is_about_ranks=True))
     if (kv_heads := model.kv_heads) is not None and not model.is_mla:
         that = divides(minimum(kv_heads, ranks), maximum(kv_heads, ranks))
         message = f"the model's {figure(kv_heads)} KV heads can be neither split nor copied evenly over {count} ranks"
-        severity: Severity = "error" if model.type.startswith(declared.strict_kv_heads) else "warning"
+        severity: Severity = firmest if model.type.startswith(declared.strict_kv_heads) else "warning"
         checks.require(Check(NOT_DIVISIBLE, that, message, entry, "", severity, subject="heads", is_about_ranks=True))
 
 

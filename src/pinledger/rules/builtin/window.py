@@ -36,7 +36,7 @@ def check_window(checks: Checklist, entry: ServerEntry) -> None:
     overrun = window.overrun(server)
     severity: Severity = "warning"
     if overrun.is_refused:
-        severity = server.by_version() if limit.depends_on_version else "error"
+        severity = server.by_version() if limit.depends_on_version else server.unless_altered()
     requested = knob if limit.requested is None else limit.requested
     longest = limit.longest if isinstance(limit.longest, Input) else Named("model limit", limit.longest)
     message = f"the window, {{left}}, is above the model's limit of {{right}}, {overrun.outcome}"

@@ -15,6 +15,7 @@ from pinledger.formats.document import Mapping, Scalar, entries_at, items_at, no
 from pinledger.runtimes.compose.access import read_health_check, read_network, read_privileges
 from pinledger.runtimes.compose.command import read_words, script_traps
 from pinledger.runtimes.compose.container import Sizes, read_container, whole_number
+from pinledger.runtimes.compose.documents import references_in
 from pinledger.runtimes.compose.environment import ServiceEnvironment, read_environment, traps_on
 from pinledger.runtimes.compose.gpus import read_gpus
 from pinledger.runtimes.compose.merge import as_items
@@ -43,7 +44,9 @@ class Service(Struct, frozen=True):
 def read_services(project: Project, exported: dict[str, Text]) -> list[Service]:
     """Adds to `exported` the variables that a launcher in the repository seems to give Compose."""
     services = {name: _read_service(project, name, span, node, exported) for name, span, node in project.services}
+    used = frozenset(reference.name for reference in references_in(project.document))
     for service in services.values():
+        service.launch.used_variables = used
         if "depends_on" in service.node.entries:
             service.launch.setup_elsewhere = partial(_run_first, service.node, services)
     return list(services.values())

@@ -120,6 +120,8 @@ class ContainerEnvironment:
             if typed.unknown:
                 return typed
             name = match[1] or match[2] or match[3] or ""
+            if name in self.launch.env and name not in self.launch.used_variables:
+                self.launch.used_variables |= {name}
             is_plainly_meant = name in self.launch.env or name in self.declared or is_secret(name)
             if holds_secret and match[3] and not is_plainly_meant:
                 # These may be the secret's own characters, which a finding would quote.

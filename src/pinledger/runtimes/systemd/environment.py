@@ -100,6 +100,7 @@ def _meant(name: str, launch: Launch) -> str | None:
 
 def _value(name: str, typed: Text, launch: Launch) -> Text | None:
     if name in launch.env:
+        launch.used_variables |= {name}
         return launch.env[name].coming_from("variable")
     if launch.env_is_partial or _SET_BY_SYSTEMD.fullmatch(name):
         return Text.unresolved(typed.span, f"nothing in the repository sets ${name}", typed.value)
