@@ -78,14 +78,14 @@ def test_other_programs_are_not_servers(command, image):
         ("docker.io/vllm/vllm-openai:v0.10.1.1", (0, 10, 1), True),
         ("vllm/vllm-openai:v0.8.5.post1", (0, 8, 5), True),
         ("vllm/vllm-openai:v0.22.0-x86_64-cu130@sha256:00", (0, 22, 0), True),
-        ("vllm/vllm-openai:v0.22.0-preview", None, True),
+        ("vllm/vllm-openai:v0.22.0-preview", (0, 22, 0), True),
         ("vllm/vllm-openai:nightly", None, True),
-        ("example.org:5000/vllm/vllm-openai:v0.22.0", None, False),
+        ("example.org:5000/vllm/vllm-openai:v0.22.0", (0, 22, 0), False),
         (f"{LLAMA}:server-cuda13-b8000", (8000,), True),
         (f"{LLAMA}:server-v0.9.0", None, True),
     ],
 )
-def test_only_an_official_tag_gives_a_version(image, version, is_official):
+def test_a_release_tag_gives_a_version(image, version, is_official):
     found = server("--model m", image)
     assert (found.version, found.is_official) == (version, is_official)
 

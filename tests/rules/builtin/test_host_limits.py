@@ -35,7 +35,7 @@ HOST = {"ram": "64 GiB"}
         (sglang("--tp 2", ipc=None), SHM),
         (vllm("--kv-offloading-size 16", "0.27.0", ipc=None, shm_size="8g"), ["error shm-too-small"]),
         (vllm("--kv-offloading-size 16", "0.26.0", ipc=None, shm_size="8g"), []),
-        (vllm("--kv-offloading-size 16", "0.27.0", ipc=None), SHM),
+        (vllm("--kv-offloading-size 16", "0.27.0", ipc=None), ["error shm-too-small"]),
         (llama("--load-mode mlock"), MEMLOCK),
         (llama("--load-mode mlock", ulimits={"memlock": 65536}), MEMLOCK),
         (llama("--load-mode mlock", ulimits={"memlock": -1}), []),

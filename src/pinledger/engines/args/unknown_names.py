@@ -75,7 +75,9 @@ def find_flag(builder: ServerBuilder, spelling: str, word: Text) -> Flag | None:
             )
     elif flag:
         # A vendor's build is often ahead of the release that its tag names, and seldom behind it.
-        is_likely = builder.version is not None and was_removed and not builder.is_stock
+        is_likely = (
+            builder.version is not None and was_removed and not builder.is_stock and not builder.build.is_official
+        )
         _report_missing(builder, flag, word, builder.settings.by_version("warning") if is_likely else severity)
     else:
         _report_unknown(builder, spelling, word)
