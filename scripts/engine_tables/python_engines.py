@@ -74,6 +74,10 @@ class Source:
         items = getattr(node, "elts", [])
         return tuple(str(item.value) for item in items) if all(isinstance(i, ast.Constant) for i in items) else ()
 
+    def keys(self, name: str) -> list[str]:
+        """Return the keys of a constant dictionary, or nothing if there is none of that name."""
+        return [str(key.value) for key in getattr(self.constants.get(name), "keys", []) if isinstance(key, ast.Constant)]
+
     def shape(self, hint: ast.expr) -> dict[str, str]:
         """The keywords of `add_argument` that a field's type stands for."""
         members = self.members(hint)
@@ -107,13 +111,13 @@ class Source:
         return found | ({"choices": ",".join(self.strings(choices))} if choices else {})
 
 
-def _calls(tree: ast.AST, name: str) -> Iterator[ast.Call]:
+def calls(tree: ast.AST, name: str) -> Iterator[ast.Call]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == name:
             yield node
 
 
-def _spellings(call: ast.Call) -> list[str]:
+def spellings_of(call: ast.Call) -> list[str]:
     return [str(arg.value) for arg in call.args if isinstance(arg, ast.Constant) and str(arg.value).startswith("-")]
 
 
@@ -159,11 +163,15 @@ def _options(spellings: list[str], keywords: dict[str, str], inverses: bool = Fa
         yield Option(spellings, knob, _kind(knob, keywords), arity, tuple(sorted(filter(None, choices.split(",")))))
 
 
+def vllm_parsers(root: Path) -> list[Path]:
+    """Return the files that declare vLLM's flags: the engine's first, then the server's."""
+    front = [*root.glob("entrypoints/openai/cli_args.py"), *root.glob("entrypoints/*/cli_args.py")][:1]
+    return [root / "engine/arg_utils.py", *front, *root.glob("entrypoints/cli/serve.py"), *root.glob("scripts.py")]
+
+
 def vllm(root: Path) -> Iterator[Option]:
     root /= "vllm"
-    arguments = root / "engine/arg_utils.py"
-    front = [*root.glob("entrypoints/openai/cli_args.py"), *root.glob("entrypoints/*/cli_args.py")][:1]
-    front += [*root.glob("entrypoints/cli/serve.py"), *root.glob("scripts.py")]
+    arguments, *front = vllm_parsers(root)
     source = Source([*root.glob("config.py"), *root.glob("config/*.py"), arguments, *front])
     text = "".join(file.read_text() for file in (arguments, *front))
     inverses = any("class EnableDisableAction" in file.read_text() for file in root.glob("utils/argparse_utils.py"))
@@ -184,12 +192,12 @@ def vllm(root: Path) -> Iterator[Option]:
         return {key: value for key, value in keywords.items() if not re.search(rf'del {changed}\["{key}"\]', text)}
 
     for tree in source.trees[-1 - len(front) :]:
-        for call in _calls(tree, "add_argument"):
+        for call in calls(tree, "add_argument"):
             keywords = source.keywords(call)
             for item in call.keywords:
                 if item.arg is None and (match := re.search(r"(\w+)\['(\w+)'\]", ast.unparse(item.value))):
                     keywords = declared(owners.get(match[1], ""), match[2], match[1]) | keywords
-            if spellings := _spellings(call):
+            if spellings := spellings_of(call):
                 spellings += ["-O"] * ("--optimization-level" in spellings)  # rewritten before parsing
                 yield from _options(spellings, keywords, inverses)
     for spelling in re.findall(r'\("(--[\w-]+)", (?:str|bool)\),', text):  # deprecated flags, added in a loop
@@ -208,7 +216,7 @@ def sglang(root: Path) -> Iterator[Option]:
     for name, hint in (field for owner in source.classes for field in source.fields(owner).items()):
         if not ast.unparse(hint).startswith(("A[", "Annotated[")):
             continue
-        call = next(_calls(hint, "Arg"), None)
+        call = next(calls(hint, "Arg"), None)
         keywords = source.shape(hint) | {"nullable": ""}
         if keywords.get("action"):
             keywords["action"] = "store_true"
@@ -225,7 +233,7 @@ def sglang(root: Path) -> Iterator[Option]:
                 *ast.literal_eval(given.get("aliases", "[]")),
             ]
             yield from _options(spellings, keywords | given)
-    for call in _calls(source.trees[-1], "add_argument"):
-        if spellings := _spellings(call):
+    for call in calls(source.trees[-1], "add_argument"):
+        if spellings := spellings_of(call):
             yield from _options(spellings, source.keywords(call))
     yield from variables_in(root.rglob("*.py"), "SGLANG|SGL")

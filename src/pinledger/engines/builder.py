@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from pinledger.core.findings import Label, Rule
@@ -39,6 +39,11 @@ class FlagUse(NamedTuple):
 
 class ServerBuilder(LaunchContext):
     """A server while it is being read. Later settings replace earlier ones."""
+
+    @cached_property
+    def dotted_keys(self) -> dict[str, Span]:
+        """Where each `--flag.key` is written, by `knob.key`."""
+        return {}
 
     def leave_open(self, what: str, why: str, span: Span) -> None:
         """Record that something which was not read may hold more settings, so that defaults are unknown."""

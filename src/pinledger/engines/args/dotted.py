@@ -29,7 +29,9 @@ def merge_dotted(builder: ServerBuilder, *layers: Arguments) -> None:
             continue
         merged: dict[str, Any] = {}
         for use in uses:
-            _set_key(builder, merged, use.name.value.split(".", limits.NESTING)[1:], use.values[0].value)
+            keys = use.name.value.split(".", limits.NESTING)[1:]
+            _set_key(builder, merged, keys, use.values[0].value)
+            builder.dotted_keys[".".join([name, *keys]).removesuffix("+")] = use.name.span
         text = json.dumps(merged)
         builder.put(name, text, Text.placed(text, first.values[0].span, first.values[0].origin))
 

@@ -57,12 +57,12 @@ def _parse(context: LaunchContext, flag: Flag, text: str) -> ParsedValue:
     if kind == "untyped":
         number = parse_number(text)
         return ParsedValue(text if number is None else number)
-    if flag.choices and (context.is_stock or _is_typo(text, flag.choices)):
+    if flag.choices and (context.is_stock or is_typo(text, flag.choices)):
         return ParsedValue(None, "it is not one of its choices", did_you_mean(text, flag.choices))
     return ParsedValue(text)
 
 
-def _is_typo(text: str, choices: Sequence[str]) -> bool:
+def is_typo(text: str, choices: Sequence[str]) -> bool:
     """Return whether `text` is only another way to write a choice, which no other build is likely to have."""
     bare = _bare(text.partition("#")[0])
     return any(bare == _bare(choice) or f"{bare}0" == _bare(choice) for choice in choices)
