@@ -52,6 +52,13 @@ def real(session: nox.Session) -> None:
 
 
 @nox.session
+def refusals(session: nox.Session) -> None:
+    """Compare what real engines refuse with what `check` stops. A variable such as VLLM_PYTHON names each engine."""
+    install(session, "-e", ".")
+    session.run("python", "-m", "refusals", *session.posargs, env={"PYTHONPATH": "tests"})
+
+
+@nox.session
 def fuzz(session: nox.Session) -> None:
     """Fuzz the parsers. `nox -s fuzz -- shell --seconds 600` gives one of them longer."""
     install(session, "-e", ".", "atheris")

@@ -40,4 +40,6 @@ for release, root in roots.items():
 options_of = {release: list(READERS[options.engine](root)) for release, root in roots.items()}
 (folder / "flags.txt").write_text(fold(options_of))
 if read_values := VALUE_READERS.get(options.engine):
-    (folder / "values.txt").write_text(fold_values({release: set(read_values(root)) for release, root in roots.items()}))
+    (folder / "values.txt").write_text(
+        fold_values({release: set(read_values(root)) for release, root in roots.items()})
+    )

@@ -76,7 +76,9 @@ class Source:
 
     def keys(self, name: str) -> list[str]:
         """Return the keys of a constant dictionary, or nothing if there is none of that name."""
-        return [str(key.value) for key in getattr(self.constants.get(name), "keys", []) if isinstance(key, ast.Constant)]
+        return [
+            str(key.value) for key in getattr(self.constants.get(name), "keys", []) if isinstance(key, ast.Constant)
+        ]
 
     def shape(self, hint: ast.expr) -> dict[str, str]:
         """The keywords of `add_argument` that a field's type stands for."""

@@ -110,7 +110,9 @@ class Release(Source):
     def registered(self, folder: str, table: str) -> list[str]:
         """Return the names in a registry of parsers: a table in its package, or else decorators in its modules."""
         names: list[str] = []
-        for file in (file for top in ("", "entrypoints/openai/") for file in self.root.glob(f"{top}{folder}/__init__.py")):
+        for file in (
+            file for top in ("", "entrypoints/openai/") for file in self.root.glob(f"{top}{folder}/__init__.py")
+        ):
             names += Source([file]).keys(table)
             for module in () if names else file.parent.glob("*.py"):
                 for call in calls(ast.parse(module.read_text()), "register_module"):
@@ -240,10 +242,13 @@ def _registries(release: Release) -> Iterator[Property]:
         if keys := release.keys(table):
             yield from properties(knob, "choice", [*keys, *more])
             yield from properties(knob, "folds", ["case"] * (knob != "config_format"))
-    for knob, alias in (("distributed_executor_backend", "DistributedExecutorBackend"), ("kv_cache_dtype", "CacheDType")):
+    for knob, alias in (
+        ("distributed_executor_backend", "DistributedExecutorBackend"),
+        ("kv_cache_dtype", "CacheDType"),
+    ):
         if alias in release.constants and (knob not in CLOSED_CHOICES or "KV_CACHE_DTYPES" in release.constants):
             yield from properties(knob, "choice", [*release.literals(release.constants[alias]), "None"])
     for file in release.root.glob("distributed/kv_transfer/kv_connector/factory.py"):
         connectors = re.findall(r'KVConnectorFactory\.register_connector\(\s*"(\w+)"', file.read_text())
-        if "get_kwargs(" in release.text and "kv_transfer_config\"]" in release.text:
+        if "get_kwargs(" in release.text and 'kv_transfer_config"]' in release.text:
             yield from properties("kv_transfer_config.kv_connector", "choice", connectors)

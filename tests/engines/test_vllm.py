@@ -30,8 +30,12 @@ def at(version):
         ("-O3", "optimization_level", "3"),
         ("--served-model-name a b --port 1", "served_model_name", "a b"),
         ("--hf-overrides.a.b_c 1k --hf-overrides.a.d=x", "hf_overrides", '{"a": {"b_c": 1000, "d": "x"}}'),
-        ("-cc.ops+ a,b -cc.ops+ c", "compilation_config", '{"ops": ["a", "b", "c"]}'),
-        ("""--kv-transfer-config '{"a": 80m, "b": "1k"}'""", "kv_transfer_config", '{"a": 80000000, "b": "1k"}'),
+        ("-cc.splitting_ops+ a,b -cc.splitting_ops+ c", "compilation_config", '{"splitting_ops": ["a", "b", "c"]}'),
+        (
+            """--kv-transfer-config '{"kv_buffer_size": 80m, "kv_ip": "1k"}'""",
+            "kv_transfer_config",
+            '{"kv_buffer_size": 80000000, "kv_ip": "1k"}',
+        ),
         ("--max-num-seqs 4 --max-num-seqs 4", "slots", 4),
     ],
 )

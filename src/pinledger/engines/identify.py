@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from pinledger.core.text import Text
 from pinledger.engines import other
+from pinledger.engines.args.allowed_values import check_allowed
 from pinledger.engines.args.command_line import STRAY
 from pinledger.engines.builder import ServerBuilder
 from pinledger.engines.builds import build_of, is_official
@@ -69,6 +70,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     elif launch.argv and launch.after_entrypoint and build.is_official and start.engine.signs.entrypoint:
         start = _without_second_program(builder, start, is_named=named is not None)
     start.engine.read(builder, start.program, start.words)
+    check_allowed(builder)
     if launch.assumed_secrets and start.engine.grammar.reads_variables:
         _state_assumption(builder)
     if not isinstance(start.engine.listen, Unsupported):

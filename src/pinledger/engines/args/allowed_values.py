@@ -119,8 +119,8 @@ def _key_faults(paths: dict[str, Allowed], path: str, value: dict[str, Any]) -> 
 
 
 def is_choice(allowed: Allowed, text: str) -> bool:
-    """Return whether `text` is among the choices, or there is no list of them."""
-    if "choice" not in allowed or ("import" in allowed.get("plugin", ()) and "." in text):
+    """Return whether `text` is among the choices, or there is no list of them. An empty name sets nothing."""
+    if not text or "choice" not in allowed or ("import" in allowed.get("plugin", ()) and "." in text):
         return True
     folds = allowed.get("folds", ())
     text = text.replace("-", "_") if "dashes" in folds else text
@@ -192,7 +192,9 @@ def _report(builder: ServerBuilder, table: ValueTable, knob: Input, value: Any, 
         knob.value = Unknown(f"{builder.engine_title} refuses its value", remedy)
 
 
-def _severity(builder: ServerBuilder, fault: ValueFault, is_accepted_elsewhere: bool, has_plugin: bool) -> Severity | None:
+def _severity(
+    builder: ServerBuilder, fault: ValueFault, is_accepted_elsewhere: bool, has_plugin: bool
+) -> Severity | None:
     """Return how firm a fault is, or None where the build is more likely to accept the value."""
     if has_plugin:
         return "warning" if fault.is_typo else None
@@ -202,7 +204,7 @@ def _severity(builder: ServerBuilder, fault: ValueFault, is_accepted_elsewhere: 
         return "warning" if fault.is_typo else "note"
     if fault.is_name or is_accepted_elsewhere:
         return builder.settings.by_version(fault.rule.severity)
-    return "warning" if builder.build.is_patched or builder.settings.is_beyond_tables else "error"
+    return "warning" if builder.settings.is_beyond_tables else builder.settings.unless_altered()
 
 
 def _place(builder: ServerBuilder, knob: Input, path: str) -> Span:
