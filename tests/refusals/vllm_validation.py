@@ -41,8 +41,10 @@ def stand_in_for_the_gpus():
 def stand_in_for_the_model_files():
     """The folders hold only a config, so a reasoning parser is looked up and not given a tokenizer."""
     from vllm.config.reasoning import ReasoningConfig
+    from vllm.model_executor.models import registry
     from vllm.reasoning import ReasoningParserManager
 
+    registry._run_in_subprocess = lambda inspect: inspect()  # which would import vLLM again for each model
     ReasoningConfig.initialize_token_ids = lambda self, _: (
         self.reasoning_parser and ReasoningParserManager.get_reasoning_parser(self.reasoning_parser)
     )

@@ -35,7 +35,7 @@ _TYPE_NAMES = {
     "list": "a list",
     "object": "a JSON object",
 }
-_CONTAINERS = {"text": str, "list": list, "object": dict, "null": type(None), "any": object}
+_CONTAINERS: dict[str, type] = {"text": str, "list": list, "object": dict, "null": type(None), "any": object}
 _TRUTH_WORDS = ("0", "1", "true", "false", "t", "f", "yes", "no", "y", "n", "on", "off")
 
 
