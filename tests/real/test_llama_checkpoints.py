@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import threading
 import urllib.request
-from pathlib import Path
 
 import pytest
+from llama_oracle import installed_build
 
 pytestmark = pytest.mark.real
 
@@ -67,15 +66,6 @@ def model(tmp_path_factory):
     writer.write_tensors_to_file()
     writer.close()
     return path
-
-
-def installed_build():
-    """conda-forge's llama-server does not print its build, but its package's record has it."""
-    prefix = Path(shutil.which("llama-server")).resolve().parent.parent
-    for record in prefix.glob("conda-meta/llama.cpp-*.json"):
-        return json.loads(record.read_text())["version"]
-    printed = subprocess.run(["llama-server", "--version"], capture_output=True, text=True)
-    return re.search(r"version: (\d+)", printed.stdout + printed.stderr)[1]
 
 
 def checkpoint_sizes(words, home):

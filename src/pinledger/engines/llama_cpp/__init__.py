@@ -1,7 +1,7 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
-from pinledger.engines.llama_cpp import arguments, constraints, listen, logs, memory, models, window
+from pinledger.engines.llama_cpp import arguments, constraints, floor, listen, logs, memory, models, window
 from pinledger.engines.ranks import ONE_RANK
 
 ENGINE = Engine(
@@ -23,7 +23,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ONE_RANK,
     gpu_share=Unsupported("llama-server takes what its model needs, and no set share"),
-    floor=Unsupported("what llama.cpp allocates is not modelled"),
+    floor=floor.floor,
     pool=PoolReadings(longest_request="window"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={"mlock": (True,), "load_mode": ("mlock", "mmap+mlock")},
