@@ -48,9 +48,11 @@ class Repo:
         return self
 
     def copy_env(self, name):
-        """One of this project's deployments, with its schemas and rule modules."""
+        """One of this project's deployments, with its schemas and rule modules, or with the lock if it has no ledger."""
         for folder in (f"envs/{name}", "schemas", "rules"):
             shutil.copytree(PROJECT / folder, self.root / folder, dirs_exist_ok=True)
+        if not (PROJECT / "envs" / name / "ledger.yaml").exists():
+            shutil.copy(PROJECT / "models.lock.yaml", self.root)
         return self
 
     def run(self, *arguments, stdin=b"", cwd="."):

@@ -28,6 +28,7 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.builtin import check_servers
+from pinledger.rules.builtin.fit_gaps import with_one_note_a_gap
 from pinledger.rules.builtin.models import with_one_unread_note
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
@@ -101,7 +102,7 @@ def check(
     is_checked = report.ledgers or report.servers or any(file.sets_ttm for batch in batches for file in batch.files)
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
         report.findings.append(_nothing_to_check(report))
-    report.findings = folded(in_reading_order(with_one_unread_note(report.findings)))
+    report.findings = folded(in_reading_order(with_one_note_a_gap(with_one_unread_note(report.findings))))
     return report
 
 

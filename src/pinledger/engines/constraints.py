@@ -47,6 +47,12 @@ ABOVE_RAM = Rule(
     "The caches and offloads of the servers that run together leave nothing of the host's RAM.",
     "lower them: most are taken once for each rank",
 )
+CARD_TOO_OLD = Rule(
+    "card-too-old",
+    "error",
+    "The engine, its data type or the model's quantization needs a higher compute capability than the card has.",
+    "use another type or quantization, or a newer card",
+)
 _T = TypeVar("_T")
 
 
@@ -79,6 +85,8 @@ class Facts(Struct):
     """The memory of each card that a ledger puts the server on."""
     consulted: list[Input]
     """The deployment's settings that the current constraint has read, at which its finding points."""
+    newest_capability: Input | None = None
+    """The highest compute capability among the cards that the server may have, if all are known NVIDIA cards."""
 
     def __getitem__(self, name: str) -> Formula:
         """Return a knob or a derived value such as `window`, for arithmetic. It may be a default, or unknown."""
@@ -88,6 +96,10 @@ class Facts(Struct):
     @property
     def model(self) -> ModelConfig:
         return known(self.model_config)
+
+    @property
+    def capability(self) -> Input:
+        return known(self.newest_capability)
 
     def has(self, name: str) -> bool:
         """Return whether the deployment sets a knob."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import Severity
 from pinledger.core.quantities import UNITS, Number, Quantity
-from pinledger.engines.settings import Settings
+from pinledger.engines.settings import Settings, figure
 from pinledger.formulas.tree import Formula, Input, KnobFormat, Named, Operand, lift, lookup
 from pinledger.formulas.values import Table, Unknown
 from pinledger.models.config import ModelConfig
@@ -53,12 +53,16 @@ class Floor(Struct, frozen=True, kw_only=True):
     """The least of the weights that must be in GPU memory. It must never be above what the real engine takes."""
     gpu_cache: Formula
     """The same of the cache."""
+    window_cache: Formula | None = None
+    """For an engine that starts with whatever cache there is room for, what the window that was asked for takes."""
     host: Formula | None = None
     """What its settings move from the GPU to the host's RAM."""
     spread: Literal["each-rank", "over-cards"]
     """Whether the GPU figures are those of the fullest rank, on its own card, or are divided among all its cards."""
     equal_ranks: Operand = 1
     """For `each-rank`, how many ranks on this host each hold that much."""
+    keeps_to_share: bool = True
+    """Whether an engine with a share of the card refuses to go above it."""
     most_cards: int | None = None
     """For `over-cards`, the most cards that its settings let it use."""
     when_short: Literal["refuses", "spills"]
@@ -67,6 +71,8 @@ class Floor(Struct, frozen=True, kw_only=True):
     """The most that a shortfall can be. Lower it where the figures rest on a guess, such as an unknown version."""
     overhead: Quantity
     """The least that public logs show beside weights and cache: on each card for `each-rank`, and else in all."""
+    downloads_to: str = ""
+    """The folder in its container for the models that it fetches by name, if that is known."""
     remedy: str = ""
     """What to do about a shortfall, in the engine's own flags."""
 
@@ -74,6 +80,12 @@ class Floor(Struct, frozen=True, kw_only=True):
 def unknown(reason: str) -> Formula:
     """Return a size that cannot be known. `reason` ends the sentence "... is not counted, as ..."."""
     return lift(Unknown(reason, "", GIB))
+
+
+def several(settings: Settings, name: str) -> Input | None:
+    """Return a count of ranks, or None if it is certainly one."""
+    knob = settings.knobs.get(name)
+    return None if knob is None or figure(knob) == 1 else knob
 
 
 def by_word(knob: Input, rows: Mapping[str, Quantity | Number], offered: Sequence[str] = ()) -> Formula:

@@ -12,7 +12,7 @@ from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.guards import deciding_comparison, definition, demand_and_limit
-from pinledger.formulas.tree import PRECEDENCE, Computed, Formula, Input, Named, Operation, spell_operation
+from pinledger.formulas.tree import PRECEDENCE, Computed, Constant, Formula, Input, Named, Operation, spell_operation
 from pinledger.formulas.values import Judgement, Table, Unknown, Value, show
 
 _MOST_TERMS = 24
@@ -132,6 +132,8 @@ def filled_in(formula: Formula, evaluator: Evaluator) -> str:
     def spell(part: Formula) -> str:
         if not isinstance(part, Operation):
             return str(part) if isinstance(value_or_unknown(part, evaluator), Table) else shown(part, evaluator)
+        if part.operator == "lookup" and isinstance(part.operands[0], Constant):  # a table with no name to show
+            return shown(part, evaluator)
         taken = _branch_taken(part, evaluator)
         if taken is None:
             return spell_operation(part, spell)

@@ -21,6 +21,7 @@ class ServerModels(Struct, frozen=True):
     """The entry is None for a model that `lock` has never tried, and for one that has no key."""
     faults: Sequence[Finding] = ()
     """Those of a damaged lock."""
+    has_lock: bool = False
 
     @classmethod
     def of(cls, server: Server, workspace: Workspace | None) -> ServerModels:
@@ -28,8 +29,10 @@ class ServerModels(Struct, frozen=True):
             if workspace is None or (lock := read_lock(workspace)) is None:
                 return cls()
         except InputError as error:
-            return cls(faults=error.findings)
-        return cls([(model, lock.entries.get(model.key or "")) for model in server_models(server, workspace)])
+            return cls(faults=error.findings, has_lock=True)
+        return cls(
+            [(model, lock.entries.get(model.key or "")) for model in server_models(server, workspace)], has_lock=True
+        )
 
     def locked(self, role: Role) -> list[LockedModel]:
         """Return the models in one role that were read. Only Ollama has several, which take turns."""

@@ -8,6 +8,7 @@ from pinledger.core import limits, numerals
 from pinledger.core.findings import Rule
 from pinledger.discovery import unread_servers
 from pinledger.engines import builder as engines_builder
+from pinledger.engines import constraints
 from pinledger.engines.args import command_line, unknown_names
 from pinledger.engines.args import values as args_values
 from pinledger.formats import document, interpolation
@@ -27,6 +28,8 @@ from pinledger.rules import workflow
 from pinledger.rules.builtin import (
     cards,
     checklist,
+    fit,
+    fit_gaps,
     flags,
     host_memory,
     kernel_parameters,
@@ -54,6 +57,13 @@ from pinledger.runtimes.systemd import syntax as systemd_syntax
 
 RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
     "cards.md": (cards.OVER_COMMITTED,),
+    "fit.md": (
+        fit.CANNOT_FIT,
+        fit.UNLIKELY_TO_FIT,
+        fit.SPILLS_TO_CPU,
+        constraints.CARD_TOO_OLD,
+        fit_gaps.FIT_UNCHECKED,
+    ),
     "compose.md": (
         compose_traps.REFUSED,
         interpolation.INVALID,

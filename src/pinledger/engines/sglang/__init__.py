@@ -1,8 +1,8 @@
 """SGLang: `sglang serve` and `python -m sglang.launch_server`."""
 
-from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs, Unsupported
+from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import LOOPBACK, host_and_port
-from pinledger.engines.sglang import arguments, constraints, logs, memory, models, ranks, window
+from pinledger.engines.sglang import arguments, capability, constraints, floor, logs, memory, models, ranks, window
 
 ENGINE = Engine(
     name="sglang",
@@ -24,9 +24,9 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=GpuShare(knob="mem_fraction_static", shortfall=lambda settings: "warning"),
-    floor=Unsupported("what SGLang allocates is not modelled"),
+    floor=floor.floor,
     pool=PoolReadings(longest_request="kv_pool"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},
-    constraints=constraints.CONSTRAINTS,
+    constraints=(*constraints.CONSTRAINTS, *capability.CONSTRAINTS),
 )

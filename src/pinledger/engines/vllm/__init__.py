@@ -1,8 +1,8 @@
 """vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
 
-from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
+from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
-from pinledger.engines.vllm import arguments, constraints, logs, memory, models, ranks, window
+from pinledger.engines.vllm import arguments, capability, constraints, floor, logs, memory, models, ranks, window
 
 ENGINE = Engine(
     name="vllm",
@@ -33,9 +33,9 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=memory.GPU_SHARE,
-    floor=Unsupported("what vLLM allocates is not modelled"),
+    floor=floor.floor,
     pool=PoolReadings(concurrency="concurrency", short_pool_error="max seq len"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},
-    constraints=constraints.CONSTRAINTS,
+    constraints=(*constraints.CONSTRAINTS, *capability.CONSTRAINTS),
 )

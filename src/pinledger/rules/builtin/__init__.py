@@ -11,6 +11,7 @@ from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.cards import check_cards
 from pinledger.rules.builtin.checklist import Checklist
+from pinledger.rules.builtin.fit import check_fit
 from pinledger.rules.builtin.flags import check_constraints
 from pinledger.rules.builtin.host_memory import check_container_memory, check_ram
 from pinledger.rules.builtin.launchers import check_launchers
@@ -20,6 +21,7 @@ from pinledger.rules.builtin.pool import check_pool
 from pinledger.rules.builtin.ranks import check_ranks
 from pinledger.rules.builtin.ttm import check_ttm
 from pinledger.rules.builtin.unlisted import check_unlisted
+from pinledger.rules.builtin.volumes import check_volumes
 from pinledger.rules.builtin.window import check_window
 
 _FOR_EACH_SERVER = (
@@ -31,7 +33,7 @@ _FOR_EACH_SERVER = (
     check_container_memory,
     check_memlock,
 )
-_FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_ram, check_ttm)
+_FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_fit, check_volumes, check_ram, check_ttm)
 
 
 def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:

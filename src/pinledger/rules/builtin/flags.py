@@ -9,6 +9,7 @@ from pinledger.engines.grammar import FROM_THE_MODEL
 from pinledger.engines.settings import given
 from pinledger.formulas.tree import Formula, Input
 from pinledger.ledger.servers import ServerEntry
+from pinledger.rules.builtin.card_room import newest_capability
 from pinledger.rules.builtin.checklist import Check, Checklist
 
 
@@ -16,7 +17,9 @@ def check_constraints(checks: Checklist, entry: ServerEntry) -> None:
     """Check each constraint that applies to the server's version and to the knobs that it sets."""
     server, host = entry.server, None if checks.ledger is None else checks.ledger.host
     cards = [card.memory for card in host.cards if entry in card.runs] if host else []
-    facts = Facts(server, checks.evaluator, entry.model, host.ram if host else None, cards, [])
+    facts = Facts(
+        server, checks.evaluator, entry.model, host.ram if host else None, cards, [], newest_capability(checks, entry)
+    )
     for constraint in server.engine.constraints:
         knobs = [knob for name in constraint.knobs if (knob := given(server, name)) is not None]
         if constraint.knobs and not knobs:
