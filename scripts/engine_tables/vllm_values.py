@@ -28,7 +28,12 @@ PLUGINS = {
     "kv_transfer_config.kv_connector": ["kv_transfer_config.kv_connector_module_path"],
     "distributed_executor_backend": ["import"],
 }
-NEEDS = {"LoRAConfig": "enable_lora", "MultiModalConfig": "model"}
+OPEN_LITERALS = {
+    **dict.fromkeys(("speculative_config.method", "spec_method"), "SpeculativeMethod"),
+    **dict.fromkeys(("kernel_config.moe_backend", "moe_backend"), "InTreeMoEBackend"),
+}
+"""Paths whose hints take any text in some releases, and the list that the text is then looked up in."""
+NEEDS = {"LoRAConfig": "enable_lora", "MultiModalConfig": "constraint"}
 """Classes that are not always made, and so check their fields only sometimes."""
 BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 TYPES = {
@@ -48,6 +53,7 @@ class Release(Source):
         self.parsers = vllm_parsers(root)
         registries = [root / name for name in REGISTRIES if (root / name).exists()]
         super().__init__([*registries, *root.glob("config.py"), *root.glob("config/*.py"), *self.parsers])
+        self.speculation = "".join(file.read_text() for file in root.glob("config/speculative.py"))
         self._validators: dict[str, list[str]] = {}
         self.text = "".join(file.read_text() for file in self.parsers)
         self.rewrites_dotted_level = any('"-O."' in file.read_text() for file in root.glob("utils/argparse_utils.py"))
@@ -138,7 +144,12 @@ def _flags(release: Release) -> Iterator[Property]:
                 continue
             knob, keywords = knob_name(long[0]), release.keywords(call)
             if keywords.get("choices") and knob not in CLOSED_CHOICES and keywords.get("nargs") is None:
-                yield from properties(knob, "choice", [*keywords["choices"].split(","), "None"])
+                yield from properties(knob, "choice", keywords["choices"].split(","))
+                yield from properties(
+                    knob,
+                    "choice",
+                    ["None"] * ("null" in keywords.get("type", "") or "optional" in keywords.get("type", "")),
+                )
             shared = " ".join(ast.unparse(item.value) for item in call.keywords if item.arg is None)
             shared = "".join(re.findall(rf"\b{re.escape(shared)} = (\w+\[.*)", release.text)[:1]) or shared
             if (match := re.search(r"""(\w+)\[['"](\w+)['"]\]""", shared)) and "choices" not in keywords:
@@ -203,7 +214,10 @@ def _keys(release: Release, path: str, owner: str) -> Iterator[Property]:
         field, key = release.field(owner, name), f"{path}.{name}"
         assert field is not None
         hint, validators = field.annotation, release.validators(owner, name)
-        is_checked = "SkipValidation" not in ast.unparse(hint) and "init=False" not in ast.unparse(field)
+        is_internal = "init=False" in ast.unparse(field)
+        if is_internal and release.forbids_extra:
+            continue
+        is_checked = "SkipValidation" not in ast.unparse(hint) and not is_internal
         types = release.types(hint) if is_checked and not validators else {"any"}
         yield from properties(key, "type", types | {"null"} if _is_optional(field) and "any" not in types else types)
         if not is_checked:
@@ -233,7 +247,7 @@ def _registries(release: Release) -> Iterator[Property]:
     names = methods.strings(listed) or methods.keys("QUANTIZATION_METHODS")
     yield from properties("quantization", "choice", [*names, "None"])
     yield from properties("quantization", "folds", ["case"])
-    yield Property("quantization", "needs", "model")  # some checkpoints replace whatever is named
+    yield Property("quantization", "needs", "constraint")  # some checkpoints replace whatever is named
     for knob, table, more in (
         ("load_format", "_LOAD_FORMAT_TO_MODEL_LOADER", []),
         ("tokenizer_mode", "_VLLM_TOKENIZERS", ["auto", "slow"]),
@@ -248,6 +262,10 @@ def _registries(release: Release) -> Iterator[Property]:
     ):
         if alias in release.constants and (knob not in CLOSED_CHOICES or "KV_CACHE_DTYPES" in release.constants):
             yield from properties(knob, "choice", [*release.literals(release.constants[alias]), "None"])
+    for path, alias in OPEN_LITERALS.items():
+        if alias in release.constants and "registered_speculative_methods" in release.speculation:
+            yield from properties(path, "choice", release.literals(release.constants[alias]))
+            yield from properties(path, "folds", ["case", "dashes"] * ("moe" in path))
     for file in release.root.glob("distributed/kv_transfer/kv_connector/factory.py"):
         connectors = re.findall(r'KVConnectorFactory\.register_connector\(\s*"(\w+)"', file.read_text())
         if "get_kwargs(" in release.text and 'kv_transfer_config"]' in release.text:

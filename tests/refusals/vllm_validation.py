@@ -13,6 +13,8 @@ import types
 ANSWERS = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)  # vLLM logs to stdout
 os.environ.update(HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1", VLLM_LOGGING_LEVEL="CRITICAL")
+os.environ["VLLM_WORKER_MULTIPROC_METHOD"] = "spawn"  # as `vllm serve` sets it
+os.environ.pop("VLLM_PYTHON", None)
 for name in ("_C", "_C_stable_libtorch", "vllm_flash_attn._vllm_fa2_C", "vllm_flash_attn._vllm_fa3_C"):
     sys.modules[f"vllm.{name}"] = types.ModuleType(f"vllm.{name}")
 

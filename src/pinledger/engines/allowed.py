@@ -13,7 +13,7 @@ PATH is a knob, or `knob.key.key`. A dash for LAST stands for the newest release
     item        the JSON types that are allowed in a list
     other-keys  what happens to a key that has no rows: `refused` or `ignored`
     plugin      the paths and variables that can add choices. `import` means that a dotted name is imported
-    needs       a knob without which the engine never looks at this one. `model` leaves the check to a constraint
+    needs       a knob without which the engine never looks at this one. `constraint` leaves the check to one
 """
 
 from __future__ import annotations

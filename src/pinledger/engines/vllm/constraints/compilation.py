@@ -1,0 +1,97 @@
+"""What vLLM requires of its compilation, CUDA graph and kernel settings."""
+
+from __future__ import annotations
+
+from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.constraints import (
+    Facts,
+    known,
+)
+from pinledger.engines.vllm.constraints.terms import (
+    count,
+    excludes,
+    holds,
+    needs,
+    read,
+    refuses,
+)
+
+_POST_INIT, _SIZES = "config/compilation.py __post_init__", "config/vllm.py _set_cudagraph_sizes"
+_GIVEN_TWICE = {
+    "attention_backend": "attention_config.backend",
+    "cudagraph_capture_sizes": "compilation_config.cudagraph_capture_sizes",
+    "max_cudagraph_capture_size": "compilation_config.max_cudagraph_capture_size",
+    "enable_flashinfer_autotune": "kernel_config.enable_flashinfer_autotune",
+}
+_LARGEST = "max_cudagraph_capture_size? compilation_config.max_cudagraph_capture_size?"
+_SMALLEST_BUDGET = 2048
+
+
+def _custom_ops(s: Facts) -> list[str]:
+    ops = read(s, "compilation_config.custom_ops")
+    return [*map(str, known(ops if isinstance(ops, list) else None))]
+
+
+def _captures_graphs(s: Facts) -> bool:
+    is_changed = holds(s, "compilation_config.cudagraph_mode=NONE|none|0", "compilation_config.mode=0|1|2|NONE")
+    return not is_changed and not holds(s, "enforce_eager", "optimization_level=0")
+
+
+def _largest(s: Facts) -> int:
+    return count(s, "max_cudagraph_capture_size" if s.has("max_cudagraph_capture_size") else _LARGEST.split()[1][:-1])
+
+
+def _ends_elsewhere(s: Facts) -> bool:
+    """Return whether the listed sizes end at another size than the largest that is named."""
+    listed = read(s, "compilation_config.cudagraph_capture_sizes") or (read(s, "cudagraph_capture_sizes") or "").split()
+    sizes = [int(size) for size in map(str, listed if isinstance(listed, list) else ()) if size.isdecimal()]
+    # Sizes above the token budget are dropped first.
+    return bool(sizes) and _largest(s) != max(sizes) <= count(s, "max_num_batched_tokens", _SMALLEST_BUDGET)
+
+
+CONSTRAINTS = (
+    *(
+        excludes(f"{flag}?", f"{key}?", "engine/arg_utils.py create_engine_config")
+        for flag, key in _GIVEN_TWICE.items()
+    ),
+    refuses(
+        "compilation_config.custom_ops",
+        "a custom op that is not all or none, and has no + or - before it",
+        "write +name or -name",
+        _POST_INIT,
+        since=(0, 11),
+        rule=VALUE_REFUSED,
+        when=lambda s: any(op[:1] not in "+-" and op not in ("all", "none") for op in _custom_ops(s)),
+    ),
+    refuses(
+        "compilation_config.custom_ops",
+        "both all and none in custom_ops",
+        "keep one of them",
+        _POST_INIT,
+        when=lambda s: {"all", "none"} <= set(_custom_ops(s)),
+    ),
+    needs(
+        "compilation_config.backend",
+        "compilation_config.backend=eager|inductor",
+        _POST_INIT,
+        since=(0, 11, 1),
+        when=lambda s: holds(s, "compilation_config.mode=3|VLLM_COMPILE"),
+    ),
+    refuses(
+        _LARGEST,
+        "a largest CUDA graph size below 1",
+        "raise it, or add --enforce-eager",
+        _SIZES,
+        since=(0, 11, 1),
+        before=(0, 34),
+        when=lambda s: _largest(s) < 1 and _captures_graphs(s),
+    ),
+    refuses(
+        _LARGEST,
+        "a largest CUDA graph size that is not the largest of the sizes listed",
+        "keep only the list",
+        _SIZES,
+        since=(0, 11, 1),
+        when=lambda s: _ends_elsewhere(s) and _captures_graphs(s),
+    ),
+)

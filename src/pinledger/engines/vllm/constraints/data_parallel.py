@@ -1,0 +1,138 @@
+"""What vLLM requires of data parallelism, its load balancing, and servers on several nodes."""
+
+from __future__ import annotations
+
+from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.constraints import (
+    NOT_DIVISIBLE,
+    Constraint,
+    Facts,
+    divides,
+)
+from pinledger.engines.vllm.constraints.terms import (
+    at_most,
+    count,
+    excludes,
+    holds,
+    needs,
+    refuses,
+    spelt,
+    variable,
+)
+from pinledger.formulas.tree import Formula, Named
+
+_ENGINE = "engine/arg_utils.py create_engine_config"
+_SUPERVISOR = "entrypoints/launchers/dp_supervisor.py validate_multi_port_external_lb_args"
+_EXTERNAL, _MULTI_PORT = "data_parallel_external_lb data_parallel_rank?", "data_parallel_multi_port_external_lb"
+
+
+def _world(s: Facts) -> Formula:
+    sizes = s["tensor_parallel_size"] * s["pipeline_parallel_size"] * s["data_parallel_size"]
+    return Named("the ranks of all nodes", sizes)
+
+
+def _is_on_one_node(s: Facts) -> bool:
+    return not holds(s, "nnodes>1")
+
+
+def _is_past_the_last_engine(s: Facts, rank: str) -> bool:
+    size = count(s, "data_parallel_size", 1)
+    return size > 1 and _is_on_one_node(s) and not 0 <= count(s, rank) < size
+
+
+CONSTRAINTS = (
+    at_most("data_parallel_size_local", "data_parallel_size", "config/parallel.py _validate_parallel_config"),
+    Constraint(
+        knobs=("nnodes",),
+        when=lambda s: s.is_several("nnodes") and not holds(s, "prefill_context_parallel_size>1"),
+        requires=lambda s: divides(s["nnodes"], _world(s)),
+        message="the number of nodes does not divide the ranks, so vLLM does not start",
+        fix="make the product of the parallel sizes a multiple of --nnodes",
+        upstream=f"vllm/{_ENGINE}",
+        rule=NOT_DIVISIBLE,
+        group="nodes",
+    ),
+    refuses(
+        "node_rank",
+        "--node-rank {value}, which is not below --nnodes",
+        "count the nodes from 0",
+        _ENGINE,
+        when=lambda s: 1 < count(s, "nnodes", 1) <= count(s, "node_rank"),
+    ),
+    excludes("nnodes>1", "data_parallel_backend=ray", _ENGINE),
+    refuses(
+        "data_parallel_backend",
+        "--data-parallel-backend {value}",
+        "use mp or ray",
+        _ENGINE,
+        rule=VALUE_REFUSED,
+        when=lambda s: not holds(s, "data_parallel_backend=mp|ray", "data_parallel_address"),
+    ),
+    needs(
+        _EXTERNAL,
+        "data_parallel_size>1",
+        "config/parallel.py _validate_parallel_config",
+        when=lambda s: "VLLM_DP_SIZE" not in s.settings.launch.env,
+    ),
+    needs("data_parallel_external_lb", "nnodes>1 data_parallel_rank>-1", _ENGINE, before=(0, 27)),
+    excludes(_EXTERNAL, "data_parallel_size_local>1", _ENGINE),
+    refuses(
+        _EXTERNAL,
+        "external load balancing for a model without experts",
+        "run independent servers, without the --data-parallel flags",
+        _ENGINE,
+        since=(0, 21),
+        when=lambda s: holds(s, "data_parallel_size>1") and s.model.is_dense,
+    ),
+    refuses(
+        "data_parallel_rank?",
+        "--data-parallel-rank {value}, which is not below --data-parallel-size",
+        "count the engines from 0",
+        "config/parallel.py __post_init__",
+        when=lambda s: _is_past_the_last_engine(s, "data_parallel_rank"),
+    ),
+    refuses(
+        "data_parallel_start_rank",
+        "--data-parallel-start-rank {value}, which is not below --data-parallel-size",
+        "count the engines from 0",
+        "config/parallel.py __post_init__",
+        since=(0, 10),
+        when=lambda s: (
+            s.has("data_parallel_size_local")
+            and not s.has("data_parallel_rank")
+            and _is_past_the_last_engine(s, "data_parallel_start_rank")
+        ),
+    ),
+    excludes("data_parallel_hybrid_lb", "data_parallel_external_lb headless", _ENGINE),
+    needs(
+        "data_parallel_hybrid_lb", "data_parallel_size_local>-1 data_parallel_rank>-1 nnodes>1", _ENGINE, before=(0, 27)
+    ),
+    needs("enable_fault_tolerance", f"data_parallel_external_lb data_parallel_rank>-1 {_MULTI_PORT}", _ENGINE),
+    excludes("enable_fault_tolerance", "api_server_count>1", "config/parallel.py _validate_parallel_config"),
+    at_most(
+        "data_parallel_size",
+        "elastic_ep_max_dp_size",
+        "config/parallel.py __post_init__",
+        when=lambda s: s.has("elastic_ep_max_dp_size") and holds(s, "enable_elastic_ep"),
+    ),
+    needs(_MULTI_PORT, "data_parallel_size_local>1", _SUPERVISOR),
+    excludes(_MULTI_PORT, f"{_EXTERNAL} data_parallel_hybrid_lb", _SUPERVISOR),
+    excludes(_MULTI_PORT, "grpc uds api_server_count>1", _SUPERVISOR),
+    refuses(
+        _MULTI_PORT,
+        f"{spelt(_MULTI_PORT)} where the local engines do not divide all engines",
+        "change --data-parallel-size-local",
+        _SUPERVISOR,
+        when=lambda s: count(s, "data_parallel_size", 1) % max(count(s, "data_parallel_size_local"), 1) > 0,
+    ),
+    excludes("headless", "api_server_count>1", "entrypoints/cli/serve.py run_headless"),
+    excludes("headless", "api_server_count=1", "entrypoints/cli/serve.py cmd", since=(0, 15)),
+    excludes("headless", "data_parallel_size_local=0", "entrypoints/cli/serve.py run_headless"),
+    refuses(
+        "api_server_count>1",
+        "several API servers with VLLM_ALLOW_RUNTIME_LORA_UPDATING",
+        "run one, or unset the variable",
+        "entrypoints/cli/serve.py run_multi_api_server",
+        when=lambda s: variable(s, "VLLM_ALLOW_RUNTIME_LORA_UPDATING").lower() in ("1", "true"),
+    ),
+)

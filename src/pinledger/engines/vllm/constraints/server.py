@@ -1,0 +1,102 @@
+"""What vLLM requires of its API server, its logging and its profiling."""
+
+from __future__ import annotations
+
+import re
+
+from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.constraints import (
+    Constraint,
+)
+from pinledger.engines.vllm.constraints.terms import (
+    count,
+    excludes,
+    holds,
+    needs,
+    read,
+    refuses,
+)
+
+_ARGUMENTS = "entrypoints/common/cli_args.py validate_parsed_serve_args"
+_GRPC = "entrypoints/common/cli_args.py validate_grpc_port_arg"
+_OUTPUTS = "config/structured_outputs.py _validate_structured_output_config"
+_PROFILER = "config/profiler.py _validate_profiler_config"
+
+CONSTRAINTS = (
+    needs("enable_auto_tool_choice", "tool_call_parser", _ARGUMENTS),
+    needs("enable_log_outputs", "enable_log_requests !disable_log_requests", _ARGUMENTS, since=(0, 11)),
+    needs(
+        "enable_reasoning",
+        "reasoning_parser",
+        "entrypoints/openai/cli_args.py validate_parsed_serve_args",
+        before=(0, 9),
+    ),
+    excludes("enable_per_request_metrics", "disable_log_stats", _ARGUMENTS),
+    refuses(
+        "sse_keep_alive_interval",
+        "--sse-keep-alive-interval {value}",
+        "make it at least 0",
+        _ARGUMENTS,
+        rule=VALUE_REFUSED,
+        when=lambda s: count(s, "sse_keep_alive_interval") < 0,
+    ),
+    excludes("grpc_port?", "grpc headless data_parallel_multi_port_external_lb", _GRPC),
+    refuses(
+        "grpc_port",
+        "--grpc-port {value}, which is its HTTP port too",
+        "use another port",
+        _GRPC,
+        when=lambda s: count(s, "grpc_port") == count(s, "port", 8000) and not holds(s, "uds"),
+    ),
+    refuses(
+        "lora_modules",
+        "an entry of --lora-modules that is neither NAME=PATH nor JSON",
+        "write NAME=PATH",
+        "entrypoints/common/cli_args.py LoRAParserAction",
+        rule=VALUE_REFUSED,
+        when=lambda s: "{" not in (text := str(read(s, "lora_modules"))) and "=" not in text,
+    ),
+    needs(
+        "collect_detailed_traces",
+        "otlp_traces_endpoint",
+        "config/observability.py _validate_tracing_config",
+        since=(0, 11, 1),
+    ),
+    refuses(
+        "show_hidden_metrics_for_version",
+        "--show-hidden-metrics-for-version {value}, which is no version",
+        "write one such as 0.21",
+        "config/observability.py _validate_show_hidden_metrics_for_version",
+        since=(0, 11, 1),
+        rule=VALUE_REFUSED,
+        when=lambda s: not re.match(r"v?[0-9]", str(read(s, "show_hidden_metrics_for_version"))),
+    ),
+    needs(
+        "structured_outputs_config.disable_any_whitespace",
+        "structured_outputs_config.backend=xgrammar|guidance",
+        _OUTPUTS,
+        when=lambda s: not holds(s, "guided_decoding_backend"),
+    ),
+    needs(
+        "structured_outputs_config.disable_additional_properties",
+        "structured_outputs_config.backend=guidance",
+        _OUTPUTS,
+        when=lambda s: not holds(s, "guided_decoding_backend"),
+    ),
+    needs("profiler_config.torch_profiler_dir", "profiler_config.profiler=torch", _PROFILER, since=(0, 16)),
+    needs("profiler_config.profiler=torch", "profiler_config.torch_profiler_dir", _PROFILER, since=(0, 16)),
+    needs(
+        "profiler_config.capture_torch_profiler profiler_config.torch_profiler_activities",
+        "profiler_config.profiler=torch",
+        _PROFILER,
+    ),
+    needs("profiler_config.profiler=proton", "profiler_config.proton_profiler_dir", _PROFILER),
+    Constraint(
+        knobs=("lora_modules",),
+        requires=lambda s: holds(s, "enable_lora"),
+        message="without --enable-lora, vLLM cannot load these adapters",
+        fix="add --enable-lora",
+        upstream="vllm/entrypoints/openai/models/serving.py init_static_loras",
+        effect="likely-refused",
+    ),
+)

@@ -1,0 +1,175 @@
+"""Short ways to state vLLM's constraints.
+
+A term is a knob or `knob.key`, which holds when the deployment sets it to something other than false, zero or nothing.
+`term=a|b` holds for those values, `term>1` for a number above that, and `!term` when it is turned off explicitly.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NotRequired, TypedDict, Unpack
+
+from pinledger.core.findings import Rule
+from pinledger.core.quantities import Quantity
+from pinledger.engines.allowed import value_table
+from pinledger.engines.args.allowed_values import faults
+from pinledger.engines.constraints import CONFLICT, Constraint, Facts, UndecidedError, Versions, known
+from pinledger.engines.flags import Version
+from pinledger.engines.vllm.arguments import GRAMMAR
+
+_TERM = re.compile(r"(!?)(\w+)((?:\.\w+)*)(?:([=>])(.*))?")
+Condition = Callable[[Facts], bool]
+
+
+class Scope(TypedDict):
+    """When a row holds. With neither version, it holds in every release that has its flags."""
+
+    since: NotRequired[Version]
+    before: NotRequired[Version]
+    when: NotRequired[Condition]
+    rule: NotRequired[Rule]
+
+
+def read(s: Facts, path: str) -> Any:
+    """Return what the deployment sets a knob or `knob.key` to, as JSON would hold it, or None.
+
+    Raises UndecidedError if the value is unknown, or if arguments that cannot be seen may set it.
+    """
+    name, *keys = path.split(".")
+    if not s.has(name):
+        if s.settings.unresolved or _has_unseen_entrypoint(s):
+            raise UndecidedError
+        return None
+    value: Any = s.value(name)
+    if isinstance(value, Quantity):
+        return value.low
+    try:
+        value = json.loads(value) if keys else value
+    except (ValueError, TypeError, RecursionError):
+        raise UndecidedError from None
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _has_unseen_entrypoint(s: Facts) -> bool:
+    launch = s.settings.launch
+    return launch.after_entrypoint and not s.settings.is_official and all("vllm" not in w.value for w in launch.argv)
+
+
+def count(s: Facts, path: str, default: int | None = None) -> int:
+    """Return a whole number that the deployment sets, or else `default`. Raises UndecidedError if there is neither."""
+    value = read(s, path)
+    return known(default if value is None else value if isinstance(value, int) else None)
+
+
+def variable(s: Facts, name: str) -> str:
+    """Return a variable's value, or "". Raises UndecidedError if it is unknown, or may be set from outside."""
+    launch = s.settings.launch
+    text = launch.env.get(name)
+    if text.unknown if text else launch.env_is_partial or not s.settings.is_official:
+        raise UndecidedError
+    return text.value if text else ""
+
+
+def holds(s: Facts, *terms: str) -> bool:
+    """Return whether any of the terms holds."""
+    for term in terms:
+        negated, knob, keys, operator, operand = _parts(term)
+        value = read(s, knob + keys)
+        if operator == ">":
+            found = value is not None and not isinstance(value, str | list | dict) and value > int(operand)
+        elif operator == "=":
+            found = value is not None and str(value) in operand.split("|")
+        else:
+            found = value is False if negated else bool(value) and value != "None"
+        if found:
+            return True
+    return False
+
+
+def is_listed(s: Facts, knob: str) -> bool:
+    """Return whether the table of allowed values takes a knob's value, for a knob that it leaves to a constraint."""
+    table, value = known(value_table(GRAMMAR)), read(s, knob)
+    releases = table.history.around(s.settings.version)
+    return any(not any(faults(table.paths(knob, release), knob, value)) for release in releases)
+
+
+def _parts(term: str) -> tuple[str, ...]:
+    match = _TERM.fullmatch(term)
+    assert match is not None, term
+    return match.groups("")
+
+
+def spelt(term: str) -> str:
+    """Return a term as a user would write it."""
+    negated, knob, keys, operator, operand = _parts(term)
+    flag = f"--{'no-' if negated and not keys else ''}{knob.replace('_', '-')}{keys}"
+    value = {">": f" above {operand}", "=": f" {operand.replace('|', ' or ')}", "": ""}[operator]
+    return flag + (" false" if negated and keys else value)
+
+
+def refuses(terms: str, message: str, fix: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+    """Return a row that fails when any of the space-separated `terms` holds, and so does `when`.
+
+    `message` follows "vLLM refuses ". A term that is only a name followed by `?` holds whatever it is set to.
+    """
+    each, when = terms.split(), scope.get("when")
+
+    def is_set(s: Facts, term: str) -> bool:
+        is_given = s.has(_parts(term.rstrip("?"))[1])
+        return is_given and (read(s, term[:-1]) is not None if term.endswith("?") else holds(s, term))
+
+    is_bounded = "since" in scope or "before" in scope
+    return Constraint(
+        knobs=tuple(dict.fromkeys(_parts(term.rstrip("?"))[1] for term in each)),
+        when=lambda s: any(is_set(s, term) for term in each),
+        requires=lambda s: when is not None and not when(s),
+        message=f"vLLM refuses {message}",
+        fix=fix,
+        upstream=f"vllm/{upstream}",
+        versions=Versions(scope.get("since", ()), scope.get("before")) if is_bounded else None,
+        rule=scope.get("rule", CONFLICT),
+    )
+
+
+def _either(terms: str) -> str:
+    return " or ".join(spelt(term.rstrip("?")) for term in terms.split())
+
+
+def _also(scope: Scope, condition: Condition) -> Scope:
+    when = scope.get("when")
+    return scope | {"when": lambda s: condition(s) and (when is None or when(s))}
+
+
+def needs(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+    """Return a row by which each of `terms` needs one of `others`."""
+    scope = _also(scope, lambda s: not holds(s, *others.split()))
+    fix = f"give {_either(others)}, or remove it"
+    return refuses(terms, f"{_either(terms)} without {_either(others)}", fix, upstream, **scope)
+
+
+def excludes(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+    """Return a row by which none of `terms` goes with any of `others`."""
+
+    def has_other(s: Facts) -> bool:
+        given = (term for term in others.split() if _parts(term.rstrip("?"))[1] in s.settings.knobs)
+        return any(read(s, term[:-1]) is not None if term.endswith("?") else holds(s, term) for term in given)
+
+    message = f"{_either(terms)} together with {_either(others)}"
+    return refuses(terms, message, "remove one of them", upstream, **_also(scope, has_other))
+
+
+def at_most(knob: str, limit: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+    """Return a row by which one knob is no more than another, or than a derived value such as `window`."""
+    return Constraint(
+        knobs=(knob,),
+        when=scope.get("when"),
+        requires=lambda s: s[knob] <= s[limit],
+        message=f"{knob}, {{left}}, is above {limit}, {{right}}, so vLLM does not start",
+        fix="change one of them",
+        upstream=f"vllm/{upstream}",
+        versions=Versions(scope["since"]) if "since" in scope else None,
+    )
