@@ -8,7 +8,8 @@ OLD_LLAMA = "ghcr.io/ggml-org/llama.cpp:server-b5590"
 @pytest.mark.parametrize(
     ("server", "model", "expected"),
     [
-        (vllm("--long-prefill-token-threshold 40000"), DENSE, REFUSED),
+        (vllm("--long-prefill-token-threshold 40000", "0.27.0"), DENSE, REFUSED),
+        (vllm("--long-prefill-token-threshold 40000"), DENSE, []),
         (vllm("--long-prefill-token-threshold 4000"), DENSE, []),
         (vllm("--max-num-seqs 4 --max-num-active-seqs 8", "0.31.0"), None, REFUSED),
         (vllm("-dp 2 -dpl 4"), None, REFUSED),

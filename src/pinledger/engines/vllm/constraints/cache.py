@@ -89,7 +89,7 @@ CONSTRAINTS = (
         requires=lambda s: _cache_of_one_request(s) <= s["kv_cache_memory_bytes"],
         message="one request of the full window needs {left} of KV cache on each GPU, so vLLM does not start",
         fix=ABOVE_POOL.remedy,
-        upstream="vllm/v1/core/kv_cache_utils.py check_enough_kv_cache_memory",
+        upstream="vllm/v1/core/kv_cache_planning.py _check_enough_kv_cache_memory",
         rule=ABOVE_POOL,
     ),
     # The V1 engine allocates no swap space, and still refuses too much of it, even by default.

@@ -78,6 +78,16 @@ CONSTRAINTS = (
         when=lambda s: holds(s, "compilation_config.mode=3|VLLM_COMPILE"),
     ),
     refuses(
+        "cudagraph_capture_sizes",
+        "--cudagraph-capture-sizes {value}",
+        "write whole numbers, each as an argument of its own",
+        "engine/arg_utils.py collection_to_kwargs",
+        rule=VALUE_REFUSED,
+        when=lambda s: (
+            not all(size.lstrip("-").isdecimal() for size in str(read(s, "cudagraph_capture_sizes")).split())
+        ),
+    ),
+    refuses(
         _LARGEST,
         "a largest CUDA graph size below 1",
         "raise it, or add --enforce-eager",

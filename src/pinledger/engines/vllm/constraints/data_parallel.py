@@ -103,6 +103,13 @@ CONSTRAINTS = (
             and _is_past_the_last_engine(s, "data_parallel_start_rank")
         ),
     ),
+    needs(
+        "data_parallel_hybrid_lb data_parallel_start_rank",
+        "data_parallel_size>1",
+        _ENGINE,
+        since=(0, 10),
+        when=lambda s: holds(s, "data_parallel_size_local=1") and not holds(s, "headless"),
+    ),
     excludes("data_parallel_hybrid_lb", "data_parallel_external_lb headless", _ENGINE),
     needs(
         "data_parallel_hybrid_lb", "data_parallel_size_local>-1 data_parallel_rank>-1 nnodes>1", _ENGINE, before=(0, 27)

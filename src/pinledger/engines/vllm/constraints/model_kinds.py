@@ -32,6 +32,11 @@ def is_encoder(s: Facts) -> bool:
     return s.model.type in _ENCODERS and bool(architecture(s))
 
 
+def is_generative(s: Facts) -> bool:
+    is_known = s.model.type in (*_WITHOUT_MTP, *_HYBRIDS, "deepseek_v3", "glm4_moe")
+    return is_known and architecture(s).endswith(("ForCausalLM", "ForConditionalGeneration"))
+
+
 def is_hybrid(s: Facts) -> bool:
     """Return whether some layers keep a recurrent state in place of keys and values."""
     return s.model.type in _HYBRIDS
@@ -42,9 +47,8 @@ def is_multimodal(s: Facts) -> bool:
 
 
 def is_text_only(s: Facts) -> bool:
-    is_known = s.model.type in _WITHOUT_MTP or s.model.type.startswith("deepseek_v3")
     has_towers = any(key.endswith("_config") and "quantization" not in key for key in keys(s))
-    return is_known and not has_towers and (architecture(s).endswith("ForCausalLM") or is_encoder(s))
+    return not has_towers and (is_encoder(s) or (is_generative(s) and architecture(s).endswith("ForCausalLM")))
 
 
 def lacks_mtp(s: Facts) -> bool:

@@ -13,6 +13,7 @@ from pinledger.engines.constraints import (
 from pinledger.engines.settings import figure, since
 from pinledger.engines.vllm.constraints.model_kinds import (
     is_encoder,
+    is_generative,
     keys,
 )
 from pinledger.engines.vllm.constraints.terms import (
@@ -41,7 +42,7 @@ def _overrides_yarn(s: Facts) -> bool:
 def _scales_within_the_trained_length(s: Facts) -> bool:
     """Return whether YaRN is switched on for a window that the model covers without it."""
     originals = [s.model.number(ORIGINAL_POSITIONS, within=rope.parameters) for rope in s.model.ropes]
-    return _overrides_yarn(s) and s.number("window") <= known(figure(next(iter(originals), None)))
+    return _overrides_yarn(s) and count(s, "max_model_len") <= known(figure(next(iter(originals), None)))
 
 
 def _keeps_the_old_limit(s: Facts) -> bool:
@@ -67,6 +68,13 @@ CONSTRAINTS = (
         "use pooling, or remove the flag",
         _POST_INIT,
         when=is_encoder,
+    ),
+    refuses(
+        "convert=none",
+        "--runner pooling with --convert none for a generative model",
+        "use --convert embed or classify",
+        _POST_INIT,
+        when=lambda s: holds(s, "runner=pooling") and is_generative(s),
     ),
     needs("checkpoint_prepare_on_startup", "enable_sleep_mode", _POST_INIT),
     needs("return_sampling_mask", "logprobs_mode=processed_logprobs", "config/vllm.py _verify_sampling_replay_config"),
@@ -127,5 +135,6 @@ CONSTRAINTS = (
         fix="raise --max-model-len, or remove the override",
         upstream="vllm/model_executor/layers/rotary_embedding/yarn_scaling_rope.py",
         effect="harmful",
+        rule=SETTING_IGNORED,
     ),
 )

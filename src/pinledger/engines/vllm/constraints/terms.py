@@ -141,7 +141,7 @@ def _either(terms: str) -> str:
 
 def _also(scope: Scope, condition: Condition) -> Scope:
     when = scope.get("when")
-    return scope | {"when": lambda s: condition(s) and (when is None or when(s))}
+    return {**scope, "when": lambda s: condition(s) and (when is None or when(s))}
 
 
 def needs(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
