@@ -14,7 +14,7 @@ from pinledger.engines.flags import knob_name
 
 REGISTRIES = (
     *("v1/attention/backends/registry.py", "v1/attention/backends/mla/prefill/registry.py"),
-    *("attention/backends/registry.py", "tasks.py"),
+    *("attention/backends/registry.py", "tasks.py", "entrypoints/chat_utils.py"),
     *("model_executor/model_loader/__init__.py", "tokenizers/registry.py", "transformers_utils/config.py"),
 )
 JSON_CLASSES = {"speculative_config": "SpeculativeConfig"}
@@ -171,7 +171,8 @@ def _flag(release: Release, knob: str, owner: str, name: str) -> Iterator[Proper
     checks = [*_bounds(knob, field)] if re.search(rf"\b\w+=self\.{knob},", release.text) else []
     is_literal = "Literal" in "".join(map(ast.unparse, release.members(hint)))
     is_listed = knob in CLOSED_CHOICES and bool(release.shape(hint).get("choices"))
-    if release.is_closed(hint) and not is_listed:
+    takes_text = "str" in map(ast.unparse, release.members(hint))
+    if (release.is_closed(hint) or (is_literal and not takes_text)) and not is_listed:
         choices = [*_choices(release, knob, owner, field), *properties(knob, "choice", ["None"] * _is_optional(field))]
         if is_literal and not any(each.name == "folds" for each in choices):
             yield from choices  # argparse checks these, whether or not the class is made
@@ -198,7 +199,10 @@ def _bounds(path: str, field: ast.AnnAssign) -> Iterator[Property]:
 
 def _choices(release: Release, path: str, owner: str, field: ast.AnnAssign) -> Iterator[Property]:
     validators = release.validators(owner, ast.unparse(field.target))
-    if values := release.literals(field.annotation):
+    values = release.literals(field.annotation)
+    if not validators and release.enum(field.annotation):  # pydantic itself takes only an enum's values
+        values = [value for value in values if isinstance(value, int)] or values
+    if values:
         yield from properties(path, "choice", values + ["auto"] * ("== 'auto'" in validators))
         yield from properties(path, "folds", ["case"] * bool(re.search(r"\.(lower|upper)\(\)", validators)))
         yield from properties(path, "folds", ["dashes"] * ("replace('-', '_')" in validators))
@@ -218,7 +222,8 @@ def _keys(release: Release, path: str, owner: str) -> Iterator[Property]:
         if is_internal and release.forbids_extra:
             continue
         is_checked = "SkipValidation" not in ast.unparse(hint) and not is_internal
-        types = release.types(hint) if is_checked and not validators else {"any"}
+        is_converted = bool(validators) and (not release.config_class(hint) or "str" in validators)
+        types = release.types(hint) if is_checked and not is_converted else {"any"}
         yield from properties(key, "type", types | {"null"} if _is_optional(field) and "any" not in types else types)
         if not is_checked:
             continue

@@ -33,17 +33,22 @@ def compare(oracle, options):
     random = Random(options.seed)
     lines = list(dict.fromkeys(oracle.draw(random) for _ in range(options.count)))
     answers = answers_to(oracle, lines, options.cache / f"{oracle.name}.jsonl")
-    agreed, missed, wrong = [], 0, 0
+    agreed, missed, wrong, unjudged = [], 0, 0, 0
     for line, refusal in answers.items():
         errors = our_errors(oracle, line)
         if bool(errors) == bool(refusal):
             agreed.append(line)
             continue
+        if errors and all(any(part in error for part in oracle.unseen) for error in errors):
+            unjudged += 1
+            continue
         missed, wrong = missed + bool(refusal), wrong + bool(errors)
         print("MISSED" if refusal else "FALSE ERROR", line.model, shlex.join(line.words))
         print("   ", refusal or errors[0])
     refused = sum(map(bool, answers.values()))
-    print(f"{oracle.name}: stopped {refused - missed} of {refused} refused, {wrong} of {len(lines) - refused} accepted")
+    accepted = len(lines) - refused - unjudged
+    print(f"{oracle.name}: stopped {refused - missed} of {refused} refused and {wrong} of {accepted} accepted lines")
+    print(f"{oracle.name}: stopped {unjudged} more for what fails after the oracle's last step")
     if options.keep:
         kept = (as_row(line, answers[line] and answers[line][:100]) for line in agreed[: options.keep])
         (SAMPLES / f"{oracle.name}.jsonl").write_text("".join(kept))

@@ -36,6 +36,8 @@ class Oracle(NamedTuple):
     """Given the program and some lines, yields for each why it is refused, or None."""
     files: Callable[[Line], dict[str, str]]
     """Returns a repository that deploys the line, by file name."""
+    unseen: tuple[str, ...] = ()
+    """Parts of our messages about what fails later in start-up than the oracle runs. It cannot judge those lines."""
 
 
 def one_service(image, command, config):

@@ -6,28 +6,9 @@ from fractions import Fraction
 
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.builder import SETTING_IGNORED
-from pinledger.engines.constraints import (
-    ABOVE_POOL,
-    ABOVE_RAM,
-    SOME_VERSIONS,
-    Constraint,
-    Facts,
-    known,
-)
-from pinledger.engines.vllm.constraints.model_kinds import (
-    GATED_DELTA_NETS,
-    caches_prefixes,
-    is_hybrid,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    count,
-    excludes,
-    holds,
-    needs,
-    read,
-    refuses,
-    variable,
-)
+from pinledger.engines.constraints import ABOVE_POOL, ABOVE_RAM, SOME_VERSIONS, Constraint, Facts, known
+from pinledger.engines.vllm.constraints.model_kinds import GATED_DELTA_NETS, caches_prefixes, is_hybrid
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
 from pinledger.formulas.tree import Formula, Named, floor, maximum
 
 _BYTES_A_VALUE = {"auto": 2, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
@@ -136,7 +117,7 @@ CONSTRAINTS = (
             not holds(
                 s,
                 "kv_transfer_config.kv_connector",
-                "kv_offloading_size>-1",
+                "kv_offloading_size?",
                 "disable_hybrid_kv_cache_manager",
                 "!disable_hybrid_kv_cache_manager",
             )
@@ -180,7 +161,7 @@ CONSTRAINTS = (
         "config/vllm.py __post_init__",
         when=lambda s: holds(s, "mamba_ssm_cache_dtype=float32|bfloat16") or not is_hybrid(s),
     ),
-    needs("mamba_ssu_algorithm", "mamba_backend=flashinfer|FLASHINFER", f"{_MAMBA} validate_ssu_algorithm"),
+    needs("mamba_ssu_algorithm", "mamba_backend=flashinfer", f"{_MAMBA} validate_ssu_algorithm"),
     refuses(
         "offload_backend=prefetch offload_group_size",
         "prefetching with --offload-num-in-group above --offload-group-size",

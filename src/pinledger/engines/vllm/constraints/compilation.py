@@ -3,18 +3,8 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    Facts,
-    known,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    count,
-    excludes,
-    holds,
-    needs,
-    read,
-    refuses,
-)
+from pinledger.engines.constraints import Facts, known
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 
 _POST_INIT, _SIZES = "config/compilation.py __post_init__", "config/vllm.py _set_cudagraph_sizes"
 _GIVEN_TWICE = {
@@ -33,12 +23,13 @@ def _custom_ops(s: Facts) -> list[str]:
 
 
 def _captures_graphs(s: Facts) -> bool:
-    is_changed = holds(s, "compilation_config.cudagraph_mode=NONE|none|0", "compilation_config.mode=0|1|2|NONE")
+    is_changed = holds(s, "compilation_config.cudagraph_mode=NONE|0", "compilation_config.mode=0|1|2|NONE")
     return not is_changed and not holds(s, "enforce_eager", "optimization_level=0")
 
 
 def _largest(s: Facts) -> int:
-    return count(s, "max_cudagraph_capture_size" if s.has("max_cudagraph_capture_size") else _LARGEST.split()[1][:-1])
+    flag = "max_cudagraph_capture_size"
+    return count(s, flag if s.has(flag) else _GIVEN_TWICE[flag])
 
 
 def _ends_elsewhere(s: Facts) -> bool:

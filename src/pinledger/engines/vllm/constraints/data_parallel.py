@@ -3,22 +3,8 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    NOT_DIVISIBLE,
-    Constraint,
-    Facts,
-    divides,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    at_most,
-    count,
-    excludes,
-    holds,
-    needs,
-    refuses,
-    spelt,
-    variable,
-)
+from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, divides
+from pinledger.engines.vllm.constraints.terms import at_most, count, excludes, holds, needs, refuses, spelt, variable
 from pinledger.formulas.tree import Formula, Named
 
 _ENGINE = "engine/arg_utils.py create_engine_config"
@@ -74,7 +60,7 @@ CONSTRAINTS = (
         "config/parallel.py _validate_parallel_config",
         when=lambda s: "VLLM_DP_SIZE" not in s.settings.launch.env,
     ),
-    needs("data_parallel_external_lb", "nnodes>1 data_parallel_rank>-1", _ENGINE, before=(0, 27)),
+    needs("data_parallel_external_lb", "nnodes>1 data_parallel_rank?", _ENGINE, before=(0, 27)),
     excludes(_EXTERNAL, "data_parallel_size_local>1", _ENGINE),
     refuses(
         _EXTERNAL,
@@ -111,10 +97,8 @@ CONSTRAINTS = (
         when=lambda s: holds(s, "data_parallel_size_local=1") and not holds(s, "headless"),
     ),
     excludes("data_parallel_hybrid_lb", "data_parallel_external_lb headless", _ENGINE),
-    needs(
-        "data_parallel_hybrid_lb", "data_parallel_size_local>-1 data_parallel_rank>-1 nnodes>1", _ENGINE, before=(0, 27)
-    ),
-    needs("enable_fault_tolerance", f"data_parallel_external_lb data_parallel_rank>-1 {_MULTI_PORT}", _ENGINE),
+    needs("data_parallel_hybrid_lb", "data_parallel_size_local? data_parallel_rank? nnodes>1", _ENGINE, before=(0, 27)),
+    needs("enable_fault_tolerance", f"data_parallel_external_lb data_parallel_rank? {_MULTI_PORT}", _ENGINE),
     excludes("enable_fault_tolerance", "api_server_count>1", "config/parallel.py _validate_parallel_config"),
     at_most(
         "data_parallel_size",

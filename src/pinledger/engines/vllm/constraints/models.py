@@ -4,38 +4,20 @@ from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.builder import SETTING_IGNORED
-from pinledger.engines.constraints import (
-    Constraint,
-    Facts,
-    Versions,
-    known,
-)
+from pinledger.engines.constraints import Constraint, Facts, Versions, known
 from pinledger.engines.settings import figure, since
-from pinledger.engines.vllm.constraints.model_kinds import (
-    is_encoder,
-    is_generative,
-    keys,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    count,
-    excludes,
-    holds,
-    needs,
-    read,
-    refuses,
-)
+from pinledger.engines.vllm.constraints.model_kinds import is_encoder, is_generative, keys
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 from pinledger.formats.document import string_at
 from pinledger.models.config import ORIGINAL_POSITIONS
 
 _NO_FLOAT16 = ("gemma2", "gemma3", "glm4")
 _POST_INIT = "config/model.py __post_init__"
-_OVERRIDES = ("hf_overrides.rope_scaling", "hf_overrides.rope_parameters")
+_ROPE_KEYS = ("rope_scaling", "rope_parameters")
 
 
 def _overrides_yarn(s: Facts) -> bool:
-    ropes = [read(s, path) for path in _OVERRIDES] + [
-        read(s, f"hf_overrides.text_config.{path[13:]}") for path in _OVERRIDES
-    ]
+    ropes = (read(s, f"hf_overrides.{part}{key}") for part in ("", "text_config.") for key in _ROPE_KEYS)
     return any(isinstance(rope, dict) and "yarn" in (rope.get("rope_type"), rope.get("type")) for rope in ropes)
 
 
@@ -108,15 +90,6 @@ CONSTRAINTS = (
         "lower it",
         "config/lora.py _validate_lora_config",
         when=lambda s: count(s, "max_expert_lora_rank") > count(s, "max_lora_rank", 16) and holds(s, "enable_lora"),
-    ),
-    refuses(
-        "lora_dtype",
-        "--lora-dtype {value}",
-        "use auto, float16 or bfloat16",
-        "config/lora.py LoRADType",
-        since=(0, 11, 1),
-        rule=VALUE_REFUSED,
-        when=lambda s: not holds(s, "lora_dtype=auto|float16|bfloat16") and holds(s, "enable_lora"),
     ),
     Constraint(
         knobs=("hf_overrides",),

@@ -3,21 +3,9 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    Constraint,
-)
-from pinledger.engines.vllm.constraints.model_kinds import (
-    is_multimodal,
-    is_text_only,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    count,
-    excludes,
-    is_listed,
-    needs,
-    refuses,
-    spelt,
-)
+from pinledger.engines.constraints import Constraint
+from pinledger.engines.vllm.constraints.model_kinds import is_multimodal, is_text_only
+from pinledger.engines.vllm.constraints.terms import count, excludes, is_listed, needs, refuses, spelt
 
 _VALIDATE = "config/multimodal.py _validate_multimodal_config"
 _CHECKED = (

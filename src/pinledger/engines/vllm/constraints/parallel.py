@@ -5,26 +5,9 @@ from __future__ import annotations
 import re
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    NOT_DIVISIBLE,
-    Constraint,
-    Facts,
-    Versions,
-    divides,
-    known,
-)
-from pinledger.engines.vllm.constraints.model_kinds import (
-    caches_prefixes,
-    is_encoder,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    excludes,
-    holds,
-    needs,
-    read,
-    refuses,
-    variable,
-)
+from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, Versions, divides, known
+from pinledger.engines.vllm.constraints.model_kinds import caches_prefixes, is_encoder
+from pinledger.engines.vllm.constraints.terms import excludes, holds, needs, read, refuses, variable
 from pinledger.formulas.tree import Formula, Named, floor, maximum
 
 _VALIDATE, _POST_INIT = "config/parallel.py _validate_parallel_config", "config/parallel.py __post_init__"

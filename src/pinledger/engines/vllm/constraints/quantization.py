@@ -7,26 +7,9 @@ import re
 from msgspec.structs import replace
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    NOT_DIVISIBLE,
-    SOME_VERSIONS,
-    Constraint,
-    Facts,
-    Versions,
-    divides,
-    known,
-)
-from pinledger.engines.vllm.constraints.model_kinds import (
-    architecture,
-    keys,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    holds,
-    is_listed,
-    needs,
-    read,
-    refuses,
-)
+from pinledger.engines.constraints import NOT_DIVISIBLE, SOME_VERSIONS, Constraint, Facts, Versions, divides, known
+from pinledger.engines.vllm.constraints.model_kinds import architecture, keys
+from pinledger.engines.vllm.constraints.terms import holds, is_listed, needs, read, refuses
 from pinledger.formats.document import Node, entries_at, items_at, string_at
 from pinledger.formulas.tree import Formula, Named, floor
 

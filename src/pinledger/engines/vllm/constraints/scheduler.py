@@ -4,23 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from pinledger.engines.constraints import (
-    BATCH_TOO_SMALL,
-    SOME_VERSIONS,
-    Constraint,
-    Facts,
-    UndecidedError,
-    Versions,
-)
-from pinledger.engines.settings import figure
+from pinledger.engines.constraints import BATCH_TOO_SMALL, SOME_VERSIONS, Constraint, Facts, UndecidedError, Versions
+from pinledger.engines.settings import figure, since
 from pinledger.engines.vllm.arguments import runs_v0
-from pinledger.engines.vllm.constraints.model_kinds import (
-    is_encoder,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    at_most,
-    refuses,
-)
+from pinledger.engines.vllm.constraints.model_kinds import is_encoder
+from pinledger.engines.vllm.constraints.terms import at_most, holds, refuses
 from pinledger.formulas.tree import Formula, Named, lift
 
 _V0_CHUNKS_ABOVE = 32768
@@ -36,13 +24,18 @@ def _sequences(s: Facts) -> Formula:
     return Named("the default max_num_seqs, at its least", lift(_FEWEST_SEQS))
 
 
+def _pools_whole_prompts(s: Facts) -> bool:
+    terms = (f"pooler_config.{key}=MEAN|CLS" for key in ("pooling_type", "seq_pooling_type"))
+    return since(s.settings, 0, 14) and s.has("pooler_config") and holds(s, *terms)
+
+
 def _prefills_at_once(s: Facts) -> bool:
     if s.has("enable_chunked_prefill"):
         return s.value("enable_chunked_prefill") is False
     if s.settings.unresolved:
         return False
     if not runs_v0(s.settings):
-        return s.model_config is not None and is_encoder(s)
+        return _pools_whole_prompts(s) or (s.model_config is not None and is_encoder(s))
     with suppress(UndecidedError):  # an unknown window leaves the check unproven, which is reported
         return s.number("window") <= _V0_CHUNKS_ABOVE
     return True

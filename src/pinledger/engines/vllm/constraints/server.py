@@ -5,17 +5,8 @@ from __future__ import annotations
 import re
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    Constraint,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    count,
-    excludes,
-    holds,
-    needs,
-    read,
-    refuses,
-)
+from pinledger.engines.constraints import Constraint
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 
 _ARGUMENTS = "entrypoints/common/cli_args.py validate_parsed_serve_args"
 _GRPC = "entrypoints/common/cli_args.py validate_grpc_port_arg"

@@ -3,24 +3,10 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import (
-    BATCH_TOO_SMALL,
-    Facts,
-    UndecidedError,
-    known,
-)
+from pinledger.engines.constraints import BATCH_TOO_SMALL, Facts, UndecidedError, known
 from pinledger.engines.settings import since
-from pinledger.engines.vllm.constraints.model_kinds import (
-    keys,
-    lacks_mtp,
-)
-from pinledger.engines.vllm.constraints.terms import (
-    count,
-    excludes,
-    needs,
-    read,
-    refuses,
-)
+from pinledger.engines.vllm.constraints.model_kinds import keys, lacks_mtp
+from pinledger.engines.vllm.constraints.terms import count, excludes, needs, read, refuses
 
 _POST_INIT, _VERIFY = "config/speculative.py __post_init__", "config/speculative.py _verify_args"
 _ANY = "speculative_config? spec_method spec_tokens?"
@@ -149,7 +135,7 @@ CONSTRAINTS = (
     needs(_SYNTHETIC, "speculative_config.rejection_sample_method=synthetic", _VERIFY, since=(0, 20)),
     needs(
         "speculative_config.rejection_sample_method=synthetic",
-        _SYNTHETIC.replace("?", ""),
+        _SYNTHETIC,
         "config/speculative.py _resolve_synthetic_acceptance_rates",
         since=(0, 20),
     ),

@@ -1,7 +1,8 @@
 """Short ways to state vLLM's constraints.
 
 A term is a knob or `knob.key`, which holds when the deployment sets it to something other than false, zero or nothing.
-`term=a|b` holds for those values, `term>1` for a number above that, and `!term` when it is turned off explicitly.
+`term=a|b` holds for those values, in either case; `term>1` for a number above that; `!term` when it is set to false;
+and `term?` whatever it is set to.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from pinledger.engines.constraints import CONFLICT, Constraint, Facts, Undecided
 from pinledger.engines.flags import Version
 from pinledger.engines.vllm.arguments import GRAMMAR
 
-_TERM = re.compile(r"(!?)(\w+)((?:\.\w+)*)(?:([=>])(.*))?")
+_TERM = re.compile(r"(!?)(\w+)((?:\.\w+)*)(?:([=>?])(.*))?")
 Condition = Callable[[Facts], bool]
 
 
@@ -79,15 +80,22 @@ def holds(s: Facts, *terms: str) -> bool:
     for term in terms:
         negated, knob, keys, operator, operand = _parts(term)
         value = read(s, knob + keys)
-        if operator == ">":
+        if operator == "?":
+            found = value is not None
+        elif operator == ">":
             found = value is not None and not isinstance(value, str | list | dict) and value > int(operand)
         elif operator == "=":
-            found = value is not None and str(value) in operand.split("|")
+            found = value is not None and str(value).lower() in operand.lower().split("|")
         else:
             found = value is False if negated else bool(value) and value != "None"
         if found:
             return True
     return False
+
+
+def _is_given(s: Facts, terms: list[str]) -> bool:
+    """Return whether any of the terms is seen to hold, whatever arguments that cannot be seen may add."""
+    return holds(s, *(term for term in terms if s.has(_parts(term)[1])))
 
 
 def is_listed(s: Facts, knob: str) -> bool:
@@ -107,25 +115,21 @@ def spelt(term: str) -> str:
     """Return a term as a user would write it."""
     negated, knob, keys, operator, operand = _parts(term)
     flag = f"--{'no-' if negated and not keys else ''}{knob.replace('_', '-')}{keys}"
-    value = {">": f" above {operand}", "=": f" {operand.replace('|', ' or ')}", "": ""}[operator]
+    value = {">": f" above {operand}", "=": f" {operand.replace('|', ' or ')}"}.get(operator, "")
     return flag + (" false" if negated and keys else value)
 
 
 def refuses(terms: str, message: str, fix: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
     """Return a row that fails when any of the space-separated `terms` holds, and so does `when`.
 
-    `message` follows "vLLM refuses ". A term that is only a name followed by `?` holds whatever it is set to.
+    `message` follows "vLLM refuses ".
     """
     each, when = terms.split(), scope.get("when")
 
-    def is_set(s: Facts, term: str) -> bool:
-        is_given = s.has(_parts(term.rstrip("?"))[1])
-        return is_given and (read(s, term[:-1]) is not None if term.endswith("?") else holds(s, term))
-
     is_bounded = "since" in scope or "before" in scope
     return Constraint(
-        knobs=tuple(dict.fromkeys(_parts(term.rstrip("?"))[1] for term in each)),
-        when=lambda s: any(is_set(s, term) for term in each),
+        knobs=tuple(dict.fromkeys(_parts(term)[1] for term in each)),
+        when=lambda s: _is_given(s, each),
         requires=lambda s: when is not None and not when(s),
         message=f"vLLM refuses {message}",
         fix=fix,
@@ -136,7 +140,7 @@ def refuses(terms: str, message: str, fix: str, upstream: str, **scope: Unpack[S
 
 
 def _either(terms: str) -> str:
-    return " or ".join(spelt(term.rstrip("?")) for term in terms.split())
+    return " or ".join(spelt(term) for term in terms.split())
 
 
 def _also(scope: Scope, condition: Condition) -> Scope:
@@ -153,13 +157,10 @@ def needs(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Con
 
 def excludes(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
     """Return a row by which none of `terms` goes with any of `others`."""
-
-    def has_other(s: Facts) -> bool:
-        given = (term for term in others.split() if _parts(term.rstrip("?"))[1] in s.settings.knobs)
-        return any(read(s, term[:-1]) is not None if term.endswith("?") else holds(s, term) for term in given)
-
     message = f"{_either(terms)} together with {_either(others)}"
-    return refuses(terms, message, "remove one of them", upstream, **_also(scope, has_other))
+    return refuses(
+        terms, message, "remove one of them", upstream, **_also(scope, lambda s: _is_given(s, others.split()))
+    )
 
 
 def at_most(knob: str, limit: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
