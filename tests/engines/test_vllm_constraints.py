@@ -7,7 +7,7 @@ from check_samples import deployment, found, service, vllm
 from refusals.vllm_models import MODELS
 
 CONFLICT, IGNORED = ["error flags-conflict"], ["warning setting-ignored"]
-SPLIT = ["error ranks-do-not-divide"]
+SPLIT = ["warning ranks-do-not-divide"]
 NARROW = MODELS["moe-fp8"] | {"moe_intermediate_size": 768}
 DENSE_FP8 = MODELS["dense"] | {"intermediate_size": 18944, "quantization_config": NARROW["quantization_config"]}
 EXPANDING = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}

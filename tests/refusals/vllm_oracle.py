@@ -66,7 +66,7 @@ UNASKED = (
 UNASKED_KEYS = ("model", "inductor_passes", "kv_connector", "kv_connector_module_path", "ec_connector")
 UNASKED_CHOICES = ("suffix", "lmcache", "tensorizer")
 # 0.22.0 lets these pass its checks when they are negative, and the oracle cannot see what it then makes of them.
-NEVER_NEGATIVE = ("nnodes", "decode_context_parallel_size", "kv_offloading_size")
+NEVER_NEGATIVE = ("nnodes", "_parallel_size", "_parallel_size_local", "kv_offloading_size")
 NUMBERS = {"int": (-1, 0, 1, 1, 2, 2, 4, 8, 16, 64, 1024), "float": (-1, 0, 0.1, 0.5, 0.9, 1, 4)}
 ANYTHING = (True, False, 0, 3, 0.5, "auto", [1, 2], {}, None)
 FLAGS = [flag for name, flag in GRAMMAR.history.at(VERSION).items() if name[0] == "-" and flag.knob not in UNASKED]
@@ -121,7 +121,7 @@ def any_flag(random):
     if kind == "text" and "choice" not in allowed:
         return [flag.spelling, random.choice(("auto", "1", "name"))]
     value = str(any_value(random, allowed, "float" if kind == "float" else "int"))
-    return [flag.spelling, value.lstrip("-") if flag.knob in NEVER_NEGATIVE else value]
+    return [flag.spelling, value.lstrip("-") if flag.knob.endswith(NEVER_NEGATIVE) else value]
 
 
 def a_setting(random):
@@ -153,5 +153,5 @@ ORACLE = Oracle(
     draw=draw,
     ask=lambda python, lines: ask_script(python, Path(__file__).with_name("vllm_validation.py"), MODELS, lines),
     files=lambda line: one_service("vllm/vllm-openai:v0.22.0", ["org/model", *line.words], MODELS[line.model]),
-    unseen=("of KV cache on each GPU", "KV heads can be neither split nor copied", "inside a block of its FP8 weights"),
+    unseen=("of KV cache on each GPU", "KV heads can be neither split nor copied"),
 )

@@ -155,6 +155,7 @@ CONSTRAINTS = (
         _DTYPES,
         when=lambda s: _stored_as(s) == "mxfp4" or holds(s, "quantization=mxfp4"),
     ),
+    # These two are not certain: a checkpoint may leave those layers unquantized, and some kernels pad them.
     Constraint(
         knobs=("tensor_parallel_size",),
         when=lambda s: _splits_fp8_blocks(s) and _has_experts(s),
@@ -163,10 +164,11 @@ CONSTRAINTS = (
             s.model.number("moe_intermediate_size", "intermediate_size"),
             s["tensor_parallel_size"] * s["data_parallel_size"],
         ),
-        message="these ranks split each expert inside a block of its FP8 weights, so vLLM does not start",
+        message="these ranks split each expert inside a block of its FP8 weights, which vLLM refuses as it loads them",
         fix="use fewer ranks, or add --enable-expert-parallel",
         upstream="vllm/model_executor/layers/quantization/fp8.py Fp8MoEMethod.create_weights",
         versions=Versions(before=(0, 29)),
+        effect="likely-refused",
         rule=NOT_DIVISIBLE,
         group="FP8 blocks",
     ),
@@ -179,10 +181,11 @@ CONSTRAINTS = (
             and s.is_several("tensor_parallel_size")
         ),
         requires=lambda s: _whole_blocks(s, s.model.number("intermediate_size"), s["tensor_parallel_size"]),
-        message="these ranks split each layer inside a block of its FP8 weights, so vLLM does not start",
+        message="these ranks split each layer inside a block of its FP8 weights, which vLLM refuses as it loads them",
         fix=NOT_DIVISIBLE.remedy,
         upstream="vllm/model_executor/layers/quantization/utils/fp8_utils.py validate_fp8_block_shape",
         versions=SOME_VERSIONS,
+        effect="likely-refused",
         rule=NOT_DIVISIBLE,
         group="FP8 blocks",
     ),
