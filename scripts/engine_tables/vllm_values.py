@@ -148,7 +148,7 @@ def _flags(release: Release) -> Iterator[Property]:
                 yield from properties(
                     knob,
                     "choice",
-                    ["None"] * ("null" in keywords.get("type", "") or "optional" in keywords.get("type", "")),
+                    ["None"] * bool(re.search("null|optional", keywords.get("type", ""))),
                 )
             shared = " ".join(ast.unparse(item.value) for item in call.keywords if item.arg is None)
             shared = "".join(re.findall(rf"\b{re.escape(shared)} = (\w+\[.*)", release.text)[:1]) or shared
@@ -167,6 +167,13 @@ def _flag(release: Release, knob: str, owner: str, name: str) -> Iterator[Proper
         yield from properties(knob, "type", ["object", "null"] if release.forbids_extra else ())
         yield from _keys(release, knob, inner)
         return
+    heads = {ast.unparse(member).partition("[")[0] for member in release.members(hint)}
+    if (
+        release.forbids_extra
+        and owner in ("ModelConfig", "MultiModalConfig")
+        and heads - {"None", "Callable"} == {"dict"}
+    ):
+        yield from properties(knob, "type", ["object", "null"])
     # A value that is changed on its way to the class may be within the class's bounds by then.
     checks = [*_bounds(knob, field)] if re.search(rf"\b\w+=self\.{knob},", release.text) else []
     is_literal = "Literal" in "".join(map(ast.unparse, release.members(hint)))

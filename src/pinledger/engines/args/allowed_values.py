@@ -6,6 +6,7 @@ import json
 import operator
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -74,11 +75,10 @@ def _plain(builder: ServerBuilder, name: str, knob: Input, paths: dict[str, Allo
     """Return a knob's value as JSON would hold it."""
     if isinstance(knob.value, Quantity):
         return builder.number(name)
-    if isinstance(knob.value, str) and "other-keys" in paths.get(name, {}):
-        try:
-            return json.loads(knob.value)
-        except (ValueError, RecursionError):
-            return {}  # the flag's own parser reports it
+    allowed = paths.get(name, {})
+    if isinstance(knob.value, str) and ("other-keys" in allowed or "object" in allowed.get("type", ())):
+        with suppress(ValueError, RecursionError):
+            return None if knob.value in ("", "None") else json.loads(knob.value)
     return knob.value
 
 

@@ -40,6 +40,13 @@ def _ends_elsewhere(s: Facts) -> bool:
     return bool(sizes) and _largest(s) != max(sizes) <= count(s, "max_num_batched_tokens", _SMALLEST_BUDGET)
 
 
+def _has_unknown_compile_size(s: Facts) -> bool:
+    sizes = read(s, "compilation_config.compile_sizes")
+    return isinstance(sizes, list) and any(
+        isinstance(size, str) and size != "cudagraph_capture_sizes" for size in sizes
+    )
+
+
 CONSTRAINTS = (
     *(
         excludes(f"{flag}?", f"{key}?", "engine/arg_utils.py create_engine_config")
@@ -94,5 +101,22 @@ CONSTRAINTS = (
         _SIZES,
         since=(0, 11, 1),
         when=lambda s: _ends_elsewhere(s) and _captures_graphs(s),
+    ),
+    refuses(
+        "compilation_config.cudagraph_capture_sizes=[]",
+        "an empty list of CUDA graph sizes",
+        "list one, or add --enforce-eager",
+        _SIZES,
+        since=(0, 11, 1),
+        when=_captures_graphs,
+    ),
+    refuses(
+        "compilation_config.compile_sizes",
+        "a compile size that is neither a number nor cudagraph_capture_sizes",
+        "correct the list",
+        "config/compilation.py post_init_cudagraph_sizes",
+        since=(0, 11, 1),
+        rule=VALUE_REFUSED,
+        when=_has_unknown_compile_size,
     ),
 )

@@ -6,7 +6,7 @@ from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.builder import SETTING_IGNORED
 from pinledger.engines.constraints import Constraint, Facts, Versions, known
 from pinledger.engines.settings import figure, since
-from pinledger.engines.vllm.constraints.model_kinds import is_encoder, is_generative, keys
+from pinledger.engines.vllm.constraints.model_kinds import is_encoder, is_generative, is_text_only, keys
 from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 from pinledger.formats.document import string_at
 from pinledger.models.config import ORIGINAL_POSITIONS
@@ -30,6 +30,11 @@ def _scales_within_the_trained_length(s: Facts) -> bool:
 def _keeps_the_old_limit(s: Facts) -> bool:
     raised = ("hf_overrides.max_position_embeddings", "hf_overrides.text_config.max_position_embeddings")
     return _overrides_yarn(s) and not holds(s, "max_model_len", *raised)
+
+
+def _lacks_the_original_length(s: Facts) -> bool:
+    is_read = is_text_only(s) and "gemma3" not in s.model.type and ORIGINAL_POSITIONS not in keys(s)
+    return is_read and any(rope.kind == "yarn" and ORIGINAL_POSITIONS not in rope.parameters for rope in s.model.ropes)
 
 
 CONSTRAINTS = (
@@ -109,5 +114,14 @@ CONSTRAINTS = (
         upstream="vllm/model_executor/layers/rotary_embedding/yarn_scaling_rope.py",
         effect="harmful",
         rule=SETTING_IGNORED,
+    ),
+    refuses(
+        "hf_overrides.rope_scaling hf_overrides.rope_parameters",
+        f"a YaRN override without {ORIGINAL_POSITIONS}",
+        "add it, as the length that the model was trained on",
+        "config/model.py _get_and_verify_max_len",
+        before=(0, 30),
+        rule=VALUE_REFUSED,
+        when=_lacks_the_original_length,
     ),
 )

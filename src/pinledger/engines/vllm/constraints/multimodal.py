@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import Constraint
+from pinledger.engines.constraints import Constraint, Facts
 from pinledger.engines.vllm.constraints.model_kinds import is_multimodal, is_text_only
-from pinledger.engines.vllm.constraints.terms import count, excludes, is_listed, needs, refuses, spelt
+from pinledger.engines.vllm.constraints.terms import count, excludes, is_listed, needs, read, refuses, spelt
 
 _VALIDATE = "config/multimodal.py _validate_multimodal_config"
 _CHECKED = (
@@ -29,6 +29,12 @@ def _in_the_table(knob: str) -> Constraint:
         rule=VALUE_REFUSED,
         when=lambda s: is_multimodal(s) and not is_listed(s, knob),
     )
+
+
+def _has_limit_that_is_no_count(s: Facts) -> bool:
+    limits = [read(s, f"limit_mm_per_prompt.{media}") for media in ("image", "video", "audio")]
+    has_word = any(isinstance(limit, str) and not limit.strip().lstrip("-").isdecimal() for limit in limits)
+    return has_word or (any(isinstance(limit, int) and limit < 0 for limit in limits) and is_multimodal(s))
 
 
 CONSTRAINTS = (
@@ -78,5 +84,14 @@ CONSTRAINTS = (
         "mm_tensor_refs_config",
         "enable_scale_out tokens_only",
         "entrypoints/common/cli_args.py validate_parsed_serve_args",
+    ),
+    refuses(
+        "limit_mm_per_prompt.image limit_mm_per_prompt.video limit_mm_per_prompt.audio",
+        "a limit on each prompt's media that is no count",
+        "write 0 or more",
+        "config/multimodal.py BaseDummyOptions",
+        since=(0, 11, 1),
+        rule=VALUE_REFUSED,
+        when=_has_limit_that_is_no_count,
     ),
 )

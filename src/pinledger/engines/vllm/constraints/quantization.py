@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import NOT_DIVISIBLE, SOME_VERSIONS, Constraint, Facts, Versions, divides, known
 from pinledger.engines.vllm.constraints.model_kinds import architecture, keys
-from pinledger.engines.vllm.constraints.terms import holds, is_listed, needs, read, refuses
+from pinledger.engines.vllm.constraints.terms import excludes, holds, is_listed, needs, read, refuses
 from pinledger.formats.document import Node, entries_at, items_at, string_at
 from pinledger.formulas.tree import Formula, Named, floor
 
@@ -26,10 +26,12 @@ _SERVES_ANY = ("gguf", "humming", "none")
 _PICK_THEIR_OWN = ("deepseek_v4", "inkling")
 _NEEDS_A_CHECKPOINT = (
     "awq|awq_marlin|auto_awq|gptq|gptq_marlin|auto_gptq|moe_wna16|"
-    "compressed-tensors|modelopt|modelopt_fp4|modelopt_mxfp8|modelopt_mixed|quark|inc"
+    "compressed-tensors|modelopt|modelopt_fp4|modelopt_mxfp8|modelopt_mixed|quark|inc|torchao"
 )
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 _NAMES_A_SCHEME = re.compile(r"awq|gptq|fp[48]|int[48]|w[48]a|bit|quant|modelopt|quark", re.IGNORECASE)
+_REPLACED = re.compile(r"round|modelopt|fp4|mxfp|marlin")
+"""Names that people give for the kinds of checkpoint that replace them, or that stand for a kernel."""
 _DEPRECATED = "fbgemm_fp8|fp_quant|tpu_int8"
 
 
@@ -109,11 +111,11 @@ CONSTRAINTS = (
         _VERIFY,
         since=(),
         rule=VALUE_REFUSED,
-        when=lambda s: not _scheme(s) and s.settings.is_official and not is_listed(s, "quantization"),
+        when=lambda s: _is_unquantized(s) and s.settings.is_official and not is_listed(s, "quantization"),
     ),
     Constraint(
         knobs=("quantization",),
-        when=lambda s: s.model_config is None and s.settings.is_official and _named(s) != "marlin",
+        when=lambda s: s.model_config is None and s.settings.is_version_sure and not _REPLACED.search(_named(s)),
         requires=lambda s: is_listed(s, "quantization"),
         message="{value} is not one of vLLM's quantization methods, so it starts only if the checkpoint replaces it",
         fix="remove the flag: vLLM reads the method from the model",
@@ -188,5 +190,11 @@ CONSTRAINTS = (
         effect="likely-refused",
         rule=NOT_DIVISIBLE,
         group="FP8 blocks",
+    ),
+    excludes(
+        "quantization_config",
+        "quantization=fp8|awq|gptq|compressed-tensors|modelopt",
+        "config/quantization.py resolve_quantization_config",
+        before=(0, 30),
     ),
 )

@@ -41,11 +41,11 @@ CONSTRAINTS = (
     ),
     refuses(
         "lora_modules",
-        "an entry of --lora-modules that is neither NAME=PATH nor JSON",
+        "an entry of --lora-modules that gives no path",
         "write NAME=PATH",
         "entrypoints/common/cli_args.py LoRAParserAction",
         rule=VALUE_REFUSED,
-        when=lambda s: "{" not in (text := str(read(s, "lora_modules"))) and "=" not in text,
+        when=lambda s: not re.search(r'=|"path"|\A(?:None)?\Z', str(read(s, "lora_modules"))),
     ),
     needs(
         "collect_detailed_traces",

@@ -182,4 +182,13 @@ CONSTRAINTS = (
         "speculative_config spec_method spec_model",
         "config/vllm.py __post_init__",
     ),
+    refuses(
+        "pipeline_parallel_size>1",
+        "pipeline parallelism with this model's MTP layers",
+        "use tensor parallelism, or vLLM 0.30 or later",
+        "config/model.py verify_with_parallel_config",
+        since=(0, 22),
+        before=(0, 30),
+        when=lambda s: _drafts_with_itself(s) and s.model.type in ("qwen3_5", "qwen3_5_moe"),
+    ),
 )
