@@ -25,7 +25,7 @@ OLD_LLAMA = "ghcr.io/ggml-org/llama.cpp:server-b5590"
         (llama("-fa off -ctv q8_0"), None, REFUSED),
         (llama("-ctv q8_0", env={"LLAMA_ARG_FLASH_ATTN": "0"}), None, REFUSED),
         (llama("-fa off -ctk q8_0"), None, []),
-        (llama("-ctv q8_0"), None, []),
+        (llama("-ctk q8_0 -ctv q8_0"), None, []),
         (service(OLD_LLAMA, "-m /m.gguf -ctv q8_0"), None, REFUSED),
         (service(OLD_LLAMA, "-m /m.gguf -ctv q8_0 -fa"), None, []),
         (llama("-ctk q4_0"), DENSE | {"head_dim": 80}, REFUSED),

@@ -12,6 +12,7 @@ from pinledger.engines.args.scalars import c_float, c_int, json_text, truth
 from pinledger.engines.args.variables import read_variables, report_unread_variables
 from pinledger.engines.builder import SETTING_IGNORED, FlagUse, ServerBuilder
 from pinledger.engines.grammar import FROM_THE_MODEL, Grammar, KnobSpec, ParsedValue
+from pinledger.engines.llama_cpp.formats import LISTS_OF_CHOICES, check_formats
 from pinledger.formulas.tree import Formula, cases, floor, lift, minimum, round_up
 from pinledger.formulas.values import Unknown
 
@@ -75,6 +76,8 @@ GRAMMAR = Grammar(
         "json": json_text,
         "text:fit_target": _margin,
         "on": _truth,
+        **{f"text:{knob}": ParsedValue for knob in LISTS_OF_CHOICES},
+        "text:ui_config": json_text,
     },
     roles={"window": "--ctx-size", "slots": "--parallel"},
     prefixes=("LLAMA_ARG_", "LLAMA_"),
@@ -94,6 +97,7 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
         builder.take(_as_flag(builder, use))
     arguments = read_arguments(builder, words)
     builder.take(arguments.uses)
+    check_formats(builder, [*variables, *arguments.uses])
     settle_loose(builder, arguments)
     report_unread_variables(builder)
     knobs = builder.knobs

@@ -15,7 +15,9 @@ _GIB = UNITS["GiB"]
 _UNLIMITED_CACHE = Unknown("--cache-ram is -1, so the prompt cache has no limit", "give it a size", _GIB)
 _MASKS_CHECKPOINTS = 9518
 """The first build known to save only the cells inside the sliding window. The change came after b9341."""
-_MAY_SAVE_IDLE_SLOTS = 8353
+_SAVES_SPLIT_SLOTS = 9842
+"""The first build known to save idle slots without a unified cache."""
+_MAY_SAVE_IDLE_SLOTS = 8647
 """The first build after the last one that is known to lack `--cache-idle-slots`."""
 _LINEAR_SIZES = ("num_key_heads", "key_head_dim", "num_value_heads", "value_head_dim", "conv_kernel_dim")
 _BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "q5_1": 24, "q5_0": 22, "q4_1": 20}
@@ -34,13 +36,15 @@ def _completes_text(settings: Settings) -> bool:
 def _saves_idle_slots(settings: Settings) -> bool:
     """Return whether a new task of any kind, an embedding too, may save the other slots to the prompt cache."""
     is_on = since(settings, _MAY_SAVE_IDLE_SLOTS) and setting(settings, "cache_idle_slots") is not False
-    return is_on and not _is_router(settings) and figure(settings.knobs.get("parallel")) != 1
+    is_shared = setting(settings, "kv_unified") is not False or since(settings, _SAVES_SPLIT_SLOTS)
+    return is_on and is_shared and not _is_router(settings) and figure(settings.knobs.get("parallel")) != 1
 
 
 def _prompt_cache(context: MemoryContext) -> MemoryUse | None:
     settings, knob = context.settings, nonzero(context.settings, "cache_ram")
     is_incidental = not _completes_text(settings)
-    if knob is None or (is_incidental and not _saves_idle_slots(settings)):
+    is_encoder = context.model is not None and "bert" in context.model.type  # which has no KV cache to save
+    if knob is None or is_encoder or (is_incidental and not _saves_idle_slots(settings)):
         return None
     if (figure(knob) or 0) < 0:
         remedy = "give --cache-ram a size"
