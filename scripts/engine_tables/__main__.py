@@ -6,6 +6,7 @@ from pathlib import Path
 
 import native_engines
 import python_engines
+import sglang_values
 import vllm_values
 import wheels
 from rows import fold, fold_values
@@ -16,7 +17,7 @@ READERS = {
     "llama.cpp": native_engines.llama_cpp,
     "ollama": native_engines.ollama,
 }
-VALUE_READERS = {"vllm": vllm_values.read}
+VALUE_READERS = {"vllm": vllm_values.read, "sglang": sglang_values.read}
 FOLDERS = Path(__file__).parents[2] / "src/pinledger/engines"
 
 parser = argparse.ArgumentParser(prog="python scripts/engine_tables", description=__doc__)

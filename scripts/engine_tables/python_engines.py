@@ -22,7 +22,7 @@ PARSERS = (
     ("human_readable_int_or_auto", "suffixed-or-auto"),
     ("human_readable_int", "suffixed"),
     ("union_dict_and_str", "json-or-text"),
-    (r"json\.loads", "json"),
+    (r"json\.loads|json_list_type|parse_cuda_graph_config_arg", "json"),
     (r"^(optional_type\()?int\)?$", "int"),
     (r"^(optional_type\()?float\)?$", "float"),
 )
@@ -227,6 +227,10 @@ def sglang(root: Path) -> Iterator[Option]:
         given = source.keywords(call) if call else {}
         if "'nargs': '?'" in given.get("action_kwargs", ""):
             given["nargs"] = "?"
+        if "'type': int" in given.get("action_kwargs", ""):
+            given["nargs"] = "1"
+        if items := re.search(r"^\w+\[(?:Optional\[)?[Ll]ist\[(int|float)\]", ast.unparse(hint)):
+            keywords["type"] = items[1]
         if "type_parser" in given:
             keywords = {}
         if given.get("no_cli") != "True":

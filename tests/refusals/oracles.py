@@ -1,5 +1,5 @@
 """The engines that can be asked."""
 
-from refusals import vllm_oracle
+from refusals import sglang_oracle, vllm_oracle
 
-ORACLES = {oracle.name: oracle for oracle in (vllm_oracle.ORACLE,)}
+ORACLES = {oracle.name: oracle for oracle in (vllm_oracle.ORACLE, *sglang_oracle.ORACLES)}

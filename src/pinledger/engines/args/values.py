@@ -49,6 +49,8 @@ def _parse(context: LaunchContext, flag: Flag, text: str) -> ParsedValue:
     kind = flag.kind.rstrip("?")
     if kind != flag.kind and text in ("", "None"):
         return ParsedValue(None)
+    if flag.arity == "list" and kind in ("int", "float") and (parser := context.grammar.parsers.get(kind)):
+        return next((item for item in map(parser, text.split()) if item.fault and item.is_refused), ParsedValue(text))
     if text in flag.choices or flag.arity in ("list", "two", "repeat"):
         return ParsedValue(text)
     parsers = context.grammar.parsers

@@ -47,6 +47,8 @@ KNOBS = {
     "pp_size": KnobSpec(1, minimum=1),
     "dp_size": KnobSpec(1, minimum=1),
     "nnodes": KnobSpec(1, minimum=1),
+    "max_loras_per_batch": KnobSpec(minimum=1),
+    "media_url_max_file_size_mb": KnobSpec(minimum=0),
     "port": KnobSpec(minimum=0, maximum=65535),
 }
 GRAMMAR = Grammar(

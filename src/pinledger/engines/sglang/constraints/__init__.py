@@ -1,0 +1,20 @@
+"""The settings that SGLang refuses, or that start and then hurt, by topic.
+
+An upstream place is that of the newest release that has the row. Older releases keep most in server_args.py.
+"""
+
+from pinledger.engines.sglang.constraints import (
+    adapters,
+    caches,
+    cards,
+    disaggregation,
+    experts,
+    harmful,
+    models,
+    parallelism,
+    serving,
+    speculation,
+)
+
+_TOPICS = (parallelism, experts, caches, disaggregation, speculation, adapters, models, cards, serving, harmful)
+CONSTRAINTS = tuple(row for topic in _TOPICS for row in topic.ROWS)
