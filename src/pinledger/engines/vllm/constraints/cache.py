@@ -5,6 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 
 from pinledger.core.quantities import UNITS, Quantity
+from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.builder import SETTING_IGNORED
 from pinledger.engines.constraints import ABOVE_POOL, ABOVE_RAM, SOME_VERSIONS, Constraint, Facts, known
 from pinledger.engines.vllm.constraints.model_kinds import GATED_DELTA_NETS, caches_prefixes, is_hybrid
@@ -190,5 +191,17 @@ CONSTRAINTS = (
         fix="add --enable-prefix-caching",
         upstream="vllm/distributed/kv_transfer/kv_connector/v1/offloading/config.py",
         effect="likely-refused",
+    ),
+    refuses(
+        "mamba_prefill_backend=cpu",
+        "--mamba-prefill-backend {value}",
+        "use triton or flashinfer",
+        f"{_MAMBA} validate_prefill_backend",
+        rule=VALUE_REFUSED,
+    ),
+    needs(
+        "ec_manager_config.manager_config",
+        "ec_manager_config.encoder_cache_manager_cls",
+        "config/ec_manager_config.py __post_init__",
     ),
 )

@@ -119,4 +119,12 @@ CONSTRAINTS = (
         rule=VALUE_REFUSED,
         when=_has_unknown_compile_size,
     ),
+    refuses(
+        "compilation_config.custom_ops",
+        "a custom op that is both turned on and off",
+        "keep one of them",
+        _POST_INIT,
+        since=(0, 27),
+        when=lambda s: any(f"-{op[1:]}" in _custom_ops(s) for op in _custom_ops(s) if op[:1] == "+"),
+    ),
 )

@@ -124,4 +124,18 @@ CONSTRAINTS = (
         rule=VALUE_REFUSED,
         when=_lacks_the_original_length,
     ),
+    excludes(
+        "pooler_config.logit_bias?", "pooler_config.logit_mean?", "config/pooler.py __post_init__", before=(0, 23)
+    ),
+    excludes(
+        "pooler_config.logit_scale?", "pooler_config.logit_sigma?", "config/pooler.py __post_init__", before=(0, 23)
+    ),
+    refuses(
+        "load_format=safetensors|fastsafetensors|pt|hf|mistral",
+        "--load-format {value} for a model in object storage",
+        "use runai_streamer, or remove the flag",
+        "config/vllm.py try_verify_and_update_config",
+        since=(0, 18),
+        when=lambda s: str(read(s, "model")).startswith(("s3://", "gs://", "az://")),
+    ),
 )

@@ -7,7 +7,7 @@ import re
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, Versions, divides, known
 from pinledger.engines.vllm.constraints.model_kinds import caches_prefixes, is_encoder
-from pinledger.engines.vllm.constraints.terms import excludes, holds, needs, read, refuses, variable
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
 from pinledger.formulas.tree import Formula, Named, floor, maximum
 
 _VALIDATE, _POST_INIT = "config/parallel.py _validate_parallel_config", "config/parallel.py __post_init__"
@@ -26,6 +26,11 @@ def _kv_head_copies(s: Facts) -> Formula:
 
 def _names_no_backend_variable(s: Facts) -> bool:
     return not variable(s, "VLLM_ALL2ALL_BACKEND")
+
+
+def _crosses_prefill_context(s: Facts) -> bool:
+    prefill, tensor = count(s, "prefill_context_parallel_size", 1), count(s, "tensor_parallel_size", 1)
+    return prefill > 1 and count(s, "decode_context_parallel_size") not in (prefill, prefill * tensor)
 
 
 CONSTRAINTS = (
@@ -175,5 +180,14 @@ CONSTRAINTS = (
         "engine/arg_utils.py _resolve_device_ids",
         rule=VALUE_REFUSED,
         when=lambda s: len(ids := str(read(s, "device_ids")).split(",")) > len(set(ids)),
+    ),
+    refuses(
+        "decode_context_parallel_size>1",
+        "a decode context parallel size that spans neither the prefill context ranks nor all ranks",
+        "make it 1, the prefill context size, or that times the tensor parallel size",
+        _VALIDATE,
+        since=(0, 26),
+        rule=NOT_DIVISIBLE,
+        when=_crosses_prefill_context,
     ),
 )

@@ -90,4 +90,16 @@ CONSTRAINTS = (
         upstream="vllm/entrypoints/openai/models/serving.py init_static_loras",
         effect="likely-refused",
     ),
+    refuses(
+        "grpc_port",
+        "--grpc-port {value}",
+        "make it 0 to 65535",
+        _GRPC,
+        rule=VALUE_REFUSED,
+        when=lambda s: count(s, "grpc_port") not in range(2**16),
+    ),
+    needs("profiler_config.proton_output_format=chrome_trace", "profiler_config.proton_data=trace", _PROFILER),
+    excludes(
+        "profiler_config.proton_output_format=hatchet|hatchet_msgpack", "profiler_config.proton_data=trace", _PROFILER
+    ),
 )

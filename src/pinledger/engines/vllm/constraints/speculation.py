@@ -191,4 +191,11 @@ CONSTRAINTS = (
         before=(0, 30),
         when=lambda s: _drafts_with_itself(s) and s.model.type in ("qwen3_5", "qwen3_5_moe"),
     ),
+    excludes("speculative_config.rejection_sample_method=fly", "speculative_config.num_speculative_tokens=1", _VERIFY),
+    excludes(
+        "speculative_config.method=suffix",
+        "speculative_config.suffix_decoding_max_tree_depth=0",
+        "config/speculative.py _validate_suffix_decoding",
+        before=(0, 34),
+    ),
 )
