@@ -6,6 +6,7 @@ BATCH = ["error batch-too-small"]
 YARN = (
     """--hf-overrides '{"rope_scaling":{"rope_type":"yarn","factor":4.0,"original_max_position_embeddings":32768}}'"""
 )
+SGLANG_YARN = YARN.replace("--hf-overrides", "--json-model-override-args")
 WHOLE = "--no-enable-chunked-prefill"
 
 
@@ -26,6 +27,9 @@ WHOLE = "--no-enable-chunked-prefill"
         (sglang("--context-length 32768"), []),
         (sglang("--context-length 32769"), ABOVE),
         (sglang("--context-length 32769", "0.4.8"), LIKELY_ABOVE),
+        (sglang(f"--context-length 131072 {SGLANG_YARN}", "0.4.9"), []),
+        (sglang(f"--context-length 131073 {SGLANG_YARN}", "0.4.9"), LIKELY_ABOVE),
+        (sglang(f"--context-length 131072 {SGLANG_YARN}"), ABOVE),
         (sglang("""--context-length 65536 --json-model-override-args '{"max_position_embeddings":65536}'"""), []),
         (llama("-c 65536 -np 1"), LIKELY_ABOVE),
         (llama("-c 65536 -np 2"), []),

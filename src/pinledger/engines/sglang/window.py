@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pinledger.engines.settings import Settings, is_switched_on, since
 from pinledger.engines.window import ALLOWED, REFUSED, ModelLimit, Overrun, Window
-from pinledger.formulas.tree import Formula, floor
+from pinledger.formulas.tree import Formula, floor, maximum
 from pinledger.models.config import ORIGINAL_POSITIONS, POSITIONS, ModelConfig
 
 _LENGTHS = ("max_sequence_length", "seq_length", "max_seq_len", "model_max_length", POSITIONS)
@@ -20,6 +20,10 @@ def _limit(settings: Settings, model: ModelConfig) -> ModelLimit | None:
         factor = model.number("factor", within=rope)
         if factor is not None and ORIGINAL_POSITIONS not in rope and kind != "llama3":
             longest = floor(longest * factor)
+        original = model.number(ORIGINAL_POSITIONS, within=rope)
+        if kind == "yarn" and factor is not None and original is not None and _overrun(settings) is ALLOWED:
+            # SGLang's own limit leaves YaRN out, and its rotary table does not.
+            return ModelLimit(maximum(longest, floor(original * factor)), longest)
     return ModelLimit(longest, longest)
 
 
