@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pinledger.check.deployments import Deployment
 from pinledger.check.evaluation import Evaluation, evaluate
@@ -12,7 +12,7 @@ from pinledger.commands.context import Answer, Context
 from pinledger.commands.set import request_for
 from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.edit.directory import KnobDirectory, Request
-from pinledger.edit.explanation import Explanation, declared, explain, readers_of
+from pinledger.edit.explanation import Explanation, declared, explain, floor_budget, readers_of
 from pinledger.formulas.explanation import tree
 from pinledger.formulas.guards import Outcome
 from pinledger.formulas.tree import Formula
@@ -62,21 +62,21 @@ def _unknown(request: Request, known: set[str]) -> Finding:
 
 def _from_readers(context: Context, readers: Sequence[tuple[Deployment, Formula]]) -> Answer:
     (first, formula), *others = readers
+    floor = floor_budget(formula, first)
     if first.evaluation is None:
-        return _answer(context, Explanation(tree(formula, first.evaluator)), [])
+        return _answer(context, Explanation(tree(formula, first.evaluator), floor=floor), [])
     notes = []
     if others:
         paths = [context.style.path(one.address.path) for one, _ in readers]
         listed = ", ".join(paths[1:_MOST_LISTED]) + (", ..." if len(paths) > _MOST_LISTED else "")
         message = f"this is what {paths[0]} says of it; for {listed}, use --ledger"
         notes.append(USAGE.at(None, message, severity="note"))
-    return _from_ledger(context, first.evaluation, formula, notes)
+    explanation = replace(explain(formula, first.evaluation), floor=floor)
+    return _answer(context, explanation, [*_input_errors(first.evaluation), *notes])
 
 
-def _from_ledger(
-    context: Context, evaluation: Evaluation, subject: Outcome | Formula, notes: Sequence[Finding] = ()
-) -> Answer:
-    return _answer(context, explain(subject, evaluation), [*_input_errors(evaluation), *notes])
+def _from_ledger(context: Context, evaluation: Evaluation, subject: Outcome | Formula) -> Answer:
+    return _answer(context, explain(subject, evaluation), _input_errors(evaluation))
 
 
 def _input_errors(evaluation: Evaluation) -> list[Finding]:

@@ -19,6 +19,7 @@ from pinledger.formulas.explanation import Budget, Term, budget, shown, tree
 from pinledger.formulas.guards import Outcome, deciding_comparison, definition
 from pinledger.formulas.solver import headroom, is_moved_by, suggest
 from pinledger.formulas.tree import Formula, Input, Named
+from pinledger.rules.builtin.card_room import floor_against_cards
 
 
 class KnobLimit(Struct, frozen=True):
@@ -51,6 +52,8 @@ class Explanation(Struct):
     """How far a knob can go each way, if its guards hold."""
     fixes: list[Fix] | None = None
     """The settings that mend a knob's guards, if any fail."""
+    floor: Budget | None = None
+    """For a server's floor on the GPU, its terms against its cards."""
 
 
 def declared(evaluation: Evaluation, name: str) -> Outcome | Formula | None:
@@ -132,6 +135,14 @@ def explain(subject: Outcome | Formula, evaluation: Evaluation) -> Explanation:
             if end
         ]
     return explanation
+
+
+def floor_budget(subject: Formula, deployment: Deployment) -> Budget | None:
+    """Return the budget against its cards, if `subject` is a server's floor on the GPU and they are known."""
+    ledger = deployment.evaluation.ledger if deployment.evaluation else None
+    owners = (entry for entry in deployment.servers if entry.memory.figures["gpu"] is subject)
+    condition = next((floor_against_cards(entry, ledger) for entry in owners), None)
+    return None if condition is None else budget(condition, deployment.evaluator)
 
 
 def _line(outcome: Outcome, evaluator: Evaluator, is_drawn: bool) -> GuardLine:

@@ -1,7 +1,7 @@
 """What each layer of a model keeps for a request, for the architectures whose layout has been verified.
 
-Each row of `LAYOUTS` follows the file of the same name in vllm/model_executor/models/. tests/real/test_vllm_layers.py
-holds the rows against the cache specifications that vLLM itself builds.
+Each row of `LAYOUTS` follows its model's file in vllm/model_executor/models/. tests/real/test_vllm_layers.py holds most
+rows against the layers that vLLM itself builds, and tests/engines/test_boot_figures.py the main ones against logs.
 """
 
 from __future__ import annotations
@@ -64,6 +64,8 @@ def cache_layout(config: ModelConfig) -> CacheLayout:
         raise LayoutError(f"{config.unread_override} may change the model's shape")
     if config.type not in LAYOUTS:
         raise LayoutError(f"the layers of {config.type or 'this architecture'} have not been verified")
+    if config.type != "gemma4" and entries_at(config.text.get("per_layer_config")):
+        raise LayoutError("the model's layers differ from each other")
     if string_at(config.text.get("is_causal")) == "false" or _word(config, "use_bidirectional_attention") == "true":
         return CacheLayout()
     return LAYOUTS[config.type](config)
@@ -258,7 +260,7 @@ _GROUPED = (
     *("mistral", "mixtral", "ministral3", "phi3", "phimoe", "granite", "granitemoe", "gemma", "smollm3", "starcoder2"),
     *("qwen2", "qwen2_moe", "qwen2_vl", "qwen2_5_vl", "qwen3", "qwen3_moe", "qwen3_vl", "qwen3_vl_moe", "mimo"),
     *("glm", "glm4", "glm4_moe", "glm4v", "glm4v_moe", "minimax_m2", "seed_oss", "cohere", "olmo2", "olmoe"),
-    *("apertus", "ernie4_5", "ernie4_5_moe", "nemotron"),
+    *("ernie4_5", "ernie4_5_moe", "nemotron"),
 )
 ENCODERS = ("bert", "roberta", "xlm-roberta", "modernbert", "nomic_bert")
 LAYOUTS: dict[str, Callable[[ModelConfig], CacheLayout]] = {

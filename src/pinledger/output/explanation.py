@@ -30,6 +30,7 @@ def explanation_text(explanation: Explanation, style: Style) -> str:
         blocks.append(_table("moves", explanation.moves, style))
         blocks.append(_table("guarded by", {line.id: line.summary for line in explanation.guards}, style))
         blocks += [bar_lines(line.budget, style) for line in explanation.guards if line.budget]
+        blocks.append(bar_lines(explanation.floor, style) if explanation.floor else [])
         if not explanation.guards:
             blocks.append(["no guard rests on it"])
         elif explanation.fixes is not None:

@@ -13,6 +13,7 @@ from pinledger.engines.floors import GIB, Floor
 from pinledger.engines.settings import figure
 from pinledger.formulas.tree import Formula, Input, Named, lift, maximum, total
 from pinledger.ledger.host import Card
+from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.server_cards import ServerCards, cards_of
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.checklist import Checklist
@@ -63,6 +64,14 @@ def rooms_of(checks: Checklist, entry: ServerEntry, floor: Floor, cards: ServerC
     """Return the most memory that a server can have on each set of cards that it may be given, largest first."""
     rooms = (_room(checks, entry, floor, each, cards) for each in cards.alternatives)
     return sorted((room for room in rooms if room is not None), key=lambda room: checks.number(room) or 0, reverse=True)
+
+
+def floor_against_cards(entry: ServerEntry, ledger: Ledger | None) -> Formula | None:
+    """Return the condition that a server's floor is within the most that it can have, if both are known."""
+    checks, floor = Checklist(ledger), entry.memory.floor
+    cards = cards_in_use(checks, entry)
+    rooms = [] if cards is None or floor is None else rooms_of(checks, entry, floor, cards)
+    return entry.memory.figures["gpu"] <= rooms[0] if rooms else None
 
 
 def _room(checks: Checklist, entry: ServerEntry, floor: Floor, cards: list[Card], found: ServerCards) -> Named | None:
