@@ -4,7 +4,9 @@ import argparse
 import re
 from pathlib import Path
 
-import native_engines
+import llama_cpp
+import llama_help
+import ollama
 import python_engines
 import sglang_values
 import vllm_values
@@ -14,10 +16,10 @@ from rows import fold, fold_values
 READERS = {
     "vllm": python_engines.vllm,
     "sglang": python_engines.sglang,
-    "llama.cpp": native_engines.llama_cpp,
-    "ollama": native_engines.ollama,
+    "llama.cpp": llama_help.options,
+    "ollama": ollama.options,
 }
-VALUE_READERS = {"vllm": vllm_values.read, "sglang": sglang_values.read}
+VALUE_READERS = {"llama.cpp": llama_help.values, "vllm": vllm_values.read, "sglang": sglang_values.read}
 FOLDERS = Path(__file__).parents[2] / "src/pinledger/engines"
 
 parser = argparse.ArgumentParser(prog="python scripts/engine_tables", description=__doc__)
@@ -35,6 +37,8 @@ roots = {release: options.sources / options.engine / release for release in rele
 for release, root in roots.items():
     if not root.exists() and options.engine in wheels.PACKAGES:
         wheels.unpack(options.engine, release, root)
+    if not root.exists() and options.engine == "llama.cpp":
+        llama_cpp.check_out(release, root)
     if not root.exists():
         parser.error(f"{root} is missing: check that release out there")
 

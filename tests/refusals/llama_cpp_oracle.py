@@ -78,7 +78,7 @@ VALUES = {
     "float": "-1 0 0.1 0.5 0.9 1 2 10 x",
     "bool": "on off 1 0 true auto yes",
     "json": '{} {"type":"object"} {a:1} [] x',
-    "text": "x 0 1 0-1 none",
+    "text": "x 0 1 auto none",
 }
 # A busy machine is spared many threads and raised priorities.
 GENTLE = {"prio": "-2 -1 0 4 x", "threads": "-1 0 1 2 x"}

@@ -141,6 +141,15 @@ CONSTRAINTS = (
         upstream="common/arg.cpp common_params_parser_init",
         rule=VALUE_REFUSED,
     ),
+    Constraint(
+        knobs=("mirostat",),
+        requires=lambda s: s.number("mirostat") in (0, 1, 2),
+        message="llama-server aborts on a --mirostat other than 0, 1 or 2",
+        fix="write 0 to turn it off, or the version, 1 or 2",
+        upstream="common/sampling.cpp common_sampler_init",
+        versions=Versions(since=(9222,)),
+        rule=VALUE_REFUSED,
+    ),
     # The cache
     Constraint(
         knobs=("cache_type_v",),
@@ -200,7 +209,7 @@ CONSTRAINTS = (
         knobs=("main_gpu",),
         when=lambda s: s.value("split_mode") == "none",
         requires=lambda s: s["main_gpu"] < (_gpus(s) if not s.has("device") else len(items(s, "device")) or 1),
-        message="--main-gpu counts from 0, so among {right} there is no GPU {left}",
+        message="--main-gpu is {left} and counts from 0, and the number of GPUs is {right}",
         fix="count among the GPUs that the server is given",
         upstream="src/llama.cpp llama_prepare_model_devices",
     ),
