@@ -65,7 +65,7 @@ def at_once(uses: dict[ServerEntry, Formula]) -> Formula:
 
 def exclusive_group(entry: ServerEntry) -> object:
     """Return a key that is equal for servers that replace each other, and for no others."""
-    group = entry.server.launch.swap_group or _published_port(entry.server.launch)
+    group = entry.server.launch.swap_group or published_port(entry.server.launch)
     return (entry.server.path, group) if group else entry
 
 
@@ -74,7 +74,7 @@ def _largest(members: list[Formula]) -> Formula:
     return Named(f"the largest of {', '.join(map(str, members[:_MOST_NAMED]))}{more}", maximum(*members))
 
 
-def _published_port(launch: Launch) -> str:
+def published_port(launch: Launch) -> str:
     """Return the first port of the host that a Compose service takes. Two that take one cannot run together."""
     first = next(iter(launch.network.published), None) if launch.runtime == "compose" else None
     return "" if first is None or first.published is None else f"{first.host_ip}:{first.published.value}"

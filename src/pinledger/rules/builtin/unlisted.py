@@ -1,21 +1,30 @@
-"""The GPU servers beside a ledger's own that no card's `runs:` lists."""
+"""Counts or notes the GPU servers beside a ledger's own that no card's `runs:` lists."""
 
 from __future__ import annotations
 
+import contextlib
+import posixpath
+import re
 from collections.abc import Sequence
 
+from pinledger.core.findings import InputError
 from pinledger.core.quantities import UNITS
+from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import discover
 from pinledger.engines.devices import asks_for_gpu, device_selector
 from pinledger.engines.engine import GpuShare
 from pinledger.engines.settings import figure, is_given
 from pinledger.formulas.tree import Formula, Input, Named, total
 from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.ledger.servers import ServerEntry
+from pinledger.repo.workspace import beside
 from pinledger.rules.builtin.cards import OVER_COMMITTED
 from pinledger.rules.builtin.checklist import Check, Checklist
-from pinledger.rules.builtin.colocation import at_once, mildest, name_of, replicas, server_groups
+from pinledger.rules.builtin.colocation import at_once, mildest, name_of, published_port, replicas, server_groups
+from pinledger.runtimes.registry import may_hold_launches
 
+_FILE_NAME = re.compile(r"[\w.@+-]+")
 _LIST_IT = "name it in the ledger's `sources:`, and list it in the `runs:` of its card"
 
 
@@ -29,7 +38,7 @@ def check_unlisted(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
     for entry in _unlisted_servers(servers, checks.ledger):
         own = _named_devices(entry)
         is_elsewhere = entry.server.launch.runtime == "kubernetes" or (taken and own and taken.isdisjoint(own))
-        if others or card.count > 1 or is_elsewhere or _share(entry) is None:
+        if others or card.count > 1 or is_elsewhere or _share(entry) is None or _may_replace(entry, card.runs):
             checks.skip(entry, entry.span, f"{name_of(entry)} uses a GPU, and is counted on no card", _LIST_IT)
         else:
             guests.append(entry)
@@ -61,12 +70,38 @@ def _named_devices(entry: ServerEntry) -> Sequence[str]:
     return entry.server.launch.container.gpu_ids or (selector.devices if selector else ())
 
 
+def _may_replace(entry: ServerEntry, listed: Sequence[ServerEntry]) -> bool:
+    """Return whether a server of another file looks like an alternative to a listed one, and not an addition."""
+    server, port = entry.server, published_port(entry.server.launch)
+    if entry.steps or any(server.path == other.server.path for other in listed):
+        return False
+    return server.launch.runtime == "shell" or any(
+        server.name == other.server.name or (port and port == published_port(other.server.launch)) for other in listed
+    )
+
+
 def _unlisted_servers(servers: Sequence[ServerEntry], ledger: Ledger) -> list[ServerEntry]:
-    """Return the active GPU servers on no card, among the ledger's own and those in a listed server's file."""
+    """Return the active GPU servers on no card: the ledger's own, and those in a listed server's file or beside it."""
     listed = [entry for entry in servers if any(entry in card.runs for card in ledger.host.cards)]
-    named = {(entry.server.path, entry.server.name) for entry in servers}
     candidates = [entry for entry in servers if entry not in listed]
-    for path in dict.fromkeys(entry.server.path for entry in listed):
-        neighbours = (server for server in discover(ledger.workspace, path).servers if (path, server.name) not in named)
-        candidates += [ServerEntry((), server, workspace=ledger.workspace) for server in neighbours]
+    paths = dict.fromkeys([*(entry.server.path for entry in listed), *_files_beside(ledger)])
+    found = [(path, server) for path in paths for server in discover(ledger.workspace, path).servers]
+    repeated = started_by_deployments([ServerPlace.of(path, server) for path, server in found])
+    seen = {(entry.server.path, entry.server.name) for entry in servers}
+    for path, server in found:
+        if (server.path, server.name) not in seen and ServerPlace.of(path, server) not in repeated:
+            seen.add((server.path, server.name))
+            candidates.append(ServerEntry((), server, workspace=ledger.workspace))
     return [entry for entry in candidates if entry.server.launch.active and asks_for_gpu(entry.server)]
+
+
+def _files_beside(ledger: Ledger) -> list[str]:
+    """Return the files in the ledger's folder that may define a server, and that no ledger of that folder mentions."""
+    workspace = ledger.workspace
+    names = workspace.names_in(posixpath.dirname(ledger.path))
+    mentioned = set()
+    for name in filter(is_ledger, names):
+        with contextlib.suppress(InputError):  # its own check reports it
+            mentioned.update(_FILE_NAME.findall(workspace.file(beside(ledger.path, name)).text))
+    unnamed = (name for name in names if name not in mentioned and not (is_ledger(name) or owner_of(name)))
+    return [path for name in unnamed if may_hold_launches(path := beside(ledger.path, name))]
