@@ -228,6 +228,8 @@ ledger:
   rules.sim.serves: simulated.serve[*]
   sources.compose: "file: compose.yaml, server: *"
   sources.serves: "file: serves*.toml, schema: serves.toml.json"
+  sources.serves.files["serves.comfyui.toml"]: matched
+  sources.serves.files["serves.toml"]: matched
   sources.simulated: "file: simulated.toml, schema: serves.toml.json"
 digests:
   sources.serves.schema: sha256:b5a61bb898e8

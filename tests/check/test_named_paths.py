@@ -33,7 +33,24 @@ def test_a_path_that_was_not_checked_blocks_beside_one_that_passes(repo, command
     assert repo.run(*command, "ok").code == 0
     result = repo.run(*command, path, "ok")
     assert result.code == 2
-    assert f"error[path-not-checked]: {path} was not checked" in result.out
+    assert f"{path} was not checked" in result.out
+
+
+@pytest.mark.parametrize("path", ["infra", "infra/main.tf"])
+def test_an_unread_server_that_is_named_gives_one_finding(repo, path):
+    repo.write(GOOD | {"infra/main.tf": TERRAFORM})
+    assert [(f["rule"], f["severity"]) for f in repo.findings(path, "ok")] == [("server-unread", "error")]
+    assert [(f["rule"], f["severity"]) for f in repo.findings()] == [("server-unread", "warning")]
+
+
+def test_lock_refuses_a_named_folder_that_is_ignored(repo):
+    repo.write({"l/serve.sh": "llama-server -m /m.gguf\n", "ok/serve.sh": "ollama serve\n", ".gitignore": "l/"})
+    assert "l was not checked" in repo.run("lock", "l", "ok").out
+
+
+@pytest.mark.parametrize("piped", ["Error: chart not found", '{"apiVersion": "v1", "kind": "List", "items": []}'])
+def test_input_that_holds_nothing_to_deploy_blocks(repo, piped):
+    assert repo.write(GOOD).run("check", "-", "ok", stdin=piped).code == 2
 
 
 def test_a_link_that_leads_nowhere_blocks(repo):
@@ -70,7 +87,7 @@ def test_a_named_ledger_of_another_name_blocks(repo):
 
 def test_input_that_was_cut_short_blocks(repo):
     assert "standard input was not checked" in repo.write(GOOD).run("check", "-", "ok", stdin="ports: [80,").out
-    assert repo.run("check", "-", "ok", stdin="ports: [80]").code == 0
+    assert repo.run("check", "-", "ok", stdin="kind: Service\nports: [80]").code == 0
 
 
 @pytest.mark.parametrize("name", ["llm", "tests/boot.sh"])

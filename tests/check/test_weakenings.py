@@ -218,3 +218,31 @@ def test_a_model_chosen_in_an_ignored_file_is_pinned_as_a_fresh_clone_has_it(rep
         assert f"llm.model: {model}\n" in repo.read("ledger.pins.yaml")
         (repo.root / ".env").unlink()
         assert repo.run("check").code == 0
+
+
+@pytest.mark.parametrize("ignore_file", [".pinledgerignore", ".gitignore"])
+def test_a_file_that_is_ignored_out_of_a_pattern_shows(repo, ignore_file):
+    ledger = "version: 1\nsources: {all: {file: e/*.env, schema: s.json}}\n"
+    repo.write({"e/a.env": "A=1\n", "e/b.env": "A=2\n", "s.json": '{"type": "object"}', "ledger.yaml": ledger}).run(
+        "update"
+    )
+    repo.commit()
+    repo.write({ignore_file: "b.env\n"}).git("rm", "--cached", "e/b.env")
+    assert repo.run("check").code == 3
+    assert 'source removed: all.files["e/b.env"]' in repo.run("diff", "main").out.replace("`", "")
+
+
+@pytest.mark.parametrize("ignore_file", [".pinledgerignore", ".gitignore"])
+def test_a_server_whose_file_is_now_ignored_shows_in_the_diff(repo, ignore_file):
+    repo.write({"a.sh": "vllm serve org/a\n", "b.sh": "vllm serve org/b\n"}).commit()
+    repo.write({ignore_file: "b.sh\n"}).git("rm", "--cached", "b.sh")
+    (deployment,) = repo.json("diff", "main")["deployments"]
+    assert [(one["what"], one["name"]) for one in deployment["weakenings"]] == [("now ignored", "b.sh")]
+
+
+@pytest.mark.parametrize("changed", ["/srv/a", "draft.gguf", "projector.gguf"])
+def test_the_folder_and_the_companions_of_a_model_are_pinned(repo, changed):
+    run = "docker run -v /srv/a:/m ghcr.io/ggml-org/llama.cpp:server-b9222 -m /m/m.gguf"
+    ledger = "version: 1\nsources: {llm: serve.sh}\n"
+    repo.write({"serve.sh": f"{run} -md /draft.gguf --mmproj /projector.gguf\n", "ledger.yaml": ledger}).run("update")
+    assert [repo.run("check").code, repo.edit("serve.sh", changed, f"{changed}2").run("check").code] == [0, 3]

@@ -45,3 +45,27 @@ def test_an_included_server_that_a_ledger_names_is_one_server(repo):
     )
     assert " 1 server" in repo.run("check").out
     assert repo.rules() == ["value-refused"]
+
+
+SCRIPT_IN_SERVICE = {
+    "entry.sh": "#!/bin/bash\nexec vllm serve org/m --max-model-len 8192\n",
+    "compose.yaml": """
+        services:
+          llm:
+            image: vllm/vllm-openai:v0.22.0
+            entrypoint: [/entry.sh]
+            volumes: ["./entry.sh:/entry.sh"]
+    """,
+}
+
+
+def test_init_makes_no_source_of_a_script_that_a_service_runs(repo):
+    repo.write(SCRIPT_IN_SERVICE).run("init")
+    ledger = repo.read("ledger.yaml")
+    assert ("compose.yaml" in ledger, "entry.sh" in ledger) == (True, False)
+
+
+def test_diff_shows_such_a_script_once(repo):
+    repo.write(SCRIPT_IN_SERVICE).commit()
+    diff = repo.edit("entry.sh", "8192", "4096").json("diff", "main")
+    assert ([one["path"] for one in diff["deployments"]], diff["untouched"]) == (["compose.yaml"], 0)

@@ -156,3 +156,18 @@ def test_nothing_to_check_says_that_the_servers_could_not_be_read(repo):
     nothing, _ = repo.write(CHART).findings()
     assert nothing["rule"] == "nothing-to-check"
     assert "could be read" in nothing["message"] and "repository" not in nothing["remedy"]
+
+
+def test_an_engine_whose_subcommand_is_in_a_variable_is_reported(repo):
+    unit = "[Service]\nEnvironmentFile=/etc/llm.env\nExecStart=/opt/venv/bin/vllm $ARGS\n"
+    assert repo.write({"llm.service": unit, "serve.sh": "vllm serve org/m\n"}).rules() == ["server-unread"]
+
+
+def test_a_swapped_model_whose_program_is_a_macro_of_another_file_is_read(repo):
+    repo.write(
+        {
+            "conf.d/00.yaml": 'macros: {base: "llama-server --port ${PORT}"}\n',
+            "conf.d/m.yaml": "models:\n  m:\n    cmd: ${base} -m /m.gguf -c 8192\n",
+        }
+    )
+    assert ([server["name"] for server in repo.json("scan")["servers"]], repo.rules()) == (["m"], [])

@@ -112,7 +112,7 @@ def with_faults(repo):
     return repo.edit("compose.yaml", "org/m", "org/m --tokenizer=a/${NAME} ${EXTRA}")
 
 
-@pytest.mark.parametrize("name", ["markdown", "html", "sarif", "junit", "github"])
+@pytest.mark.parametrize("name", ["markdown", "html", "sarif", "junit", "github", "json"])
 def test_no_page_quotes_it(site, name, tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     (tmp_path / "summary").touch()
@@ -150,3 +150,71 @@ def test_the_body_of_a_committed_key_is_never_printed(repo, name, quote, dialect
 def test_a_comment_that_mentions_a_key_hides_no_variable(repo):
     repo.write({"a.env": "# starts with -----BEGIN PRIVATE KEY-----\nPOOL='5'\n"})
     assert "POOL" in repo.run("read", "a.env", "--as", "env:compose").out
+
+
+def test_init_passes_over_a_file_that_only_this_clone_ignores(repo):
+    repo.write({"serve.sh": "vllm serve org/m\n"}).commit()
+    repo.write({"prod.env": "HUSH_LIMIT=5\n", ".git/info/exclude": "prod.env\n"})
+    written = repo.json("init")["written"]
+    assert "ledger.yaml" in written
+    assert [path for path in written if "HUSH" in repo.read(path) or "prod.env" in repo.read(path)] == []
+
+
+@pytest.mark.parametrize("name", ["svc.zz", "svc.HUS_NAME", "svc"])
+def test_no_remedy_offers_its_keys(site, name):
+    page = site.edit("ledger.yaml", "svc.POOL", name).run("check", "--format", "markdown")
+    assert (page.code, "HUSH" in page.out) == (1, False)
+
+
+PRIVATE_IMAGE = {
+    ".gitignore": ".env\n",
+    ".env": "REGISTRY=HUSH.example\nMODELS=/srv/HUSH\n",
+    "compose.yaml": """
+        services:
+          llm:
+            image: ${REGISTRY:-docker.io}/vllm/vllm-openai:v0.22.0
+            command: /model --max-model-len 8192
+            volumes: ["${MODELS:-/srv/m}:/model"]
+    """,
+    "ledger.yaml": "version: 1\nsources: {llm: {file: compose.yaml, server: llm}}\n",
+}
+
+
+def test_an_image_and_a_model_are_pinned_as_a_clone_has_them(repo):
+    repo.write(PRIVATE_IMAGE).commit()
+    assert [repo.run("observe", "llm", stdin=LOG.splitlines()[1]).code, repo.run("update").code] == [0, 0]
+    assert "HUSH" not in repo.read(OBSERVED) + repo.read("ledger.pins.yaml")
+    assert "llm.image: docker.io/vllm/vllm-openai:v0.22.0" in repo.read("ledger.pins.yaml")
+    (repo.root / ".env").unlink()
+    assert repo.run("check").code == 0
+
+
+def test_an_older_pin_file_that_holds_such_an_image_stays_current(repo):
+    repo.write(PRIVATE_IMAGE).run("update")
+    pins = repo.read("ledger.pins.yaml").partition("\nledger:")[0].replace("edition: 2\n", "")
+    lines = [line for line in pins.splitlines() if not line.startswith(("  llm.model:", "  llm.volumes"))]
+    repo.write({"ledger.pins.yaml": "\n".join(lines).replace("docker.io", "HUSH.example")})
+    assert repo.run("check").code == 0
+
+
+def test_the_lock_names_no_model_of_its_that_no_check_can_use(repo):
+    repo.write(PRIVATE_IMAGE).edit("compose.yaml", "${MODELS:-/srv/m}", "${MODELS}")
+    assert "cannot read /model" in repo.run("lock").out
+    assert "HUSH" not in repo.read("models.lock.yaml")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "MYSQL_ROOT_PW=HUSH1",
+        "SALT=HUSH1",
+        "NOTIFY=https://hooks.slack.com/services/T0/B0/HUSH1",
+        "WEIGHTS=https://files.example/m.gguf?X-Amz-Signature=HUSH1",
+        "WEIGHTS='https://files.example/m.gguf?sp=r&sig=HUSH1'",
+    ],
+)
+def test_a_committed_secret_is_masked_in_a_diff(repo, line):
+    ledger = "version: 1\nsources: {svc: a.env}\nguards: {fits: svc.POOL < 9}\n"
+    repo.write({"a.env": f"POOL=5\n{line}\n", "ledger.yaml": ledger}).commit()
+    page = repo.edit("a.env", "HUSH1", "HUSH2").edit("a.env", "POOL=5", "POOL=6").run("diff", "main").out
+    assert ("POOL" in page, "HUSH" in page) == (True, False)

@@ -16,7 +16,7 @@ from pinledger.ledger.pins import parse_pins
 
 RELEASES = sorted(folder for folder in Path(__file__).parent.iterdir() if (folder / "output.json").exists())
 RUNS = [(folder, *run) for folder in RELEASES for run in json.loads((folder / "output.json").read_text()).items()]
-FOR_PEOPLE = {"message", "details", "remedy", "text", "what", "why", "summary"}
+FOR_PEOPLE = {"message", "details", "remedy", "how", "text", "what", "why", "summary"}
 OF_THE_MOMENT = {"commit"}
 
 

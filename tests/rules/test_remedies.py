@@ -92,7 +92,16 @@ STEPS = [
     ("fails-on-last-reading", ("boot.log", "131,072", "2,097,152"), "pinledger observe svc boot.log"),
     ("log-contradicts-source", ("boot.log", "32,768 tokens per request: 4.00", "65,536 tokens per request: 2.00")),
     ("nothing-observed", ("boot.log", None, POOL_LINE)),
-    ("no-pool-line", ("compose.yaml", "v0.6.4", "v0.22.0"), ("boot.log", None, POOL_LINE)),
+    ("no-pool-line", ("boot.log", None, POOL_LINE)),
+    ("usage", ("nowhere/serve.sh", None, "vllm serve org/model")),
+    (
+        "revision-unreadable",
+        ("a.sh", None, "vllm serve org/m"),
+        "git add .",
+        "git commit -m Add",
+        "git branch origin/main",
+    ),
+    ("path-matched-by-name", "git init", "git add .", "git mv llm.env other.env"),
     ("last-boot-failed", ("boot.log", None, POOL_LINE)),
     ("knob-not-settable", ("compose.yaml", "--model m", "--model m --gpu-memory-utilization 0.9")),
     ("shell-broken-continuation", ("serve.sh", "  # --enforce-eager \\\n", "")),
@@ -193,3 +202,46 @@ def test_following_a_remedy_in_words_clears_its_finding(repo, id, steps):
             case (name, old, new):
                 repo.edit(name, old, new)
     example.assert_cleared()
+
+
+def test_a_later_range_clears_the_note_on_history_that_was_not_replayed(repo):
+    example = Example(repo, "history-not-replayed")
+    repo.edit("service.env", "4", "5").commit()
+    example.command = ["replay", "main~1..main"]
+    example.assert_cleared()
+
+
+def test_an_engine_that_prints_no_pool_is_given_another_reading_to_guard(repo):
+    ledger = "version: 1\nsources: {llm: serve.sh}\nguards: {room: llm.observed.kv_pool >= 65536}\n"
+    repo.write({"serve.sh": "vllm serve org/m\n", "ledger.yaml": ledger})
+    log = "Initializing an LLM engine (v0.6.3) with config: max_seq_len=32768\n"
+    log += "# GPU blocks: 8192, # CPU blocks: 2048\nMaximum concurrency for 32768 tokens per request: 4.00x\n"
+    assert [finding["severity"] for finding in repo.json("observe", "llm", stdin=log)["findings"]] == ["note"]
+    assert "guard `observed.concurrency` instead" in repo.findings()[0]["remedy"]
+    assert repo.edit("ledger.yaml", "kv_pool >= 65536", "concurrency >= 2").findings() == []
+
+
+@pytest.mark.parametrize("folder", [".", "a b", "c"])
+def test_the_command_to_observe_works_wherever_it_is_printed(repo, folder):
+    ledger = "version: 1\nsources: {llm: serve.sh}\nguards: {room: llm.observed.kv_pool > 0}\n"
+    for name in ("a b", "c"):
+        repo.write({f"{name}/serve.sh": "vllm serve org/m\n", f"{name}/ledger.yaml": ledger})
+    repo.commit()
+    repo.write({f"{folder}/LOG": POOL_LINE})
+    for finding in repo.json("check", repo.root, cwd=folder)["findings"]:
+        assert repo.run(*shlex.split(re.search(COMMAND, finding["remedy"])[1])[1:], cwd=folder).code == 0
+    assert repo.findings() == []
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "kv_pool, with: {source: $HOME}",
+        "kv_pool, with: {source: llm + 1}",
+        "checkpoint_store, with: {server: a b}",
+        "client_window, with: {litellm: '%'}",
+    ],
+)
+def test_a_parameter_that_is_no_name_is_an_error_of_the_ledger(repo, use):
+    ledger = f"version: 1\nsources: {{llm: serve.sh}}\nrules: [{{use: {use}}}]\n"
+    assert repo.write({"serve.sh": "vllm serve org/m\n", "ledger.yaml": ledger}).run("check").code == 1

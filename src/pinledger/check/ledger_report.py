@@ -13,7 +13,7 @@ from pinledger.formulas.explanation import budget, shown_value, value_or_unknown
 from pinledger.formulas.guards import Outcome
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Value
-from pinledger.ledger.pinned import model_knobs
+from pinledger.ledger.pinned import identity_knobs, private_images
 from pinledger.ledger.pins import DEFAULT_MARK, FIRST_EDITION, SECTIONS
 
 
@@ -26,6 +26,7 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     _add_values(report, evaluation)
     _add_guards(report, evaluation, with_budgets)
     report.assumed = _resting_on_assumptions(evaluation)
+    report.withheld = private_images(ledger) - evaluation.pinned.keys()
     _pin(report, "waivers", evaluation.waivers.record(), FIRST_EDITION)
     _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
     _pin(report, "ledger", declaration_lines(ledger), 2)
@@ -65,7 +66,7 @@ def _add_values(report: LedgerReport, evaluation: Evaluation) -> None:
         else:
             _pin(report, "values", {name: text}, edition)
             _pin(report, "formulas", {name: str(node.formula)}, edition)
-    for knob in model_knobs(evaluation.ledger):
+    for knob in identity_knobs(evaluation.ledger):
         if knob.name not in evaluation.pinned:
             _pin(report, "knobs", {knob.name: shown_value(knob, knob.value, evaluator)}, 2)
     for name, fact in evaluation.ledger.spec.facts.items():

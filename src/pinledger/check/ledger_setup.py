@@ -17,6 +17,8 @@ from pinledger.formats.document import to_plain
 from pinledger.formulas.tree import spell_path
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
+from pinledger.repo.globs import is_glob
+from pinledger.repo.workspace import relative_to
 
 _PINNED_ELSEWHERE = {"version", "facts", "values", "guards", "waivers"}
 _DIGEST_DIGITS = 12
@@ -29,6 +31,7 @@ def declaration_lines(ledger: Ledger) -> dict[str, str]:
     """
     given = ledger.spec.model_dump(by_alias=True, exclude_defaults=True, exclude=_PINNED_ELSEWHERE)
     lines = {f"sources.{name}": _listed(source) for name, source in given.pop("sources", {}).items()}
+    lines |= _matched_files(ledger)
     lines |= _host_lines(given.pop("host", {}))
     lines |= {f"scenarios.{name}": ", ".join(sorted(names)) for name, names in given.pop("scenarios", {}).items()}
     for name, link in given.pop("links", {}).items():
@@ -36,6 +39,13 @@ def declaration_lines(ledger: Ledger) -> dict[str, str]:
     lines |= _rule_lines(given.pop("rules", []))
     lines |= (line for key, part in given.items() for line in _nested_lines(key, part))
     return {name: mask(text) for name, text in lines.items()}
+
+
+def _matched_files(ledger: Ledger) -> Iterator[tuple[str, str]]:
+    """Yield a line for each file that a pattern gathers, since an ignore file can take one away unseen."""
+    for name, source in ledger.sources.items():
+        for path in source.paths if is_glob(ledger.spec.sources[name].file) else ():
+            yield f"sources.{name}{spell_path(('_', 'files', relative_to(ledger.path, path)))[1:]}", "matched"
 
 
 def _host_lines(host: dict[str, Any]) -> Iterator[tuple[str, str]]:

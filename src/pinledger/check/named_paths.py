@@ -8,6 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.scope import STANDARD_INPUT, scope_of
 from pinledger.core.findings import Finding, InputError
@@ -15,8 +17,9 @@ from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.discovery.broken_files import is_template
 from pinledger.discovery.servers import FileServers, defined_in, discover, is_worth_parsing
-from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
-from pinledger.formats.document import SYNTAX
+from pinledger.discovery.unread_servers import SERVER_UNREAD, is_in_unread_language, unread_servers
+from pinledger.formats.document import SYNTAX, Node, entries_at, node_at
+from pinledger.formats.document import Sequence as NodeSequence
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
@@ -53,7 +56,15 @@ def _folder(workspace: Workspace, folder: str) -> Iterator[Finding]:
             causes += [finding for finding in defined.findings if finding.severity == "warning"]
             causes += _unread(workspace, path, defined, folder)
     if cause := _first_unexcused(workspace, folder, causes):
-        yield PATH_NOT_CHECKED.at(cause.span, f"{folder} was not checked: no server in it could be read", cause.remedy)
+        yield _no_server_read(folder, cause)
+
+
+def _no_server_read(path: str, cause: Finding) -> Finding:
+    """Return the error for a named path that gave only the warning `cause`. An unread server's own warning blocks."""
+    outcome = f"{_shown(path)} was not checked: no server in it could be read"
+    if cause.rule == SERVER_UNREAD.id:
+        return replace(cause, severity="error", details=[outcome])
+    return PATH_NOT_CHECKED.at(cause.span, outcome, cause.remedy)
 
 
 def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
@@ -67,9 +78,7 @@ def _file(workspace: Workspace, path: str) -> Iterator[Finding]:
         return
     if unread := _unread(workspace, path, defined, path):
         if cause := _first_unexcused(workspace, path, unread):
-            yield PATH_NOT_CHECKED.at(
-                cause.span, f"{_shown(path)} was not checked: no server in it could be read", cause.remedy
-            )
+            yield _no_server_read(path, cause)
     elif cause := _first_unexcused(workspace, path, _faults(workspace, path)):
         # The usual way round a limit is to ignore the file, which does nothing for one that is named.
         remedy = "split or simplify it" if cause.rule == OVER_LIMIT.id else cause.remedy
@@ -110,14 +119,24 @@ def _faults(workspace: Workspace, path: str) -> Sequence[Finding]:
 
 
 def _faults_of_pipe(file: File) -> Sequence[Finding]:
-    """Return the signs that the command which wrote to the pipe failed: no document at all, or a broken one."""
+    """Return the signs that the command which wrote to the pipe failed: no document at all, a broken one, or prose."""
     from pinledger.formats.yaml import read_yaml  # slow to import, and needed only for a pipe
 
     try:
         documents = read_yaml(file, duplicates=[])
     except InputError as error:
         return error.findings
-    return [] if documents else [PATH_NOT_CHECKED.at(None, "it is empty", "mend the command that writes to the pipe")]
+    if any(map(_is_deployable, documents)):
+        return []
+    message = "it holds no manifest and no Compose service" if documents else "it is empty"
+    return [PATH_NOT_CHECKED.at(None, message, "mend the command that writes to the pipe")]
+
+
+def _is_deployable(document: Node) -> bool:
+    """Return False for an empty list of manifests, and for an error message that happens to be valid YAML."""
+    if isinstance(items := node_at(document, "items"), NodeSequence):
+        return bool(items.items)
+    return not {"kind", "services"}.isdisjoint(entries_at(document))
 
 
 def _may_be_an_input(path: str) -> bool:

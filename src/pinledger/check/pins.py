@@ -39,8 +39,9 @@ def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
             return None
         pins = read_pins(file)
         pinned, now = pins.record, in_edition(report.record, report.editions, pins.edition)
-        if pins.edition == FIRST_EDITION and report.assumed:
-            pinned, now = _without_assumed(pinned, now, report.assumed)
+        if pins.edition == FIRST_EDITION:
+            left_out = report.withheld | _assumed_since(pinned, now, report.assumed)
+            pinned, now = _without(left_out, pinned), _without(left_out, now)
         return _difference(file, pinned, now)
     except InputError as error:
         (cause, *_) = error.findings
@@ -49,15 +50,16 @@ def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
         return PINS_OUTDATED.at(cause.span, f"the pin file cannot be read: {cause.message}")
 
 
-def _without_assumed(pinned: Record, now: Record, assumed: set[str]) -> tuple[Record, Record]:
-    """Leave out what the first edition pinned as unknown because a Secret might have set it."""
+def _assumed_since(pinned: Record, now: Record, assumed: set[str]) -> set[str]:
+    """Return the names that the first edition pinned as unknown because a Secret might have set them."""
+    if not assumed:
+        return set()
     unknown = {name for lines in pinned.values() for name, text in lines.items() if text.startswith("unknown")}
-    left_out = {name for name in unknown if name in assumed or not any(name in lines for lines in now.values())}
+    return {name for name in unknown if name in assumed or not any(name in lines for lines in now.values())}
 
-    def kept(record: Record) -> Record:
-        return {key: {name: lines[name] for name in lines.keys() - left_out} for key, lines in record.items()}
 
-    return kept(pinned), kept(now)
+def _without(names: set[str], record: Record) -> Record:
+    return {section: {name: lines[name] for name in lines.keys() - names} for section, lines in record.items()}
 
 
 def _difference(file: File, pinned: Record, now: Record) -> Finding | None:

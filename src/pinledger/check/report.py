@@ -14,7 +14,7 @@ from pinledger.formulas.guards import Verdict
 
 OK, BLOCKED, COULD_NOT_RUN, OUT_OF_DATE = range(4)
 _COULD_NOT_RUN = frozenset(
-    {"rule-crashed", "nothing-to-check", "path-not-checked", "revision-unreadable"}
+    {"rule-crashed", "nothing-to-check", "path-not-checked", "server-unread", "revision-unreadable"}
     | {"knob-not-found", "knob-not-settable", "usage"}
 )
 
@@ -54,6 +54,8 @@ class LedgerReport(Struct):
     """The edition of the pin file that brought each of those lines, where it was not the first."""
     assumed: set[str] = field(default_factory=set)
     """The pinned names that rest on an engine's default which a Secret is assumed to leave alone."""
+    withheld: set[str] = field(default_factory=set)
+    """The knobs that the first edition pinned with text from a git-ignored file, and that no check uses."""
     servers: list[ServerKey] = field(default_factory=list)
 
 

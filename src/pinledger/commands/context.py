@@ -26,9 +26,6 @@ from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.workflow import USAGE
 
-_FOR_THE_CALLER = ("text", "json")
-"""Every other format is a page for other people."""
-
 
 class Answer(NamedTuple):
     text: str
@@ -49,8 +46,12 @@ class Context:
 
     def path(self, name: str) -> str:
         """Return a path from the command line as a path of the repository. Raises InputError."""
-        if not os.path.lexists(name):
-            raise USAGE.error(None, f"{name} does not exist", "correct the path")
+        try:
+            os.lstat(name)
+        except PermissionError:
+            raise USAGE.error(None, f"{name} is in a folder that is closed to this user", "make it readable") from None
+        except (OSError, ValueError):
+            raise USAGE.error(None, f"{name} does not exist", "correct the path") from None
         return self.tree.path_of(_absolute(name))
 
     def paths(self) -> list[str]:
@@ -63,7 +64,9 @@ class Context:
 
     def ledgers(self) -> list[str]:
         """Return the ledgers that --ledger names, or those under the working folder, or else all of them."""
-        place = self.path(self.arguments.ledger or ".")
+        name = self.arguments.ledger or "."
+        # A remedy gives a ledger's path from the root, wherever it is printed.
+        place = name if not os.path.lexists(name) and self.tree.is_file(name) else self.path(name)
         if self.tree.is_file(place):
             if not is_ledger(place):
                 raise USAGE.error(None, f"{self.arguments.ledger} is not a ledger", "name a ledger.yaml, or its folder")
@@ -90,7 +93,7 @@ class Context:
 
     def report(self, report: Report) -> Answer:
         """Return a whole report in the format that was asked for."""
-        if self.format not in _FOR_THE_CALLER:
+        if self.format != "text":  # any other is a page for other people, or an artifact that CI keeps
             report = redacted(report, self.workspace)
         if self.format == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
             _append_job_summary(path, github.job_summary(report, self.style))

@@ -1,4 +1,4 @@
-"""`pinledger lock`."""
+"""`pinledger lock` records each server's model, from its config and headers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`pinledger observe`, and `pinledger read --as log`."""
+"""`pinledger observe` records readings from captured output, and `pinledger read --as log` only shows them."""
 
 from __future__ import annotations
 

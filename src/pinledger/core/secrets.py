@@ -16,12 +16,12 @@ _SECRET_WORDS = frozenset(
 _SECRET_ENDINGS = ("password", "passwd", "secret", "apikey", "authkey", "accesskey", "apitoken", "authtoken")
 """Of words that are run together, as in `PGPASSWORD`."""
 _KINDS_OF_KEY = frozenset({"api", "access", "auth", "private"})
-_SECRET_LAST_WORDS = frozenset({"token", "key", "pass", "pwd", "pat", "auth", "dsn"})
+_SECRET_LAST_WORDS = frozenset({"token", "key", "pass", "pwd", "pw", "pat", "auth", "dsn", "salt"})
 _SECRET_PLURAL_AFTER = {"keys": {"api", "access"}, "tokens": {"api", "auth", "access", "bearer"}}
 # `bytes_per_token`, `eos_token` and `sort_key` are about text and tables, not access.
 _HARMLESS_BEFORE = frozenset({"per", "a", "max", "min", "first", "eos", "bos", "pad", "unk", "stop", "sort", "type"})
 
-_HINT = re.compile("pass|secret|cred|key|auth|token|pwd|pat|dsn|://|bearer|hf_|gh[pos]_|sk-|nvapi-")
+_HINT = re.compile("pass|secret|cred|key|auth|token|pw|pat|dsn|salt|://|bearer|hf_|gh[pos]_|sk-|nvapi-")
 """Text without any of these holds no secret that the slower patterns could find."""
 _VALUE = r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|%s)"""
 _NAME = r"(?<![\w.-])([A-Za-z][\w.-]{0,100})"
@@ -37,6 +37,7 @@ _NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value
 _FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
 _SELF_EVIDENT = re.compile(
     r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|https?://([\w.~%+-]{1,400})@|[Bb]earer\s+([\w.~+/=-]{8,})"
+    r"|[?&](?i:[\w-]{0,20}signature|sig)=([^\s&\"']+)|://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
     r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
 )
 PRIVATE_KEY_START = r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"

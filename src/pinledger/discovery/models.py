@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Iterator
 
@@ -18,7 +17,8 @@ from pinledger.engines.server import Server
 from pinledger.models.downloads import downloads_in
 from pinledger.models.keys import HUB, OLLAMA, key_inside, remote_key
 from pinledger.models.references import ModelReference, ServerModel
-from pinledger.repo.tree import ListedFiles
+from pinledger.repo.checkout import cloned
+from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Launch
 
@@ -43,17 +43,12 @@ def server_models(server: Server, workspace: Workspace) -> list[ServerModel]:
 def has_private_settings(server: Server, workspace: Workspace) -> bool:
     """Return whether a `.env` that git ignores lies beside or above the server's file. CI will not have it."""
     path = workspace.found_above(server.path, ".env")
-    return path is not None and ".env" not in workspace.names_in(posixpath.dirname(path))
-
-
-def committed(workspace: Workspace) -> Workspace:
-    """Return the workspace without the files that git ignores."""
-    return workspace.remember("committed", lambda: Workspace(ListedFiles(workspace.tree)))
+    return path is not None and git_ignored(workspace)(path)
 
 
 def _as_committed(models: list[ServerModel], server: Server, workspace: Workspace) -> list[ServerModel]:
     """Give paths the keys that they have without an ignored `.env`, which often moves the folder of all models."""
-    clean = committed(workspace)
+    clean = workspace.remember("cloned", lambda: cloned(workspace))
     twins = (each for each in discover(clean, server.path).servers if each.name == server.name)
     by_name = {model.name: model for twin in twins for model in server_models(twin, clean) if model.key}
     return [replace(by_name[m.name], folders=m.folders) if m.place and m.name in by_name else m for m in models]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from pinledger.runtimes.command import see_through
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.registry import holds_presets, read_launches
 
+_COMMAND_IN_MACRO = re.compile(r"""\bcmd:[\s|>"'-]{1,80}\$\{[\w-]""")
 _SERVER_STEPS = 30
 _NAME_STEPS, _REPEAT_STEPS = 600, 10
 """Looking for the name that an unknown one stands for is slow the first time."""
@@ -83,9 +85,11 @@ def defined_in(workspace: Workspace, path: str) -> FileServers:
 def is_worth_parsing(path: str, text: str) -> bool:
     """Return whether a file may define a server.
 
-    A Compose file or a unit need not mention an engine, since it may take its command from other files.
+    A Compose file, a unit or a llama-swap model need not mention an engine, since its command may be in other files.
     """
-    return mentions_engine(text) or "compose" in posixpath.basename(path).lower() or path.endswith(".service")
+    is_macro = "cmd:" in text and _COMMAND_IN_MACRO.search(text) is not None
+    by_name = "compose" in posixpath.basename(path).lower() or path.endswith(".service")
+    return by_name or is_macro or mentions_engine(text)
 
 
 def discover(workspace: Workspace, path: str) -> FileServers:

@@ -17,6 +17,7 @@ _SIGNS = [engine.signs for engine in ENGINES]
 _NAME = "|".join(signs.word for signs in _SIGNS)
 _PROGRAMS = [re.escape(program) for signs in _SIGNS for program in (*signs.programs, *signs.hints) if program[0] != "-"]
 _PROGRAM = rf"(?<![\w.-])(?:{'|'.join(_PROGRAMS)})"
+_WITH_SUBCOMMANDS = {program.split()[0] for signs in _SIGNS for program in signs.programs if " " in program}
 _FLAGS = [flag for signs in _SIGNS for flag in (*signs.signature, *signs.hints) if flag.startswith("--")]
 _OFFICIAL_IMAGE = "|".join(signs.official for signs in _SIGNS if signs.official)
 
@@ -75,6 +76,8 @@ def why_launch_is_unread(launch: Launch) -> str:
     if is_named or any(_start_in(line, SERVER_LINE) for line in " ".join(words).splitlines()):
         is_override = launch.after_entrypoint and launch.container.image is None
         return "its image is not known here" if is_override else "its command cannot be followed"
+    if words[1:] and launch.argv[1].unknown and words[0].rpartition("/")[2] in _WITH_SUBCOMMANDS:
+        return "its command is not known here"
     if _is_side_program(launch.name):
         return ""
     image = launch.container.image

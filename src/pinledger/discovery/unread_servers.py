@@ -167,11 +167,15 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
 def folded(findings: Sequence[Finding]) -> list[Finding]:
     """Return `findings` with one warning for a service that several files of a folder leave unread.
 
-    The same goes for many files of one folder that are unread for one reason.
+    The same goes for many files of one folder that are unread for one reason. A warning that also blocks, since its
+    path was named, is left to that error.
     """
+    blocking = {f.span for f in findings if f.rule == SERVER_UNREAD.id and f.severity == "error"}
     groups: dict[object, list[Finding]] = {}
     for index, finding in enumerate(findings):
-        is_unread = finding.rule == SERVER_UNREAD.id
+        is_unread = finding.rule == SERVER_UNREAD.id and finding.severity != "error"
+        if is_unread and finding.span in blocking:
+            continue
         key = (posixpath.dirname(_path(finding)), finding.server or finding.message) if is_unread else index
         groups.setdefault(key, []).append(finding)
     kept = []

@@ -13,6 +13,7 @@ from pinledger.check.report import in_reading_order, stops_the_run
 from pinledger.check.run import Options, check
 from pinledger.check.scope import scope_of
 from pinledger.core.findings import Finding
+from pinledger.discovery.duplicates import started_by_deployments
 from pinledger.history import moves
 from pinledger.history.baseline import paths_before
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove, Move, Weakening
@@ -42,6 +43,11 @@ class _Side:
         self._options = options
         scope = scope_of(workspace, paths)
         self.shots = survey(workspace, scope, lambda one: snapshot(one, workspace), options.work_tree, options.progress)
+
+    def own_addresses(self) -> set[Address]:
+        """Return the addresses of its deployments, without those of scripts that another deployment runs."""
+        repeated = started_by_deployments([shot.place for shot in self.shots.values() if shot.place])
+        return {address for address, shot in self.shots.items() if shot.place not in repeated}
 
     def judge(self, addresses: Iterable[Address | None]) -> None:
         """Run the ordinary check on these deployments alone."""
@@ -89,7 +95,8 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
             findings=[NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read")],
         )
     faults = [*unchecked, *(fault for shot in after.shots.values() for fault in shot.faults)]
-    pairs = _pairs(before.shots, after.shots, former)
+    own_before, own_after = before.own_addresses(), after.own_addresses()
+    pairs = [one for one in _pairs(before.shots, after.shots, former) if one.old in own_before or one.new in own_after]
     suspects = {}
     for pair in pairs:
         old, new = before.shot(pair.old), after.shot(pair.new)

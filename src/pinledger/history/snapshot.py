@@ -18,6 +18,7 @@ from pinledger.core.findings import Finding
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
+from pinledger.discovery.duplicates import ServerPlace
 from pinledger.formulas.explanation import shown, value_or_unknown
 from pinledger.formulas.guards import Outcome, deciding_comparison
 from pinledger.formulas.tree import Constant, Formula, Input
@@ -64,6 +65,8 @@ class Snapshot(Struct):
     """The paths where its rule modules are, or would be if the repository had its own."""
     owed: list[OwedGuard] = field(default_factory=list)
     servers: list[Address] = field(default_factory=list)
+    place: ServerPlace | None = None
+    """Where a lone server was found."""
     files: list[str] = field(default_factory=list)
     digest: bytes = b""
     """A digest of the content of `files`."""
@@ -95,6 +98,8 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
         return Snapshot(faults=list(deployment.findings))
     shot = Snapshot(servers=[Address(entry.server.path, entry.server.name) for entry in deployment.servers])
     shot.servers += [Address(entry.span.path, KERNEL) for entry in deployment.kernel if entry.span]
+    if deployment.servers and not deployment.evaluation:
+        shot.place = ServerPlace.of(deployment.address.path, deployment.servers[0].server)
     short_names = Counter(f.format.name for f in deployment.named.values() if isinstance(f, Input) and f.format)
     servers = {entry.name for entry in deployment.servers if entry.steps}
     for name, formula in deployment.named.items():

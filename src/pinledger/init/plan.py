@@ -17,7 +17,7 @@ from pinledger.init.ledgers import ledger_text, unused
 from pinledger.init.schemas import inferred_schema
 from pinledger.init.survey import Folder, survey
 from pinledger.ledger.paths import side_file
-from pinledger.repo.checkout import Checkout
+from pinledger.repo.private_files import git_ignored
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import NOTHING_TO_CHECK
@@ -55,12 +55,13 @@ class InitPlan(Struct):
 
 def plan_for(tree: WorkTree, place: str, requirement: str) -> InitPlan:
     """Plan one ledger for each folder under `place`. Raises InputError if there is nothing to check there."""
-    found = survey(Workspace(tree), place)
+    workspace = Workspace(tree)
+    found = survey(workspace, place)
     if not (found.folders or found.ledgers or found.left_out):
         remedy = "run it where the deployment's files are; files that git ignores are passed over"
         raise NOTHING_TO_CHECK.error(None, "found no model server and no env file, so nothing was written", remedy)
     plan = InitPlan(tree, kept=found.ledgers, left_out=found.left_out)
-    checkout, ledgers, schema_names = Checkout(tree), list[str](), set[str]()
+    is_ignored, ledgers, schema_names = git_ignored(workspace), list[str](), set[str]()
     for name, folder in found.folders.items():
         path, schemas = _ledger_path(plan, name, folder), {}
         for env in folder.envs:
@@ -68,7 +69,7 @@ def plan_for(tree: WorkTree, place: str, requirement: str) -> InitPlan:
             schemas[env.path] = f"{schema}.schema.json"
         texts = {f"schemas/{schemas[env.path]}": inferred_schema(env) for env in folder.envs}
         texts[path] = ledger_text(path, folder, schemas)
-        ignored = next(filter(checkout.lacks, [*texts, side_file(path, "pins")]), None)
+        ignored = next(filter(is_ignored, [*texts, side_file(path, "pins")]), None)
         if ignored or plan.exists(path):
             why = f"git would ignore {ignored}" if ignored else "add it to the ledger beside it"
             plan.left_out.update(dict.fromkeys([*(server.path for server in folder.servers), *schemas], why))

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from pinledger.check.scan import server_report
 from pinledger.check.scope import files_under
 from pinledger.core.findings import InputError
+from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import discover
 from pinledger.engines.server import Server
 from pinledger.formats.env import Dialect, EnvFile, read_env_as
@@ -21,7 +22,7 @@ from pinledger.init.dialects import dialect_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
-from pinledger.repo.checkout import Checkout
+from pinledger.repo.checkout import cloned
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.compose.launchers import is_given_env_file
 from pinledger.runtimes.registry import may_hold_launches
@@ -70,14 +71,17 @@ class Survey(Struct):
 
 def survey(workspace: Workspace, place: str) -> Survey:
     """Find the servers and env files under `place` that belong in new ledgers, and say why others are left out."""
-    checkout = Workspace(Checkout(workspace.tree))
+    checkout = cloned(workspace)
     taken = _in_ledgers(workspace, place)
     found = Survey(sorted(set(taken.values())))
-    for path in files_under(checkout, [place]):
+    paths = files_under(checkout, [place])
+    defined = {path: discover(checkout, path).servers for path in paths if may_hold_launches(path)}
+    repeated = started_by_deployments([ServerPlace.of(path, server) for path in defined for server in defined[path]])
+    for path in paths:
         if path in taken:
             continue
         is_env = _ENV_FILE.search(without_sample_suffix(path)) is not None and not path.endswith(_NOT_ENV)
-        servers = discover(checkout, path).servers if may_hold_launches(path) else []
+        servers = [server for server in defined.get(path, ()) if ServerPlace.of(path, server) not in repeated]
         if (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
             found.left_out[path] = "in a folder of tests or archives; name that folder to include it"
         elif servers:

@@ -12,7 +12,7 @@ from pinledger.core.quantities import UNITS
 from pinledger.core.source import Span
 from pinledger.formats import document
 from pinledger.formulas.guards import Guard
-from pinledger.formulas.parser import parse_formula
+from pinledger.formulas.parser import FormulaSyntaxError, parse_formula
 from pinledger.formulas.tree import Formula, Name, Named, Operand, lift, spell_path
 from pinledger.formulas.values import FormulaError, Value
 from pinledger.ledger.entries import Broken, Entry
@@ -59,8 +59,14 @@ class Builder:
         return Builder(self._ledger, self._prefix, self._used_at, edition)
 
     def formula(self, text: str) -> Formula:
-        """Parse formula text, written as it would be in a ledger."""
-        return parse_formula(text)
+        """Parse formula text, written as it would be in a ledger.
+
+        Text that is no formula stops the module with an error about the ledger, whose parameters usually go into it.
+        """
+        try:
+            return parse_formula(text)
+        except FormulaSyntaxError as error:
+            self.refuse(f"`{text}` is not a formula: {error}", error.remedy or "correct the module's parameters")
 
     def value(
         self,
@@ -130,7 +136,7 @@ class Builder:
 
         A path that is not there stops the module with an error about the ledger.
         """
-        name = parse_formula(path) if isinstance(path, str) else path
+        name = self.formula(path) if isinstance(path, str) else path
         if not isinstance(name, Name):
             self.refuse(f"`{name}` is not a path into a source", "write it as `source.key[*]`")
         try:

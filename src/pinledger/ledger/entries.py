@@ -19,8 +19,10 @@ ALREADY_REPORTED = Unknown("it rests on an input that has an error", reported=Tr
 class UnknownNameError(FormulaError):
     """A name leads to nothing, or to no single value."""
 
-    def __init__(self, message: str, remedy: str, near: Span | None = None) -> None:
+    def __init__(self, message: str, remedy: str, near: Span | None = None, among: Span | None = None) -> None:
         super().__init__(message, remedy)
+        self.among = among
+        """The collection whose names the remedy offers."""
         self.near = near
         """A key in the source that looks like a misspelling of the name."""
 
@@ -62,7 +64,8 @@ class Entry:
     @property
     def formula(self) -> Formula:
         """Its value, for use in a formula. Raises FormulaError for a collection."""
-        raise UnknownNameError(f"{self.name} holds several values", did_you_mean("", map(str, self.keys())))
+        remedy = did_you_mean("", map(str, self.keys()))
+        raise UnknownNameError(f"{self.name} holds several values", remedy, among=self.span)
 
     @property
     def text(self) -> str | None:
@@ -102,7 +105,8 @@ class Entry:
             known = [str(key) for key in self.keys()]
             match = nearest(str(step), known, cutoff=0.8)
             message = f"{self.name} has no {'item' if isinstance(step, int) else 'key'} {step}"
-            raise UnknownNameError(message, did_you_mean(str(step), known), self.key_span(match) if match else None)
+            near = self.key_span(match) if match else None
+            raise UnknownNameError(message, did_you_mean(str(step), known), near, self.span)
         return [] if entry is None else [entry]
 
     def _matching(self, step: Match, strict: bool) -> list[Entry]:
@@ -111,7 +115,8 @@ class Entry:
         if strict and len(found) != 1:
             known = Counter(text for _, text in texts if text is not None)
             remedy = "select by a key that is unique, or by position" if found else did_you_mean(step.value, known)
-            raise UnknownNameError(f"{self.name} has {len(found)} items whose {step.key} is {step.value!r}", remedy)
+            message = f"{self.name} has {len(found)} items whose {step.key} is {step.value!r}"
+            raise UnknownNameError(message, remedy, among=self.span)
         return found
 
 

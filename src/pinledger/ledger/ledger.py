@@ -21,6 +21,7 @@ from pinledger.ledger.observations import Observations
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import Source
 from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -163,7 +164,14 @@ class Ledger:
         if hyphenated := self._hyphenated(written):
             return hyphenated
         related = [Label(near, "is this misspelt?")] if near else []
-        return UNKNOWN_NAME.at(written, str(error), error.remedy, related=related)
+        return UNKNOWN_NAME.at(written, str(error), self.remedy_for(error), related=related)
+
+    def remedy_for(self, error: FormulaError) -> str:
+        """Return the error's remedy, unless it would offer the names in a git-ignored file."""
+        among = error.among if isinstance(error, UnknownNameError) else None
+        if among is not None and git_ignored(self.workspace)(among.path):
+            return f"correct the name; git ignores {among.path}, so its keys are not listed here"
+        return error.remedy
 
     def _hyphenated(self, written: Span) -> Finding | None:
         """Explain a name such as `llm.ctx-size`, which is read as a subtraction, if it plainly means a knob."""

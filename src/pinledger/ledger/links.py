@@ -97,7 +97,7 @@ class _Link:
             entries = self.ledger.entries(path.steps, strict=False) or self.ledger.entries(path.steps)
         except FormulaError as error:
             rule = OVER_LIMIT if isinstance(error, TooManyItemsError) else UNKNOWN_NAME
-            raise rule.error(span, str(error), error.remedy) from None
+            raise rule.error(span, str(error), self.ledger.remedy_for(error)) from None
         if not entries:
             raise UNKNOWN_NAME.error(span, f"{path} selects nothing", "correct the path")
         # What tells the entries of `models[*].limits` apart is what stands for the `[*]`.
@@ -120,9 +120,9 @@ class _Link:
         known = [key for key in by_key if key is not None]
         if not known:
             message = f"no partner has a value for {partner_key}"
-            raise UNKNOWN_NAME.error(
-                self.formula("by")[1], message, did_you_mean(str(partner_key.steps[-1]), map(str, partners[0].keys()))
-            )
+            remedy = did_you_mean(str(partner_key.steps[-1]), map(str, partners[0].keys()))
+            error = UnknownNameError(message, remedy, among=partners[0].span)
+            raise UNKNOWN_NAME.error(self.formula("by")[1], message, self.ledger.remedy_for(error))
         for entry in entries:
             bound = {self.own_name: entry}
             if not self.is_wanted(bound):
@@ -230,7 +230,7 @@ class _Link:
             raise OVER_LIMIT.error(self.span, str(error), error.remedy) from None
         except FormulaError as error:
             is_near = isinstance(error, UnknownNameError) and error.near is not None
-            raise _AbsentError(str(error), error.remedy, formula.text, is_near) from None
+            raise _AbsentError(str(error), self.ledger.remedy_for(error), formula.text, is_near) from None
         self.found.add(formula.text)
         leaves = tuple(map(_value_of, entries))
         return Operation("list", leaves) if formula.is_list else leaves[0]

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pinledger.formulas.tree import Formula, Input, Named
+from pinledger.core.text import Text
+from pinledger.discovery.models import has_private_settings
+from pinledger.engines.engine import PulledModels, Unsupported
+from pinledger.engines.server import Server
+from pinledger.formulas.tree import Formula, Input, Named, spell_path
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.pins import EDITION, FIRST_EDITION
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import open_source
-from pinledger.repo.checkout import Checkout
+from pinledger.repo.checkout import cloned
+from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace
 
 _SERVER_FIGURES = dict.fromkeys(("window", "slots", "gpu_fraction", "ranks", "host_memory", "image"), FIRST_EDITION)
 """The edition of each figure in `ServerEntry.pinned`, by the last part of its name. Any other is of the newest."""
-_MODEL_KNOBS = ("model", "model_path", "hf_repo", "hf_file", "model_url", "docker_repo", "revision")
 
 
 def pinned_parts(ledger: Ledger) -> dict[str, tuple[Named | Input, int]]:
@@ -35,33 +39,67 @@ def pinned_parts(ledger: Ledger) -> dict[str, tuple[Named | Input, int]]:
 def _roots(ledger: Ledger) -> Iterator[tuple[Formula, int]]:
     yield from ((fact, FIRST_EDITION) for fact in ledger.host.facts())
     yield from ((value, ledger.editions.get(value, FIRST_EDITION)) for value in ledger.values.values())
-    for server in ledger.servers:
-        for figure in server.pinned():
+    withheld = private_images(ledger)
+    for figure in (figure for server in ledger.servers for figure in server.pinned()):
+        if str(figure) not in withheld:
             yield figure, _SERVER_FIGURES.get(str(figure).rpartition(".")[2], EDITION)
     yield from ((guard.that, ledger.editions.get(guard, FIRST_EDITION)) for guard in ledger.guards.values())
     for formula in ledger.consulted:
         yield from ((leaf, 2) for leaf in ledger.evaluator.inputs(formula))
 
 
-def model_knobs(ledger: Ledger) -> Iterator[Input]:
-    """Yield the knobs that name each server's model, as a fresh clone would read them.
+def private_images(ledger: Ledger) -> set[str]:
+    """Return the names of the servers' images that have text from a git-ignored file."""
+    return {
+        f"{entry.name}.image"
+        for entry in ledger.servers
+        if _is_private(entry.server.launch.container.image, ledger.workspace)
+    }
 
-    A git-ignored file may choose another model on one machine. That must neither be published nor outdate CI's pins.
+
+def identity_knobs(ledger: Ledger) -> Iterator[Input]:
+    """Yield the knobs that name each server's image and models, as a fresh clone would read them.
+
+    A git-ignored file may choose others on one machine. That must neither be published nor outdate CI's pins.
     """
     workspace = ledger.workspace
     for entry in ledger.servers:
-        knobs, name = _model_knobs_of(entry), str(entry.steps[0])
-        checkout = workspace.remember("checkout", lambda: Checkout(workspace.tree), repo_wide=True)
-        if any(
-            checkout.lacks(piece.span.path) for knob in knobs if knob.typed is not None for piece in knob.typed.pieces
-        ):
-            cloned = open_source(Workspace(checkout), name, ledger.spec.sources[name], ledger.node("sources", name))
-            knobs = _model_knobs_of(cloned.entry) if isinstance(cloned.entry, ServerEntry) else []
+        knobs, name = list(_identity_of(entry)), str(entry.steps[0])
+        # A volume has no located text to show whether a git-ignored file filled it in.
+        is_unsure = any(knob.typed is None for knob in knobs) and has_private_settings(entry.server, workspace)
+        if is_unsure or any(_is_private(knob.typed, workspace) for knob in knobs):
+            twin = open_source(cloned(workspace), name, ledger.spec.sources[name], ledger.node("sources", name)).entry
+            knobs = list(_identity_of(twin)) if isinstance(twin, ServerEntry) else []
         yield from knobs
 
 
-def _model_knobs_of(entry: ServerEntry) -> list[Input]:
-    return [knob for knob in map(entry.server.knobs.get, _MODEL_KNOBS) if knob is not None and knob.typed is not None]
+def _identity_of(entry: ServerEntry) -> Iterator[Input]:
+    """Yield a server's image, the knobs that name its models, and the volumes that those models are in."""
+    server = entry.server
+    if server.launch.container.image is not None and isinstance(image := entry.select(["image"])[0].formula, Input):
+        yield image
+    knobs = _model_knobs(server)
+    yield from knobs
+    for target, source in server.launch.volumes.items():
+        if any(f"{knob.value}/".startswith(f"{target}/") for knob in knobs):
+            yield Input(spell_path((*entry.steps, "volumes", target)), source)
+
+
+def _model_knobs(server: Server) -> list[Input]:
+    """Return the knobs that name the weights, and those from which the engine takes any model that it loads."""
+    declared, loads = server.engine.model, server.engine.loads
+    sources = () if isinstance(declared, Unsupported) else declared.source
+    references = () if isinstance(loads, PulledModels) else loads(server)
+    texts = [text for reference in references for text in (reference.text, reference.variant) if text is not None]
+    return [
+        knob
+        for name, knob in server.knobs.items()
+        if knob.typed is not None and (name in sources or any(text is knob.typed for text in texts))
+    ]
+
+
+def _is_private(text: Text | None, workspace: Workspace) -> bool:
+    return text is not None and any(git_ignored(workspace)(piece.span.path) for piece in text.pieces)
 
 
 def note_words_read(ledger: Ledger) -> None:

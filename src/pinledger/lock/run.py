@@ -13,16 +13,18 @@ from msgspec.structs import replace
 
 from pinledger.check.batches import Progress
 from pinledger.check.deployments import Address, Deployment, survey
+from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.report import in_reading_order
 from pinledger.check.scope import scope_of
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
-from pinledger.discovery.models import committed, has_private_settings, server_models
+from pinledger.discovery.models import has_private_settings, server_models
 from pinledger.lock.errors import ModelError
 from pinledger.lock.origins import Origin, origins_of
 from pinledger.lock.sources import read_local, read_remote
 from pinledger.models.lock_file import LOCK_PATH, ModelRecord, read_lock
 from pinledger.models.references import ServerModel
+from pinledger.repo.checkout import cloned
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.models import MODEL_UNREAD
 
@@ -79,15 +81,19 @@ def lock(
     """
     old = found_lock.records if (found_lock := read_lock(workspace)) else {}
     found = _find(workspace, paths)
+    private_keys: set[str | None] = set()
     if found.has_private_settings:
         # An ignored .env may name a model here, and CI, which lacks that file, would then look for another.
-        found.uses += [use for use in _find(committed(workspace), paths).uses if use.model.key]
+        committed = [use for use in _find(cloned(workspace), paths).uses if use.model.key]
+        private_keys = {use.model.key for use in found.uses} - {use.model.key for use in committed}
+        found.uses += committed
     origins = origins_of(statements, [use.model for use in found.uses])
     by_key: dict[str, list[_Use]] = {}
     for use in found.uses:
         if use.model.key:
             by_key.setdefault(use.model.key, []).append(use)
     run = LockRun(dict(old), findings=[*found.faults, *_unknown(found)], server_count=len(found.servers))
+    run.findings += unchecked_paths(workspace, paths)
 
     def relock(key: str) -> tuple[ModelOutcome, Finding | None]:
         return _relock(key, by_key[key], old.get(key), origins.get(key), root)
@@ -101,7 +107,9 @@ def lock(
     finally:
         pool.shutdown(cancel_futures=True)
     for outcome, finding in results:
-        run.records[outcome.key] = outcome.record
+        # No check can use an unread model, so a name from a git-ignored file has no reason to be written.
+        if not (outcome.record.unread and outcome.key in private_keys):
+            run.records[outcome.key] = outcome.record
         run.outcomes.append(outcome)
         run.findings += [finding] if finding else []
     # A file that cannot be read may still use the entries that seem unused.

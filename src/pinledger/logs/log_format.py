@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pinledger.logs.arguments import ArgumentList
 from pinledger.logs.capture import Capture
@@ -38,3 +38,5 @@ class LogFormat(Struct, frozen=True, eq=False):
     """A router's line whose groups are a child's name and port. That port then prefixes the child's lines."""
     pool_remedy: str = "observe a boot log that holds the pool line"
     """What to capture when no line states the KV pool."""
+    without_pool: Mapping[LineClass, str] = field(default_factory=dict)
+    """The lines which show that a boot will never state its pool, each with what to do instead."""

@@ -29,6 +29,8 @@ class ModelReference(Struct, frozen=True):
     """Its key in the lock. None for a path, which is followed through the server's mounts, and for an unknown name."""
     is_optional: bool = False
     """True for a file that is loaded only if the model's repository has one, such as the projector of `-hf`."""
+    variant: Text | None = None
+    """The further argument that chooses a revision or a file of that repository."""
 
     @classmethod
     def by_name_or_path(cls, role: Role, text: Text, revision: Text | None, on_modelscope: bool) -> ModelReference:
@@ -43,7 +45,7 @@ class ModelReference(Struct, frozen=True):
         if revision is not None and revision.unknown:
             return cls(role, Text.unresolved(revision.span, revision.unknown, text.value))
         key = HubKey(gguf[1], quant=gguf[2]) if gguf else HubKey(text.value)
-        return cls(role, text, str(replace(key, revision=revision.value if revision else "")))
+        return cls(role, text, str(replace(key, revision=revision.value if revision else "")), variant=revision)
 
 
 class ServerModel(Struct, frozen=True):

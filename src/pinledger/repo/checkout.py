@@ -4,36 +4,41 @@ from __future__ import annotations
 
 import errno
 import os
+from functools import cached_property
 
-from pinledger.repo.ignore import Ignores
-from pinledger.repo.tree import Tree
+from pinledger.repo.private_files import git_ignored
+from pinledger.repo.workspace import Workspace
 
 
-class Checkout:
-    """A tree without the files that git ignores, as CI will have it."""
+def cloned(workspace: Workspace) -> Workspace:
+    """Return a workspace without the files that git ignores, as CI will have it."""
+    return Workspace(workspace.remember("checkout", lambda: _Checkout(workspace), repo_wide=True))
 
-    def __init__(self, base: Tree) -> None:
-        self._base = base
-        self._listed = set(base.files())
-        self._ignores = Ignores(".gitignore", base.read)
 
-    def lacks(self, path: str) -> bool:
-        """Return whether git ignores `path`, so that CI will not have it."""
-        return path not in self._listed and self._ignores.hides_file(path)
+class _Checkout:
+    """The `Tree` of a workspace's files that git does not ignore."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._base = workspace.tree
+        self._lacks = git_ignored(workspace)
 
     def read(self, path: str) -> bytes:
-        if self.lacks(path):
+        if self._lacks(path):
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
         return self._base.read(path)
 
     def is_file(self, path: str) -> bool:
-        return self._base.is_file(path) and not self.lacks(path)
+        return self._base.is_file(path) and not self._lacks(path)
 
     def real_path(self, path: str) -> str:
         return self._base.real_path(path)
 
     def files(self) -> list[str]:
-        return self._base.files()
+        return self._files
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return [path for path in self._base.files() if not self._lacks(path)]
 
     def missing_submodules(self) -> dict[str, str]:
         return self._base.missing_submodules()

@@ -22,6 +22,7 @@ def git_ignored(workspace: Workspace) -> Callable[[str], bool]:
 def _test_for(tree: Tree) -> Callable[[str], bool]:
     patterns = Ignores(".gitignore", tree.read)
     repository = _repository(tree)
+    listed = cache(lambda: frozenset(tree.files()))
 
     @cache
     def is_ignored(path: str) -> bool:
@@ -29,7 +30,7 @@ def _test_for(tree: Tree) -> Callable[[str], bool]:
         with contextlib.suppress(InputError):
             if repository is not None and repository.ignores(path):
                 return True
-        return patterns.hides_file(path) and path not in tree.files()
+        return patterns.hides_file(path) and path not in listed()
 
     return is_ignored
 

@@ -211,29 +211,3 @@ class Overlay:
 
     def missing_submodules(self) -> dict[str, str]:
         return self.base.missing_submodules()
-
-
-class ListedFiles:
-    """A tree without the files that it ignores, as a fresh checkout would be."""
-
-    def __init__(self, base: Tree) -> None:
-        self.base = base
-        self._listed = frozenset(base.files())
-
-    def read(self, path: str) -> bytes:
-        """Return the bytes of a listed file. Raises OSError for any other."""
-        if path not in self._listed:
-            raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
-        return self.base.read(path)
-
-    def is_file(self, path: str) -> bool:
-        return path in self._listed
-
-    def real_path(self, path: str) -> str:
-        return self.base.real_path(path)
-
-    def files(self) -> list[str]:
-        return self.base.files()
-
-    def missing_submodules(self) -> dict[str, str]:
-        return self.base.missing_submodules()

@@ -76,7 +76,7 @@ def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
             try:
                 module.build(Builder(ledger, use.prefix, used_at), parameters)
             except UnknownNameError as error:  # a source has another shape than the module asks of it
-                raise INVALID_LEDGER.error(used_at, str(error), error.remedy) from None
+                raise INVALID_LEDGER.error(used_at, str(error), ledger.remedy_for(error)) from None
     if found:
         note_words_read(ledger)
 

@@ -54,7 +54,7 @@ def _from_hub(role: Role, repo: Text, file: Text | None, companion: str = "") ->
         return ModelReference(role, Text.unresolved(unknown.span, unknown.unknown))
     name, _, quant = repo.value.partition(":")
     key = HubKey(name, path=file.value.lstrip("/")) if file else HubKey(name, quant=quant or DEFAULT_QUANT)
-    return ModelReference(role, repo, str(replace(key, companion=companion)))
+    return ModelReference(role, repo, str(replace(key, companion=companion)), variant=file)
 
 
 def _preset_name(server: Settings) -> Text | None:

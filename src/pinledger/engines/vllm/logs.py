@@ -24,6 +24,7 @@ _POOL_FOLLOWS_CONCURRENCY_SINCE = 21
 _ROUNDING = Fraction(1, 100)
 _LARGEST_BLOCK = 4096
 
+_V0_ENGINE = LineClass("v0", r"Initializing (?:an|a V0) LLM engine", stage="setup")
 _BOOT_LINES = [
     LineClass("pool", r"GPU(?: \+ host)? KV cache size: (?P<kv_pool>[0-9,]+) tokens", _POOL),
     LineClass("pool", r" KV cache size: (?P<kv_pool>[0-9,]+) tokens(?=, Maximum concurrency)", _POOL),
@@ -71,6 +72,7 @@ _BOOT_LINES = [
         choose="first",
         stage="start",
     ),
+    _V0_ENGINE,
     # A draft model's length is printed second.
     LineClass("length", r"Using max model len (?P<window>[0-9]+)", _WINDOW, choose="first", stage="setup"),
     LineClass("version", rf"vLLM (?:API )?server version {_RELEASE}", _VERSION, stage="start"),
@@ -171,4 +173,5 @@ LOGS = LogFormat(
     process=r"\(EngineCore\w{0,10} pid=([0-9]{1,10})",
     request=r"Received request |Generated response |Request \S{1,80} details|\bprompt(?:: |=)['\"]",
     pool_remedy="observe a boot log that holds the pool line (vLLM's is `GPU KV cache size`), or vLLM's /metrics",
+    without_pool={_V0_ENGINE: "vLLM's V0 engine prints no pool: guard `observed.concurrency` instead, or move to V1"},
 )

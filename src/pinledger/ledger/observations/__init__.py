@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pinledger.core.findings import Finding, InputError
+from pinledger.core.quoting import path_argument, shell_word
 from pinledger.ledger.entries import Broken, Entry
-from pinledger.ledger.paths import side_file
+from pinledger.ledger.paths import is_ledger, side_file
 from pinledger.logs.line_class import LineClass
 from pinledger.repo.workspace import Workspace
 
@@ -23,6 +24,7 @@ class Observations:
 
     def __init__(self, workspace: Workspace, ledger: str) -> None:
         self.path = side_file(ledger, "observed")
+        self._ledger = ledger
         self.declared: list[LineClass] = []
         self._workspace = workspace
         self._faults: Sequence[Finding] = ()
@@ -60,8 +62,14 @@ class Observations:
             from pinledger.ledger.observations.recorded_settings import RecordedSettings
 
             settings = RecordedSettings(source, self._workspace, self.path)
-            self._observed[source.name] = Observed(source, settings, records, self.declared)
+            self._observed[source.name] = Observed(source, settings, records, self.declared, self._ledger_option())
         return self._observed[source.name]
+
+    def _ledger_option(self) -> str:
+        """Return what a command needs at its end to choose this ledger, which is nothing if it is the only one."""
+        files = self._workspace.tree.files
+        count = self._workspace.remember("ledger count", lambda: sum(map(is_ledger, files())), repo_wide=True)
+        return f" --ledger {shell_word(path_argument(self._ledger))}" if count > 1 else ""
 
     def findings(self) -> Iterator[Finding]:
         """Yield what keeps the file from being read."""

@@ -16,16 +16,17 @@ from pinledger.logs.gpu_report import GPUS, MODEL, SIZES
 from pinledger.logs.reports import cards_in
 
 FULL_QUERY = "nvidia-smi --query-gpu=index,name,memory.total,memory.used,memory.free --format=csv"
-_REMEDY = f"run `{FULL_QUERY} | pinledger observe host`, or the same with `amd-smi metric --mem-usage`"
+_REMEDY = "run `{query} | pinledger observe host{ledger_option}`, or the same with `amd-smi metric --mem-usage`"
 _NUMBERED = re.compile(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
 
 
 class ObservedCards(Entry):
     """The cards in the host's recorded report of GPUs."""
 
-    def __init__(self, host: Entry, record: Record | None) -> None:
+    def __init__(self, host: Entry, record: Record | None, ledger_option: str) -> None:
         super().__init__((*host.steps, "observed", GPUS), None)
         self._record = record
+        self._remedy = _REMEDY.format(query=FULL_QUERY, ledger_option=ledger_option)
         self._cards = cards_in([Line(*line) for line in enumerate(record.lines)]) if record else {}
         self._names = [str(name) for gpus in host.select([GPUS]) for name in gpus.keys()]  # noqa: SIM118
         self._below: dict[str | int, Entry] = {}
@@ -57,17 +58,17 @@ class ObservedCards(Entry):
     def _reading(self, full_name: str, index: int | None, reading: str) -> Input:
         unit = None if reading == MODEL else UNITS["MiB"]
         if self._record is None:
-            gap = Unknown(f"{full_name} has not been observed", _REMEDY, unit, awaits_boot=True)
+            gap = Unknown(f"{full_name} has not been observed", self._remedy, unit, awaits_boot=True)
         elif self._record.seal_state == "broken":
-            gap = Unknown(f"{full_name} is stale: {BROKEN_SEAL}", _REMEDY, unit, awaits_boot=True)
+            gap = Unknown(f"{full_name} is stale: {BROKEN_SEAL}", self._remedy, unit, awaits_boot=True)
         elif index is None:
             remedy = f"name the card by its index, as in {self.name}[0]"
             gap = Unknown(f"it is not clear which of the report's cards gives {full_name}", remedy, unit)
         elif index not in self._cards:
-            gap = Unknown(f"the recorded report has no card {index}, for {full_name}", _REMEDY, unit)
+            gap = Unknown(f"the recorded report has no card {index}, for {full_name}", self._remedy, unit)
         elif (cell := self._cards[index].get(reading)) is None:
             why = ", and total less used is more than can be allocated" if reading == "free" else ""
-            gap = Unknown(f"the recorded report does not state {full_name}{why}", _REMEDY, unit, awaits_boot=True)
+            gap = Unknown(f"the recorded report does not state {full_name}{why}", self._remedy, unit, awaits_boot=True)
         else:
             span = self._record.spans[cell.lines[0].position]
             return Input(full_name, cell.value, span, "observation", note="observed in the GPU report")

@@ -1,4 +1,4 @@
-"""What a source is set to, as far as it can bear on a measurement."""
+"""Lists what a source is set to, as far as it can bear on a measurement."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_name
 from pinledger.core.secrets import is_secret, mask, mask_words
 from pinledger.core.text import Piece, Text
+from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
 from pinledger.formats.document import Scalar
 from pinledger.formulas.tree import Formula, Input, spell_path
@@ -20,9 +21,10 @@ from pinledger.ledger.entries import Entry, Group
 from pinledger.ledger.observations.engine_logs import log_formats
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 
+_ENGINE_PREFIXES = "|".join(prefix for engine in ENGINES for prefix in engine.grammar.prefixes)
 # Where the server listens, what it is called, and how it logs. PINNED_PER_HOST and TRANSPORT do matter.
 _DOES_NOT_MATTER = re.compile(
-    r"(?:\w*_)?(?:port|hostname|proxy|origins)|(?:(?:vllm|sglang|llama_arg|ollama|api|bind|listen|server)_)?host"
+    rf"(?:\w*_)?(?:port|hostname|proxy|origins)|(?:{_ENGINE_PREFIXES}|(?:api|bind|listen|server)_)?host"
     r"|tz|served_model_name|alias|api_prefix|root_path|ssl_\w+|allowed_\w+"
     r"|(?:\w*_)?(?:log_?level|logging_level|no_usage_stats|do_not_track)|(?:disable|enable)_log_\w+|log_\w+"
     r"|\w*uvicorn_\w+|max_log_len|verbose|verbosity|metrics|enable_metrics|otlp_\w+|otel_\w+|pythonunbuffered",

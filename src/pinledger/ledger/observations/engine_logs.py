@@ -8,6 +8,7 @@ from pinledger.engines.registry import ENGINES
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.servers import ServerEntry
 from pinledger.logs import memory
+from pinledger.logs.capture import Capture
 from pinledger.logs.line_class import LineClass
 from pinledger.logs.log_format import LogFormat
 
@@ -36,6 +37,12 @@ def foreign_classes(source: Entry) -> set[LineClass]:
     return {line_class for one in log_formats().values() for line_class in one.lines} - set(own.lines if own else ())
 
 
-def pool_remedy(source: Entry) -> str:
-    """Return what to capture for a source's KV pool. Where its engine is not known, the first engine's advice does."""
-    return (log_format_of(source) or next(iter(log_formats().values()))).pool_remedy
+def instead_of_pool(*captures: Capture) -> str:
+    """Return what to do if the captures are of an engine that never states its pool, and otherwise ""."""
+    remedies = {line_class: text for one in log_formats().values() for line_class, text in one.without_pool.items()}
+    return next((remedies[one] for capture in captures for one in capture.first_hits if one in remedies), "")
+
+
+def pool_remedy(source: Entry, *captures: Capture) -> str:
+    """Return how to come by a source's KV pool. Where its engine is not known, the first engine's advice does."""
+    return instead_of_pool(*captures) or (log_format_of(source) or next(iter(log_formats().values()))).pool_remedy

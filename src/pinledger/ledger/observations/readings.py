@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pinledger.core.findings import did_you_mean, nearest
 from pinledger.core.quantities import Quantity, Unit
+from pinledger.core.quoting import shell_word
 from pinledger.core.source import Span
 from pinledger.formulas.tree import Input, spell_path
 from pinledger.formulas.values import Unknown
@@ -52,11 +53,18 @@ class Observed(Entry):
     """The readings of a source, or of the host."""
 
     def __init__(
-        self, source: Entry, settings: RecordedSettings, records: Sequence[Record], declared: Sequence[LineClass]
+        self,
+        source: Entry,
+        settings: RecordedSettings,
+        records: Sequence[Record],
+        declared: Sequence[LineClass],
+        ledger_option: str,
     ) -> None:
         super().__init__((*source.steps, "observed"), source.span)
         self.source = source
         self.settings = settings
+        self._ledger_option = ledger_option
+        self._command = f"pinledger observe {shell_word(str(source.steps[0]))} LOG{ledger_option}"
         self.last_readings: dict[str, LastReading] = {}
         """By full name, for the stale readings that have been asked for."""
         self._records = records
@@ -99,7 +107,8 @@ class Observed(Entry):
 
     @cached_property
     def _cards(self) -> Entry:
-        return ObservedCards(self.source, next((record for record in self._records if record.report == GPUS), None))
+        record = next((record for record in self._records if record.report == GPUS), None)
+        return ObservedCards(self.source, record, self._ledger_option)
 
     @cached_property
     def _captures(self) -> dict[str, Capture]:
@@ -168,9 +177,9 @@ class Observed(Entry):
 
     def _gap(self, full_name: str, stale: Sequence[str], absent: Unknown | None, unit: Unit | None) -> Unknown:
         if stale:
-            again = f"once this is deployed, run `pinledger observe {self.source.name} LOG` again"
+            again = f"once this is deployed, run `{self._command}` again"
             return Unknown(f"{full_name} is stale: {stale[-1]}", again, unit, awaits_boot=True)
-        first = f"run `pinledger observe {self.steps[0]} LOG`"
+        first = f"run `{self._command}`"
         return absent or Unknown(f"{full_name} has not been observed", first, unit, awaits_boot=True)
 
     def _failed(self, full_name: str, record: Record, capture: Capture, unit: Unit | None) -> Input:
@@ -184,8 +193,8 @@ class Observed(Entry):
     def _absent(self, name: str, full_name: str, capture: Capture, unit: Unit | None) -> Unknown:
         refused = ", ".join(wrong.title for wrong in wrong_pools_in(capture) if name == POOL)
         reason = f"no recorded line gives {full_name}" + (f" (refused as sources: {refused})" if refused else "")
-        remedy = f"run `pinledger observe {self.steps[0]}` on output that states it"
-        return Unknown(reason, pool_remedy(self.source) if name == POOL else remedy, unit, awaits_boot=True)
+        remedy = f"run `{self._command}` on output that states it"
+        return Unknown(reason, pool_remedy(self.source, capture) if name == POOL else remedy, unit, awaits_boot=True)
 
 
 def _is_lost(name: str, capture: Capture) -> bool:

@@ -13,7 +13,13 @@ from pinledger.formulas.values import show
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.cards import FULL_QUERY
 from pinledger.ledger.observations.contradictions import contradictions
-from pinledger.ledger.observations.engine_logs import foreign_classes, line_classes, log_formats, pool_remedy
+from pinledger.ledger.observations.engine_logs import (
+    foreign_classes,
+    instead_of_pool,
+    line_classes,
+    log_formats,
+    pool_remedy,
+)
 from pinledger.ledger.observations.file import Record
 from pinledger.ledger.observations.writer import lines_of_capture, lines_of_cards
 from pinledger.ledger.servers import ServerEntry
@@ -89,7 +95,7 @@ def select_records(
         raise _nothing(source, output, refusals)
     if any(finding.severity == "error" for finding in taken.findings):
         raise InputError(*taken.findings)
-    taken.findings += _doubts(source, taken, refusals)
+    taken.findings += _doubts(source, taken, refusals, instead_of_pool(*captures.values()))
     return taken
 
 
@@ -149,7 +155,7 @@ def _of_service(name: str, boots: list[Boot]) -> list[Boot]:
 def _nothing(source: Entry, output: CapturedOutput, refusals: Sequence[str]) -> InputError:
     message = f"no line gives a reading for {source.name}"
     if refusals:
-        return InputError(NOTHING_OBSERVED.at(None, message, pool_remedy(source), details=refusals))
+        return InputError(NOTHING_OBSERVED.at(None, message, pool_remedy(source, *output.boots[-1:]), details=refusals))
     if engine := next((name for name, one in log_formats().items() if not output.foreign.isdisjoint(one.lines)), None):
         return NOTHING_OBSERVED.error(
             None, f"{message}: this is {engine}'s output", "name the source that it came from"
@@ -165,13 +171,12 @@ def _nothing(source: Entry, output: CapturedOutput, refusals: Sequence[str]) -> 
     )
 
 
-def _doubts(source: Entry, taken: SelectedRecords, refusals: Sequence[str]) -> list[Finding]:
+def _doubts(source: Entry, taken: SelectedRecords, refusals: Sequence[str], instead: str) -> list[Finding]:
     if BOOT_ERROR in taken.readings:
         return [LAST_BOOT_FAILED.at(None, f"the last boot failed: {taken.readings[BOOT_ERROR]}")]
     if POOL not in taken.readings and refusals:
-        return [
-            NO_POOL_LINE.at(
-                None, "no line states the KV pool, so it stays unknown", pool_remedy(source), details=refusals
-            )
-        ]
+        message = "no line states the KV pool, so it stays unknown"
+        if instead:  # no other log could state it, so there is nothing to warn of
+            return [NO_POOL_LINE.at(None, f"{message}; {instead}", instead, severity="note")]
+        return [NO_POOL_LINE.at(None, message, pool_remedy(source), details=refusals)]
     return []
