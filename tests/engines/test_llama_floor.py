@@ -145,3 +145,39 @@ def test_a_draft_and_a_projector_add_to_the_model(repo, flags, weights, cache):
     write_lock(repo, {KEY: (llama, ROWS), "./models/d.gguf": (llama, [ROWS[2]]), "./models/p.gguf": projector})
     deploy(repo, f"-c 8192 -ngl 99 -md /models/d.gguf --mmproj /models/p.gguf {flags}")
     assert memory_in_mib(repo) == {"weights": 1570, "cache": 96, "gpu_weights": weights, "gpu_cache": cache}
+
+
+def verdicts(repo, flags, gib, count=1, **service):
+    write_lock(repo, {KEY: (metadata_of("llama"), ROWS)})
+    deploy(repo, flags, card={"memory": f"{gib} GiB", "count": count}, **service)
+    found = repo.json("check")["findings"]
+    return [f"{each['severity']} {each['rule']}" for each in found if each["rule"].endswith(("-fit", "-cpu"))]
+
+
+@pytest.mark.parametrize(
+    ("flags", "service", "expected"),
+    [
+        ("-ngl 99", {}, ["error cannot-fit"]),
+        ("--fit off", {}, ["error cannot-fit"]),
+        ("-ncmoe 1", {}, ["error cannot-fit"]),
+        ("", {}, ["warning spills-to-cpu"]),
+        ("-ngl auto", {}, ["warning spills-to-cpu"]),
+        ("-ngl 4", {}, []),
+        ("-ngl 99 -ncmoe 6", {}, ["warning unlikely-to-fit"]),
+        ("-ngl 99 --cpu-moe", {}, []),
+        ("-ngl 99 --offload-experts-somehow", {}, ["warning cannot-fit"]),
+        ("-ngl 99", {"image": IMAGE.replace("cuda", "vulkan")}, ["warning spills-to-cpu"]),
+        ("-ngl 99", {"image": IMAGE.replace("-cuda", "")}, []),
+        ("-ngl 99", {"environment": {"GGML_CUDA_ENABLE_UNIFIED_MEMORY": "1"}}, []),
+    ],
+)
+def test_a_shortfall_is_an_error_only_where_the_start_must_fail(repo, flags, service, expected):
+    assert verdicts(repo, f"-c 8192 {flags}", 1, **service) == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "count", "fails"),
+    [("", 2, False), ("-ts 1,1", 2, False), ("-ts 9,1", 2, True), ("-ts 9,1,9", 2, False), ("-ts 9,1 -sm row", 2, False), ("-ts 1,0", 2, True), ("-sm none", 2, True), ("--device CUDA1", 2, True)],
+)  # fmt: skip
+def test_the_split_decides_which_cards_help(repo, flags, count, fails):
+    assert verdicts(repo, f"-c 8192 -ngl 99 {flags}", 1, count) == ["error cannot-fit"] * fails

@@ -142,3 +142,14 @@ def test_what_is_on_the_cards(repo, software_gpus, architecture, flags):
     assert ours["gpu_cache"] == near(real, ("KV", "RS"), ("Vulkan0", "Vulkan1"))
     on_cards = real["Vulkan0", "model"] + real["Vulkan1", "model"]
     assert 0.97 * on_cards <= ours["gpu_weights"] <= on_cards + 0.01
+
+
+@pytest.mark.parametrize(("architecture", "split"), [("gemma3", "3,1"), ("qwen35", "0.3,0.7")])
+def test_an_uneven_split_fails_just_where_its_fullest_card_is_too_small(repo, software_gpus, architecture, split):
+    write_model(repo, metadata_of(architecture))
+    flags = f"-c 8192 -ngl 99 -ts {split}"
+    _, real = compare(repo, flags, env=software_gpus)
+    fullest = max(sum(size for (at, _), size in real.items() if at == card) for card in ("Vulkan0", "Vulkan1"))
+    for share, fails in ((0.98, True), (1.001, False)):
+        deploy(repo, flags, card={"memory": f"{round(fullest * share * 1024)} KiB", "count": 2})
+        assert ("cannot-fit" in repo.rules()) == fails

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -65,6 +65,10 @@ class Floor(Struct, frozen=True, kw_only=True):
     """Whether an engine with a share of the card refuses to go above it."""
     most_cards: int | None = None
     """For `over-cards`, the most cards that its settings let it use."""
+    card_loads: Sequence[Formula] = ()
+    """For `over-cards`, what each card holds where the settings fix the proportions."""
+    cache_for_room: Callable[[Formula], Formula] | None = None
+    """Returns the GPU cache of an engine that picks its default context from the memory of its cards."""
     when_short: Literal["refuses", "spills"]
     """For `spills`, the GPU figures are what it takes to move nothing to the CPU beyond what was asked for."""
     severity: Severity = "error"

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
+from fractions import Fraction
+from itertools import accumulate, pairwise
 
 from pinledger.engines.devices import shows_wsl
 from pinledger.engines.images import parse_image
@@ -12,7 +15,7 @@ from pinledger.formulas.values import Unknown
 _CPU_TAG = re.compile(r"(?:server|full|light)(?:-b[0-9]+)?")
 _OVERCOMMITTING = re.compile(r"vulkan|radv|amdvlk|sycl|intel|openvino", re.IGNORECASE)
 _PAGING = "GGML_CUDA_ENABLE_UNIFIED_MEMORY"
-_ZERO = re.compile(r"0*\.?0*")
+_DECIMAL = re.compile(r"[0-9]{1,9}(?:\.[0-9]{0,9})?|\.[0-9]{1,9}")
 
 
 def runs_on_cpu(settings: Settings) -> bool:
@@ -52,10 +55,30 @@ def is_certain(settings: Settings) -> bool:
     return not has_doubt and not has_other_flags and not settings.is_altered
 
 
-def card_shares(settings: Settings) -> list[str]:
-    """Return the proportions of `--tensor-split` that are not zero."""
-    split = setting(settings, "tensor_split")
-    return [part for part in re.split(r"[,/]+", split) if not _ZERO.fullmatch(part)] if isinstance(split, str) else []
+def card_shares(settings: Settings) -> list[Fraction]:
+    """Return the proportions of `--tensor-split`, or none if they cannot be read."""
+    parts = re.split(r"[,/]+", str(setting(settings, "tensor_split")))
+    return [Fraction(part) for part in parts] if all(map(_DECIMAL.fullmatch, parts)) else []
+
+
+def layers_by_card(settings: Settings, depth: int) -> list[range]:
+    """Return the layers that `--tensor-split` gives each card when all are offloaded, with the output as the last.
+
+    A layer that falls exactly on a boundary is given to neither, since rounding decides it.
+    """
+    shares = card_shares(settings)
+    if sum(map(bool, shares)) < 2 or setting(settings, "split_mode") not in (None, "layer"):
+        return []
+    if most_cards(settings) != sum(map(bool, shares)):
+        return []
+    edges = [(depth + 1) * edge / sum(shares) for edge in accumulate(shares, initial=Fraction())]
+    return [range(math.floor(low) + 1 if low else 0, math.ceil(high)) for low, high in pairwise(edges)]
+
+
+def download_folder(settings: Settings) -> str:
+    """Return the folder that `-hf` downloads to, where a variable sets it. The default has moved between builds."""
+    folder = settings.launch.env.get("LLAMA_CACHE")
+    return folder.value if folder is not None and not folder.unknown and is_given(settings, "hf_repo") else ""
 
 
 def most_cards(settings: Settings) -> int | None:
@@ -66,6 +89,6 @@ def most_cards(settings: Settings) -> int | None:
     limits = [
         1 if setting(settings, "split_mode") == "none" else 0,
         len(devices.split(",")) if isinstance(devices, str) else 0,
-        len(card_shares(settings)),
+        sum(map(bool, card_shares(settings))),
     ]
     return min(filter(None, limits), default=None)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import reduce
+from operator import add
 
 from msgspec import Struct
 
@@ -64,7 +66,7 @@ def cache_size(
     for kind, cells in (("full", plan.full_cells), ("sliding", plan.sliding_cells)):
         halves = ((f"{kind}_keys", plan.key_bytes), (f"{kind}_values", plan.value_bytes))
         if token := [counts[part] * size for part, size in halves if part in counts]:
-            terms.append(lift(cells) * total(token))
+            terms.append(lift(cells) * reduce(add, token))
     if "state" in counts:
         terms.append(lift(plan.states) * counts["state"] * BYTES_PER_VALUE["f32"])
     return total(terms) if terms else NOTHING

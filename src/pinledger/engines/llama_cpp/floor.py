@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.floors import NOTHING, Floor, FloorContext, unknown
@@ -22,7 +24,9 @@ from pinledger.engines.llama_cpp.slots import (
 )
 from pinledger.engines.llama_cpp.weights import GpuTensors
 from pinledger.engines.settings import Settings, figure, setting, since
-from pinledger.formulas.tree import Formula, total
+from pinledger.formulas.evaluator import Evaluator
+from pinledger.formulas.explanation import value_or_unknown
+from pinledger.formulas.tree import Formula, lift, total
 from pinledger.formulas.values import Unknown
 from pinledger.models.gguf_shape import GgufMetadata, GgufShape, Layer, read_shape
 from pinledger.models.lock_file import LockedModel
@@ -40,6 +44,7 @@ class _Part(NamedTuple):
     cache: Formula
     gpu_weights: Formula
     gpu_cache: Formula
+    card_loads: Sequence[Formula] = ()
 
 
 def floor(context: FloorContext) -> Floor | Unknown:
@@ -57,13 +62,14 @@ def floor(context: FloorContext) -> Floor | Unknown:
     on_gpu = projectors if cards is None and setting(settings, "mmproj_offload") in (None, True) else []
     gpu_weights = _sum([*(part.gpu_weights for part in counted), *on_gpu])
     gpu_cache = _sum(part.gpu_cache for part in counted)
+    loads = parts[0].card_loads
     if backend.runs_on_cpu(settings):
-        gpu_weights = gpu_cache = NOTHING
+        gpu_weights, gpu_cache, loads = NOTHING, NOTHING, ()
     elif beyond := backend.memory_beyond_cards(settings, is_fitted=is_fitted):
-        gpu_weights = gpu_cache = unknown(beyond.reason)
+        gpu_weights, gpu_cache, loads = unknown(beyond.reason), unknown(beyond.reason), ()
 
     # With several cards, --fit gives up on these. It is not known here how many the server sees.
-    may_give_up = len(backend.card_shares(settings)) > 1 or setting(settings, "split_mode") == "row"
+    may_give_up = sum(map(bool, backend.card_shares(settings))) > 1 or setting(settings, "split_mode") == "row"
     moves_layers = is_fitted and not may_give_up
     spills = moves_layers or backend.overcommits(settings)
     margin = figure(settings.knobs.get("fit_target")) if moves_layers else None
@@ -74,10 +80,12 @@ def floor(context: FloorContext) -> Floor | Unknown:
         gpu_cache=gpu_cache,
         spread="over-cards",
         most_cards=cards,
+        card_loads=loads,
         when_short="spills" if spills else "refuses",
         severity="error" if backend.is_certain(settings) and not is_fitted else "warning",
         overhead=Quantity.of(OVERHEAD.low + max(margin or 0, 0), UNITS["B"]),
-        remedy=_remedy(model, moves_layers),
+        downloads_to=backend.download_folder(settings),
+        remedy=_remedy(settings, model, moves_layers),
     )
 
 
@@ -114,7 +122,22 @@ def _part(context: FloorContext, model: LockedModel, *, is_draft: bool = False) 
         return _Part(cache, unknown(offload.reason), unknown(offload.reason))
     tensors = GpuTensors.of(model, depth, used, ties_output=ties_output, overrides=offload.overrides)
     gpu_weights = tensors.size(f"{prefix}layer_weights", offload.first, offload.last, offload.cpu_experts)
-    return _Part(cache, gpu_weights, gpu_cache if setting(settings, "kv_offload") in (None, True) else NOTHING)
+    has_gpu_cache = setting(settings, "kv_offload") in (None, True)
+
+    def load(layers: range) -> Formula:
+        weights = tensors.size(prefix, lift(layers.start), layers.stop - 1, offload.cpu_experts)
+        if isinstance(shape, Unknown) or not has_gpu_cache or not _is_known(gpu_cache):
+            return weights
+        own = replace(shape, layers=shape.layers[layers.start : layers.stop], next_token_layers=())
+        return weights + _cache(context, least_slots(context, metadata), model, own, prefix, is_draft=False)
+
+    offloads_all = not is_draft and not 0 <= (figure(settings.knobs.get(MODEL.layers)) or -1) <= depth
+    loads = [load(layers) for layers in backend.layers_by_card(settings, depth)] if offloads_all else []
+    return _Part(cache, gpu_weights, gpu_cache if has_gpu_cache else NOTHING, loads)
+
+
+def _is_known(size: Formula) -> bool:
+    return isinstance(value_or_unknown(size, Evaluator()), Quantity)
 
 
 def _cache(
@@ -146,8 +169,11 @@ def _overridden_keys(settings: Settings) -> dict[str, int]:
     return {key: int(count) for key, count in reversed(pairs)}
 
 
-def _remedy(model: LockedModel, moves_layers: bool) -> str:
+def _remedy(settings: Settings, model: LockedModel, moves_layers: bool) -> str:
     has_experts = any("_exps." in group.pattern for group in model.tensors)
     flag = "--n-cpu-moe" if has_experts else "--n-gpu-layers"
     offload = f"set {flag} to choose what runs on the CPU" if moves_layers else f"leave more on the CPU with {flag}"
-    return f"lower --ctx-size, quantize the cache (-ctk q8_0 -ctv q8_0), take a smaller GGUF, or {offload}"
+    is_wide = all(setting(settings, f"cache_type_{part}") in ("f16", "bf16", "f32") for part in "kv")
+    ways = ["lower --ctx-size", *["nearly halve the KV cache with -ctk q8_0 -ctv q8_0"] * is_wide]
+    ways += ["even out --tensor-split"] * (len(set(backend.card_shares(settings))) > 1)
+    return f"{', '.join(ways)}, take a smaller GGUF, or {offload}"

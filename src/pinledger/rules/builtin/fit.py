@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+
+from msgspec.structs import replace
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.source import Span
 from pinledger.engines.constraints import ABOVE_POOL
 from pinledger.engines.floors import GIB, Floor
 from pinledger.engines.settings import figure
-from pinledger.formulas.tree import Formula, Named, lift, total
+from pinledger.formulas.tree import Formula, Named, lift, maximum, total
 from pinledger.ledger.host import Card
 from pinledger.ledger.server_cards import ServerCards
 from pinledger.ledger.servers import ServerEntry
@@ -74,9 +76,11 @@ def _check_alone(checks: Checklist, entry: ServerEntry, floor: Floor, cards: Ser
     tiers = [(need, at_least, rooms[0], True), (need, at_least, rooms[-1], False)]
     tiers += [(need + overhead, with_overhead, usual[0], False), (need + overhead, with_overhead, usual[-1], False)]
     ceilings = {} if (share := entry.server.share_knob()) is None else {share.key: _HIGHEST_SHARE}
-    for demand, needs, room, is_certain in tiers if len(rooms) > 1 else tiers[::2]:
+    first, *milder = tiers if len(rooms) > 1 else tiers[::2]
+    further = [(*each, True) for each in _further_needs(checks, entry, floor, cards, rooms[0])]
+    for demand, needs, room, is_certain in (first, *further, *milder):
         rule = SPILLS_TO_CPU if floor.when_short == "spills" else CANNOT_FIT if is_certain else UNLIKELY_TO_FIT
-        which = room.name if room is rooms[0] or room is usual[0] else f"{room.name}, which it may be given,"
+        which = room.name if is_certain or room is usual[0] else f"{room.name}, which it may be given,"
         message = f"{needs} {{left}}, and {which} is {{right}}"
         if rule is SPILLS_TO_CPU:
             message += f", so part of the model {'runs' if is_certain else 'is likely to run'} on the CPU"
@@ -101,6 +105,25 @@ def _check_alone(checks: Checklist, entry: ServerEntry, floor: Floor, cards: Ser
         checks.require(
             Check(ABOVE_POOL, that, message, entry, "", "warning", at, family=CANNOT_FIT.id, ceilings=ceilings)
         )
+
+
+def _further_needs(
+    checks: Checklist, entry: ServerEntry, floor: Floor, cards: ServerCards, room: Named
+) -> Iterator[tuple[Formula, str, Named]]:
+    """Yield each need that depends on the cards themselves, with its description and the room that it must fit."""
+    if floor.cache_for_room is not None:
+        cache = Named("the default context's cache", floor.cache_for_room(room), None, GIB)
+        needs = "with the default context for this much memory, weights and cache need at least"
+        yield entry.memory.figures["gpu_weights"] + cache, needs, room
+    if not (count := len(floor.card_loads)):
+        return
+    largest, fewer, every = (
+        rooms_of(checks, entry, replace(floor, most_cards=most), cards)[0] for most in (1, count - 1, count)
+    )
+    # With fewer cards than proportions, the engine shares the layers out differently.
+    if checks.number(every) != checks.number(fewer):
+        fullest = Named("the fullest card's layers", maximum(*floor.card_loads), None, GIB)
+        yield fullest, "in the proportions that are set, one card needs at least", largest
 
 
 def _culprit(checks: Checklist, entry: ServerEntry, room: Formula) -> Span | None:
