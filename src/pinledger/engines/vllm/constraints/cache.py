@@ -4,31 +4,22 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.builder import SETTING_IGNORED
 from pinledger.engines.constraints import ABOVE_POOL, ABOVE_RAM, SOME_VERSIONS, Constraint, Facts, known
+from pinledger.engines.floors import GIB, FloorContext
 from pinledger.engines.vllm.constraints.model_kinds import GATED_DELTA_NETS, caches_prefixes, is_hybrid
 from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
-from pinledger.formulas.tree import Formula, Named, floor, maximum
+from pinledger.engines.vllm.floor import rank_cache
+from pinledger.formulas.tree import Formula, Named
 
-_BYTES_A_VALUE = {"auto": 2, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
 _CONNECTORS = "kv_transfer_config.kv_connector kv_offloading_size"
 _MAMBA = "config/mamba.py"
 
 
-def _has_plain_fixed_cache(s: Facts) -> bool:
-    is_split = s.is_several("decode_context_parallel_size") or s.is_several("prefill_context_parallel_size")
-    is_plain = s.model.has_plain_attention and not (s.value("kv_cache_dtype") == "auto" and s.model.may_quantize_kv)
-    return is_plain and not is_split and s.number("kv_cache_memory_bytes") > 0 and not s.has("num_gpu_blocks_override")
-
-
 def _cache_of_one_request(s: Facts) -> Formula:
-    width = Quantity.of(known(_BYTES_A_VALUE.get(str(s.value("kv_cache_dtype")))), "B")
-    layers = floor(known(s.model.layers) / s["pipeline_parallel_size"])
-    heads = maximum(floor(known(s.model.kv_heads) / s["tensor_parallel_size"]), 1)
-    token = Named("one token", 2 * (layers * heads) * known(s.model.head_size) * width)
-    return Named("one request", s["window"] * token, None, UNITS["GiB"])
+    context = FloorContext(settings=s.settings, prefix=s.model.prefix, model=None, config=s.model)
+    return Named("one request", rank_cache(context), None, GIB)
 
 
 def _expands_segments(s: Facts) -> bool:
@@ -67,7 +58,7 @@ def _differs_from_the_model(s: Facts) -> bool:
 CONSTRAINTS = (
     Constraint(
         knobs=("kv_cache_memory_bytes",),
-        when=_has_plain_fixed_cache,
+        when=lambda s: s.number("kv_cache_memory_bytes") > 0 and not s.has("num_gpu_blocks_override"),
         requires=lambda s: _cache_of_one_request(s) <= s["kv_cache_memory_bytes"],
         message="one request of the full window needs {left} of KV cache on each GPU, so vLLM does not start",
         fix=ABOVE_POOL.remedy,
