@@ -24,6 +24,11 @@ def _kv_head_copies(s: Facts) -> Formula:
     return Named("copies of each KV head", maximum(floor(s["tensor_parallel_size"] / known(s.model.kv_heads)), 1))
 
 
+def _has_one_expert_rank(s: Facts) -> bool:
+    sizes = (f"{kind}_parallel_size>1" for kind in ("tensor", "data", "prefill_context"))
+    return not holds(s, *sizes) and "VLLM_DP_SIZE" not in s.settings.launch.env
+
+
 def _names_no_backend_variable(s: Facts) -> bool:
     return not variable(s, "VLLM_ALL2ALL_BACKEND")
 
@@ -99,12 +104,13 @@ CONSTRAINTS = (
     excludes("ray_workers_use_nsight", "distributed_executor_backend=mp|uni", "config/parallel.py _verify_args"),
     needs("dcp_comm_backend=a2a", "decode_context_parallel_size>1", _VALIDATE, before=(0, 29)),
     needs("enable_eplb", "enable_expert_parallel", _VALIDATE, since=(0, 10)),
-    needs(
+    refuses(
         "enable_eplb",
-        "tensor_parallel_size>1 data_parallel_size>1 prefill_context_parallel_size>1",
+        "--enable-eplb with only one rank for the experts",
+        "raise --tensor-parallel-size or --data-parallel-size, or remove the flag",
         _VALIDATE,
         since=(0, 10),
-        when=lambda s: "VLLM_DP_SIZE" not in s.settings.launch.env,
+        when=_has_one_expert_rank,
     ),
     needs("eplb_config.num_redundant_experts", "enable_eplb", _VALIDATE),
     excludes(

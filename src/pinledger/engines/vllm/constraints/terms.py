@@ -140,7 +140,8 @@ def refuses(terms: str, message: str, fix: str, upstream: str, **scope: Unpack[S
 
 
 def _either(terms: str) -> str:
-    return " or ".join(spelt(term) for term in terms.split())
+    *others, last = map(spelt, terms.split())
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _also(scope: Scope, condition: Condition) -> Scope:
@@ -151,7 +152,7 @@ def _also(scope: Scope, condition: Condition) -> Scope:
 def needs(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
     """Return a row by which each of `terms` needs one of `others`."""
     scope = _also(scope, lambda s: not holds(s, *others.split()))
-    fix = f"give {_either(others)}, or remove it"
+    fix = f"add {_either(others)}, or remove this setting"
     return refuses(terms, f"{_either(terms)} without {_either(others)}", fix, upstream, **scope)
 
 
