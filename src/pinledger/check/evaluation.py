@@ -50,8 +50,12 @@ class Evaluation(Struct, dict=True):
 
 def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:
     """Evaluate a ledger, with rule modules from `work_tree`. Raises InputError if its own file is invalid."""
-    ledger = load_ledger(workspace, path)
-    apply_rules(ledger, work_tree or workspace)
+    return evaluate_loaded(load_ledger(workspace, path), work_tree or workspace, settled)
+
+
+def evaluate_loaded(ledger: Ledger, work_tree: Workspace, settled: bool) -> Evaluation:
+    """Run a loaded ledger's rule modules from `work_tree`, then judge its guards and its servers."""
+    apply_rules(ledger, work_tree)
     if ledger.spec.links:
         from pinledger.ledger.links import add_links
 

@@ -115,15 +115,20 @@ def digest_lines(ledger: Ledger) -> dict[str, str]:
     lines = {f"rules.{name}": _code_digest(file.text) for name, file in ledger.own_modules.items()}
     for name, source in ledger.spec.sources.items():
         if source.schema_file:
-            from pinledger.ledger.schemas.loader import load_schema
-
             with contextlib.suppress(InputError):  # the source has reported it
-                schema = load_schema(ledger.workspace, ledger.path, source.schema_file, ledger.root.span)
-                lines[f"sources.{name}.schema"] = _digest(schema.constraints)
+                lines[f"sources.{name}.schema"] = _schema_digest(ledger, source.schema_file)
         entry = next(iter(ledger.sources[name].parts), None)
         if isinstance(entry, ServerEntry) and entry.model_config is not None:
             lines[f"sources.{name}.model"] = _digest(to_plain(entry.model_config))
     return lines
+
+
+def _schema_digest(ledger: Ledger, name: str) -> str:
+    """Return the digest of a schema, worked out once for all the ledgers that share it. Raises InputError."""
+    from pinledger.ledger.schemas.loader import load_schema
+
+    schema = load_schema(ledger.workspace, ledger.path, name, ledger.root.span)
+    return ledger.workspace.remember(("digest", schema.path), lambda: _digest(schema.constraints), repo_wide=True)
 
 
 @cache
