@@ -20,13 +20,13 @@ def check_constraints(checks: Checklist, entry: ServerEntry) -> None:
     facts = Facts(
         server, checks.evaluator, entry.model, host.ram if host else None, cards, [], newest_capability(checks, entry)
     )
+    set_knobs = {name for name in server.knobs if given(server, name) is not None}
     for constraint in server.engine.constraints:
-        knobs = [knob for name in constraint.knobs if (knob := given(server, name)) is not None]
-        if constraint.knobs and not knobs:
+        if constraint.knobs and set_knobs.isdisjoint(constraint.knobs):
             continue
         if constraint.versions is not None and not constraint.versions.include(server.version):
             continue
-        facts.consulted = knobs
+        facts.consulted = [server.knobs[name] for name in constraint.knobs if name in set_knobs]
         try:
             holds = constraint.requires(facts) if constraint.when is None or constraint.when(facts) else True
         except UndecidedError:
