@@ -17,9 +17,12 @@ from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.pins import pin_finding
 from pinledger.check.report import LedgerReport, Report, ServerKey, Waived, in_reading_order
 from pinledger.check.scope import STANDARD_INPUT, Scope, scope_of
+from pinledger.check.wiring import gather, link_findings, links_of, touching
+from pinledger.clients.links import Link
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
+from pinledger.discovery.links import Wiring
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import SERVER_UNREAD, folded, unread_servers
@@ -74,6 +77,7 @@ class _Batch(Struct):
     """The servers whose settings a ledger could read, under their own file and under each of its overrides."""
     unmarked: list[str] = field(default_factory=list)
     """The files that were read and hold no marked figure."""
+    wiring: Wiring = field(default_factory=Wiring)
 
 
 def check(
@@ -91,7 +95,10 @@ def check(
     batches = in_batches(work, lambda batch: _check_batch(workspace, batch, paths, options), options.progress)
     report = _gathered(batches)
     report.findings += scope.findings
-    waiver_faults = CommentWaivers.faults([batch.comments for batch in batches], paths, report.waived)
+    links, comments = _links_in_scope(workspace, batches, scope, report), CommentWaivers()
+    known = [*report.findings, *(waived.finding for waived in report.waived)]
+    report.findings += comments.apply(link_findings(links, known), report.waived)
+    waiver_faults = CommentWaivers.faults([comments, *(batch.comments for batch in batches)], paths, report.waived)
     report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(fault)]
     if options.pins:
         seen = {path for batch in batches for path in batch.unmarked}
@@ -99,7 +106,8 @@ def check(
     if options.paths_are_named:
         with_servers = {path for path, _ in report.servers}  # these need not be read a second time
         report.findings += unchecked_paths(workspace, [path for path in paths if path not in with_servers])
-    is_checked = report.ledgers or report.servers or any(file.sets_ttm for batch in batches for file in batch.files)
+    has_kernel_file = any(file.sets_ttm for batch in batches for file in batch.files)
+    is_checked = report.ledgers or report.servers or links or has_kernel_file
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
         report.findings.append(_nothing_to_check(report))
     report.findings = folded(in_reading_order(with_one_note_a_gap(with_one_unread_note(report.findings))))
@@ -136,6 +144,18 @@ def _gathered(batches: Sequence[_Batch]) -> Report:
     return report
 
 
+def _links_in_scope(workspace: Workspace, batches: Sequence[_Batch], scope: Scope, report: Report) -> list[Link]:
+    """Return the links that have an end in `scope`, and add to `report` the clients that could not be read."""
+    parts, read = [batch.wiring for batch in batches], {*scope.ledgers, *scope.files, *scope.searched}
+    report.findings += [finding for part in parts for finding in part.unread]
+    if not (report.servers or any(part.calls or part.put_off for part in parts)):
+        return []
+    # A ledger's server is in scope without its file.
+    return touching(
+        links_of(workspace, parts, None if scope.is_whole else read), read | {path for path, _ in report.servers}
+    )
+
+
 def _is_rendered_waiver(fault: Finding) -> bool:
     """Return whether an unused waiver is in piped text, where it may have come from a template that needs it."""
     return fault.rule == UNUSED_WAIVER.id and fault.span is not None and fault.span.path == STANDARD_INPUT
@@ -156,10 +176,12 @@ def _check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str
     batch = _Batch()
     ledgers = [path for path in paths if is_ledger(path)]
     others = [path for path in paths if not is_ledger(path)]
-    batch.ledgers = [_check_ledger(workspace, path, options, batch) for path in ledgers]
+    opened: list[Ledger] = []
+    batch.ledgers = [_check_ledger(workspace, path, options, batch, opened) for path in ledgers]
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
     files = (_check_file(workspace, path, asked, claimed, batch.comments) for path in others)
     batch.files = [file for file in files if file.servers or file.findings or file.waived or file.sets_ttm]
+    batch.wiring = gather(workspace, others, opened)
     if "" in asked:  # in a part of the repository, a shared file's waiver may serve another part
         batch.comments.look_in_open_files(workspace)
     batch.unmarked = unmarked(workspace.open_files.values())
@@ -167,7 +189,9 @@ def _check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str
     return batch
 
 
-def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Batch) -> LedgerReport:
+def _check_ledger(
+    workspace: Workspace, path: str, options: Options, batch: _Batch, opened: list[Ledger]
+) -> LedgerReport:
     comments = batch.comments
     try:
         with blaming_modules(File(path, "").start):
@@ -181,6 +205,7 @@ def _check_ledger(workspace: Workspace, path: str, options: Options, batch: _Bat
                 batch.kernel_files.update(source.paths if source.entry in evaluation.ledger.host.kernel else ())
             batch.declared.update(_declared_servers(evaluation.ledger))
             evaluation.ledger.close()
+            opened.append(evaluation.ledger)
     except InputError as error:
         return LedgerReport(path, findings=[replace(finding, ledger=path) for finding in error.findings])
     report.findings = comments.apply(report.findings, report.waived)

@@ -11,14 +11,18 @@ from pinledger.check.batches import Progress, in_batches
 from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.report import in_reading_order
 from pinledger.check.scope import files_reached
+from pinledger.check.wiring import gather, links_of, touching
+from pinledger.clients.links import Link
 from pinledger.core.findings import Finding
 from pinledger.core.quantities import Number, Quantity, exact
 from pinledger.core.secrets import MASK, mask_words
 from pinledger.core.source import Span
 from pinledger.core.text import Origin
 from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
+from pinledger.discovery.links import Wiring
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
+from pinledger.discovery.wiring import may_hold_wiring
 from pinledger.engines.server import Server
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import shown, value_or_unknown
@@ -31,7 +35,7 @@ from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Unresolved
-from pinledger.runtimes.registry import has_reader, may_hold_launches
+from pinledger.runtimes.registry import has_reader
 
 
 class KnobReport(Struct, frozen=True):
@@ -64,15 +68,18 @@ class Scan(Struct):
     """The faults of files that could not be read. Every other finding is left to `check`."""
     places: list[ServerPlace] = field(default_factory=list)
     """The place of each of `servers`, while the batches are gathered."""
+    links: list[Link] = field(default_factory=list)
+    wiring: Wiring = field(default_factory=Wiring)
+    """A batch's calls and listeners, while the batches are gathered."""
 
 
 def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None = None) -> Scan:
-    """Return the servers under `paths`, what could not be resolved, and the paths that could not be read."""
+    """Return the servers under `paths`, their links, and what could not be resolved or read."""
     files = [
         path
         for path in files_reached(workspace, paths)
         if not (is_ledger(path) or owner_of(path))
-        and (may_hold_launches(path) or is_in_unread_language(path) or path in paths)
+        and (may_hold_wiring(path) or is_in_unread_language(path) or path in paths)
     ]
     parts = in_batches(files, lambda batch: _scan_batch(workspace, batch, paths), progress)
     unresolved = {(u.span.path, u.span.start, u.what): u for part in parts for u in part.unresolved}
@@ -82,7 +89,9 @@ def scan(workspace: Workspace, paths: Sequence[str], progress: Progress | None =
     )
     found = [pair for part in parts for pair in zip(part.places, part.servers, strict=True)]
     repeated = started_by_deployments([place for place, _ in found])
-    return Scan([server for place, server in found if place not in repeated], list(unresolved.values()), findings)
+    servers = [server for place, server in found if place not in repeated]
+    links = touching(links_of(workspace, [part.wiring for part in parts], set(files)), set(files))
+    return Scan(servers, list(unresolved.values()), findings, links=links)
 
 
 def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]) -> Scan:
@@ -97,6 +106,8 @@ def _scan_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
             found.unresolved += [*server.launch.unresolved, *server.unresolved, *_overridden(workspace, server)]
         if not defined.servers:
             found.findings += [finding for finding in defined.findings if finding.severity != "note"]
+    found.wiring = gather(workspace, paths)
+    found.findings += found.wiring.unread
     workspace.forget()
     return found
 

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.unread_servers import is_in_unread_language
+from pinledger.discovery.wiring import may_hold_wiring
 from pinledger.formats.document import Scalar, walk
 from pinledger.formats.registry import read_document
 from pinledger.ledger.paths import is_ledger, owner_of
@@ -20,7 +21,7 @@ from pinledger.repo.workspace import Workspace, beside, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
 from pinledger.runtimes import kubernetes
-from pinledger.runtimes.registry import has_reader, may_hold_launches
+from pinledger.runtimes.registry import has_reader
 
 STANDARD_INPUT = "<stdin>.yaml"
 """The path under which piped text is checked."""
@@ -31,10 +32,12 @@ _LEDGER_KEY = re.compile(r"^(?:sources|guards):", re.MULTILINE)
 class Scope(Struct):
     ledgers: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """The files that may define a server or set kernel parameters."""
+    """The files that may define a server or a client, or set kernel parameters."""
     findings: list[Finding] = field(default_factory=list)
     searched: list[str] = field(default_factory=list)
     """The files that no runtime reads, and that are only searched for servers that would go unchecked."""
+    is_whole: bool = False
+    """True where no other file can hold a client or a server."""
 
 
 def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
@@ -63,7 +66,7 @@ def _real_paths(workspace: Workspace, paths: Iterable[str]) -> set[str]:
 
 def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
     """Return everything that `paths` reach, and each ledger elsewhere that names such a file."""
-    scope, files, named = Scope(), files_reached(workspace, paths), set(paths)
+    scope, files, named = Scope(is_whole="" in paths), files_reached(workspace, paths), set(paths)
     for path in files:
         if is_ledger(path):
             scope.ledgers.append(path)
@@ -75,9 +78,7 @@ def scope_of(workspace: Workspace, paths: Sequence[str]) -> Scope:
         elif _MISNAMED.search(path) and _LEDGER_KEY.search(_text(workspace, path)):
             scope.findings.append(STRAY_FILE.at(File(path, "").start, f"{path} is not read as a ledger"))
         elif (
-            may_hold_launches(path)
-            or may_hold_kernel_parameters(path)
-            or (path in named and has_reader(workspace, path))
+            may_hold_wiring(path) or may_hold_kernel_parameters(path) or (path in named and has_reader(workspace, path))
         ):
             scope.files.append(path)
         elif is_in_unread_language(path) or path in named:

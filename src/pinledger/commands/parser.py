@@ -100,7 +100,15 @@ def build_parser() -> argparse.ArgumentParser:
 
     added = command("set", "edit knobs where they live, and update the pins")
     added.add_argument("settings", nargs="+", metavar="KNOB=VALUE")
-    added.add_argument("--follow", metavar="KNOB", action="append", default=[], help="move it until the guards hold")
+    added.add_argument(
+        "--follow",
+        metavar="KNOB",
+        action="append",
+        nargs="?",
+        const="clients",
+        default=[],
+        help="move it until the guards hold; with no KNOB, move the clients' limits with the window",
+    )
     ledger(added)
 
     added = command("observe", "record readings from a boot log or a hardware report")
@@ -117,7 +125,10 @@ def build_parser() -> argparse.ArgumentParser:
     added.add_argument("range", metavar="RANGE", help="as `git log` takes it, such as main~200..main")
     paths(added)
 
-    paths(command("scan", "list the servers found, their knobs, and what could not be resolved"), from_pipe)
+    paths(
+        command("scan", "list the servers found, their knobs and clients, and what is unresolved", ["mermaid"]),
+        from_pipe,
+    )
 
     added = command("lock", "record each server's model in models.lock.yaml, from its config and headers")
     paths(added)

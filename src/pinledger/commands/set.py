@@ -32,7 +32,7 @@ def run(context: Context) -> Answer:
     edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
     paths = write_all(context.tree, {**plan.contents, **pending_writes(report, workspace)})
     written = [style.path(path) for path in paths]
-    moved = {edit.request.name for edit in plan.edits}
+    moved = {name for edit in plan.edits for name in (edit.request.name, edit.follower)}
     lines = edits_text(edits, style)
     lines += [
         f"{printable(name)} need not move" for name in arguments.follow if request_for(context, name).name not in moved

@@ -13,8 +13,10 @@ from msgspec.structs import replace
 from pinledger.check.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
 from pinledger.check.report import Report, ServerKey, blocking
 from pinledger.check.run import Options, check
+from pinledger.check.wiring import links_of
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
+from pinledger.edit.client_limits import CLIENTS, answers_to, limits_of, moved_limits
 from pinledger.edit.directory import KnobDirectory, Request
 from pinledger.edit.followers import input_of, offered_setting, solved_setting
 from pinledger.edit.knob_names import NamedKnob, knobs_called
@@ -23,6 +25,7 @@ from pinledger.edit.shadowed_edits import refuse_if_overridden
 from pinledger.repo.tree import Overlay
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import spliced
+from pinledger.rules.builtin.clients import ABOVE_WINDOW, OUTPUT
 from pinledger.rules.workflow import NO_SUCH_KNOB
 
 _MOST_SEARCHED_FOR_FOLLOWERS = 50
@@ -38,6 +41,8 @@ class Edit(Struct, frozen=True):
     replaced: Span
     """The old value, with its quotes if they have to change."""
     text: str
+    follower: str = ""
+    """The name after `--follow` that moved it, where that stands for several limits."""
 
 
 class EditPlan:
@@ -92,6 +97,26 @@ class EditPlan:
 
     def follow(self, requests: Sequence[Request]) -> None:
         """Move each follower, in turn and for as long as that helps, to the nearest setting that holds."""
+        of_clients = [request for request in requests if not self._directory.has(request)]
+        self._move_knobs([request for request in requests if request not in of_clients])
+        if of_clients:
+            self._move_clients(of_clients)
+
+    def _move_clients(self, requests: Sequence[Request]) -> None:
+        """Move the clients' limits that `requests` name with their servers' windows."""
+        before = links_of(self._directory.workspace)
+        limits = [limit for link in before for limit in limits_of(link.call)]
+        for request in requests:
+            if request.name != CLIENTS and not any(answers_to(limit, request) for limit in limits):
+                self._directory.knob_for(request)  # raises, with the nearest name
+        # Of several settings for a limit that two links share, the lowest comes first and stays.
+        for limit, count in sorted(moved_limits(before, links_of(self.workspace)), key=lambda move: move[1]):
+            span = limit.typed.editable if limit.typed else None
+            if span and (follower := next((one for one in requests if answers_to(limit, one)), None)):
+                edit = Edit(Request(limit.key), str(count), span, span, str(count), follower.name)
+                self._edits.setdefault((span.path, span.start), edit)
+
+    def _move_knobs(self, requests: Sequence[Request]) -> None:
         near = self.affected
         followers = {request: self._directory.knob_for(request, near) for request in requests}
         for request, knob in followers.items():
@@ -123,6 +148,8 @@ class EditPlan:
         workspace, found = self._directory.workspace, dict[str, None]()
         edited = {(link, start) for path, start in self._edits for link in self._links_to(path)}
         readers = [deployment_at(workspace, address) for address in self.affected[:_MOST_SEARCHED_FOR_FOLLOWERS]]
+        if any(finding.rule in (ABOVE_WINDOW.id, OUTPUT.id) for finding in blockers):
+            found[CLIENTS] = None
         for finding in blockers:
             homes = [one for one in readers if finding.ledger in (None, one.address.path)]
             homes = [one for one in homes if one.address.server == finding.server] or homes

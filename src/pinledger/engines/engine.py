@@ -13,6 +13,7 @@ from pinledger.engines.constraints import Constraint
 from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.grammar import Grammar
 from pinledger.engines.host_memory import MemoryKind
+from pinledger.engines.http_api import HttpApi
 from pinledger.engines.ranks import Ranks
 from pinledger.engines.settings import Settings
 from pinledger.engines.window import Window
@@ -105,6 +106,7 @@ class Engine(Struct, eq=False, kw_only=True):
     """Its log lines. With None, `observe` takes the lines of any engine for it."""
     listen: Callable[[ServerBuilder], ListenAddress] | Unsupported
     """Returns the address that the server binds, once its words are read."""
+    http_api: HttpApi | Unsupported
     model: ModelKnobs | Unsupported
     loads: Callable[[Settings], Iterable[ModelReference]] | PulledModels
     """Returns the models that a server loads, with their drafts and projectors, for the lock."""

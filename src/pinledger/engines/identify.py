@@ -75,6 +75,7 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
         _state_assumption(builder)
     if not isinstance(start.engine.listen, Unsupported):
         launch.listen = start.engine.listen(builder)
+    builder.settings.doubt = builder.doubt
     return Server(**asdict(builder.settings), engine=start.engine)
 
 

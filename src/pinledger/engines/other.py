@@ -25,6 +25,7 @@ ENGINE = Engine(
     read=read,
     logs=None,
     listen=_UNKNOWN,
+    http_api=_UNKNOWN,
     model=_UNKNOWN,
     loads=lambda settings: (),
     window=_UNKNOWN,

@@ -30,6 +30,8 @@ class Settings(Struct):
     findings: list[Finding] = field(default_factory=list)
     """What the engine would refuse or misread in its arguments and variables."""
     unresolved: list[Unresolved] = field(default_factory=list)
+    doubt: str = ""
+    """Why a knob that is not here may be set all the same, or "" if everything that could set one was read."""
     unknown_names: list[str] = field(default_factory=list)
     """The flags and variables that were looked for in the tables in vain."""
     is_beyond_tables: bool = False

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from pinledger.check.report import GuardReport
+from pinledger.clients.links import Link
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
 
@@ -104,6 +105,8 @@ class DeploymentDiff(Struct):
     guards: list[GuardMove] = field(default_factory=list)
     """Every guard, whether or not it moved."""
     partners: list[Partner] = field(default_factory=list)
+    clients: list[Link] = field(default_factory=list)
+    """The links to its servers, if a knob of theirs moved."""
     stale: list[StaleValue] = field(default_factory=list)
     owed: list[OwedGuard] = field(default_factory=list)
     rollback: Rollback | None = None

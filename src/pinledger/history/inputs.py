@@ -12,12 +12,12 @@ from msgspec import Struct, field
 from pinledger.check.deployments import Deployment
 from pinledger.core.source import File
 from pinledger.discovery.servers import is_worth_parsing
+from pinledger.discovery.wiring import may_hold_wiring, mentions_wiring
 from pinledger.models.lock_file import LOCK_PATH
 from pinledger.repo.git import Repository
 from pinledger.repo.git_log import Commit
 from pinledger.repo.globs import is_glob
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
-from pinledger.runtimes.registry import may_hold_launches
 
 _GPU_MEMORY_PARAMETER = re.compile("ttm|amdgpu", re.IGNORECASE)
 _PROSE = (".md", ".png", ".jpg", ".svg")
@@ -65,7 +65,7 @@ class CommitInputs(Struct):
                 return True
             if "ustomization" in path and any(file.startswith(posixpath.join(folder, "")) for file in self.files):
                 return True
-            may_be_read = may_hold_launches(path) or may_hold_kernel_parameters(path)
+            may_be_read = may_hold_wiring(path) or may_hold_kernel_parameters(path)
             if may_be_read and any(self._bears_on(path, text_of(repository, blob)) for blob in blobs):
                 return True
         return False
@@ -75,9 +75,9 @@ class CommitInputs(Struct):
 
 
 def is_worth_reading(path: str, text: str) -> bool:
-    """Return whether a file with this text may define a server or set a GPU's kernel parameters."""
+    """Return whether a file with this text may define a server or a client, or set a GPU's kernel parameters."""
     is_of_kernel = may_hold_kernel_parameters(path) and _GPU_MEMORY_PARAMETER.search(text)
-    return is_worth_parsing(path, text) or bool(is_of_kernel)
+    return is_worth_parsing(path, text) or mentions_wiring(text) or bool(is_of_kernel)
 
 
 def text_of(repository: Repository, blob: str) -> str:

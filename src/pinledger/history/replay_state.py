@@ -73,7 +73,12 @@ class CommitChecker:
         absent = {path: content for path, content in self._if_absent.items() if not past.is_file(path)}
         workspace = Workspace(Overlay(past, absent | self._always))
         files = [path for path in scope_of(workspace, self._paths).files if self._may_matter(path, past)]
-        report = check(workspace, [], Options(pins=False, work_tree=self._today), Scope(self._ledgers, files))
+        report = check(
+            workspace,
+            [],
+            Options(pins=False, work_tree=self._today),
+            Scope(self._ledgers, files, is_whole="" in self._paths),
+        )
         self._note_sources(report, commit)
         findings = [
             finding

@@ -15,6 +15,7 @@ from pinledger.formulas.guards import Guard
 from pinledger.formulas.parser import KEYWORDS
 from pinledger.formulas.tree import Formula, Input, Name, Named, spell_path
 from pinledger.ledger.declared_cards import apply_product, read_count
+from pinledger.ledger.described_clients import described_calls
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken, Entry
 from pinledger.ledger.facts import formula_at, read_fact, tie_to_knobs
 from pinledger.ledger.host import Card
@@ -47,6 +48,9 @@ def load_ledger(workspace: Workspace, path: str) -> Ledger:
     for name in ledger.spec.guards:
         with ledger.collecting():
             ledger.require(_guard(ledger, name))
+    for name in ledger.spec.clients:
+        with ledger.collecting():
+            described_calls(ledger, name)
     return ledger
 
 

@@ -12,6 +12,7 @@ from pinledger.engines.server import Server
 from pinledger.formats.document import Node
 from pinledger.formulas.tree import Computed, Formula, Input, Named, Operation, Step, spell_path
 from pinledger.formulas.values import Unknown
+from pinledger.ledger.clients import clients_entry
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
 from pinledger.ledger.server_memory import ServerMemory
@@ -27,7 +28,7 @@ _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
 class ServerEntry(Entry):
     """A server as a ledger's formulas see it. One that no ledger names has no `steps`, and its knobs no prefix."""
 
-    __slots__ = ("host_memory", "memory", "model", "model_config", "models", "server")
+    __slots__ = ("host_memory", "memory", "model", "model_config", "models", "server", "workspace")
 
     def __init__(
         self,
@@ -40,6 +41,7 @@ class ServerEntry(Entry):
         super().__init__(steps, server.launch.span)
         prefix = f"{spell_path(steps)}." if steps else ""
         self.server = _under_name(server, prefix) if steps else server
+        self.workspace = workspace
         self.models = ServerModels.of(server, workspace)
         if model_config is None and (locked := self.models.main) is not None:
             model_config = transformers_config(locked)
@@ -67,6 +69,8 @@ class ServerEntry(Entry):
                 return Leaf(steps, formulas[key])
         if key in _PARTS:
             return _PARTS[key](self, steps)
+        if key == "clients" and self.workspace is not None:  # It is not among the keys, since it reads every file.
+            return clients_entry(steps, self.server, self.workspace)
         knob = self.host_memory.knobs().get(key)
         return None if knob is None else Leaf(steps, knob)
 

@@ -120,6 +120,18 @@ class LinkSpec(Strict):
     remedy: str = ""
 
 
+class ClientSpec(Strict):
+    source: str = Field(description="The source that holds the client's settings.")
+    each: str = Field("*", description="The path of each model's settings, such as `routes.*`.")
+    address: Prose = Field(description="The key of the server's base URL.")
+    model: str = Field("", description="The key of the name that it asks for.")
+    context: str = Field("", description="The key of its limit on the prompt and the answer together.")
+    input: str = Field("", description="The key of its limit on the prompt.")
+    output: str = Field("", description="The key of the answer's length that it asks for.")
+    appends: str = Field("/chat/completions", description="What it adds to the address for a chat request.")
+    tools: bool = Field(False, description="True if it sends tools.")
+
+
 class RuleSpec(Abbreviable):
     main_key = "use"
     use: str = Field(description="A shipped rule module, or one in rules/.")
@@ -149,5 +161,8 @@ class LedgerSpec(Strict):
     values: dict[str, ValueSpec] = Field(default_factory=dict)
     guards: dict[str, GuardSpec] = Field(default_factory=dict)
     links: dict[str, LinkSpec] = Field(default_factory=dict)
+    clients: dict[str, ClientSpec] = Field(
+        default_factory=dict, description="Clients that are not known by themselves."
+    )
     rules: list[RuleSpec] = Field(default_factory=list)
     waivers: list[WaiverSpec] = Field(default_factory=list)

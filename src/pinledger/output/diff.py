@@ -11,6 +11,7 @@ from pinledger.history.changes import DeploymentDiff, Diff, Move
 from pinledger.output.diff_page import PageBlock, rollback_command, sections, summary
 from pinledger.output.excerpts import columns
 from pinledger.output.json import finding_data, place
+from pinledger.output.links import links_data
 from pinledger.output.markdown_text import markdown_block, markdown_code, markdown_line, markdown_text
 from pinledger.output.pieces import Code, with_arrows
 from pinledger.output.report_page import sentence
@@ -107,6 +108,7 @@ def _deployment_data(one: DeploymentDiff, style: Style) -> dict[str, Any]:
         "partners": [
             {"name": p.name, "value": p.text, "through": p.through} | place(p.span, style) for p in one.partners
         ],
+        "clients": links_data(one.clients, style),
         "stale": [{"name": stale.name, "was": stale.was, "reason": mask(stale.reason)} for stale in one.stale],
         "owed": [{key: mask(text) for key, text in owed._asdict().items()} for owed in one.owed],
         "rollback": rollback,

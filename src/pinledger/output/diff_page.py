@@ -14,6 +14,7 @@ from pinledger.core.findings import Finding
 from pinledger.core.quoting import path_argument, shell_command
 from pinledger.core.secrets import mask
 from pinledger.history.changes import DeploymentDiff, Diff, Move, Rollback, Weakening
+from pinledger.output.links import limits_text
 from pinledger.output.pieces import Code, Line, code_and_words
 from pinledger.output.style import Style, counted
 from pinledger.output.text import fix_text
@@ -121,6 +122,11 @@ def _blocks(one: DeploymentDiff, style: Style) -> Iterator[PageBlock]:
         [Code(partner.name), f" stays at {partner.text} (in ", *_some(partner.through), ")"] for partner in one.partners
     ]
     yield PageBlock("list", "Partners that did not move", partners)
+    clients = [
+        [Code(link.call.label), f"{limits_text(link.call)} in ", Code(style.place(link.call.span))]
+        for link in one.clients
+    ]
+    yield PageBlock("list", "Clients", clients)
     yield PageBlock("list", "Gone stale", [[Code(s.name), f" was {s.was}: {mask(s.reason)}"] for s in one.stale])
     yield PageBlock("list", "Mended", [_brief(finding) for finding in one.mended if finding.guard is None])
     owed = [

@@ -7,6 +7,7 @@ from typing import Any
 from pinledger.check.scan import KnobReport, Scan, ServerReport
 from pinledger.core.secrets import mask
 from pinledger.output.json import number, place
+from pinledger.output.links import links_data, links_text
 from pinledger.output.style import Style, counted, printable, safe
 
 _VALUE_WIDTH = 44
@@ -14,11 +15,14 @@ _VALUE_WIDTH = 44
 
 def scan_text(scan: Scan, style: Style) -> str:
     blocks = [_server_text(server, style) for server in scan.servers]
+    if scan.links:
+        blocks.append(links_text(scan.links, style))
     if scan.unresolved:
         lines = [f"  {style.place(item.span)}: {safe(item.what)}: {safe(item.why)}" for item in scan.unresolved]
         blocks.append("\n".join([style.paint("unresolved", "warning"), *lines]))
     inactive = sum(not server.active for server in scan.servers)
     tally = counted(len(scan.servers), "server") + (f" ({inactive:,} not active)" if inactive else "")
+    tally += f", {counted(len(scan.links), 'link')}" if scan.links else ""
     return "\n\n".join([*blocks, tally + (f", {len(scan.unresolved):,} unresolved" if scan.unresolved else "")])
 
 
@@ -65,6 +69,7 @@ def scan_data(scan: Scan, style: Style) -> dict[str, Any]:
             }
             for server in scan.servers
         ],
+        "links": links_data(scan.links, style),
         "unresolved": [{"what": mask(u.what), "why": mask(u.why), **place(u.span, style)} for u in scan.unresolved],
     }
 

@@ -6,7 +6,7 @@ This module imports most of the package, so only `explain` and SARIF output load
 
 from pinledger.core import limits, numerals
 from pinledger.core.findings import Rule
-from pinledger.discovery import unread_servers
+from pinledger.discovery import unread_servers, wiring
 from pinledger.engines import builder as engines_builder
 from pinledger.engines import constraints
 from pinledger.engines.args import command_line, unknown_names
@@ -28,6 +28,7 @@ from pinledger.rules import workflow
 from pinledger.rules.builtin import (
     cards,
     checklist,
+    clients,
     fit,
     fit_gaps,
     flags,
@@ -64,6 +65,7 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         constraints.CARD_TOO_OLD,
         fit_gaps.FIT_UNCHECKED,
     ),
+    "clients.md": (*clients.RULES, wiring.CLIENT_UNREAD),
     "compose.md": (
         compose_traps.REFUSED,
         interpolation.INVALID,

@@ -57,7 +57,7 @@ def test_a_host_can_be_mapped_to_its_server(repo):
 
 def test_a_local_model_with_no_server_is_reported_unless_it_runs_elsewhere(repo):
     for more, expected in (("", ["warning"]), (", elsewhere: [gone]", []), (", hosts: {gone: typo}", ["error"])):
-        deploy(repo, CONFIG % ("http://vision", 1), more)
+        deploy(repo, CONFIG % ("http://vision:8080", 1), more)
         repo.write({"client/b.yaml": RESOURCE % ("http://gone:8080", 1)})
         assert [finding["severity"] for finding in repo.findings()] == expected
 
@@ -73,14 +73,14 @@ def test_moving_any_input_moves_the_slack(repo, seed):
     now = {"limit": draw(1, 9000), "context": 4096 * draw(4, 9), "slots": 2}
     for name, step in {"limit": draw(1, 99), "context": 4096 * draw(1, 9), "slots": 2}.items():
         now[name] += step
-        deploy(repo, CONFIG % ("http://vision", now["limit"]))
+        deploy(repo, CONFIG % ("http://vision:8080", now["limit"]))
         repo.edit("compose.yaml", "-np 2 -c 16384", f"-np {now['slots']} -c {now['context']}")
         assert slack(repo, "ledger.yaml", "client-window/chat") == now["context"] // now["slots"] - now["limit"]
 
 
 def test_each_entry_of_a_model_has_a_guard_of_its_own(repo):
-    deploy(repo, CONFIG % ("http://vision", 1))
-    repo.write({"client/b.yaml": RESOURCE % ("http://vision", 9000)})
+    deploy(repo, CONFIG % ("http://vision:8080", 1))
+    repo.write({"client/b.yaml": RESOURCE % ("http://vision:8080", 9000)})
     assert Checked(repo).verdicts == {"client-window/chat": "holds", "client-window/chat/2": "fails"}
 
 
@@ -97,18 +97,18 @@ def test_each_entry_of_a_model_has_a_guard_of_its_own(repo):
     ],
 )
 def test_a_port_or_a_stated_server_narrows_a_host(repo, address, more, severities):
-    deploy(repo, CONFIG % ("http://vision", 1), more)
+    deploy(repo, CONFIG % ("http://vision:8080", 1), more)
     repo.write({"client/b.yaml": RESOURCE % (address, 1)})
     assert [finding["severity"] for finding in repo.findings()] == severities
 
 
 def test_a_model_with_no_name_goes_by_the_name_that_it_is_served_as(repo):
-    deploy(repo, (RESOURCE % ("http://vision", 9000)).replace("  modelName: chat\n", "").replace("/m,", "/org/m,"))
+    deploy(repo, (RESOURCE % ("http://vision:8080", 9000)).replace("  modelName: chat\n", "").replace("/m,", "/org/m,"))
     assert repo.rules() == ["client-window/org/m"]
 
 
 def test_a_server_whose_window_is_not_known_is_never_passed(repo):
-    deploy(repo, CONFIG % ("http://vision", 1))
+    deploy(repo, CONFIG % ("http://vision:8080", 1))
     repo.write({"compose.yaml": "services:\n  vision: {image: org/own, command: serve --port 80}\n"})
     repo.edit("ledger.yaml", 'server: "*"', "server: vision")
     assert Checked(repo).errors == ["ledger-invalid"]
@@ -118,7 +118,7 @@ def test_a_server_whose_window_is_not_known_is_never_passed(repo):
 @pytest.mark.parametrize(("host", "rules"), [("vision.example.com", []), ("vision.llm.svc", ["client-window/chat"])])
 def test_a_hosted_api_is_not_taken_for_a_server_of_its_name(repo, host, rules):
     deploy(repo, CONFIG % (f"https://{host}", 9000))
-    repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision", 1)})
+    repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision:8080", 1)})
     assert repo.rules() == rules
 
 
@@ -128,7 +128,7 @@ def test_a_model_with_no_provider_before_it_still_picks_its_server(repo):
 
 
 def test_each_server_of_one_name_has_a_guard_of_its_own(repo):
-    deploy(repo, CONFIG % ("http://vision", 8192))
+    deploy(repo, CONFIG % ("http://vision:8080", 8192))
     repo.edit("ledger.yaml", "rules:", "  small: {file: small/compose.yaml, server: vision}\nrules:")
     repo.edit("ledger.yaml", "servers: servers", "servers: [servers, small]")
     repo.write({"small/compose.yaml": COMPOSE.replace("-np 2", "-np 4")})
@@ -139,6 +139,6 @@ def test_each_server_of_one_name_has_a_guard_of_its_own(repo):
     ("old", "new", "rules"), [("9000", "null", []), ("model: openai/m, ", "", ["client-window/chat"])]
 )
 def test_a_model_needs_its_limit_and_not_the_name_that_it_is_served_as(repo, old, new, rules):
-    deploy(repo, (CONFIG % ("http://vision", 9000)).replace(old, new))
-    repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision", 1)})
+    deploy(repo, (CONFIG % ("http://vision:8080", 9000)).replace(old, new))
+    repo.write({"client/b.yaml": RESOURCE.replace("chat", "local") % ("http://vision:8080", 1)})
     assert repo.rules() == rules

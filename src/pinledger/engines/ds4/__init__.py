@@ -3,6 +3,7 @@
 from pinledger.engines.constraints import Constraint
 from pinledger.engines.ds4 import arguments, models
 from pinledger.engines.engine import Engine, ModelKnobs, Signs, Unsupported
+from pinledger.engines.http_api import HttpApi
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.window import CAPPED, Window, trained_limit
@@ -15,6 +16,7 @@ ENGINE = Engine(
     read=arguments.read,
     logs=None,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "8000"),
+    http_api=HttpApi(paths=()),
     model=ModelKnobs(source=("model",)),
     loads=models.models,
     window=Window(knob="ctx", limit=trained_limit, overrun=lambda settings: CAPPED),

@@ -1,7 +1,7 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
-from pinledger.engines.llama_cpp import arguments, constraints, floor, listen, logs, memory, models, window
+from pinledger.engines.llama_cpp import arguments, constraints, floor, http_api, listen, logs, memory, models, window
 from pinledger.engines.ranks import ONE_RANK
 
 ENGINE = Engine(
@@ -18,6 +18,7 @@ ENGINE = Engine(
     read=arguments.read,
     logs=logs.LOGS,
     listen=listen.listen_address,
+    http_api=http_api.HTTP_API,
     model=ModelKnobs(source=("hf_repo", "model_url", "model"), served_name="alias"),
     loads=models.models,
     window=window.WINDOW,

@@ -2,7 +2,18 @@
 
 from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import LOOPBACK, host_and_port
-from pinledger.engines.sglang import arguments, capability, constraints, floor, logs, memory, models, ranks, window
+from pinledger.engines.sglang import (
+    arguments,
+    capability,
+    constraints,
+    floor,
+    http_api,
+    logs,
+    memory,
+    models,
+    ranks,
+    window,
+)
 
 ENGINE = Engine(
     name="sglang",
@@ -17,6 +28,7 @@ ENGINE = Engine(
     read=arguments.read,
     logs=logs.LOGS,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "30000"),
+    http_api=http_api.HTTP_API,
     model=ModelKnobs(
         source=("model_path",), served_name="served_model_name", overrides={"json_model_override_args": ""}
     ),

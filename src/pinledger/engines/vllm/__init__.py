@@ -2,7 +2,18 @@
 
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
-from pinledger.engines.vllm import arguments, capability, constraints, floor, logs, memory, models, ranks, window
+from pinledger.engines.vllm import (
+    arguments,
+    capability,
+    constraints,
+    floor,
+    http_api,
+    logs,
+    memory,
+    models,
+    ranks,
+    window,
+)
 
 ENGINE = Engine(
     name="vllm",
@@ -24,6 +35,7 @@ ENGINE = Engine(
     read=arguments.read,
     logs=logs.LOGS,
     listen=lambda builder: host_and_port(builder, EVERY_INTERFACE, "8000"),
+    http_api=http_api.HTTP_API,
     model=ModelKnobs(
         source=("model",),
         served_name="served_model_name",

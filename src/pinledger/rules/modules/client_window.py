@@ -1,4 +1,4 @@
-"""Checks each LiteLLM model's `max_input_tokens` against the window of the server that it points at."""
+"""Checks each LiteLLM model's token limits against the window of the server that it points at."""
 
 import re
 from collections import Counter
@@ -9,8 +9,8 @@ from pinledger.api import Builder, Entry, Formula, Judgement, RuleParameters, co
 
 # LiteLLM's own config, then the operator's LiteLLMModel resource.
 _SHAPES = (
-    ("model_name", "litellm_params", "api_base", "model_info", "max_input_tokens"),
-    ("modelName", "params", "apiBase", "info", "maxInputTokens"),
+    ("model_name", "litellm_params", "api_base", "model_info", "max_input_tokens", "max_output_tokens"),
+    ("modelName", "params", "apiBase", "info", "maxInputTokens", "maxOutputTokens"),
 )
 _ADDRESS = re.compile(r"(https?)://(?:[^/@]*@)?(\[[^/\]]*\]|[^/:]+)(?::(\d+))?")
 
@@ -33,6 +33,7 @@ class ClientModel(NamedTuple):
     served_as: str
     address: str
     limit: Entry
+    output: Entry | None
 
 
 def build(ledger: Builder, given: Parameters) -> None:
@@ -53,11 +54,8 @@ def build(ledger: Builder, given: Parameters) -> None:
         id = f"client-window/{model.name}" + (f"/{ids[model.name]}" if ids[model.name] > 1 else "")
         for index, server in enumerate(partners):
             has_pair = True
-            ledger.guard(
-                id + (f"/{_text(server, 'name')}-{index + 1}" if len(partners) > 1 else ""),
-                model.limit.formula <= _window(ledger, server),
-                message=f"LiteLLM lets {model.name} send {{left}} tokens, and its server takes {{right}}",
-            )
+            suffix = f"/{_text(server, 'name')}-{index + 1}" if len(partners) > 1 else ""
+            _require_fit(ledger, id + suffix, model, _window(ledger, server))
         if not partners and (stated or not is_hosted):
             lost = Judgement(False, f"{model.name} points at {host}, which is no server here", span=model.limit.span)
             remedy = "name its server under `hosts:`, or list the host under `elsewhere:`"
@@ -70,6 +68,18 @@ def build(ledger: Builder, given: Parameters) -> None:
     if not has_pair:
         remedy = "check that the models have max_input_tokens, and name each server's host under `hosts:`"
         ledger.refuse(f"no LiteLLM model in {given.litellm} points at one of the servers", remedy)
+
+
+def _require_fit(ledger: Builder, id: str, model: ClientModel, window: Formula) -> None:
+    fits = model.limit.formula <= window
+    ledger.guard(id, fits, message=f"LiteLLM lets {model.name} send {{left}} tokens, and its server takes {{right}}")
+    # An input limit that does not fit by itself is one fault, not two.
+    if model.output is not None and model.output.text is not None and ledger.evaluate(fits) is True:
+        ledger.since(2).guard(
+            f"{id}/with-output",
+            model.limit.formula + model.output.formula <= window,
+            message=f"LiteLLM promises {model.name} {{left}} tokens in and out, and its server takes {{right}}",
+        )
 
 
 def _text(entry: Entry | None, key: str) -> str:
@@ -100,12 +110,13 @@ def _servers(ledger: Builder, given: Parameters) -> dict[str, list[Entry]]:
 
 def _models(entry: Entry) -> Iterator[ClientModel]:
     """Yield the LiteLLM models at any depth under `entry`."""
-    for name_key, parameters_key, address_key, info_key, limit_key in _SHAPES:
+    for name_key, parameters_key, address_key, info_key, limit_key, output_key in _SHAPES:
         parameters, info = entry.get(parameters_key), entry.get(info_key)
         limit = info.get(limit_key) if info is not None else None
         if limit is not None and limit.text is not None and (address := _text(parameters, address_key)):
             served_as = _text(parameters, "model").split("/", 1)[-1]
-            yield ClientModel(_text(entry, name_key) or served_as, served_as, address, limit)
+            output = info.get(output_key) if info is not None else None
+            yield ClientModel(_text(entry, name_key) or served_as, served_as, address, limit, output)
             return
     for below in entry.items():
         yield from _models(below)

@@ -1,0 +1,169 @@
+"""One model that a client asks for at one address, and how a row reads it from the client's settings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from pinledger.clients.client import Client, Limit
+from pinledger.core.secrets import mask
+from pinledger.core.source import Span
+from pinledger.core.text import Text
+from pinledger.formats.document import Node, Scalar, node_at, string_at, text_at, texts_at
+
+_PLACEHOLDER = re.compile(r"[$<*]|\{\{|\{(?:env|file):|os\.environ/")
+_COUNT = re.compile(r"[0-9]{1,12}")
+
+
+class Site(Struct, frozen=True):
+    """Where a process runs, which decides what a name or `localhost` means to it. The default says nothing."""
+
+    runtime: str = ""
+    project: str = ""
+    """The file that defines it, which for Compose is the head of its project."""
+    name: str = ""
+    mode: str = "host"
+    """As in `Network`."""
+    shared_with: str = ""
+    networks: frozenset[str] = frozenset()
+    namespace: str = ""
+    is_active: bool = True
+    urls: dict[str, Text] = field(default_factory=dict)
+    """Its variables that hold an address, to which a configuration file may refer."""
+
+
+class Tokens(Struct, frozen=True):
+    """A limit that a client keeps to."""
+
+    count: int
+    key: str
+    typed: Text | None = None
+    """None for the client's default."""
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    """A client's settings for one model at one address. It is plain data, which can pass between processes."""
+
+    client: str
+    """The client's title, or else the name of its container or resource."""
+    sign: str = ""
+    found_in: str
+    span: Span
+    address: Text | None
+    """None for a gateway's model that has no address, such as a hosted one."""
+    appends: str | None = None
+    model: Text | None = None
+    offered_as: str = ""
+    context: Tokens | None = None
+    input: Tokens | None = None
+    output: Tokens | None = None
+    sends_output: bool = False
+    sends_tools: bool = False
+    is_exact: bool = False
+    site: Site = Site()
+    ledger: str | None = None
+    """The ledger that describes the client, if one does."""
+
+    @property
+    def model_name(self) -> str | None:
+        """The name that it asks for, if that is known."""
+        return self.model.value if self.model and is_settled(self.model) else None
+
+    @property
+    def label(self) -> str:
+        """The client and its model, as a message names them."""
+        name = self.offered_as or self.model_name
+        return mask(f"{self.client}'s {name}" if name else self.client)
+
+
+def is_settled(text: Text) -> bool:
+    """Return whether a setting is known, and holds no placeholder that the client or a template fills in."""
+    return bool(text.value) and not text.unknown and not _PLACEHOLDER.search(text.value)
+
+
+class Entry(Struct, frozen=True):
+    """A node of a client's settings, with the way to it."""
+
+    node: Node
+    key: str = ""
+    parent: Entry | None = None
+
+    def find(self, keys: str) -> Node | None:
+        """Return the node under the first of a row's `keys` that is set."""
+        for key in keys.split():
+            node = self._follow(key)
+            if node is not None and not (isinstance(node, Scalar) and (node.value is None or not node.raw)):
+                return node
+        return None
+
+    def _follow(self, key: str) -> Node | None:
+        if key == "@":
+            span = getattr(self.parent and self.parent.node, "key_spans", {}).get(self.key)
+            return Scalar.of_text(Text.aligned(self.key, span)) if span else None
+        entry: Entry | None = self
+        while entry and key.startswith("^."):
+            entry, key = entry.parent, key[2:]
+        steps = (string_at(self.node, step[1:-1]) if step.startswith("{") else step for step in key.split("."))
+        return node_at(entry.node, *steps) if entry else None
+
+    def is_false(self, key: str) -> bool:
+        return string_at(self.find(key)).lower() == "false"
+
+
+def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Iterator[Call]:
+    """Yield a call for each address that `entry` gives, if it has the shape of `client`'s settings."""
+    listed, model = entry.find(client.address), text_at(entry.find(client.model))
+    offered = text_at(entry.find(client.offered_as))
+    is_hosted = listed is None and offered is not None and model is not None
+    if not (listed or is_hosted) or not all(map(entry.find, client.requires)):
+        return
+    if entry.is_false(client.unless[1:]) if client.unless.startswith("!") else entry.find(client.unless):
+        return
+    protocol = string_at(entry.find(client.protocol))
+    if client.protocol_prefixes_model and model and "/" in model.value:
+        prefix = model.value.partition("/")[0]
+        if protocol in ("", prefix):
+            protocol, model = prefix, model[len(prefix) + 1 :]
+            model = model[len("responses/") :] if model.value.startswith("responses/") else model
+    addresses: list[Text | None] = [None] if is_hosted else list(_addresses(listed))
+    for address in addresses:
+        place = offered or model or address
+        assert place is not None
+        yield Call(
+            client=client.title or site.name or found_in.rpartition("/")[2],
+            sign=client.sign,
+            found_in=found_in,
+            span=place.span,
+            address=address,
+            appends=client.appends.get(protocol),
+            model=model,
+            offered_as=offered.value if offered else "",
+            context=_tokens(client.context, entry),
+            input=_tokens(client.input, entry),
+            output=_tokens(client.output, entry),
+            sends_output=client.sends_output,
+            sends_tools=client.sends_tools and not entry.is_false(client.tools_switch),
+            is_exact=client.is_exact,
+            site=site,
+        )
+
+
+def _addresses(node: Node | None) -> Iterator[Text]:
+    """Yield the addresses in a list, or in a string that has `;` between them."""
+    for text in [single] if (single := text_at(node)) else texts_at(node):
+        yield from (text[slice(*part.span())].strip() for part in re.finditer(r"[^;]+", text.value))
+
+
+def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
+    if limit is None:
+        return None
+    keys = limit.keys.split()
+    key = next((key for key in keys if entry.find(key)), keys[-1])
+    typed, key = text_at(entry.find(key)), key.lstrip("^.")
+    if typed is not None and (typed.unknown or not _COUNT.fullmatch(typed.value)):
+        return None
+    if typed is None or not int(typed.value):
+        return None if limit.default is None else Tokens(limit.default, keys[0])
+    return Tokens(min(int(typed.value), limit.most or int(typed.value)), key, typed)

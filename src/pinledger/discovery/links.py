@@ -1,0 +1,116 @@
+"""Gathers the clients and listeners of many files, a few at a time, and links them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from msgspec import Struct, field
+
+from pinledger.clients.addresses import Url
+from pinledger.clients.calls import Call
+from pinledger.clients.links import Link, link_calls
+from pinledger.clients.listeners import Listener, listener_of
+from pinledger.core.findings import Finding, InputError
+from pinledger.core.source import File
+from pinledger.discovery.servers import is_worth_parsing
+from pinledger.discovery.wiring import (
+    calls_in,
+    gateways_in,
+    launches_in,
+    may_be_service,
+    may_hold_wiring,
+    mentions_wiring,
+    unread_client,
+)
+from pinledger.engines.server import Server
+from pinledger.formats.registry import FORMATS
+from pinledger.repo.workspace import Workspace
+
+
+class Wiring(Struct):
+    """The calls and listeners of some files, as plain data."""
+
+    calls: list[Call] = field(default_factory=list)
+    listeners: list[Listener] = field(default_factory=list)
+    replacements: list[Listener] = field(default_factory=list)
+    """Servers as ledgers read them, with their overrides and models. They replace their files' own readings."""
+    put_off: list[str] = field(default_factory=list)
+    """The files whose listeners are gathered only if a client turns up, since most repositories have none."""
+    unread: list[Finding] = field(default_factory=list)
+    """A warning for each client's file that does not parse."""
+
+    def add_calls(self, workspace: Workspace, paths: Iterable[str]) -> None:
+        for path in paths:
+            try:
+                self.calls += calls_in(workspace, path)
+            except InputError as error:
+                self.unread += unread_client(workspace, path, error)
+
+    def add_listeners(self, workspace: Workspace, paths: Iterable[str], with_model: Callable[[Server], Server]) -> None:
+        """Add the listeners in `paths`. `with_model` returns a server with its window as its model limits it."""
+        for path in paths:
+            with suppress(InputError):  # A broken kustomization is reported with the servers that it holds.
+                defined = launches_in(workspace, path)
+                self.listeners += [listener_of(server.launch, path, with_model(server)) for server in defined.servers]
+                self.listeners += [listener_of(launch, path) for launch in defined.others]
+                self.listeners += gateways_in(workspace, path)
+
+
+def has_local_call(parts: Iterable[Wiring]) -> bool:
+    """Return whether any call may be to a server of the repository, and not to a hosted API."""
+    urls = (Url.parse(call.address) for part in parts for call in part.calls if call.address)
+    return any(url is None or url.port != 443 or "." not in url.host or ".svc" in url.host for url in urls)
+
+
+def linked(workspace: Workspace, parts: Sequence[Wiring]) -> list[Link]:
+    """Return the links between all the calls and listeners of `parts`."""
+    calls = [call for part in parts for call in part.calls]
+    # A container's reading of a ConfigMap's variable replaces the ConfigMap's own.
+    taken = {_address_place(call) for call in calls if call.site.project}
+    calls = [call for call in calls if call.site.project or _address_place(call) not in taken]
+    replacements = [listener for part in parts for listener in part.replacements]
+    replaced = {(listener.site.project, listener.site.name) for listener in replacements}
+    own = (one for part in parts for one in part.listeners if (one.site.project, one.site.name) not in replaced)
+    return link_calls(calls, [*replacements, *own], lambda name: may_be_service(workspace, name))
+
+
+def _address_place(call: Call) -> tuple[str, int]:
+    span = call.address.span if call.address else call.span
+    return span.path, span.start
+
+
+def sorted_by_text(workspace: Workspace, paths: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return the files that may hold a client, and the others that may hold a listener. None of them is parsed."""
+    with_clients, others, with_env_files, has_client_variables = [], [], set(), False
+    for path in paths:
+        is_env = "env" in path and FORMATS["env"].names.search(path) is not None
+        try:
+            text = File.decode(path, workspace.tree.read(path)).text if is_env or may_hold_wiring(path) else ""
+        except OSError:
+            continue
+        if is_env:
+            has_client_variables = has_client_variables or mentions_wiring(text)
+        elif mentions_wiring(text):
+            with_clients.append(path)
+        elif text and (is_worth_parsing(path, text) or path.endswith(".ini")):
+            others.append(path)
+            with_env_files.update([path] if "env_file" in text else [])
+    if has_client_variables:
+        return [*with_clients, *sorted(with_env_files)], [path for path in others if path not in with_env_files]
+    return with_clients, others
+
+
+def links_of_files(workspace: Workspace) -> list[Link]:
+    """Return the links that the repository's files give with no ledger. They are worked out once, on first use."""
+
+    def search() -> list[Link]:
+        wiring, reader = Wiring(), Workspace(workspace.tree)
+        with_clients, others = sorted_by_text(reader, reader.tree.files())
+        wiring.add_calls(reader, with_clients)
+        for path in [*with_clients, *others] if has_local_call([wiring]) else ():
+            wiring.add_listeners(reader, [path], lambda server: server)
+            reader.forget()
+        return linked(reader, [wiring])
+
+    return workspace.remember(links_of_files, search, repo_wide=True)

@@ -1,0 +1,16 @@
+"""What SGLang's API accepts, after srt/entrypoints/http_server.py and openai/serving_chat.py."""
+
+from __future__ import annotations
+
+from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi, ToolGap
+from pinledger.engines.settings import is_given
+
+_NO_PARSER = ToolGap("returns the model's tool calls as plain text", "add the --tool-call-parser for its model")
+
+HTTP_API = HttpApi(
+    paths=(OPENAI_CHAT, ANTHROPIC_CHAT, OLLAMA_CHAT),
+    prefix="fastapi_root_path",
+    certificate="ssl_certfile",
+    tool_gap=lambda settings: None if is_given(settings, "tool_call_parser") else _NO_PARSER,
+    reserves_output=True,
+)

@@ -1,0 +1,114 @@
+import pytest
+from wired import GATEWAY, compose, faults, litellm, opencode, vllm, webui
+
+ABOVE = "client-above-window"
+
+
+@pytest.fixture
+def site(repo):
+    gateway = GATEWAY | {"volumes": ["../gateway/litellm.yaml:/c.yaml"]}
+    return repo.write(
+        {
+            "llm/compose.yaml": compose(llm=vllm(), gateway=gateway),
+            "gateway/litellm.yaml": litellm(max_input_tokens=28672, max_output_tokens=4096),
+            "agent/opencode.json": opencode(context=24000),
+            "other/compose.yaml": compose(other=vllm(name="other", ports=[])),
+        }
+    )
+
+
+def test_a_fault_is_found_from_either_end_and_nowhere_else(site):
+    site.edit("agent/opencode.json", "24000", "40000")
+    for path in (".", "llm", "agent", "agent/opencode.json"):
+        assert faults(site, path) == [f"warning {ABOVE}"]
+    assert site.run("check", "agent/opencode.json").code == 0
+    assert faults(site, "other") == faults(site, "gateway") == []
+
+
+def test_a_client_is_linked_to_a_server_in_another_batch(repo):
+    repo.write({f"d{n:03}/compose.yaml": compose(llm=vllm(ports=[f"{17990 + n}:8000"])) for n in range(80)})
+    repo.write({"z/opencode.json": opencode(context=40000)})
+    assert faults(repo) == [f"warning {ABOVE}"]
+    assert repo.json("scan")["links"][0]["servers"][0]["path"] == "d010/compose.yaml"
+
+
+def test_a_comment_waives_it_and_is_unused_once_it_is_mended(site):
+    site.edit("gateway/litellm.yaml", "28672", "40000")
+    site.edit(
+        "gateway/litellm.yaml",
+        "    model_info",
+        f"    # pinledger: waive {ABOVE} because it is a trial\n    model_info",
+    )
+    assert site.rules() == []
+    site.edit("gateway/litellm.yaml", "40000", "1000")
+    assert site.rules() == ["waiver-unused"]
+
+
+def test_base_excuses_an_old_fault_until_it_gets_worse(site):
+    site.edit("gateway/litellm.yaml", "28672", "40000").commit()
+    assert faults(site, "--base", "HEAD") == []
+    site.edit("gateway/litellm.yaml", "40000", "50000")
+    assert faults(site, "--base", "HEAD") == [f"error {ABOVE}"]
+
+
+def test_replay_sees_a_commit_that_touches_only_the_client(site):
+    first = site.commit()
+    site.edit("agent/opencode.json", "24000", "40000").commit("Raise the agent's context")
+    assert f"+ warning[{ABOVE}] agent/opencode.json" in site.run("replay", f"{first}..HEAD").out
+
+
+def test_set_refuses_to_leave_a_client_behind(site):
+    result = site.run("set", "llm.max_model_len=16384")
+    assert (result.code, "`--follow clients`" in result.out) == (1, True)
+    assert "32768" in site.read("llm/compose.yaml")
+
+
+@pytest.mark.parametrize(("window", "prompt", "context"), [(16384, 12288, 16384), (65536, 61440, 24000)])
+def test_follow_lowers_what_does_not_fit_and_raises_what_filled_the_window(site, window, prompt, context):
+    assert site.run("set", f"llm.max_model_len={window}", "--follow").code == 0
+    assert site.read("gateway/litellm.yaml") == litellm(max_input_tokens=prompt, max_output_tokens=4096)
+    assert site.read("agent/opencode.json") == opencode(context=context)
+
+
+def test_follow_takes_the_name_of_a_limit(site):
+    assert site.run("set", "llm.max_model_len=16384", "--follow", "max_input_tokens").code == 0
+    assert ("12288" in site.read("gateway/litellm.yaml"), "24000" in site.read("agent/opencode.json")) == (True, True)
+    assert site.run("set", "llm.max_model_len=8192", "--follow", "no_such").code == 2
+
+
+LEDGER = "version: 1\nsources:\n  llm: {file: llm/compose.yaml, server: llm%s}\n"
+
+
+def test_a_formula_names_a_servers_clients(site):
+    guards = 'guards:\n  a: llm.clients["opencode/chat"].context <= 24000\n  b: max(llm.clients[*].output) < 4096\n'
+    assert site.write({"ledger.yaml": LEDGER % "" + guards}).rules() == ["b"]
+
+
+def test_a_ledgers_reading_of_the_server_replaces_the_files(site):
+    site.write({"small.yaml": compose(llm={"command": vllm(30000)["command"]})})
+    site.write({"ledger.yaml": LEDGER % ", overrides: small.yaml"})
+    assert faults(site) == faults(site, "gateway") == ["warning client-input-plus-output"]
+
+
+def test_a_fault_that_a_guard_reports_is_not_reported_again(site):
+    rules = (
+        "  litellm: gateway/litellm.yaml\nrules:\n  - {use: client_window, with: {litellm: litellm, servers: llm}}\n"
+    )
+    site.write({"ledger.yaml": LEDGER % "" + rules})
+    assert site.rules() == []
+    assert site.edit("gateway/litellm.yaml", "28672", "32768").rules() == ["client-window/chat/with-output"]
+    assert site.edit("gateway/litellm.yaml", "32768", "40000").rules() == ["client-window/chat"]
+
+
+def test_the_graph_keeps_a_name_as_text(site):
+    site.write({"agent/opencode.json": opencode(model='a"]|`x`')})
+    assert '-->|"a#34;#93;#124;#96;x#96;"| n0' in site.run("scan", "--format", "mermaid").out
+
+
+@pytest.mark.parametrize(
+    "arguments", [["scan"], ["scan", "--format", "json"], ["check"], ["check", "--format", "json"]]
+)
+def test_an_addresses_password_is_never_printed(repo, arguments):
+    repo.write({"compose.yaml": compose(llm=vllm(), ui=webui("http://me:hunter2pass@llm:9/v1"))})
+    printed = repo.run(*arguments).out
+    assert ("llm:9" in printed, "hunter2pass" in printed) == (True, False)
