@@ -10,6 +10,7 @@ from pinledger.ledger.spec import LedgerSpec
 
 LEDGER = "ledger.yaml"
 FILES = {
+    "router.yaml": 'tiers: [{url: "https://a.example", url2: "https://b.example", id: m, ctx: 9, ask: 8, say: 1}]\n',
     LEDGER: """
         version: 1
         sources:
@@ -17,6 +18,8 @@ FILES = {
           code: {file: compose.yaml, server: code}
           svc: {file: svc.env, as: "env:systemd", schema: svc.json}
           list: list.yaml
+          router: router.yaml
+          router2: router.yaml
           grub: {file: grub, as: kernel}
         host:
           ram: {value: 125 GiB, under: {svc.N: 4}}
@@ -34,6 +37,9 @@ FILES = {
           fits: {that: need <= room, message: over, remedy: shrink}
           few: {that: svc.N <= 8}
           tight: svc.N <= 3
+        clients:
+          mine: {source: router, each: tiers.*, address: url, model: id, context: ctx, input: ask, output: say,
+                 appends: /chat, tools: true}
         links:
           paired:
             each: {a: "list.left[*]"}
@@ -115,6 +121,15 @@ KEYS = [
     ("values.is", "lookup(cost, svc.N)", "1 GiB", "formula changed"),
     ("guards.that", "need <= room", "need <= room * 2", "guard changed"),
     ("guards.settle", "svc.N <= 8", "svc.N <= 8, settle: after-boot", "guard changed"),
+    ("clients.source", "source: router,", "source: router2,", "client changed"),
+    ("clients.each", "each: tiers.*, ", "", "client changed"),
+    ("clients.address", "address: url", "address: url2", "client changed"),
+    ("clients.model", "model: id, ", "", "client changed"),
+    ("clients.context", "context: ctx, ", "", "client changed"),
+    ("clients.input", "input: ask, ", "", "client changed"),
+    ("clients.output", " output: say,", "", "client changed"),
+    ("clients.appends", "appends: /chat, ", "", "client changed"),
+    ("clients.tools", ", tools: true", "", "client changed"),
     ("links.each", '{a: "list.left[*]"}', '{a: "list.left[0]"}', "link changed"),
     ("links.partner", "list.right[*]", "list.all[*]", "link changed"),
     ("links.by", "a.name ==", "a.id ==", "link changed"),

@@ -1,5 +1,5 @@
 import pytest
-from wired import GATEWAY, compose, faults, litellm, opencode, vllm, webui
+from wired import GATEWAY, compose, faults, linked, litellm, opencode, vllm, webui
 
 ABOVE = "client-above-window"
 
@@ -57,6 +57,14 @@ def test_replay_sees_a_commit_that_touches_only_the_client(site):
     assert f"+ warning[{ABOVE}] agent/opencode.json" in site.run("replay", f"{first}..HEAD").out
 
 
+def test_diff_lists_the_clients_of_a_server_that_moved(site):
+    site.commit()
+    site.edit("llm/compose.yaml", "32768", "16384")
+    (moved,) = site.json("diff", "HEAD")["deployments"]
+    assert [link["client"] for link in moved["clients"]] == ["opencode", "LiteLLM"]
+    assert "opencode's chat (context 24,000, output 4,096) in agent/opencode.json" in site.run("diff", "HEAD").out
+
+
 def test_set_refuses_to_leave_a_client_behind(site):
     result = site.run("set", "llm.max_model_len=16384")
     assert (result.code, "`--follow clients`" in result.out) == (1, True)
@@ -98,6 +106,18 @@ def test_a_fault_that_a_guard_reports_is_not_reported_again(site):
     assert site.rules() == []
     assert site.edit("gateway/litellm.yaml", "28672", "32768").rules() == ["client-window/chat/with-output"]
     assert site.edit("gateway/litellm.yaml", "32768", "40000").rules() == ["client-window/chat"]
+
+
+OWN = "version: 1\nsources: {router: router.toml}\nclients:\n  mine: {source: router, each: tiers.*, address: url, context: %s}\n"
+
+
+def test_a_ledger_describes_its_own_client(site):
+    site.write({"own/router.toml": '[[tiers]]\nurl = "http://localhost:18000/v1"\nmost = 32768\n'})
+    assert site.write({"own/ledger.yaml": OWN % "most"}).rules() == []
+    site.edit("own/router.toml", "32768", "32769")
+    assert faults(site) == faults(site, "llm") == faults(site, "own") == [f"warning {ABOVE}"]
+    assert linked(site, "own/router.toml") == [["llm"]]
+    assert site.write({"own/ledger.yaml": OWN % "mots"}).rules() == ["ledger-invalid"]
 
 
 def test_the_graph_keeps_a_name_as_text(site):

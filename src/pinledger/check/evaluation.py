@@ -135,7 +135,7 @@ def _gather_findings(evaluation: Evaluation) -> None:
     found += [finding for source in ledger.sources.values() for finding in source.findings()]
     found += [*ledger.observations.findings(), *ledger.findings]
     has_schema = any(source.schema_file for source in ledger.spec.sources.values())
-    if not (ledger.guards or ledger.servers or ledger.host.kernel or has_schema or found):
+    if not (ledger.guards or ledger.servers or ledger.host.kernel or ledger.spec.clients or has_schema or found):
         remedy = "add a guard, a rule module, a schema or a server"
         found.append(NOTHING_TO_CHECK.at(ledger.root.span, "this ledger checks nothing", remedy))
     if ledger.observations.records:

@@ -34,6 +34,7 @@ def declaration_lines(ledger: Ledger) -> dict[str, str]:
     lines |= _matched_files(ledger)
     lines |= _host_lines(given.pop("host", {}))
     lines |= {f"scenarios.{name}": ", ".join(sorted(names)) for name, names in given.pop("scenarios", {}).items()}
+    lines |= {f"clients.{name}": _listed(client) for name, client in given.pop("clients", {}).items()}
     for name, link in given.pop("links", {}).items():
         lines[f"links.{name}"] = _listed({key: part for key, part in link.items() if key not in ("that", "remedy")})
     lines |= _rule_lines(given.pop("rules", []))

@@ -11,6 +11,7 @@ from pinledger.clients.client import Client, Limit
 from pinledger.core.secrets import mask
 from pinledger.core.source import Span
 from pinledger.core.text import Text
+from pinledger.engines.http_api import OLLAMA_CHAT
 from pinledger.formats.document import Node, Scalar, node_at, string_at, text_at, texts_at
 
 _PLACEHOLDER = re.compile(r"[$<*]|\{\{|\{(?:env|file):|os\.environ/")
@@ -70,6 +71,11 @@ class Call(Struct, frozen=True, kw_only=True):
     def model_name(self) -> str | None:
         """The name that it asks for, if that is known."""
         return self.model.value if self.model and is_settled(self.model) else None
+
+    @property
+    def can_set_window(self) -> bool:
+        """Whether it speaks Ollama's own API, in which a request can carry its window."""
+        return self.appends == OLLAMA_CHAT
 
     @property
     def label(self) -> str:

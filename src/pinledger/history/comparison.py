@@ -12,6 +12,7 @@ from pinledger.check.deployments import Address, scope_around, survey
 from pinledger.check.report import in_reading_order, stops_the_run
 from pinledger.check.run import Options, check
 from pinledger.check.scope import scope_of
+from pinledger.check.wiring import links_of
 from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
 from pinledger.history import moves
@@ -111,9 +112,20 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
         (diff, before.shot(old), after.shot(new)) for (old, new), diff in touched.items() if old and new and diff.knobs
     ]
     add_rollbacks(moved, workspace)
+    _add_clients(moved, workspace)
     faults += [f for f in after.report.findings if f.span and stops_the_run(f)]
     deployments = sorted(touched.values(), key=lambda diff: (diff.path, diff.server or ""))
     return Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults))
+
+
+def _add_clients(moved: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], workspace: Workspace) -> None:
+    """List the clients of each deployment whose knobs moved."""
+    by_server = defaultdict(list)
+    for link in links_of(workspace) if moved else ():
+        for offer in link.servers:
+            by_server[Address(offer.path, offer.name)].append(link)
+    for diff, _, shot in moved:
+        diff.clients = list({id(link): link for server in shot.servers for link in by_server[server]}.values())
 
 
 def _texts(shot: Snapshot) -> dict[str, str]:

@@ -31,6 +31,7 @@ _BY_SECTION = {
 _BY_LEDGER_KEY = {
     "sources": _Wording("source removed", "source changed"),
     "scenarios": _Wording("scenario removed", "scenario changed", "scenario added"),
+    "clients": _Wording("client removed", "client changed"),
     "links": _Wording("link removed", "link changed"),
     "rules": _Wording("parameter removed", "parameter changed", "parameter added"),
 }

@@ -12,7 +12,6 @@ from pinledger.core.findings import Finding, Label, Rule, Severity, did_you_mean
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import mask
 from pinledger.core.source import Span
-from pinledger.engines.http_api import OLLAMA_CHAT
 
 ADDRESS = Rule(
     "client-address",
@@ -180,7 +179,7 @@ def _window(link: Link, route: Route) -> Finding | None:
     call, offer = link.call, route.offer
     if offer is None or offer.window is None:
         return None
-    if offer.window_is_default and (route.via or call).appends == OLLAMA_CHAT:
+    if offer.window_is_default and (route.via or call).can_set_window:
         return None
     window, limit, output = offer.window, call.context or call.input, call.output
     reserved = output.count if output and call.context is None else 0
