@@ -171,3 +171,8 @@ def test_a_swapped_model_whose_program_is_a_macro_of_another_file_is_read(repo):
         }
     )
     assert ([server["name"] for server in repo.json("scan")["servers"]], repo.rules()) == (["m"], [])
+
+
+def test_a_mirrored_image_that_is_given_only_a_model_is_read(repo):
+    compose = "services: {llm: {image: 'registry.example/hub/vllm/vllm-openai:v0.22.0', command: org/m}}\n"
+    assert [server["engine"] for server in repo.write({"compose.yaml": compose}).json("scan")["servers"]] == ["vllm"]

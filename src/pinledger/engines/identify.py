@@ -173,11 +173,9 @@ def _by_private_image(image: Image, launch: Launch) -> _Start | None:
                 return _Start(engine, "", argv)
             if any(program.partition(" ")[2] == first for program in engine.signs.programs if first):
                 return _Start(engine, "", argv[1:])
-            if (
-                engine.signs.signature
-                and is_arguments
-                and not flags.isdisjoint((*_COMMON_FLAGS, *engine.signs.signature))
-            ):
+            is_mirror = engine.signs.official and re.search(rf"/(?:{engine.signs.official})\Z", image.repository)
+            has_its_flags = not flags.isdisjoint((*_COMMON_FLAGS, *engine.signs.signature))
+            if engine.signs.signature and is_arguments and (is_mirror or has_its_flags):
                 return _Start(engine, "", argv)
     return next(
         (
