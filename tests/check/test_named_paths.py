@@ -127,3 +127,14 @@ def test_a_closed_standard_input_is_a_usage_error(repo, arguments, redirection):
     script = f'"$0" -m pinledger {arguments} {redirection}'
     done = subprocess.run(["sh", "-c", script, sys.executable], cwd=repo.write(GOOD).root, capture_output=True)
     assert (done.returncode, done.stdout[:12], done.stderr) == (2, b"error[usage]", b"")
+
+
+def test_a_path_after_an_option_is_checked(repo):
+    repo.write(GOOD | {"compose.yaml": SERVICE})
+    assert repo.run("check", "ok", "--settled", "compose.yaml").code == 1
+
+
+def test_a_log_after_an_option_is_read(repo):
+    ledger = "version: 1\nsources: {llm: ok/serve.sh}\n"
+    repo.write(GOOD | {"ledger.yaml": ledger, "boot.log": "GPU KV cache size: 900 tokens\n"})
+    assert "kv_pool = 900" in repo.run("observe", "llm", "--ledger", ".", "boot.log").out

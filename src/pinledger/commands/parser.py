@@ -46,7 +46,12 @@ class _CommandParser(argparse.ArgumentParser):
             is_knob = {"set": bool(equals), "explain": True}.get(self.prog.rpartition(" ")[2], False)
             if (is_knob or before in ("--set", "--follow")) and flag not in _OWN_OPTIONS:
                 words[index] = word.lstrip("-")
-        return super().parse_known_args(words, namespace)
+        parsed, rest = super().parse_known_args(words, namespace)
+        if not rest or "--" in words or any(word.startswith("-") and word != "-" for word in rest):
+            return parsed, rest
+        # argparse takes no path after an option that follows a path, as in `observe llm --ledger . boot.log`.
+        plain = argparse.ArgumentParser(self.prog, parents=[self], add_help=False, allow_abbrev=False)
+        return plain.parse_known_intermixed_args(words, namespace)
 
 
 def build_parser() -> argparse.ArgumentParser:
