@@ -21,7 +21,7 @@ from pinledger.runtimes.scripts.reader import is_shell_script
 
 # Following a script is slow, so it needs one of these. Each starts with plain text, which is quick to find.
 DOWNLOADS = (re.compile(r"""hf["',\s-]+download"""), re.compile(r"huggingface(?:.cli|\.co/)"), re.compile(r"hf\.co/"))
-PULLS = (re.compile(r"""ollama(?:["',\s-]+(?:pull|run)\b|/ollama)"""), re.compile("/api/pull"))
+PULLS = (re.compile(r"""ollama(?:["',\s-]+(?:pull|run|create)\b|/ollama)"""), re.compile("/api/pull"))
 Clues = tuple[re.Pattern[str], ...]
 
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)

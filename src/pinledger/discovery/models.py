@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from pinledger.core.findings import InputError
 from pinledger.core.secrets import mask
 from pinledger.core.text import Text
 from pinledger.discovery.model_commands import DOWNLOADS, PULLS, commands_in, files_with, own_commands
@@ -15,7 +16,8 @@ from pinledger.discovery.servers import discover
 from pinledger.engines.engine import PulledModels
 from pinledger.engines.server import Server
 from pinledger.models.downloads import downloads_in
-from pinledger.models.keys import HUB, OLLAMA, key_inside, remote_key
+from pinledger.models.keys import HUB, OLLAMA, OllamaKey, key_inside, remote_key
+from pinledger.models.modelfile import read_modelfile
 from pinledger.models.references import ModelReference, ServerModel
 from pinledger.repo.checkout import cloned
 from pinledger.repo.private_files import git_ignored
@@ -37,7 +39,11 @@ def server_models(server: Server, workspace: Workspace) -> list[ServerModel]:
     models = [_resolved(reference, server.launch, workspace) for reference in references]
     if any(model.place for model in models) and has_private_settings(server, workspace):
         models = _as_committed(models, server, workspace)
-    return list({(model.role, model.key or model.name): model for model in reversed(models)}.values())[::-1]
+    return list({_identity(model): model for model in reversed(models)}.values())[::-1]
+
+
+def _identity(model: ServerModel) -> tuple[object, ...]:
+    return model.role, model.key or model.name, *sorted((name, each.value) for name, each in model.parameters.items())
 
 
 def has_private_settings(server: Server, workspace: Workspace) -> bool:
@@ -66,8 +72,27 @@ def _pulled(server: Server, pulled: PulledModels, workspace: Workspace) -> Itera
         if path == server.path or not peers:
             found = commands_in(path, workspace, PULLS)
             commands += [each.command for each in found if each.launch.span.start not in others]
-    for command in commands:
-        yield from pulled.named_by(command.argv)
+    named = [(command, reference) for command in commands for reference in pulled.named_by(command.argv)]
+    created = {reference.created_as for _, reference in named if reference.created_as}
+    for command, reference in named:
+        model = _base_of(reference, command, server.launch, workspace) if reference.created_as else reference
+        if model is not None and (model.key or "").partition("#")[0] not in created - {reference.created_as}:
+            yield model
+
+
+def _base_of(modelfile: ModelReference, command: Launch, server: Launch, workspace: Workspace) -> ModelReference | None:
+    """Return the pulled model that a Modelfile of the repository builds on, with the parameters that it sets."""
+    places = (place_of(modelfile.text, launch, server) for launch in (command, server))
+    paths = (place[2:] for place in places if place and place.startswith("./"))
+    if (path := next(filter(workspace.tree.is_file, paths), None)) is None:
+        return None
+    try:
+        base, parameters = read_modelfile(workspace.file(path))
+    except InputError:
+        return None
+    if base is None or base.value.endswith(".gguf") or (key := OllamaKey.parse(base.value)) is None:
+        return None
+    return ModelReference("model", base, str(key), parameters=parameters)
 
 
 def _is_near(path: str, server_path: str) -> bool:
@@ -80,7 +105,7 @@ def _resolved(reference: ModelReference, launch: Launch, workspace: Workspace) -
     text, key = reference.text, reference.key
     address = _ADDRESS.match(text.value)
     name = mask("".join(address.groups()) if address else text.value)
-    model = ServerModel(reference.role, name, text.span, key, reference.is_optional)
+    model = ServerModel(reference.role, name, text.span, key, reference.is_optional, parameters=reference.parameters)
     if staged := next((path for path in launch.staged if f"{text.value}/".startswith(f"{path}/")), None):
         inside = "" if text.value in launch.staged else text.value[len(staged) + 1 :]
         key = _key_of_source(launch.staged.get(text.value) or launch.staged[staged])

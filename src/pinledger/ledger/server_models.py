@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError
 from pinledger.discovery.models import server_models
@@ -31,7 +32,11 @@ class ServerModels(Struct, frozen=True):
         except InputError as error:
             return cls(faults=error.findings, has_lock=True)
         return cls(
-            [(model, lock.entries.get(model.key or "")) for model in server_models(server, workspace)], has_lock=True
+            [
+                (model, _as_set_up(model, lock.entries.get(model.key or "")))
+                for model in server_models(server, workspace)
+            ],
+            has_lock=True,
         )
 
     def locked(self, role: Role) -> list[LockedModel]:
@@ -43,3 +48,12 @@ class ServerModels(Struct, frozen=True):
         """The model that the server serves, if it has just one and that was read."""
         entries = [entry for model, entry in self.entries if model.role == "model"]
         return entries[0] if len(entries) == 1 and isinstance(entries[0], LockedModel) else None
+
+
+def _as_set_up(model: ServerModel, entry: LockEntry | None) -> LockEntry | None:
+    """Return a model's entry with a Modelfile's parameters in place of those that it was pulled with."""
+    if not model.parameters or not isinstance(entry, LockedModel):
+        return entry
+    nodes, config = {f"ollama.{name}": node for name, node in model.parameters.items()}, entry.config
+    spans = config.key_spans | {key: node.span for key, node in nodes.items()}
+    return replace(entry, config=replace(config, entries=config.entries | nodes, key_spans=spans))

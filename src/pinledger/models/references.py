@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from pinledger.core.source import Span
 from pinledger.core.text import Text
+from pinledger.formats.document import Scalar
 from pinledger.models.keys import HubKey, remote_key
 
 Role = Literal["model", "draft", "projector"]
@@ -29,6 +31,10 @@ class ModelReference(Struct, frozen=True):
     """Its key in the lock. None for a path, which is followed through the server's mounts, and for an unknown name."""
     is_optional: bool = False
     """True for a file that is loaded only if the model's repository has one, such as the projector of `-hf`."""
+    created_as: str = ""
+    """The key of the model that is created, where `text` is the path of a Modelfile."""
+    parameters: Mapping[str, Scalar] = {}
+    """Those that a Modelfile sets on top of the model."""
     variant: Text | None = None
     """The further argument that chooses a revision or a file of that repository."""
 
@@ -64,3 +70,5 @@ class ServerModel(Struct, frozen=True):
     """Where a path leads through the server's mounts, such as `./models/m.gguf` or `/srv/models/m.gguf`."""
     folders: tuple[str, ...] = ()
     """Places on the host where `lock` may find it: the path itself, or the cache that the server mounts."""
+    parameters: Mapping[str, Scalar] = {}
+    """Those that a Modelfile sets on top of the model."""

@@ -16,9 +16,9 @@ from pinledger.formulas.values import Value
 from pinledger.models.gguf_shape import Layer
 from pinledger.models.lock_file import LockedModel
 
-_BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "f8_e4m3": 32, "q5_1": 24, "q5_0": 22}
-_BYTES_IN_32_VALUES |= {"q4_1": 20, "q4_0": 18, "iq4_nl": 18}
-BYTES_PER_VALUE = {name: Quantity.of(Fraction(size, 32), UNITS["B"]) for name, size in _BYTES_IN_32_VALUES.items()}
+BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "f8_e4m3": 32, "q5_1": 24, "q5_0": 22}
+BYTES_IN_32_VALUES |= {"q4_1": 20, "q4_0": 18, "iq4_nl": 18}
+BYTES_PER_VALUE = {name: Quantity.of(Fraction(size, 32), UNITS["B"]) for name, size in BYTES_IN_32_VALUES.items()}
 
 _PARTS: dict[str, Callable[[Layer], int]] = {
     "full_keys": lambda layer: 0 if layer.is_sliding else layer.keys,

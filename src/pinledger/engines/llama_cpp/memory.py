@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.host_memory import MemoryContext, MemoryKind, MemoryUse
+from pinledger.engines.llama_cpp.cache import BYTES_IN_32_VALUES
 from pinledger.engines.settings import Settings, figure, nonzero, setting, since
 from pinledger.formulas.tree import Formula, Named, cases, lift, minimum, round_up
 from pinledger.formulas.values import Unknown
@@ -20,8 +21,6 @@ _SAVES_SPLIT_SLOTS = 9842
 _MAY_SAVE_IDLE_SLOTS = 8647
 """The first build after the last one that is known to lack `--cache-idle-slots`."""
 _LINEAR_SIZES = ("num_key_heads", "key_head_dim", "num_value_heads", "value_head_dim", "conv_kernel_dim")
-_BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "q5_1": 24, "q5_0": 22, "q4_1": 20}
-_BYTES_IN_32_VALUES |= {"q4_0": 18, "iq4_nl": 18}
 
 
 def _is_router(settings: Settings) -> bool:
@@ -92,7 +91,7 @@ def _recurrent_state(model: ModelConfig, layers: int) -> Formula | None:
 
 def _sliding_state(settings: Settings, model: ModelConfig, layers: int) -> Formula | None:
     window, heads, size = model.sliding_window, model.kv_heads, model.head_size
-    widths = [_BYTES_IN_32_VALUES.get(str(setting(settings, f"cache_type_{part}")), 0) for part in "kv"]
+    widths = [BYTES_IN_32_VALUES.get(str(setting(settings, f"cache_type_{part}")), 0) for part in "kv"]
     if setting(settings, "swa_full") is True:
         return lift(0)
     if window is None or heads is None or size is None or not all(widths):

@@ -2,7 +2,7 @@
 
 from pinledger.engines.engine import Engine, PoolReadings, PulledModels, Signs, Unsupported
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi
-from pinledger.engines.ollama import arguments, listen, logs, models
+from pinledger.engines.ollama import arguments, floor, listen, logs, models
 from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.window import CAPPED, Window, trained_limit
 
@@ -22,7 +22,7 @@ ENGINE = Engine(
     window=Window(knob="context_length", limit=trained_limit, overrun=lambda settings: CAPPED),
     ranks=ONE_RANK,
     gpu_share=Unsupported("Ollama takes what its models need, and no set share"),
-    floor=Unsupported("what Ollama allocates is not modelled"),
+    floor=floor.floor,
     pool=PoolReadings(survives_failed_load=True),
     host_memory=Unsupported("no settings of ollama are known to size it"),
     weight_locks={},
