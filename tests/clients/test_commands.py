@@ -132,3 +132,40 @@ def test_an_addresses_password_is_never_printed(repo, arguments):
     repo.write({"compose.yaml": compose(llm=vllm(), ui=webui("http://me:hunter2pass@llm:9/v1"))})
     printed = repo.run(*arguments).out
     assert ("llm:9" in printed, "hunter2pass" in printed) == (True, False)
+
+
+PINS_OF_0_1 = """\
+# Written by `pinledger update`. Review it in the diff; do not edit it.
+version: 1
+knobs:
+  litellm.model_list[model_name="chat"].model_info.max_input_tokens: 28,672
+  llm.data_parallel_size: 1 (the engine's default)
+  llm.gpu_memory_utilization: 0.92 (the engine's default)
+  llm.image: vllm/vllm-openai:v0.22.0
+  llm.max_model_len: 32,768
+  llm.max_num_seqs: unknown (the engine's default)
+  llm.pipeline_parallel_size: 1 (the engine's default)
+  llm.tensor_parallel_size: 1 (the engine's default)
+values:
+  llm.gpu_fraction: 0.92
+  llm.ranks: 1
+  llm.slots: unknown
+  llm.window: 32,768
+guards:
+  client-window/chat: holds, 4,096 spare
+formulas:
+  llm.gpu_fraction: llm.gpu_memory_utilization
+  llm.ranks: llm.tensor_parallel_size * llm.pipeline_parallel_size * llm.data_parallel_size
+  llm.slots: llm.max_num_seqs
+  llm.window: llm.max_model_len
+conditions:
+  client-window/chat: litellm.model_list[model_name="chat"].model_info.max_input_tokens <= llm.window
+"""
+
+
+def test_the_modules_new_guard_leaves_older_pins_current(repo):
+    sources = "version: 1\nsources: {llm: {file: compose.yaml, server: llm}, litellm: litellm.yaml}\n"
+    rules = "rules: [{use: client_window, with: {litellm: litellm, servers: llm}}]\n"
+    repo.write({"compose.yaml": compose(llm=vllm()), "ledger.yaml": sources + rules, "ledger.pins.yaml": PINS_OF_0_1})
+    result = repo.write({"litellm.yaml": litellm(max_input_tokens=28672, max_output_tokens=4096)}).run("check")
+    assert (result.code, "2 guards (2 hold)" in result.out) == (0, True)

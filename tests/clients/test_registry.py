@@ -145,3 +145,8 @@ def test_a_long_answer_matters_where_the_engine_reserves_it(repo, server, expect
 def test_each_engine_has_its_own_names_and_paths(repo, server, address, model, expected):
     repo.write({"compose.yaml": compose(llm=server, gateway=GATEWAY), "litellm.yaml": litellm(address, model)})
     assert faults(repo) == expected
+
+
+def test_a_whole_number_may_have_a_point(repo):
+    repo.write({"compose.yaml": compose(llm=vllm()), "opencode.json": opencode(context=40000.0)})
+    assert faults(repo) == [f"warning {ABOVE}"]

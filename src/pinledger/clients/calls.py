@@ -15,7 +15,7 @@ from pinledger.engines.http_api import OLLAMA_CHAT
 from pinledger.formats.document import Node, Scalar, node_at, string_at, text_at, texts_at
 
 _PLACEHOLDER = re.compile(r"[$<*]|\{\{|\{(?:env|file):|os\.environ/")
-_COUNT = re.compile(r"[0-9]{1,12}")
+_COUNT = re.compile(r"([0-9]{1,12})(?:\.0+)?")
 
 
 class Site(Struct, frozen=True):
@@ -168,8 +168,9 @@ def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
     keys = limit.keys.split()
     key = next((key for key in keys if entry.find(key)), keys[-1])
     typed, key = text_at(entry.find(key)), key.lstrip("^.")
-    if typed is not None and (typed.unknown or not _COUNT.fullmatch(typed.value)):
+    number = _COUNT.fullmatch(typed.value) if typed and not typed.unknown else None
+    if typed is not None and number is None:
         return None
-    if typed is None or not int(typed.value):
+    if number is None or not (count := int(number[1])):
         return None if limit.default is None else Tokens(limit.default, keys[0])
-    return Tokens(min(int(typed.value), limit.most or int(typed.value)), key, typed)
+    return Tokens(min(count, limit.most or count), key, typed)
