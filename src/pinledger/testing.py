@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from pinledger.check.options import Options
 from pinledger.check.root import locate
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
 from pinledger.output.style import Style

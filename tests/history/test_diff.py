@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pinledger.check.run import Options
+from pinledger.check.options import Options
 from pinledger.history.comparison import compare
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.tree import WorkTree

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from pinledger.check.options import Options
 from pinledger.check.report import Report
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.commands.context import Answer, Context
 from pinledger.output.progress import progress_bar
 from pinledger.repo.workspace import Workspace

@@ -7,8 +7,8 @@ import os
 from msgspec.structs import replace
 
 from pinledger.check.named_paths import unchecked_paths
+from pinledger.check.options import Options
 from pinledger.check.report import exit_code
-from pinledger.check.run import Options
 from pinledger.commands.context import Answer, Context
 from pinledger.history.comparison import compare
 from pinledger.output.diff import diff_data, diff_markdown, diff_text

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pinledger.check.options import Options
 from pinledger.check.report import blocking
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.check.update import pending_writes
 from pinledger.commands.context import Answer, Context
 from pinledger.output.progress import progress_bar

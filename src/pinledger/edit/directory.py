@@ -16,7 +16,8 @@ from pinledger.check.deployments import (
     survey,
     variables_defaulting_to,
 )
-from pinledger.check.run import Options, check
+from pinledger.check.options import Options
+from pinledger.check.run import check
 from pinledger.check.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.core.source import Span

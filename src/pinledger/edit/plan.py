@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.check.deployments import Address, deployment_at, scope_around, typed_spans, variables_defaulting_to
+from pinledger.check.options import Options
 from pinledger.check.report import Report, ServerKey, blocking
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.check.wiring import links_of
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span

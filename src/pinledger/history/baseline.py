@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from pinledger.check.options import Options
 from pinledger.check.report import Report, stops_the_run
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.core.findings import PINS_PREFIX, Finding
 from pinledger.history.finding_matches import is_worse, match_findings, worse_parts
 from pinledger.history.renames import former_paths

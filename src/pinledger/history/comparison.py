@@ -9,8 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pinledger.check.deployments import Address, scope_around, survey
+from pinledger.check.options import Options
 from pinledger.check.report import in_reading_order, stops_the_run
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.check.scope import scope_of
 from pinledger.check.wiring import links_of
 from pinledger.core.findings import Finding

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from pinledger.check.deployments import survey
+from pinledger.check.options import Options
 from pinledger.check.report import Report, ServerKey, stops_the_run
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.check.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.discovery.unread_servers import SERVER_UNREAD

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pinledger.check.deployments import Address, scope_around, survey
+from pinledger.check.options import Options
 from pinledger.check.report import blocking
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.core.source import Span
 from pinledger.history.changes import DeploymentDiff, Rollback
 from pinledger.history.moves import moves

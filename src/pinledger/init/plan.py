@@ -8,9 +8,10 @@ import re
 
 from msgspec import Struct, field
 
+from pinledger.check.options import Options
 from pinledger.check.pins import pins_text
 from pinledger.check.report import blocking
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.core.findings import Finding
 from pinledger.init.jobs import jobs
 from pinledger.init.ledgers import ledger_text, unused

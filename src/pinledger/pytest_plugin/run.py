@@ -11,10 +11,11 @@ import pytest
 from pytest_datadir.plugin import LazyDataDir
 from pytest_regressions.file_regression import FileRegressionFixture
 
+from pinledger.check.options import Options
 from pinledger.check.pins import pins_text
 from pinledger.check.report import GuardReport, LedgerReport, blocking
 from pinledger.check.root import locate
-from pinledger.check.run import Options, check
+from pinledger.check.run import check
 from pinledger.check.update import pending_writes
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File

@@ -1,0 +1,164 @@
+"""Checks one batch of ledgers and other files.
+
+Each step is a loop over the whole batch, which takes a fifth less time than taking each file through all the steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pinledger.check.comment_waivers import CommentWaivers
+from pinledger.check.doc_figures.markers import unmarked
+from pinledger.check.evaluation import evaluate_loaded
+from pinledger.check.ledger_report import ledger_report
+from pinledger.check.options import Options
+from pinledger.check.pins import pin_finding
+from pinledger.check.report import LedgerReport, ServerKey, Waived
+from pinledger.check.wiring import gather
+from pinledger.core.findings import Collecting, Finding, InputError
+from pinledger.core.source import File
+from pinledger.discovery.duplicates import ServerPlace
+from pinledger.discovery.links import Wiring
+from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.suspected_servers import has_only_unknown_arguments
+from pinledger.discovery.unread_servers import unread_servers
+from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.loader import load_ledger
+from pinledger.ledger.paths import is_ledger
+from pinledger.ledger.servers import ServerEntry
+from pinledger.repo.workspace import Workspace, beside
+from pinledger.rules.builtin import check_servers
+from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
+from pinledger.rules.loader import blaming_modules
+from pinledger.runtimes.registry import has_reader
+
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
+
+
+class FileReport(Struct):
+    """What was found in one file that is no ledger."""
+
+    path: str
+    servers: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
+    sets_ttm: bool = False
+    places: list[ServerPlace] = field(default_factory=list)
+
+
+class BatchReport(Struct):
+    """What was found in one batch, as plain data that a worker can hand back."""
+
+    ledgers: list[LedgerReport] = field(default_factory=list)
+    files: list[FileReport] = field(default_factory=list)
+    comments: CommentWaivers = field(default_factory=CommentWaivers)
+    included: set[ServerKey] = field(default_factory=set)
+    """The servers that a ledger names by a file which only includes their definition."""
+    kernel_files: set[str] = field(default_factory=set)
+    """The files that a ledger's `host.kernel` names."""
+    declared: set[ServerKey] = field(default_factory=set)
+    """The servers whose settings a ledger could read, under their own file and under each of its overrides."""
+    unmarked: list[str] = field(default_factory=list)
+    """The files that were read and hold no marked figure."""
+    wiring: Wiring = field(default_factory=Wiring)
+
+
+def check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str], options: Options) -> BatchReport:
+    """Check the ledgers and other files in `paths`. `asked` are the paths that the whole run covers."""
+    batch = BatchReport()
+    defined = {path: _discover(workspace, path) for path in paths if not is_ledger(path)}
+    opened = _check_ledgers(workspace, [path for path in paths if is_ledger(path)], options, batch)
+    claimed = {server for ledger in batch.ledgers for server in ledger.servers}
+    files = (_check_file(workspace, path, defined[path], asked, claimed, batch.comments) for path in defined)
+    batch.files = [file for file in files if file.servers or file.findings or file.waived or file.sets_ttm]
+    batch.wiring = gather(workspace, list(defined), opened)
+    if "" in asked:  # in a part of the repository, a shared file's waiver may serve another part
+        batch.comments.look_in_open_files(workspace)
+    batch.unmarked = unmarked(workspace.open_files.values())
+    workspace.forget()
+    return batch
+
+
+def _check_ledgers(workspace: Workspace, paths: Sequence[str], options: Options, batch: BatchReport) -> list[Ledger]:
+    """Add a report on each ledger to `batch`, and return the ledgers that could be evaluated."""
+    broken: dict[str, LedgerReport] = {}
+
+    def each(step: Callable[[_Given], _Made], inputs: dict[str, _Given]) -> dict[str, _Made]:
+        made = {}
+        for path, given in inputs.items():
+            try:
+                with blaming_modules(File(path, "").start):
+                    made[path] = step(given)
+            except InputError as error:
+                broken[path] = LedgerReport(path, findings=[replace(found, ledger=path) for found in error.findings])
+        return made
+
+    work_tree = options.work_tree or workspace
+    loaded = each(lambda path: load_ledger(workspace, path), {path: path for path in paths})
+    evaluated = each(lambda ledger: evaluate_loaded(ledger, work_tree, options.settled), loaded)
+    reports = each(lambda evaluation: ledger_report(evaluation, options.budgets), evaluated)
+    for path, report in reports.items():
+        _claim_sources(loaded[path], batch)
+        loaded[path].close()
+        report.findings = batch.comments.apply(report.findings, report.waived)
+        if options.pins and (finding := pin_finding(report, workspace)):
+            report.findings.append(replace(finding, ledger=path))
+    batch.ledgers = [reports.get(path) or broken[path] for path in paths]
+    return [loaded[path] for path in reports]
+
+
+def _claim_sources(ledger: Ledger, batch: BatchReport) -> None:
+    """Note in `batch` the files and servers that a ledger answers for, so that none is reported twice."""
+    for source in ledger.sources.values():
+        batch.comments.look_in(ledger.workspace, source.paths)
+        servers = (part.server for part in source.parts if isinstance(part, ServerEntry))
+        names = [server.name for server in servers if server.path not in source.paths]
+        batch.included.update((file, name) for file in source.paths for name in names)
+        batch.kernel_files.update(source.paths if source.entry in ledger.host.kernel else ())
+    batch.declared.update(_declared_servers(ledger))
+
+
+def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:
+    for entry in ledger.servers:
+        server = entry.server
+        # A server of no known engine has only the knobs that its command line gives.
+        if server.knobs and not has_only_unknown_arguments(server):
+            overrides = (beside(ledger.path, name) for name in ledger.spec.sources[str(entry.steps[0])].overrides)
+            yield from ((path, server.name) for path in (server.path, *overrides))
+
+
+def _discover(workspace: Workspace, path: str) -> FileServers:
+    try:
+        with blaming_modules(File(path, "").start):
+            return discover(workspace, path) if has_reader(workspace, path) else FileServers()
+    except InputError as error:
+        return FileServers(findings=list(error.findings))
+
+
+def _check_file(
+    workspace: Workspace,
+    path: str,
+    defined: FileServers,
+    asked: Sequence[str],
+    claimed: set[ServerKey],
+    comments: CommentWaivers,
+) -> FileReport:
+    report = FileReport(path, [server.name for server in defined.servers], list(defined.findings))
+    report.places = [ServerPlace.of(path, server) for server in defined.servers]
+    with Collecting(report.findings), blaming_modules(File(path, "").start):
+        if any((path, name) not in claimed for name in report.servers):
+            entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
+            report.findings += check_servers(entries, None)
+            comments.look_in(workspace, [path])
+        elif not report.servers and sets_ttm(workspace, path):
+            report.sets_ttm = True
+            report.findings += check_kernel_file(workspace.file(path))
+            comments.look_in(workspace, [path])
+    report.findings += [server.finding for server in unread_servers(workspace, path, defined, asked)]
+    report.findings = comments.apply(report.findings, report.waived)
+    return report
