@@ -17,6 +17,7 @@ MODULES = (
     *("reasoning_parser.py", "parser/reasoning_parser.py", "function_call/function_call_parser.py"),
     *("speculative/spec_info.py", "disaggregation/kv_events.py", "model_executor/cuda_graph_config.py"),
     *("sampling/watermarking/config.py", "arg_groups/choices.py", "arg_groups/fields/*.py", "arg_groups/*_hook.py"),
+    *("utils.py", "utils/common.py", "lora/constants.py", "../*/**/kv_canary/consts.py"),
     *("arg_groups/pipeline.py", "server_args.py"),
 )
 LOCALS = {
@@ -60,9 +61,14 @@ class Release(Source):
                 return self.names(inner)
             case ast.Call(ast.Attribute(inner, "keys")):
                 return self.names(inner)
+            case ast.ListComp() if "m.name.lower()" in ast.unparse(node):
+                return [name.lower() for name in self.enum_names("RealKvHashMode")] or [...]
             case ast.Name() | ast.Attribute():
                 return self.names(self.constants.get(ast.unparse(node)))
         return [...]
+
+    def enum_names(self, enum: str) -> list[str]:
+        return [name.partition(".")[2] for name in self.constants if name.startswith(f"{enum}.")]
 
     def knob(self, field: str) -> str | None:
         """Return the knob that sets a field of `ServerArgs`, if a flag has the field's name."""
@@ -75,9 +81,11 @@ def read(root: Path) -> Iterator[Property]:
     release = Release(root)
     choices = {*_choices(release)}
     if not any(each.path == "speculative_algorithm" for each in choices) and release.knob("speculative_algorithm"):
-        members = [name.partition(".")[2] for name in release.constants if name.startswith("SpeculativeAlgorithm.")]
+        members = release.enum_names("SpeculativeAlgorithm")
         choices |= {*properties("speculative_algorithm", "choice", [*members, "NEXTN"] if members else ())}
         choices |= {Property("speculative_algorithm", "folds", "case")}
+    algorithms = "".join(file.read_text() for file in root.glob("sglang/srt/dllm/algorithm/*.py"))
+    choices |= {*properties("dllm_algorithm", "choice", re.findall(r"(?m)^Algorithm = (\w+)", algorithms))}
     yield from choices
     yield from (Property(each.path, "plugin", "SGLANG_PLUGINS") for each in choices)
     yield from _bounds(release)
@@ -99,7 +107,7 @@ def _declarations(release: Release) -> Iterator[tuple[str, dict[str | None, ast.
 def _choices(release: Release) -> Iterator[Property]:
     for spelling, keywords, hint in _declarations(release):
         flag = release.flags.get(spelling)
-        if flag is None or flag.choices or flag.arity != "one":
+        if flag is None or flag.choices or flag.arity not in ("one", "list"):
             continue
         parser = ast.unparse(keywords.get("type") or keywords.get("type_parser") or ast.Name("str"))
         if "choices" in keywords:
@@ -112,6 +120,8 @@ def _choices(release: Release) -> Iterator[Property]:
         if ... not in names and re.fullmatch(PLAIN_PARSERS, parser):
             yield from properties(flag.knob, "choice", names)
             yield from properties(flag.knob, "folds", ["case"] * parser.startswith("str."))
+            # A constraint holds each word of a list to the choices.
+            yield from properties(flag.knob, "needs", ["model"] * (flag.arity == "list" and bool(names)))
 
 
 def _always_run(release: Release) -> Iterator[ast.stmt]:

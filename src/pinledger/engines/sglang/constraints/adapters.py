@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from pinledger.core.quantities import Number
+from pinledger.engines.allowed import value_table
+from pinledger.engines.args.allowed_values import is_choice
 from pinledger.engines.constraints import Facts, known
+from pinledger.engines.sglang.arguments import GRAMMAR
 from pinledger.engines.sglang.constraints.conditions import (
     Condition,
     below,
@@ -31,6 +34,12 @@ _ODD_CHUNK = Condition(
 )
 
 
+def _names_unknown_module(s: Facts) -> bool:
+    releases = known(value_table(GRAMMAR)).at("lora_target_modules", s.settings.version)
+    words = text(s, "lora_target_modules").split()
+    return any(not any(is_choice(allowed, word) for allowed in releases) for word in words)
+
+
 def _in_batch(s: Facts) -> Number:
     return number(s, "max_device_loras", number(s, "max_loras_per_batch", 8))
 
@@ -47,6 +56,15 @@ def _paths(s: Facts) -> int:
 _LIMITED = (on("max_loaded_loras") | on("max_host_loras")).named("--max-loaded-loras")
 
 ROWS = [
+    *enforced_in(
+        "arg_groups/fields/lora.py",
+        refused(
+            Condition("", ("lora_target_modules",), _names_unknown_module),
+            "--lora-target-modules {value} names a module that is not one of SGLang's choices",
+            "name modules such as q_proj, with spaces between them, or use all",
+            since=(),
+        ),
+    ),
     *enforced_in(
         "arg_groups/lora_hook.py check_lora_server_args",
         needs(

@@ -27,6 +27,7 @@ def _needs_card(this: Condition, capability: int, versions: Versions) -> Constra
 
 
 ROWS = [
+    *enforced_in("kernel_plugins/amd/binding.py", conflict(on("enable_amd_monokernel"), NVIDIA_CARD, since=())),
     *enforced_in(
         "arg_groups/attention_hook.py handle_attention_backend_compatibility",
         _needs_card(_TRTLLM_PREFILL.named("prefill with trtllm_mha"), _BLACKWELL, Versions((0, 5, 10), (0, 5, 19))),

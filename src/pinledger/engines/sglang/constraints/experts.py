@@ -23,6 +23,7 @@ from pinledger.engines.sglang.constraints.features import (
     HOPPER_CARD,
     PIPELINE,
     TWO_BATCH_OVERLAP,
+    algorithm,
     checkpoint_quantization,
 )
 
@@ -95,6 +96,9 @@ ROWS = [
         ),
         conflict(_all_to_all("deepep_v2", "pplx"), other_than("moe_runner_backend", "auto", "deep_gemm")),
         conflict(_all_to_all("deepep_v2"), _OVERLAP, on("enforce_shared_experts_fusion")),
+        conflict(_all_to_all("deepep_v2"), Condition("a model without experts", (), lambda s: s.model.is_dense)),
+        needs(one_of("speculative_moe_a2a_backend", "deepep_v2"), algorithm("DSPARK"), since=()),
+        needs(_all_to_all("flashinfer_nvlink_one_sided").unless(on("enable_layernorm_sp")), DP_ATTENTION),
         conflict(_all_to_all("pplx"), one_of("deepep_mode", "normal")),
         needs(_all_to_all("pplx"), DP_ATTENTION),
         needs(

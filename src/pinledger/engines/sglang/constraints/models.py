@@ -112,7 +112,7 @@ ROWS = [
     ),
     *enforced_in(
         "configs/model_config.py _configure_inkling2_loop",
-        needs(on("inkling2_loop_num_passes"), family("Inkling"), since=()),
+        needs(on("inkling2_loop_num_passes") | on("inkling2_loop_share_cache"), family("Inkling"), since=()),
     ),
     *enforced_in(
         "configs/model_config.py _validate_quantize_and_serve_config",
@@ -183,7 +183,11 @@ ROWS = [
             since=(0, 5, 5),
         ),
         conflict(on("enable_mis"), backend_other_than("flashinfer")),
-        needs(on("enable_mis").unless(SPECULATION) & _PLAIN_MODEL & HOPPER_CARD, backend("flashinfer"), since=()),
+        needs(
+            on("enable_mis").unless(SPECULATION | family("Nemotron", "Lfm", "MiniCPM")) & HOPPER_CARD,
+            backend("flashinfer"),
+            since=(),
+        ),
     ),
     *enforced_in(
         "arg_groups/overrides.py _mla_kv_cache_dtype_checks",
