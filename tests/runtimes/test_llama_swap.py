@@ -65,7 +65,7 @@ def test_backslashes_stay_on_windows(repo, program):
     assert (server["knobs"]["model"]["value"], server["knobs"]["window"]["value"]) == (r"D:\m\a.gguf", 512)
 
 
-NEEDS_MACRO = "models: {m: {cmd: 'llama-server -c ${ctx}'}}"
+NEEDS_MACRO = "models: {m: {cmd: 'llama-server -c ${ctx}', proxy: 'http://localhost:8080'}}"
 HAS_MACRO = "macros: {ctx: 8192}\nmodels: {n: {cmd: llama-server}}"
 
 

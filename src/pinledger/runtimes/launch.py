@@ -115,6 +115,8 @@ class Launch(Struct):
     """True when something outside the repository (a missing env file, an unknown chart) may set any variable."""
     used_variables: frozenset[str] = frozenset()
     """The variables that the deployment's own files and scripts expand on the way to this command."""
+    chart_env: dict[str, Text] = field(default_factory=dict)
+    """Variables that its chart sets unasked, under those in `env`. They are no conditions of an observation."""
     assumed_secrets: tuple[Text, ...] = ()
     """The names of the Secrets that set more variables, and are assumed to hold no engine settings."""
     container: Container = field(default_factory=Container)
@@ -133,6 +135,10 @@ class Launch(Struct):
     """Its node must meet every requirement of at least one term. With no terms, any node will do."""
     front: Launch | None = None
     """The llama-swap or llama.cpp router that starts it. Callers and probes reach that one, on the same `network`."""
+    proxied_port: Text | None = None
+    """The port of its own host that llama-swap sends its requests to."""
+    surge: Span | None = None
+    """The place of a rolling update that starts a new pod before it stops an old one."""
     command_span: Span | None = None
     """The command of a script that starts it, where a script does."""
     folder: Text | None = None

@@ -35,6 +35,8 @@ class Mount(Struct, frozen=True):
     """Its source as an observation's `volumes[...]` condition records it. None for a mount that is not recorded."""
     name: str = ""
     """The name of a pod's volume, by which the pod's containers share it."""
+    is_ephemeral: bool = False
+    """True for a claim that is made for one pod, and deleted with it."""
 
     def holds(self, path: str) -> bool:
         """Return whether the normalised `path` is the target, or lies under it."""

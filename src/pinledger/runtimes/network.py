@@ -70,6 +70,8 @@ class Network(Struct):
     """Each Docker network that it joins, with its further names there. Compose's own network is `default`."""
     published: tuple[PublishedPort, ...] = ()
     ports: tuple[ContainerPort, ...] = ()
+    has_sidecar: bool = False
+    """Whether another container shares its network, or may do so, and could pass requests on to it."""
     namespace: str = ""
     """The pod's namespace, or "" where the repository does not say."""
     labels: dict[str, str] = field(default_factory=dict)

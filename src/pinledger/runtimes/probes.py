@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +10,9 @@ from msgspec import Struct
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formulas.tree import Input
+
+# A script that has another way to pass does not match: it may only end in `|| exit 1` or the like.
+_FIRST_PROGRAM = re.compile(r"\s*(?:exec +)?([\w./-]+) (?:(?!\|\|)[^;\n])*(?:\|\| *(?:exit [1-9]|false))?\s*")
 
 
 class Probe(Struct, frozen=True):
@@ -29,3 +33,26 @@ class Probe(Struct, frozen=True):
     path: Text | None = None
     scheme: str = ""
     """`http`, `https`, `tcp` or `grpc`. It is empty for a command."""
+    host: str = ""
+    """The address that it calls, where that is not the pod's own."""
+    is_awaited: bool = False
+    """Whether a Compose service waits for this health check, and is not started if it fails."""
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether its failure restarts the container, or stops the deployment."""
+        return self.kind in ("startup", "liveness") or self.is_awaited
+
+    @property
+    def program(self) -> Text | None:
+        """The name of the program without which it cannot pass, if that is plain and is one of the image's."""
+        if not self.command:
+            return None
+        program = self.command[0]
+        if program.value.rpartition("/")[2] in ("sh", "bash") and len(self.command) > 2:
+            match = _FIRST_PROGRAM.fullmatch(self.command[2].value)
+            if match is None:
+                return None
+            program = self.command[2][slice(*match.span(1))]
+        folder = re.match(r"(?:/usr)?/bin/", program.value)
+        return program[folder.end() :] if folder else program

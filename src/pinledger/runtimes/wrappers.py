@@ -7,8 +7,17 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pinledger.core.findings import Rule
 from pinledger.core.text import Text
 from pinledger.runtimes.launch import Launch
+from pinledger.runtimes.secrets import is_engine_setting
+
+VARIABLES_DROPPED = Rule(
+    "shell-variables-dropped",
+    "warning",
+    "A container starts its server through `su -` or `sudo`, which drop the variables that configure it.",
+    "use setpriv or gosu, `su` without the dash, or `sudo -E`",
+)
 
 
 class Wrapper(Struct, frozen=True):
@@ -32,6 +41,8 @@ WRAPPERS = {
     **dict.fromkeys(("poetry", "pipenv", "pdm"), Wrapper(subcommand="run")),
     **dict.fromkeys(("conda", "mamba", "micromamba"), Wrapper("-n --name -p --prefix --cwd", subcommand="run")),
     **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p --prompt")),
+    "su": Wrapper("-c --command -s --shell -g --group -w --whitelist-environment"),
+    "setpriv": Wrapper("--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --ambient-caps --bounding-set"),
     "env": Wrapper("-u --unset -C --chdir"),
     "exec": Wrapper("-a"),
     "time": Wrapper("-f --format -o --output"),
@@ -62,6 +73,8 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
 def unwrap(name: str, launch: Launch) -> Launch | None:
     """Return the command that the wrapper `name` starts, or None if it starts none, as in `uv pip install`."""
     wrapper, words = WRAPPERS[name], launch.argv[:0:-1]
+    if name == "su":
+        return _unwrap_su(launch, words)
     if wrapper.subcommand and (not words or words.pop().value != wrapper.subcommand):
         return None
     options: list[tuple[str, str]] = []
@@ -96,7 +109,41 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
     env = {key: value for key, value in env.items() if key not in removed} | assigned
     is_partial = is_partial or "--env-file" in flags
     privileges = replace(launch.privileges, user=user)
-    return replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial, privileges=privileges)
+    inner = replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial, privileges=privileges)
+    return _noting_dropped(launch, inner) if name == "sudo" else inner
+
+
+def _unwrap_su(launch: Launch, words: list[Text]) -> Launch | None:
+    """Return the shell that `su -c SCRIPT` starts. `words` are su's arguments in reverse."""
+    span = launch.argv[0].span
+    user, script, options = Text.placed("root", span), None, dict[str, str]()
+    while words:
+        if words[-1].value in ("-c", "--command") and len(words) > 1:
+            _, script = words.pop(), words.pop()
+        elif words[-1].value.startswith("-"):
+            options.update(_take_option(words, WRAPPERS["su"].valued.split()))
+        else:
+            user = words.pop()
+    if script is None:
+        return None
+    kept = (options.get("-w") or options.get("--whitelist-environment", "")).split(",")
+    is_login = not options.keys().isdisjoint(("-", "-l", "--login"))
+    env = {key: value for key, value in launch.env.items() if key in kept or not is_login}
+    argv = [Text.placed("sh", span), Text.placed("-c", span), script]
+    return _noting_dropped(
+        launch, replace(launch, argv=argv, env=env, privileges=replace(launch.privileges, user=user))
+    )
+
+
+def _noting_dropped(outer: Launch, inner: Launch) -> Launch:
+    """Return `inner`, with a finding if it lost engine settings that its container was given."""
+    passed_on = " ".join(word.value for word in inner.argv)
+    lost = [name for name in outer.env if name not in inner.env and is_engine_setting(name) and name not in passed_on]
+    if not lost or outer.container.image is None:
+        return inner
+    more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
+    message = f"{outer.argv[0].value} starts the server with a fresh environment, without {lost[0]}{more}"
+    return replace(inner, findings=[*inner.findings, VARIABLES_DROPPED.at(outer.argv[0].span, message)])
 
 
 def _take_option(words: list[Text], valued: list[str]) -> list[tuple[str, str]]:

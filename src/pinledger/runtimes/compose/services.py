@@ -49,7 +49,18 @@ def read_services(project: Project, exported: dict[str, Text]) -> list[Service]:
         service.launch.used_variables = used
         if "depends_on" in service.node.entries:
             service.launch.setup_elsewhere = partial(_run_first, service.node, services)
+        _mark_needed(service.node, services)
     return list(services.values())
+
+
+def _mark_needed(node: Mapping, services: dict[str, Service]) -> None:
+    """Record on the other services that `node` joins their network, or waits for their health checks."""
+    if joined := services.get(string_at(node, "network_mode").partition("service:")[2]):
+        joined.launch.network.has_sidecar = True
+    for name, entry in entries_at(node, "depends_on").items():
+        if name in services and string_at(entry, "condition") == "service_healthy":
+            launch = services[name].launch
+            launch.probes = tuple(replace(probe, is_awaited=True) for probe in launch.probes)
 
 
 def _run_first(node: Mapping, services: dict[str, Service]) -> list[Launch]:

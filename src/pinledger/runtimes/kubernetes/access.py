@@ -28,6 +28,8 @@ def read_privileges(workload: Workload, container: Node) -> Privileges:
 def read_network(workload: Workload, placement: Placement, container: Node) -> Network:
     """Return the ports of `container`, with its pod's namespace, labels and Services."""
     network = Network("host" if truth_at(workload.pod, "hostNetwork") else "own")
+    restarting = [one for one in items_at(workload.pod, "initContainers") if string_at(one, "restartPolicy")]
+    network.has_sidecar = len(items_at(workload.pod, "containers") + restarting) > 1 or not workload.is_complete
     # A HelmRelease or an Argo CD Application may install its chart in another namespace than its own.
     namespace = string_at(placement.resource.node, "spec", "targetNamespace")
     namespace = namespace or string_at(placement.resource.node, "spec", "destination", "namespace")

@@ -11,7 +11,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Node, Scalar, string_at
 from pinledger.runtimes.kubernetes.nodes import map_scalars, substitute, unknown
 
-_REFERENCE = re.compile(r"\$\$|\$\{(#?\w+)(:?[-=])?((?:[^{}]|\{[^{}]{0,200}\}){0,500})\}")
+REFERENCE = re.compile(r"\$\$|\$\{(#?\w+)(:?[-=])?((?:[^{}]|\{[^{}]{0,200}\}){0,500})\}")
 _OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute"
 
 
@@ -23,9 +23,14 @@ class Variables(NamedTuple):
     """True when a Secret, or a ConfigMap outside the repository, may define more."""
 
 
+def is_opted_out(node: Node) -> bool:
+    """Return whether a resource is marked to be left as it is."""
+    return any(string_at(node, "metadata", place, _OPT_OUT) == "disabled" for place in ("labels", "annotations"))
+
+
 def post_build(node: Node, variables: Callable[[], Variables]) -> Node:
     """Return a resource with Flux's substitutions made. `variables` is called only if it refers to one."""
-    if any(string_at(node, "metadata", place, _OPT_OUT) == "disabled" for place in ("labels", "annotations")):
+    if is_opted_out(node):
         return node
 
     added = 0
@@ -48,7 +53,7 @@ def post_build(node: Node, variables: Callable[[], Variables]) -> Node:
             return value.coming_from("variable")
         if operator and (value or not is_partial):
             default = typed[match.start(3) - match.start() : -1]
-            return substitute(default, _REFERENCE, value_of).coming_from("default")
+            return substitute(default, REFERENCE, value_of).coming_from("default")
         return unknown(typed, f"Flux substitutes {name}, and the repository does not state it")
 
-    return map_scalars(node, lambda s: Scalar.of_text(substitute(s.text, _REFERENCE, value_of)) if "$" in s.raw else s)
+    return map_scalars(node, lambda s: Scalar.of_text(substitute(s.text, REFERENCE, value_of)) if "$" in s.raw else s)

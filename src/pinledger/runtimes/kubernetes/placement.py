@@ -15,6 +15,7 @@ from pinledger.core.findings import Finding
 from pinledger.formats.document import Node, Scalar, entries_at, items_at, node_at, string_at, text_at, to_plain
 from pinledger.repo.workspace import folders_above
 from pinledger.runtimes.kubernetes.flux import Variables, post_build
+from pinledger.runtimes.kubernetes.flux_traps import emptied_variables
 from pinledger.runtimes.kubernetes.index import Index, Layer, flux_folder
 from pinledger.runtimes.kubernetes.kustomize import built
 from pinledger.runtimes.kubernetes.nodes import BOOLEAN_WORDS, map_scalars, truth_at
@@ -100,7 +101,10 @@ class Placement(Struct, dict=True):
         node = map_scalars(resource.node, _quote_word) if self.layer else resource.node
         if self.flux and node_at(self.flux.source.node, "spec", "postBuild"):
             flux = self.flux
-            node = post_build(node, lambda: flux.variables)
+            emptied = tuple(emptied_variables(node, lambda: flux.variables))
+            return replace(
+                resource, node=post_build(node, lambda: flux.variables), findings=resource.findings + emptied
+            )
         return replace(resource, node=node)
 
     @cached_property

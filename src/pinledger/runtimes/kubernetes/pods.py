@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Iterator
 from functools import partial
 
-from pinledger.core.findings import Label, Rule
-from pinledger.formats.document import Node, items_at, node_at, string_at, text_at, texts_at
+from pinledger.core.findings import Finding, Label, Rule
+from pinledger.core.secrets import is_secret
+from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at, texts_at
 from pinledger.runtimes.kubernetes.access import read_network, read_privileges
 from pinledger.runtimes.kubernetes.container import ContainerReader
+from pinledger.runtimes.kubernetes.device_plugins import unoffered_devices
 from pinledger.runtimes.kubernetes.environment import ContainerEnvironment, has_service_links
+from pinledger.runtimes.kubernetes.nodes import key_span
 from pinledger.runtimes.kubernetes.placement import Placement
 from pinledger.runtimes.kubernetes.probes import read_probes
 from pinledger.runtimes.kubernetes.quantities import read_limits
+from pinledger.runtimes.kubernetes.rollout import surge_of
 from pinledger.runtimes.kubernetes.scheduling import read_node_terms
 from pinledger.runtimes.kubernetes.swapped import swapped_models
 from pinledger.runtimes.kubernetes.volumes import read_volumes
@@ -25,6 +30,13 @@ SERVICE_LINK = Rule(
     "A Service's name makes Kubernetes set a variable that the engine reads as a port number.",
     "set `enableServiceLinks: false` on the pod, or rename the Service",
 )
+STRAY_KEY = Rule(
+    "k8s-env-stray-key",
+    "error",
+    "An entry of `env` has a key other than name, value and valueFrom, so the resource is refused or the key dropped.",
+    "give each variable its own `- name:` and `value:`, and quote a value that has a comma",
+)
+_VARIABLE_KEYS = ("name", "value", "valueFrom", "$patch")
 # A Service named after the engine sets a variable that the engine passes to int().
 # Ollama reads no variable of that form, and llama.cpp's would need a Service named llama-arg.
 _CLASHING_SERVICES = {"vllm": "VLLM_PORT", "sglang": "SGLANG_PORT"}
@@ -69,7 +81,7 @@ def _read_container(reader: ContainerReader, container: Node) -> None:
     launch.active = workload.active and workload.replicas > 0 and reader.placement.active
     launch.findings += [*resource.findings, *workload.findings]
     launch.unresolved += [*resource.unresolved, *workload.unresolved]
-    launch.container.image = text_at(container, "image")
+    launch.container.image, launch.chart_env = text_at(container, "image"), workload.chart_env
     launch.in_ray_cluster, launch.group_size = workload.in_ray_cluster, workload.group_size
     launch.privileges = read_privileges(workload, container)
     launch.network = read_network(workload, reader.placement, container)
@@ -79,10 +91,22 @@ def _read_container(reader: ContainerReader, container: Node) -> None:
         launch.after_start = (hook,)
     ContainerEnvironment(reader, container).read()
     read_limits(node_at(container, "resources"), launch, workload.is_complete)
+    launch.findings += [*unoffered_devices(node_at(container, "resources"), reader.placement), *_stray_keys(container)]
+    launch.surge = surge_of(workload.strategy, workload.replicas)
     read_volumes(reader, container)
     _check_service_links(reader, _program_text(container).lower())
     launch.findings = list({(f.rule, f.span, f.message): f for f in launch.findings}.values())
     launch.unresolved = list(dict.fromkeys(launch.unresolved))
+
+
+def _stray_keys(container: Node) -> Iterator[Finding]:
+    """Yield a finding for each entry of `env` that has a key which Kubernetes does not know."""
+    for entry in items_at(container, "env"):
+        name, stray = string_at(entry, "name"), [key for key in entries_at(entry) if key not in _VARIABLE_KEYS]
+        if name and stray:
+            # In a flow mapping, the key may be the rest of a value that has a comma.
+            span, key = (key_span(entry, "name"), "") if is_secret(name) else (key_span(entry, stray[0]), stray[0])
+            yield STRAY_KEY.at(span, f"the entry for {name} has a stray key{key and f', `{key}`'}")
 
 
 def _check_service_links(reader: ContainerReader, program: str) -> None:

@@ -34,6 +34,7 @@ def read_probes(container: Node) -> tuple[Probe, ...]:
                 text_at(node, handler, "port"),
                 text_at(node, handler, "path"),
                 string_at(node, handler, "scheme").lower() or _SCHEMES.get(handler, ""),
+                string_at(node, handler, "host"),
             )
         )
     return tuple(probes)

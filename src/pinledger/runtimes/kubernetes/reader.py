@@ -13,6 +13,7 @@ from pinledger.core.source import File, Span
 from pinledger.formats.document import SYNTAX, items_at, node_at, string_at
 from pinledger.formats.yaml import read_yaml
 from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.runtimes.kubernetes.flux_traps import EMPTIED
 from pinledger.runtimes.kubernetes.index import Index
 from pinledger.runtimes.kubernetes.placement import Placement, as_in_base, broken_kustomizations, place
 from pinledger.runtimes.kubernetes.pods import launches_of
@@ -64,6 +65,10 @@ def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
     _make_unique(launches)
     # kubectl and Helm let the last one win.
     findings = [replace(finding, severity="warning") for finding in duplicates]
+    # A job in a server's file tends to fetch its models, or to clean up after it.
+    findings += {one.span: one for launch in launches for one in launch.findings if one.rule == EMPTIED.id}.values()
+    for launch in launches:
+        launch.findings = [finding for finding in launch.findings if finding.rule != EMPTIED.id]
     between = [
         gap for resource in resources if workload_reader(resource) for gap in _between(index, resource, resources)
     ]

@@ -65,6 +65,7 @@ def _mount(reader: ContainerReader, item: Node, typed_volume: Node | None) -> Mo
         partial(_size, reader, volume),
         _condition(item, typed_volume),
         string_at(item, "name"),
+        is_ephemeral=node_at(typed_volume, "ephemeral") is not None,
     )
 
 

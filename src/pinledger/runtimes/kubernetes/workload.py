@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
+from pinledger.core.text import Text
 from pinledger.formats.document import Node, text_at
 from pinledger.formulas.tree import Input
 from pinledger.runtimes.kubernetes.nodes import count_at
@@ -35,6 +36,8 @@ class Workload(Struct):
     """False when a chart or an operator that is not known here may add variables, volumes and limits."""
     injected: tuple[str, ...] = ()
     """Variables that its controller sets."""
+    chart_env: dict[str, Text] = field(default_factory=dict)
+    """Those of them whose values are known."""
     labels: dict[str, Node] = field(default_factory=dict)
     """The pod's labels, as typed."""
     services: list[KubernetesService] = field(default_factory=list)
@@ -46,6 +49,8 @@ class Workload(Struct):
     in_ray_cluster: bool = False
     group_size: Input | None = None
     """The number of pods in each group of a LeaderWorkerSet."""
+    strategy: Node | None = None
+    """A Deployment's `strategy`, which is empty for the default one. None for any other controller."""
     staged: dict[str, str] = field(default_factory=dict)
     """The models that its operator fetches, as `Launch.staged` has them."""
     made_by_chart: list[Resource] = field(default_factory=list)

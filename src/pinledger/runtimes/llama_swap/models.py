@@ -24,6 +24,8 @@ MODELS = 500
 SUBSTITUTIONS = 100_000
 """Pieces of text put together for one file."""
 _FIRST_PORT = 5800
+_DEFAULT_PROXY = "http://localhost:${PORT}"
+_LOCAL_PROXY = re.compile(r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0):([0-9]+)(?:/|$)")
 _MACRO = re.compile(r"\$\{([a-zA-Z0-9_-]+)\}")
 _ENVIRONMENT = re.compile(r"\$\{env\.([a-zA-Z_]\w*)\}")
 _COMMENT_LINE = re.compile(r"^[ \t\r]*#.*", re.MULTILINE)
@@ -59,6 +61,8 @@ def read_models(config: Node, wanted: Container[str] | None = None) -> FileLaunc
         line = expander.without(_LAST_BACKSLASH, expander.without(_COMMENT_LINE, command))
         unescape = _unescape_on_windows if _WINDOWS_PROGRAM.match(line.value) else _unescape
         launch.argv = split_words(expander.settled(line, macros, launch.findings), unescape).words
+        proxy = text_at(model, "proxy") or Text.placed(_DEFAULT_PROXY, span)
+        launch.proxied_port = _proxied_port(expander.expand(proxy, macros), macros, launch)
         for item in items_at(model, "env"):
             if (entry := text_at(item)) and "=" in entry.value:
                 entry = expander.settled(expander.expand(entry, macros), macros, [])
@@ -82,6 +86,17 @@ def _port(first: Text, offset: int, command: Text) -> Text:
     if not re.fullmatch("[0-9]{1,5}", first.value):
         return Text.unresolved(span, "startPort is not known", "<port>")
     return Text.placed(str(int(first.value) + offset), span, "derived")
+
+
+def _proxied_port(proxy: Text, macros: dict[str, Text], launch: Launch) -> Text | None:
+    """Return the port of a `proxy` on llama-swap's own host, and report one that the command cannot be given."""
+    if "${PORT}" in proxy.value and "PORT" not in macros and not launch.findings:
+        message = "`proxy` uses ${PORT}, as it does by default, and `cmd` does not"
+        launch.findings.append(
+            UNKNOWN_MACRO.at(proxy.span, message, "pass --port ${PORT}, or state the port in `proxy`")
+        )
+    match = _LOCAL_PROXY.match(proxy.value)
+    return proxy[slice(*match.span(1))] if match else None
 
 
 def _unescape(line: str, at: int, quote: str) -> tuple[str, int] | None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from pinledger.core.text import Text
 from pinledger.runtimes.launch import Launch
+from pinledger.runtimes.network import ListenAddress
 
 _IMAGES_OWN_CONFIG = "/app/config.yaml"
 
@@ -31,3 +32,12 @@ def _option(argv: Sequence[Text], name: str) -> str:
     """Return an option's last value. Go takes one dash or two, and the value after `=` or as the next word."""
     values = re.findall(rf"(?:^|\s)--?{name}[=\s]+[\"']?([^\s\"';]+)", " ".join(word.value for word in argv))
     return posixpath.normpath(values[-1]) if values else ""
+
+
+def listen_address(launch: Launch) -> ListenAddress | None:
+    """Return the address in its `-listen`, or None if that is not stated plainly."""
+    host, _, port = _option(launch.argv, "listen").rpartition(":")
+    if not port.isdecimal():
+        return None
+    span = next(word.span for word in reversed(launch.argv) if f":{port}" in word.value)
+    return ListenAddress(Text.placed(host or "0.0.0.0", span), Text.placed(port, span))

@@ -47,6 +47,7 @@ def from_values(release: Release) -> list[Workload]:
             labels=entries_at(values, "defaultPodOptions", "labels") | entries_at(controller, "pod", "labels"),
             services=[_service(one) for one in services if string_at(one.node, "spec", "controller") in ("", key)],
             implied_volumes=_claims(values),
+            strategy=_strategy(controller),
             made_by_chart=made_by_chart,
             findings=release.take_findings(),
         )
@@ -57,6 +58,15 @@ def from_values(release: Release) -> list[Workload]:
 def _enabled(node: Node | None, key: str) -> dict[str, Node]:
     items = entries_at(node, key).items()
     return {name: item for name, item in items if isinstance(item, Mapping) and truth_at(item, "enabled", default=True)}
+
+
+def _strategy(controller: Node) -> Node | None:
+    """Return the strategy that a Deployment's controller states. The chart's default is Recreate."""
+    kind, rolling = node_at(controller, "strategy"), node_at(controller, "rollingUpdate")
+    if kind is None or string_at(controller, "type") not in ("", "deployment"):
+        return None
+    amounts = {f"max{key.title()}": node_at(rolling, key) for key in ("surge", "unavailable")}
+    return build({"type": kind, "rollingUpdate": amounts | entries_at(rolling)}, kind.span)
 
 
 def _alias(identifier: str) -> str:

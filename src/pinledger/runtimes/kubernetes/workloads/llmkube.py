@@ -183,6 +183,13 @@ def _primary_file(model: Node | None) -> str:
     return f"{source.rstrip('/')}/{first}" if first.endswith(".gguf") else source
 
 
+def _gpu_resource(model: Node | None) -> str:
+    """Return the resource that the operator asks for a model's GPUs by."""
+    name, vendor, runtime = (string_at(model, "hardware", "gpu", key) for key in ("resourceName", "vendor", "runtime"))
+    amd = "devic.es/dri-render" if runtime.lower() in ("vulkan", "rocm") else "amd.com/gpu"
+    return name or {"amd": amd, "intel": "gpu.intel.com/i915"}.get(vendor.lower(), "nvidia.com/gpu")
+
+
 def from_inference_service(placement: Placement) -> list[Workload]:
     """Return the workload that the operator builds for an InferenceService."""
     resource = placement.resource
@@ -205,9 +212,10 @@ def from_inference_service(placement: Placement) -> list[Workload]:
         "args": args,
         "env": node_at(spec, "env"),
         # The operator makes memory a request, and sets no limit.
-        "resources": {"requests": {"memory": memory}, "limits": {"nvidia.com/gpu": service.gpus}},
+        "resources": {"requests": {"memory": memory}, "limits": {_gpu_resource(service.model): service.gpus}},
         "volumeMounts": node_at(spec, "extraVolumeMounts"),
         "securityContext": node_at(spec, "securityContext"),
+        "startupProbe": node_at(spec, "probeOverrides", "startup"),
     }
     is_native = string_at(service.model, "hardware", "accelerator") == "metal"
     if is_native and name == "llamacpp":

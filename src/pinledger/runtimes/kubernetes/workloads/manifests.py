@@ -94,6 +94,12 @@ def _claim_templates(resource: Resource) -> dict[str, Node]:
     }
 
 
+def _strategy(resource: Resource) -> Node | None:
+    if resource.kind != "Deployment":
+        return None
+    return node_at(resource.node, "spec", "strategy") or build({}, resource.span)
+
+
 def _group_size(resource: Resource) -> Input | None:
     if resource.kind != "LeaderWorkerSet":
         return None
@@ -156,6 +162,7 @@ def from_manifest(placement: Placement) -> list[Workload]:
                 labels=labels,
                 implied_volumes=_claim_templates(resource),
                 group_size=_group_size(resource),
+                strategy=_strategy(resource),
                 unresolved=gaps,
             )
         )

@@ -101,6 +101,7 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         "resources": _chart_resources(head or model, with_gpus=head is None),
         "volumeMounts": [_SHM_MOUNT if has_shm else None, *items_at(model, "extraVolumeMounts")],
         "securityContext": node_at(engine, "containerSecurityContext"),
+        "startupProbe": _startup_probe(engine),
     }
     pod = {
         "containers": [container],
@@ -111,6 +112,9 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         "initContainers": [node_at(model, "initContainer")],
     }
     storage = text_at(model, "pvcStorage")
+    mounts = [Mount("/data", "claim", storage.span, size=lambda: stated_size(storage))] if storage else []
+    if (shared := node_at(release.values, "sharedPvcStorage")) and truth_at(shared, "enabled"):
+        mounts.append(Mount("/data/shared-pvc-storage", "claim", shared.span))
     replicas = None if head or truth_at(model, "keda", "enabled") else node_at(model, "replicaCount")
     return Workload(
         string_at(model, "name") or release.name,
@@ -118,13 +122,27 @@ def _from_model(release: Release, engine: Node, model: Node) -> Workload:
         build(pod, model.span),
         active=truth_at(engine, "enableEngine", default=True) and truth_at(model, "enabled", default=True),
         is_complete=head is None,
-        mounts=[Mount("/data", "claim", storage.span, size=lambda: stated_size(storage))] if storage else [],
+        mounts=mounts,
+        chart_env={"HF_HOME": Text.placed(mounts[-1].target if mounts else "/tmp", model.span, "derived")},
         services=[_engine_service(release, engine, model)],
+        strategy=None if head else _strategy(engine, model),
         in_ray_cluster=head is not None,
         injected=("POD_IP", "HF_HOME", "HF_TOKEN", "VLLM_API_KEY", "PYTHONHASHSEED", "PROMETHEUS_MULTIPROC_DIR"),
         made_by_chart=[Resource(build({"data": configs}, engine.span), "ConfigMap", (_CONFIGS,), "", engine.span)],
         findings=release.take_findings(),
     ).scaled_by(replicas)
+
+
+def _strategy(engine: Node, model: Node) -> Node:
+    typed = node_at(engine, "strategy")
+    return typed if typed and entries_at(typed) else build({"rollingUpdate": {"maxUnavailable": 0}}, model.span)
+
+
+def _startup_probe(engine: Node) -> Node | None:
+    """Return the startup probe where the values change it, with the chart's own timings for the rest."""
+    typed = node_at(engine, "startupProbe")
+    defaults: dict[str, object] = {"initialDelaySeconds": 15, "failureThreshold": 60}
+    return build(defaults | entries_at(typed), typed.span) if typed and entries_at(typed) else None
 
 
 def _required_affinity(terms: Node | None) -> dict[str, object]:
