@@ -137,6 +137,8 @@ class Launch(Struct):
     """The llama-swap or llama.cpp router that starts it. Callers and probes reach that one, on the same `network`."""
     proxied_port: Text | None = None
     """The port of its own host that llama-swap sends its requests to."""
+    aliases: tuple[str, ...] = ()
+    """The further names by which llama-swap picks it. `*` says that llama-swap may know names that are not read."""
     surge: Span | None = None
     """The place of a rolling update that starts a new pod before it stops an old one."""
     command_span: Span | None = None

@@ -22,6 +22,7 @@ _ASSIGNED = re.compile(
     re.MULTILINE,
 )
 _SWAP_COMMAND = re.compile(r"^[ \t]*cmd:", re.MULTILINE)
+_SHELL_VARIABLES = ("HOME", "PATH", "PWD", "HOSTNAME")
 _SWAP_MACROS = ("PORT", "MODEL_ID")
 
 
@@ -32,10 +33,11 @@ def emptied_variables(resource: Node, variables: Callable[[], Variables]) -> Ite
     for steps, node in walk(resource):
         if not isinstance(node, Scalar) or "${" not in node.raw or is_secret(str(steps[-1])):
             continue
-        text = node.text
+        text, is_command = node.text, "args" in steps or "command" in steps
         own = {name for match in _ASSIGNED.finditer(text.value) for name in match.groups() if name}
+        own |= set(_SHELL_VARIABLES) if text.value.startswith("#!") or is_command else set()
         own |= set(_SWAP_MACROS) if _SWAP_COMMAND.search(text.value) else set()
-        own |= _container_variables(resource) if "args" in steps or "command" in steps else set()
+        own |= _container_variables(resource) if is_command else set()
         for match in REFERENCE.finditer(text.value):
             name, line = (match[1] or "").lstrip("#"), text.value[: match.start()].rpartition("\n")[2]
             if name not in own or line.lstrip().startswith("#"):

@@ -43,6 +43,7 @@ def swapped_models(host: Launch, own_files: Collection[str]) -> list[Launch]:
             argv=model.argv,
             after_entrypoint=False,
             front=host,
+            aliases=model.aliases,
             proxied_port=model.proxied_port,
             env=host.env | model.env,
             swap_group=model.swap_group and f"{host.name}/{model.swap_group}",

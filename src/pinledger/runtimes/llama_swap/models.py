@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Container
+from functools import partial
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule, did_you_mean
 from pinledger.core.text import Text
-from pinledger.formats.document import Mapping, Node, entries_at, items_at, node_at, text_at
+from pinledger.formats.document import Mapping, Node, entries_at, items_at, node_at, text_at, texts_at
 from pinledger.formats.shell.values import Masked
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.llama_swap.groups import swap_groups
@@ -24,6 +25,7 @@ MODELS = 500
 SUBSTITUTIONS = 100_000
 """Pieces of text put together for one file."""
 _FIRST_PORT = 5800
+_MORE_NAMES = ("peers", "profiles", "selectors")
 _DEFAULT_PROXY = "http://localhost:${PORT}"
 _LOCAL_PROXY = re.compile(r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0):([0-9]+)(?:/|$)")
 _MACRO = re.compile(r"\$\{([a-zA-Z0-9_-]+)\}")
@@ -61,6 +63,7 @@ def read_models(config: Node, wanted: Container[str] | None = None) -> FileLaunc
         line = expander.without(_LAST_BACKSLASH, expander.without(_COMMENT_LINE, command))
         unescape = _unescape_on_windows if _WINDOWS_PROGRAM.match(line.value) else _unescape
         launch.argv = split_words(expander.settled(line, macros, launch.findings), unescape).words
+        launch.aliases = _aliases(config, model, partial(expander.expand, macros=macros))
         proxy = text_at(model, "proxy") or Text.placed(_DEFAULT_PROXY, span)
         launch.proxied_port = _proxied_port(expander.expand(proxy, macros), macros, launch)
         for item in items_at(model, "env"):
@@ -86,6 +89,14 @@ def _port(first: Text, offset: int, command: Text) -> Text:
     if not re.fullmatch("[0-9]{1,5}", first.value):
         return Text.unresolved(span, "startPort is not known", "<port>")
     return Text.placed(str(int(first.value) + offset), span, "derived")
+
+
+def _aliases(config: Node, model: Node, expand: Callable[[Text], Text]) -> tuple[str, ...]:
+    """Return a model's `aliases`, and the names that its `setParamsByID` filter adds."""
+    by_id = [Text.placed(key, model.span) for key in entries_at(model, "filters", "setParamsByID")]
+    names = [expand(text) for text in (*texts_at(model, "aliases"), *by_id)]
+    has_more = any(node_at(config, key) for key in _MORE_NAMES) or any("${" in one.value for one in names)
+    return (*(name.value for name in names), *("*" if has_more else ()))
 
 
 def _proxied_port(proxy: Text, macros: dict[str, Text], launch: Launch) -> Text | None:
