@@ -17,7 +17,7 @@ from pinledger.engines.settings import is_given, text_of
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import value_or_unknown
 from pinledger.runtimes.launch import Launch
-from pinledger.runtimes.llama_swap.process import is_llama_swap
+from pinledger.runtimes.llama_swap.process import is_llama_swap, listen_address
 from pinledger.runtimes.router import PRESET_SETTING
 
 Port = int | None
@@ -110,7 +110,7 @@ def listener_of(launch: Launch, found_in: str, server: Server | None = None) -> 
     if launch.front is not None:
         listener.front = launch.front.span.path, launch.front.span.start
         if is_llama_swap(launch.front):
-            listener.routed_names = (launch.name.removeprefix(f"{launch.front.name}/"), "*")
+            listener.routed_names = (launch.name.removeprefix(f"{launch.front.name}/"), *launch.aliases)
         else:  # A router's model goes by its section's name, and by its aliases.
             listener.routed_names = (
                 launch.name.removeprefix(f"{launch.front.name}/"),
@@ -129,7 +129,8 @@ def listener_of(launch: Launch, found_in: str, server: Server | None = None) -> 
     elif launch.runtime == "llama-swap":
         return listener
     elif is_llama_swap(launch):
-        listener.port = None if any("-listen" in word.value for word in launch.argv) else 8080
+        address, is_moved = listen_address(launch), any("-listen" in word.value for word in launch.argv)
+        listener.port = port_number(address.port) if address else None if is_moved else 8080
     elif any(map(_GATEWAY_IMAGE.search, listener.program.split())):
         port = launch.setting("--port", "PORT")
         is_plain = not any("--port" in word.value or " " in word.value for word in launch.argv)

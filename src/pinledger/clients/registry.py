@@ -81,7 +81,7 @@ _HERMES = Client(
     sign="hermes",
     entries="model",
     requires=("default",),
-    address="base_url ^.providers.{provider}.base_url",
+    address="base_url ^.providers.{provider}.base_url ^.providers.{provider}.api",
     model="default",
     protocol="api_mode ^.providers.{provider}.api_mode",
     appends={"": CHAT, "chat_completions": CHAT},
@@ -89,7 +89,12 @@ _HERMES = Client(
     output=Limit("max_tokens"),
     sends_tools=True,
 )
-_HERMES_PROVIDER = replace(_HERMES, requires=(), model="model", address="base_url ^.^.providers.{provider}.base_url")
+_HERMES_PROVIDER = replace(
+    _HERMES,
+    requires=(),
+    model="model",
+    address="base_url ^.^.providers.{provider}.base_url ^.^.providers.{provider}.api",
+)
 _OPEN_WEBUI = Client(
     title="Open WebUI",
     source="open-webui 0.12: config.py",

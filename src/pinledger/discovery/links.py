@@ -16,6 +16,7 @@ from pinledger.core.source import File
 from pinledger.discovery.servers import is_worth_parsing
 from pinledger.discovery.wiring import (
     calls_in,
+    emptied_in,
     gateways_in,
     launches_in,
     may_be_service,
@@ -38,12 +39,13 @@ class Wiring(Struct):
     put_off: list[str] = field(default_factory=list)
     """The files whose listeners are gathered only if a client turns up, since most repositories have none."""
     unread: list[Finding] = field(default_factory=list)
-    """A warning for each client's file that does not parse."""
+    """A warning for each client's file that does not parse, and the faults of those that Flux spoils."""
 
     def add_calls(self, workspace: Workspace, paths: Iterable[str]) -> None:
         for path in paths:
             try:
-                self.calls += calls_in(workspace, path)
+                self.calls += (calls := calls_in(workspace, path))
+                self.unread += emptied_in(workspace, path) if any(call.is_exact for call in calls) else []
             except InputError as error:
                 self.unread += unread_client(workspace, path, error)
 

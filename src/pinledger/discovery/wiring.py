@@ -93,6 +93,24 @@ def calls_in(workspace: Workspace, path: str) -> list[Call]:
     return calls
 
 
+def emptied_in(workspace: Workspace, path: str) -> list[Finding]:
+    """Return the variables that Flux takes out of the scripts in a client's manifest."""
+    from pinledger.runtimes.kubernetes.flux_traps import EMPTIED
+    from pinledger.runtimes.kubernetes.index import Index
+    from pinledger.runtimes.kubernetes.placement import place
+    from pinledger.runtimes.kubernetes.resources import resources_in
+
+    if (
+        "${" not in workspace.file(path).text
+        or not path.endswith((".yaml", ".yml"))
+        or launches_in(workspace, path).servers
+    ):
+        return []
+    resources, index = list(resources_in(workspace.parsed(path, _read))), Index.of(workspace)
+    placed = (placement.resource for resource in resources for placement in place(index, resource, resources))
+    return list({one.span: one for resource in placed for one in resource.findings if one.rule == EMPTIED.id}.values())
+
+
 def _is_settings(path: str) -> bool:
     """Return whether a file is a chart's values or Claude Code's settings. A workflow's variables are not ours."""
     return re.search(r"(?:values|settings)[^/]*\Z", path) is not None

@@ -16,6 +16,7 @@ from pinledger.engines.host_memory import MemoryKind
 from pinledger.engines.http_api import HttpApi
 from pinledger.engines.ranks import Ranks
 from pinledger.engines.settings import Settings
+from pinledger.engines.startup import Startup
 from pinledger.engines.window import Window
 from pinledger.formulas.values import Unknown, Value
 from pinledger.logs.log_format import LogFormat
@@ -41,6 +42,8 @@ class Signs(Struct, frozen=True, kw_only=True):
     """A pattern for the engine's own images."""
     entrypoint: str = ""
     """What those images run: a program, `{server}` for the server itself, or nothing."""
+    former_paths: tuple[str, ...] = ()
+    """Where early images had the server, under a name that tells nothing in any other image."""
     signature: tuple[str, ...] = ()
     """Flags that no other program has, which tell the engine behind an entrypoint that cannot be seen."""
     hints: tuple[str, ...] = ()
@@ -107,6 +110,7 @@ class Engine(Struct, eq=False, kw_only=True):
     listen: Callable[[ServerBuilder], ListenAddress] | Unsupported
     """Returns the address that the server binds, once its words are read."""
     http_api: HttpApi | Unsupported
+    startup: Startup | Unsupported
     model: ModelKnobs | Unsupported
     loads: Callable[[Settings], Iterable[ModelReference]] | PulledModels
     """Returns the models that a server loads, with their drafts and projectors, for the lock."""

@@ -26,6 +26,7 @@ ENGINE = Engine(
     logs=None,
     listen=_UNKNOWN,
     http_api=_UNKNOWN,
+    startup=_UNKNOWN,
     model=_UNKNOWN,
     loads=lambda settings: (),
     window=_UNKNOWN,

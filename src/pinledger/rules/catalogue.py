@@ -33,20 +33,26 @@ from pinledger.rules.builtin import (
     fit_gaps,
     flags,
     host_memory,
+    image,
     kernel_parameters,
     launchers,
+    listening,
     memlock,
+    model_cache,
     models,
     pool,
+    probes,
     ranks,
+    rollout,
     ttm,
     window,
 )
-from pinledger.runtimes import host_paths, process_tree
+from pinledger.runtimes import host_paths, process_tree, wrappers
 from pinledger.runtimes.compose import resolved as compose_resolved
 from pinledger.runtimes.compose import traps as compose_traps
 from pinledger.runtimes.docker import sizes as docker_sizes
 from pinledger.runtimes.kubernetes import container as kubernetes_container
+from pinledger.runtimes.kubernetes import device_plugins, flux_traps
 from pinledger.runtimes.kubernetes import environment as kubernetes_environment
 from pinledger.runtimes.kubernetes import patches as kubernetes_patches
 from pinledger.runtimes.kubernetes import pods as kubernetes_pods
@@ -162,6 +168,19 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         workflow.NOT_SETTABLE,
         git.NO_REVISION,
         workflow.NOT_REPLAYED,
+    ),
+    "serving.md": (
+        listening.ON_LOOPBACK,
+        listening.OTHER_PORT,
+        probes.TOO_SHORT,
+        image.PROGRAM_MISSING,
+        image.GPU_UNUSABLE,
+        wrappers.VARIABLES_DROPPED,
+        model_cache.NOT_MOUNTED,
+        rollout.WAITS_FOR_GPUS,
+        device_plugins.NOT_OFFERED,
+        flux_traps.EMPTIED,
+        kubernetes_pods.STRAY_KEY,
     ),
     "shell-and-systemd.md": (
         shell_continuations.BROKEN_CONTINUATION,

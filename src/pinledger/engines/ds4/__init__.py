@@ -6,6 +6,7 @@ from pinledger.engines.engine import Engine, ModelKnobs, Signs, Unsupported
 from pinledger.engines.http_api import HttpApi
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.ranks import ONE_RANK
+from pinledger.engines.startup import Startup
 from pinledger.engines.window import CAPPED, Window, trained_limit
 
 ENGINE = Engine(
@@ -17,6 +18,7 @@ ENGINE = Engine(
     logs=None,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "8000"),
     http_api=HttpApi(paths=()),
+    startup=Startup(seconds=0, cache=lambda server: None),
     model=ModelKnobs(source=("model",)),
     loads=models.models,
     window=Window(knob="ctx", limit=trained_limit, overrun=lambda settings: CAPPED),

@@ -1,7 +1,18 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
-from pinledger.engines.llama_cpp import arguments, constraints, floor, http_api, listen, logs, memory, models, window
+from pinledger.engines.llama_cpp import (
+    arguments,
+    constraints,
+    floor,
+    http_api,
+    listen,
+    logs,
+    memory,
+    models,
+    startup,
+    window,
+)
 from pinledger.engines.ranks import ONE_RANK
 
 ENGINE = Engine(
@@ -12,6 +23,7 @@ ENGINE = Engine(
         word=r"llama[-_.]?cpp(?![-_]python)|llama-server|ik[-_]llama",
         official=r"ghcr\.io/(?:ggml-org|ggerganov)/llama\.cpp",
         entrypoint="{server}",
+        former_paths=("/server",),
         signature=("--ctx-size", "--n-gpu-layers", "-ngl"),
     ),
     grammar=arguments.GRAMMAR,
@@ -19,6 +31,7 @@ ENGINE = Engine(
     logs=logs.LOGS,
     listen=listen.listen_address,
     http_api=http_api.HTTP_API,
+    startup=startup.STARTUP,
     model=ModelKnobs(source=("hf_repo", "model_url", "model"), served_name="alias"),
     loads=models.models,
     window=window.WINDOW,

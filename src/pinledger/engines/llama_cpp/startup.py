@@ -31,7 +31,7 @@ STARTUP = Startup(
     missing_programs=(
         ImageGap(("wget", "nc", "python", "python3"), rf"{_SERVER}(?:-cuda[0-9]*)?{_RELEASE}", "curl"),
         ImageGap(("llama-server", "/usr/local/bin/llama-server"), rf"{_SERVER}.*", "/app/llama-server"),
-        ImageGap(("/llama-server",), rf"{_SERVER}.*", "/app/llama-server", Versions((4291,))),
+        ImageGap(("/server", "/llama-server"), rf"{_SERVER}.*", "/app/llama-server", Versions((4291,))),
         ImageGap(("/app/llama-server",), rf"{_SWAP}unified.*", "/usr/local/bin/llama-server", is_certain=False),
     ),
     missing_gpus=(

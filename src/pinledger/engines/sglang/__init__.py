@@ -14,6 +14,7 @@ from pinledger.engines.sglang import (
     ranks,
     window,
 )
+from pinledger.engines.startup import Startup, hub_cache
 
 ENGINE = Engine(
     name="sglang",
@@ -29,6 +30,7 @@ ENGINE = Engine(
     logs=logs.LOGS,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "30000"),
     http_api=http_api.HTTP_API,
+    startup=Startup(seconds=45, cache=lambda server: hub_cache(server, "SGLANG_USE_MODELSCOPE")),
     model=ModelKnobs(
         source=("model_path",), served_name="served_model_name", overrides={"json_model_override_args": ""}
     ),

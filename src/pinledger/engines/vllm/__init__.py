@@ -12,6 +12,7 @@ from pinledger.engines.vllm import (
     memory,
     models,
     ranks,
+    startup,
     window,
 )
 
@@ -36,6 +37,7 @@ ENGINE = Engine(
     logs=logs.LOGS,
     listen=lambda builder: host_and_port(builder, EVERY_INTERFACE, "8000"),
     http_api=http_api.HTTP_API,
+    startup=startup.STARTUP,
     model=ModelKnobs(
         source=("model",),
         served_name="served_model_name",

@@ -14,11 +14,16 @@ from pinledger.rules.builtin.checklist import Checklist
 from pinledger.rules.builtin.fit import check_fit
 from pinledger.rules.builtin.flags import check_constraints
 from pinledger.rules.builtin.host_memory import check_container_memory, check_ram
+from pinledger.rules.builtin.image import check_image
 from pinledger.rules.builtin.launchers import check_launchers
+from pinledger.rules.builtin.listening import check_listening
 from pinledger.rules.builtin.memlock import check_memlock
+from pinledger.rules.builtin.model_cache import check_model_cache
 from pinledger.rules.builtin.models import check_models
 from pinledger.rules.builtin.pool import check_pool
+from pinledger.rules.builtin.probes import check_probes
 from pinledger.rules.builtin.ranks import check_ranks
+from pinledger.rules.builtin.rollout import check_rollout
 from pinledger.rules.builtin.ttm import check_ttm
 from pinledger.rules.builtin.unlisted import check_unlisted
 from pinledger.rules.builtin.volumes import check_volumes
@@ -32,8 +37,12 @@ _FOR_EACH_SERVER = (
     check_ranks,
     check_container_memory,
     check_memlock,
+    check_probes,
+    check_image,
+    check_model_cache,
+    check_rollout,
 )
-_FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_fit, check_volumes, check_ram, check_ttm)
+_FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_fit, check_volumes, check_ram, check_ttm, check_listening)
 
 
 def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:
