@@ -58,6 +58,8 @@ def identify(launch: Launch, workspace: Workspace) -> Server | None:
     start = named = _by_program(launch.argv)
     if start is None and image is not None and launch.after_entrypoint:
         start = _by_official_image(owner, image, launch.argv) if owner else _by_private_image(image, launch)
+    elif start is None and owner and launch.argv and launch.argv[0].value in owner.signs.former_paths:
+        start = _Start(owner, "", launch.argv[1:])
     elif start is None and launch.argv and launch.argv[0].unknown:
         start = named = _by_unresolved_program(launch.argv)
     if start is None or any(word.value.partition("=")[0] in NOT_SERVING for word in start.words):

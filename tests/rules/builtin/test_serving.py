@@ -310,3 +310,28 @@ def test_the_production_stack_keeps_its_cache_on_its_claim(repo, storage, expect
     model = {"name": "llm", "repository": "vllm/vllm-openai", "tag": "v0.22.0", "modelURL": "org/m-8B", **storage}
     values = {"servingEngineSpec": {"startupProbe": {"failureThreshold": 9}, "modelSpec": [model]}}
     assert found(repo, {"values.yaml": json.dumps(values, indent=1)}) == expected
+
+
+def test_the_server_of_an_early_image_is_known_by_its_old_path(repo):
+    assert found(repo, deployment(llama(entrypoint=["/server"]))) == ["error program-not-in-image"]
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "is_served"), [("chat", {}, True), ("gone", {}, False), ("far", {"peers": {"a": {}}}, True)]
+)
+def test_a_client_asks_llama_swap_for_a_name_or_an_alias(repo, name, more, is_served):
+    models = {"m": {"cmd": "/app/llama-server -m m.gguf --port ${PORT}", "aliases": ["chat"]}}
+    proxy = {"image": "ghcr.io/mostlygeek/llama-swap:cuda", "command": "-listen :9292"}
+    proxy["volumes"] = ["./config.yaml:/app/config.yaml"]
+    settings = {"OPENAI_BASE_URL": "http://swap:9292/v1", "INFERENCE_TEXT_MODEL": name}
+    files = deployment({"swap": proxy, "app": {"image": "karakeep", "environment": settings}})
+    findings = found(repo, files | {"config.yaml": json.dumps({"models": models, **more})})
+    assert [finding.split()[1] for finding in findings] == ([] if is_served else ["client-model-name"])
+
+
+def test_flux_leaves_the_script_of_a_client_alone(repo):
+    provider = {"options": {"baseURL": "http://llm1/v1"}, "models": {"org/m": {}}}
+    data = {"opencode.json": json.dumps({"provider": {"a": provider}}, indent=1), "run.sh": "#!/bin/sh\ncd ${HOME}\n"}
+    config = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "opencode"}, "data": data}
+    files = manifest(vllm(), [8000]) | STATED | {"client.yaml": json.dumps(config, indent=1)}
+    assert "error flux-empties-variable" in found(repo, files)

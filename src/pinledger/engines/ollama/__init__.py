@@ -2,7 +2,7 @@
 
 from pinledger.engines.engine import Engine, PoolReadings, PulledModels, Signs, Unsupported
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi
-from pinledger.engines.ollama import arguments, floor, listen, logs, models
+from pinledger.engines.ollama import arguments, floor, listen, logs, models, startup
 from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.window import CAPPED, Window, trained_limit
 
@@ -17,6 +17,7 @@ ENGINE = Engine(
     logs=logs.LOGS,
     listen=listen.listen_address,
     http_api=HttpApi(paths=(OPENAI_CHAT, ANTHROPIC_CHAT, OLLAMA_CHAT), window_is_default=True),
+    startup=startup.STARTUP,
     model=Unsupported("each request names its model"),
     loads=PulledModels(models.models_pulled_by),
     window=Window(knob="context_length", limit=trained_limit, overrun=lambda settings: CAPPED),
