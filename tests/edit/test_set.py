@@ -239,7 +239,7 @@ def test_a_secret_is_set_and_not_shown(repo):
 
 def test_a_flag_names_the_macro_that_fills_it(repo):
     repo.write(
-        {"llama-swap.yaml": "macros: {ctx: 8192}\nmodels:\n  qwen:\n    cmd: llama-server -m q.gguf -c ${ctx} --port ${PORT}\n"}
+        {"llama-swap.yaml": "macros: {ctx: 8192}\nmodels:\n  qwen:\n    cmd: llama-server -c ${ctx} --port ${PORT}\n"}
     )
     assert repo.run("set", "-c=4096").code == 0
     assert "{ctx: 4096}" in repo.read("llama-swap.yaml")
