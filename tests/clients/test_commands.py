@@ -169,3 +169,10 @@ def test_the_modules_new_guard_leaves_older_pins_current(repo):
     repo.write({"compose.yaml": compose(llm=vllm()), "ledger.yaml": sources + rules, "ledger.pins.yaml": PINS_OF_0_1})
     result = repo.write({"litellm.yaml": litellm(max_input_tokens=28672, max_output_tokens=4096)}).run("check")
     assert (result.code, "2 guards (2 hold)" in result.out) == (0, True)
+
+
+def test_a_server_in_another_batch_is_found_by_its_name_or_its_model(repo):
+    servers = {f"llm{n}": vllm(name=f"m{n}", ports=[f"{9000 + n}:8000"]) for n in range(80)}
+    repo.write({f"{name}/compose.yaml": compose(**{name: server}) for name, server in servers.items()})
+    repo.write({"z/litellm.yaml": litellm("http://llm3:1/v1"), "z/opencode.json": opencode(model="m4")})
+    assert faults(repo) == ["warning client-address"] * 2

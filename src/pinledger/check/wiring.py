@@ -11,8 +11,7 @@ from pinledger.clients.links import Link
 from pinledger.clients.listeners import listener_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
-from pinledger.discovery.links import Wiring, has_local_call, linked, sorted_by_text
-from pinledger.discovery.wiring import may_listen
+from pinledger.discovery.links import Wiring, has_local_call, linked, now_needed, sorted_by_text
 from pinledger.engines.server import Server
 from pinledger.ledger.described_clients import described_calls
 from pinledger.ledger.ledger import Ledger
@@ -42,7 +41,8 @@ def gather(
                 wiring.calls += described_calls(ledger, name)
     reread = {ledger.path: entries for ledger in ledgers if (entries := _reread_servers(ledger))}
     if not (wiring.calls or is_needed):
-        wiring.put_off = [*reread, *(path for path in files if may_listen(workspace, path))]
+        wiring.put_off = dict.fromkeys(reread)
+        wiring.put_off_listeners(workspace, files)
         return wiring
     wiring.add_listeners(workspace, files, lambda server: ServerEntry((), server, workspace=workspace).server)
     with suppress(InputError):
@@ -90,7 +90,7 @@ def links_of(workspace: Workspace, parts: Sequence[Wiring] = (), read: Collectio
     if not has_local_call(parts):
         return []
     others += [path for path in rest if is_ledger(path) and path not in ledgers]
-    return linked(workspace, [*parts, *gathered([*others, *(path for part in parts for path in part.put_off)])])
+    return linked(workspace, [*parts, *gathered([*others, *now_needed(parts)])])
 
 
 def _describes_clients(workspace: Workspace, path: str) -> bool:

@@ -155,13 +155,12 @@ def _services(launch: Launch) -> tuple[ServiceAddress, ...]:
 
 def offer_of(server: Server) -> Offer:
     """Return what `server` offers, leaving out whatever an unread setting could change."""
-    api, model, launch = server.engine.http_api, server.engine.model, server.launch
+    api, launch = server.engine.http_api, server.launch
     if isinstance(api, Unsupported):
         return Offer(path=server.path, name=server.name, span=launch.span)
     is_read = not server.doubt
-    stated = None if isinstance(model, Unsupported) else text_of(server, model.served_name)
-    named = stated or (knob.typed if is_read and (knob := server.model_knob()) is not None else None)
-    names = () if named is None or named.unknown else tuple(re.split(r"[ ,]+", named.value))
+    named = _name_text(server)
+    names = _split_names(named)
     window = value_or_unknown(server.derived["window"], Evaluator()) if "window" in server.derived else None
     setting = server.window_knob()
     return Offer(
@@ -180,3 +179,26 @@ def offer_of(server: Server) -> Offer:
         tool_gap=api.tool_gap(server) if is_read else None,
         is_official=server.is_official and launch.command_span is None,
     )
+
+
+def address_words(server: Server) -> list[str] | None:
+    """Return each host name, host port and model name that can lead to `server`, or None if they are slow to tell."""
+    launch, network = server.launch, server.launch.network
+    ports = [port.published for port in network.published if port.published]
+    if launch.runtime != "compose" or network.mode != "own" or any(port.unknown for port in ports):
+        return None
+    texts = [*network.names, *(alias for aliases in network.aliases.values() for alias in aliases), *ports]
+    return [*(text.value.lower() for text in texts), *_split_names(_name_text(server))]
+
+
+def _name_text(server: Server) -> Text | None:
+    """Return the setting that names a server's model to its clients."""
+    model = server.engine.model
+    if isinstance(model, Unsupported):
+        return None
+    knob = None if server.doubt else server.model_knob()
+    return text_of(server, model.served_name) or (None if knob is None else knob.typed)
+
+
+def _split_names(named: Text | None) -> tuple[str, ...]:
+    return () if named is None or named.unknown else tuple(named.value.replace(",", " ").split())

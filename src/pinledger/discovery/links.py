@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from pinledger.clients.addresses import Url
 from pinledger.clients.calls import Call
 from pinledger.clients.links import Link, link_calls
-from pinledger.clients.listeners import Listener, listener_of
+from pinledger.clients.listeners import Listener, address_words, listener_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.servers import is_worth_parsing
@@ -36,8 +36,11 @@ class Wiring(Struct):
     listeners: list[Listener] = field(default_factory=list)
     replacements: list[Listener] = field(default_factory=list)
     """Servers as ledgers read them, with their overrides and models. They replace their files' own readings."""
-    put_off: list[str] = field(default_factory=list)
-    """The files whose listeners are gathered only if a client turns up, since most repositories have none."""
+    put_off: dict[str, list[str] | None] = field(default_factory=dict)
+    """The files whose listeners are gathered only if a client turns up, since most repositories have none.
+
+    Each has the words of which a client must use one to reach it, or None if any client may.
+    """
     unread: list[Finding] = field(default_factory=list)
     """A warning for each client's file that does not parse, and the faults of those that Flux spoils."""
 
@@ -48,6 +51,15 @@ class Wiring(Struct):
                 self.unread += emptied_in(workspace, path) if any(call.is_exact for call in calls) else []
             except InputError as error:
                 self.unread += unread_client(workspace, path, error)
+
+    def put_off_listeners(self, workspace: Workspace, paths: Iterable[str]) -> None:
+        for path in paths:
+            defined = launches_in(workspace, path)
+            words = [address_words(server) for server in defined.servers]
+            if defined.others or None in words or any(gateways_in(workspace, path)):
+                self.put_off[path] = None
+            elif words:
+                self.put_off[path] = [word for each in words for word in each or ()]
 
     def add_listeners(self, workspace: Workspace, paths: Iterable[str], with_model: Callable[[Server], Server]) -> None:
         """Add the listeners in `paths`. `with_model` returns a server with its window as its model limits it."""
@@ -63,6 +75,15 @@ def has_local_call(parts: Iterable[Wiring]) -> bool:
     """Return whether any call may be to a server of the repository, and not to a hosted API."""
     urls = (Url.parse(call.address) for part in parts for call in part.calls if call.address)
     return any(url is None or url.port != 443 or "." not in url.host or ".svc" in url.host for url in urls)
+
+
+def now_needed(parts: Sequence[Wiring]) -> list[str]:
+    """Return the files that were put off, and that some call of `parts` may reach."""
+    calls = [(call, Url.parse(call.address)) for part in parts for call in part.calls if call.address]
+    used = {word for call, url in calls if url for word in (url.host, str(url.port), call.model_name)}
+    is_open = any(url is None or "*" in call.offered_as for call, url in calls)
+    put_off = (pair for part in parts for pair in part.put_off.items())
+    return [path for path, words in put_off if is_open or words is None or not used.isdisjoint(words)]
 
 
 def linked(workspace: Workspace, parts: Sequence[Wiring]) -> list[Link]:

@@ -57,12 +57,6 @@ def launches_in(workspace: Workspace, path: str) -> FileServers:
     return workspace.remember((launches_in, path), read)
 
 
-def may_listen(workspace: Workspace, path: str) -> bool:
-    """Return whether a file that has been read for its calls defines a launch or a gateway."""
-    defined = launches_in(workspace, path)
-    return bool(defined.servers or defined.others or any(gateways_in(workspace, path)))
-
-
 def unread_client(workspace: Workspace, path: str, error: InputError) -> list[Finding]:
     """Return a warning if the file that `error` kept from being read is plainly a client's, and is no template."""
     text = workspace.file(path).text
