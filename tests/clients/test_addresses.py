@@ -120,6 +120,7 @@ ROUTER = LLAMA | {"command": "--models-preset /p.ini", "volumes": ["./p.ini:/p.i
 @pytest.mark.parametrize(
     "files",
     [
+        {"compose.yaml": compose(llm=SWAP | {"ports": ["18000:8080"]}), "swap.yaml": SWAPPED},
         {"compose.yaml": compose(llm=ROUTER), "p.ini": "[big]\nmodel = /m.gguf\nctx-size = 32768\nalias = large\n"},
     ],
 )
@@ -135,4 +136,10 @@ def test_the_name_picks_a_model_behind_a_router(repo, files, name, expected):
 def test_a_folder_stands_for_a_namespace_that_no_file_states(repo, folder, expected):
     server = SERVER_POD.replace('"namespace": "ai"', '"labels": {}')
     repo.write({f"{folder}/llm.yaml": server, "litellm.yaml": litellm("http://llm.ai:8000/v1")})
+    assert faults(repo) == expected
+
+
+@pytest.mark.parametrize(("more", "expected"), [({}, WARNING), ({"extra_hosts": ["llm:host-gateway"]}, [])])
+def test_a_server_on_the_hosts_network_has_no_name(repo, more, expected):
+    repo.write({"compose.yaml": compose(llm=vllm(network_mode="host"), ui=webui("http://llm:8000/v1", **more))})
     assert faults(repo) == expected

@@ -101,6 +101,8 @@ class AddressBook:
             return self._in_own_network(call, url)
         if url.is_on_host:
             return self._on_host(call, url)
+        if url.host in site.extra_hosts:
+            return []
         by_name = [] if site.runtime == "kubernetes" else self._by_container_name(call, url)
         found = by_name or (self._by_service_name(call, url) if site.runtime in ("", "kubernetes") else [])
         return found or self._left_behind(call, url)
@@ -184,7 +186,12 @@ class AddressBook:
             for one in (owner, *sharing):
                 miss = None
                 if owner.site.mode == "host" or (site.runtime and site.mode == "host"):
-                    continue  # Docker's names do not resolve there, so the host's own must.
+                    # The host's own resolver may know the name all the same.
+                    if owner.site.project == site.project and site.runtime == "compose":
+                        cause = "a service's name does not resolve to or from the host's network"
+                        remedy = "call the server's port on the host" if site.mode == "host" else _call_by_name(one)
+                        found.append(Reach(one, False, Miss(cause, remedy, one.span)))
+                    continue
                 if is_own and owner.site.mode == "own" and site.networks.isdisjoint(owner.site.networks):
                     miss = Miss(f"it shares no network with {owner.site.name}", "put both on one network", owner.span)
                 elif not _may_equal(one.port, url.port):

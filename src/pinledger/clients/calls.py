@@ -33,6 +33,7 @@ class Site(Struct, frozen=True):
     is_active: bool = True
     urls: dict[str, Text] = field(default_factory=dict)
     """Its variables that hold an address, to which a configuration file may refer."""
+    extra_hosts: frozenset[str] = frozenset()
 
 
 class Tokens(Struct, frozen=True):

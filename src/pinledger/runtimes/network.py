@@ -68,6 +68,8 @@ class Network(Struct):
     """The names that resolve to it on each of its networks: Compose's service, `container_name` and `hostname`."""
     aliases: dict[str, tuple[Text, ...]] = field(default_factory=dict)
     """Each Docker network that it joins, with its further names there. Compose's own network is `default`."""
+    extra_hosts: frozenset[str] = frozenset()
+    """The names that Compose's `extra_hosts` and `links` define for it alone."""
     published: tuple[PublishedPort, ...] = ()
     ports: tuple[ContainerPort, ...] = ()
     has_sidecar: bool = False

@@ -43,6 +43,10 @@ def read_network(service: Node, name: Text) -> Network:
         joined = {string_at(item): item for item in items_at(service, "networks")} | entries_at(service, "networks")
         network.aliases = {key: tuple(texts_at(node, "aliases")) for key, node in joined.items()} or {"default": ()}
     network.names = (name, *filter(None, (text_at(service, key) for key in ("container_name", "hostname"))))
+    if (hosts := node_at(service, "extra_hosts")) or items_at(service, "links"):
+        listed = (text.value.replace("=", ":").partition(":")[0] for text in texts_at(hosts))
+        links = (text.value.partition(":")[2] for text in texts_at(service, "links"))
+        network.extra_hosts = frozenset({*entries_at(hosts), *listed, *links})
     network.ports = tuple(map(ContainerPort, texts_at(service, "expose")))
     if network.mode != "host":  # Docker discards them there.
         network.published = tuple(port for item in items_at(service, "ports") for port in _published(item))
