@@ -31,7 +31,6 @@ from pinledger.rules.builtin import (
     clients,
     fit,
     fit_gaps,
-    flags,
     host_memory,
     image,
     kernel_parameters,
@@ -118,7 +117,7 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
     ),
     "host-memory.md": (
         host_memory.ABOVE_LIMIT,
-        host_memory.ABOVE_RAM,
+        constraints.ABOVE_RAM,
         host_memory.SHM_TOO_SMALL,
         memlock.TOO_LOW,
     ),
@@ -195,12 +194,12 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
     ),
     "start-up.md": (
         window.ABOVE_MODEL,
-        pool.ABOVE_POOL,
+        constraints.ABOVE_POOL,
         pool.BOOT_FAILED,
-        window.BATCH_TOO_SMALL,
-        ranks.NOT_DIVISIBLE,
+        constraints.BATCH_TOO_SMALL,
+        constraints.NOT_DIVISIBLE,
         ranks.ABOVE_GPUS,
-        flags.CONFLICT,
+        constraints.CONFLICT,
         checklist.SKIPPED,
     ),
     "ttm.md": (

@@ -11,8 +11,8 @@ from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.cards import check_cards
 from pinledger.rules.builtin.checklist import Checklist
+from pinledger.rules.builtin.constraints import check_constraints
 from pinledger.rules.builtin.fit import check_fit
-from pinledger.rules.builtin.flags import check_constraints
 from pinledger.rules.builtin.host_memory import check_container_memory, check_ram
 from pinledger.rules.builtin.image import check_image
 from pinledger.rules.builtin.launchers import check_launchers

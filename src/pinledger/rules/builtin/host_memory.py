@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.quantities import UNITS, Quantity
-from pinledger.engines import constraints
+from pinledger.engines.constraints import ABOVE_RAM
 from pinledger.engines.engine import Unsupported
 from pinledger.engines.host_memory import MemoryTerm
 from pinledger.engines.settings import given
@@ -155,6 +155,3 @@ def _against_ram(checks: Checklist, group: ServerGroup, choice: Choice, tier: Se
     that = Named("host memory", at_once(uses), None, UNITS["GiB"]) < ram
     at = known_terms(checks, last, choice)[0].knob.span
     checks.require(Check(ABOVE_RAM, that, message, last, "", severity, at, group.when, spans_servers=is_shared))
-
-
-ABOVE_RAM = constraints.ABOVE_RAM

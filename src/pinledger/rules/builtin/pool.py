@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pinledger.core.findings import Label, Rule, Severity
-from pinledger.engines import constraints
+from pinledger.engines.constraints import ABOVE_POOL
 from pinledger.engines.engine import PoolReadings, Unsupported
 from pinledger.formulas.tree import Input, floor
 from pinledger.formulas.values import Unknown
@@ -63,6 +63,3 @@ def _against_observation(checks: Checklist, entry: ServerEntry, observed: Entry,
         checks.require(
             Check(ABOVE_POOL, window <= served, message, entry, "", "note" if knob is None else "warning", at, "pool")
         )
-
-
-ABOVE_POOL = constraints.ABOVE_POOL

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pinledger.core.findings import Rule, Severity
 from pinledger.core.quantities import Quantity
-from pinledger.engines import constraints
-from pinledger.engines.constraints import divides
+from pinledger.engines.constraints import NOT_DIVISIBLE, divides
 from pinledger.engines.devices import Selector, device_selector
 from pinledger.engines.engine import Unsupported
 from pinledger.engines.ranks import Ranks
@@ -98,6 +97,3 @@ def _against_selector(checks: Checklist, entry: ServerEntry, selector: Selector)
     if absent and "NVIDIA_VISIBLE_DEVICES" not in server.launch.env and not _sees_every_gpu(checks, entry):
         found = Input(name, Quantity.of(absent[0]), text.span, origin=text.origin, typed=text)
         _require_gpus(checks, entry, found, f"a container numbers its own from 0, so {name} finds", is_certain=False)
-
-
-NOT_DIVISIBLE = constraints.NOT_DIVISIBLE

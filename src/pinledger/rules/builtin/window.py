@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pinledger.core.findings import Rule, Severity
-from pinledger.engines import constraints
 from pinledger.engines.engine import Unsupported
 from pinledger.formulas.tree import Input, Named
 from pinledger.ledger.servers import ServerEntry
@@ -43,6 +42,3 @@ def check_window(checks: Checklist, entry: ServerEntry) -> None:
     checks.require(
         Check(ABOVE_MODEL, requested <= longest, message, entry, limit.remedy or overrun.remedy, severity, knob.span)
     )
-
-
-BATCH_TOO_SMALL = constraints.BATCH_TOO_SMALL

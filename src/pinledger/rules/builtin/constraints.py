@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pinledger.core.findings import Label
-from pinledger.engines import constraints
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, UndecidedError
 from pinledger.engines.grammar import FROM_THE_MODEL
 from pinledger.engines.settings import given
@@ -68,6 +67,3 @@ def _require(checks: Checklist, entry: ServerEntry, constraint: Constraint, that
             is_about_ranks=rule is NOT_DIVISIBLE or any(name in server.parallel_sizes() for name in constraint.knobs),
         )
     )
-
-
-CONFLICT = constraints.CONFLICT
