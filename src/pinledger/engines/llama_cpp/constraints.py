@@ -156,7 +156,7 @@ CONSTRAINTS = (
         when=lambda s: s.value("cache_type_v") in QUANTIZED,
         requires=may_use_flash_attention,
         message="llama-server refuses a quantized V cache with flash attention off",
-        fix="turn flash attention on, or quantize only the K cache",
+        fix="turn flash attention on and give K the same type, or quantize only the K cache",
         upstream=_INIT,
     ),
     _whole_blocks("cache_type_k"),
