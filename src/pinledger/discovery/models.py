@@ -20,7 +20,7 @@ from pinledger.models.keys import HUB, OLLAMA, OllamaKey, key_inside, remote_key
 from pinledger.models.modelfile import read_modelfile
 from pinledger.models.references import ModelReference, ServerModel
 from pinledger.repo.checkout import cloned
-from pinledger.repo.private_files import git_ignored
+from pinledger.repo.private_files import has_private_settings
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Launch
 
@@ -37,19 +37,13 @@ def server_models(server: Server, workspace: Workspace) -> list[ServerModel]:
     loads = server.engine.loads
     references = _pulled(server, loads, workspace) if isinstance(loads, PulledModels) else loads(server)
     models = [_resolved(reference, server.launch, workspace) for reference in references]
-    if any(model.place for model in models) and has_private_settings(server, workspace):
+    if any(model.place for model in models) and has_private_settings(server.path, workspace):
         models = _as_committed(models, server, workspace)
     return list({_identity(model): model for model in reversed(models)}.values())[::-1]
 
 
 def _identity(model: ServerModel) -> tuple[object, ...]:
     return model.role, model.key or model.name, *sorted((name, each.value) for name, each in model.parameters.items())
-
-
-def has_private_settings(server: Server, workspace: Workspace) -> bool:
-    """Return whether a `.env` that git ignores lies beside or above the server's file. CI will not have it."""
-    path = workspace.found_above(server.path, ".env")
-    return path is not None and git_ignored(workspace)(path)
 
 
 def _as_committed(models: list[ServerModel], server: Server, workspace: Workspace) -> list[ServerModel]:

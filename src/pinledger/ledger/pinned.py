@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pinledger.core.text import Text
-from pinledger.discovery.models import has_private_settings
 from pinledger.engines.engine import PulledModels, Unsupported
 from pinledger.engines.server import Server
 from pinledger.formulas.tree import Formula, Input, Named, spell_path
@@ -15,7 +14,7 @@ from pinledger.ledger.pins import EDITION, FIRST_EDITION
 from pinledger.ledger.servers import ServerEntry
 from pinledger.ledger.sources import open_source
 from pinledger.repo.checkout import cloned
-from pinledger.repo.private_files import git_ignored
+from pinledger.repo.private_files import git_ignored, has_private_settings
 from pinledger.repo.workspace import Workspace
 
 _SERVER_FIGURES = dict.fromkeys(("window", "slots", "gpu_fraction", "ranks", "host_memory", "image"), FIRST_EDITION)
@@ -66,7 +65,7 @@ def identity_knobs(ledger: Ledger) -> Iterator[Input]:
     for entry in ledger.servers:
         knobs, name = list(_identity_of(entry)), str(entry.steps[0])
         # A volume has no located text to show whether a git-ignored file filled it in.
-        is_unsure = any(knob.typed is None for knob in knobs) and has_private_settings(entry.server, workspace)
+        is_unsure = any(knob.typed is None for knob in knobs) and has_private_settings(entry.server.path, workspace)
         if is_unsure or any(_is_private(knob.typed, workspace) for knob in knobs):
             twin = open_source(cloned(workspace), name, ledger.spec.sources[name], ledger.node("sources", name)).entry
             knobs = list(_identity_of(twin)) if isinstance(twin, ServerEntry) else []

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError
-from pinledger.discovery.models import server_models
 from pinledger.engines.server import Server
 from pinledger.models.lock_file import LockedModel, LockEntry, read_lock
 from pinledger.models.references import Role, ServerModel
@@ -31,6 +30,9 @@ class ServerModels(Struct, frozen=True):
                 return cls()
         except InputError as error:
             return cls(faults=error.findings, has_lock=True)
+        # Finding a model may mean following scripts, which a repository without a lock is spared.
+        from pinledger.discovery.models import server_models
+
         return cls(
             [
                 (model, _as_set_up(model, lock.entries.get(model.key or "")))

@@ -18,13 +18,14 @@ from pinledger.check.report import in_reading_order
 from pinledger.check.scope import scope_of
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
-from pinledger.discovery.models import has_private_settings, server_models
+from pinledger.discovery.models import server_models
 from pinledger.lock.errors import ModelError
 from pinledger.lock.origins import Origin, origins_of
 from pinledger.lock.sources import read_local, read_remote
 from pinledger.models.lock_file import LOCK_PATH, ModelRecord, read_lock
 from pinledger.models.references import ServerModel
 from pinledger.repo.checkout import cloned
+from pinledger.repo.private_files import has_private_settings
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.models import MODEL_UNREAD
 
@@ -126,7 +127,7 @@ def _find(workspace: Workspace, paths: Sequence[str]) -> _Found:
             [_Use(each.path, each.name, model) for each in servers for model in server_models(each, workspace)],
             {(each.path, each.name): each.launch.span for each in servers},
             [] if servers else deployment.input_errors,
-            any(has_private_settings(each, workspace) for each in servers),
+            any(has_private_settings(each.path, workspace) for each in servers),
         )
 
     parts: dict[Address, _Found] = survey(workspace, scope_of(workspace, paths), look)

@@ -44,3 +44,9 @@ def _repository(tree: Tree) -> Repository | None:
         return Repository(tree.root) if isinstance(tree, WorkTree) else None
     except InputError:
         return None
+
+
+def has_private_settings(path: str, workspace: Workspace) -> bool:
+    """Return whether a `.env` that git ignores lies beside or above the file at `path`. CI will not have it."""
+    found = workspace.found_above(path, ".env")
+    return found is not None and git_ignored(workspace)(found)

@@ -25,30 +25,38 @@ CRASHED = Rule(
     "A rule module raised an exception, so its ledger could not be checked.",
     "mend the rule module",
 )
+SHIPPED = (
+    "checkpoint_slots",
+    "checkpoint_store",
+    "client_window",
+    "kv_pool",
+    "page_cache",
+    "pinned_memory",
+    "reservations",
+)
+"""The names of the rule modules that come with pinledger."""
 _loaded_files: dict[str, File] = {}
 
 
-def shipped_modules() -> dict[str, ModuleType]:
-    """Return the rule modules that come with pinledger, by name. They are imported here since pydantic is slow."""
-    from pinledger.rules.modules import (
-        checkpoint_slots,
-        checkpoint_store,
-        client_window,
-        kv_pool,
-        page_cache,
-        pinned_memory,
-        reservations,
-    )
-
-    return {
-        "checkpoint_slots": checkpoint_slots,
-        "checkpoint_store": checkpoint_store,
-        "client_window": client_window,
-        "kv_pool": kv_pool,
-        "page_cache": page_cache,
-        "pinned_memory": pinned_memory,
-        "reservations": reservations,
-    }
+def shipped_module(name: str) -> ModuleType | None:
+    """Return one of the `SHIPPED` modules. Only that one is imported, since each is slow to declare its parameters."""
+    module: ModuleType | None = None
+    match name:
+        case "checkpoint_slots":
+            from pinledger.rules.modules import checkpoint_slots as module
+        case "checkpoint_store":
+            from pinledger.rules.modules import checkpoint_store as module
+        case "client_window":
+            from pinledger.rules.modules import client_window as module
+        case "kv_pool":
+            from pinledger.rules.modules import kv_pool as module
+        case "page_cache":
+            from pinledger.rules.modules import page_cache as module
+        case "pinned_memory":
+            from pinledger.rules.modules import pinned_memory as module
+        case "reservations":
+            from pinledger.rules.modules import reservations as module
+    return module
 
 
 def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
@@ -113,17 +121,15 @@ def _find(name: str, ledger: Ledger, work_tree: Workspace, used_at: Span) -> Mod
             module = work_tree.remember(("module", path), lambda: _execute(work_tree.file(path)), repo_wide=True)
             ledger.own_modules[name] = work_tree.file(path)
             return module
-        if name in shipped_modules():
-            return shipped_modules()[name]
+        if shipped := shipped_module(name):
+            return shipped
     own = [
         file[:-3]
         for folder in folders_above(ledger.path)
         for file in work_tree.names_in(posixpath.join(folder, "rules"))
         if file.endswith(".py")
     ]
-    raise INVALID_LEDGER.error(
-        used_at, f"there is no rule module {name}", did_you_mean(name, [*own, *shipped_modules()])
-    )
+    raise INVALID_LEDGER.error(used_at, f"there is no rule module {name}", did_you_mean(name, [*own, *SHIPPED]))
 
 
 def _execute(file: File) -> ModuleType:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from pinledger.formulas.tree import Formula, spell_path
 from pinledger.ledger.builder import Builder
-from pinledger.ledger.observations.readings import Reading
 
 
 def depending_on(ledger: Builder, reading: Formula | str, *knobs: Formula | str) -> Formula:
     """Return the observation `reading`, which from now on goes stale only when one of its source's `knobs` changes."""
+    # Every rule module imports this file, and most never need the log readers.
+    from pinledger.ledger.observations.readings import Reading
+
     entry, *others = ledger.entries(reading)
     if others or not isinstance(entry, Reading):
         ledger.refuse(f"{reading} is not an observation", "write it as `SOURCE.observed.NAME`")
