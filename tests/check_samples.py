@@ -77,6 +77,10 @@ def notes(repo, files):
     return [finding for finding in repo.write(files).json("check")["findings"] if finding["severity"] == "note"]
 
 
+def skipped(repo, files):
+    return [note for note in notes(repo, files) if note["rule"] == "check-skipped"]
+
+
 def fixes(repo, files):
     (finding,) = repo.write(files).findings()
     return {fix["knob"]: fix["value"] for fix in finding["fixes"]}

@@ -48,7 +48,11 @@ def test_a_released_command_gives_the_same_answer(repo, folder, line, expected):
         repo.run(*shlex.split(earlier))
     result = repo.run(*shlex.split(line.split(" && ")[-1]), "--format", "json")
     assert result.code == expected["code"]
-    assert_kept(expected["json"], json.loads(result.out))
+    now = json.loads(result.out)
+    if "findings" in now:  # a later rule may add a note
+        then = {finding["rule"] for finding in expected["json"].get("findings", ())}
+        now["findings"] = [each for each in now["findings"] if each["rule"] in then or each["severity"] != "note"]
+    assert_kept(expected["json"], now)
 
 
 @pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)

@@ -21,7 +21,7 @@ from pinledger.core.source import Span
 from pinledger.discovery.duplicates import ServerPlace
 from pinledger.formulas.explanation import shown, value_or_unknown
 from pinledger.formulas.guards import Outcome, deciding_comparison
-from pinledger.formulas.tree import Constant, Formula, Input
+from pinledger.formulas.tree import Constant, Formula, Input, Named
 from pinledger.formulas.values import Unknown
 from pinledger.history.changes import OwedGuard
 from pinledger.ledger.observations.conditions import is_known_knob, pieces_of
@@ -111,7 +111,9 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
         )
     tied = {str(formula): formula for entry in deployment.servers for formula in entry.server.derived.values()}
     if deployment.evaluation:
-        _add_ledger(shot, deployment.evaluation, set(tied))
+        floors = (figure for entry in deployment.servers for figure in entry.memory.pinned())
+        terms = {part.name for part in deployment.evaluator.parts(*floors) if isinstance(part, Named)}
+        _add_ledger(shot, deployment.evaluation, {*tied, *terms})
         tied |= {id: guard.that for id, guard in deployment.evaluation.ledger.guards.items()}
     shot.inputs = {name: [leaf.name for leaf in deployment.evaluator.inputs(tie)] for name, tie in tied.items()}
     _withhold_private(shot, deployment, git_ignored(workspace))
@@ -166,7 +168,7 @@ def _snapshot_value(formula: Formula, deployment: Deployment) -> SnapshotValue:
 def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) -> None:
     ledger = evaluation.ledger
     shot.record, shot.pin_file = ledger_report(evaluation).record, side_file(ledger.path, "pins")
-    # How a server's window follows from its flags is the engine's doing, not a check that someone changed.
+    # How a server's window and floor follow from its flags is the engine's doing, not a check that someone changed.
     shot.record["formulas"] = {name: text for name, text in shot.record["formulas"].items() if name not in of_servers}
     # A fact is held as it is stated: one that only lapsed with a knob is stale, not changed.
     for name, fact in ledger.spec.facts.items():

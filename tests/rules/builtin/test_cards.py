@@ -1,5 +1,5 @@
 import pytest
-from check_samples import deployment, fixes, found, kubernetes, llama, notes, sglang, vllm
+from check_samples import deployment, fixes, found, kubernetes, llama, notes, sglang, skipped, vllm
 
 OVER, LIKELY_OVER = ["error card-over-committed"], ["warning card-over-committed"]
 ON_RAY = "-tp 2 --distributed-executor-backend ray"
@@ -108,7 +108,7 @@ def test_fixes_name_their_server(repo):
 
 @pytest.mark.parametrize("tenant", [llama(), sglang()])
 def test_a_tenant_without_a_share_is_noted(repo, tenant):
-    (note,) = notes(repo, on_card({"a": share(0.6), "b": tenant}))
+    (note,) = skipped(repo, on_card({"a": share(0.6), "b": tenant}))
     assert "b is not counted on card0" in note["message"]
 
 
@@ -122,7 +122,7 @@ def test_a_large_card_of_the_size_of_ram_is_unified(repo, memory, ram, expected)
 
 
 def test_a_lone_tenant_needs_no_share(repo):
-    assert notes(repo, on_card({"a": llama()})) == []
+    assert skipped(repo, on_card({"a": llama()})) == []
 
 
 def test_a_port_that_is_published_in_the_long_form_is_taken_in_turns(repo):

@@ -154,3 +154,9 @@ def test_what_is_not_checked_is_said_once(repo, files, words):
 def test_explain_draws_the_floor_against_the_card(repo):
     shown = repo.write(pod(SHORT) | lock()).run("explain", "memory.gpu").out
     assert "[AAA" in shown and "its share of one L4 24GB  22.08 GiB" in shown
+
+
+def test_diff_shows_a_floor_move_and_does_not_call_its_formula_a_changed_check(repo):
+    repo.write(on_cards(vllm(SHORT), TWO)).commit()
+    shown = repo.write(on_cards(vllm(f"{SHORT} -tp 2"), TWO)).run("diff", "HEAD").out
+    assert "16 GiB -> 8 GiB" in shown and "loaded_weights /" not in shown

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from check_samples import deployment, found, notes, vllm
+from check_samples import deployment, found, skipped, vllm
 
 CARD = {"memory": "24 GiB", "runs": ["llm"]}
 OVER = ["warning card-over-committed"]
@@ -37,7 +37,7 @@ def test_a_gpu_server_that_no_card_lists_is_counted_on_the_only_card(repo, new, 
 
 def test_with_several_cards_it_is_reported(repo):
     files = beside(vllm(deploy=ALL_GPUS), {"card0": CARD, "card1": {"memory": "24 GiB"}})
-    assert [note["message"] for note in notes(repo, files)] == ["new uses a GPU, and is counted on no card"]
+    assert [note["message"] for note in skipped(repo, files)] == ["new uses a GPU, and is counted on no card"]
 
 
 def gpu_service(name, more=""):

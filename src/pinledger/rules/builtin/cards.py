@@ -47,6 +47,23 @@ def check_cards(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
         _named_devices(checks, group._replace(members=[e for e in group.members if e not in declared]))
 
 
+def check_guests(checks: Checklist, card: Card, guests: list[ServerEntry], remedy: str) -> None:
+    """Check the shares on a card as if `guests`, which no card lists, ran there too. An excess is a warning."""
+    shared = replace(card, runs=[*card.runs, *guests])
+    for group in server_groups(shared.runs, checks.ledger):
+        tenants = [entry for entry in shared.runs if entry in group.members and holds_share(entry)]
+        if tenants and tenants[-1] in guests:
+            when = f"{group.when}, counting {name_of(tenants[-1])}, which no card lists"
+            _declared_card(
+                checks, shared, ServerGroup(tenants, when, mildest(group.severity, "warning")), tenants, remedy
+            )
+
+
+def holds_share(entry: ServerEntry) -> bool:
+    """Return whether a server holds a known fraction of its card, and has no cache that is sized by hand."""
+    return figure(entry.server.share_knob()) is not None and entry.server.fixed_cache_knob() is None
+
+
 def _copies(checks: Checklist, entry: ServerEntry) -> int:
     """Return how many of its replicas have a rank on the busiest of its cards."""
     cards = _card_count(checks, entry)
@@ -55,7 +72,7 @@ def _copies(checks: Checklist, entry: ServerEntry) -> int:
 
 def _card_count(checks: Checklist, entry: ServerEntry) -> int:
     assert checks.ledger is not None
-    return sum(card.count for card in checks.ledger.host.cards if entry in card.runs)
+    return sum(card.count for card in checks.ledger.host.cards if entry in card.runs) or 1
 
 
 def _ranks(checks: Checklist, entry: ServerEntry) -> Number:
@@ -78,7 +95,9 @@ def _looks_unified(checks: Checklist, card: Card) -> bool:
     return checks.ledger is not None and memory > _LARGE_CARD and memory == figure(checks.ledger.host.ram)
 
 
-def _declared_card(checks: Checklist, card: Card, group: ServerGroup, tenants: list[ServerEntry]) -> None:
+def _declared_card(
+    checks: Checklist, card: Card, group: ServerGroup, tenants: list[ServerEntry], remedy: str = ""
+) -> None:
     unit = card.memory.value.unit if isinstance(card.memory.value, Quantity) else None
     reserve = [] if card.reserve is None else [card.reserve]
     uses: dict[ServerEntry, Formula] = {}
@@ -102,7 +121,7 @@ def _declared_card(checks: Checklist, card: Card, group: ServerGroup, tenants: l
             continue
         uses[entry] = Named(name_of(entry), use if copies == 1 else copies * use, None, unit)
     if uses:
-        _require(checks, card, group, uses, reserve, "error")
+        _require(checks, card, group, uses, reserve, "error", remedy)
     for choice, tier in TIERS if card.unified or _looks_unified(checks, card) else ():
         if in_ram := taken_by(checks, group.members, choice):
             both = {e: total(part[e] for part in (uses, in_ram) if e in part) for e in (*in_ram, *uses)}
@@ -116,13 +135,15 @@ def _require(
     uses: dict[ServerEntry, Formula],
     reserve: list[Input],
     tier: Severity,
+    remedy: str = "",
 ) -> None:
     sharing = [entry for entry in uses if entry in card.runs and entry.server.share_knob() is not None]
     severity = mildest(tier, group.severity, *(entry.server.share_shortfall() for entry in sharing))
     last = (sharing or [*uses])[-1]
     share = last.server.share_knob()
     message = f"{card.name} is over-committed by {{by}}{group.when}"
-    remedy = "lower the shares; if the servers take turns, say so under `scenarios:`" if len(uses) > 1 else "lower it"
+    usual = "lower the shares; if the servers take turns, say so under `scenarios:`" if len(uses) > 1 else "lower it"
+    remedy = remedy or usual
     that, at = total([at_once(uses), *reserve]) <= card.memory, last.span if share is None else share.span
     checks.require(Check(OVER_COMMITTED, that, message, last, remedy, severity, at, card.name, spans_servers=True))
 

@@ -34,7 +34,6 @@ def note_gap(checks: Checklist, entry: ServerEntry, cards: ServerCards | None) -
     elif not has_lock:
         what = "the weights are not counted" if memory.size("gpu") else "GPU memory is not checked"
         message = f"{what}, as the models are not locked; run `pinledger lock`"
-        message = message if any(card.products for each in cards.alternatives for card in each) else ""
     elif memory.floor is None:
         message = f"GPU memory is not checked, as {memory.gap('gpu')}" if entry.models.locked("model") else ""
     elif gap := memory.gap("gpu_weights"):

@@ -8,20 +8,16 @@ import re
 from collections.abc import Sequence
 
 from pinledger.core.findings import InputError
-from pinledger.core.quantities import UNITS
 from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import discover
 from pinledger.engines.devices import asks_for_gpu, device_selector
-from pinledger.engines.engine import GpuShare
-from pinledger.engines.settings import figure, is_given
-from pinledger.formulas.tree import Formula, Input, Named, total
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import beside
-from pinledger.rules.builtin.cards import OVER_COMMITTED
-from pinledger.rules.builtin.checklist import Check, Checklist
-from pinledger.rules.builtin.colocation import at_once, mildest, name_of, published_port, replicas, server_groups
+from pinledger.rules.builtin.cards import check_guests, holds_share
+from pinledger.rules.builtin.checklist import Checklist
+from pinledger.rules.builtin.colocation import name_of, published_port
 from pinledger.runtimes.registry import may_hold_launches
 
 _FILE_NAME = re.compile(r"[\w.@+-]+")
@@ -38,31 +34,12 @@ def check_unlisted(checks: Checklist, servers: Sequence[ServerEntry]) -> None:
     for entry in _unlisted_servers(servers, checks.ledger):
         own = _named_devices(entry)
         is_elsewhere = entry.server.launch.runtime == "kubernetes" or (taken and own and taken.isdisjoint(own))
-        if others or card.count > 1 or is_elsewhere or _share(entry) is None or _may_replace(entry, card.runs):
+        if others or card.count > 1 or is_elsewhere or not holds_share(entry) or _may_replace(entry, card.runs):
             checks.skip(entry, entry.span, f"{name_of(entry)} uses a GPU, and is counted on no card", _LIST_IT)
         else:
             guests.append(entry)
-    for group in server_groups([*card.runs, *guests], checks.ledger) if guests else ():
-        shares = {
-            e: share for e in group.members if (e in guests or e in card.runs) and (share := _share(e)) is not None
-        }
-        if (guest := next((entry for entry in guests if entry in shares), None)) is None:
-            continue
-        uses: dict[ServerEntry, Formula] = {
-            e: Named(name_of(e), replicas(e) * share * card.memory, None, UNITS["GiB"]) for e, share in shares.items()
-        }
-        that = total([at_once(uses), *([] if card.reserve is None else [card.reserve])]) <= card.memory
-        message = f"{card.name} is over-committed by {{by}}{group.when}, counting {name_of(guest)}, which no card lists"
-        severity, at = mildest(group.severity, "warning"), shares[guest].span
-        remedy = f"lower the shares, or {_LIST_IT}"
-        checks.require(Check(OVER_COMMITTED, that, message, guest, remedy, severity, at, card.name, spans_servers=True))
-
-
-def _share(entry: ServerEntry) -> Input | None:
-    """Return the fraction of a card that a server holds, unless it is unknown or its cache is sized by hand."""
-    declared, share = entry.server.engine.gpu_share, entry.server.share_knob()
-    is_fixed = isinstance(declared, GpuShare) and is_given(entry.server, declared.fixed_cache)
-    return None if is_fixed or figure(share) is None else share
+    if guests:
+        check_guests(checks, card, guests, f"lower the shares, or {_LIST_IT}")
 
 
 def _named_devices(entry: ServerEntry) -> Sequence[str]:
