@@ -62,6 +62,7 @@ def test_diff_lists_the_clients_of_a_server_that_moved(site):
     site.edit("llm/compose.yaml", "32768", "16384")
     (moved,) = site.json("diff", "HEAD")["deployments"]
     assert [link["client"] for link in moved["clients"]] == ["opencode", "LiteLLM"]
+    assert [finding["rule"] for finding in moved["raised"]] == [ABOVE, ABOVE]
     assert "opencode's chat (context 24,000, output 4,096) in agent/opencode.json" in site.run("diff", "HEAD").out
 
 

@@ -30,6 +30,7 @@ from pinledger.ledger.pins import Record
 from pinledger.ledger.schemas.loader import schema_path
 from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.rules.builtin.clients import RULES as CLIENT_RULES
 
 
 class SnapshotValue(NamedTuple):
@@ -79,17 +80,24 @@ class FindingsByDeployment:
 
     def __init__(self, findings: Iterable[Finding], by_ledger: bool = True) -> None:
         self._by_owner: dict[tuple[str, str], list[Finding]] = {}
+        self._of_clients: dict[tuple[str, str], list[Finding]] = {}
         for finding in findings:
+            if finding.server and finding.guard is None and any(finding.rule == rule.id for rule in CLIENT_RULES):
+                for span, _ in finding.labels:  # One of them is on the server's side.
+                    self._of_clients.setdefault((span.path, finding.server), []).append(finding)
+                continue
             path = finding.span.path if finding.span else ""
             owner = (finding.ledger, "") if by_ledger and finding.ledger else (path, finding.server or "")
             self._by_owner.setdefault(owner, []).append(finding)
 
     def of(self, address: Address, shot: Snapshot) -> list[Finding]:
         """Return a deployment's findings. A lone server's are those in its files that name it, or no server."""
-        if not address.server:
-            return self._by_owner.get(address, [])
-        owners = [(path, server) for path in shot.files for server in (address.server, "")]
-        return [finding for owner in owners for finding in self._by_owner.get(owner, ())]
+        ends = ((path, server.server) for path in shot.files for server in shot.servers) if self._of_clients else ()
+        of_clients = {id(finding): finding for end in ends for finding in self._of_clients.get(end, ())}
+        owners = (
+            [(path, server) for path in shot.files for server in (address.server, "")] if address.server else [address]
+        )
+        return [*(finding for owner in owners for finding in self._by_owner.get(owner, ())), *of_clients.values()]
 
 
 def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
