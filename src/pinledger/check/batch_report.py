@@ -6,6 +6,7 @@ Each step is a loop over the whole batch, which takes a fifth less time than tak
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from msgspec import Struct, field
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.doc_figures.markers import unmarked
-from pinledger.check.evaluation import evaluate_loaded
+from pinledger.check.evaluation import judged, with_rules
 from pinledger.check.ledger_report import ledger_report
 from pinledger.check.options import Options
 from pinledger.check.pins import pin_finding
@@ -23,11 +24,11 @@ from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.duplicates import ServerPlace
 from pinledger.discovery.links import Wiring
-from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.servers import FileServers, discover, launches_to_discover
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import unread_servers
 from pinledger.ledger.ledger import Ledger
-from pinledger.ledger.loader import load_ledger
+from pinledger.ledger.loader import empty_ledger, with_declarations
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, beside
@@ -71,8 +72,12 @@ class BatchReport(Struct):
 def check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str], options: Options) -> BatchReport:
     """Check the ledgers and other files in `paths`. `asked` are the paths that the whole run covers."""
     batch = BatchReport()
-    defined = {path: _discover(workspace, path) for path in paths if not is_ledger(path)}
-    opened = _check_ledgers(workspace, [path for path in paths if is_ledger(path)], options, batch)
+    ledgers, others = [path for path in paths if is_ledger(path)], [path for path in paths if not is_ledger(path)]
+    readable = [path for path in others if has_reader(workspace, path)]
+    _work_ahead(workspace.file, [*readable, *ledgers])
+    _work_ahead(lambda path: launches_to_discover(workspace, path), readable)
+    defined = {path: FileServers() for path in others} | {path: _discover(workspace, path) for path in readable}
+    opened = _check_ledgers(workspace, ledgers, options, batch)
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
     files = (_check_file(workspace, path, defined[path], asked, claimed, batch.comments) for path in defined)
     batch.files = [file for file in files if file.servers or file.findings or file.waived or file.sets_ttm]
@@ -82,6 +87,13 @@ def check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
     batch.unmarked = unmarked(workspace.open_files.values())
     workspace.forget()
     return batch
+
+
+def _work_ahead(step: Callable[[str], object], paths: Sequence[str]) -> None:
+    """Run a step whose results the workspace remembers. Its faults are reported by the later step that needs it."""
+    for path in paths:
+        with suppress(InputError), blaming_modules(None):
+            step(path)
 
 
 def _check_ledgers(workspace: Workspace, paths: Sequence[str], options: Options, batch: BatchReport) -> list[Ledger]:
@@ -99,14 +111,17 @@ def _check_ledgers(workspace: Workspace, paths: Sequence[str], options: Options,
         return made
 
     work_tree = options.work_tree or workspace
-    loaded = each(lambda path: load_ledger(workspace, path), {path: path for path in paths})
-    evaluated = each(lambda ledger: evaluate_loaded(ledger, work_tree, options.settled), loaded)
+    empty = each(lambda path: empty_ledger(workspace, path), {path: path for path in paths})
+    loaded = each(with_declarations, empty)
+    completed = each(lambda ledger: with_rules(ledger, work_tree), loaded)
+    evaluated = each(lambda ledger: judged(ledger, options.settled), completed)
     reports = each(lambda evaluation: ledger_report(evaluation, options.budgets), evaluated)
     for path, report in reports.items():
         _claim_sources(loaded[path], batch)
         loaded[path].close()
         report.findings = batch.comments.apply(report.findings, report.waived)
-        if options.pins and (finding := pin_finding(report, workspace)):
+    for path, report in reports.items() if options.pins else ():
+        if finding := pin_finding(report, workspace):
             report.findings.append(replace(finding, ledger=path))
     batch.ledgers = [reports.get(path) or broken[path] for path in paths]
     return [loaded[path] for path in reports]
@@ -135,7 +150,7 @@ def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:
 def _discover(workspace: Workspace, path: str) -> FileServers:
     try:
         with blaming_modules(File(path, "").start):
-            return discover(workspace, path) if has_reader(workspace, path) else FileServers()
+            return discover(workspace, path)
     except InputError as error:
         return FileServers(findings=list(error.findings))
 

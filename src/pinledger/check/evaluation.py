@@ -50,16 +50,21 @@ class Evaluation(Struct, dict=True):
 
 def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:
     """Evaluate a ledger, with rule modules from `work_tree`. Raises InputError if its own file is invalid."""
-    return evaluate_loaded(load_ledger(workspace, path), work_tree or workspace, settled)
+    return judged(with_rules(load_ledger(workspace, path), work_tree or workspace), settled)
 
 
-def evaluate_loaded(ledger: Ledger, work_tree: Workspace, settled: bool) -> Evaluation:
-    """Run a loaded ledger's rule modules from `work_tree`, then judge its guards and its servers."""
+def with_rules(ledger: Ledger, work_tree: Workspace) -> Ledger:
+    """Add to a loaded ledger the values and guards of its links, and of its rule modules from `work_tree`."""
     apply_rules(ledger, work_tree)
     if ledger.spec.links:
         from pinledger.ledger.links import add_links
 
         add_links(ledger)
+    return ledger
+
+
+def judged(ledger: Ledger, settled: bool) -> Evaluation:
+    """Judge the guards and the servers of a ledger that has its rules."""
     evaluation = Evaluation(ledger, LedgerWaivers(ledger))
     _break_off_faulty_values(ledger)
     evaluation.outcomes = [_outcome(guard, ledger) for guard in ledger.guards.values()]

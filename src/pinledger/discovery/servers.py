@@ -75,11 +75,13 @@ def _server(launch: Launch, workspace: Workspace) -> Server | None:
     return server
 
 
+def _launches_of(workspace: Workspace, path: str) -> FileLaunches:
+    return workspace.remember(("launches", path), lambda: read_launches(workspace, workspace.file(path)))
+
+
 def defined_in(workspace: Workspace, path: str) -> FileServers:
     """Return what a file defines, with all its faults. Raises InputError."""
-    return workspace.remember(
-        ("defined", path), lambda: defined_by(read_launches(workspace, workspace.file(path)), workspace)
-    )
+    return workspace.remember(("defined", path), lambda: defined_by(_launches_of(workspace, path), workspace))
 
 
 def is_worth_parsing(path: str, text: str) -> bool:
@@ -92,11 +94,17 @@ def is_worth_parsing(path: str, text: str) -> bool:
     return by_name or is_macro or mentions_engine(text)
 
 
+def launches_to_discover(workspace: Workspace, path: str) -> FileLaunches | None:
+    """Return a file's launches, or None if it cannot define a server. Raises InputError."""
+    file = workspace.file(path)
+    is_candidate = is_worth_parsing(path, file.text) or holds_presets(workspace, file)
+    return _launches_of(workspace, path) if is_candidate else None
+
+
 def discover(workspace: Workspace, path: str) -> FileServers:
     """Return what a file defines, with its faults only if it defines a server or plainly means to."""
     try:
-        file = workspace.file(path)
-        if not (is_worth_parsing(path, file.text) or holds_presets(workspace, file)):
+        if launches_to_discover(workspace, path) is None:
             return FileServers()
         defined = defined_in(workspace, path)
     except InputError as error:

@@ -31,6 +31,11 @@ if TYPE_CHECKING:
 
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
     """Read the ledger at `path`. Raises InputError if the file is invalid; its parts' faults go in its `findings`."""
+    return with_declarations(empty_ledger(workspace, path))
+
+
+def empty_ledger(workspace: Workspace, path: str) -> Ledger:
+    """Parse and validate a ledger's own file, without acting on what it declares. Raises InputError."""
     from pinledger.ledger.spec import FORMAT_VERSION, LedgerSpec
 
     file = workspace.file(path)
@@ -38,7 +43,11 @@ def load_ledger(workspace: Workspace, path: str) -> Ledger:
         raise OVER_LIMIT.error(file.start, f"{path} has more than {LEDGER_CHARACTERS:,} characters", "split it up")
     root = read_document(file, "yaml")
     require_version(root, FORMAT_VERSION)
-    ledger = Ledger(workspace, root, validated(LedgerSpec, root, file.start, "the ledger"))
+    return Ledger(workspace, root, validated(LedgerSpec, root, file.start, "the ledger"))
+
+
+def with_declarations(ledger: Ledger) -> Ledger:
+    """Add to an empty ledger the sources, host, facts, values and guards that its file declares."""
     _open_sources(ledger)
     _read_host(ledger)
     for name, fact in ledger.spec.facts.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
@@ -47,7 +47,7 @@ READERS = [*_DEPLOYMENTS, _LLAMA_SWAP, RuntimeReader(router.may_hold, _read_pres
 
 def may_hold_launches(path: str) -> bool:
     """Return whether any runtime reads a file of this name."""
-    return bool(_readers_of(path, READERS))
+    return any(_readers_of(path, READERS))
 
 
 def has_reader(workspace: Workspace, path: str) -> bool:
@@ -60,7 +60,7 @@ def has_reader(workspace: Workspace, path: str) -> bool:
 
 def read_launches(workspace: Workspace, file: File, readers: Sequence[RuntimeReader] = READERS) -> FileLaunches:
     """Return the file's launches, from the first runtime that finds any. Raises InputError for a broken file."""
-    for reader in _readers_of(file.path, readers) or [_SCRIPTS]:
+    for reader in list(_readers_of(file.path, readers)) or [_SCRIPTS]:
         found = reader.read(workspace, file)
         if found.launches or found.findings or found.unresolved:
             return found
@@ -72,10 +72,11 @@ def holds_presets(workspace: Workspace, file: File) -> bool:
     return router.may_hold(file.path) and bool(router.OWN_KEY.search(file.text) or _routers_of(workspace, file.path))
 
 
-def _readers_of(path: str, readers: Sequence[RuntimeReader]) -> list[RuntimeReader]:
+def _readers_of(path: str, readers: Sequence[RuntimeReader]) -> Iterator[RuntimeReader]:
     """Return the readers that take a file of this name, whatever the case of its extension."""
     stem, extension = posixpath.splitext(path)
-    return [reader for reader in readers if reader.may_hold(stem + extension.lower())]
+    name = stem + extension.lower()
+    return (reader for reader in readers if reader.may_hold(name))
 
 
 def _routers_of(workspace: Workspace, path: str) -> list[Launch]:
@@ -90,7 +91,7 @@ def _launches_mentioning(workspace: Workspace, words: Sequence[str], readers: Se
         launches: list[Launch] = []
         for path in workspace.tree.files():
             try:
-                data = workspace.tree.read(path) if _readers_of(path, readers) else b""
+                data = workspace.tree.read(path) if any(_readers_of(path, readers)) else b""
                 if any(word.encode() in data for word in words):
                     for outer in read_launches(workspace, workspace.file(path), readers).launches:
                         launches += see_through(outer, workspace)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import operator
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
 from pinledger.core.findings import Rule, Severity, did_you_mean
@@ -21,7 +21,6 @@ from pinledger.engines.settings import given
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
 
-_BOUND = re.compile(r"([<>]=?)(.*)")
 _COMPARISONS = {
     ">=": (operator.ge, "at least"),
     ">": (operator.gt, "above"),
@@ -54,6 +53,12 @@ class ValueFault(NamedTuple):
     rule: Rule = VALUE_REFUSED
 
 
+class _Bound(NamedTuple):
+    holds: Callable[[int | Fraction, Fraction], bool]
+    limit: Fraction
+    words: str
+
+
 def check_allowed(builder: ServerBuilder) -> None:
     """Report each value that the engine's version refuses, and make its knob unknown."""
     table = value_table(builder.grammar)
@@ -63,9 +68,10 @@ def check_allowed(builder: ServerBuilder) -> None:
     for name, knob in builder.knobs.items():
         if name not in table or knob.origin == "engine-default" or isinstance(knob.value, Unknown):
             continue
-        value = _plain(builder, name, knob, table.paths(name, above))
-        for fault in faults(table.paths(name, above), name, value):
-            allowed = table.paths(name, above).get(fault.path, {})
+        paths = table.paths(name, above)
+        value = _plain(builder, name, knob, paths)
+        for fault in faults(paths, name, value):
+            allowed = paths.get(fault.path, {})
             is_read = all(_is_set(builder, needed) for needed in allowed.get("needs", ()))
             if is_read and not _passes(table, below, name, value, fault):
                 _report(builder, table, knob, value, fault)
@@ -85,7 +91,7 @@ def _plain(builder: ServerBuilder, name: str, knob: Input, paths: dict[str, Allo
 def faults(paths: dict[str, Allowed], path: str, value: Any) -> Iterator[ValueFault]:
     """Yield what a release that allows `paths` holds against `value`, and against each key inside it."""
     allowed = paths.get(path, {})
-    text = value if isinstance(value, str) else str(value) if isinstance(value, Fraction) else json.dumps(value)
+    text = value if isinstance(value, str) else str(value) if type(value) in (int, Fraction) else json.dumps(value)
     types, items = allowed.get("type", ["any"]), allowed.get("item", ["any"])
     if not _fits(types, value):
         yield ValueFault(path, text, f"it must be {_either(types)}")
@@ -100,10 +106,18 @@ def faults(paths: dict[str, Allowed], path: str, value: Any) -> Iterator[ValueFa
         remedy = f"did you mean {near}?" if near else did_you_mean(text, choices)
         yield ValueFault(path, text, "it is not one of its choices", remedy, True, near is not None)
     elif "bound" in allowed and (number := _number(value)) is not None:
-        bounds = [(*_COMPARISONS[match[1]], match[2]) for match in map(_BOUND.fullmatch, allowed["bound"]) if match]
-        if not all(holds(number, Fraction(limit)) for holds, _, limit in bounds):
-            words = sorted(f"{word} {limit}" for _, word, limit in bounds)
+        bounds = [_bound(written) for written in allowed["bound"]]
+        if not all(bound.holds(number, bound.limit) for bound in bounds):
+            words = sorted(bound.words for bound in bounds)
             yield ValueFault(path, text, f"it must be {' and '.join(words)}")
+
+
+@cache
+def _bound(written: str) -> _Bound:
+    """Parse a bound of the table, such as `>=1`."""
+    limit = written.lstrip("<>=")
+    holds, words = _COMPARISONS[written.removesuffix(limit)]
+    return _Bound(holds, Fraction(limit), f"{words} {limit}")
 
 
 def _key_faults(paths: dict[str, Allowed], path: str, value: dict[str, Any]) -> Iterator[ValueFault]:

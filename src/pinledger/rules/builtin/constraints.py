@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from pinledger.core.findings import Label
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, UndecidedError
+from pinledger.engines.engine import Engine
+from pinledger.engines.flags import Version
 from pinledger.engines.grammar import FROM_THE_MODEL
 from pinledger.engines.settings import given
 from pinledger.formulas.tree import Formula, Input
@@ -19,12 +23,8 @@ def check_constraints(checks: Checklist, entry: ServerEntry) -> None:
     facts = Facts(
         server, checks.evaluator, entry.model, host.ram if host else None, cards, [], newest_capability(checks, entry)
     )
-    set_knobs = {name for name in server.knobs if given(server, name) is not None}
-    for constraint in server.engine.constraints:
-        if constraint.knobs and set_knobs.isdisjoint(constraint.knobs):
-            continue
-        if constraint.versions is not None and not constraint.versions.include(server.version):
-            continue
+    set_knobs = frozenset(name for name in server.knobs if given(server, name) is not None)
+    for constraint in _applicable(server.engine, server.version, set_knobs):
         facts.consulted = [server.knobs[name] for name in constraint.knobs if name in set_knobs]
         try:
             holds = constraint.requires(facts) if constraint.when is None or constraint.when(facts) else True
@@ -34,6 +34,17 @@ def check_constraints(checks: Checklist, entry: ServerEntry) -> None:
             _require(checks, entry, constraint, holds, facts.consulted)
         elif not holds:
             _report(checks, entry, constraint, facts.consulted)
+
+
+@lru_cache(maxsize=256)
+def _applicable(engine: Engine, version: Version | None, set_knobs: frozenset[str]) -> list[Constraint]:
+    """Return the constraints that bear on a server. Servers that are set up alike share the list."""
+    return [
+        constraint
+        for constraint in engine.constraints
+        if (not constraint.knobs or not set_knobs.isdisjoint(constraint.knobs))
+        and (constraint.versions is None or constraint.versions.include(version))
+    ]
 
 
 def _message(constraint: Constraint, knobs: list[Input]) -> str:
