@@ -63,7 +63,7 @@ def cache_of_request(
     for group in layout.attention:
         token = _one_token(group, settings, ranks)
         if split is not None:
-            token = context.named(f"{group.kind}_token", token, "one token's cache on one rank", in_gib=False)
+            token = context.named(f"{group.kind}_cache_per_token", token, "on one rank", in_gib=False)
         sizes[f"{group.kind}_cache"] = _tokens(group, settings) * token
     if (recurrent := layout.recurrent) is not None and context.config is not None:
         is_wide = any(string_at(context.config.text.get(key)) == "float32" for key in _STATE_TYPES)
