@@ -63,6 +63,8 @@ class Floor(Struct, frozen=True, kw_only=True):
     """For `each-rank`, how many ranks on this host each hold that much."""
     keeps_to_share: bool = True
     """Whether an engine with a share of the card refuses to go above it."""
+    may_sleep: bool = False
+    """Whether it can be told to give up its GPU memory, and so take turns with another server."""
     most_cards: int | None = None
     """For `over-cards`, the most cards that its settings let it use."""
     card_loads: Sequence[Formula] = ()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from check_samples import deployment, found, notes, sglang, vllm
-from floor_samples import GIB, LLAMA_8B, lock
+from floor_samples import GIB, LLAMA_8B, lock, tensor
 
 CANNOT, UNLIKELY = ["error cannot-fit"], ["warning unlikely-to-fit"]
 SHORT = "--max-model-len 8192"
@@ -160,3 +160,20 @@ def test_diff_shows_a_floor_move_and_does_not_call_its_formula_a_changed_check(r
     repo.write(on_cards(vllm(SHORT), TWO)).commit()
     shown = repo.write(on_cards(vllm(f"{SHORT} -tp 2"), TWO)).run("diff", "HEAD").out
     assert "16 GiB -> 8 GiB" in shown and "loaded_weights /" not in shown
+
+
+def test_the_arithmetic_of_a_cache_is_not_masked_as_a_secret(repo):
+    files = on_cards(vllm(), locked=lock(tensors=[tensor("mtp.weight", 1)]), card={"memory": "16 GiB"})
+    assert "per_token = 131,072 * 131,072 B" in " ".join(repo.write(files).run("check").out.split())
+
+
+@pytest.mark.parametrize(
+    ("service", "expected"),
+    [
+        (vllm(f"{SHORT} --kv-cache-memory-bytes 1G"), CANNOT),
+        (vllm(f"{SHORT} --kv-cache-memory-bytes 1G --enable-sleep-mode"), ["warning cannot-fit"]),
+        (sglang("--enable-memory-saver"), ["warning cannot-fit"]),
+    ],
+)
+def test_servers_that_can_sleep_may_take_turns(repo, service, expected):
+    assert found(repo, on_cards({"one": service, "two": service})) == expected

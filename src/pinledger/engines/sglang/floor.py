@@ -61,6 +61,7 @@ def floor(context: FloorContext) -> Floor | Unknown:
         host=host,
         spread="each-rank",
         equal_ranks=1 if tensor is None else minimum(tensor, RANKS.local(settings)),
+        may_sleep=setting(settings, "enable_memory_saver") is True,
         when_short="refuses",
         severity=certainty(context),
         overhead=OVERHEAD,

@@ -71,6 +71,7 @@ def floor(context: FloorContext) -> Floor | Unknown:
         spread="each-rank",
         equal_ranks=1 if tensor is None else minimum(tensor, RANKS.local(settings)),
         keeps_to_share=not (has_no_cache or is_sized_by_hand),
+        may_sleep=setting(settings, "enable_sleep_mode") is True,
         when_short="refuses",
         severity=certainty(context),
         overhead=OVERHEAD,

@@ -161,6 +161,8 @@ def _check_together(checks: Checklist, group: ServerGroup, cards: list[Card]) ->
         spills = any(floor.when_short == "spills" for floor in floors.values())
         rule, room = SPILLS_TO_CPU if spills else CANNOT_FIT, pooled_room(largest_first(homes[entry]))
         tiers = [_severity(checks, e, floors[e]) if e in floors else e.server.share_shortfall() for e in uses]
+        if len(uses) > 1 and any(floor.may_sleep for floor in floors.values()):
+            tiers.append("warning")
         message = f"the servers that run together{group.when} need at least {{left}}, and {room.name} is {{right}}"
         checks.require(
             Check(
