@@ -9,6 +9,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -232,17 +233,18 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
     if language.unless and re.search(language.unless, file.text) and not defined.unresolved:
         return []
     span = suspected_servers.starting_line(file, language.starts, language.prose)
-    if span is None or any(path in _files_in_servers(workspace, folder) for folder in list(folders_above(path))[:2]):
+    if span is None or _is_part_of_a_server(workspace, path):
         return []
     return [UnreadServer(None, language.reason, language.remedy, span)]
 
 
-def _files_in_servers(workspace: Workspace, folder: str) -> set[str]:
-    """Return the files from which a folder's servers take their commands, such as a script that another sources."""
-
-    def gather() -> set[str]:
-        paths = filter(may_hold_launches, (posixpath.join(folder, name) for name in workspace.names_in(folder)))
-        words = (word for path in paths for server in discover(workspace, path).servers for word in server.launch.argv)
-        return {piece.span.path for word in words for piece in word.pieces}
-
-    return workspace.remember(("files in servers", folder), gather, repo_wide=True)
+def _is_part_of_a_server(workspace: Workspace, path: str) -> bool:
+    """Return whether a server beside or just above a file takes its command from it, as from a sourced script."""
+    folders, name = list(folders_above(path))[:2], posixpath.basename(path)
+    beside = (posixpath.join(folder, other) for folder in folders for other in workspace.names_in(folder))
+    for other in filter(may_hold_launches, beside):
+        with suppress(InputError):  # it is reported where it is checked for its own sake
+            servers = discover(workspace, other).servers if name in workspace.file(other).text else []
+            if any(piece.span.path == path for one in servers for word in one.launch.argv for piece in word.pieces):
+                return True
+    return False
