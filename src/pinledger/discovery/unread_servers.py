@@ -25,6 +25,7 @@ from pinledger.repo.workspace import Workspace, folders_above, under
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts import templates
+from pinledger.runtimes.scripts.reader import is_shell_script
 
 SERVER_UNREAD = Rule(
     "server-unread",
@@ -244,7 +245,18 @@ def _is_part_of_a_server(workspace: Workspace, path: str) -> bool:
     beside = (posixpath.join(folder, other) for folder in folders for other in workspace.names_in(folder))
     for other in filter(may_hold_launches, beside):
         with suppress(InputError):  # it is reported where it is checked for its own sake
-            servers = discover(workspace, other).servers if name in workspace.file(other).text else []
-            if any(piece.span.path == path for one in servers for word in one.launch.argv for piece in word.pieces):
+            text = workspace.file(other).text
+            # Following a script is slow, and it can only use a file that it names.
+            if (name in text or not is_shell_script(other, text)) and path in _files_in_commands(workspace, other):
                 return True
     return False
+
+
+def _files_in_commands(workspace: Workspace, path: str) -> set[str]:
+    """Return the files in which the commands of a file's servers are typed."""
+
+    def gather() -> set[str]:
+        words = (word for server in discover(workspace, path).servers for word in server.launch.argv)
+        return {piece.span.path for word in words for piece in word.pieces}
+
+    return workspace.remember(("files in commands", path), gather, repo_wide=True)
