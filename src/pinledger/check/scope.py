@@ -43,7 +43,8 @@ class Scope(Struct):
 def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
     """Return the files under `paths`, where "" is the whole repository. A named file is taken even if it is ignored."""
     named = [path for path in paths if path and workspace.tree.is_file(path)]
-    return sorted({*named, *filter(under(paths), workspace.tree.files())})
+    inside = workspace.tree.files() if "" in paths else filter(under(paths), workspace.tree.files())
+    return sorted(dict.fromkeys([*inside, *named]))  # a set would lose the order that makes this quick
 
 
 def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:

@@ -50,7 +50,8 @@ class ServerMemory(Struct, frozen=True):
     @classmethod
     def _unknown(cls, context: FloorContext, reason: str) -> ServerMemory:
         keys = ("weights", "cache", "gpu_weights", "gpu_cache", "gpu", "host")
-        return cls({key: context.named(key, unknown(reason)) for key in keys})
+        gap = unknown(reason)
+        return cls({key: context.named(key, gap) for key in keys})
 
     @classmethod
     def _named(cls, context: FloorContext, floor: Floor) -> ServerMemory:

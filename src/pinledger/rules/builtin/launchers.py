@@ -8,7 +8,6 @@ from pinledger.core.findings import Finding, Label, Rule
 from pinledger.core.source import Span
 from pinledger.formulas.tree import Input
 from pinledger.ledger.ledger import Ledger
-from pinledger.ledger.observations.conditions import conditions_of
 from pinledger.ledger.servers import ServerEntry
 
 DEFAULT_OVERRIDDEN = Rule(
@@ -23,6 +22,7 @@ def check_launchers(entry: ServerEntry, ledger: Ledger) -> Iterator[Finding]:
     is_observed = entry.name in ledger.observations.records
     if not (entry.server.launch.defaulted and (ledger.guards or is_observed)):
         return
+    from pinledger.ledger.observations.conditions import conditions_of
     from pinledger.runtimes.compose.launchers import overridden_defaults
 
     overridden = list(overridden_defaults(ledger.workspace, entry.server.launch))
