@@ -8,6 +8,7 @@ from pinledger.check.batch_report import BatchReport, FileReport, check_batch
 from pinledger.check.batches import in_batches
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.doc_figures.staleness import prose_findings
+from pinledger.check.link_waivers import LinkWaivers
 from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.options import Options
 from pinledger.check.report import Report, ServerKey, in_reading_order
@@ -16,6 +17,7 @@ from pinledger.check.wiring import link_findings, links_of, touching
 from pinledger.clients.links import Link
 from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
+from pinledger.discovery.links import Wiring, sorted_by_text
 from pinledger.discovery.unread_servers import SERVER_UNREAD, folded
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.fit_gaps import with_one_note_a_gap
@@ -40,9 +42,8 @@ def check(
     batches = in_batches(work, lambda batch: check_batch(workspace, batch, paths, options), options.progress)
     report = _gathered(batches)
     report.findings += scope.findings
-    links, comments = _links_in_scope(workspace, batches, scope, report), CommentWaivers()
-    known = [*report.findings, *(waived.finding for waived in report.waived)]
-    report.findings += comments.apply(link_findings(links, known), report.waived)
+    comments = CommentWaivers()
+    links = _check_clients(workspace, batches, scope, report, comments)
     waiver_faults = CommentWaivers.faults([comments, *(batch.comments for batch in batches)], paths, report.waived)
     report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(fault)]
     if options.pins:
@@ -89,16 +90,32 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
     return report
 
 
-def _links_in_scope(workspace: Workspace, batches: Sequence[BatchReport], scope: Scope, report: Report) -> list[Link]:
-    """Return the links that have an end in `scope`, and add to `report` the clients that could not be read."""
+def _check_clients(
+    workspace: Workspace, batches: Sequence[BatchReport], scope: Scope, report: Report, comments: CommentWaivers
+) -> list[Link]:
+    """Add the findings on clients to `report`, and return the links that have an end in `scope`."""
     parts, read = [batch.wiring for batch in batches], {*scope.ledgers, *scope.files, *scope.searched}
-    report.findings += [finding for part in parts for finding in part.unread]
-    if not (report.servers or any(part.calls or part.put_off for part in parts)):
-        return []
+    waivers = LinkWaivers.within(workspace, report)
+    is_needed = report.servers or waivers.ledgers or any(part.calls or part.put_off for part in parts)
+    every = links_of(workspace, parts, None if scope.is_whole else read) if is_needed else []
     # A ledger's server is in scope without its file.
-    return touching(
-        links_of(workspace, parts, None if scope.is_whole else read), read | {path for path, _ in report.servers}
-    )
+    links = touching(every, read | {path for path, _ in report.servers})
+    known = [*report.findings, *(waived.finding for waived in report.waived)]
+    found: list[tuple[Finding, Link | None]] = [(finding, None) for part in parts for finding in part.unread]
+    found += link_findings(links, known)
+    others = LinkWaivers.outside(workspace, scope) if found else LinkWaivers()
+    for finding, link in found:
+        if waived := waivers.excuse(finding, link) or others.excuse(finding, link):
+            report.waived.append(waived)
+        else:
+            report.findings += comments.apply([finding], report.waived)
+    if waivers.ledgers and not scope.is_whole:  # A waiver may serve a client that is out of scope.
+        rest = Wiring()
+        rest.add_calls(workspace, sorted_by_text(workspace, set(workspace.tree.files()) - read)[0])
+        for finding, link in [*link_findings(every, known), *((finding, None) for finding in rest.unread)]:
+            waivers.excuse(finding, link)
+    report.findings += list(waivers.faults(report.findings))
+    return links
 
 
 def _is_rendered_waiver(fault: Finding) -> bool:

@@ -8,12 +8,16 @@ from fractions import Fraction
 
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Severity, nearest
 from pinledger.core.quantities import Number, Quantity, describe_dimension
+from pinledger.discovery.wiring import CLIENT_UNREAD
 from pinledger.formulas.arithmetic import negate
 from pinledger.formulas.guards import Outcome, unmet_parts
 from pinledger.ledger.facts import figure_at
 from pinledger.ledger.ledger import Ledger
+from pinledger.rules.builtin import clients
 from pinledger.rules.workflow import BAD_WAIVER, UNUSED_WAIVER
 
+LINK_RULES = frozenset(rule.id for rule in (*clients.RULES, CLIENT_UNREAD))
+"""The rules of the repository-wide pass on clients."""
 _DECIMALS = 4
 _NEVER_WAIVED = frozenset(
     {"ledger-invalid", "formula-invalid", "unknown-name", "not-a-number", "schema-invalid", "source-not-found"}
@@ -29,8 +33,9 @@ def can_be_waived(rule: str) -> bool:
 class LedgerWaivers:
     """A ledger's waivers. It remembers which of them were needed, so that `faults` can report the rest."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, *, of_links: bool = False) -> None:
+        """With `of_links`, only the waivers of `LINK_RULES` are reported as unused. Without it, only the others."""
+        self._ledger, self._of_links = ledger, of_links
         self._specs = ledger.spec.waivers
         self._limits: dict[int, Quantity] = {}
         self._relevant: set[int] = set()
@@ -158,8 +163,9 @@ class LedgerWaivers:
             yield from faults
         if any(finding.severity == "error" and not can_be_waived(finding.rule) for finding in findings):
             return  # what a waiver is for may not have been reached
-        for index in range(len(self._specs)):
-            if index not in self._relevant and index not in self._invalid:
+        for index, spec in enumerate(self._specs):
+            is_of_link = spec.rule in LINK_RULES and spec.rule not in self._ledger.guards
+            if is_of_link == self._of_links and index not in self._relevant and index not in self._invalid:
                 yield self._unused(index, [finding.rule for finding in findings])
 
     def _unused(self, index: int, raised: Sequence[str]) -> Finding:

@@ -105,12 +105,13 @@ def touching(links: Iterable[Link], files: Collection[str]) -> list[Link]:
     return [link for link in links if any(path in files for path in link.paths)]
 
 
-def link_findings(links: Iterable[Link], known: Iterable[Finding]) -> list[Finding]:
-    """Return the faults of `links`, without those that a guard among the `known` findings has reported already."""
+def link_findings(links: Iterable[Link], known: Iterable[Finding]) -> list[tuple[Finding, Link]]:
+    """Return each fault with its link, without those that a guard among the `known` findings has reported already."""
     guarded = {(span.path, span.start) for finding in known if finding.guard for span, _ in finding.labels}
     return [
-        finding
-        for finding in check_links(links)
+        (finding, link)
+        for link in links
+        for finding in check_links([link])
         if finding.rule not in (ABOVE_WINDOW.id, SUM.id)
         or not finding.span
         or (finding.span.path, finding.span.start) not in guarded
