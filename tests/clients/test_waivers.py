@@ -5,7 +5,9 @@ ABOVE = "client-above-window"
 
 
 def deployment(repo, waiver, context=40000):
-    ledger = "version: 1\nsources:\n  main: compose.yaml\nguards:\n  long: main.max_model_len >= 8192\n"
+    ledger = (
+        "version: 1\nsources:\n  main: {file: compose.yaml, server: llm}\nguards:\n  long: main.max_model_len >= 8192\n"
+    )
     ledger += f"waivers:\n  - {{{waiver}, reason: prompts are short}}\n"
     files = {"llm/compose.yaml": compose(llm=vllm()), "llm/ledger.yaml": ledger}
     return repo.write(files | {"agent/opencode.json": opencode(context=context)})
@@ -28,14 +30,14 @@ def test_the_servers_ledger_waives_a_clients_finding(repo, more, path):
     ],
 )
 def test_a_waiver_that_excuses_nothing_is_an_error(repo, waiver, context, left):
-    assert "unused-waiver" in deployment(repo, waiver, context).rules()
+    assert "waiver-unused" in deployment(repo, waiver, context).rules()
     assert faults(repo) == left
 
 
 def test_a_ledger_does_not_waive_a_link_that_it_has_no_part_in(repo):
     deployment(repo, f"rule: {ABOVE}").write({"llm/compose.yaml": compose(llm=vllm(ports=[]))})
     repo.write({"other/compose.yaml": compose(llm=vllm())})
-    assert "unused-waiver" in repo.rules()
+    assert "waiver-unused" in repo.rules()
     assert faults(repo) == [f"warning {ABOVE}"]
 
 

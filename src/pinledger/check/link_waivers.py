@@ -11,13 +11,14 @@ from pinledger.check.report import Report, Waived
 from pinledger.check.scope import Scope
 from pinledger.check.waivers import LINK_RULES, LedgerWaivers
 from pinledger.clients.links import Link
-from pinledger.core.findings import Finding, InputError
+from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.core.source import File
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.rules.workflow import UNUSED_WAIVER
 
 
 class LinkWaivers:
@@ -49,6 +50,8 @@ class LinkWaivers:
 
     def faults(self, findings: Sequence[Finding]) -> Iterator[Finding]:
         """Yield a finding for each waiver that is invalid or unused. `findings` are the whole run's."""
+        # Stale pins and other unused waivers keep no client from being checked.
+        findings = [one for one in findings if not one.rule.startswith(PINS_PREFIX) and one.rule != UNUSED_WAIVER.id]
         for ledger, waivers in self.ledgers:
             own = [finding for finding in findings if finding.ledger == ledger.path or finding.rule in LINK_RULES]
             yield from (replace(fault, ledger=ledger.path) for fault in waivers.faults(own))
@@ -63,12 +66,13 @@ def _loaded(workspace: Workspace, paths: Iterable[str]) -> Iterator[Ledger]:
 
 
 def _answers_for(ledger: Ledger, finding: Finding, link: Link | None) -> bool:
-    """Return whether the server is one of the ledger's, or the client's file is a source of it or in its folder."""
+    """Return whether either end is among the ledger's sources, or the client's file is in its folder."""
     offers = {(route.offer.path, route.offer.name) for route in link.routes if route.offer} if link else set()
     if any((entry.server.path, entry.server.name) in offers for entry in ledger.servers):
         return True
     span = link.call.span if link else finding.span
-    data = [source.paths for source in ledger.sources.values() if not isinstance(source.entry, ServerEntry)]
-    return span is not None and (
-        any(span.path in paths for paths in data) or ledger.path.rpartition("/")[0] in folders_above(span.path)
-    )
+    if span is None:
+        return False
+    data = (source.paths for source in ledger.sources.values() if not isinstance(source.entry, ServerEntry))
+    ends = {span.path, *(path for path, _ in offers)}
+    return not all(map(ends.isdisjoint, data)) or ledger.path.rpartition("/")[0] in folders_above(span.path)
