@@ -1,5 +1,6 @@
 # The shapes of the models in boot_figures.csv, composed from their published dimensions, as a lock.
-# Tensors are as Transformers builds them in 16 bits, without any vision tower. An entry with none gives only a cache.
+# Tensors are as Transformers builds them, without any vision tower. An entry with none gives only a cache.
+# The totals of the two FP8 shapes and of gpt-oss equal the real checkpoints', in llm-d-planner's results_predicted.csv.
 version: 1
 models:
   hf://shape/CodeLlama-7b:
@@ -64,22 +65,6 @@ models:
       - model.layers.{0-26}.self_attn.o_proj.weight BF16 2048x2048 8388608
       - model.layers.{0-26}.self_attn.q_proj.weight BF16 3072x2048 12582912
       - model.norm.weight BF16 2048 4096
-  hf://shape/Kimi-K2.5:
-    format: safetensors
-    download_bytes: 0
-    weight_bytes: 0
-    config:
-      architectures: [KimiK25ForConditionalGeneration]
-      hidden_size: 7168
-      kv_lora_rank: 512
-      max_position_embeddings: 262144
-      model_type: kimi_k2
-      n_routed_experts: 384
-      num_attention_heads: 64
-      num_hidden_layers: 61
-      num_key_value_heads: 64
-      qk_rope_head_dim: 64
-      tie_word_embeddings: false
   hf://shape/Kimi-Linear-48B:
     format: safetensors
     download_bytes: 0
@@ -123,10 +108,94 @@ models:
       - model.layers.{0-31}.self_attn.q_proj.weight BF16 4096x4096 33554432
       - model.layers.{0-31}.self_attn.v_proj.weight BF16 1024x4096 8388608
       - model.norm.weight BF16 4096 8192
-  hf://shape/Llama-3.3-70B:
+  hf://shape/Llama-3.1-8B-GPTQ:
     format: safetensors
-    download_bytes: 141107412992
-    weight_bytes: 141107412992
+    download_bytes: 5732835328
+    weight_bytes: 5732835328
+    config:
+      architectures: [LlamaForCausalLM]
+      hidden_size: 4096
+      max_position_embeddings: 131072
+      model_type: llama
+      num_attention_heads: 32
+      num_hidden_layers: 32
+      num_key_value_heads: 8
+      quantization_config:
+        quant_method: gptq
+      tie_word_embeddings: false
+    tensors:
+      - lm_head.weight F16 128256x4096 1050673152
+      - model.embed_tokens.weight F16 128256x4096 1050673152
+      - model.layers.{0-31}.input_layernorm.weight F16 4096 8192
+      - model.layers.{0-31}.mlp.down_proj.g_idx I32 14336 57344
+      - model.layers.{0-31}.mlp.down_proj.qweight I32 1792x4096 29360128
+      - model.layers.{0-31}.mlp.down_proj.qzeros I32 112x512 229376
+      - model.layers.{0-31}.mlp.down_proj.scales F16 112x4096 917504
+      - model.layers.{0-31}.mlp.gate_proj.g_idx I32 4096 16384
+      - model.layers.{0-31}.mlp.gate_proj.qweight I32 512x14336 29360128
+      - model.layers.{0-31}.mlp.gate_proj.qzeros I32 32x1792 229376
+      - model.layers.{0-31}.mlp.gate_proj.scales F16 32x14336 917504
+      - model.layers.{0-31}.mlp.up_proj.g_idx I32 4096 16384
+      - model.layers.{0-31}.mlp.up_proj.qweight I32 512x14336 29360128
+      - model.layers.{0-31}.mlp.up_proj.qzeros I32 32x1792 229376
+      - model.layers.{0-31}.mlp.up_proj.scales F16 32x14336 917504
+      - model.layers.{0-31}.post_attention_layernorm.weight F16 4096 8192
+      - model.layers.{0-31}.self_attn.k_proj.g_idx I32 4096 16384
+      - model.layers.{0-31}.self_attn.k_proj.qweight I32 512x1024 2097152
+      - model.layers.{0-31}.self_attn.k_proj.qzeros I32 32x128 16384
+      - model.layers.{0-31}.self_attn.k_proj.scales F16 32x1024 65536
+      - model.layers.{0-31}.self_attn.o_proj.g_idx I32 4096 16384
+      - model.layers.{0-31}.self_attn.o_proj.qweight I32 512x4096 8388608
+      - model.layers.{0-31}.self_attn.o_proj.qzeros I32 32x512 65536
+      - model.layers.{0-31}.self_attn.o_proj.scales F16 32x4096 262144
+      - model.layers.{0-31}.self_attn.q_proj.g_idx I32 4096 16384
+      - model.layers.{0-31}.self_attn.q_proj.qweight I32 512x4096 8388608
+      - model.layers.{0-31}.self_attn.q_proj.qzeros I32 32x512 65536
+      - model.layers.{0-31}.self_attn.q_proj.scales F16 32x4096 262144
+      - model.layers.{0-31}.self_attn.v_proj.g_idx I32 4096 16384
+      - model.layers.{0-31}.self_attn.v_proj.qweight I32 512x1024 2097152
+      - model.layers.{0-31}.self_attn.v_proj.qzeros I32 32x128 16384
+      - model.layers.{0-31}.self_attn.v_proj.scales F16 32x1024 65536
+      - model.norm.weight F16 4096 8192
+  hf://shape/Llama-3.1-8B-INT8:
+    format: safetensors
+    download_bytes: 9083953152
+    weight_bytes: 9083953152
+    config:
+      architectures: [LlamaForCausalLM]
+      hidden_size: 4096
+      max_position_embeddings: 131072
+      model_type: llama
+      num_attention_heads: 32
+      num_hidden_layers: 32
+      num_key_value_heads: 8
+      quantization_config:
+        quant_method: compressed-tensors
+      tie_word_embeddings: false
+    tensors:
+      - lm_head.weight BF16 128256x4096 1050673152
+      - model.embed_tokens.weight BF16 128256x4096 1050673152
+      - model.layers.{0-31}.input_layernorm.weight BF16 4096 8192
+      - model.layers.{0-31}.mlp.down_proj.weight I8 4096x14336 58720256
+      - model.layers.{0-31}.mlp.down_proj.weight_scale BF16 4096x1 8192
+      - model.layers.{0-31}.mlp.gate_proj.weight I8 14336x4096 58720256
+      - model.layers.{0-31}.mlp.gate_proj.weight_scale BF16 14336x1 28672
+      - model.layers.{0-31}.mlp.up_proj.weight I8 14336x4096 58720256
+      - model.layers.{0-31}.mlp.up_proj.weight_scale BF16 14336x1 28672
+      - model.layers.{0-31}.post_attention_layernorm.weight BF16 4096 8192
+      - model.layers.{0-31}.self_attn.k_proj.weight I8 1024x4096 4194304
+      - model.layers.{0-31}.self_attn.k_proj.weight_scale BF16 1024x1 2048
+      - model.layers.{0-31}.self_attn.o_proj.weight I8 4096x4096 16777216
+      - model.layers.{0-31}.self_attn.o_proj.weight_scale BF16 4096x1 8192
+      - model.layers.{0-31}.self_attn.q_proj.weight I8 4096x4096 16777216
+      - model.layers.{0-31}.self_attn.q_proj.weight_scale BF16 4096x1 8192
+      - model.layers.{0-31}.self_attn.v_proj.weight I8 1024x4096 4194304
+      - model.layers.{0-31}.self_attn.v_proj.weight_scale BF16 1024x1 2048
+      - model.norm.weight BF16 4096 8192
+  hf://shape/Llama-3.3-70B-FP8:
+    format: safetensors
+    download_bytes: 72669806592
+    weight_bytes: 72669806592
     config:
       architectures: [LlamaForCausalLM]
       hidden_size: 8192
@@ -135,19 +204,28 @@ models:
       num_attention_heads: 64
       num_hidden_layers: 80
       num_key_value_heads: 8
+      quantization_config:
+        quant_method: compressed-tensors
       tie_word_embeddings: false
     tensors:
       - lm_head.weight BF16 128256x8192 2101346304
       - model.embed_tokens.weight BF16 128256x8192 2101346304
       - model.layers.{0-79}.input_layernorm.weight BF16 8192 16384
-      - model.layers.{0-79}.mlp.down_proj.weight BF16 8192x28672 469762048
-      - model.layers.{0-79}.mlp.gate_proj.weight BF16 28672x8192 469762048
-      - model.layers.{0-79}.mlp.up_proj.weight BF16 28672x8192 469762048
+      - model.layers.{0-79}.mlp.down_proj.weight F8_E4M3 8192x28672 234881024
+      - model.layers.{0-79}.mlp.down_proj.weight_scale BF16 8192x1 16384
+      - model.layers.{0-79}.mlp.gate_proj.weight F8_E4M3 28672x8192 234881024
+      - model.layers.{0-79}.mlp.gate_proj.weight_scale BF16 28672x1 57344
+      - model.layers.{0-79}.mlp.up_proj.weight F8_E4M3 28672x8192 234881024
+      - model.layers.{0-79}.mlp.up_proj.weight_scale BF16 28672x1 57344
       - model.layers.{0-79}.post_attention_layernorm.weight BF16 8192 16384
-      - model.layers.{0-79}.self_attn.k_proj.weight BF16 1024x8192 16777216
-      - model.layers.{0-79}.self_attn.o_proj.weight BF16 8192x8192 134217728
-      - model.layers.{0-79}.self_attn.q_proj.weight BF16 8192x8192 134217728
-      - model.layers.{0-79}.self_attn.v_proj.weight BF16 1024x8192 16777216
+      - model.layers.{0-79}.self_attn.k_proj.weight F8_E4M3 1024x8192 8388608
+      - model.layers.{0-79}.self_attn.k_proj.weight_scale BF16 1024x1 2048
+      - model.layers.{0-79}.self_attn.o_proj.weight F8_E4M3 8192x8192 67108864
+      - model.layers.{0-79}.self_attn.o_proj.weight_scale BF16 8192x1 16384
+      - model.layers.{0-79}.self_attn.q_proj.weight F8_E4M3 8192x8192 67108864
+      - model.layers.{0-79}.self_attn.q_proj.weight_scale BF16 8192x1 16384
+      - model.layers.{0-79}.self_attn.v_proj.weight F8_E4M3 1024x8192 8388608
+      - model.layers.{0-79}.self_attn.v_proj.weight_scale BF16 1024x1 2048
       - model.norm.weight BF16 8192 16384
   hf://shape/Llama-4-Scout:
     format: safetensors
@@ -329,6 +407,71 @@ models:
       - model.layers.{0-27}.self_attn.v_proj.bias BF16 512 1024
       - model.layers.{0-27}.self_attn.v_proj.weight BF16 512x3584 3670016
       - model.norm.weight BF16 3584 7168
+  hf://shape/Qwen2.5-7B-FP8:
+    format: safetensors
+    download_bytes: 8708725760
+    weight_bytes: 8708725760
+    config:
+      architectures: [Qwen2ForCausalLM]
+      hidden_size: 3584
+      max_position_embeddings: 32768
+      model_type: qwen2
+      num_attention_heads: 28
+      num_hidden_layers: 28
+      num_key_value_heads: 4
+      quantization_config:
+        quant_method: compressed-tensors
+      tie_word_embeddings: false
+    tensors:
+      - lm_head.weight BF16 152064x3584 1089994752
+      - model.embed_tokens.weight BF16 152064x3584 1089994752
+      - model.layers.{0-27}.input_layernorm.weight BF16 3584 7168
+      - model.layers.{0-27}.mlp.down_proj.weight F8_E4M3 3584x18944 67895296
+      - model.layers.{0-27}.mlp.down_proj.weight_scale BF16 3584x1 7168
+      - model.layers.{0-27}.mlp.gate_proj.weight F8_E4M3 18944x3584 67895296
+      - model.layers.{0-27}.mlp.gate_proj.weight_scale BF16 18944x1 37888
+      - model.layers.{0-27}.mlp.up_proj.weight F8_E4M3 18944x3584 67895296
+      - model.layers.{0-27}.mlp.up_proj.weight_scale BF16 18944x1 37888
+      - model.layers.{0-27}.post_attention_layernorm.weight BF16 3584 7168
+      - model.layers.{0-27}.self_attn.k_proj.bias BF16 512 1024
+      - model.layers.{0-27}.self_attn.k_proj.weight F8_E4M3 512x3584 1835008
+      - model.layers.{0-27}.self_attn.k_proj.weight_scale BF16 512x1 1024
+      - model.layers.{0-27}.self_attn.o_proj.weight F8_E4M3 3584x3584 12845056
+      - model.layers.{0-27}.self_attn.o_proj.weight_scale BF16 3584x1 7168
+      - model.layers.{0-27}.self_attn.q_proj.bias BF16 3584 7168
+      - model.layers.{0-27}.self_attn.q_proj.weight F8_E4M3 3584x3584 12845056
+      - model.layers.{0-27}.self_attn.q_proj.weight_scale BF16 3584x1 7168
+      - model.layers.{0-27}.self_attn.v_proj.bias BF16 512 1024
+      - model.layers.{0-27}.self_attn.v_proj.weight F8_E4M3 512x3584 1835008
+      - model.layers.{0-27}.self_attn.v_proj.weight_scale BF16 512x1 1024
+      - model.norm.weight BF16 3584 7168
+  hf://shape/Qwen3-14B:
+    format: safetensors
+    download_bytes: 29536593920
+    weight_bytes: 29536593920
+    config:
+      architectures: [Qwen3ForCausalLM]
+      head_dim: 128
+      hidden_size: 5120
+      max_position_embeddings: 40960
+      model_type: qwen3
+      num_attention_heads: 40
+      num_hidden_layers: 40
+      num_key_value_heads: 8
+      tie_word_embeddings: false
+    tensors:
+      - lm_head.weight BF16 151936x5120 1555824640
+      - model.embed_tokens.weight BF16 151936x5120 1555824640
+      - model.layers.{0-39}.input_layernorm.weight BF16 5120 10240
+      - model.layers.{0-39}.mlp.down_proj.weight BF16 5120x17408 178257920
+      - model.layers.{0-39}.mlp.gate_proj.weight BF16 17408x5120 178257920
+      - model.layers.{0-39}.mlp.up_proj.weight BF16 17408x5120 178257920
+      - model.layers.{0-39}.post_attention_layernorm.weight BF16 5120 10240
+      - model.layers.{0-39}.self_attn.k_proj.weight BF16 1024x5120 10485760
+      - model.layers.{0-39}.self_attn.o_proj.weight BF16 5120x5120 52428800
+      - model.layers.{0-39}.self_attn.q_proj.weight BF16 5120x5120 52428800
+      - model.layers.{0-39}.self_attn.v_proj.weight BF16 1024x5120 10485760
+      - model.norm.weight BF16 5120 10240
   hf://shape/Qwen3-235B-A22B:
     format: safetensors
     download_bytes: 0
@@ -716,8 +859,8 @@ models:
       - model.norm.weight BF16 3072 6144
   hf://shape/gpt-oss-20b:
     format: safetensors
-    download_bytes: 0
-    weight_bytes: 0
+    download_bytes: 13761264768
+    weight_bytes: 13761264768
     config:
       architectures: [GptOssForCausalLM]
       head_dim: 64
@@ -731,8 +874,33 @@ models:
       num_hidden_layers: 24
       num_key_value_heads: 8
       num_local_experts: 32
+      quantization_config:
+        quant_method: mxfp4
       sliding_window: 128
       tie_word_embeddings: false
+    tensors:
+      - lm_head.weight BF16 201088x2880 1158266880
+      - model.embed_tokens.weight BF16 201088x2880 1158266880
+      - model.layers.{0-23}.input_layernorm.weight BF16 2880 5760
+      - model.layers.{0-23}.mlp.experts.down_proj_bias BF16 32x2880 184320
+      - model.layers.{0-23}.mlp.experts.down_proj_blocks U8 32x2880x90x16 132710400
+      - model.layers.{0-23}.mlp.experts.down_proj_scales U8 32x2880x90 8294400
+      - model.layers.{0-23}.mlp.experts.gate_up_proj_bias BF16 32x5760 368640
+      - model.layers.{0-23}.mlp.experts.gate_up_proj_blocks U8 32x5760x90x16 265420800
+      - model.layers.{0-23}.mlp.experts.gate_up_proj_scales U8 32x5760x90 16588800
+      - model.layers.{0-23}.mlp.router.bias BF16 32 64
+      - model.layers.{0-23}.mlp.router.weight BF16 32x2880 184320
+      - model.layers.{0-23}.post_attention_layernorm.weight BF16 2880 5760
+      - model.layers.{0-23}.self_attn.k_proj.bias BF16 512 1024
+      - model.layers.{0-23}.self_attn.k_proj.weight BF16 512x2880 2949120
+      - model.layers.{0-23}.self_attn.o_proj.bias BF16 2880 5760
+      - model.layers.{0-23}.self_attn.o_proj.weight BF16 2880x4096 23592960
+      - model.layers.{0-23}.self_attn.q_proj.bias BF16 4096 8192
+      - model.layers.{0-23}.self_attn.q_proj.weight BF16 4096x2880 23592960
+      - model.layers.{0-23}.self_attn.sinks BF16 64 128
+      - model.layers.{0-23}.self_attn.v_proj.bias BF16 512 1024
+      - model.layers.{0-23}.self_attn.v_proj.weight BF16 512x2880 2949120
+      - model.norm.weight BF16 2880 5760
   hf://shape/granite-3.1-8b:
     format: safetensors
     download_bytes: 16341696512

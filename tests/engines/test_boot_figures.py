@@ -4,10 +4,12 @@ import csv
 from pathlib import Path
 from statistics import median
 
+import pytest
 from check_samples import sglang, vllm
 from floor_samples import GIB, floor_in_gib
 
-from pinledger.engines.vllm.floor import OVERHEAD
+from pinledger.engines.sglang.floor import OVERHEAD as SGLANG_OVERHEAD
+from pinledger.engines.vllm.floor import OVERHEAD as VLLM_OVERHEAD
 
 HERE = Path(__file__).parent
 BOOTS = list(csv.DictReader(line for line in (HERE / "boot_figures.csv").read_text().splitlines() if line[0] != "#"))
@@ -38,6 +40,7 @@ def test_a_floor_is_never_above_what_was_measured_and_not_far_below(repo):
         assert middle < 0.02 and widest < 0.25
 
 
-def test_the_overhead_is_just_below_the_least_that_was_logged():
-    least = min(float(boot["overhead"]) for boot in BOOTS if boot["overhead"])
-    assert least - 0.125 < OVERHEAD.low / GIB <= least
+@pytest.mark.parametrize(("engine", "overhead"), [("vllm", VLLM_OVERHEAD), ("sglang", SGLANG_OVERHEAD)])
+def test_the_overhead_is_just_below_the_least_that_was_logged(engine, overhead):
+    least = min(float(boot["overhead"]) for boot in BOOTS if boot["overhead"] and boot["engine"] == engine)
+    assert least - 0.125 < overhead.low / GIB <= least

@@ -26,8 +26,8 @@ from pinledger.formulas.tree import Formula, minimum
 from pinledger.formulas.values import Unknown
 from pinledger.models.layers import LayoutError, cache_layout
 
-OVERHEAD = Quantity.of(0, "MiB")
-"""SGLang gives the whole of its share to weights and pool, and keeps activations outside it."""
+OVERHEAD = Quantity.of(384, "MiB")
+"""The least that the logs in tests/engines/boot_figures.csv show SGLang to take after its pool, rounded down."""
 
 
 def floor(context: FloorContext) -> Floor | Unknown:
@@ -64,7 +64,8 @@ def floor(context: FloorContext) -> Floor | Unknown:
         may_sleep=setting(settings, "enable_memory_saver") is True,
         when_short="refuses",
         severity=certainty(context),
-        overhead=OVERHEAD,
+        # The overhead lies outside the share, so it counts only where the room is the whole card.
+        overhead=Quantity.of(0, "MiB") if is_given(settings, "mem_fraction_static") else OVERHEAD,
         downloads_to=hub_cache(settings),
         remedy="use a smaller or quantized model, or split it over more cards",
     )
