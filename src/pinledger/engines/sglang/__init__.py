@@ -4,7 +4,6 @@ from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings,
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.sglang import (
     arguments,
-    capability,
     constraints,
     floor,
     http_api,
@@ -42,5 +41,5 @@ ENGINE = Engine(
     pool=PoolReadings(longest_request="kv_pool"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},
-    constraints=(*constraints.CONSTRAINTS, *capability.CONSTRAINTS),
+    constraints=constraints.CONSTRAINTS,
 )

@@ -5,16 +5,22 @@ An upstream place is that of the newest release that has the row. Older releases
 
 from pinledger.engines.sglang.constraints import (
     adapters,
+    architectures,
     caches,
     cards,
+    devices,
     disaggregation,
     experts,
     harmful,
     models,
     parallelism,
     serving,
+    sharding,
     speculation,
 )
 
-_TOPICS = (parallelism, experts, caches, disaggregation, speculation, adapters, models, cards, serving, harmful)
+_TOPICS = (
+    *(parallelism, experts, caches, sharding, disaggregation, speculation, adapters),
+    *(models, architectures, cards, devices, serving, harmful),
+)
 CONSTRAINTS = tuple(row for topic in _TOPICS for row in topic.ROWS)

@@ -5,21 +5,29 @@ from __future__ import annotations
 from pinledger.core.quantities import Number
 from pinledger.engines.allowed import value_table
 from pinledger.engines.args.allowed_values import is_choice
-from pinledger.engines.constraints import Facts, known
-from pinledger.engines.sglang.arguments import GRAMMAR
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
+    above,
     below,
     conflict,
-    enforced_in,
     needs,
     number,
     on,
     one_of,
+    other_than,
     refused,
     text,
 )
-from pinledger.engines.sglang.constraints.features import ALL_TO_ALL, DP_ATTENTION, LORA, TWO_BATCH_OVERLAP, algorithm
+from pinledger.engines.constraints import Facts, known
+from pinledger.engines.sglang.arguments import GRAMMAR
+from pinledger.engines.sglang.constraints.features import (
+    ALL_TO_ALL,
+    DP_ATTENTION,
+    LORA,
+    TWO_BATCH_OVERLAP,
+    algorithm,
+    enforced_in,
+)
 
 _LORA_RUNNER = one_of("moe_runner_backend", "lora_cutedsl", "lora_triton", "lora_marlin")
 _ALL_AND_MORE = Condition(
@@ -94,6 +102,7 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/lora_hook.py check_lora_moe_runner_args",
+        conflict(_LORA_RUNNER, other_than("lora_backend", "triton_v2"), above("ep_num_redundant_experts", 0)),
         needs(_LORA_RUNNER, LORA),
         conflict(_LORA_RUNNER, ALL_TO_ALL, on("enable_eplb"), DP_ATTENTION, TWO_BATCH_OVERLAP),
     ),

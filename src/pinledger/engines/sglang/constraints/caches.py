@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from pinledger.engines.constraints import Constraint, Facts, Versions, divides
-from pinledger.engines.sglang.constraints.conditions import (
-    Condition,
+from pinledger.engines.conditions import (
     above,
     below,
     conflict,
-    enforced_in,
     family,
     needs,
     on,
@@ -16,6 +13,7 @@ from pinledger.engines.sglang.constraints.conditions import (
     other_than,
     refused,
 )
+from pinledger.engines.constraints import Constraint, Facts, Versions, divides
 from pinledger.engines.sglang.constraints.features import (
     ATTENTION_CP,
     DECODE_CP,
@@ -24,15 +22,19 @@ from pinledger.engines.sglang.constraints.features import (
     DISAGGREGATED,
     DP_ATTENTION,
     HICACHE,
+    LATENT_ATTENTION,
     NO_RADIX_CACHE,
     PIPELINE,
     PREFILL_ONLY,
     SPARSE_ATTENTION,
     SPECULATION,
+    TREE_DRAFT,
     TWO_BATCH_OVERLAP,
     UNIFIED_MEMORY,
     algorithm,
+    backend,
     backend_other_than,
+    enforced_in,
 )
 from pinledger.engines.sglang.ranks import attention_groups
 from pinledger.formulas.tree import Formula, floor
@@ -48,6 +50,7 @@ _INT8_MAMBA = on("enable_int8_mamba_checkpoint")
 _REPLAY = on("enable_linear_replayssm")
 _REPLAY_SPEC = on("enable_linear_replayssm_spec")
 _HISPARSE = on("enable_hisparse")
+_ONLY_FA3 = one_of("attention_backend", "fa3").unless(on("prefill_attention_backend") | on("decode_attention_backend"))
 # These back ends and modes replace the page size or the chunk size that is given.
 _SIZES_REPLACED = backend_other_than("triton", "flashinfer", "fa3", "torch_native") | on("enable_mis")
 _SIZES_REPLACED |= on("dllm_algorithm")
@@ -100,6 +103,18 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/kv_cache_hook.py handle_unified_memory_pool",
+        conflict(UNIFIED_MEMORY & HICACHE, algorithm("EAGLE", "EAGLE3"), since=(1, 0)),
+        conflict(
+            UNIFIED_MEMORY & PIPELINE, on("enable_streaming_session"), on("enable_session_radix_cache"), since=(1, 0)
+        ),
+        conflict(
+            UNIFIED_MEMORY,
+            other_than("mamba_backend", "triton"),
+            one_of("kv_cache_dtype", "nvfp4", "fp4_mx_block16"),
+            since=(1, 0),
+        ),
+        conflict(UNIFIED_MEMORY, backend("torch_native", "flex_attention"), since=(1, 0)),
+        needs(UNIFIED_MEMORY & DECODE_CP, LATENT_ATTENTION, since=(1, 0)),
         conflict(UNIFIED_MEMORY, TWO_BATCH_OVERLAP, _LMCACHE, _LINKER, since=(0, 5, 22)),
         conflict(UNIFIED_MEMORY, algorithm("NGRAM", "STANDALONE"), above("speculative_eagle_topk", 1), since=(1, 0)),
         conflict(UNIFIED_MEMORY & DISAGGREGATED, PIPELINE, _HISPARSE, since=(0, 5, 18)),
@@ -107,6 +122,12 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/kv_cache_hook.py validate_prefill_only_disable_kv_cache_args",
+        conflict(
+            _NO_KV_CACHE,
+            one_of("kv_cache_dtype", "nvfp4", "fp4_mx_block16", "mxfp8"),
+            other_than("prefill_attention_backend", "fa3", "fa4"),
+            since=(0, 5, 13),
+        ),
         needs(_NO_KV_CACHE, on("is_embedding"), below("chunked_prefill_size", 0), on("disable_radix_cache")),
         conflict(_NO_KV_CACHE, ATTENTION_CP, on("enable_prefill_cp"), _HISPARSE),
     ),
@@ -115,9 +136,11 @@ ROWS = [
         needs(other_than("prefill_kv_cache_dequant_dtype", "auto"), one_of("kv_cache_dtype", "nvfp4")),
         conflict(one_of("kv_cache_dtype", "nvfp4"), DETERMINISTIC, since=(1, 0)),
     ),
-    *enforced_in("arg_groups/kv_shard_hook.py", needs(on("enable_kv_cache_sharding"), PREFILL_ONLY)),
     *enforced_in(
         "arg_groups/hicache_hook.py",
+        conflict(HICACHE & DECODE_CP, _BUFFER_ONLY, since=(1, 0)),
+        conflict(_LINKER & PIPELINE, DP_ATTENTION, since=(1, 0)),
+        needs(HICACHE & one_of("hicache_mem_layout", "page_unified") & _STORAGE, _UNIFIED_KEYS, since=(1, 0)),
         refused(
             on("hicache_host_memory_fraction").unless(above("hicache_host_memory_fraction", 0))
             | above("hicache_host_memory_fraction", 1),
@@ -133,12 +156,19 @@ ROWS = [
         conflict(HICACHE & _UNIFIED_KEYS, SPECULATION, DECODE_CP),
         needs(
             HICACHE & DECODE_CP,
-            Condition("a model with latent attention", (), lambda s: s.model.is_mla),
+            LATENT_ATTENTION,
             since=(0, 5, 17),
         ),
     ),
     *enforced_in(
         "arg_groups/hisparse_hook.py validate_hisparse",
+        conflict(
+            _HISPARSE,
+            on("enable_mixed_chunk").unless(SPECULATION | DETERMINISTIC | on("dllm_algorithm")),
+            algorithm("NGRAM", "STANDALONE"),
+            TREE_DRAFT & SPECULATION,
+            since=(1, 0),
+        ),
         needs(_HISPARSE, on("disable_radix_cache") | DECODE_ONLY),
         needs(_HISPARSE, SPARSE_ATTENTION, since=(0, 5, 10)),
     ),
@@ -150,6 +180,13 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/attention_hook.py handle_linear_attn_backend",
+        refused(
+            one_of("linear_attn_decode_backend", "flashkda", "flydsl"),
+            "SGLang has {value} for prefill only",
+            "use triton for decode",
+            since=(0, 5, 15),
+        ),
+        conflict(_REPLAY, other_than("linear_attn_decode_backend", "triton", "helion"), since=(1, 0)),
         conflict(_REPLAY, DISAGGREGATED, _REPLAY_SPEC, below("linear_replayssm_cache_len", 1)),
         needs(_REPLAY_SPEC & family("NemotronH"), SPECULATION, since=(1, 0)),
         conflict(_REPLAY_SPEC, PREFILL_ONLY, above("speculative_eagle_topk", 1)),
@@ -157,5 +194,11 @@ ROWS = [
     *enforced_in(
         "arg_groups/memory_hook.py handle_offload_compatibility",
         conflict(on("ple_offload_embedding"), above("cpu_offload_gb", 0), above("offload_group_size", 0)),
+    ),
+    *enforced_in(
+        "arg_groups/kv_cache_hook.py handle_kv4_compatibility",
+        conflict(one_of("kv_cache_dtype", "fp4_e2m1"), _ONLY_FA3, since=(0, 5, 7), before=(0, 5, 16)),
+        conflict(one_of("kv_cache_dtype", "fp4_mx_block16"), _ONLY_FA3, since=(1, 0)),
+        needs(one_of("kv_cache_dtype", "fp4_e4m3_block16"), family("Qwen4"), since=(1, 0)),
     ),
 ]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     above,
     below,
     conflict,
-    enforced_in,
     family,
     needs,
     on,
     one_of,
+    other_than,
 )
 from pinledger.engines.sglang.constraints.features import (
     ALL_TO_ALL,
@@ -21,6 +21,8 @@ from pinledger.engines.sglang.constraints.features import (
     PIPELINE,
     PREFILL_ONLY,
     SPECULATION,
+    STAGING_BUFFER,
+    enforced_in,
 )
 
 _DECODE_RADIX = on("disaggregation_decode_enable_radix_cache")
@@ -39,6 +41,13 @@ _HAS_ENCODER = family(
 ROWS = [
     *enforced_in(
         "arg_groups/pd_disaggregation_hook.py handle_pd_disaggregation",
+        conflict(DECODE_ONLY & _DECODE_RADIX, SPECULATION, since=(0, 5, 11), before=(0, 5, 21)),
+        conflict(
+            STAGING_BUFFER & DISAGGREGATED,
+            other_than("disaggregation_transfer_backend", "mooncake", "mooncake_tcp", "nixl"),
+            since=(0, 5, 13),
+        ),
+        conflict(_HOST_RECEIVE, one_of("disaggregation_decode_retraction_backup", "cpu_tensor")),
         conflict(PREFILL_ONLY, _FAKE_TRANSFER, since=(0, 5, 10)),
         conflict(DECODE_ONLY & _DECODE_RADIX, on("enable_hisparse"), _FAKE_TRANSFER),
         needs(on("disaggregation_decode_radix_cache_prompt_only"), DECODE_ONLY, _DECODE_RADIX),
@@ -50,6 +59,7 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/kv_cache_hook.py handle_cache_compatibility",
+        conflict(_HOST_POOL, on("enable_priority_scheduling").unless(on("disable_priority_preemption"))),
         needs(_DECODE_OFFLOAD, DECODE_ONLY),
         needs(_DECODE_OFFLOAD, on("hicache_storage_backend"), since=(0, 5, 10)),
         needs(_HOST_POOL, DECODE_ONLY),

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from pinledger.engines.constraints import Facts
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
     above,
     conflict,
     differs,
-    enforced_in,
     family,
     needs,
     number,
@@ -16,8 +14,10 @@ from pinledger.engines.sglang.constraints.conditions import (
     one_of,
     other_than,
 )
+from pinledger.engines.constraints import Facts
 from pinledger.engines.sglang.constraints.features import (
     ALL_TO_ALL,
+    DISAGGREGATED,
     DP_ATTENTION,
     EXPERT_PARALLEL,
     HOPPER_CARD,
@@ -25,6 +25,7 @@ from pinledger.engines.sglang.constraints.features import (
     TWO_BATCH_OVERLAP,
     algorithm,
     checkpoint_quantization,
+    enforced_in,
 )
 
 _ELASTIC = on("elastic_ep_backend")
@@ -62,11 +63,20 @@ _NEMOTRON_ON_CUTLASS = (
     .unless(on("moe_runner_backend") | on("quantization") | ALL_TO_ALL)
     .named("Nemotron-H's default MoE runner")
 )
+_SCALING = _ELASTIC & Condition(
+    "a --max-ep-size above --tp-size", (), lambda s: number(s, "max_ep_size", 0) > s.number("tp_size")
+)
 _MODELOPT = ("modelopt_fp4", "modelopt_fp8", "modelopt_mixed")
 
 ROWS = [
     *enforced_in(
         "arg_groups/moe_hook.py handle_moe_kernel_config",
+        conflict(
+            _runner("flashinfer_cutedsl"),
+            one_of("quantization", "fp8", "awq", "gptq", "w8a8_int8"),
+            since=(0, 5, 11),
+            before=(0, 5, 14),
+        ),
         needs(on("paged_experts_enable_disk") | on("paged_experts_host_memory_gb"), on("enable_paged_experts")),
         conflict(_runner("flashinfer_cutlass"), _quantized_other_than(*_MODELOPT), since=(0, 5, 13)),
         conflict(_runner("flashinfer_cutlass"), _SOME_EXPERT_RANKS),
@@ -85,6 +95,7 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/moe_hook.py handle_a2a_moe",
+        conflict(_all_to_all("flashinfer_nvlink_one_sided"), _runner("triton", "cutlass"), since=(1, 0)),
         needs(
             other_than("flashinfer_a2a_dispatch_type", "auto"),
             one_of("moe_a2a_backend", "flashinfer_nvlink_one_sided", "flashinfer"),
@@ -119,6 +130,21 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/parallel_hook.py handle_elastic_ep",
+        conflict(
+            _SCALING,
+            above("tokenizer_worker_num", 1),
+            on("use_ray"),
+            on("enable_elastic_expert_backup"),
+            DISAGGREGATED,
+            since=(1, 0),
+        ),
+        needs(
+            _SCALING,
+            one_of("elastic_ep_backend", "mooncake"),
+            on("enable_dp_lm_head"),
+            one_of("moe_a2a_backend", "nixl", "mooncake"),
+            since=(1, 0),
+        ),
         conflict(
             _ELASTIC.unless(one_of("elastic_ep_backend", "none")) & _EPLB,
             other_than("eplb_algorithm", "auto", "elasticity_aware", "elasticity_aware_hierarchical"),

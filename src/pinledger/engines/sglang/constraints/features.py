@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from pinledger.core.quantities import Number
-from pinledger.engines.constraints import Facts, UndecidedError
-from pinledger.engines.settings import figure
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
+    EngineSource,
     above,
     family,
     number,
@@ -16,7 +15,11 @@ from pinledger.engines.sglang.constraints.conditions import (
     text,
     variable,
 )
+from pinledger.engines.constraints import Facts, UndecidedError
+from pinledger.engines.settings import figure
 from pinledger.formats.document import string_at
+
+enforced_in = EngineSource("SGLang", "sglang/srt").enforced_in
 
 
 def _has_dp_attention(s: Facts) -> bool:
@@ -96,3 +99,8 @@ SPARSE_ATTENTION = Condition(
 )
 NVIDIA_CARD = Condition("an NVIDIA card", (), lambda s: figure(s.capability) is not None)
 HOPPER_CARD = Condition("a Hopper card", (), lambda s: figure(s.capability) == 9)
+OTHER_DEVICE = other_than("device", "cuda")
+LATENT_ATTENTION = Condition("a model with latent attention", (), lambda s: s.model.is_mla)
+PREFILL_CP = on("enable_prefill_cp")
+TREE_DRAFT = above("speculative_eagle_topk", 1)
+STAGING_BUFFER = variable("SGLANG_DISAGG_STAGING_BUFFER")

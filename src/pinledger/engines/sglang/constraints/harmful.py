@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from pinledger.engines.constraints import ABOVE_POOL, Constraint
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
     Rows,
     above,
-    enforced_in,
     family,
     on,
     one_of,
     refused,
 )
-from pinledger.engines.sglang.constraints.features import ATTENTION_CP, DECODE_ONLY, HICACHE
+from pinledger.engines.constraints import ABOVE_POOL, Constraint
+from pinledger.engines.sglang.constraints.features import (
+    ATTENTION_CP,
+    DECODE_ONLY,
+    HICACHE,
+    enforced_in,
+)
 
 
 def _harmful(this: Condition, message: str, fix: str, before: tuple[int, ...] | None = None) -> Rows:
@@ -24,7 +28,7 @@ def _harmful(this: Condition, message: str, fix: str, before: tuple[int, ...] | 
 
 ROWS = [
     *enforced_in(
-        "entrypoints/engine.py",
+        "entrypoints/engine.py _launch_subprocesses",
         Constraint(
             knobs=("node_rank",),
             requires=lambda s: s["node_rank"] < s["nnodes"],
@@ -35,7 +39,7 @@ ROWS = [
         ),
     ),
     *enforced_in(
-        "managers/tp_worker.py",
+        "managers/tp_worker.py get_worker_info",
         Constraint(
             knobs=("max_total_tokens",),
             when=lambda s: s.has("context_length"),

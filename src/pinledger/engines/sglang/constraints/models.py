@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from pinledger.engines.constraints import NOT_DIVISIBLE, SOME_VERSIONS, Constraint, Facts, divides, known
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
     above,
     conflict,
-    enforced_in,
     family,
     needs,
     number,
@@ -17,9 +15,11 @@ from pinledger.engines.sglang.constraints.conditions import (
     refused,
     text,
 )
+from pinledger.engines.constraints import NOT_DIVISIBLE, SOME_VERSIONS, Constraint, Facts, divides, known
 from pinledger.engines.sglang.constraints.features import (
     DECODE_ONLY,
     DETERMINISTIC,
+    DISAGGREGATED,
     HOPPER_CARD,
     NVIDIA_CARD,
     PREFILL_ONLY,
@@ -28,6 +28,7 @@ from pinledger.engines.sglang.constraints.features import (
     backend,
     backend_other_than,
     checkpoint_quantization,
+    enforced_in,
     expert_ranks,
 )
 from pinledger.formats.document import items_at, string_at
@@ -44,6 +45,7 @@ _LOADS = {
 """By a checkpoint's method, the other values of --quantization that load it. Methods that are not here vary more."""
 _ANY_CHECKPOINT = ("unquant", "quark_mxfp4", "modelslim", "modelopt", "modelopt_fp8", "w4afp8")
 
+_AUTOREGRESSIVE = ("Llama", "Qwen", "Gemma", "Mistral", "Mixtral", "Deepseek", "GptOss", "Glm", "NemotronH", "Bert")
 _TEXT_ONLY = on("language_model_only")
 _DETERMINISTIC_BACKENDS = ("ascend", "fa3", "fa4", "flashinfer", "intel_xpu", "triton")
 _HYBRID = family("Qwen3Next", "Qwen3_5", "NemotronH", "KimiLinear").named("a model with linear attention")
@@ -55,7 +57,20 @@ _NO_BUFFER = one_of(_STRATEGIES[0], "no_buffer").unless(on("disable_radix_cache"
 _UNQUANTIZED = Condition(
     "", (), lambda s: "quantization_config" not in s.model.top | s.model.text and s.model.unread_override is None
 )
+_PACKED_CHECKPOINT = Condition("an AWQ or GPTQ checkpoint", (), lambda s: checkpoint_quantization(s) in ("awq", "gptq"))
 _FP8_CHECKPOINT = Condition("an FP8 checkpoint", (), lambda s: checkpoint_quantization(s) == "fp8")
+_BUFFERED = (_EXTRA_BUFFER & _HYBRID).named("an extra buffer for linear attention").unless(DECODE_ONLY)
+_LAZY_BUFFER = one_of(_STRATEGIES[1], "extra_buffer_lazy") & _BUFFERED
+_SHORT_INTERVAL = Condition(
+    "a --mamba-track-interval below the draft tokens",
+    ("mamba_track_interval",),
+    lambda s: s.number("mamba_track_interval") < number(s, "speculative_num_draft_tokens", 0),
+)
+_SPLIT_PAGE = Condition(
+    "a --mamba-track-interval that is no multiple of --page-size",
+    ("page_size",),
+    lambda s: number(s, "mamba_track_interval", 256) % (number(s, "page_size", 1) or 1) != 0,
+).unless(backend_other_than("triton", "flashinfer", "fa3"))  # the others replace the page size
 _PLAIN_MODEL = Condition("a model that has no recurrent state", (), lambda s: s.model.has_plain_attention)
 
 
@@ -97,6 +112,7 @@ ROWS = [
     ),
     *enforced_in(
         "configs/model_config.py _verify_quantization",
+        conflict(one_of("quantization", "modelslim") & NVIDIA_CARD, _PACKED_CHECKPOINT, since=(0, 5, 13)),
         conflict(one_of("quantization", "modelopt_fp4"), _FP8_CHECKPOINT, before=(0, 5, 18)),
         refused(
             one_of("quantization", "gptq") & _UNQUANTIZED & NVIDIA_CARD,
@@ -148,6 +164,7 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/model_hook.py handle_language_model_only",
+        conflict(_TEXT_ONLY.unless(family("DeepseekV4")), DISAGGREGATED, since=(1, 0)),
         conflict(_TEXT_ONLY, on("encoder_only"), on("language_only"), on("enable_prefix_mm_cache")),
         conflict(_TEXT_ONLY, on("enable_broadcast_mm_inputs_process"), on("mm_enable_dp_encoder")),
         needs(
@@ -158,6 +175,9 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/model_hook.py handle_mamba_radix_cache",
+        conflict(_BUFFERED, on("disable_radix_cache"), since=(0, 5, 10), before=(0, 5, 14)),
+        conflict(_BUFFERED.unless(on("disable_radix_cache")), _SHORT_INTERVAL, _SPLIT_PAGE, since=(0, 5, 10)),
+        conflict(_LAZY_BUFFER, on("speculative_num_draft_tokens"), since=(0, 5, 13), before=(0, 5, 15)),
         conflict(_EXTRA_BUFFER.unless(on("disable_radix_cache")), _PLAIN_MODEL, since=(1, 0)),
         conflict(_NO_BUFFER, above("page_size", 1), one_of("attention_backend", "trtllm_mha"), since=(0, 5, 14)),
         refused(
@@ -173,6 +193,12 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/overrides.py _deterministic_attention_backend",
+        conflict(
+            DETERMINISTIC,
+            other_than("prefill_attention_backend", *_DETERMINISTIC_BACKENDS, "aiter"),
+            other_than("decode_attention_backend", *_DETERMINISTIC_BACKENDS, "aiter"),
+            since=(1, 0),
+        ),
         conflict(DETERMINISTIC, other_than("attention_backend", *_DETERMINISTIC_BACKENDS), since=(0, 5, 4)),
     ),
     *enforced_in(
@@ -194,6 +220,23 @@ ROWS = [
         conflict(
             one_of("attention_backend", "trtllm_mla") | one_of("decode_attention_backend", "trtllm_mla"),
             one_of("kv_cache_dtype", "fp8_e5m2"),
+        ),
+    ),
+    *enforced_in(
+        "arg_groups/overrides.py _cutedsl_prefill_backend_fill",
+        refused(
+            one_of("prefill_attention_backend", "cutedsl_mla"),
+            "SGLang has cutedsl_mla for decode only",
+            "use trtllm_mla for prefill",
+            since=(0, 5, 13),
+        ),
+    ),
+    *enforced_in(
+        "dllm/config.py from_server_args",
+        needs(
+            on("dllm_algorithm"),
+            Condition("a diffusion language model", (), lambda s: not family(*_AUTOREGRESSIVE).holds(s)),
+            since=(0, 5, 13),
         ),
     ),
 ]

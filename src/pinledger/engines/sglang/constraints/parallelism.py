@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, divides, known
-from pinledger.engines.sglang.constraints.conditions import (
+from collections.abc import Callable
+
+from pinledger.engines.conditions import (
     Condition,
+    Rows,
     above,
+    below,
     conflict,
     differs,
-    divides_ranks,
-    enforced_in,
     family,
     needs,
     number,
@@ -17,6 +18,8 @@ from pinledger.engines.sglang.constraints.conditions import (
     one_of,
     refused,
 )
+from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, Versions, divides, known
+from pinledger.engines.flags import Version
 from pinledger.engines.sglang.constraints.features import (
     ALL_TO_ALL,
     ATTENTION_CP,
@@ -25,26 +28,49 @@ from pinledger.engines.sglang.constraints.features import (
     DETERMINISTIC,
     DP_ATTENTION,
     PIPELINE,
+    PREFILL_CP,
     PREFILL_ONLY,
     SPECULATION,
     TWO_BATCH_OVERLAP,
+    algorithm,
+    enforced_in,
 )
 from pinledger.engines.sglang.ranks import attention_groups
 from pinledger.formulas.tree import Formula
 
 _MOE_DP = above("moe_dp_size", 1)
 _DWDP = above("dwdp_size", 1)
-_PREFILL_CP = on("enable_prefill_cp")
 _SEQUENCE_PARALLEL = on("enable_layernorm_sp")
 # A node that joins a running server, and prefill CP, have sizes of their own.
-_RESIZED = on("elastic_ep_join_mode") | _PREFILL_CP | on("enable_prefill_context_parallel") | _DWDP
+_RESIZED = on("elastic_ep_join_mode") | PREFILL_CP | on("enable_prefill_context_parallel") | _DWDP
 _RESIZED |= on("enable_dsa_prefill_context_parallel") | on("enable_nsa_prefill_context_parallel")
+_OTHER_MOE_RANKS = above("ep_size", 1) & Condition(
+    "a --tp-size other than their product",
+    (),
+    lambda s: s.number("ep_size") * s.number("moe_dp_size") != s.number("tp_size"),
+)
 _GROUPED = Condition("", ("attn_dp_size", "enable_dp_attention"), lambda s: attention_groups(s.settings) is not None)
 
 
 def _times_groups(s: Facts, size: Formula) -> Formula:
     groups = attention_groups(s.settings)
     return size if groups is None else size * groups
+
+
+def _divides_ranks(this: Condition, part: Callable[[Facts], Formula], what: str, since: Version | None = None) -> Rows:
+    """Return the row which says that, when `this` holds, `part` must divide the tensor parallel size."""
+    row = Constraint(
+        knobs=this.knobs,
+        when=this.holds,
+        requires=lambda s: divides(part(s), s["tp_size"]),
+        message=f"{what} must divide the tensor parallel size",
+        fix=NOT_DIVISIBLE.remedy,
+        upstream="",
+        versions=None if since is None else Versions(since),
+        rule=NOT_DIVISIBLE,
+        group="attention groups",
+    )
+    return [row]
 
 
 ROWS = [
@@ -77,11 +103,13 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/validation_hook.py check_two_batch_overlap",
+        conflict(TWO_BATCH_OVERLAP, on("enforce_shared_experts_fusion"), since=(0, 5, 12), before=(0, 5, 14)),
+        needs(TWO_BATCH_OVERLAP & DP_ATTENTION, ALL_TO_ALL, since=(0, 5, 7), before=(0, 5, 14)),
         needs(TWO_BATCH_OVERLAP, ALL_TO_ALL | DP_ATTENTION, since=(0, 5, 7)),
     ),
     *enforced_in(
         "arg_groups/parallel_hook.py handle_data_parallelism",
-        divides_ranks(
+        _divides_ranks(
             _GROUPED.unless(_DWDP),
             lambda s: known(attention_groups(s.settings)),
             "with DP attention, the data parallel size",
@@ -97,19 +125,32 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/parallel_hook.py handle_context_parallelism",
-        needs(_PREFILL_CP, on("cp_strategy")),
-        divides_ranks(
+        refused(
+            below("moe_dp_size", 1).unless(_RESIZED),
+            "SGLang refuses --moe-dp-size {value}",
+            "use 1 or more",
+            since=(0, 5, 11),
+        ),
+        conflict(_MOE_DP.unless(_RESIZED | ALL_TO_ALL), _OTHER_MOE_RANKS, since=(0, 5, 9)),
+        conflict(
+            on("enable_prefill_context_parallel"),
+            on("enable_dsa_prefill_context_parallel"),
+            since=(0, 5, 13),
+            before=(0, 5, 20),
+        ),
+        needs(PREFILL_CP, on("cp_strategy")),
+        _divides_ranks(
             ATTENTION_CP.unless(_RESIZED),
             lambda s: _times_groups(s, s["attn_cp_size"]),
             "--attn-cp-size, times the groups of DP attention,",
         ),
-        divides_ranks(
+        _divides_ranks(
             DECODE_CP.unless(_RESIZED),
             lambda s: _times_groups(s, s["dcp_size"]),
             "--dcp-size, times the groups of DP attention,",
             since=(1, 0),
         ),
-        divides_ranks(_MOE_DP.unless(_RESIZED), lambda s: s["moe_dp_size"], "--moe-dp-size"),
+        _divides_ranks(_MOE_DP.unless(_RESIZED), lambda s: s["moe_dp_size"], "--moe-dp-size"),
         conflict(_MOE_DP.unless(_RESIZED), PIPELINE),
         conflict((_MOE_DP | ATTENTION_CP).unless(_RESIZED | DETERMINISTIC), on("enable_aiter_allreduce_fusion")),
         needs(
@@ -121,7 +162,7 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/parallel_hook.py handle_decode_context_parallelism",
-        conflict(DECODE_CP, _PREFILL_CP, since=(0, 5, 20)),
+        conflict(DECODE_CP, PREFILL_CP, since=(0, 5, 20)),
         needs(one_of("dcp_comm_backend", "a2a", "fi_a2a"), DECODE_CP),
         needs(on("dcp_replicate_q_proj"), DECODE_CP),
         conflict(on("dcp_replicate_q_proj"), one_of("dcp_comm_backend", "ag_rs")),
@@ -143,10 +184,17 @@ ROWS = [
     *enforced_in(
         "arg_groups/parallel_hook.py handle_lm_head_vp",
         needs(differs("lm_head_vp_size", 1), family("DeepseekV4"), since=()),
-        divides_ranks(above("lm_head_vp_size", 1), lambda s: s["lm_head_vp_size"], "--lm-head-vp-size"),
+        _divides_ranks(above("lm_head_vp_size", 1), lambda s: s["lm_head_vp_size"], "--lm-head-vp-size"),
     ),
     *enforced_in(
         "arg_groups/layernorm_sp_hook.py",
+        conflict(
+            _SEQUENCE_PARALLEL,
+            DP_ATTENTION,
+            PIPELINE,
+            algorithm("EAGLE", "EAGLE3", "NGRAM", "STANDALONE"),
+            since=(1, 0),
+        ),
         needs(on("enable_megamoe_for_layernorm_sp") | differs("layernorm_sp_min_tokens", 0), _SEQUENCE_PARALLEL),
         needs(_SEQUENCE_PARALLEL, above("tp_size", 1)),
         needs(_SEQUENCE_PARALLEL, family("Qwen3ForCausalLM", "Qwen4Exp", "Glm5Next", "KimiK3", "Muse"), since=()),

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from pinledger.core.quantities import parse_number
-from pinledger.engines.constraints import Facts
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
     Rows,
     above,
     below,
     conflict,
-    enforced_in,
     needs,
     on,
     one_of,
@@ -18,12 +16,14 @@ from pinledger.engines.sglang.constraints.conditions import (
     refused,
     text,
 )
+from pinledger.engines.constraints import Facts
 from pinledger.engines.sglang.constraints.features import (
     DISAGGREGATED,
     PIPELINE,
     PREFILL_ONLY,
     RUST_SERVER,
     SPECULATION,
+    enforced_in,
 )
 
 _CERTIFICATE, _KEY = on("ssl_certfile"), on("ssl_keyfile")
@@ -68,6 +68,7 @@ ROWS = [
     ),
     *enforced_in(
         "arg_groups/serving_hook.py handle_ssl_validation",
+        conflict(on("enable_http2"), above("tokenizer_worker_num", 1), since=(0, 5, 11), before=(0, 5, 14)),
         needs(_KEY, _CERTIFICATE),
         needs(_CERTIFICATE, _KEY),
         needs(on("ssl_ca_certs") | on("ssl_keyfile_password") | on("enable_ssl_refresh"), _CERTIFICATE),
@@ -129,6 +130,13 @@ ROWS = [
     ),
     *enforced_in(
         "server_args.py check_server_args",
+        needs(
+            on("enable_pdmux").unless(SPECULATION | on("dllm_algorithm"))
+            & Condition("a plain transformer", (), lambda s: s.model.has_plain_attention),
+            on("disable_overlap_schedule"),
+            since=(0, 5, 4),
+            before=(1, 0),
+        ),
         conflict(on("enable_pdmux"), PIPELINE, DISAGGREGATED, since=(0, 5, 4), before=(1, 0)),
         needs(on("enable_pdmux"), below("chunked_prefill_size", 0), since=(0, 5, 4), before=(1, 0)),
     ),
@@ -151,5 +159,26 @@ ROWS = [
     *enforced_in(
         "arg_groups/cuda_graph_hook.py handle_cuda_graph_persistence",
         needs(on("cuda_graph_persistence_config"), on("cuda_graph_persistence")),
+    ),
+    *enforced_in(
+        "arg_groups/cuda_graph_hook.py _resolve_max_context_size",
+        refused(
+            below("cuda_graph_prefill_max_context", 1),
+            "SGLang refuses a graph context of {value} tokens",
+            "use 1 or more",
+        ),
+    ),
+    *enforced_in(
+        "arg_groups/fields/serving.py _parse_strict_thinking",
+        refused(
+            Condition(
+                "",
+                ("enable_strict_thinking",),
+                lambda s: text(s, "enable_strict_thinking").lower() not in ("", "true", "false"),
+            ),
+            "SGLang refuses --enable-strict-thinking {value}",
+            "write true or false, or nothing",
+            since=(1, 0),
+        ),
     ),
 ]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from pinledger.engines.sglang.constraints.conditions import (
+from pinledger.engines.conditions import (
     Condition,
     above,
     below,
     conflict,
     differs,
-    enforced_in,
     needs,
+    number,
     on,
     one_of,
     other_than,
@@ -24,16 +24,17 @@ from pinledger.engines.sglang.constraints.features import (
     PIPELINE,
     PREFILL_ONLY,
     SPECULATION,
+    TREE_DRAFT,
     algorithm,
     backend,
     backend_other_than,
+    enforced_in,
 )
 
 _EAGLE_FAMILY = algorithm("EAGLE", "EAGLE3", "STANDALONE").unless(on("speculative_adaptive"))
 _NGRAM, _DFLASH, _DSPARK, _DFLY, _UNO = map(algorithm, ("NGRAM", "DFLASH", "DSPARK", "DFLY", "UNO"))
 _DRAFT = on("speculative_draft_model_path")
 _STEPS, _TOP_K, _TOKENS = map(on, ("speculative_num_steps", "speculative_eagle_topk", "speculative_num_draft_tokens"))
-_TREE = above("speculative_eagle_topk", 1)
 _REJECTION = on("speculative_use_rejection_sampling")
 _PAGED = above("page_size", 1)
 _CORPUS = on("speculative_ngram_external_corpus_path")
@@ -42,6 +43,16 @@ _OTHER_BLOCK_SIZE = Condition(
     "a --speculative-num-draft-tokens that differs from --speculative-dflash-block-size",
     ("speculative_dflash_block_size",),
     lambda s: s.number("speculative_dflash_block_size") != s.number("speculative_num_draft_tokens"),
+)
+_SHORT_WINDOW = Condition(
+    "a --speculative-draft-window-size below the draft tokens",
+    ("speculative_draft_window_size",),
+    lambda s: s.number("speculative_draft_window_size") < s.number("speculative_num_draft_tokens"),
+)
+_LARGE_BUDGET = Condition(
+    "a --speculative-ngram-external-sam-budget that is not below the draft tokens",
+    ("speculative_ngram_external_sam_budget",),
+    lambda s: s.number("speculative_ngram_external_sam_budget") >= number(s, "speculative_num_draft_tokens", 12),
 )
 
 ROWS = [
@@ -56,25 +67,28 @@ ROWS = [
         conflict(algorithm("STANDALONE"), DP_ATTENTION),
         needs((_TOP_K | _TOKENS) & _EAGLE_FAMILY, _STEPS, since=(0, 4, 6)),
         needs(_STEPS & _EAGLE_FAMILY, _TOP_K, since=(0, 5, 3)),
-        conflict(_TREE & _EAGLE_FAMILY, backend("trtllm_mha"), since=(0, 5, 3)),
+        conflict(TREE_DRAFT & _EAGLE_FAMILY, backend("trtllm_mha"), since=(0, 5, 3)),
         conflict(
-            _TREE & _EAGLE_FAMILY & _PAGED,
+            TREE_DRAFT & _EAGLE_FAMILY & _PAGED,
             other_than("attention_backend", "flashinfer", "fa3", "triton"),
             since=(0, 5, 3),
         ),
         conflict(_REJECTION, algorithm("STANDALONE")),
-        conflict(_REJECTION & _EAGLE_FAMILY, _TREE),
+        conflict(_REJECTION & _EAGLE_FAMILY, TREE_DRAFT),
         conflict(_REJECTION & _EAGLE_FAMILY, differs("speculative_accept_threshold_single", 1)),
         conflict(_REJECTION & _EAGLE_FAMILY, differs("speculative_accept_threshold_acc", 1)),
     ),
     *enforced_in(
         "arg_groups/speculative_hook.py _handle_ngram",
+        conflict(_CORPUS & _NGRAM, _LARGE_BUDGET, since=(0, 5, 13)),
         conflict(_NGRAM, DP_ATTENTION),
         conflict(_WIDE_NGRAM & _PAGED, other_than("attention_backend", "flashinfer")),
         needs(_CORPUS & _NGRAM, above("speculative_ngram_external_sam_budget", 0)),
     ),
     *enforced_in(
         "arg_groups/speculative_hook.py _handle_dflash",
+        conflict(_DFLASH, _SHORT_WINDOW, since=(0, 5, 13)),
+        conflict(_DFLASH, DP_ATTENTION, PIPELINE, since=(0, 5, 13), before=(0, 5, 14)),
         needs(_DFLASH, _DRAFT),
         needs(_DFLASH & DP_ATTENTION, on("enable_dp_lm_head"), since=(0, 5, 11)),
         conflict(_DFLASH, differs("speculative_num_steps", 1), since=(1, 0)),
@@ -89,7 +103,7 @@ ROWS = [
     *enforced_in(
         "arg_groups/speculative_hook.py _handle_dfly",
         conflict(_DFLY, DP_ATTENTION, PIPELINE, ATTENTION_CP, DISAGGREGATED, on("enable_lora")),
-        conflict(_DFLY, on("speculative_draft_attention_backend"), differs("speculative_num_steps", 1), _TREE),
+        conflict(_DFLY, on("speculative_draft_attention_backend"), differs("speculative_num_steps", 1), TREE_DRAFT),
     ),
     *enforced_in(
         "arg_groups/speculative_hook.py _handle_uno",

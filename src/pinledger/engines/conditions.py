@@ -1,4 +1,7 @@
-"""Conditions on SGLang's settings that can describe themselves, and the forms of row that are made from them."""
+"""Conditions on an engine's settings that can describe themselves, and the constraints that are made from them.
+
+A row that is made here is finished by `EngineSource.enforced_in`, which adds the engine's name and the upstream place.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.core.quantities import Number
-from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, UndecidedError, Versions, divides, known
+from pinledger.engines.constraints import Constraint, Facts, UndecidedError, Versions, known
 from pinledger.engines.flags import Version
 from pinledger.formats.document import items_at, string_at
-from pinledger.formulas.tree import Formula
 
 Rows = list[Constraint]
 
@@ -122,7 +124,7 @@ def _versions(since: Version | None, before: Version | None) -> Versions | None:
 def refused(
     this: Condition, message: str, fix: str, *, since: Version | None = None, before: Version | None = None
 ) -> Rows:
-    """Return the row for a condition under which SGLang does not start."""
+    """Return the row for a condition under which the engine does not start."""
     row = Constraint(
         knobs=this.knobs,
         requires=lambda s: not this.holds(s),
@@ -135,41 +137,34 @@ def refused(
 
 
 def conflict(this: Condition, *others: Condition, since: Version | None = None, before: Version | None = None) -> Rows:
-    """Return a row for each of `others` that SGLang refuses together with `this`."""
+    """Return a row for each of `others` that the engine refuses together with `this`."""
     rows = []
     for other in others:
         fix = "change one of them" if other.knobs else f"change or remove {this.text}"
-        rows += refused(this & other, f"SGLang refuses {this.text} with {other.text}", fix, since=since, before=before)
+        rows += refused(
+            this & other, f"{{engine}} refuses {this.text} with {other.text}", fix, since=since, before=before
+        )
     return rows
 
 
 def needs(this: Condition, *others: Condition, since: Version | None = None, before: Version | None = None) -> Rows:
-    """Return a row for each of `others` without which SGLang refuses `this`."""
+    """Return a row for each of `others` without which the engine refuses `this`."""
     rows = []
     for other in others:
         fix = f"use {other.text}, or go without {this.text}"
-        message = f"SGLang refuses {this.text} without {other.text}"
+        message = f"{{engine}} refuses {this.text} without {other.text}"
         rows += refused(this.unless(other), message, fix, since=since, before=before)
     return rows
 
 
-def divides_ranks(this: Condition, part: Callable[[Facts], Formula], what: str, since: Version | None = None) -> Rows:
-    """Return the row which says that, when `this` holds, `part` must divide the tensor parallel size."""
-    row = Constraint(
-        knobs=this.knobs,
-        when=this.holds,
-        requires=lambda s: divides(part(s), s["tp_size"]),
-        message=f"{what} must divide the tensor parallel size",
-        fix=NOT_DIVISIBLE.remedy,
-        upstream="",
-        versions=_versions(since, None),
-        rule=NOT_DIVISIBLE,
-        group="attention groups",
-    )
-    return [row]
+class EngineSource(Struct, frozen=True):
+    """An engine's name in messages, and the folder of its source in which upstream places begin."""
 
+    title: str
+    root: str
 
-def enforced_in(place: str, *entries: Rows | Constraint) -> Rows:
-    """Return the rows of `entries`, each with `place` under sglang/srt as its upstream."""
-    rows = (row for entry in entries for row in (entry if isinstance(entry, list) else [entry]))
-    return [replace(row, upstream=f"sglang/srt/{place}") for row in rows]
+    def enforced_in(self, place: str, *entries: Rows | Constraint) -> Rows:
+        """Return the rows of `entries`, with `place` as their upstream and the title in place of `{engine}`."""
+        rows = (row for entry in entries for row in (entry if isinstance(entry, list) else [entry]))
+        upstream = f"{self.root}/{place}"
+        return [replace(row, upstream=upstream, message=row.message.replace("{engine}", self.title)) for row in rows]
