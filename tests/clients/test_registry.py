@@ -4,6 +4,8 @@ import pytest
 from wired import GATEWAY, HOST, LLAMA, SERVER_POD, compose, faults, linked, litellm, opencode, pod, vllm
 
 ABOVE, IN_CLUSTER = "client-above-window", "http://llm.ai/v1"
+SMALL = "client-needs-larger-window"
+CLAUDE = {"ANTHROPIC_BASE_URL": "http://llm:8000", "ANTHROPIC_MODEL": "chat"}
 
 
 def providers(address, **limits):
@@ -33,9 +35,9 @@ SETTINGS = {
 @pytest.mark.parametrize("name", SETTINGS)
 @pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
 def test_a_clients_file_is_held_against_the_window(repo, name, saved):
-    repo.write({"compose.yaml": compose(llm=vllm()), name: saved(SETTINGS[name](HOST, 32768))})
+    repo.write({"compose.yaml": compose(llm=vllm(65536)), name: saved(SETTINGS[name](HOST, 65536))})
     assert (linked(repo), faults(repo)) == ([["llm"]], [])
-    repo.write({name: saved(SETTINGS[name](HOST, 32769))})
+    repo.write({name: saved(SETTINGS[name](HOST, 65537))})
     assert faults(repo) == [f"warning {ABOVE}"]
 
 
@@ -73,7 +75,7 @@ def test_an_operators_model_and_proxy_are_a_gateway(repo):
             },
             ["warning client-input-plus-output"],
         ),
-        ({"ANTHROPIC_BASE_URL": "http://llm:8000", "ANTHROPIC_MODEL": "chat"}, ["warning client-output-fills-window"]),
+        (CLAUDE, [f"warning {SMALL}", "warning client-output-fills-window"]),
         ({"ANTHROPIC_BASE_URL": "http://llm:8000/v1"}, ["warning client-address"]),
     ],
 )
@@ -147,6 +149,72 @@ def test_each_engine_has_its_own_names_and_paths(repo, server, address, model, e
     assert faults(repo) == expected
 
 
-def test_a_whole_number_may_have_a_point(repo):
-    repo.write({"compose.yaml": compose(llm=vllm()), "opencode.json": opencode(context=40000.0)})
-    assert faults(repo) == [f"warning {ABOVE}"]
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [
+        *((number, f"error {ABOVE}") for number in ("40000.0", "40_000", "4.0e+4")),
+        *((other, "warning client-unread") for other in ("40k", "'40,000'", "-1", "[1]")),
+        ("os.environ/LIMIT", "note client-unread"),
+    ],
+)
+def test_a_limit_is_read_as_a_number_or_said_to_be_none(repo, limit, expected):
+    config = litellm().replace("{}", f"{{max_input_tokens: {limit}}}")
+    repo.write({"compose.yaml": compose(llm=vllm(), gateway=GATEWAY), "litellm.yaml": config})
+    found = repo.json("check")["findings"]
+    assert [f"{one['severity']} {one['rule']}" for one in found if "client" in one["rule"]] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("address", "model", "info", "expected"),
+    [
+        ("", "hosted_vllm/bge", {"mode": "rerank"}, []),
+        ("", "hosted_vllm/bge-reranker", {}, []),
+        ("/v1/embeddings", "hosted_vllm/bge", {"mode": "embedding"}, []),
+        ("", "hosted_vllm/bge", {"mode": "embedding"}, ["error client-address"]),
+        ("", "llamafile/bge", {}, ["error client-address"]),
+    ],
+)
+def test_litellms_path_depends_on_what_the_model_is_for(repo, address, model, info, expected):
+    repo.write({"compose.yaml": compose(llm=vllm(name="bge bge-reranker"), gateway=GATEWAY)})
+    assert faults(repo.write({"litellm.yaml": litellm(f"http://llm:8000{address}", model, **info)})) == expected
+
+
+@pytest.mark.parametrize(
+    ("window", "variables", "expected"),
+    [
+        (200_000, {}, []),
+        (131_072, {}, [f"warning {ABOVE}"]),
+        (131_072, {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "131072"}, []),
+        (131_072, {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "65536"}, [f"warning {SMALL}"]),
+        (1_000_000, {"ANTHROPIC_MODEL": "chat[1m]"}, []),
+        (200_000, {"ANTHROPIC_DEFAULT_HAIKU_MODEL": "old"}, ["warning client-model-name"]),
+    ],
+)
+def test_claude_code_has_its_own_window_and_names(repo, window, variables, expected):
+    agent = {"image": "agent", "environment": CLAUDE | variables}
+    assert faults(repo.write({"compose.yaml": compose(llm=vllm(window), agent=agent)})) == expected
+
+
+@pytest.mark.parametrize(("window", "expected"), [(64_000, []), (63_999, [f"warning {SMALL}"])])
+def test_hermes_has_a_least_window(repo, window, expected):
+    config = f"model: {{default: chat, base_url: '{HOST}'}}\n"
+    assert faults(repo.write({"compose.yaml": compose(llm=vllm(window)), "hermes.yaml": config})) == expected
+
+
+def test_karakeep_is_known_by_its_image(repo):
+    variables = {"OPENAI_BASE_URL": "http://llm:8000/v1", "INFERENCE_CONTEXT_LENGTH": "65536"}
+    app = {"image": "ghcr.io/karakeep-app/karakeep:release", "environment": variables}
+    assert faults(repo.write({"compose.yaml": compose(llm=vllm(), app=app)})) == [f"error {ABOVE}"]
+
+
+@pytest.mark.parametrize(
+    ("values", "is_linked"),
+    [
+        ("enableOpenaiApi: false\nopenaiBaseApiUrl: %s\n", False),
+        ("ollamaUrlsFromExtraEnv: true\nollamaUrls: ['%s']\n", False),
+        ("ollamaUrlsFromExtraEnv: false\nollamaUrls: ['%s']\n", True),
+    ],
+)
+def test_open_webuis_chart_can_switch_an_address_off(repo, values, is_linked):
+    repo.write({"llm.yaml": SERVER_POD, "ui/values.yaml": values % "http://llm.ai.svc/v1"})
+    assert bool(linked(repo)) == is_linked

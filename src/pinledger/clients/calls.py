@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.clients.client import Client, Limit
 from pinledger.core.secrets import mask
@@ -15,7 +16,9 @@ from pinledger.engines.http_api import OLLAMA_CHAT
 from pinledger.formats.document import Node, Scalar, node_at, string_at, text_at, texts_at
 
 _PLACEHOLDER = re.compile(r"[$<*]|\{\{|\{(?:env|file):|os\.environ/")
-_COUNT = re.compile(r"([0-9]{1,12})(?:\.0+)?")
+_COUNT = re.compile(r"[0-9](?:_?[0-9]){0,11}(?:\.[0-9]{1,12})?(?:[eE]\+?[0-9])?")
+_OTHER_ENDPOINT = re.compile(r"rerank|transcription|speech|whisper|/embeddings/?\Z", re.IGNORECASE)
+"""In a model's kind, name or address, the sign that a chat request's path says nothing about it."""
 
 
 class Site(Struct, frozen=True):
@@ -61,6 +64,9 @@ class Call(Struct, frozen=True, kw_only=True):
     context: Tokens | None = None
     input: Tokens | None = None
     output: Tokens | None = None
+    unread_limits: tuple[tuple[str, Span, bool], ...] = ()
+    """The key and place of each limit that is no number, and whether something fills it in later."""
+    least_window: int = 0
     sends_output: bool = False
     sends_tools: bool = False
     is_exact: bool = False
@@ -126,8 +132,10 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
     is_hosted = listed is None and offered is not None and model is not None
     if not (listed or is_hosted) or not all(map(entry.find, client.requires)):
         return
-    if entry.is_false(client.unless[1:]) if client.unless.startswith("!") else entry.find(client.unless):
+    switch = client.unless.removeprefix("!")
+    if entry.find(switch) and entry.is_false(switch) == client.unless.startswith("!"):
         return
+    model = _as_sent(model, client)
     protocol = string_at(entry.find(client.protocol))
     if client.protocol_prefixes_model and model and "/" in model.value:
         prefix = model.value.partition("/")[0]
@@ -138,23 +146,39 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
     for address in addresses:
         place = offered or model or address
         assert place is not None
-        yield Call(
+        signs = (string_at(entry.find(client.kind)), model.value if model else "", address.value if address else "")
+        is_chat = not (client.kind and any(map(_OTHER_ENDPOINT.search, signs)))
+        call = Call(
             client=client.title or site.name or found_in.rpartition("/")[2],
             sign=client.sign,
             found_in=found_in,
             span=place.span,
             address=address,
-            appends=client.appends.get(protocol),
+            appends=client.appends.get(protocol) if is_chat else None,
             model=model,
             offered_as=offered.value if offered else "",
-            context=_tokens(client.context, entry),
-            input=_tokens(client.input, entry),
-            output=_tokens(client.output, entry),
-            sends_output=client.sends_output,
-            sends_tools=client.sends_tools and not entry.is_false(client.tools_switch),
             is_exact=client.is_exact,
             site=site,
         )
+        yield replace(
+            call,
+            context=_tokens(client.context, entry),
+            input=_tokens(client.input, entry),
+            output=_tokens(client.output, entry),
+            unread_limits=tuple(_unread_limits(client, entry)),
+            least_window=client.least_window,
+            sends_output=client.sends_output,
+            sends_tools=client.sends_tools and not entry.is_false(client.tools_switch),
+        )
+        others = (_as_sent(text_at(entry.find(key)), client) for key in client.other_models.split())
+        for name, other in {other.value: other for other in others if other}.items():
+            if name != call.model_name:
+                yield replace(call, model=other, span=other.span, appends=None)
+
+
+def _as_sent(model: Text | None, client: Client) -> Text | None:
+    ending = re.search(client.unsent, model.value) if model and client.unsent else None
+    return model[: ending.start()] if model and ending else model
 
 
 def _addresses(node: Node | None) -> Iterator[Text]:
@@ -163,15 +187,31 @@ def _addresses(node: Node | None) -> Iterator[Text]:
         yield from (text[slice(*part.span())].strip() for part in re.finditer(r"[^;]+", text.value))
 
 
+def _setting(limit: Limit, entry: Entry) -> tuple[str, Node | None]:
+    """Return the first of a limit's keys that is set, with its value."""
+    keys = limit.keys.split()
+    key = next((key for key in keys if entry.find(key)), keys[0])
+    return key.lstrip("^."), entry.find(key)
+
+
+def _count(node: Node) -> int | None:
+    typed = text_at(node)
+    return int(float(typed.value)) if typed and not typed.unknown and _COUNT.fullmatch(typed.value) else None
+
+
 def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
     if limit is None:
         return None
-    keys = limit.keys.split()
-    key = next((key for key in keys if entry.find(key)), keys[-1])
-    typed, key = text_at(entry.find(key)), key.lstrip("^.")
-    number = _COUNT.fullmatch(typed.value) if typed and not typed.unknown else None
-    if typed is not None and number is None:
-        return None
-    if number is None or not (count := int(number[1])):
-        return None if limit.default is None else Tokens(limit.default, keys[0])
-    return Tokens(min(count, limit.most or count), key, typed)
+    key, node = _setting(limit, entry)
+    count = 0 if node is None else _count(node)
+    if count == 0 and limit.default is not None:
+        return Tokens(limit.default, key)
+    return Tokens(min(count, limit.most or count), key, text_at(node)) if count else None
+
+
+def _unread_limits(client: Client, entry: Entry) -> Iterator[tuple[str, Span, bool]]:
+    for limit in filter(None, (client.context, client.input, client.output)):
+        key, node = _setting(limit, entry)
+        if node is not None and _count(node) is None:
+            typed = text_at(node)
+            yield key, node.span, typed is not None and not is_settled(typed)

@@ -37,9 +37,13 @@ class Client(Struct, frozen=True, kw_only=True):
     needs_sign: bool = False
     """True where only the image tells."""
     unless: str = ""
-    """A key that makes the client ignore the address: by being set, or after `!` by being false."""
+    """A key that makes the client ignore the address: by being set and not false, or after `!` by being false."""
     address: str
     model: str = ""
+    other_models: str = ""
+    """Keys that each name one more model, for other tasks."""
+    unsent: str = ""
+    """A pattern for an ending of the model's name that only the client reads."""
     offered_as: str = ""
     """For a gateway, the name under which its own clients ask for the model."""
     protocol: str = ""
@@ -48,6 +52,10 @@ class Client(Struct, frozen=True, kw_only=True):
     """True where the model is written `PROTOCOL/NAME` unless `protocol` is set."""
     appends: Mapping[str, str] = field(default_factory=lambda: {"": CHAT})
     """What it adds to the address for a chat request, by protocol. The path of any other protocol is not checked."""
+    kind: str = ""
+    """The key that says what a model is for, in a client that also takes models which do not chat."""
+    least_window: int = 0
+    """The smallest window that it can be set to."""
     context: Limit | None = None
     """The prompt and the answer together."""
     input: Limit | None = None

@@ -9,7 +9,7 @@ from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT
 
 LITELLM = Client(
     title="LiteLLM",
-    source="litellm 1.114: get_llm_provider_logic.py, and get_complete_url in llms/*/chat/transformation.py",
+    source="litellm 1.114: get_llm_provider_logic.py, and get_complete_url in llms/*/*/transformation.py",
     sign="litellm",
     entries="*",
     address="litellm_params.api_base",
@@ -17,8 +17,9 @@ LITELLM = Client(
     offered_as="model_name",
     protocol="litellm_params.custom_llm_provider",
     protocol_prefixes_model=True,
-    appends=dict.fromkeys(("openai", "custom_openai", "hosted_vllm", "lm_studio"), CHAT)
+    appends=dict.fromkeys(("openai", "custom_openai", "hosted_vllm", "lm_studio", "llamafile", "openai_like"), CHAT)
     | {"ollama": OLLAMA_CHAT, "ollama_chat": OLLAMA_CHAT, "anthropic": ANTHROPIC_CHAT},
+    kind="model_info.mode",
     input=Limit("model_info.max_input_tokens"),
     output=Limit("litellm_params.max_tokens model_info.max_output_tokens"),
     sends_output=False,
@@ -31,12 +32,13 @@ LITELLM_OPERATOR = replace(
     model="params.model",
     offered_as="modelName",
     protocol="params.additional.custom_llm_provider",
+    kind="info.mode info.extra.mode",
     input=Limit("info.maxInputTokens info.extra.max_input_tokens"),
     output=Limit("params.additional.max_tokens info.maxOutputTokens info.extra.max_output_tokens"),
 )
 _OPENCODE = Client(
     title="opencode",
-    source="opencode: session/overflow.ts, and maxOutputTokens in provider/transform.ts",
+    source="anomalyco/opencode: session/overflow.ts at 5942443, and provider/transform.ts at 0002b1f",
     sign="opencode",
     entries="provider.*.models.*",
     address="^.^.options.baseURL",
@@ -65,11 +67,11 @@ _PI = Client(
 _OPENCLAW = replace(
     _PI,
     title="openclaw",
-    source="openclaw: agents/defaults.ts, and applyModelDefaults in config/defaults.ts",
+    source="openclaw/openclaw: agents/defaults.ts at 05ebb43, and applyModelDefaults in config/defaults.ts at 004e144",
     sign="openclaw",
     entries="models.providers.*.models.*",
     requires=(),
-    # It drops a final /v1 itself for the other protocols.
+    # For Anthropic's protocol it drops a final /v1 itself: agents/model-compat.ts at 0430d1e.
     appends={"openai-completions": CHAT, "openai-responses": CHAT},
     context=Limit("contextTokens contextWindow ^.^.contextWindow", default=200_000),
     output=Limit("maxTokens ^.^.maxTokens", default=8192),
@@ -77,7 +79,7 @@ _OPENCLAW = replace(
 )
 _HERMES = Client(
     title="Hermes",
-    source="hermes-agent 0.19: hermes_cli/runtime_provider.py and agent/context_compressor.py",
+    source="hermes-agent 0.19: hermes_cli/runtime_provider.py, agent/context_compressor.py and agent/agent_init.py",
     sign="hermes",
     entries="model",
     requires=("default",),
@@ -85,6 +87,7 @@ _HERMES = Client(
     model="default",
     protocol="api_mode ^.providers.{provider}.api_mode",
     appends={"": CHAT, "chat_completions": CHAT},
+    least_window=64_000,
     context=Limit("context_length"),
     output=Limit("max_tokens"),
     sends_tools=True,
@@ -92,6 +95,7 @@ _HERMES = Client(
 _HERMES_PROVIDER = replace(
     _HERMES,
     requires=(),
+    least_window=0,
     model="model",
     address="base_url ^.^.providers.{provider}.base_url ^.^.providers.{provider}.api",
 )
@@ -102,10 +106,13 @@ _OPEN_WEBUI = Client(
     needs_sign=True,
     address="OPENAI_API_BASE_URLS OPENAI_API_BASE_URL",
 )
-_OPEN_WEBUI_CHART = replace(_OPEN_WEBUI, source="the values of the open-webui chart", entries="*", needs_sign=False)
+_OPEN_WEBUI_CHART = replace(
+    _OPEN_WEBUI, source="open-webui/helm-charts at 01b61f5: workload-manager.yaml", entries="*", needs_sign=False
+)
 _KARAKEEP = Client(
     title="Karakeep",
-    source="karakeep: packages/shared/config.ts",
+    source="karakeep-app/karakeep: packages/shared/config.ts at 00e6e9b, and inference.ts at 0fc7a13",
+    sign="karakeep",
     requires=("INFERENCE_TEXT_MODEL",),
     address="OPENAI_BASE_URL",
     model="INFERENCE_TEXT_MODEL",
@@ -114,12 +121,15 @@ _KARAKEEP = Client(
 )
 _CLAUDE_CODE = Client(
     title="Claude Code",
-    source="@anthropic-ai/claude-code 2.1: cli.js",
+    source="@anthropic-ai/claude-code 2.1.90: cli.js",
     requires=("ANTHROPIC_MODEL ANTHROPIC_DEFAULT_SONNET_MODEL ANTHROPIC_DEFAULT_OPUS_MODEL",),
     address="ANTHROPIC_BASE_URL",
     model="ANTHROPIC_DEFAULT_SONNET_MODEL ANTHROPIC_DEFAULT_OPUS_MODEL ANTHROPIC_MODEL",
+    other_models="ANTHROPIC_DEFAULT_HAIKU_MODEL ANTHROPIC_DEFAULT_OPUS_MODEL",
+    unsent=r"(?i)\[1m\]\Z",
     appends={"": ANTHROPIC_CHAT},
-    context=Limit("CLAUDE_CODE_AUTO_COMPACT_WINDOW"),
+    least_window=100_000,
+    context=Limit("CLAUDE_CODE_AUTO_COMPACT_WINDOW", default=200_000),
     output=Limit("CLAUDE_CODE_MAX_OUTPUT_TOKENS", default=32_000),
     sends_tools=True,
     is_exact=False,  # Anthropic's SDKs read the same address.
@@ -150,8 +160,8 @@ IN_DOCUMENTS = (
     ),
     replace(_HERMES_PROVIDER, entries="custom_providers.*"),
     replace(_HERMES_PROVIDER, entries="fallback_providers.*", protocol="api_mode ^.^.providers.{provider}.api_mode"),
-    replace(_OPEN_WEBUI_CHART, address="openaiBaseApiUrls openaiBaseApiUrl"),
-    replace(_OPEN_WEBUI_CHART, address="ollamaUrls", appends={"": OLLAMA_CHAT}),
+    replace(_OPEN_WEBUI_CHART, address="openaiBaseApiUrls openaiBaseApiUrl", unless="!enableOpenaiApi"),
+    replace(_OPEN_WEBUI_CHART, address="ollamaUrls", unless="ollamaUrlsFromExtraEnv", appends={"": OLLAMA_CHAT}),
 )
 IN_RESOURCES = (*IN_DOCUMENTS, _ANY_RESOURCE)
 """Outside a cluster's resources, an address beside a model's name is as often a benchmark's record."""
@@ -168,6 +178,7 @@ IN_VARIABLES = (
         is_exact=False,
     ),
     _KARAKEEP,
+    replace(_KARAKEEP, requires=(), needs_sign=True),
     # Through Ollama's own API it sets the window with each request.
     replace(_KARAKEEP, address="OLLAMA_BASE_URL", unless="OPENAI_API_KEY", appends={"": OLLAMA_CHAT}),
     _CLAUDE_CODE,

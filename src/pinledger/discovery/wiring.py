@@ -26,7 +26,7 @@ from pinledger.runtimes.registry import has_reader, may_hold_launches
 CLIENT_UNREAD = Rule(
     "client-unread",
     "warning",
-    "A client's configuration does not parse, so it is not checked against its server.",
+    "A client's configuration does not parse, or a limit in it is no number, so it goes unchecked.",
     "correct the text at this place",
 )
 _PLAINLY_A_CLIENT = re.compile(r"\A[^\n]*\b(?:opencode|openclaw)\.json|^model_list:", re.MULTILINE)

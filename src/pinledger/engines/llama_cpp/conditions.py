@@ -9,7 +9,7 @@ from pinledger.engines.images import parse_image
 from pinledger.engines.settings import since
 
 QUANTIZED = ("q8_0", "q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1")
-_JINJA_BY_DEFAULT, _LAST_WITHOUT_JINJA = 7423, 7126
+_JINJA_BY_DEFAULT, LAST_WITHOUT_JINJA = 7423, 7126
 _BACKENDS = {"cuda": "cuda", "rocm": "rocm", "vulkan": "vulkan", "intel": "sycl", "musa": "musa"}
 _BARE_NAME = re.compile(r"[\w./-]+")
 
@@ -45,7 +45,7 @@ def uses_jinja(s: Facts) -> bool | None:
         return None
     if since(s.settings, _JINJA_BY_DEFAULT):
         return True
-    return None if since(s.settings, _LAST_WITHOUT_JINJA + 1) else False
+    return None if since(s.settings, LAST_WITHOUT_JINJA + 1) else False
 
 
 def names_a_template(s: Facts) -> bool:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi, ToolGap
+from pinledger.engines.llama_cpp.conditions import LAST_WITHOUT_JINJA
 from pinledger.engines.settings import Settings, given, since
-
-_JINJA_MAY_BE_ON = 7100
-"""Before this build, `--jinja` is off unless it is given."""
 
 
 def _tool_gap(settings: Settings) -> ToolGap | None:
     jinja = given(settings, "jinja")
-    is_off = not since(settings, _JINJA_MAY_BE_ON) if jinja is None else jinja.value is False
+    is_off = not since(settings, LAST_WITHOUT_JINJA + 1) if jinja is None else jinja.value is False
     return ToolGap("refuses them without Jinja templates", "start it with --jinja", True) if is_off else None
 
 

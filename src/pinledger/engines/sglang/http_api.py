@@ -1,4 +1,4 @@
-"""What SGLang's API accepts, after srt/entrypoints/http_server.py and openai/serving_chat.py."""
+"""What SGLang's API accepts, after 1.0.1's http_server.py and `_tool_call_parsing_active` in srt/entrypoints."""
 
 from __future__ import annotations
 

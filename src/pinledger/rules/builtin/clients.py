@@ -12,6 +12,7 @@ from pinledger.core.findings import Finding, Label, Rule, Severity, did_you_mean
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import mask
 from pinledger.core.source import Span
+from pinledger.discovery.wiring import CLIENT_UNREAD
 
 ADDRESS = Rule(
     "client-address",
@@ -49,7 +50,13 @@ TOOLS = Rule(
     "An agent sends tools to a server that is not set up to take them.",
     "turn on tool calls in the server",
 )
-RULES = (ADDRESS, MODEL, ABOVE_WINDOW, SUM, OUTPUT, TOOLS)
+TOO_SMALL = Rule(
+    "client-needs-larger-window",
+    "warning",
+    "A client cannot be set to so small a window as it is given.",
+    "raise the window",
+)
+RULES = (ADDRESS, MODEL, ABOVE_WINDOW, SUM, OUTPUT, TOO_SMALL, TOOLS)
 _ROOM_ENOUGH = 16_384
 """A prompt of this many tokens, or of a quarter of the window, counts as room enough."""
 
@@ -71,6 +78,20 @@ def check_links(links: Iterable[Link]) -> Iterator[Finding]:
             yield replace(_mildest([finding for finding in findings if finding], routes), ledger=link.call.ledger)
             if check is _reaches:
                 break
+        if link.call.unread_limits and link.servers:
+            yield _unread_limit(link.call)
+
+
+def _unread_limit(call: Call) -> Finding:
+    """Return one finding for the limits of a call that are no numbers. One that is filled in later is only a note."""
+    key, span, is_filled_in = min(call.unread_limits, key=lambda limit: limit[2])
+    finding = CLIENT_UNREAD.at(
+        span,
+        f"{call.client}'s {key} is {'not known here' if is_filled_in else 'not a number'}, so it is not checked",
+        "write it as a whole number of tokens",
+        severity="note" if is_filled_in else "warning",
+    )
+    return replace(finding, ledger=call.ledger)
 
 
 def _mildest(findings: list[Finding], routes: list[Route]) -> Finding:
@@ -185,6 +206,8 @@ def _window(link: Link, route: Route) -> Finding | None:
     reserved = output.count if output and call.context is None else 0
     if limit is None or limit.count + reserved <= window:
         return None
+    if limit.typed is None and window < call.least_window and not offer.window_is_default:
+        return None  # No setting would mend it, as `_least_window` says.
     is_above = limit.count > window
     allowed = (
         _described(limit) if is_above or output is None else f"{_described(limit)} in and {_described(output)} out"
@@ -200,6 +223,22 @@ def _window(link: Link, route: Route) -> Finding | None:
         related=_at(offer.window_span or offer.span, "the server's window"),
     )
     return replace(finding, shortfall=Quantity.of(limit.count + reserved - window))
+
+
+def _least_window(link: Link, route: Route) -> Finding | None:
+    call, offer = link.call, route.offer
+    if offer is None:
+        return None
+    least, limit = call.least_window, call.context
+    needs = f"{call.client} needs a window of {least:,} tokens or more"
+    if offer.window is not None and not offer.window_is_default and offer.window < least:
+        related = _at(offer.window_span or offer.span, "the server's window")
+        finding = TOO_SMALL.at(call.span, f"{needs}, and {offer.name} gives {offer.window:,}", related=related)
+        return replace(finding, shortfall=Quantity.of(least - offer.window))
+    if limit is not None and limit.typed is not None and limit.count < least:
+        finding = TOO_SMALL.at(limit.typed.span, f"{needs}, and is set to {limit.count:,}", f"raise {limit.key}")
+        return replace(finding, shortfall=Quantity.of(least - limit.count))
+    return None
 
 
 def _output(link: Link, route: Route) -> Finding | None:
@@ -224,4 +263,4 @@ def _described(limit: Tokens) -> str:
     return f"{limit.count:,} tokens" + ("" if limit.typed else " by default")
 
 
-_CHECKS: tuple[RouteCheck, ...] = (_reaches, _scheme, _path, _name, _tools, _window, _output)
+_CHECKS: tuple[RouteCheck, ...] = (_reaches, _scheme, _path, _name, _tools, _window, _least_window, _output)
