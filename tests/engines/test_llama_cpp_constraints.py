@@ -15,7 +15,7 @@ BERT = {"model_type": "bert", "max_position_embeddings": 512}
 def found(repo, tag, flags, config):
     files = one_service(f"ghcr.io/ggml-org/llama.cpp:{tag}", shlex.split(f"-m /m.gguf {flags}"), config)
     compose = json.loads(files["compose.yaml"])
-    compose["services"]["llm"]["gpus"] = [{"driver": "nvidia", "count": 2}]
+    compose["services"]["llm"]["gpus"] = [{"capabilities": ["gpu"], "count": 2}]
     repo.write((files if config else {}) | {"compose.yaml": json.dumps(compose)})
     return [f"{finding['severity']} {finding['rule']}" for finding in repo.findings()]
 
