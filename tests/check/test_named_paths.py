@@ -68,7 +68,7 @@ def test_files_that_were_read_and_hold_no_server_pass(repo):
         "chart/templates/service.yaml": "apiVersion: v1\nname: {{ .Release.Name }}-vllm\n{{- end }}\nimage: x",
         "tests/test_boot.py": 'import subprocess\nsubprocess.run(["vllm", "serve", "m"])',
     }
-    assert repo.write(GOOD | files).run("check", *files, "web", "chart", "ok").out == "1 server: no errors\n"
+    assert repo.write(GOOD | files).run("check", *files, "web", "chart", "ok").out.startswith("1 server: no errors")
 
 
 def test_a_waived_server_or_one_in_a_ledger_does_not_block_its_path(repo):

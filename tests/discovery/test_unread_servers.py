@@ -149,7 +149,7 @@ def test_a_chart_passes_once_it_is_waived_and_piped(repo):
     assert warnings(repo, CHART) == [("server-unread", "templates/pod.yaml", 7)]
     repo.edit("templates/pod.yaml", "      image:", f"      {WAIVER}      image:")
     rendered = repo.read("templates/pod.yaml").replace("{{ .Values.tag }}", "v0.22.0")
-    assert repo.run("check", "-", ".", stdin=rendered).out == "2 servers: no errors, 1 waived\n"
+    assert repo.run("check", "-", ".", stdin=rendered).out.startswith("2 servers: no errors, 1 waived")
 
 
 def test_nothing_to_check_says_that_the_servers_could_not_be_read(repo):

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.doc_figures.markers import unmarked
 from pinledger.check.evaluation import judged, with_rules
+from pinledger.check.floors import floor_reports
 from pinledger.check.ledger_report import ledger_report
 from pinledger.check.options import Options
 from pinledger.check.pins import pin_finding
-from pinledger.check.report import LedgerReport, ServerKey, Waived
+from pinledger.check.report import GuardReport, LedgerReport, ServerKey, Waived
 from pinledger.check.wiring import gather
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
@@ -33,6 +34,7 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.builtin import check_servers
+from pinledger.rules.builtin.fit_gaps import is_unsized
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
 from pinledger.runtimes.registry import has_reader
@@ -50,6 +52,9 @@ class FileReport(Struct):
     waived: list[Waived] = field(default_factory=list)
     sets_ttm: bool = False
     places: list[ServerPlace] = field(default_factory=list)
+    floors: dict[str, GuardReport] = field(default_factory=dict)
+    unsized: list[str] = field(default_factory=list)
+    """The servers that use a GPU, and have neither a card nor a lock."""
 
 
 class BatchReport(Struct):
@@ -79,7 +84,7 @@ def check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
     defined = {path: FileServers() for path in others} | {path: _discover(workspace, path) for path in readable}
     opened = _check_ledgers(workspace, ledgers, options, batch)
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
-    files = (_check_file(workspace, path, defined[path], asked, claimed, batch.comments) for path in defined)
+    files = (_check_file(workspace, path, defined[path], asked, claimed, batch.comments, options) for path in defined)
     batch.files = [file for file in files if file.servers or file.findings or file.waived or file.sets_ttm]
     batch.wiring = gather(workspace, list(defined), opened)
     if "" in asked:  # in a part of the repository, a shared file's waiver may serve another part
@@ -162,6 +167,7 @@ def _check_file(
     asked: Sequence[str],
     claimed: set[ServerKey],
     comments: CommentWaivers,
+    options: Options,
 ) -> FileReport:
     report = FileReport(path, [server.name for server in defined.servers], list(defined.findings))
     report.places = [ServerPlace.of(path, server) for server in defined.servers]
@@ -169,6 +175,8 @@ def _check_file(
         if any((path, name) not in claimed for name in report.servers):
             entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
             report.findings += check_servers(entries, None)
+            report.floors = floor_reports(entries, None) if options.budgets else {}
+            report.unsized = [entry.server.name for entry in entries if is_unsized(entry, None)]
             comments.look_in(workspace, [path])
         elif not report.servers and sets_ttm(workspace, path):
             report.sets_ttm = True

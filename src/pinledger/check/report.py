@@ -57,6 +57,10 @@ class LedgerReport(Struct):
     withheld: set[str] = field(default_factory=set)
     """The knobs that the first edition pinned with text from a git-ignored file, and that no check uses."""
     servers: list[ServerKey] = field(default_factory=list)
+    floors: dict[str, GuardReport] = field(default_factory=dict)
+    """Each server's floor against its cards, if the run was asked for budgets."""
+    has_unsized: bool = False
+    """Whether one of its servers uses a GPU, and has neither a card nor a lock."""
 
 
 class Report(Struct):
@@ -65,6 +69,10 @@ class Report(Struct):
     ledgers: list[LedgerReport] = field(default_factory=list)
     waived: list[Waived] = field(default_factory=list)
     servers: list[ServerKey] = field(default_factory=list)
+    floors: dict[str, dict[str, GuardReport]] = field(default_factory=dict)
+    """Servers' floors against their cards, by the path of their ledger, or else of their file, and then by name."""
+    has_unsized: bool = False
+    """Whether a server uses a GPU, and has neither a card nor a lock."""
 
     @property
     def exit_code(self) -> int:

@@ -67,6 +67,8 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
     for ledger in report.ledgers:
         report.findings += ledger.findings
         report.waived += ledger.waived
+        report.floors[ledger.path] = ledger.floors
+        report.has_unsized |= ledger.has_unsized
         claimed.update(ledger.servers)
     servers = set(claimed)
     claimed.update(server for batch in batches for server in batch.included)
@@ -83,6 +85,8 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
 
     for file in (file for batch in batches for file in batch.files if file.path not in kernel_files):
         servers.update((file.path, name) for name in file.servers if (file.path, name) not in claimed)
+        report.floors[file.path] = {name: one for name, one in file.floors.items() if (file.path, name) not in claimed}
+        report.has_unsized |= any((file.path, name) not in claimed for name in file.unsized)
         # A claimed server was checked with more facts: by its ledger, or as the deployment that runs its script.
         report.findings += [finding for finding in file.findings if not is_left_to_a_ledger(file, finding)]
         report.waived += [waived for waived in file.waived if not is_left_to_a_ledger(file, waived.finding)]

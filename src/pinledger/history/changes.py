@@ -104,6 +104,8 @@ class DeploymentDiff(Struct):
     values: list[Move] = field(default_factory=list)
     guards: list[GuardMove] = field(default_factory=list)
     """Every guard, whether or not it moved."""
+    floors: list[GuardMove] = field(default_factory=list)
+    """Each server's floor against its cards, if the run was asked for budgets."""
     partners: list[Partner] = field(default_factory=list)
     clients: list[Link] = field(default_factory=list)
     """The links to its servers, if a knob of theirs moved."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pinledger.check.deployments import Address, scope_around, survey
 from pinledger.check.options import Options
-from pinledger.check.report import in_reading_order, stops_the_run
+from pinledger.check.report import GuardReport, in_reading_order, stops_the_run
 from pinledger.check.run import check
 from pinledger.check.scope import scope_of
 from pinledger.check.wiring import links_of
@@ -63,6 +63,11 @@ class _Side:
 
     def shot(self, address: Address | None) -> Snapshot:
         return self.shots[address] if address else _NOTHING
+
+    def floors(self, address: Address | None) -> dict[str, GuardReport]:
+        """Return the floors of a ledger's servers, or of a lone server."""
+        found = self.report.floors.get(address.path, {}) if address else {}
+        return {name: floor for name, floor in found.items() if address and address.server in ("", name)}
 
     def findings(self, address: Address | None) -> list[Finding]:
         return self._findings.of(address, self.shots[address]) if address else []
@@ -175,9 +180,8 @@ def _difference(
     if pair.new is None:
         diff.status, diff.weakenings = "deleted", _lost(address, old, after.workspace)
         return diff
-    diff.guards = [
-        GuardMove(id, guards_before.get(id), guards_after.get(id)) for id in {**guards_after, **guards_before}
-    ]
+    diff.guards = _guard_moves(guards_before, guards_after)
+    diff.floors = _guard_moves(before.floors(pair.old), after.floors(pair.new))
     then, now = before.findings(pair.old), after.findings(pair.new)
     earlier = match_findings([*then, *before.elsewhere(new.servers, then)], now, former, after.report.servers).earlier
     diff.mended = match_findings(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
@@ -200,6 +204,10 @@ def _difference(
     lapsed = {one.name for one in diff.stale}
     diff.values = [move for move in moves.moves(old, new, ["value", "observation"]) if move.name not in lapsed]
     return diff
+
+
+def _guard_moves(before: dict[str, GuardReport], after: dict[str, GuardReport]) -> list[GuardMove]:
+    return [GuardMove(id, before.get(id), after.get(id)) for id in {**after, **before}]
 
 
 def _essential(knobs: list[Move], shot: Snapshot) -> list[Move]:

@@ -12,6 +12,7 @@ from pinledger.core.quoting import shell_word
 from pinledger.output.excerpts import columns, excerpt
 from pinledger.output.style import Style, counted, printable, safe
 
+_UNSIZED = "GPU memory not checked (run `pinledger lock`)"
 _MOST_NOTES = 12
 _DETAIL_WIDTH = 100
 _VERDICTS = {"holds": "hold", "fails": "fail", "unproven": "unproven", "owed": "owed", "waived": "waived"}
@@ -114,4 +115,5 @@ def tally(report: Report, style: Style) -> str:
     results = [style.paint(counted(severities[s], s), s) for s in ("error", "warning") if severities[s]]
     results = results or [style.paint("no errors", "good")]
     results += [f"{len(report.waived):,} waived"] if report.waived else []
+    results += [_UNSIZED] if report.has_unsized and not severities["error"] else []
     return f"{', '.join(covered)}{': ' if covered else ''}{', '.join(results)}"

@@ -57,6 +57,8 @@ CLAIMED = {"persistentVolumeClaim": {"claimName": "c"}}
         (on_cards(vllm(f"{SHORT} --gpu-memory-utilization 0.5"), {"memory": "32 GiB"}), UNLIKELY),
         (on_cards(vllm("--max-model-len 8193 --gpu-memory-utilization 0.5"), {"memory": "32 GiB"}), CANNOT),
         (on_cards(vllm("--max-model-len auto")), []),
+        (on_cards(sglang(), {"memory": "15.25 GiB"}), UNLIKELY),
+        (on_cards(sglang("--mem-fraction-static 0.5"), {"memory": "30.5 GiB"}), []),
         (on_cards(vllm(version="")), CANNOT),
         (on_cards(vllm(version="0.34.0"), {"memory": "32 GiB"}), []),
         (on_cards(vllm("-tp 2"), TWO), []),
@@ -177,3 +179,30 @@ def test_the_arithmetic_of_a_cache_is_not_masked_as_a_secret(repo):
 )
 def test_servers_that_can_sleep_may_take_turns(repo, service, expected):
     assert found(repo, on_cards({"one": service, "two": service})) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "is_said"),
+    [
+        (pod(cards=()) | pod(cards=(), name="twin"), True),
+        (deployment(vllm(gpus=["0"])), True),
+        (deployment(vllm(gpus=["0"]), host={"gpus": {"card": {"memory": "24 GiB"}}}), False),
+        (deployment(vllm()), False),
+        (pod(), False),
+        (pod(cards=()) | lock(), False),
+    ],
+)
+def test_the_summary_says_when_there_is_neither_a_card_nor_a_lock(repo, files, is_said):
+    repo.write(files).run("update")
+    result = repo.run("check")
+    assert result.code == 0 and result.out.count("GPU memory not checked") == is_said
+
+
+@pytest.mark.parametrize("files", [pod, lambda flags: on_cards(vllm(flags))], ids=["lone", "ledger"])
+def test_the_pages_draw_a_floor_and_never_say_that_it_holds(repo, files):
+    page = repo.write(files(SHORT) | lock()).run("check", "--format", "html").out
+    assert page.count("16 GiB against a limit of 22.08 GiB") == 2 and "? at most 6.08 GiB spare" in page
+    repo.commit()
+    page = repo.write(files("")).run("diff", "HEAD", "--format", "html").out
+    assert page.index("at most 6.08 GiB spare") < page.index("31 GiB against a limit of 22.08 GiB")
+    assert "at least 8.92 GiB short" in page and page.count("<figure>") == 2

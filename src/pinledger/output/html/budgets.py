@@ -12,6 +12,8 @@ from pinledger.output.bars import size
 from pinledger.output.html.markup import Html, source, tag
 from pinledger.output.style import Style, safe
 
+FLOORS = "The least GPU memory"
+"""The heading over servers' floors."""
 _TINTS = 6
 _MOST_INPUTS = 8
 _MARKS = {"holds": "\u2713", "fails": "\u2717", "unproven": "?", "owed": "\u2026", "waived": "~"}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pinledger.check.report import Report
 from pinledger.core.findings import Finding
-from pinledger.output.html.budgets import guard_html
+from pinledger.output.html.budgets import FLOORS, guard_html
 from pinledger.output.html.markup import Html, finding_html, page, tag, words
 from pinledger.output.report_page import headline, remarks, sentence
 from pinledger.output.style import Style
@@ -31,6 +31,9 @@ def _sections(report: Report, style: Style) -> Iterator[Html]:
         if guards:
             heading = tag("h2", tag("code", style.path(ledger.path)))
             yield tag("section", heading, [guard_html(id, {"": guard}, style) for id, guard in guards])
+    for path, floors in sorted(report.floors.items()):
+        if drawn := [guard_html(name, {"": floor}, style) for name, floor in floors.items()]:
+            yield tag("section", tag("h2", f"{FLOORS} in ", tag("code", style.path(path))), drawn)
     for title, is_checklist, entries in remarks(report):
         items = [_remark(finding, said, style) for finding, said in entries]
         yield tag("section", tag("h2", title), tag("ul.checklist" if is_checklist else "ul", items))

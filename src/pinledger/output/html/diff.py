@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pinledger.check.report import GuardReport
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove
 from pinledger.output.diff_page import PageBlock, sections, summary, title
-from pinledger.output.html.budgets import guard_html
+from pinledger.output.html.budgets import FLOORS, guard_html
 from pinledger.output.html.markup import Html, finding_html, inline, page, tag
 from pinledger.output.pieces import with_arrows
 from pinledger.output.report_page import sentence
@@ -31,11 +32,15 @@ def _sections(diff: Diff, style: Style) -> Iterator[Html]:
 
 
 def _budgets(one: DeploymentDiff, style: Style) -> list[Html]:
-    drawn = []
-    for move in filter(_is_drawn, one.guards):
-        states = {caption: guard for caption, guard in (("Before", move.before), ("After", move.after)) if guard}
-        drawn.append(guard_html(move.id, states, style))
-    return [tag("h3", "Budgets"), *drawn] if drawn else []
+    parts = []
+    for heading, moves in (("Budgets", one.guards), (FLOORS, one.floors)):
+        drawn = [guard_html(move.id, _states(move), style) for move in moves if _is_drawn(move)]
+        parts += [tag("h3", heading), *drawn] if drawn else []
+    return parts
+
+
+def _states(move: GuardMove) -> dict[str, GuardReport]:
+    return {caption: guard for caption, guard in (("Before", move.before), ("After", move.after)) if guard}
 
 
 def _is_drawn(move: GuardMove) -> bool:

@@ -66,12 +66,20 @@ def rooms_of(checks: Checklist, entry: ServerEntry, floor: Floor, cards: ServerC
     return sorted((room for room in rooms if room is not None), key=lambda room: checks.number(room) or 0, reverse=True)
 
 
+def gpu_need(entry: ServerEntry) -> Formula:
+    """Return the floor on the GPU, with a cache that is sized by hand in place of the least one."""
+    figures, fixed = entry.memory.figures, entry.server.fixed_cache_knob()
+    if fixed is None or not figure(fixed):
+        return figures["gpu"]
+    return total([*([figures["gpu_weights"]] if entry.memory.size("gpu_weights") else []), fixed])
+
+
 def floor_against_cards(entry: ServerEntry, ledger: Ledger | None) -> Formula | None:
     """Return the condition that a server's floor is within the most that it can have, if both are known."""
     checks, floor = Checklist(ledger), entry.memory.floor
     cards = cards_in_use(checks, entry)
     rooms = [] if cards is None or floor is None else rooms_of(checks, entry, floor, cards)
-    return entry.memory.figures["gpu"] <= rooms[0] if rooms else None
+    return gpu_need(entry) <= rooms[0] if rooms else None
 
 
 def _room(checks: Checklist, entry: ServerEntry, floor: Floor, cards: list[Card], found: ServerCards) -> Named | None:

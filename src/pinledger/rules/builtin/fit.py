@@ -11,8 +11,7 @@ from pinledger.core.findings import Rule, Severity
 from pinledger.core.source import Span
 from pinledger.engines.constraints import ABOVE_POOL
 from pinledger.engines.floors import GIB, Floor
-from pinledger.engines.settings import figure
-from pinledger.formulas.tree import Formula, Named, lift, maximum, total
+from pinledger.formulas.tree import Formula, Named, lift, maximum
 from pinledger.ledger.host import Card
 from pinledger.ledger.server_cards import ServerCards
 from pinledger.ledger.servers import ServerEntry
@@ -20,6 +19,7 @@ from pinledger.rules.builtin.card_room import (
     as_shipped,
     binding_share,
     cards_in_use,
+    gpu_need,
     largest_first,
     pooled_room,
     rooms_of,
@@ -69,7 +69,10 @@ def _check_alone(checks: Checklist, entry: ServerEntry, floor: Floor, cards: Ser
     rooms, usual = (rooms_of(checks, entry, floor, each) for each in (cards, as_shipped(cards)))
     if not rooms:
         return
-    need, overhead = _need(entry), Named("the least overhead", lift(floor.overhead), None, GIB, "seen in public logs")
+    need, overhead = (
+        gpu_need(entry),
+        Named("the least overhead", lift(floor.overhead), None, GIB, "seen in public logs"),
+    )
     at_least = f"{_NEEDS[entry.memory.gap('gpu_weights') == '', bool(entry.memory.size('gpu_cache'))]} at least"
     with_overhead = f"with the least overhead seen in {entry.server.engine.title}'s logs, the server needs"
     # The scheduler may pick any card that a selector allows, so only the largest makes a failure certain.
@@ -139,14 +142,6 @@ def _severity(checks: Checklist, entry: ServerEntry, floor: Floor) -> Severity:
     return mildest(floor.severity, "warning" if may_borrow else "error")
 
 
-def _need(entry: ServerEntry) -> Formula:
-    """Return the floor on the GPU, with a cache that is sized by hand in place of the least one."""
-    figures, fixed = entry.memory.figures, entry.server.fixed_cache_knob()
-    if fixed is None or not figure(fixed):
-        return figures["gpu"]
-    return total([*([figures["gpu_weights"]] if entry.memory.size("gpu_weights") else []), fixed])
-
-
 def _check_together(checks: Checklist, group: ServerGroup, cards: list[Card]) -> None:
     """Check the sum on each set of cards that a server without a known share has. Shares alone are another rule's."""
     homes = {entry: [card for card in cards if entry in card.runs] for entry in group.members}
@@ -184,7 +179,7 @@ def _use(checks: Checklist, entry: ServerEntry, home: list[Card]) -> Formula | N
     if share is not None:
         use, copies = share * each[-1].memory, checks.number(entry.server.local_ranks())
     elif floor is not None and entry.memory.size("gpu"):
-        use, copies = _need(entry), checks.number(lift(floor.equal_ranks))
+        use, copies = gpu_need(entry), checks.number(lift(floor.equal_ranks))
     else:
         return None
     copies = min(copies or 1, len(each)) * replicas(entry)
