@@ -177,3 +177,9 @@ def test_a_server_in_another_batch_is_found_by_its_name_or_its_model(repo):
     repo.write({f"{name}/compose.yaml": compose(**{name: server}) for name, server in servers.items()})
     repo.write({"z/litellm.yaml": litellm("http://llm3:1/v1"), "z/opencode.json": opencode(model="m4")})
     assert faults(repo) == ["warning client-address"] * 2
+
+
+@pytest.mark.parametrize("address", ["http://me:a@hunter2pass@llm:9/v1", "http://llm:9/v1?key=hunter2pass"])
+def test_a_secret_anywhere_in_an_address_is_hidden_in_the_quoted_line(repo, address):
+    printed = repo.write({"compose.yaml": compose(llm=vllm(), ui=webui(address))}).run("check").out
+    assert ("client-address" in printed, "hunter2pass" in printed) == (True, False)

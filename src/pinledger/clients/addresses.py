@@ -15,7 +15,7 @@ from pinledger.core.source import Span
 from pinledger.core.text import Text
 
 _URL = re.compile(
-    r"(https?)://(?:[^/@\s]*@)?([\w.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(/[^?#\s]*)?(?:[?#].*)?", re.IGNORECASE
+    r"(https?)://(?:[^/?#\s]*@)?([\w.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(/[^?#\s]*)?(?:[?#].*)?", re.IGNORECASE
 )
 _SERVICE = re.compile(r"([\w-]+)(?:\.([\w-]+)(\.svc(?:\.[\w.-]+)?)?)?")
 _SERVER_WORD = re.compile(r"vllm|sglang|llama|\Allm\b")

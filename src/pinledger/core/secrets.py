@@ -36,8 +36,9 @@ _LINE = re.compile(r"([ \t]*+)(- )?([^\r\n]*+)\r?\n?")
 _NAME_THEN_VALUE = re.compile(rf"""name["']?:\s*["']?{_NAME}["']?,?\s*["']?value["']?:\s*""" + _VALUE % r"[^\s,}]+")
 _FLAG_THEN_ITEM = re.compile(r"""(--[A-Za-z][\w-]{0,100})["']?,?[ \t]*\\?\r?\n[ \t]*(?:- +)?(?!["']?-)(\S[^\r\n]*)""")
 _SELF_EVIDENT = re.compile(
-    r"(?:://[^\s/:@]{0,200}:([^\s/@]+)@|https?://([\w.~%+-]{1,400})@|[Bb]earer\s+([\w.~+/=-]{8,})"
-    r"|[?&](?i:[\w-]{0,20}signature|sig)=([^\s&\"']+)|://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
+    r"(?:://[^\s/:@]{0,200}:([^\s/@]+(?:@[^\s/@\"',]+)*)@|https?://([\w.~%+-]{1,400})@|[Bb]earer\s+([\w.~+/=-]{8,})"
+    r"|[?&](?i:[\w-]{0,20}signature|sig|key)=([^\s&\"']+)"
+    r"|://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
     r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
 )
 PRIVATE_KEY_START = r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
