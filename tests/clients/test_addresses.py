@@ -143,3 +143,39 @@ def test_a_folder_stands_for_a_namespace_that_no_file_states(repo, folder, expec
 def test_a_server_on_the_hosts_network_has_no_name(repo, more, expected):
     repo.write({"compose.yaml": compose(llm=vllm(network_mode="host"), ui=webui("http://llm:8000/v1", **more))})
     assert faults(repo) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "model", "expected"),
+    [
+        ("/v1", "big", []),
+        ("", "big", ["warning client-address"]),
+        ("/upstream/big/v1", "any", []),
+        ("/upstream/large", "any", []),
+    ],
+)
+def test_llama_swap_has_paths_of_its_own(repo, path, model, expected):
+    config = litellm(f"http://llm:8080{path}", f"openai/{model}")
+    repo.write({"compose.yaml": compose(llm=SWAP, gateway=GATEWAY), "swap.yaml": SWAPPED, "litellm.yaml": config})
+    assert (linked(repo), faults(repo)) == ([["big"]], expected)
+
+
+@pytest.mark.parametrize(
+    ("address", "model", "expected"),
+    [
+        ("http://localhost:9292/v1", "large", ["warning client-above-window"]),
+        ("http://llama-swap:8080/v1", "big", ["warning client-above-window"]),
+        ("http://localhost:9292/v1", "other", []),
+        ("http://gpu.example.com:8080/v1", "big", []),
+    ],
+)
+def test_a_llama_swap_that_no_file_starts_is_known_by_its_models(repo, address, model, expected):
+    assert (
+        faults(repo.write({"llama-swap.yaml": SWAPPED, "opencode.json": opencode(address, model, 65536)})) == expected
+    )
+
+
+def test_a_served_name_may_hold_a_space(repo):
+    server = vllm(command=["org/m", "--served-model-name", "My Model"])
+    repo.write({"compose.yaml": compose(llm=server, gateway=GATEWAY), "litellm.yaml": litellm(model="openai/My Model")})
+    assert (linked(repo), faults(repo)) == ([["llm"]], [])

@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from pinledger.clients.addresses import AddressBook, Miss, Reach, Url
 from pinledger.clients.calls import Call
 from pinledger.clients.listeners import Listener, Offer, Place
-from pinledger.clients.nearby import home_folder
+from pinledger.clients.nearby import NearbyIndex, home_folder
 from pinledger.core.source import Span
 from pinledger.repo.workspace import folders_above
 
 _VARIABLE = re.compile(r"os\.environ/(\w+)|\{env:(\w+)\}|\$\{(\w+)\}")
 _MOST_GATEWAYS = 3
+_UPSTREAM = "/upstream/"
+"""Under this path, llama-swap picks the model by the next part of the path."""
 
 
 class Route(Struct, frozen=True, kw_only=True):
@@ -37,7 +39,7 @@ class Route(Struct, frozen=True, kw_only=True):
 
     @property
     def is_direct(self) -> bool:
-        return self.offer is not None and self.offer is self.first.offer
+        return self.offer is not None and self.offer is self.first.offer and not self.first.routed_names
 
 
 class Link(Struct, frozen=True):
@@ -83,10 +85,15 @@ class _Linker:
         self, calls: Sequence[Call], listeners: Sequence[Listener], may_be_service: Callable[[str], bool]
     ) -> None:
         self.behind: dict[Place, list[Listener]] = defaultdict(list)
+        self.unplaced = NearbyIndex[Listener]()
+        """The models of each llama-swap whose address no file gives, by name."""
         self.mounting: dict[str, list[tuple[Listener, str | Span]]] = defaultdict(list)
         for listener in listeners:
             if listener.front:
                 self.behind[listener.front].append(listener)
+            elif listener.site.runtime == "llama-swap":
+                for name in listener.routed_names:
+                    self.unplaced.add(name, listener.site.project, listener)
             for mounted in listener.mounted:
                 self.mounting[mounted if isinstance(mounted, str) else mounted.path].append((listener, mounted))
         self.book = AddressBook(
@@ -141,13 +148,15 @@ class _Linker:
 
     def _routes(self, call: Call, url: Url, depth: int) -> list[Route]:
         reaches = self.book.resolve(call, url)
-        routes = [route for reach in reaches for route in self._answers(call, reach, depth)]
+        if not reaches and ((url.is_on_host and call.site.runtime != "kubernetes") or url.host == "llama-swap"):
+            return [Route(first=one, offer=one.offer) for one in self.unplaced.near(call.model_name, call)]
+        routes = [route for reach in reaches for route in self._answers(call, url, reach, depth)]
         is_ours = any(
             route.first.offer or route.first.is_gateway or route.first.place in self.behind for route in routes
         )
         return routes if is_ours else []
 
-    def _answers(self, call: Call, reach: Reach, depth: int) -> list[Route]:
+    def _answers(self, call: Call, url: Url, reach: Reach, depth: int) -> list[Route]:
         listener, name = reach.listener, call.model_name
         is_certain = reach.is_certain and call.site.is_active and listener.site.is_active
         route = Route(first=listener, is_certain=is_certain, miss=reach.miss)
@@ -156,8 +165,10 @@ class _Linker:
         if listener.is_gateway:
             return self._through_gateway(call, route, depth) if name and depth < _MOST_GATEWAYS else [route]
         if models := self.behind.get(listener.place):
-            picked = [model for model in models if name in model.routed_names]
             names = tuple(name for model in models for name in model.routed_names)
+            if url.path.startswith(_UPSTREAM):
+                name = max((one for one in names if f"{url.path}/".startswith(f"{_UPSTREAM}{one}/")), default=None)
+            picked = [model for model in models if name in model.routed_names]
             if picked or name is None or "*" in names:
                 return [replace(route, offer=model.offer) for model in picked] or [route]
             return [replace(route, known_names=names, is_certain=is_certain and not listener.has_more_models)]
@@ -210,4 +221,5 @@ class _Linker:
 
 def _is_served(name: str, names: Sequence[str], call: Call | None) -> bool:
     """Return whether `name` is among `names`. A program that was not read may drop a prefix such as `openai/`."""
-    return name in names or (not (call and call.is_exact) and name.partition("/")[2] in filter(None, names))
+    is_among = f" {name} " in f" {' '.join(names)} "  # `names` were split at spaces, which a name may hold.
+    return is_among or (not (call and call.is_exact) and name.partition("/")[2] in filter(None, names))

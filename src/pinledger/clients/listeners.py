@@ -11,7 +11,7 @@ from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.engines.engine import Unsupported
-from pinledger.engines.http_api import ToolGap
+from pinledger.engines.http_api import ANTHROPIC_CHAT, OPENAI_CHAT, ToolGap
 from pinledger.engines.server import Server
 from pinledger.engines.settings import is_given, text_of
 from pinledger.formulas.evaluator import Evaluator
@@ -72,6 +72,8 @@ class Listener(Struct, eq=False, kw_only=True):
     mounted: tuple[str | Span, ...] = ()
     """The repository's files and folders that it has mounted, and the ConfigMap entries."""
     offer: Offer | None = None
+    paths: tuple[str, ...] = ()
+    """For llama-swap, the paths at which it takes a chat request and picks the model by name."""
     is_gateway: bool = False
     has_more_models: bool = False
     """True for a gateway or a router that may know models which the repository does not list."""
@@ -117,6 +119,8 @@ def listener_of(launch: Launch, found_in: str, server: Server | None = None) -> 
                 *(listener.offer.names if listener.offer else ()),
             )
         return listener
+    if launch.runtime == "llama-swap":  # Nothing in the repository starts this llama-swap.
+        listener.routed_names = (launch.name, *launch.aliases)
     aliases = (alias for names in network.aliases.values() for alias in names)
     listener.names = frozenset(name.value.lower() for name in (*network.names, *aliases))
     listener.published = tuple(
@@ -131,6 +135,7 @@ def listener_of(launch: Launch, found_in: str, server: Server | None = None) -> 
     elif is_llama_swap(launch):
         address, is_moved = listen_address(launch), any("-listen" in word.value for word in launch.argv)
         listener.port = port_number(address.port) if address else None if is_moved else 8080
+        listener.paths = (OPENAI_CHAT, ANTHROPIC_CHAT)
     elif any(map(_GATEWAY_IMAGE.search, listener.program.split())):
         port = launch.setting("--port", "PORT")
         is_plain = not any("--port" in word.value or " " in word.value for word in launch.argv)

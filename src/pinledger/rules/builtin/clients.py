@@ -152,21 +152,25 @@ def _scheme(link: Link, route: Route) -> Finding | None:
 
 
 def _path(link: Link, route: Route) -> Finding | None:
-    call, offer, base = link.call, route.offer, link.url.path
-    if offer is None or not route.is_direct or call.appends is None or not offer.paths:
+    call, base, first = link.call, link.url.path, route.first
+    offer = route.offer if route.is_direct else None
+    # llama-swap has more paths than those that are known here.
+    paths = offer.paths if offer else first.paths if base in ("", "/v1") else ()
+    if call.appends is None or not paths:
         return None
     asked = base + call.appends
     # Some clients leave an address alone that already ends as it should.
-    if asked in offer.paths or (base in offer.paths and call.offered_as) or "$" in base or "{" in base:
+    if asked in paths or (base in paths and call.offered_as) or "$" in base or "{" in base:
         return None
-    right = next((path.removesuffix(call.appends) for path in offer.paths if path.endswith(call.appends)), None)
+    right = next((path.removesuffix(call.appends) for path in paths if path.endswith(call.appends)), None)
     if right is None:
         remedy = "use the client's settings for an OpenAI API"
     else:
         remedy = f"end the address with {right}" if right else f"remove {base} from the address"
-    message = f"{call.client} adds {call.appends} to this address, and {offer.name} has no {asked}"
-    severity = _severity(route.is_certain, call.is_exact, offer.is_official)
-    return ADDRESS.at(_address_span(call), message, remedy, severity=severity, related=_at(offer.span, "the server"))
+    name = offer.name if offer else first.site.name
+    message = f"{call.client} adds {call.appends} to this address, and {name} has no {asked}"
+    severity = _severity(route.is_certain, call.is_exact, offer is not None and offer.is_official)
+    return ADDRESS.at(_address_span(call), message, remedy, severity=severity, related=_at(first.span, "the server"))
 
 
 def _name(link: Link, route: Route) -> Finding | None:
