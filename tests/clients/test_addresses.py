@@ -179,3 +179,11 @@ def test_a_served_name_may_hold_a_space(repo):
     server = vllm(command=["org/m", "--served-model-name", "My Model"])
     repo.write({"compose.yaml": compose(llm=server, gateway=GATEWAY), "litellm.yaml": litellm(model="openai/My Model")})
     assert (linked(repo), faults(repo)) == ([["llm"]], [])
+
+
+@pytest.mark.parametrize(("model", "expected"), [("openai/chat", WARNING), ("openai/theirs", [])])
+def test_a_similar_name_is_someone_elses_unless_the_model_is_ours(repo, model, expected):
+    config = litellm("http://llm-gpu2:8000/v1", model)
+    assert (
+        faults(repo.write({"compose.yaml": compose(llm=vllm(), gateway=GATEWAY), "litellm.yaml": config})) == expected
+    )

@@ -117,6 +117,7 @@ class AddressBook:
             # On any other network, a container of another project may have the name.
             is_closed = not stated and site.networks == {"default"} and not self._by_name.everywhere(name)
             servers = [one for one in self._by_project.get(site.project, ()) if is_closed and one.offer]
+            servers = [one for one in servers if not _refuses(one, call.model_name)]
             named = {one.site.name: one for one in servers if one.port == url.port and _SERVER_WORD.search(name)}
             cause = f"its project has no service {name}"
         else:
@@ -227,6 +228,11 @@ class AddressBook:
                 cause = f"Service {name} is in namespace {service.namespace}, and the client in {namespace}"
                 found.append(Reach(one, False, Miss(cause, f"call {name}.{service.namespace}", service.span)))
         return found
+
+
+def _refuses(listener: Listener, name: str | None) -> bool:
+    """Return whether a server would refuse a model's name, which suggests that the client means another."""
+    return bool(name and listener.offer and listener.offer.checks_name and name not in listener.offer.names)
 
 
 def _namespaces(service: ServiceAddress) -> list[str]:
