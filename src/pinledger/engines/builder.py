@@ -67,12 +67,13 @@ class ServerBuilder(LaunchContext):
         adding_up: dict[str, tuple[FlagUse, list[Text]]] = {}
         for use in uses:
             name = use.flag.knob
+            was_faulty = self.withdraw(name)
             if use.flag.arity == "repeat":
                 adding_up.setdefault(name, (use, []))[1].extend(use.values)
             elif (knob := self._read(use)) is None:
                 self.knobs.pop(name, None)
             else:
-                if name in seen:
+                if name in seen and (was_faulty or _differ(seen[name][1], knob)):
                     self._report_repeat(*seen[name], use, knob)
                 if name in self.knobs:
                     self.settings.overridden.append((self.knobs[name], knob))
@@ -130,8 +131,6 @@ class ServerBuilder(LaunchContext):
         return None if value is None else self._input(flag.knob, value, typed.span, typed.origin, typed)
 
     def _report_repeat(self, first: FlagUse, before: Input, second: FlagUse, after: Input) -> None:
-        if before.value == after.value or isinstance(before.value, Unknown) or isinstance(after.value, Unknown):
-            return
         assert before.span is not None
         assert after.span is not None
         message = f"{second.flag.spelling} is given twice, and only the last one counts"
@@ -140,6 +139,11 @@ class ServerBuilder(LaunchContext):
         typed_together = is_literal and _in_one_command(first.name.span, second.name.span)
         related = [Label(after.span, "this one counts")]
         self.report(SETTING_IGNORED, before.span, message, "", "warning" if typed_together else "note", related)
+
+
+def _differ(before: Input, after: Input) -> bool:
+    is_known = not isinstance(before.value, Unknown) and not isinstance(after.value, Unknown)
+    return is_known and before.value != after.value
 
 
 def _in_one_command(first: Span, second: Span) -> bool:

@@ -29,6 +29,17 @@ class KnobSpec(NamedTuple):
     maximum: Number | None = None
     """The engine refuses a value outside these."""
     grain: Number = 1
+    unchecked: tuple[Version, Version | None] | None = None
+    """From the first version and before the second, the engine may start with a value that is out of range."""
+
+    def is_checked_in(self, version: Version | None) -> bool:
+        """Return whether a value that is out of range is sure to stop `version`, or the newest if it is None."""
+        if self.unchecked is None:
+            return True
+        since, before = self.unchecked
+        if version is None:
+            return before is not None
+        return version < since or (before is not None and version >= before)
 
     def default_in(self, version: Version | None) -> Plain:
         if not isinstance(self.default, dict):
@@ -80,6 +91,10 @@ class Grammar(Struct, eq=False):
     """The flags and variables that load code which may lift any of its refusals."""
     reads_variables: bool = False
     """Whether a variable can set a knob that has a default."""
+    checks_each_range: bool = False
+    """Whether it refuses a number that is out of range as it reads it, even if a later flag replaces it."""
+    parsed_later: tuple[str, ...] = ()
+    """The knobs that its parser takes as text, so that only their last value has to be well formed."""
 
     @property
     def is_forked(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from pinledger.core.findings import Label, Rule, Severity
+from pinledger.core.findings import Finding, Label, Rule, Severity
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.engines.grammar import Grammar
@@ -35,6 +35,8 @@ class LaunchContext:
         self.settings = Settings(launch, version, build.is_official, is_beyond_tables=beyond)
         self.settings.is_altered = build.is_patched or _loads_plugin(grammar, launch)
         self.knobs = self.settings.knobs
+        self.about_last_value: dict[str, list[Finding]] = {}
+        """By knob, the findings that hold only while no later setting replaces its value."""
         self.has_own_entrypoint = False
         """Whether the words pass through an entrypoint that cannot be seen, which may split, take or add some."""
         self.doubt = ""
@@ -61,13 +63,27 @@ class LaunchContext:
         remedy: str = "",
         severity: Severity | None = None,
         related: Sequence[Label] = (),
+        *,
+        unless_replaced: str = "",
     ) -> None:
-        """Record a finding, unless the file's own reader has already reported an error at that place."""
+        """Record a finding, unless the file's own reader has already reported an error at that place.
+
+        If `unless_replaced` names a knob, `withdraw` takes the finding back when that knob is set again.
+        """
         if any(found.severity == "error" and _touches(found.span, span) for found in self.launch.findings):
             return
         # Output masks whatever follows a secret's flag, unless the flag is set off.
         message = _FLAG.sub(lambda flag: f"`{flag[0]}`" if is_secret(flag[0]) else flag[0], message)
         self.settings.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
+        if unless_replaced:
+            self.about_last_value.setdefault(unless_replaced, []).append(self.settings.findings[-1])
+
+    def withdraw(self, knob: str) -> bool:
+        """Take back the findings on a value that is being replaced, and return whether there were any."""
+        findings = self.about_last_value.pop(knob, [])
+        for finding in findings:
+            self.settings.findings.remove(finding)
+        return bool(findings)
 
 
 def _loads_plugin(grammar: Grammar, launch: Launch) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 
-from pinledger.core.findings import Rule, did_you_mean
+from pinledger.core.findings import Rule, Severity, did_you_mean
 from pinledger.core.quantities import UNITS, Number, format_number, parse_number
 from pinledger.core.secrets import is_secret, mask
 from pinledger.core.text import Text
@@ -93,15 +93,15 @@ def _after_fault(context: LaunchContext, flag: Flag, typed: Text, parsed: Parsed
     shown = flag.spelling if is_secret(flag.knob) else f"{flag.spelling} {quoted(typed.value)}"
     if parsed.is_refused:
         message = f"{context.title} refuses {shown}: {parsed.fault}"
-        context.report(VALUE_REFUSED, typed.span, message, parsed.remedy, severity)
+        knob = flag.knob if flag.knob in context.grammar.parsed_later else ""
+        context.report(VALUE_REFUSED, typed.span, message, parsed.remedy, severity, unless_replaced=knob)
         if severity == "note" and flag.kind == "text":
             return typed.value
         return Unknown(f"{context.engine_title} refuses its value", parsed.remedy)
     used = parsed.value
     read_as = format_number(used, 6) if type(used) is int or type(used) is Fraction else str(used).lower()
-    context.report(
-        VALUE_MISREAD, typed.span, f"{context.title} reads {shown} as {read_as}: {parsed.fault}", parsed.remedy
-    )
+    message = f"{context.title} reads {shown} as {read_as}: {parsed.fault}"
+    context.report(VALUE_MISREAD, typed.span, message, parsed.remedy, unless_replaced=flag.knob)
     return used
 
 
@@ -113,11 +113,13 @@ def _in_range(context: LaunchContext, flag: Flag, knob: KnobSpec, typed: Text, n
         is_percentage = knob.maximum == 1 and 1 < number <= 100 and number.denominator == 1
         remedy = f"write {format_number(Fraction(number, 100))}" if is_percentage else ""
         message = f"{flag.spelling} is {typed.value.strip()}, and must be {bounds}"
-        context.report(VALUE_REFUSED, typed.span, message, remedy)
+        severity: Severity = "error" if knob.is_checked_in(context.version) else "warning"
+        replaceable = "" if context.grammar.checks_each_range else flag.knob
+        context.report(VALUE_REFUSED, typed.span, message, remedy, severity, unless_replaced=replaceable)
         return Unknown(f"it must be {bounds}", remedy)
     if knob.unit is UNITS["B"] and 0 < number < UNITS["MiB"].scale:
         meant = "GiB" if number < 256 else "MiB"
         message = f"{flag.spelling} counts bytes, so this is less than 1 MiB"
         remedy = f"for {number:,} {meant}, write {number * UNITS[meant].scale}"
-        context.report(VALUE_MISREAD, typed.span, message, remedy, "warning")
+        context.report(VALUE_MISREAD, typed.span, message, remedy, "warning", unless_replaced=flag.knob)
     return number

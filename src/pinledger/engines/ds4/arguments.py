@@ -57,6 +57,7 @@ GRAMMAR = Grammar(
     KNOBS,
     {"int": _whole, "float": python_float},
     roles={"window": "--ctx", "slots": "--batched-session"},
+    checks_each_range=True,
 )
 
 

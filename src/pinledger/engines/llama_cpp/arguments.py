@@ -31,7 +31,7 @@ KNOBS = {
     "ctx_size": KnobSpec({(): 4096, (7325,): FITTED}),
     "parallel": KnobSpec(1),
     "kv_unified": KnobSpec(False),
-    "kv_unified_per_slot": KnobSpec(minimum=0),
+    "kv_unified_per_slot": KnobSpec(minimum=0, unchecked=((), None)),
     "cache_type_k": KnobSpec("f16"),
     "cache_type_v": KnobSpec("f16"),
     "cache_ram": KnobSpec({(6674,): CHANGING, (6845,): 8192}, MIB),
@@ -84,6 +84,7 @@ GRAMMAR = Grammar(
     underscores=True,
     forks=r"(?<![a-z])ik[-_]|beellama|turbo[-_]?quant|koboldcpp|llamafile",
     reads_variables=True,
+    parsed_later=("ui_config",),
 )
 
 

@@ -68,6 +68,7 @@ GRAMMAR = Grammar(
     prefixes=("SGLANG_", "SGL_"),
     plugins=("SGLANG_PLUGINS", "SGLANG_EXTERNAL_MODEL_PACKAGE"),
     argparse=True,
+    parsed_later=("hicache_storage_backend_extra_config",),
 )
 
 
