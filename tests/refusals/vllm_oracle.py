@@ -153,5 +153,10 @@ ORACLE = Oracle(
     draw=draw,
     ask=lambda python, lines: ask_script(python, Path(__file__).with_name("vllm_validation.py"), MODELS, lines),
     files=lambda line: one_service("vllm/vllm-openai:v0.22.0", ["org/model", *line.words], MODELS[line.model]),
-    unseen=("of KV cache on each GPU", "KV heads can be neither split nor copied"),
+    unseen=(
+        "of KV cache on each GPU",
+        "KV heads can be neither split nor copied",
+        "interleave size that does not divide",
+        "together with --data-parallel-start-rank",
+    ),
 )

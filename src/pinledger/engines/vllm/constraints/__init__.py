@@ -1,14 +1,20 @@
 """The settings that vLLM refuses, or that start and then hurt, by topic."""
 
 from pinledger.engines.vllm.constraints import (
+    architectures,
     cache,
     compilation,
+    connectors,
     data_parallel,
+    drafts,
     features,
+    formats,
+    kernels,
     models,
     multimodal,
     parallel,
     quantization,
+    runner,
     scheduler,
     server,
     speculation,
@@ -24,7 +30,13 @@ _TOPICS = (
     quantization,
     multimodal,
     speculation,
+    drafts,
     compilation,
+    kernels,
+    runner,
+    connectors,
+    architectures,
     server,
+    formats,
 )
 CONSTRAINTS = tuple(row for topic in _TOPICS for row in topic.CONSTRAINTS)

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import permutations
+
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, divides
-from pinledger.engines.vllm.constraints.terms import at_most, count, excludes, holds, needs, refuses, spelt, variable
+from pinledger.engines.vllm.constraints.terms import (
+    at_most,
+    count,
+    excludes,
+    holds,
+    needs,
+    numbers,
+    read,
+    refuses,
+    spelt,
+    variable,
+)
 from pinledger.formulas.tree import Formula, Named
 
 _ENGINE = "engine/arg_utils.py create_engine_config"
@@ -24,6 +37,34 @@ def _is_on_one_node(s: Facts) -> bool:
 def _is_past_the_last_engine(s: Facts, rank: str) -> bool:
     size = count(s, "data_parallel_size", 1)
     return size > 1 and _is_on_one_node(s) and not 0 <= count(s, rank) < size
+
+
+def _runs_past_the_last_engine(s: Facts) -> bool:
+    local = count(s, "data_parallel_size_local")
+    first = count(s, "data_parallel_start_rank", count(s, "node_rank", 0) * local)
+    return first + local > count(s, "data_parallel_size", 1)
+
+
+def _takes_the_supervisors_port(s: Facts) -> bool:
+    offset = count(s, "data_parallel_supervisor_port", 9256) - count(s, "port", 8000)
+    return 0 <= offset < count(s, "data_parallel_size_local")
+
+
+def _names_too_few_devices(s: Facts) -> bool:
+    ranks = count(s, "data_parallel_size_local") * count(s, "tensor_parallel_size", 1)
+    ranks *= count(s, "pipeline_parallel_size", 1)
+    return holds(s, "device_ids") and len(str(read(s, "device_ids")).split(",")) < ranks
+
+
+def _shares_nodes_unevenly(s: Facts) -> bool:
+    groups = count(s, "data_parallel_size", 1) // max(count(s, "data_parallel_size_local"), 1)
+    is_internal = not holds(s, *_EXTERNAL.split(), _MULTI_PORT, "data_parallel_hybrid_lb", "data_parallel_start_rank")
+    return is_internal and count(s, "data_parallel_size_local") > 0 and count(s, "nnodes") % max(groups, 1) > 0
+
+
+def _replicates_a_dense_model_offline(s: Facts) -> bool:
+    is_read = not holds(s, "data_parallel_size>1", "data_parallel_size_local=0")
+    return is_read and any(size > 1 for size in numbers(s, "VLLM_DP_SIZE")) and s.model.is_dense
 
 
 CONSTRAINTS = (
@@ -115,6 +156,55 @@ CONSTRAINTS = (
         "change --data-parallel-size-local",
         _SUPERVISOR,
         when=lambda s: count(s, "data_parallel_size", 1) % max(count(s, "data_parallel_size_local"), 1) > 0,
+    ),
+    refuses(
+        _MULTI_PORT,
+        "local engines whose ranks run past --data-parallel-size",
+        "lower --data-parallel-start-rank or --node-rank",
+        _SUPERVISOR,
+        when=_runs_past_the_last_engine,
+    ),
+    refuses(
+        _MULTI_PORT,
+        "a supervisor port that one of its engines takes too",
+        "change --data-parallel-supervisor-port",
+        _SUPERVISOR,
+        when=_takes_the_supervisors_port,
+    ),
+    refuses(
+        _MULTI_PORT,
+        "fewer --device-ids than its local engines have ranks",
+        "name a GPU for each rank",
+        "entrypoints/launchers/dp_supervisor.py _build_device_ids",
+        when=_names_too_few_devices,
+    ),
+    *(
+        needs(one, other, _SUPERVISOR, since=(0, 23), when=lambda s: holds(s, _MULTI_PORT))
+        for one, other in permutations(("ssl_keyfile", "ssl_certfile"))
+    ),
+    refuses(
+        "nnodes>1",
+        "nodes that its groups of local engines cannot share evenly",
+        "change --data-parallel-size-local, or remove it",
+        "config/parallel.py nnodes_within_dp",
+        since=(0, 31),
+        rule=NOT_DIVISIBLE,
+        when=_shares_nodes_unevenly,
+    ),
+    excludes(
+        _EXTERNAL,
+        "data_parallel_start_rank?",
+        "entrypoints/cli/serve.py cmd",
+        since=(0, 15),
+        when=lambda s: all("api_server" not in word.value for word in s.settings.launch.argv),
+    ),
+    refuses(
+        "VLLM_DP_SIZE?",
+        "data parallelism by VLLM_DP_SIZE for a model without experts",
+        "unset the variable, and use --data-parallel-size",
+        "config/parallel.py __post_init__",
+        since=(0, 14),
+        when=_replicates_a_dense_model_offline,
     ),
     excludes("headless", "api_server_count>1", "entrypoints/cli/serve.py run_headless"),
     excludes("headless", "api_server_count=1", "entrypoints/cli/serve.py cmd", since=(0, 15)),

@@ -6,13 +6,21 @@ import re
 
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, Versions, divides, known
-from pinledger.engines.vllm.constraints.model_kinds import caches_prefixes, is_encoder
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
+from pinledger.engines.vllm.constraints.model_kinds import caches_prefixes, is_encoder, is_generative, is_hybrid
+from pinledger.engines.vllm.constraints.terms import (
+    MICROBATCHING,
+    count,
+    excludes,
+    holds,
+    needs,
+    read,
+    refuses,
+    variable,
+)
 from pinledger.formulas.tree import Formula, Named, floor, maximum
 
 _VALIDATE, _POST_INIT = "config/parallel.py _validate_parallel_config", "config/parallel.py __post_init__"
 _CPU_SET = re.compile(r"[0-9]+(?:-[0-9]+)?(?:,[0-9]+(?:-[0-9]+)?)*")
-_MICROBATCHING = "enable_dbo ubatch_size>1"
 _DEEP_EP = "all2all_backend=deepep_low_latency|deepep_high_throughput"
 
 
@@ -36,6 +44,14 @@ def _names_no_backend_variable(s: Facts) -> bool:
 def _crosses_prefill_context(s: Facts) -> bool:
     prefill, tensor = count(s, "prefill_context_parallel_size", 1), count(s, "tensor_parallel_size", 1)
     return prefill > 1 and count(s, "decode_context_parallel_size") not in (prefill, prefill * tensor)
+
+
+def _interleaves_across_blocks(s: Facts) -> bool:
+    # A hybrid model's block is enlarged, and a connector may set the size itself.
+    is_kept = is_generative(s) and not is_hybrid(s) and not holds(s, "kv_transfer_config")
+    older = count(s, "dcp_kv_cache_interleave_size", 1)
+    size = older if older > 1 else count(s, "cp_kv_cache_interleave_size")
+    return is_kept and count(s, "block_size") % max(size, 1) > 0
 
 
 CONSTRAINTS = (
@@ -124,13 +140,28 @@ CONSTRAINTS = (
     excludes("enable_elastic_ep", "pipeline_parallel_size>1", _POST_INIT),
     excludes("enable_elastic_ep", "data_parallel_external_lb data_parallel_rank?", _POST_INIT, before=(0, 33)),
     excludes(
+        "enable_elastic_ep",
+        "data_parallel_hybrid_lb",
+        _POST_INIT,
+        when=lambda s: 1 < count(s, "data_parallel_size_local") < count(s, "data_parallel_size"),
+    ),
+    refuses(
+        "decode_context_parallel_size>1",
+        "a context interleave size that does not divide --block-size",
+        "use a size that divides it",
+        "config/vllm.py validate_block_size",
+        since=(0, 22),
+        rule=NOT_DIVISIBLE,
+        when=_interleaves_across_blocks,
+    ),
+    excludes(
         "enable_hc_sp",
         "pipeline_parallel_size>1",
         "config/model.py verify_with_parallel_config",
         when=lambda s: holds(s, "tensor_parallel_size>1"),
     ),
-    needs(_MICROBATCHING, _DEEP_EP, "config/vllm.py __post_init__", before=(0, 24), when=_names_no_backend_variable),
-    needs(_MICROBATCHING, f"{_DEEP_EP}|nixl_ep", "config/vllm.py __post_init__", since=(0, 24), before=(0, 33)),
+    needs(MICROBATCHING, _DEEP_EP, "config/vllm.py __post_init__", before=(0, 24), when=_names_no_backend_variable),
+    needs(MICROBATCHING, f"{_DEEP_EP}|nixl_ep", "config/vllm.py __post_init__", since=(0, 24), before=(0, 33)),
     excludes(
         "all2all_backend=moonep", "enable_eplb expert_placement_strategy=round_robin", "config/vllm.py __post_init__"
     ),

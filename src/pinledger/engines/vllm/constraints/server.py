@@ -5,13 +5,28 @@ from __future__ import annotations
 import re
 
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.constraints import Constraint
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
+from pinledger.engines.constraints import Constraint, Facts
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
 
 _ARGUMENTS = "entrypoints/common/cli_args.py validate_parsed_serve_args"
 _GRPC = "entrypoints/common/cli_args.py validate_grpc_port_arg"
 _OUTPUTS = "config/structured_outputs.py _validate_structured_output_config"
 _PROFILER = "config/profiler.py _validate_profiler_config"
+_PROTON = (
+    "proton_profiler_dir proton_context=python proton_data=trace proton_backend proton_mode proton_hook "
+    "proton_output_format proton_graph_attribution"
+)
+_ATTRIBUTION = "profiler_config.proton_graph_attribution"
+
+
+def _has_proton_mode(s: Facts, mode: str) -> bool:
+    return str(read(s, "profiler_config.proton_mode")).partition(":")[0].lower() == mode
+
+
+def _profiles_graphs_blindly(s: Facts) -> bool:
+    has_graphs = not holds(s, "enforce_eager", "optimization_level=0", "compilation_config")
+    return has_graphs and (not holds(s, _ATTRIBUTION) or _has_proton_mode(s, "pcsampling"))
+
 
 CONSTRAINTS = (
     needs("enable_auto_tool_choice", "tool_call_parser", _ARGUMENTS),
@@ -97,6 +112,31 @@ CONSTRAINTS = (
         _GRPC,
         rule=VALUE_REFUSED,
         when=lambda s: count(s, "grpc_port") not in range(2**16),
+    ),
+    *(needs(f"profiler_config.{term}", "profiler_config.profiler=proton", _PROFILER) for term in _PROTON.split()),
+    excludes(_ATTRIBUTION, "profiler_config.proton_data=trace", _PROFILER),
+    refuses(
+        _ATTRIBUTION,
+        "Proton's graph attribution with periodic flushing",
+        "remove one of them",
+        _PROFILER,
+        when=lambda s: _has_proton_mode(s, "periodic_flushing"),
+    ),
+    refuses(
+        "profiler_config.profiler=proton",
+        "Proton with CUDA graphs, unless it attributes them and does no PC sampling",
+        "add --enforce-eager, or set proton_graph_attribution",
+        "config/vllm.py _validate_profiler_config",
+        since=(0, 30),
+        effect="likely-refused",
+        when=_profiles_graphs_blindly,
+    ),
+    refuses(
+        "grpc_port?",
+        "--grpc-port without its Rust front end",
+        "set VLLM_USE_RUST_FRONTEND=1",
+        _GRPC,
+        when=lambda s: variable(s, "VLLM_USE_RUST_FRONTEND") in ("", "0"),
     ),
     needs("profiler_config.proton_output_format=chrome_trace", "profiler_config.proton_data=trace", _PROFILER),
     excludes(

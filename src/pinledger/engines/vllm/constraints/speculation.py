@@ -6,10 +6,10 @@ from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import BATCH_TOO_SMALL, Facts, UndecidedError, known
 from pinledger.engines.settings import since
 from pinledger.engines.vllm.constraints.model_kinds import keys, lacks_mtp
-from pinledger.engines.vllm.constraints.terms import count, excludes, needs, read, refuses
+from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 
 _POST_INIT, _VERIFY = "config/speculative.py __post_init__", "config/speculative.py _verify_args"
-_ANY = "speculative_config? spec_method spec_tokens?"
+ANY_DRAFT = "speculative_config? spec_method spec_tokens?"
 _SHORT_FORMS = {"method": "spec_method", "model": "spec_model", "num_speculative_tokens": "spec_tokens"}
 _NEED_A_MODEL = ("eagle", "eagle3", "medusa", "mlp_speculator", "draft_model", "custom_class", "")
 _SYNTHETIC = "speculative_config.synthetic_acceptance_rates? speculative_config.synthetic_acceptance_length?"
@@ -25,40 +25,46 @@ def _key(s: Facts, key: str) -> object:
     return read(s, short if s.has(short) else f"speculative_config.{key}")
 
 
-def _method(s: Facts) -> str:
+def draft_method(s: Facts) -> str:
+    """Return the speculative method that is named, or "" if none is."""
     method = str(_key(s, "method") or ("ngram" if _key(s, "model") in ("ngram", "[ngram]") else ""))
     return "mtp" if method.endswith("_mtp") else method
 
 
-def _tokens(s: Facts) -> int:
+def draft_tokens(s: Facts) -> int:
+    """Return the number of speculative tokens. Raises UndecidedError if it is not given."""
     tokens = _key(s, "num_speculative_tokens")
     return known(tokens if isinstance(tokens, int) else None)
 
 
-def _drafts_with_itself(s: Facts) -> bool:
-    return _method(s) == "mtp" and not _key(s, "model")
+def speculates(s: Facts) -> bool:
+    return holds(s, *ANY_DRAFT.split())
+
+
+def drafts_with_itself(s: Facts) -> bool:
+    return draft_method(s) == "mtp" and not _key(s, "model")
 
 
 def _lacks_tokens(s: Facts) -> bool:
     """Return whether nothing gives the number of tokens. A draft model's config may, and so does suffix decoding."""
-    is_defaulted = _key(s, "model") not in (None, "ngram") or _method(s) == "suffix"
-    is_implied = since(s.settings, 0, 34) and not _method(s).startswith("ngram")
+    is_defaulted = _key(s, "model") not in (None, "ngram") or draft_method(s) == "suffix"
+    is_implied = since(s.settings, 0, 34) and not draft_method(s).startswith("ngram")
     return _key(s, "num_speculative_tokens") is None and not is_defaulted and not is_implied
 
 
 def _is_above_the_lookup_range(s: Facts) -> bool:
     least, most = (count(s, f"speculative_config.prompt_lookup_{end}") for end in ("min", "max"))
-    return _method(s).startswith("ngram") and least > most
+    return draft_method(s).startswith("ngram") and least > most
 
 
 def _splits_the_draft_otherwise(s: Facts) -> bool:
     size = count(s, "speculative_config.draft_tensor_parallel_size")
-    has_draft = _method(s) in ("mtp", "eagle", "eagle3", "draft_model")
+    has_draft = draft_method(s) in ("mtp", "eagle", "eagle3", "draft_model")
     return has_draft and size not in (1, count(s, "tensor_parallel_size", 1))
 
 
 def _is_short_of_tokens(s: Facts) -> bool:
-    return count(s, "max_num_batched_tokens") < count(s, "max_num_seqs") * (_tokens(s) + 1)
+    return count(s, "max_num_batched_tokens") < count(s, "max_num_seqs") * (draft_tokens(s) + 1)
 
 
 CONSTRAINTS = (
@@ -67,7 +73,7 @@ CONSTRAINTS = (
         for key, flag in _SHORT_FORMS.items()
     ),
     refuses(
-        _ANY,
+        ANY_DRAFT,
         "speculative decoding without num_speculative_tokens",
         "add it to --speculative-config",
         _VERIFY,
@@ -80,28 +86,31 @@ CONSTRAINTS = (
         "make it at least 1",
         _VERIFY,
         rule=VALUE_REFUSED,
-        when=lambda s: _tokens(s) < 1,
+        when=lambda s: draft_tokens(s) < 1,
     ),
     refuses(
-        _ANY,
+        ANY_DRAFT,
         "this speculative method without a draft model",
         "add a model to --speculative-config, or use ngram or mtp",
         _POST_INIT,
         since=(0, 11),
         when=lambda s: (
-            _method(s) in _NEED_A_MODEL and not _key(s, "model") and not _key(s, "subfolder") and _tokens(s) > 0
+            draft_method(s) in _NEED_A_MODEL
+            and not _key(s, "model")
+            and not _key(s, "subfolder")
+            and draft_tokens(s) > 0
         ),
     ),
     refuses(
-        _ANY,
+        ANY_DRAFT,
         "MTP for a model that has no MTP layers",
         "use ngram, or name a draft model",
         _POST_INIT,
         since=(0, 11),
-        when=lambda s: _drafts_with_itself(s) and lacks_mtp(s),
+        when=lambda s: drafts_with_itself(s) and lacks_mtp(s),
     ),
     refuses(
-        _ANY,
+        ANY_DRAFT,
         "prompt_lookup_min above prompt_lookup_max",
         "change one of them",
         _POST_INIT,
@@ -128,7 +137,7 @@ CONSTRAINTS = (
         "lower it",
         "config/speculative.py _maybe_override_draft_max_model_len",
         when=lambda s: (
-            _method(s) in ("mtp", "eagle", "eagle3", "draft_model")
+            draft_method(s) in ("mtp", "eagle", "eagle3", "draft_model")
             and count(s, "speculative_config.max_model_len") > s.number("window")
         ),
     ),
@@ -147,7 +156,7 @@ CONSTRAINTS = (
         "config/vllm.py __post_init__",
         since=(0, 11, 1),
         before=(0, 33),
-        when=lambda s: _method(s) in ("ngram", "suffix", "medusa", "mlp_speculator"),
+        when=lambda s: draft_method(s) in ("ngram", "suffix", "medusa", "mlp_speculator"),
     ),
     excludes(
         "async_scheduling",
@@ -160,7 +169,7 @@ CONSTRAINTS = (
         "--kv-sharing-fast-prefill with EAGLE or MTP",
         "remove one of them",
         "config/vllm.py __post_init__",
-        when=lambda s: _method(s) in ("eagle", "eagle3", "mtp"),
+        when=lambda s: draft_method(s) in ("eagle", "eagle3", "mtp"),
     ),
     refuses(
         "enable_lora",
@@ -182,20 +191,5 @@ CONSTRAINTS = (
         "speculative_config spec_method spec_model",
         "config/vllm.py __post_init__",
     ),
-    refuses(
-        "pipeline_parallel_size>1",
-        "pipeline parallelism with this model's MTP layers",
-        "use tensor parallelism, or vLLM 0.30 or later",
-        "config/model.py verify_with_parallel_config",
-        since=(0, 22),
-        before=(0, 30),
-        when=lambda s: _drafts_with_itself(s) and s.model.type in ("qwen3_5", "qwen3_5_moe"),
-    ),
     excludes("speculative_config.rejection_sample_method=fly", "speculative_config.num_speculative_tokens=1", _VERIFY),
-    excludes(
-        "speculative_config.method=suffix",
-        "speculative_config.suffix_decoding_max_tree_depth=0",
-        "config/speculative.py _validate_suffix_decoding",
-        before=(0, 34),
-    ),
 )

@@ -8,19 +8,25 @@ and `term?` whatever it is set to.
 from __future__ import annotations
 
 import json
+import operator
 import re
 from collections.abc import Callable
-from typing import Any, NotRequired, TypedDict, Unpack
+from fractions import Fraction
+from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 from pinledger.core.findings import Rule
 from pinledger.core.quantities import Quantity
 from pinledger.engines.allowed import value_table
 from pinledger.engines.args.allowed_values import faults
+from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import CONFLICT, Constraint, Facts, UndecidedError, Versions, known
 from pinledger.engines.flags import Version
 from pinledger.engines.vllm.arguments import GRAMMAR
 
 _TERM = re.compile(r"(!?)(\w+)((?:\.\w+)*)(?:([=>?])(.*))?")
+_BOUND = re.compile(r"(above|below|at least|at most) ([0-9]+)")
+_COMPARISONS = {"above": operator.gt, "below": operator.lt, "at least": operator.ge, "at most": operator.le}
+MICROBATCHING = "enable_dbo ubatch_size>1"
 Condition = Callable[[Facts], bool]
 
 
@@ -31,6 +37,7 @@ class Scope(TypedDict):
     before: NotRequired[Version]
     when: NotRequired[Condition]
     rule: NotRequired[Rule]
+    effect: NotRequired[Literal["refused", "likely-refused"]]
 
 
 def read(s: Facts, path: str) -> Any:
@@ -46,10 +53,7 @@ def read(s: Facts, path: str) -> Any:
     value: Any = s.value(name)
     if isinstance(value, Quantity):
         return value.low
-    try:
-        value = json.loads(value) if keys else value
-    except (ValueError, TypeError, RecursionError):
-        raise UndecidedError from None
+    value = _loaded(value) if keys else value
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -66,6 +70,28 @@ def count(s: Facts, path: str, default: int | None = None) -> int:
     return known(default if value is None else value if isinstance(value, int) else None)
 
 
+def numbers(s: Facts, path: str) -> list[int | float | Fraction]:
+    """Return the numbers in a value, which may be one number, a JSON list or a flag's several whole numbers."""
+    value = read(s, path)
+    if isinstance(value, str):
+        return [int(word) for word in value.split() if re.fullmatch(r"-?[0-9]{1,30}", word)]
+    return [item for item in (value if isinstance(value, list) else [value]) if type(item) in (int, float, Fraction)]
+
+
+def entries(s: Facts, path: str) -> dict[str, Any]:
+    """Return the JSON object at `path`, or an empty one if something else is there."""
+    value = read(s, path)
+    value = _loaded(value) if isinstance(value, str) else value
+    return value if isinstance(value, dict) else {}
+
+
+def _loaded(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        raise UndecidedError from None
+
+
 def variable(s: Facts, name: str) -> str:
     """Return a variable's value, or "". Raises UndecidedError if it is unknown, or may be set from outside."""
     launch = s.settings.launch
@@ -78,13 +104,13 @@ def variable(s: Facts, name: str) -> str:
 def holds(s: Facts, *terms: str) -> bool:
     """Return whether any of the terms holds."""
     for term in terms:
-        negated, knob, keys, operator, operand = _parts(term)
+        negated, knob, keys, sign, operand = _parts(term)
         value = read(s, knob + keys)
-        if operator == "?":
+        if sign == "?":
             found = value is not None
-        elif operator == ">":
+        elif sign == ">":
             found = value is not None and not isinstance(value, str | list | dict) and value > int(operand)
-        elif operator == "=":
+        elif sign == "=":
             found = value is not None and str(value).lower() in operand.lower().split("|")
         else:
             found = value is False if negated else bool(value) and value != "None"
@@ -113,9 +139,11 @@ def _parts(term: str) -> tuple[str, ...]:
 
 def spelt(term: str) -> str:
     """Return a term as a user would write it."""
-    negated, knob, keys, operator, operand = _parts(term)
+    negated, knob, keys, sign, operand = _parts(term)
+    if knob.isupper():
+        return f"{knob}={operand}"
     flag = f"--{'no-' if negated and not keys else ''}{knob.replace('_', '-')}{keys}"
-    value = {">": f" above {operand}", "=": f" {operand.replace('|', ' or ')}"}.get(operator, "")
+    value = {">": f" above {operand}", "=": f" {operand.replace('|', ' or ')}"}.get(sign, "")
     return flag + (" false" if negated and keys else value)
 
 
@@ -136,10 +164,12 @@ def refuses(terms: str, message: str, fix: str, upstream: str, **scope: Unpack[S
         upstream=f"vllm/{upstream}",
         versions=Versions(scope.get("since", ()), scope.get("before")) if is_bounded else None,
         rule=scope.get("rule", CONFLICT),
+        effect=scope.get("effect", "refused"),
     )
 
 
-def _either(terms: str) -> str:
+def either(terms: str) -> str:
+    """Return the space-separated terms as a user would write them, joined by "or"."""
     *others, last = map(spelt, terms.split())
     return f"{', '.join(others)} or {last}" if others else last
 
@@ -152,16 +182,27 @@ def _also(scope: Scope, condition: Condition) -> Scope:
 def needs(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
     """Return a row by which each of `terms` needs one of `others`."""
     scope = _also(scope, lambda s: not holds(s, *others.split()))
-    fix = f"add {_either(others)}, or remove this setting"
-    return refuses(terms, f"{_either(terms)} without {_either(others)}", fix, upstream, **scope)
+    fix = f"add {either(others)}, or remove this setting"
+    return refuses(terms, f"{either(terms)} without {either(others)}", fix, upstream, **scope)
 
 
 def excludes(terms: str, others: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
     """Return a row by which none of `terms` goes with any of `others`."""
-    message = f"{_either(terms)} together with {_either(others)}"
+    message = f"{either(terms)} together with {either(others)}"
     return refuses(
         terms, message, "remove one of them", upstream, **_also(scope, lambda s: _is_given(s, others.split()))
     )
+
+
+def bounded(path: str, bounds: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+    """Return a row by which each number at `path` is within `bounds`, such as "at least 0 and below 1"."""
+
+    def is_outside(s: Facts) -> bool:
+        limits = _BOUND.findall(bounds)
+        return not all(_COMPARISONS[word](number, int(limit)) for number in numbers(s, path) for word, limit in limits)
+
+    scope = _also({**scope, "rule": VALUE_REFUSED}, is_outside)
+    return refuses(f"{path}?", f"{spelt(path)} unless it is {bounds}", VALUE_REFUSED.remedy, upstream, **scope)
 
 
 def at_most(knob: str, limit: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
