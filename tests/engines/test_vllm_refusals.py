@@ -13,6 +13,7 @@ VARIANTS = {
     "two-mtp-layers": MODELS["latent"] | {"num_nextn_predict_layers": 2},
 }
 RARE = {"model_type": "rare", "ple_layer_ids": [1], "engram_layer_ids": [1], "unlimited_ocr2": True}
+RARE |= {"canvas_length": 32, "num_attention_heads": 64, "num_key_value_heads": 4}
 SHORT = {
     "SYNTHETIC": "NGRAM -sc.rejection_sample_method synthetic",
     "NGRAM": "-sc.method ngram -sc.num_speculative_tokens 3",
@@ -22,13 +23,14 @@ SHORT = {
     "HISPARSE": "KV_BOTH HiSparseConnector --kv-transfer-config.kv_connector_extra_config.host_pool_gib 8",
     "KV_BOTH": "--kv-transfer-config.kv_role kv_both --kv-transfer-config.kv_connector",
     "DBO": "--enable-dbo --all2all-backend deepep_low_latency",
+    "UBATCH": "--ubatch-size 2 --all2all-backend nixl_ep",
     "ELASTIC": "-dp 2 -ep --enable-eplb --enable-elastic-ep",
     "PEERS": "--engram-config.peer_group_size 2 --engram-config.peer_group_store /s",
     "TORCH": "--profiler-config.profiler torch --profiler-config.torch_profiler_dir /p",
     "PROTON": "--profiler-config.profiler proton --profiler-config.proton_profiler_dir /p",
     "MULTI_PORT": "-dp 4 -dpl 2 --data-parallel-multi-port-external-lb",
 }
-VARIABLE = re.compile(r"(VLLM_\w+)=(\w+)")
+VARIABLE = re.compile(r"\b([A-Z][A-Z0-9_]+)=(\w+)")
 
 
 def both_lines(row):

@@ -158,5 +158,6 @@ ORACLE = Oracle(
         "KV heads can be neither split nor copied",
         "interleave size that does not divide",
         "together with --data-parallel-start-rank",
+        "--data-parallel-rank together with --data-parallel-hybrid-lb",
     ),
 )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pinledger.engines.constraints import Constraint, Facts
+from pinledger.engines.constraints import Constraint, Facts, known
 from pinledger.engines.flags import Version
+from pinledger.engines.settings import figure
 from pinledger.engines.vllm.constraints.model_kinds import architecture
-from pinledger.engines.vllm.constraints.terms import MICROBATCHING, either, holds, refuses
+from pinledger.engines.vllm.constraints.terms import MICROBATCHING, count, either, holds, refuses, variable
 from pinledger.formats.document import items_at, string_at
 
 _PIPELINE, _CONTEXT = "pipeline_parallel_size>1", "decode_context_parallel_size>1 prefill_context_parallel_size>1"
@@ -24,6 +25,8 @@ class Unsupported(NamedTuple):
     before: Version | None = None
     config_key: str = ""
     """A key that the model's config must also set."""
+    unless_key: str = ""
+    """A key by which the model's config lifts the refusal."""
     given: str = ""
     """A term that must also hold."""
     upstream: str = _MODELS
@@ -71,14 +74,34 @@ _UNSUPPORTED = (
         f"kv_transfer_config kv_offloading_size? speculative_config {_CONTEXT} {MICROBATCHING}",
         (0, 35),
     ),
+    Unsupported("Qwen3_5ForSlotDecision", "attention_backend=FLASH_ATTN|FLASHINFER|FLEX_ATTENTION", (0, 35)),
+    Unsupported("UnlimitedOCRForCausalLM", "attention_backend=FLASHINFER", (0, 25), (0, 34)),
+    Unsupported(
+        "UnlimitedOCRForCausalLM", "attention_backend=TRITON_ATTN|FLEX_ATTENTION", (0, 35), config_key="unlimited_ocr2"
+    ),
+    Unsupported("NemotronLabsDiffusionForCausalLM", "diffusion_config", (0, 35)),
+    Unsupported(
+        "NemotronLabsDiffusionModel", f"{_PIPELINE} attention_backend=FLASHINFER", (0, 35), unless_key="ar_mode"
+    ),
+    Unsupported(
+        "NemotronLabsDiffusionModel",
+        "attention_config.flash_attn_version=2|3",
+        (0, 35),
+        unless_key="ar_mode",
+        given="attention_backend=FLASH_ATTN",
+    ),
     Unsupported("WhisperForConditionalGeneration", "enable_prompt_embeds", (0, 29), upstream="config/model.py"),
 )
 
 
+def _sets(s: Facts, key: str) -> bool:
+    node = s.model.text.get(key)
+    return bool(items_at(node)) or string_at(node).lower() not in ("", "false")
+
+
 def _row(entry: Unsupported, term: str) -> Constraint:
     def applies(s: Facts) -> bool:
-        node = s.model.text.get(entry.config_key)
-        has_key = not entry.config_key or bool(items_at(node)) or string_at(node).lower() == "true"
+        has_key = (not entry.config_key or _sets(s, entry.config_key)) and not _sets(s, entry.unless_key)
         is_given = not entry.given or holds(s, *entry.given.split())
         return architecture(s).startswith(entry.prefix) and has_key and is_given
 
@@ -89,4 +112,46 @@ def _row(entry: Unsupported, term: str) -> Constraint:
     return refuses(term, message, "remove it", entry.upstream, since=entry.since, before=entry.before, when=applies)
 
 
-CONSTRAINTS = tuple(_row(entry, term) for entry in _UNSUPPORTED for term in entry.terms.split())
+def _lacks_sixteen_heads_for_each_kv_head(s: Facts) -> bool:
+    ranks = max(count(s, "tensor_parallel_size", 1), 1)
+    heads, kv_heads = known(figure(s.model.heads)) // ranks, max(known(figure(s.model.kv_heads)) // ranks, 1)
+    return architecture(s).startswith("MiniMaxM3Sparse") and heads != 16 * kv_heads
+
+
+CONSTRAINTS = (
+    *(_row(entry, term) for entry in _UNSUPPORTED for term in entry.terms.split()),
+    refuses(
+        "kv_cache_dtype=nvfp4",
+        "an NVFP4 cache for MiniMax-M3 unless each rank has 16 query heads for each KV head",
+        "use fewer tensor-parallel ranks, or fp8",
+        _MODELS,
+        since=(0, 34),
+        when=_lacks_sixteen_heads_for_each_kv_head,
+    ),
+    refuses(
+        "enable_lora",
+        "LoRA for Inkling with its multimem all-reduce",
+        "set INKLING_MULTIMEM_AR=0",
+        "config/lora.py verify_with_model_config",
+        since=(0, 26),
+        when=lambda s: architecture(s).startswith("InklingFor") and variable(s, "INKLING_MULTIMEM_AR") != "0",
+    ),
+    refuses(
+        "compilation_config.mode=1|2|3",
+        "to compile Unlimited-OCR-2",
+        "remove the mode",
+        _MODELS,
+        since=(0, 34),
+        when=lambda s: _sets(s, "unlimited_ocr2") and not holds(s, "enforce_eager"),
+    ),
+    refuses(
+        "max_num_scheduled_tokens",
+        "--max-num-scheduled-tokens below the window for a model that prefills each prompt at once",
+        "raise it, or remove it",
+        _MODELS,
+        since=(0, 35),
+        when=lambda s: (
+            architecture(s) == "Qwen3_5ForSlotDecision" and count(s, "max_num_scheduled_tokens") < s.number("window")
+        ),
+    ),
+)

@@ -21,6 +21,7 @@ from pinledger.engines.vllm.constraints.terms import (
 from pinledger.formulas.tree import Formula, Named
 
 _ENGINE = "engine/arg_utils.py create_engine_config"
+_SERVE = "entrypoints/cli/serve.py cmd"
 _SUPERVISOR = "entrypoints/launchers/dp_supervisor.py validate_multi_port_external_lb_args"
 _EXTERNAL, _MULTI_PORT = "data_parallel_external_lb data_parallel_rank?", "data_parallel_multi_port_external_lb"
 
@@ -37,6 +38,10 @@ def _is_on_one_node(s: Facts) -> bool:
 def _is_past_the_last_engine(s: Facts, rank: str) -> bool:
     size = count(s, "data_parallel_size", 1)
     return size > 1 and _is_on_one_node(s) and not 0 <= count(s, rank) < size
+
+
+def _runs_serve(s: Facts) -> bool:
+    return all("api_server" not in word.value for word in s.settings.launch.argv)
 
 
 def _runs_past_the_last_engine(s: Facts) -> bool:
@@ -191,13 +196,8 @@ CONSTRAINTS = (
         rule=NOT_DIVISIBLE,
         when=_shares_nodes_unevenly,
     ),
-    excludes(
-        _EXTERNAL,
-        "data_parallel_start_rank?",
-        "entrypoints/cli/serve.py cmd",
-        since=(0, 15),
-        when=lambda s: all("api_server" not in word.value for word in s.settings.launch.argv),
-    ),
+    excludes(_EXTERNAL, "data_parallel_start_rank?", _SERVE, since=(0, 15), when=_runs_serve),
+    excludes("data_parallel_rank?", "data_parallel_hybrid_lb", _SERVE, since=(0, 15), when=_runs_serve),
     refuses(
         "VLLM_DP_SIZE?",
         "data parallelism by VLLM_DP_SIZE for a model without experts",
@@ -207,7 +207,7 @@ CONSTRAINTS = (
         when=_replicates_a_dense_model_offline,
     ),
     excludes("headless", "api_server_count>1", "entrypoints/cli/serve.py run_headless"),
-    excludes("headless", "api_server_count=1", "entrypoints/cli/serve.py cmd", since=(0, 15)),
+    excludes("headless", "api_server_count=1", _SERVE, since=(0, 15)),
     excludes("headless", "data_parallel_size_local=0", "entrypoints/cli/serve.py run_headless"),
     refuses(
         "api_server_count>1",

@@ -39,10 +39,11 @@ def _has_mtp_of(*types: str) -> Condition:
     return lambda s: drafts_with_itself(s) and s.model.type in types
 
 
-def _leaves_no_tokens_to_schedule(s: Facts) -> bool:
+def _draft_slots(s: Facts) -> int:
+    """Return the fewest tokens of the budget that parallel drafting sets aside."""
     is_parallel = holds(s, "speculative_config.parallel_drafting") or draft_method(s) == "dflash"
     sequences = 1 if since(s.settings, 0, 28) else count(s, "max_num_seqs", _FEWEST_SEQS)
-    return is_parallel and count(s, "max_num_batched_tokens") <= (draft_tokens(s) - 1) * sequences
+    return (draft_tokens(s) - 1) * sequences if is_parallel else 0
 
 
 def _reuses_part_of_the_layers(s: Facts) -> bool:
@@ -83,7 +84,23 @@ CONSTRAINTS = (
         since=(0, 20),
         before=(0, 34),
         rule=BATCH_TOO_SMALL,
-        when=_leaves_no_tokens_to_schedule,
+        when=lambda s: count(s, "max_num_batched_tokens") <= _draft_slots(s),
+    ),
+    refuses(
+        "max_num_scheduled_tokens",
+        "--max-num-scheduled-tokens {value}, which leaves too little of the token budget for drafting",
+        "lower it, or raise --max-num-batched-tokens",
+        "config/vllm.py _set_max_num_scheduled_tokens",
+        before=(0, 28),
+        rule=BATCH_TOO_SMALL,
+        when=lambda s: 0 < count(s, "max_num_batched_tokens") - _draft_slots(s) < count(s, "max_num_scheduled_tokens"),
+    ),
+    excludes(
+        _ADAPTIVE,
+        "speculative_config.use_local_argmax_reduction",
+        _POST_INIT,
+        since=(0, 35),
+        when=lambda s: draft_method(s) in ("eagle", "eagle3"),
     ),
     bounded("max_num_scheduled_tokens", "above 0", "config/vllm.py _set_max_num_scheduled_tokens", when=speculates),
     refuses(

@@ -6,11 +6,12 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from pinledger.engines.args.scalars import json_text
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import Constraint, Facts, known
 from pinledger.engines.flags import Version
 from pinledger.engines.settings import figure
-from pinledger.engines.vllm.constraints.model_kinds import is_generative
+from pinledger.engines.vllm.constraints.model_kinds import is_generative, is_multimodal
 from pinledger.engines.vllm.constraints.terms import (
     Condition,
     bounded,
@@ -30,6 +31,7 @@ _POSITIVE = {
     "decoder_replay_cudagraph_capture_sizes": (0, 32),
     "encoder_cudagraph_max_token_budget": (0, 34),
 }
+_LAYOUTS = ("NHD", "HND", "LBNHC", "LBHNC", "LHBNC", "BLHNC", "BLNHC", "BHLNC")
 _EFFORTS = "none minimal low medium high xhigh max"
 _HISTOGRAMS = (
     "request_latency time_to_first_token inter_token_latency iteration_tokens request_params_n "
@@ -78,6 +80,12 @@ def _masks_past_the_vocabulary(s: Facts) -> bool:
     if any(token < 0 for token in tokens):
         return True
     return is_generative(s) and max(tokens, default=0) >= known(figure(s.model.number("vocab_size")))
+
+
+def _has_malformed_adapter(s: Facts) -> bool:
+    text = str(read(s, "lora_modules"))
+    is_one_object = text.startswith("{") and text.count("{") == 1 and "=" not in text and '"path"' in text
+    return is_one_object and (bool(json_text(text).fault) or '"name"' not in text)
 
 
 def _lists_above(sizes: str, largest: str, limit: str, least_default: int) -> Constraint:
@@ -142,6 +150,31 @@ CONSTRAINTS = (
         "config/model.py _verify_masked_token_ids",
         (0, 35),
         _masks_past_the_vocabulary,
+    ),
+    _malformed(
+        "mm_processor_kwargs.device",
+        "a name that PyTorch does not know",
+        "write cpu or cuda",
+        "config/multimodal.py get_mm_processor_device_type",
+        (0, 28),
+        lambda s: is_multimodal(s) and holds(s, "mm_processor_kwargs.device=gpu|auto"),
+    ),
+    _malformed(
+        "lora_modules",
+        "an object that is not JSON, or that has no name",
+        'write NAME=PATH, or {"name": "NAME", "path": "PATH"}',
+        f"{_ARGUMENTS} LoRAParserAction",
+        (0, 6, 4),
+        _has_malformed_adapter,
+    ),
+    refuses(
+        "VLLM_KV_CACHE_LAYOUT",
+        "VLLM_KV_CACHE_LAYOUT={value}",
+        f"use {', '.join(_LAYOUTS)}",
+        "config/cache.py _layout_from_name",
+        since=(0, 29),
+        rule=VALUE_REFUSED,
+        when=lambda s: read(s, "VLLM_KV_CACHE_LAYOUT") not in _LAYOUTS,
     ),
     _keyed_by("attention_config.backend_per_kind", _CACHE_KINDS, "config/attention.py", (0, 35)),
     _keyed_by("custom_histogram_buckets", _HISTOGRAMS, _BUCKETS, (0, 35)),

@@ -1,4 +1,4 @@
-"""What vLLM requires of the kernels and back ends that a deployment picks, and of online quantization."""
+"""What vLLM requires of the kernels and back ends that a deployment picks."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.constraints import NOT_DIVISIBLE, Facts, known
 from pinledger.engines.settings import figure
 from pinledger.engines.vllm.constraints.model_kinds import is_generative, keys
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
+from pinledger.engines.vllm.constraints.terms import count, entries, excludes, holds, needs, read, refuses
 from pinledger.formats.document import entries_at
 
 _POST_INIT, _PASSTHROUGH = "config/vllm.py __post_init__", "config/kernel.py bind_passthrough_all2all_backend"
@@ -31,17 +31,17 @@ def _orders_an_op_twice(s: Facts) -> bool:
     return any(holds(s, f"ir_op_priority.{op}") and holds(s, f"kernel_config.ir_op_priority.{op}") for op in _OPS)
 
 
+def _orders_by_no_names(s: Facts) -> bool:
+    orders = (order for order in entries(s, "ir_op_priority").values() if isinstance(order, list))
+    return not all(isinstance(name, str) for order in orders for name in order)
+
+
 def _spreads_experts_unevenly(s: Facts) -> bool:
     experts = known(figure(s.model.number("num_experts", "num_local_experts", "n_routed_experts")))
     ranks = 1
     for kind in ("tensor", "data", "prefill_context"):
         ranks *= count(s, f"{kind}_parallel_size", 1)
     return is_generative(s) and (experts + count(s, "eplb_config.num_redundant_experts")) % ranks > 0
-
-
-def _has_odd_hadamard_size(s: Facts) -> bool:
-    sizes = (read(s, f"quantization_config.{layers}.hadamard_size") for layers in ("linear", "moe"))
-    return any(isinstance(size, int) and (size < 0 or size.bit_count() != 1) for size in sizes)
 
 
 CONSTRAINTS = (
@@ -107,35 +107,19 @@ CONSTRAINTS = (
         when=_orders_an_op_twice,
     ),
     refuses(
+        "ir_op_priority",
+        "an op's priority that lists something other than names",
+        "put each name in quotes",
+        "config/kernel.py _to_list_str",
+        rule=VALUE_REFUSED,
+        when=_orders_by_no_names,
+    ),
+    refuses(
         "monokernel",
         "--monokernel with another decode_backend in --additional-config",
         "remove one of them",
         "config/vllm.py _resolve_specialized_decode_switch",
         since=(0, 35),
         when=lambda s: read(s, "additional_config.decode_backend") not in (None, "latency_specialized"),
-    ),
-    excludes(
-        "quantization_config.targets?",
-        "quantization_config.linear? quantization_config.moe?",
-        "config/quantization.py _validate_targets_exclusivity",
-        since=(0, 30),
-    ),
-    refuses(
-        "quantization_config.linear=int8_per_channel_weight_only",
-        "int8_per_channel_weight_only for linear layers",
-        "give it for moe only",
-        "config/quantization.py _coerce_spec",
-        since=(0, 22),
-        before=(0, 23),
-        rule=VALUE_REFUSED,
-    ),
-    refuses(
-        "quantization_config",
-        "a hadamard_size that is no power of two",
-        "correct the value",
-        "config/quantization.py _check_hadamard_size",
-        since=(0, 34),
-        rule=VALUE_REFUSED,
-        when=_has_odd_hadamard_size,
     ),
 )

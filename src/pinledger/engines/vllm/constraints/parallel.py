@@ -203,12 +203,15 @@ CONSTRAINTS = (
     needs("numa_bind_nodes numa_bind_cpus", "numa_bind", _VALIDATE, before=(0, 34)),
     excludes("numa_bind_nodes numa_bind_cpus", "!numa_bind", _VALIDATE, since=(0, 34)),
     refuses(
-        "numa_bind_cpus",
+        "numa_bind_cpus?",
         "--numa-bind-cpus {value}, which is no list of CPUs",
         "write one such as 0-3,8 for each GPU",
         "config/parallel.py _validate_numa_bind_cpus",
         rule=VALUE_REFUSED,
-        when=lambda s: not all(map(_CPU_SET.fullmatch, str(read(s, "numa_bind_cpus")).split())),
+        when=lambda s: (
+            not all(map(_CPU_SET.fullmatch, str(read(s, "numa_bind_cpus")).split(" ")))
+            and read(s, "numa_bind_cpus") != "None"
+        ),
     ),
     refuses(
         "device_ids",

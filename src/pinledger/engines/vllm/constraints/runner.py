@@ -65,6 +65,27 @@ CONSTRAINTS = (
         when=lambda s: s.model.type == "nemotron_h",
     ),
     excludes(
+        "mamba_cache_mode=align",
+        _V2,
+        "config/vllm.py validate_block_size",
+        since=(0, 23),
+        before=(0, 25),
+        when=lambda s: is_hybrid(s) and holds(s, "enable_prefix_caching"),
+    ),
+    excludes(
+        "enable_return_routed_experts",
+        "runner=pooling",
+        "config/vllm.py _verify_aux_output_compatibility",
+        since=(0, 31),
+    ),
+    refuses(
+        "return_sampling_mask",
+        "--return-sampling-mask for a diffusion model",
+        "remove the flag",
+        "config/vllm.py _verify_sampling_replay_config",
+        when=lambda s: s.model.number("canvas_length") is not None,
+    ),
+    excludes(
         "VLLM_RELOAD_MODE=direct",
         "cpu_offload_gb>0 offload_group_size>0 offload_backend=uva|prefetch quantization=torchao "
         "speculative_config.draft_lm_head_quantization weight_transfer_config.backend=sharded_rdt",

@@ -46,7 +46,7 @@ CONSTRAINTS = (
         rule=VALUE_REFUSED,
         when=lambda s: count(s, "sse_keep_alive_interval") < 0,
     ),
-    excludes("grpc_port?", "grpc headless data_parallel_multi_port_external_lb", _GRPC),
+    excludes("grpc_port?", "grpc headless api_server_count=0 data_parallel_multi_port_external_lb", _GRPC),
     refuses(
         "grpc_port",
         "--grpc-port {value}, which is its HTTP port too",
