@@ -54,7 +54,7 @@ def test_batches_hold_each_path_once_and_split_only_a_crowded_folder(folders, fi
     paths = [f"d{folder:03}/f{file:03}" for folder in range(folders) for file in range(files)]
     batches = in_batches(paths, list)
     assert [path for batch in batches for path in batch] == paths
-    assert all(len(batch) <= 96 for batch in batches)
+    assert all(len(batch) <= 228 for batch in batches)
     assert all(batch[0].endswith("f000") for batch in batches) == (files < 96)
 
 

@@ -14,7 +14,9 @@ Progress = Callable[[int, int], None]
 """A callback that receives how many files are done, and how many there are."""
 
 _FILES_PER_BATCH = 12
-"""The smallest batch. Early batches are up to four times as large: large ones run faster, small ones share better."""
+"""The smallest batch."""
+_LARGEST_MULTIPLE = 12
+"""How many times as large an early batch may be: large ones run faster, and small ones share better."""
 _WORTH_FORKING = 3
 """The number of batches below which starting workers costs more than they save."""
 _MOST_WORKERS = 8
@@ -54,8 +56,8 @@ def _batches(paths: Sequence[str], least: int) -> Iterator[Sequence[str]]:
     """Split `paths`, keeping a folder together where possible so that a ledger and its files are parsed once."""
     start = 0
     while start < len(paths):
-        end = start + max(least, min(4 * least, (len(paths) - start) // _MOST_WORKERS))
-        latest = min(start + 8 * least, len(paths))
+        end = start + max(least, min(_LARGEST_MULTIPLE * least, (len(paths) - start) // _MOST_WORKERS))
+        latest = min(end + 7 * least, len(paths))
         while end < latest and posixpath.dirname(paths[end]) == posixpath.dirname(paths[end - 1]):
             end += 1
         yield paths[start:end]

@@ -13,8 +13,8 @@ from pinledger.core.text import Text
 
 Dialect = Literal["compose", "raw", "bash", "systemd", "kustomize"]
 DIALECTS: tuple[Dialect, ...] = ("compose", "raw", "bash", "systemd", "kustomize")
-RECENT_FILES = 32
-"""How many readings are kept. A ledger, its Compose project and each service often read the same file."""
+RECENT_FILES = 96
+"""How many readings are kept, which is enough for a batch. A ledger and its Compose project often read one file."""
 
 
 class EnvFile(Struct):
