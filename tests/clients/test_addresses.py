@@ -187,3 +187,10 @@ def test_a_similar_name_is_someone_elses_unless_the_model_is_ours(repo, model, e
     assert (
         faults(repo.write({"compose.yaml": compose(llm=vllm(), gateway=GATEWAY), "litellm.yaml": config})) == expected
     )
+
+
+@pytest.mark.parametrize(("stored", "expected"), [("true", []), ("false", ["warning client-model-name"])])
+def test_a_gateway_with_a_database_may_know_more_models(repo, stored, expected):
+    config = f"{litellm()}general_settings: {{store_model_in_db: {stored}}}\n"
+    repo.write({"compose.yaml": compose(llm=vllm(), gateway=GATEWAY), "litellm.yaml": config})
+    assert faults(repo.write({"opencode.json": opencode("http://localhost:4000/v1", "added")})) == expected

@@ -60,7 +60,7 @@ def calls_in_document(
                 calls, address = list(read_calls(client, entry, found_in, site)), entry.find(client.address)
                 if calls and (address is None or owners.setdefault(id(address), client.title) == client.title):
                     yield from calls
-            for alias, target in entries_at(entry.node, "model_group_alias").items():
+            for alias, target in _further_names(entry).items():
                 yield Call(
                     client="LiteLLM",
                     sign="litellm",
@@ -79,6 +79,13 @@ def calls_in_document(
                 yield from calls_in_document(
                     document, found_in, site, [one for one in clients if one.title], is_embedded=True
                 )
+
+
+def _further_names(entry: Entry) -> dict[str, Node]:
+    """Return the names that LiteLLM takes beside its listed models. With a database, it may take any."""
+    names = dict(entries_at(entry.node, "model_group_alias"))
+    stored = entries_at(entry.node).get("store_model_in_db")
+    return names | {"*": stored} if stored and string_at(stored).lower() == "true" else names
 
 
 def calls_in_listed_variables(node: Node, found_in: str, site: Site) -> Iterator[Call]:
