@@ -194,3 +194,11 @@ def test_a_gateway_with_a_database_may_know_more_models(repo, stored, expected):
     config = f"{litellm()}general_settings: {{store_model_in_db: {stored}}}\n"
     repo.write({"compose.yaml": compose(llm=vllm(), gateway=GATEWAY), "litellm.yaml": config})
     assert faults(repo.write({"opencode.json": opencode("http://localhost:4000/v1", "added")})) == expected
+
+
+def test_a_named_target_port_may_be_a_sidecars(repo):
+    proxy = '{"name": "proxy", "image": "nginx", "ports": [{"name": "web", "containerPort": 9000}]},'
+    server = SERVER_POD.replace('"containers": [', f'"containers": [{proxy}')
+    repo.write({"llm.yaml": server, "litellm.yaml": litellm("http://llm.ai.svc/prefix/v1")})
+    assert faults(repo) == ERROR
+    assert faults(repo.write({"llm.yaml": server.replace('"targetPort": "http"', '"targetPort": "web"')})) == []

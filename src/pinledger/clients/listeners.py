@@ -23,6 +23,7 @@ from pinledger.runtimes.router import PRESET_SETTING
 Port = int | None
 """None is a port that cannot be known, which may be any."""
 Place = tuple[str, int]
+_ANOTHERS_PORT = -1
 _GATEWAY_IMAGE = re.compile(r"(?:^|/)litellm(?:-database|-non_root)?(?:[:@]|$)")
 
 
@@ -151,11 +152,18 @@ def _services(launch: Launch) -> tuple[ServiceAddress, ...]:
     own = port_number(launch.listen.port) if launch.listen else None
     found = []
     for service in launch.network.services():
-        ports = [(port_number(one.port), port_number(named.get(one.target.value, one.target))) for one in service.ports]
+        ports = [(port_number(one.port), _target(one.target, named)) for one in service.ports]
         # A headless Service's name is the pod's own address, so no port is mapped.
         ports = [(own, own)] if service.is_headless else ports
         found.append(ServiceAddress(service.name, service.namespace, service.span, tuple(ports)))
     return tuple(found)
+
+
+def _target(target: Text, named: dict[str, Text]) -> Port:
+    """Return the number of a Service's target port. A name that this container does not declare is a sidecar's."""
+    if target.value in named:
+        return port_number(named[target.value])
+    return _ANOTHERS_PORT if not target.unknown and target.value[:1].isalpha() else port_number(target)
 
 
 def offer_of(server: Server) -> Offer:
