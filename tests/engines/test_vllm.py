@@ -196,3 +196,13 @@ def test_a_mistake_that_the_files_reader_reports_is_not_reported_again(repo):
 def test_a_flag_that_a_caller_overrides_is_only_noted(repo, files, severity):
     findings = repo.write(files).json("check")["findings"]
     assert [found["severity"] for found in findings if found["rule"] == "setting-ignored"] == [severity]
+
+
+@pytest.mark.parametrize(
+    ("image", "severity"),
+    [("vllm/vllm-openai:v0.10.2", "error"), ("example.org/vendor/vllm-openai:v0.10.2-vendor-3", "warning")],
+)
+def test_a_vendors_build_may_take_the_model_as_a_flag(repo, image, severity):
+    service = f"services:\n  llm:\n    image: {image}\n    entrypoint: vllm serve --model org/m\n"
+    found = repo.write({"compose.yaml": service}).findings()
+    assert [(one["rule"], one["severity"]) for one in found] == [("argument-malformed", severity)]

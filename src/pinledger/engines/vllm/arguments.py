@@ -133,7 +133,8 @@ def _take_model(builder: ServerBuilder, arguments: Arguments) -> None:
     flagged = next((use for use in arguments.uses if use.flag.knob == "model"), None)
     if flagged and not builder.since(*SERVE_IS_ENTRYPOINT):
         message = f"`vllm serve` refuses --model in {builder.title}"
-        builder.report(MALFORMED, flagged.name.span, message, "put the model straight after `serve`")
+        severity = builder.settings.unless_altered()
+        builder.report(MALFORMED, flagged.name.span, message, "put the model straight after `serve`", severity)
     elif not flagged and (model := arguments.take_positional()):
         builder.put("model", Unknown(model.unknown) if model.unknown else model.value, model)
     elif "model" not in builder.knobs and not arguments.loose and not builder.doubt and not builder.has_own_entrypoint:
