@@ -202,3 +202,21 @@ def test_a_named_target_port_may_be_a_sidecars(repo):
     repo.write({"llm.yaml": server, "litellm.yaml": litellm("http://llm.ai.svc/prefix/v1")})
     assert faults(repo) == ERROR
     assert faults(repo.write({"llm.yaml": server.replace('"targetPort": "http"', '"targetPort": "web"')})) == []
+
+
+SERVES = "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: org/m --served-model-name {}\n"
+ASKS = "  ui:\n    image: ghcr.io/karakeep-app/karakeep\n    environment: {{OPENAI_BASE_URL: 'http://llm:8000/v1', INFERENCE_TEXT_MODEL: {0}, INFERENCE_IMAGE_MODEL: {0}}}\n"
+
+
+@pytest.mark.parametrize(("asked", "rules"), [("small", []), ("big", []), ("other", ["client-model-name"])])
+def test_an_optional_compose_file_is_an_alternative(repo, asked, rules):
+    overlay = "services:\n  llm:\n    command: org/m --served-model-name big\n"
+    repo.write({"compose.yaml": SERVES.format("small") + ASKS.format(asked), "compose.big.yaml": overlay})
+    assert sorted(set(repo.rules())) == rules
+
+
+@pytest.mark.parametrize(("folder", "rules"), [("apps", ["client-model-name"]), ("archive", [])])
+def test_an_archived_client_is_not_held_to_todays_server(repo, folder, rules):
+    client = "model_list:\n  - model_name: a\n    litellm_params: {model: openai/old, api_base: 'http://localhost:18000/v1'}\n"
+    repo.write({"compose.yaml": SERVES.format("new") + "    ports: ['18000:8000']\n", f"{folder}/litellm.yaml": client})
+    assert repo.rules() == rules

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -88,7 +89,11 @@ class _Linker:
         self.unplaced = NearbyIndex[Listener]()
         """The models of each llama-swap whose address no file gives, by name."""
         self.mounting: dict[str, list[tuple[Listener, str | Span]]] = defaultdict(list)
+        self.overlays: dict[tuple[str, str], list[Listener]] = defaultdict(list)
+        """The Compose servers that run only if their file is added with `-f`, by folder and service."""
         for listener in listeners:
+            if listener.offer and listener.site.runtime == "compose" and not listener.site.is_active:
+                self.overlays[_service_in_folder(listener)].append(listener)
             if listener.front:
                 self.behind[listener.front].append(listener)
             elif listener.site.runtime == "llama-swap":
@@ -148,6 +153,7 @@ class _Linker:
 
     def _routes(self, call: Call, url: Url, depth: int) -> list[Route]:
         reaches = self.book.resolve(call, url)
+        reaches = [*reaches, *self._in_overlays(reaches)]
         if not reaches and ((url.is_on_host and call.site.runtime != "kubernetes") or url.host == "llama-swap"):
             return [Route(first=one, offer=one.offer) for one in self.unplaced.near(call.model_name, call)]
         routes = [route for reach in reaches for route in self._answers(call, url, reach, depth)]
@@ -155,6 +161,14 @@ class _Linker:
             route.first.offer or route.first.is_gateway or route.first.place in self.behind for route in routes
         )
         return routes if is_ours else []
+
+    def _in_overlays(self, reaches: Sequence[Reach]) -> Iterator[Reach]:
+        """Yield each reached Compose service as an optional file changes it, which is an alternative to it."""
+        reached = {reach.listener.place for reach in reaches}
+        for reach in reaches:
+            if reach.listener.site.runtime == "compose" and not reach.miss:
+                overlays = self.overlays.get(_service_in_folder(reach.listener), ())
+                yield from (Reach(one, reach.is_certain) for one in overlays if one.place not in reached)
 
     def _answers(self, call: Call, url: Url, reach: Reach, depth: int) -> list[Route]:
         listener, name = reach.listener, call.model_name
@@ -217,6 +231,10 @@ class _Linker:
             )
         ]
         return self.models_of[gateway]
+
+
+def _service_in_folder(listener: Listener) -> tuple[str, str]:
+    return posixpath.dirname(listener.site.project), listener.site.name
 
 
 def _is_served(name: str, names: Sequence[str], call: Call | None) -> bool:

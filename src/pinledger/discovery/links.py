@@ -14,6 +14,7 @@ from pinledger.clients.listeners import Listener, address_words, listener_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.servers import is_worth_parsing
+from pinledger.discovery.unread_servers import is_set_aside
 from pinledger.discovery.wiring import (
     calls_in,
     emptied_in,
@@ -95,7 +96,13 @@ def linked(workspace: Workspace, parts: Sequence[Wiring]) -> list[Link]:
     replacements = [listener for part in parts for listener in part.replacements]
     replaced = {(listener.site.project, listener.site.name) for listener in replacements}
     own = (one for part in parts for one in part.listeners if (one.site.project, one.site.name) not in replaced)
-    return link_calls(calls, [*replacements, *own], lambda name: may_be_service(workspace, name))
+    links = link_calls(calls, [*replacements, *own], lambda name: may_be_service(workspace, name))
+    return [link for link in links if not _is_retired(link)]
+
+
+def _is_retired(link: Link) -> bool:
+    """Return whether a client was archived while what it called went on changing."""
+    return is_set_aside(link.call.found_in) and not any(is_set_aside(one.first.site.project) for one in link.routes)
 
 
 def _address_place(call: Call) -> tuple[str, int]:

@@ -149,6 +149,11 @@ def is_in_unread_language(path: str) -> bool:
     return _IS_UNREAD_LANGUAGE.search(path) is not None
 
 
+def is_set_aside(path: str) -> bool:
+    """Return whether a file is in a folder of archives or documents, and so is not deployed."""
+    return _SET_ASIDE.search(path) is not None
+
+
 def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked: Sequence[str]) -> list[UnreadServer]:
     """Return the servers that are seen in a file, beyond those that `defined` holds in full.
 
