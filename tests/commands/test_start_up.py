@@ -19,6 +19,8 @@ WITH_MODULE = {"ledger.yaml": LEDGER["ledger.yaml"] + "rules: [pinned_memory]\n"
 LIBRARIES = {"yaml", "pydantic", "jsonschema", "ruamel.yaml", "rich", "pytest", "html", "xml"}
 SUBSYSTEMS = {
     "discovery.models",
+    "engines.llama_cpp.constraints",
+    "engines.sglang.constraints",
     "formats.shell.interpreter",
     "logs.reports",
     "rules.catalogue",

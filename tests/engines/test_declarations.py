@@ -9,7 +9,7 @@ from pinledger.engines.registry import ENGINES
 @pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.name)
 def test_every_knob_that_an_engine_declares_is_in_its_table(engine):
     named = [engine.window.knob, *engine.ranks.sizes, engine.ranks.nodes, *engine.ranks.device_knobs]
-    named += [*engine.weight_locks, *(name for constraint in engine.constraints for name in constraint.knobs)]
+    named += [*engine.weight_locks, *(name for constraint in engine.constraints() for name in constraint.knobs)]
     if not isinstance(engine.model, Unsupported):
         named += [*engine.model.source, engine.model.served_name, *engine.model.overrides]
     if not isinstance(engine.gpu_share, Unsupported):

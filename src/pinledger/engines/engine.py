@@ -123,4 +123,5 @@ class Engine(Struct, eq=False, kw_only=True):
     host_memory: Mapping[str, MemoryKind] | Unsupported
     weight_locks: Mapping[str, tuple[Value, ...]] | Unsupported
     """The knobs that lock the weights in memory, each with the values that do so."""
-    constraints: Sequence[Constraint]
+    constraints: Callable[[], Sequence[Constraint]]
+    """Returns its constraints. It is a function so that a long table can be imported on first use."""

@@ -36,5 +36,5 @@ ENGINE = Engine(
     pool=_UNKNOWN,
     host_memory=_UNKNOWN,
     weight_locks=_UNKNOWN,
-    constraints=(),
+    constraints=lambda: (),
 )

@@ -28,7 +28,7 @@ ENGINE = Engine(
     pool=Unsupported("ds4-server logs no pool"),
     host_memory=Unsupported("no settings of ds4 are known to size it"),
     weight_locks={},
-    constraints=(
+    constraints=lambda: (
         Constraint(
             knobs=("kv_cache_cold_max_tokens", "kv_cache_min_tokens"),
             when=lambda s: s.number("kv_cache_cold_max_tokens") > 0,

@@ -1,9 +1,11 @@
 """llama.cpp's `llama-server`, and the forks that keep its name."""
 
+from collections.abc import Sequence
+
+from pinledger.engines.constraints import Constraint
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
 from pinledger.engines.llama_cpp import (
     arguments,
-    constraints,
     floor,
     http_api,
     listen,
@@ -14,6 +16,13 @@ from pinledger.engines.llama_cpp import (
     window,
 )
 from pinledger.engines.ranks import ONE_RANK
+
+
+def _constraints() -> Sequence[Constraint]:
+    from pinledger.engines.llama_cpp import constraints  # long, and needed only for a server of this engine
+
+    return constraints.CONSTRAINTS
+
 
 ENGINE = Engine(
     name="llama.cpp",
@@ -41,5 +50,5 @@ ENGINE = Engine(
     pool=PoolReadings(longest_request="window"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={"mlock": (True,), "load_mode": ("mlock", "mmap+mlock")},
-    constraints=constraints.CONSTRAINTS,
+    constraints=_constraints,
 )

@@ -27,5 +27,5 @@ ENGINE = Engine(
     pool=PoolReadings(survives_failed_load=True),
     host_memory=Unsupported("no settings of ollama are known to size it"),
     weight_locks={},
-    constraints=(),
+    constraints=lambda: (),
 )

@@ -1,10 +1,12 @@
 """SGLang: `sglang serve` and `python -m sglang.launch_server`."""
 
+from collections.abc import Sequence
+
+from pinledger.engines.constraints import Constraint
 from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.sglang import (
     arguments,
-    constraints,
     floor,
     http_api,
     logs,
@@ -14,6 +16,13 @@ from pinledger.engines.sglang import (
     window,
 )
 from pinledger.engines.startup import Startup, hub_cache
+
+
+def _constraints() -> Sequence[Constraint]:
+    from pinledger.engines.sglang import constraints  # long, and needed only for a server of this engine
+
+    return constraints.CONSTRAINTS
+
 
 ENGINE = Engine(
     name="sglang",
@@ -41,5 +50,5 @@ ENGINE = Engine(
     pool=PoolReadings(longest_request="kv_pool"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},
-    constraints=constraints.CONSTRAINTS,
+    constraints=_constraints,
 )

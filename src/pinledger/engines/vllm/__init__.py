@@ -1,11 +1,12 @@
 """vLLM: `vllm serve` and `python -m vllm.entrypoints.openai.api_server`."""
 
+from collections.abc import Sequence
+
+from pinledger.engines.constraints import Constraint
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
 from pinledger.engines.vllm import (
     arguments,
-    capability,
-    constraints,
     floor,
     http_api,
     logs,
@@ -15,6 +16,13 @@ from pinledger.engines.vllm import (
     startup,
     window,
 )
+
+
+def _constraints() -> Sequence[Constraint]:
+    from pinledger.engines.vllm import capability, constraints  # long, and needed only for a server of this engine
+
+    return (*constraints.CONSTRAINTS, *capability.CONSTRAINTS)
+
 
 ENGINE = Engine(
     name="vllm",
@@ -51,5 +59,5 @@ ENGINE = Engine(
     pool=PoolReadings(concurrency="concurrency", short_pool_error="max seq len"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},
-    constraints=(*constraints.CONSTRAINTS, *capability.CONSTRAINTS),
+    constraints=_constraints,
 )

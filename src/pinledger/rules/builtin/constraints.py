@@ -41,7 +41,7 @@ def _applicable(engine: Engine, version: Version | None, set_knobs: frozenset[st
     """Return the constraints that bear on a server. Servers that are set up alike share the list."""
     return [
         constraint
-        for constraint in engine.constraints
+        for constraint in engine.constraints()
         if (not constraint.knobs or not set_knobs.isdisjoint(constraint.knobs))
         and (constraint.versions is None or constraint.versions.include(version))
     ]
