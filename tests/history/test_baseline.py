@@ -75,3 +75,9 @@ def test_each_part_of_a_guard_counts_by_itself(repo, a, b, code):
 def test_a_ledger_that_was_already_invalid_still_blocks(repo):
     repo.write({"ledger.yaml": "version: 1\ngaurds: {g: 1 > 2}\n"}).commit()
     assert repo.run("check", "--base", "HEAD").code == 1
+
+
+def test_the_last_base_counts(repo):
+    repo.write({"run.sh": "vllm serve org/m --gpu-memory-utilization 90\n"}).commit()
+    assert repo.run("check").code == 1
+    assert repo.run("check", "--base", "nowhere", "--base", "main").code == 0

@@ -90,9 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
         "check", "check every ledger and every server found", ("github", "sarif", "junit", "markdown", "html")
     )
     paths(added, from_pipe)
-    added.add_argument(
-        "--base", action=_SingleUseAction, metavar="REF", help="fail only on what is new or worse since REF"
-    )
+    added.add_argument("--base", metavar="REF", help="fail only on what is new or worse since REF")
     added.add_argument("--set", metavar="KNOB=VALUE", action="append", default=[], help="as if the knob were so")
     added.add_argument("--settled", action="store_true", help="block on guards that are still owed")
     ledger(added)
