@@ -131,3 +131,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     if match := nearest(word, names):
         return f"did you mean {match}?"
     return f"use one of: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}" if names else ""
+
+
+def joined_with_or(words: Iterable[str]) -> str:
+    """Return one or more words as alternatives in a message, such as `a, b or c`."""
+    *others, last = words
+    return f"{', '.join(others)} or {last}" if others else last

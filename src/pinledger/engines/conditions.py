@@ -5,11 +5,12 @@ A row that is made here is finished by `EngineSource.enforced_in`, which adds th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pinledger.core.findings import joined_with_or
 from pinledger.core.quantities import Number
 from pinledger.engines.constraints import Constraint, Facts, UndecidedError, Versions, known
 from pinledger.engines.flags import Version
@@ -67,11 +68,6 @@ def _flag(knob: str) -> str:
     return "--" + knob.replace("_", "-")
 
 
-def _either(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} or {last}" if others else last
-
-
 def on(knob: str) -> Condition:
     """Return the condition that a switch is on, or that a flag has a value."""
     return Condition(
@@ -80,12 +76,12 @@ def on(knob: str) -> Condition:
 
 
 def one_of(knob: str, *values: str, default: str = "") -> Condition:
-    return Condition(f"{_flag(knob)} {_either(values)}", (knob,), lambda s: text(s, knob, default) in values)
+    return Condition(f"{_flag(knob)} {joined_with_or(values)}", (knob,), lambda s: text(s, knob, default) in values)
 
 
 def other_than(knob: str, *values: str) -> Condition:
     """Return the condition that a flag is given, with none of `values`."""
-    words = f"any {_flag(knob)} but {_either(values)}"
+    words = f"any {_flag(knob)} but {joined_with_or(values)}"
     return Condition(words, (knob,), lambda s: is_set(s, knob) and text(s, knob) not in values)
 
 
@@ -113,7 +109,7 @@ def variable(name: str) -> Condition:
 def family(*prefixes: str) -> Condition:
     """Return the condition that the name of the model's architecture starts with one of `prefixes`."""
     return Condition(
-        f"a model of the {_either(prefixes)} architecture", (), lambda s: architecture(s).startswith(prefixes)
+        f"a model of the {joined_with_or(prefixes)} architecture", (), lambda s: architecture(s).startswith(prefixes)
     )
 
 

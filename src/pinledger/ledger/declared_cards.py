@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pinledger.core.findings import InputError
+from pinledger.core.findings import InputError, joined_with_or
 from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
 from pinledger.formats.document import Node, node_at
@@ -57,15 +57,11 @@ def read_count(name: str, spec: CardSpec, node: Node) -> Input | None:
 
 def _not_one_product(typed: str, candidates: tuple[Product, ...], span: Span) -> InputError:
     if candidates:
-        remedy = f"write {_either([product.name for product in candidates])}"
+        remedy = f"write {joined_with_or([product.name for product in candidates])}"
         return INVALID_LEDGER.error(span, f"{typed} comes in several sizes", remedy)
     remedy = "give its `memory:` too"
     if several := _MULTIPLIED.search(typed):
         remedy = f"write `product: {several[2] or several[3]}` and `count: {several[1] or several[4]}`"
     elif near := nearest_products(typed):
-        remedy = f"did you mean {_either([product.name for product in near])}? If not, {remedy}"
+        remedy = f"did you mean {joined_with_or([product.name for product in near])}? If not, {remedy}"
     return INVALID_LEDGER.error(span, f"{typed} is not in the catalogue of cards", remedy)
-
-
-def _either(names: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

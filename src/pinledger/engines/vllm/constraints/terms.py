@@ -14,7 +14,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
-from pinledger.core.findings import Rule
+from pinledger.core.findings import Rule, joined_with_or
 from pinledger.core.quantities import Quantity
 from pinledger.engines.allowed import value_table
 from pinledger.engines.args.allowed_values import faults
@@ -170,8 +170,7 @@ def refuses(terms: str, message: str, fix: str, upstream: str, **scope: Unpack[S
 
 def either(terms: str) -> str:
     """Return the space-separated terms as a user would write them, joined by "or"."""
-    *others, last = map(spelt, terms.split())
-    return f"{', '.join(others)} or {last}" if others else last
+    return joined_with_or(map(spelt, terms.split()))
 
 
 def _also(scope: Scope, condition: Condition) -> Scope:
