@@ -2,6 +2,7 @@
 
 Each `##` section starts from an empty folder, or from a copy of the deployment that `<!-- in envs/NAME -->` names.
 A fenced block with `title="PATH"` is written there, and each `$ pinledger` or `$ git` line in a `console` block is run.
+The line on coverage, with which `check` ends, is left out of a block that does not show one already.
 """
 
 import re
@@ -17,6 +18,7 @@ PART = re.compile(
     r"^## |^<!-- in envs/(?P<env>\S+) -->|^(?P<fence>```+)(?P<info>[^\n]*)\n(?P<body>.*?)^(?P=fence)$",
     re.MULTILINE | re.DOTALL,
 )
+COVERAGE = re.compile(r"^coverage: .*\n|^\nCoverage: .*\n", re.MULTILINE)
 
 
 def run_line(repo, line):
@@ -46,6 +48,7 @@ def rerun(repo, match):
     elif match["info"] == "console":
         lines = [line for line in match["body"].splitlines() if line.startswith("$ ")]
         body = "".join(f"{line}\n{run_line(repo, line[2:])}" for line in lines)
+        body = body if COVERAGE.search(match["body"]) else COVERAGE.sub("", body)
         return f"{match['fence']}console\n{body}{match['fence']}"
     return match.group()
 

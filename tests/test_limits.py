@@ -136,7 +136,7 @@ def test_rendered_stream_of_a_thousand_servers_reaches_no_limit(repo):
     command = f"    command: [sh, -c, 'vllm serve m --served-model-name{' a' * 24}']\n"
     labels = "x-labels: [" + "a, " * 240 + "]\n"
     repo.write({"a.yaml": numbered("---\n" + POD.replace("{name: a}", "{name: a@}") + env + command + labels, 1_000)})
-    assert repo.run("check").out == "1,000 servers: no errors\n"
+    assert repo.run("check").out.startswith("1,000 servers: no errors\n")
 
 
 def test_marks_inside_json_strings_are_not_values(repo):

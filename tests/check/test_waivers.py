@@ -20,7 +20,7 @@ def waive(repo, waiver, used=110):
 def test_a_waiver_accepts_a_shortfall_up_to_its_limit_and_is_pinned(repo):
     waive(repo, "{rule: fits, reason: the desktop, up_to: 10 MiB}").run("update")
     result = repo.run("check")
-    assert (result.code, result.out.endswith("1 waived\n")) == (0, True)
+    assert (result.code, ", 1 waived\n" in result.out) == (0, True)
     assert repo.ledger()["guards"]["fits"]["verdict"] == "waived"
     assert "fits: up to 10 MiB, because the desktop" in repo.read("ledger.pins.yaml")
 

@@ -13,13 +13,14 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pinledger.check.comment_waivers import CommentWaivers
+from pinledger.check.coverage import known_of
 from pinledger.check.doc_figures.markers import unmarked
 from pinledger.check.evaluation import judged, with_rules
 from pinledger.check.floors import floor_reports
 from pinledger.check.ledger_report import ledger_report
 from pinledger.check.options import Options
 from pinledger.check.pins import pin_finding
-from pinledger.check.report import GuardReport, LedgerReport, ServerKey, Waived
+from pinledger.check.report import GuardReport, Known, LedgerReport, ServerKey, Waived
 from pinledger.check.wiring import gather
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
@@ -34,7 +35,6 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.builtin import check_servers
-from pinledger.rules.builtin.fit_gaps import is_unsized
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
 from pinledger.runtimes.registry import has_reader
@@ -53,8 +53,7 @@ class FileReport(Struct):
     sets_ttm: bool = False
     places: list[ServerPlace] = field(default_factory=list)
     floors: dict[str, GuardReport] = field(default_factory=dict)
-    unsized: list[str] = field(default_factory=list)
-    """The servers that use a GPU, and have neither a card nor a lock."""
+    known: dict[ServerKey, Known] = field(default_factory=dict)
 
 
 class BatchReport(Struct):
@@ -176,7 +175,7 @@ def _check_file(
             entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
             report.findings += check_servers(entries, None)
             report.floors = floor_reports(entries, None) if options.budgets else {}
-            report.unsized = [entry.server.name for entry in entries if is_unsized(entry, None)]
+            report.known = {(path, entry.server.name): known_of(entry, None) for entry in entries}
             comments.look_in(workspace, [path])
         elif not report.servers and sets_ttm(workspace, path):
             report.sets_ttm = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pinledger.check.comment_waivers import comment_waiver_lines
+from pinledger.check.coverage import known_of
 from pinledger.check.evaluation import Evaluation
 from pinledger.check.floors import floor_reports
 from pinledger.check.ledger_setup import declaration_lines, digest_lines
@@ -16,7 +17,6 @@ from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Value
 from pinledger.ledger.pinned import identity_knobs, private_images
 from pinledger.ledger.pins import DEFAULT_MARK, FIRST_EDITION, SECTIONS
-from pinledger.rules.builtin.fit_gaps import is_unsized
 
 
 def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerReport:
@@ -28,7 +28,7 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     _add_values(report, evaluation)
     _add_guards(report, evaluation, with_budgets)
     report.floors = floor_reports(ledger.servers, ledger) if with_budgets else {}
-    report.has_unsized = any(is_unsized(entry, ledger) for entry in ledger.servers)
+    report.known = {key: known_of(entry, ledger) for key, entry in zip(report.servers, ledger.servers, strict=True)}
     report.assumed = _resting_on_assumptions(evaluation)
     report.withheld = private_images(ledger) - evaluation.pinned.keys()
     _pin(report, "waivers", evaluation.waivers.record(), FIRST_EDITION)

@@ -42,6 +42,27 @@ ServerKey = tuple[str, str]
 """A server's file and its name."""
 
 
+class Known(Struct, frozen=True, gc=False):
+    """What a check knew of one server beyond its own settings."""
+
+    has_model: bool
+    has_card: bool
+    commands: tuple[str, ...]
+    """Those that would add what is missing."""
+
+
+class Coverage(Struct, frozen=True):
+    """How many servers were read and not read, and of how many the model, the card and a client are known."""
+
+    read: int = 0
+    unread: int = 0
+    with_model: int = 0
+    with_card: int = 0
+    with_clients: int = 0
+    command: str | None = None
+    """The one that would raise these figures most."""
+
+
 class LedgerReport(Struct):
     path: str
     values: dict[str, ValueReport] = field(default_factory=dict)
@@ -59,8 +80,7 @@ class LedgerReport(Struct):
     servers: list[ServerKey] = field(default_factory=list)
     floors: dict[str, GuardReport] = field(default_factory=dict)
     """Each server's floor against its cards, if the run was asked for budgets."""
-    has_unsized: bool = False
-    """Whether one of its servers uses a GPU, and has neither a card nor a lock."""
+    known: dict[ServerKey, Known] = field(default_factory=dict)
 
 
 class Report(Struct):
@@ -71,8 +91,7 @@ class Report(Struct):
     servers: list[ServerKey] = field(default_factory=list)
     floors: dict[str, dict[str, GuardReport]] = field(default_factory=dict)
     """Servers' floors against their cards, by the path of their ledger, or else of their file, and then by name."""
-    has_unsized: bool = False
-    """Whether a server uses a GPU, and has neither a card nor a lock."""
+    coverage: Coverage = Coverage()
 
     @property
     def exit_code(self) -> int:

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from pinledger.check.batch_report import BatchReport, FileReport, check_batch
 from pinledger.check.batches import in_batches
 from pinledger.check.comment_waivers import CommentWaivers
+from pinledger.check.coverage import coverage_of
 from pinledger.check.doc_figures.staleness import prose_findings
 from pinledger.check.link_waivers import LinkWaivers
 from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.options import Options
-from pinledger.check.report import Report, ServerKey, in_reading_order
+from pinledger.check.report import LedgerReport, Report, ServerKey, in_reading_order
 from pinledger.check.scope import STANDARD_INPUT, Scope, scope_of
 from pinledger.check.wiring import link_findings, links_of, touching
 from pinledger.clients.links import Link
@@ -25,6 +26,10 @@ from pinledger.rules.builtin.models import with_one_unread_note
 from pinledger.rules.workflow import NOTHING_TO_CHECK, UNUSED_WAIVER
 
 _DEFAULT_OPTIONS = Options()
+_NAME_A_SERVER = (
+    "if a server starts here, name its file to `pinledger check`, or pipe its rendered manifests or Compose file to "
+    "`pinledger check -`; a ledger can guard the values of any other file"
+)
 
 
 def check(
@@ -52,6 +57,9 @@ def check(
     if options.paths_are_named:
         with_servers = {path for path, _ in report.servers}  # these need not be read a second time
         report.findings += unchecked_paths(workspace, [path for path in paths if path not in with_servers])
+    checked: list[FileReport | LedgerReport] = [*(file for batch in batches for file in batch.files), *report.ledgers]
+    known = {key: one for part in checked for key, one in part.known.items()}  # a ledger knows more, and so wins
+    report.coverage = coverage_of(report, known, links)
     has_kernel_file = any(file.sets_ttm for batch in batches for file in batch.files)
     is_checked = report.ledgers or report.servers or links or has_kernel_file
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
@@ -68,7 +76,6 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
         report.findings += ledger.findings
         report.waived += ledger.waived
         report.floors[ledger.path] = ledger.floors
-        report.has_unsized |= ledger.has_unsized
         claimed.update(ledger.servers)
     servers = set(claimed)
     claimed.update(server for batch in batches for server in batch.included)
@@ -86,7 +93,6 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
     for file in (file for batch in batches for file in batch.files if file.path not in kernel_files):
         servers.update((file.path, name) for name in file.servers if (file.path, name) not in claimed)
         report.floors[file.path] = {name: one for name, one in file.floors.items() if (file.path, name) not in claimed}
-        report.has_unsized |= any((file.path, name) not in claimed for name in file.unsized)
         # A claimed server was checked with more facts: by its ledger, or as the deployment that runs its script.
         report.findings += [finding for finding in file.findings if not is_left_to_a_ledger(file, finding)]
         report.waived += [waived for waived in file.waived if not is_left_to_a_ledger(file, waived.finding)]
@@ -133,6 +139,5 @@ def _nothing_to_check(report: Report) -> Finding:
     elif any(waived.finding.rule == SERVER_UNREAD.id for waived in report.waived):
         remedy = "pipe the rendered servers to `pinledger check -`, or add a ledger that guards their values"
     else:
-        remedy = "run it in a repository with model servers, or add a ledger with `pinledger init`"
-        return NOTHING_TO_CHECK.at(None, "found no ledger and no model server", remedy)
+        return NOTHING_TO_CHECK.at(None, "found no ledger and no model server", _NAME_A_SERVER)
     return NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read", remedy)

@@ -10,7 +10,7 @@ from pinledger.check.report import Report
 from pinledger.core.findings import Finding
 from pinledger.output import markdown
 from pinledger.output.style import Style, counted, printable, safe
-from pinledger.output.text import advice, tally
+from pinledger.output.text import advice, closing_lines
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MOST_ANNOTATIONS = {"error": 9, "warning": 10, "note": 10}
@@ -20,14 +20,14 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def render(report: Report, style: Style) -> str:
-    """Return an annotation for each finding, and the tally."""
+    """Return an annotation for each finding, and the closing lines."""
     style = _from_the_top(style)
     lines = [
         line
         for severity in _COMMANDS
         for line in _annotations([finding for finding in report.findings if finding.severity == severity], style)
     ]
-    return "\n".join([*lines, tally(report, style)]) + "\n"
+    return "\n".join([*lines, *closing_lines(report, style)]) + "\n"
 
 
 def job_summary(report: Report, style: Style) -> str:

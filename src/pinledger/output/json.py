@@ -6,6 +6,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import asdict
+
 from pinledger.check.report import LedgerReport, Report
 from pinledger.core.findings import Finding
 from pinledger.core.quantities import Number
@@ -18,9 +20,8 @@ VERSION = 1
 
 def render(report: Report, style: Style) -> str:
     waived = [{**finding_data(waiver.finding, style), "reason": mask(waiver.reason)} for waiver in report.waived]
-    return document(
-        report.findings, style, ledgers=[_ledger(ledger, style) for ledger in report.ledgers], waived=waived
-    )
+    ledgers = [_ledger(ledger, style) for ledger in report.ledgers]
+    return document(report.findings, style, ledgers=ledgers, waived=waived, coverage=asdict(report.coverage))
 
 
 def document(findings: Iterable[Finding], style: Style, **more: Any) -> str:

@@ -13,7 +13,7 @@ from pinledger.output.markdown_text import markdown_block, markdown_code, markdo
 from pinledger.output.pieces import code_and_words
 from pinledger.output.report_page import headline, remarks, sentence
 from pinledger.output.style import Style
-from pinledger.output.text import finding_text, tally
+from pinledger.output.text import closing_lines, finding_text
 
 MOST_BYTES = 60_000
 """The length at which a page is cut, since GitHub refuses a comment of more than 65,536 characters."""
@@ -33,7 +33,8 @@ def render(report: Report, style: Style) -> str:
 
 def _parts(report: Report, style: Style) -> Iterator[str]:
     """Yield the page's parts, the most important first, so that it may end after any of them."""
-    yield f"## pinledger: {headline(report)}\n\n{markdown_text(sentence(tally(report, style)))}"
+    yield f"## pinledger: {headline(report)}"
+    yield from (f"\n{markdown_line(code_and_words(sentence(line)))}" for line in closing_lines(report, style))
     for severity, title in (("error", "Errors"), ("warning", "Warnings")):
         findings = [finding for finding in report.findings if finding.severity == severity]
         yield from [f"\n### {title}"] if findings else []

@@ -12,14 +12,13 @@ from pinledger.core.quoting import shell_word
 from pinledger.output.excerpts import columns, excerpt
 from pinledger.output.style import Style, counted, printable, safe
 
-_UNSIZED = "GPU memory not checked (run `pinledger lock`)"
 _MOST_NOTES = 12
 _DETAIL_WIDTH = 100
 _VERDICTS = {"holds": "hold", "fails": "fail", "unproven": "unproven", "owed": "owed", "waived": "waived"}
 
 
 def render(report: Report, style: Style) -> str:
-    return findings_text(report.findings, style) + tally(report, style) + "\n"
+    return findings_text(report.findings, style) + "\n".join(closing_lines(report, style)) + "\n"
 
 
 def findings_text(findings: Sequence[Finding], style: Style) -> str:
@@ -102,8 +101,23 @@ def fix_text(fix: Fix) -> str:
     return shell_word(fix.knob) + text.removeprefix(fix.knob) if text.startswith(f"{fix.knob} ") else text
 
 
+def closing_lines(report: Report, style: Style) -> list[str]:
+    """Return the tally, and then the line on coverage if any server was seen."""
+    coverage = report.coverage
+    if not (seen := coverage.read + coverage.unread):
+        return [tally(report, style)]
+    parts = [f"coverage: {coverage.read:,} of {counted(seen, 'server')} read"]
+    if coverage.read:
+        parts.append(
+            f"model known for {coverage.with_model:,}, card for {coverage.with_card:,}, "
+            f"clients for {coverage.with_clients:,}"
+        )
+    parts += [f"to raise it, run `{coverage.command}`"] if coverage.command else []
+    return [tally(report, style), "; ".join(parts)]
+
+
 def tally(report: Report, style: Style) -> str:
-    """Return the last line, which counts what was checked, found and waived."""
+    """Return the line that counts what was checked, found and waived."""
     verdicts: Counter[str] = Counter(guard.verdict for ledger in report.ledgers for guard in ledger.guards.values())
     covered = [
         counted(len(found), noun) for found, noun in ((report.ledgers, "ledger"), (report.servers, "server")) if found
@@ -115,5 +129,4 @@ def tally(report: Report, style: Style) -> str:
     results = [style.paint(counted(severities[s], s), s) for s in ("error", "warning") if severities[s]]
     results = results or [style.paint("no errors", "good")]
     results += [f"{len(report.waived):,} waived"] if report.waived else []
-    results += [_UNSIZED] if report.has_unsized and not severities["error"] else []
     return f"{', '.join(covered)}{': ' if covered else ''}{', '.join(results)}"

@@ -181,23 +181,6 @@ def test_servers_that_can_sleep_may_take_turns(repo, service, expected):
     assert found(repo, on_cards({"one": service, "two": service})) == expected
 
 
-@pytest.mark.parametrize(
-    ("files", "is_said"),
-    [
-        (pod(cards=()) | pod(cards=(), name="twin"), True),
-        (deployment(vllm(gpus=["0"])), True),
-        (deployment(vllm(gpus=["0"]), host={"gpus": {"card": {"memory": "24 GiB"}}}), False),
-        (deployment(vllm()), False),
-        (pod(), False),
-        (pod(cards=()) | lock(), False),
-    ],
-)
-def test_the_summary_says_when_there_is_neither_a_card_nor_a_lock(repo, files, is_said):
-    repo.write(files).run("update")
-    result = repo.run("check")
-    assert result.code == 0 and result.out.count("GPU memory not checked") == is_said
-
-
 @pytest.mark.parametrize("files", [pod, lambda flags: on_cards(vllm(flags))], ids=["lone", "ledger"])
 def test_the_pages_draw_a_floor_and_never_say_that_it_holds(repo, files):
     page = repo.write(files(SHORT) | lock()).run("check", "--format", "html").out

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from pinledger.core.findings import Finding, Rule
 from pinledger.engines.devices import asks_for_gpu
 from pinledger.engines.engine import Unsupported
-from pinledger.ledger.ledger import Ledger
-from pinledger.ledger.server_cards import ServerCards, cards_of
+from pinledger.ledger.server_cards import ServerCards
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.checklist import Checklist
 
@@ -43,13 +42,6 @@ def note_gap(checks: Checklist, entry: ServerEntry, cards: ServerCards | None) -
         message = f"only the weights are counted, as {gap}" if (gap := memory.gap("gpu_cache")) else ""
     if message:
         checks.report(FIT_UNCHECKED.at(entry.span, message), entry)
-
-
-def is_unsized(entry: ServerEntry, ledger: Ledger | None) -> bool:
-    """Return whether a server uses a GPU, and has neither a card nor a lock."""
-    server = entry.server
-    has_floor = not isinstance(server.engine.floor, Unsupported) and server.launch.active
-    return has_floor and asks_for_gpu(server) and not entry.models.has_lock and cards_of(entry, ledger) is None
 
 
 def with_one_note_a_gap(findings: Sequence[Finding]) -> list[Finding]:
