@@ -128,10 +128,9 @@ def build_parser() -> argparse.ArgumentParser:
     added.add_argument("range", metavar="RANGE", help="as `git log` takes it, such as main~200..main")
     paths(added)
 
-    paths(
-        command("scan", "list the servers found, their knobs and clients, and what is unresolved", ["mermaid"]),
-        from_pipe,
-    )
+    added = command("scan", "list the servers found, their knobs and clients, and what is unresolved", ["mermaid"])
+    paths(added, from_pipe)
+    added.add_argument("--detail", action="store_true", help="show every knob with its origin, and every link")
 
     added = command("lock", "record each server's model in models.lock.yaml, from its config and headers")
     paths(added)

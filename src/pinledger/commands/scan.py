@@ -22,4 +22,5 @@ def run(context: Context) -> Answer:
         sys.stderr.write(findings_text(found.findings, context.style))
         servers = [(server.span.path, server.name) for server in found.servers]
         return Answer(links_mermaid(found.links, servers), exit_code(found.findings))
-    return context.answer(found.findings, scan_text(found, context.style), **scan_data(found, context.style))
+    text = scan_text(found, context.style, context.arguments.detail)
+    return context.answer(found.findings, text, **scan_data(found, context.style))

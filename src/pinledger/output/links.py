@@ -14,10 +14,10 @@ from pinledger.output.style import Style, printable
 _MOST_NAMED = 3
 
 
-def links_text(links: Sequence[Link], style: Style) -> str:
-    """Return a line for each link."""
-    lines = [f"  {printable(_sentence(link))}  {style.paint(style.place(link.call.span), 'faint')}" for link in links]
-    return "\n".join([style.paint("links", "strong"), *lines])
+def link_lines(links: Sequence[Link], style: Style) -> list[str]:
+    """Return a line for each link. Those that reach a server of the repository come first."""
+    ordered = sorted(links, key=lambda link: not link.servers)
+    return [f"{printable(_sentence(link))}  {style.paint(style.place(link.call.span), 'faint')}" for link in ordered]
 
 
 def _sentence(link: Link) -> str:

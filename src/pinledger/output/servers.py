@@ -7,23 +7,35 @@ from typing import Any
 from pinledger.check.scan import KnobReport, Scan, ServerReport
 from pinledger.core.secrets import mask
 from pinledger.output.json import number, place
-from pinledger.output.links import links_data, links_text
+from pinledger.output.links import link_lines, links_data
+from pinledger.output.server_table import servers_table
 from pinledger.output.style import Style, counted, printable, safe
 
 _VALUE_WIDTH = 44
+_MOST_LISTED = 3
 
 
-def scan_text(scan: Scan, style: Style) -> str:
-    blocks = [_server_text(server, style) for server in scan.servers]
-    if scan.links:
-        blocks.append(links_text(scan.links, style))
-    if scan.unresolved:
-        lines = [f"  {style.place(item.span)}: {safe(item.what)}: {safe(item.why)}" for item in scan.unresolved]
-        blocks.append("\n".join([style.paint("unresolved", "warning"), *lines]))
+def scan_text(scan: Scan, style: Style, in_detail: bool = False) -> str:
+    """Return a row for each server, then the first few links and unresolved values. `in_detail` gives all, by knob."""
+    if in_detail:
+        blocks = [_server_text(server, style) for server in scan.servers]
+    else:
+        blocks = [servers_table(scan, style)] if scan.servers else []
+    gaps = sorted(scan.unresolved, key=lambda item: not item.is_server)
+    lists = {
+        style.paint("links", "strong"): link_lines(scan.links, style),
+        style.paint("unresolved", "warning"): [f"{style.place(u.span)}: {safe(u.what)}: {safe(u.why)}" for u in gaps],
+    }
+    for title, lines in lists.items():
+        if not in_detail and len(lines) > _MOST_LISTED + 1:
+            lines = [*lines[:_MOST_LISTED], f"and {len(lines) - _MOST_LISTED:,} more"]
+        blocks += ["\n  ".join([title, *lines])] if lines else []
     inactive = sum(not server.active for server in scan.servers)
     tally = counted(len(scan.servers), "server") + (f" ({inactive:,} not active)" if inactive else "")
     tally += f", {counted(len(scan.links), 'link')}" if scan.links else ""
-    return "\n\n".join([*blocks, tally + (f", {len(scan.unresolved):,} unresolved" if scan.unresolved else "")])
+    tally += f", {len(scan.unresolved):,} unresolved" if scan.unresolved else ""
+    hint = "; `pinledger scan --detail [PATH]` shows every knob" if blocks and not in_detail else ""
+    return "\n\n".join([*blocks, tally + style.paint(hint, "faint")])
 
 
 def _server_text(server: ServerReport, style: Style) -> str:

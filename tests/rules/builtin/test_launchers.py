@@ -28,7 +28,7 @@ WARNING = ["compose-default-overridden"]
 def test_a_default_that_a_launcher_overrides_is_kept_listed_and_warned_of(repo, script, line):
     guards = "guards: {room: llm.gpu_fraction == 0.8}"
     repo.write({"compose.yaml": COMPOSE, "start.sh": script, "ledger.yaml": LEDGER + guards})
-    listed = repo.run("scan").out.partition("\nunresolved\n")[2]
+    listed = repo.run("scan", "--detail").out.partition("\nunresolved\n")[2]
     assert f"start.sh:{line} exports it" in listed if line else not listed
     assert repo.rules() == (WARNING if line else [])
 
