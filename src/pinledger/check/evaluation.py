@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
 from pinledger.ledger.sources import SOURCE_NOT_FOUND
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin import check_servers
+from pinledger.rules.builtin.guessed_cards import mild_if_guessed, with_mild_guesses
 from pinledger.rules.loader import apply_rules
 from pinledger.rules.workflow import NOTHING_TO_CHECK
 
@@ -67,6 +68,8 @@ def judged(ledger: Ledger, settled: bool) -> Evaluation:
     """Judge the guards and the servers of a ledger that has its rules."""
     evaluation = Evaluation(ledger, LedgerWaivers(ledger))
     _break_off_faulty_values(ledger)
+    if ledger.host.has_guess:
+        ledger.guards = {id: mild_if_guessed(guard, ledger) for id, guard in ledger.guards.items()}
     evaluation.outcomes = [_outcome(guard, ledger) for guard in ledger.guards.values()]
     _judge_waivers(evaluation)
     _describe_outcomes(evaluation, settled)
@@ -136,7 +139,8 @@ def _pinned_inputs(ledger: Ledger) -> dict[str, str]:
 def _gather_findings(evaluation: Evaluation) -> None:
     ledger = evaluation.ledger
     _ = evaluation.named  # resolves the names in branches that were not taken, which may be wrong too
-    found = list(check_servers(ledger.servers, ledger))
+    check = partial(check_servers, ledger.servers, ledger)
+    found = list(with_mild_guesses(check, ledger) if ledger.host.has_guess else check())
     found += [finding for source in ledger.sources.values() for finding in source.findings()]
     found += [*ledger.observations.findings(), *ledger.findings]
     has_schema = any(source.schema_file for source in ledger.spec.sources.values())

@@ -8,6 +8,7 @@ from pinledger.check.evaluation import Evaluation
 from pinledger.check.floors import floor_reports
 from pinledger.check.ledger_setup import declaration_lines, digest_lines
 from pinledger.check.report import GuardReport, LedgerReport, ValueReport
+from pinledger.check.short_pins import shorten
 from pinledger.core.quantities import Quantity
 from pinledger.core.secrets import MASK, mask
 from pinledger.formulas import arithmetic
@@ -35,6 +36,8 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
     _pin(report, "ledger", declaration_lines(ledger), 2)
     _pin(report, "digests", digest_lines(ledger), 2)
+    if ledger.spec.pins == "short":
+        shorten(report, ledger)
     return report
 
 

@@ -92,7 +92,7 @@ def _source_called(context: Context, name: str) -> tuple[str, str]:
     for path in ledgers:
         with contextlib.suppress(InputError):
             for entry in load_ledger(context.workspace, path).servers:
-                if entry.server.name == name:
+                if entry.server.name == name and len(entry.steps) == 1:
                     serving.setdefault(path, []).append(str(entry.steps[0]))
     if not serving:
         raise USAGE.error(None, f"no ledger has a source {name}", did_you_mean(name, [*sources, HOST]))

@@ -29,6 +29,8 @@ class Card(Struct):
     """What the catalogue says that it can be. Empty if only its memory is known."""
     stated_product: Input | None = None
     stated_count: Input | None = None
+    guess: str = ""
+    """Where it was guessed from, unless someone has confirmed it."""
 
     @property
     def count(self) -> int:
@@ -52,6 +54,10 @@ class Host(Struct):
     cards: list[Card] = field(default_factory=list)
     scenarios: dict[str, list[ServerEntry]] = field(default_factory=dict)
     """The servers that run together in each of the ledger's scenarios."""
+
+    @property
+    def has_guess(self) -> bool:
+        return any(card.guess for card in self.cards)
 
     def facts(self) -> list[Input]:
         """Return the sizes that the ledger states for the host and its cards."""

@@ -67,8 +67,13 @@ class Ledger:
 
     @property
     def servers(self) -> list[ServerEntry]:
-        """The servers named individually in `sources:`. Those that a glob gathers are checked as if no ledger did."""
-        return [source.entry for source in self.sources.values() if isinstance(source.entry, ServerEntry)]
+        """The servers that `sources:` names, or gathers with `on_host`. Others are checked as if no ledger did."""
+        return [
+            entry
+            for name, source in self.sources.items()
+            for entry in (source.parts if self.spec.sources[name].on_host else (source.entry,))
+            if isinstance(entry, ServerEntry)
+        ]
 
     def close(self) -> None:
         """Break the cycle through the evaluator, so that its memory is freed at once. No name resolves after this."""

@@ -153,6 +153,7 @@ def _read_host(ledger: Ledger) -> None:
 def _card(ledger: Ledger, name: str, spec: CardSpec) -> Card:
     path = ("gpus", name)
     card = Card(name, Input(spell_path((HOST, *path, "memory")), ALREADY_REPORTED, kind="fact"))
+    card.guess = spec.guess or ""
     if spec.memory:
         card.memory = _size(ledger, spec.memory, *path, "memory")
     card.reserve = _size(ledger, spec.reserve, *path, "reserve") if spec.reserve else None

@@ -67,7 +67,8 @@ def identity_knobs(ledger: Ledger) -> Iterator[Input]:
         # A volume has no located text to show whether a git-ignored file filled it in.
         is_unsure = any(knob.typed is None for knob in knobs) and has_private_settings(entry.server.path, workspace)
         if is_unsure or any(_is_private(knob.typed, workspace) for knob in knobs):
-            twin = open_source(cloned(workspace), name, ledger.spec.sources[name], ledger.node("sources", name)).entry
+            source = open_source(cloned(workspace), name, ledger.spec.sources[name], ledger.node("sources", name))
+            twin = next((part for part in source.parts if part.steps == entry.steps), None)
             knobs = list(_identity_of(twin)) if isinstance(twin, ServerEntry) else []
         yield from knobs
 

@@ -12,7 +12,7 @@ from pinledger.engines.server import Server
 from pinledger.formats.document import Node
 from pinledger.formulas.tree import Computed, Formula, Input, Named, Operation, Step, spell_path
 from pinledger.formulas.values import Unknown
-from pinledger.ledger.clients import clients_entry
+from pinledger.ledger.clients import clients_entry, largest_client
 from pinledger.ledger.documents import DocumentEntry, text_knob
 from pinledger.ledger.entries import Entry, Group, Leaf
 from pinledger.ledger.server_memory import ServerMemory
@@ -23,6 +23,8 @@ from pinledger.repo.workspace import Workspace
 
 OTHER_ENGINE = "other"
 _LIMITS = ("memory_limit", "memory_request", "shm_size", "memlock", "gpu_count")
+_FROM_CLIENTS = {"clients": clients_entry, "largest_client": largest_client}
+"""These are not among a server's listed keys, since they read every file."""
 
 
 class ServerEntry(Entry):
@@ -69,8 +71,8 @@ class ServerEntry(Entry):
                 return Leaf(steps, formulas[key])
         if key in _PARTS:
             return _PARTS[key](self, steps)
-        if key == "clients" and self.workspace is not None:  # It is not among the keys, since it reads every file.
-            return clients_entry(steps, self.server, self.workspace)
+        if key in _FROM_CLIENTS and self.workspace is not None:
+            return _FROM_CLIENTS[key](steps, self.server, self.workspace)
         knob = self.host_memory.knobs().get(key)
         return None if knob is None else Leaf(steps, knob)
 

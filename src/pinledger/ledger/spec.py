@@ -67,6 +67,7 @@ class SourceSpec(Abbreviable):
     settings_in_secrets: bool = Field(
         False, description="True if a Secret outside the repository may hold engine settings."
     )
+    on_host: bool = Field(False, description="True to check and pin the servers that it gathers as the ledger's own.")
 
 
 class FactSpec(Abbreviable):
@@ -84,6 +85,7 @@ class CardSpec(Strict):
     reserve: FactSpec | None = Field(None, description="Taken by the desktop and by tenants that are not listed.")
     runs: OneOrMore = Field(default_factory=list, description="The server sources that use this card.")
     unified: bool | None = Field(None, description="The card's memory is the host's RAM. By default, the product's.")
+    guess: Prose | None = Field(None, description="Where a guess came from. What rests on such a card only warns.")
 
 
 class HostSpec(Strict):
@@ -166,3 +168,4 @@ class LedgerSpec(Strict):
     )
     rules: list[RuleSpec] = Field(default_factory=list)
     waivers: list[WaiverSpec] = Field(default_factory=list)
+    pins: Literal["full", "short"] = Field("full", description="With `short`, each server is pinned in one line.")

@@ -31,6 +31,7 @@ from pinledger.rules.builtin import (
     clients,
     fit,
     fit_gaps,
+    guessed_cards,
     host_memory,
     image,
     kernel_parameters,
@@ -69,6 +70,7 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         fit.SPILLS_TO_CPU,
         constraints.CARD_TOO_OLD,
         fit_gaps.FIT_UNCHECKED,
+        guessed_cards.CARD_GUESSED,
     ),
     "clients.md": (*clients.RULES, wiring.CLIENT_UNREAD),
     "compose.md": (

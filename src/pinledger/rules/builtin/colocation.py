@@ -28,6 +28,13 @@ class ServerGroup(NamedTuple):
 
 def server_groups(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[ServerGroup]:
     """Return the groups of servers that may run together, surest first. Every server is in at least one."""
+    files: dict[str, list[ServerEntry]] = {}
+    for entry in servers:
+        if ledger is not None and len(entry.steps) > 1:
+            files.setdefault(entry.server.path, []).append(entry)
+    if files:  # Nothing shows that servers which a pattern gathers from different files run together.
+        named = server_groups([entry for entry in servers if len(entry.steps) == 1], ledger)
+        return [*named, *(group for members in files.values() for group in server_groups(members, None))]
     if ledger is not None and ledger.host.scenarios:
         found = [ServerGroup(members, f" in the scenario {name}") for name, members in ledger.host.scenarios.items()]
     else:
