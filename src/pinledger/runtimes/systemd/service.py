@@ -47,7 +47,7 @@ def read_unit(workspace: Workspace, file: File) -> FileLaunches:
         launch = Launch(unit.name.rpartition(".")[0], file.start, "systemd", [], container=Container(shm="unbounded"))
         starts = [s.value.span for s in settings if s.key in ("ExecStart", "Image") and s.value.span.file is file]
         launch.span = starts[-1] if starts else file.start
-        if started := _read(launch, unit, settings, workspace):
+        if started := read_settings(launch, unit, settings, workspace):
             found.launches.append(started)
         elif starts:
             findings += launch.findings  # they say why the command does not count
@@ -56,7 +56,8 @@ def read_unit(workspace: Workspace, file: File) -> FileLaunches:
     return found
 
 
-def _read(launch: Launch, unit: SystemdUnit, settings: list[Setting], workspace: Workspace) -> Launch | None:
+def read_settings(launch: Launch, unit: SystemdUnit, settings: list[Setting], workspace: Workspace) -> Launch | None:
+    """Fill in `launch` from a unit's settings. Return what the unit starts, or None if it has no command."""
     service = partial(values_of, settings, "Service")
     _report_misplaced(launch, settings)
     for line in service("Environment"):

@@ -67,10 +67,14 @@ def parse_unit(file: File) -> UnitFile:
     """Parse a unit file, in which no comment can follow a value. Raises InputError past a limit."""
     if len(file.text) > UNIT_CHARACTERS:
         raise limits.OVER_LIMIT.error(file.start, f"{file.path} has more than {UNIT_CHARACTERS:,} characters")
+    lines = [Text.at(Span(file, *match.span(1))) for match in _LINE.finditer(file.text)]
+    return parse_lines(lines, is_quadlet=_QUADLET_PATH.search(file.path) is not None)
+
+
+def parse_lines(lines: list[Text], is_quadlet: bool) -> UnitFile:
+    """Parse the lines of a unit, which another language may have written."""
     unit = UnitFile([], [])
     section = ""
-    is_quadlet = _QUADLET_PATH.search(file.path) is not None
-    lines = [Text.at(Span(file, *match.span(1))) for match in _LINE.finditer(file.text)]
     lines = [line for line in lines if not line.value.lstrip(" \t").startswith(("#", ";"))]
     for line in _joined_by_podman(lines) if is_quadlet else _joined_by_systemd(lines):
         if line.value.startswith("[") and line.value.endswith("]"):
