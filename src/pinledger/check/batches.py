@@ -6,6 +6,7 @@ import os
 import posixpath
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import accumulate
 from typing import TypeVar
 
@@ -20,6 +21,8 @@ _LARGEST_MULTIPLE = 12
 _WORTH_FORKING = 3
 """The number of batches below which starting workers costs more than they save."""
 _MOST_WORKERS = 8
+MAY_FORK = ContextVar("may_fork", default=True)
+"""Switched off by a caller that has to see every read, which it could not in another process."""
 
 
 def in_batches(
@@ -31,7 +34,7 @@ def in_batches(
     """Return the results of `work` on each batch of the sorted `paths`, in order, however many cores there are."""
     batches = list(_batches(paths, files_per_batch))
     # Workers are forked, so that they start with what is already imported and parsed. Only Linux does that safely.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" and MAY_FORK.get() else 1
     done = list(accumulate(map(len, batches)))
 
     def work_on(index: int) -> T:

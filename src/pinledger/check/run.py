@@ -40,11 +40,22 @@ def check(
     It never raises for bad input, and one bad file does not hide the others' results.
     """
     scope = scope or scope_of(workspace, paths)
+    batches = in_batches(work_in(scope), lambda batch: check_batch(workspace, batch, paths, options), options.progress)
+    return report_of(workspace, batches, scope, paths, options)
+
+
+def work_in(scope: Scope) -> list[str]:
+    """Return the files to check in order, having imported what every worker will need for them."""
     if scope.ledgers:
         # Only ledgers need pydantic. Importing it before the workers are forked spares each of them the wait.
         import pinledger.ledger.builder  # noqa: F401
-    work = sorted([*scope.ledgers, *scope.files, *scope.searched])
-    batches = in_batches(work, lambda batch: check_batch(workspace, batch, paths, options), options.progress)
+    return sorted([*scope.ledgers, *scope.files, *scope.searched])
+
+
+def report_of(
+    workspace: Workspace, batches: Sequence[BatchReport], scope: Scope, paths: Sequence[str], options: Options
+) -> Report:
+    """Finish a check with what spans its batches, such as clients. It leaves the batches as they are, for reuse."""
     report = _gathered(batches)
     report.findings += scope.findings
     comments = CommentWaivers()

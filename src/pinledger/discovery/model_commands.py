@@ -54,7 +54,11 @@ def files_with(clues: Clues, workspace: Workspace) -> dict[str, str]:
                 found[path] = "\n".join([text, *named])
         return found
 
-    return workspace.remember(("files with", clues), find, repo_wide=True)
+    def gist(path: str, text: str) -> object:
+        code = _COMMENT_LINE.sub("", text)
+        return may_hold_launches(path) and (".sh" in code or any(clue.search(code) for clue in clues)) and text
+
+    return workspace.narrowed(lambda: workspace.remember(("files with", clues), find, repo_wide=True), gist)
 
 
 def commands_in(path: str, workspace: Workspace, clues: Clues) -> list[FileCommand]:

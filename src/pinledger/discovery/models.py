@@ -57,9 +57,11 @@ def _as_committed(models: list[ServerModel], server: Server, workspace: Workspac
 def _pulled(server: Server, pulled: PulledModels, workspace: Workspace) -> Iterator[ModelReference]:
     """Yield the models that commands fetch into a server, where its engine takes them that way."""
     commands = own_commands(server.launch, workspace, PULLS)
-    for path in files_with(PULLS, workspace):
-        if not _is_near(path, server.path):
-            continue
+    near = workspace.narrowed(
+        lambda: [path for path in files_with(PULLS, workspace) if _is_near(path, server.path)],
+        lambda path, text: (path.endswith(".sh") or _is_near(path, server.path)) and text,
+    )
+    for path in near:
         # A file with servers of this engine speaks for those, and a server's own container only for that server.
         peers = [each for each in discover(workspace, path).servers if each.engine is server.engine]
         others = {each.launch.span.start for each in peers} - {server.launch.span.start}

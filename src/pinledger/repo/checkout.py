@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-from functools import cached_property
 
 from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace
@@ -34,10 +33,6 @@ class _Checkout:
         return self._base.real_path(path)
 
     def files(self) -> list[str]:
-        return self._files
-
-    @cached_property
-    def _files(self) -> list[str]:
         return [path for path in self._base.files() if not self._lacks(path)]
 
     def missing_submodules(self) -> dict[str, str]:

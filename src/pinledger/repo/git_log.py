@@ -5,18 +5,21 @@ from __future__ import annotations
 from msgspec import Struct
 
 from pinledger.repo.git import NO_REVISION, SUBMODULE_MODE, GitError, Repository, refuse_option, run_git
+from pinledger.repo.git_tree import LINK_MODE
 
 _FORMAT = "%x00%x01%H%x00%P%x00%cs%x00%s"
 _ABSENT_OR_SUBMODULE = ("000000", SUBMODULE_MODE)
 
 
-class Commit(Struct, frozen=True):
+class Commit(Struct):
     id: str
     parent: str | None
     date: str
     subject: str
     changes: dict[str, list[str]]
     """The ids of each changed file's content, before and after, where it has any."""
+    moves_links: bool = False
+    """Whether it adds, changes or removes a symbolic link or a submodule."""
 
 
 def commits_in(repository: Repository, span: str) -> list[Commit]:
@@ -41,6 +44,7 @@ def commits_in(repository: Repository, span: str) -> list[Commit]:
             old_mode, new_mode, old, new, _ = field.lstrip("\n:").split()
             sides = ((old_mode, old), (new_mode, new))
             commits[-1].changes[next(fields)] = [blob for mode, blob in sides if mode not in _ABSENT_OR_SUBMODULE]
+            commits[-1].moves_links |= any(mode in (LINK_MODE, SUBMODULE_MODE) for mode, _ in sides)
     if not commits:
         raise NO_REVISION.error(None, f"{span} holds no commit", "write the older end first, as in main~200..main")
     return commits

@@ -12,7 +12,7 @@ from pinledger.repo.git import SUBMODULE_MODE, Repository
 from pinledger.repo.ignore import Ignores
 from pinledger.repo.tree import NEVER_SEARCHED, OUTSIDE, Tree, WorkTree
 
-_LINK, _FOLDER = "120000", "040000"
+LINK_MODE, _FOLDER = "120000", "040000"
 _MOST_LINKS = 40
 
 
@@ -77,7 +77,7 @@ class GitTree:
             if self._is_never_committed(real):
                 return self._work_tree.read(real)
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
-        if self._is_folder(real):
+        if self.is_folder(real):
             raise OSError(errno.EISDIR, "it is a folder")
         return self._blob(real)
 
@@ -87,13 +87,22 @@ class GitTree:
         except OSError:
             return path in self._entries
         if real in self._entries:
-            return not self._is_folder(real)
+            return not self.is_folder(real)
         return path in self._entries or self._is_never_committed(real)
 
     def blob_at(self, path: str) -> str | None:
         """Return the id of a plain file's content, or None for anything else and for a file of a submodule."""
-        is_plain = self._mode(path) not in ("", _LINK, _FOLDER, SUBMODULE_MODE) and path not in self._holders
+        is_plain = self._mode(path) not in ("", LINK_MODE, _FOLDER, SUBMODULE_MODE) and path not in self._holders
         return self._entries[path][1] if is_plain else None
+
+    def blobs(self) -> dict[str, str]:
+        """Return the id of each plain file's content, whether or not the file is ignored."""
+        others = (LINK_MODE, _FOLDER, SUBMODULE_MODE)
+        return {path: blob for path, (mode, blob) in self._entries.items() if mode not in others}
+
+    def links(self) -> dict[str, str]:
+        """Return the text of each symbolic link."""
+        return {path: os.fsdecode(self._blob(path)) for path, (mode, _) in self._entries.items() if mode == LINK_MODE}
 
     def files(self) -> list[str]:
         return self._files
@@ -121,11 +130,11 @@ class GitTree:
     def _mode(self, path: str) -> str:
         return self._entries[path][0] if path in self._entries else ""
 
-    def _is_folder(self, path: str) -> bool:
+    def is_folder(self, path: str) -> bool:
         return self._mode(path) in (_FOLDER, SUBMODULE_MODE)
 
     def real_path(self, path: str) -> str:
-        if self._mode(path) not in ("", _LINK):
+        if self._mode(path) not in ("", LINK_MODE):
             return path
         reached: list[str] = []
         ahead, links = path.split("/")[::-1], 0
@@ -136,7 +145,7 @@ class GitTree:
                 if not reached:
                     raise OSError(errno.EXDEV, OUTSIDE)
                 reached.pop()
-            elif self._mode(here) == _LINK:
+            elif self._mode(here) == LINK_MODE:
                 if (links := links + 1) > _MOST_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                 target = os.fsdecode(self._blob(here))

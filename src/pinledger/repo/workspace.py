@@ -6,7 +6,7 @@ import errno
 import posixpath
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Rule, nearest
@@ -14,6 +14,8 @@ from pinledger.core.source import File, Span
 from pinledger.repo.tree import Tree
 
 T = TypeVar("T")
+Gist = Callable[[str, str], object]
+"""Returns, from a file's path and text, all that a search takes from it, which is false if it passes it over."""
 
 UNREADABLE = Rule(
     "file-unreadable",
@@ -128,6 +130,18 @@ class Workspace:
             raise InputError(*value.findings)
         return value
 
+    def keep(self, attributes: dict[str, Any], name: str, make: Callable[[], T]) -> T:
+        """Return `make()`, and store it among an object's attributes. See `remembered`."""
+        attributes[name] = value = make()
+        return value
+
+    def narrowed(self, search: Callable[[], T], gist: Gist) -> T:
+        """Return `search()`, which looks through many files and yet rests only on the `gist` of each.
+
+        Without this, `diff` and `replay` take whatever uses the search to be reached by a change to any of them.
+        """
+        return search()
+
     def forget(self) -> None:
         """Free single files, so that memory stays flat over a large repository."""
         self.open_files.clear()
@@ -155,3 +169,17 @@ class Workspace:
         cause = "its symbolic links form a loop" if error.errno == errno.ELOOP else str(error.strerror).lower()
         remedy = "make it readable to this user" if error.errno == errno.EACCES else ""
         return UNREADABLE.error(span, f"cannot read {path}: {cause}", remedy)
+
+
+class remembered(Generic[T]):
+    """A `cached_property` for an object that reads files through its `workspace`, and outlives `forget`.
+
+    `diff` and `replay` follow who uses it. With `cached_property` they would miss all but the first.
+    """
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __get__(self, owner: Any, _: object = None) -> T:
+        value: T = owner.workspace.keep(owner.__dict__, self._make.__name__, lambda: self._make(owner))
+        return value

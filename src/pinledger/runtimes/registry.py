@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
@@ -87,16 +88,21 @@ def _routers_of(workspace: Workspace, path: str) -> list[Launch]:
 def _launches_mentioning(workspace: Workspace, words: Sequence[str], readers: Sequence[RuntimeReader]) -> list[Launch]:
     """Return the launches of every file in the repository that holds one of `words`."""
 
+    def mentions(path: str) -> bool:
+        with suppress(OSError):
+            data = workspace.tree.read(path) if any(_readers_of(path, readers)) else b""
+            return any(word.encode() in data for word in words)
+        return False
+
+    def gist(_: str, text: str) -> object:
+        return any(word in text for word in words) and text
+
     def search() -> list[Launch]:
         launches: list[Launch] = []
-        for path in workspace.tree.files():
-            try:
-                data = workspace.tree.read(path) if any(_readers_of(path, readers)) else b""
-                if any(word.encode() in data for word in words):
-                    for outer in read_launches(workspace, workspace.file(path), readers).launches:
-                        launches += see_through(outer, workspace)
-            except (InputError, OSError):
-                continue  # It is reported where that file is read for its own sake.
+        for path in workspace.narrowed(lambda: list(filter(mentions, workspace.tree.files())), gist):
+            with suppress(InputError):  # It is reported where that file is read for its own sake.
+                for outer in read_launches(workspace, workspace.file(path), readers).launches:
+                    launches += see_through(outer, workspace)
         return launches
 
     return workspace.remember(("launches mentioning", *words), search, repo_wide=True)

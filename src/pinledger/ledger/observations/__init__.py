@@ -67,8 +67,11 @@ class Observations:
 
     def _ledger_option(self) -> str:
         """Return what a command needs at its end to choose this ledger, which is nothing if it is the only one."""
-        files = self._workspace.tree.files
-        count = self._workspace.remember("ledger count", lambda: sum(map(is_ledger, files())), repo_wide=True)
+        workspace, files = self._workspace, self._workspace.tree.files
+        count = workspace.narrowed(
+            lambda: workspace.remember("ledger count", lambda: sum(map(is_ledger, files())), repo_wide=True),
+            lambda path, _: is_ledger(path),
+        )
         return f" --ledger {shell_word(path_argument(self._ledger))}" if count > 1 else ""
 
     def findings(self) -> Iterator[Finding]:

@@ -127,7 +127,10 @@ def _linking_files(workspace: Workspace) -> list[str]:
         named = (path for path in workspace.tree.files() if "compose" in posixpath.basename(path))
         return [path for path in named if path.endswith((".yml", ".yaml")) and _linking_documents(workspace, path)]
 
-    return workspace.remember("compose links", search, repo_wide=True)
+    return workspace.narrowed(
+        lambda: workspace.remember("compose links", search, repo_wide=True),
+        lambda path, text: "compose" in posixpath.basename(path) and _LINKS.search(text) and text,
+    )
 
 
 def _linking_documents(workspace: Workspace, path: str) -> list[Node]:

@@ -72,7 +72,10 @@ def _plugins(index: Index) -> list[DevicePlugin]:
         found += [(charts, charts.span) for one in index.layers.values() if (charts := node_at(one.spec, "helmCharts"))]
         return [plugin for node, span in found for plugin in _installed_by(node, span)]
 
-    return index.workspace.remember("device plugins", find, repo_wide=True)
+    return index.look_up(
+        lambda: index.workspace.remember("device plugins", find, repo_wide=True),
+        lambda _, text: "-plugin" in text or any(pattern.search(text) for pattern in _VENDOR_PLUGINS.values()),
+    )
 
 
 def _installed_by(node: Node, span: Span) -> Iterator[DevicePlugin]:

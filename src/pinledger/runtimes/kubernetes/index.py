@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from msgspec import Struct, field
 
@@ -14,9 +14,11 @@ from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.formats.document import Node, items_at, string_at
 from pinledger.formats.yaml import read_yaml
-from pinledger.repo.workspace import Workspace, beside
+from pinledger.repo.workspace import Workspace, beside, remembered
 from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES, SUFFIXES
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
+
+T = TypeVar("T")
 
 FLUX_GROUP = "kustomize.toolkit.fluxcd.io"
 _KIND = re.compile(r"""kind["']?\s*:\s*["']?(\w+)""")
@@ -65,8 +67,12 @@ class Index:
     def of(cls, workspace: Workspace) -> Index:
         return workspace.remember("kubernetes index", lambda: cls(workspace), repo_wide=True)
 
+    def look_up(self, search: Callable[[], T], bears_on: Callable[[str, str], object]) -> T:
+        """Return `search()`, which rests on the kustomizations and on each file that `bears_on` accepts."""
+        return self.workspace.narrowed(search, lambda path, text: (_is_layer(path) or bears_on(path, text)) and [text])
+
     def kustomization_in(self, folder: str) -> str | None:
-        names = self.workspace.names_in(folder)
+        names = self.workspace.narrowed(lambda: self.workspace.names_in(folder), lambda path, _: _is_layer(path))
         return next((posixpath.join(folder, name) for name in KUSTOMIZATION_NAMES if name in names), None)
 
     def resolve(self, folder: str, entries: list[Node]) -> list[str]:
@@ -74,12 +80,10 @@ class Index:
         paths = [beside(posixpath.join(folder, "_"), string_at(entry)) for entry in entries if string_at(entry)]
         return [self.kustomization_in(path) or path for path in paths]
 
-    @cached_property
+    @remembered
     def layers(self) -> dict[str, Layer]:
         layers = {}
-        for path in self.workspace.tree.files():
-            if path.rpartition("/")[2] not in KUSTOMIZATION_NAMES:
-                continue
+        for path in self.look_up(lambda: list(filter(_is_layer, self.workspace.tree.files())), lambda *_: False):
             try:
                 documents = read_yaml(self.workspace.file(path), [])
             except InputError as error:
@@ -93,7 +97,7 @@ class Index:
                 layers[path] = Layer(path, spec, self.resolve(folder, local), components, len(local) < len(listed))
         return layers
 
-    @cached_property
+    @remembered
     def parents(self) -> dict[str, list[str]]:
         """The kustomizations that list each file."""
         parents = defaultdict(list)
@@ -102,11 +106,11 @@ class Index:
                 parents[member].append(layer.path)
         return dict(parents)
 
-    @cached_property
+    @remembered
     def patch_files(self) -> dict[str, Layer]:
         return {path: layer for layer in self.layers.values() for path in layer.patch_files()}
 
-    @cached_property
+    @remembered
     def generators(self) -> dict[str, list[Layer]]:
         """The kustomizations that generate a ConfigMap, by its name."""
         generators = defaultdict(list)
@@ -115,12 +119,12 @@ class Index:
                 generators[string_at(generator, "name")].append(layer)
         return dict(generators)
 
-    @cached_property
+    @remembered
     def generator_files(self) -> dict[str, Layer]:
         """The files that become ConfigMap entries."""
         return {path: layer for layer in self.layers.values() for path in layer.generator_files("files")}
 
-    @cached_property
+    @remembered
     def flux_by_folder(self) -> dict[str, list[Resource]]:
         """Flux Kustomizations, by the folder that they apply."""
         by_folder = defaultdict(list)
@@ -132,7 +136,7 @@ class Index:
                 by_folder[folder].append(resource)
         return dict(by_folder)
 
-    @cached_property
+    @remembered
     def _kinds(self) -> dict[str, frozenset[str]]:
         """The kinds that each manifest's text names, which spares parsing most of them."""
         kinds = {}
@@ -142,7 +146,7 @@ class Index:
                     text = File.decode(path, self.workspace.tree.read(path)).text
                 except OSError:
                     continue
-                if "apiVersion" in text:
+                if _is_manifest(path, text):
                     kinds[path] = frozenset(_KIND.findall(text))
         return kinds
 
@@ -165,22 +169,26 @@ class Index:
 
     def manifests_under(self, folder: str) -> list[str]:
         prefix = posixpath.join(folder, "")
-        return sorted({path for path in (*self._kinds, *self.layers) if path.startswith(prefix)})
+        manifests = self.workspace.narrowed(lambda: self._kinds, _is_manifest)
+        return sorted({path for path in (*manifests, *self.layers) if path.startswith(prefix)})
 
     def in_file(self, path: str, kind: str) -> list[Resource]:
         """Return a file's resources of one kind.
 
         A broken file gives none, and is reported when it is checked itself.
         """
-        if kind not in self._kinds.get(path, ()):
+        kinds = self.workspace.narrowed(lambda: self._kinds, lambda one, text: one == path and _names(kind, one, text))
+        if kind not in kinds.get(path, ()):
             return []
         return [resource for resource in self._parsed(path) if resource.kind == kind]
 
     def of_kind(self, kind: str) -> list[Resource]:
-        paths = (path for path in self._kinds if path not in self.layers)
-        return self.workspace.remember(
-            (Index, kind), lambda: [found for path in paths for found in self.in_file(path, kind)], repo_wide=True
-        )
+        def search() -> list[Resource]:
+            every = self.workspace.narrowed(lambda: self._kinds, lambda path, text: _names(kind, path, text))
+            paths = [path for path, kinds in every.items() if kind in kinds and path not in self.layers]
+            return [resource for path in paths for resource in self._parsed(path) if resource.kind == kind]
+
+        return self.workspace.remember((Index, kind), search, repo_wide=True)
 
     def named(self, kind: str, name: str) -> list[Resource]:
         def by_name() -> dict[str, list[Resource]]:
@@ -190,13 +198,29 @@ class Index:
                     names[resource.name].append(resource)
             return names
 
-        return self.workspace.remember((Index, kind, "names"), by_name, repo_wide=True).get(name, [])
+        return self.look_up(
+            lambda: self.workspace.remember((Index, kind, "names"), by_name, repo_wide=True).get(name, []),
+            lambda _, text: kind in text and name in text,
+        )
 
     def _parsed(self, path: str) -> list[Resource]:
         try:
             return self.workspace.parsed(path, _resources)
         except InputError:
             return []
+
+
+def _is_layer(path: str) -> bool:
+    return path.rpartition("/")[2] in KUSTOMIZATION_NAMES
+
+
+def _is_manifest(path: str, text: str) -> bool:
+    return path.endswith(SUFFIXES) and "apiVersion" in text
+
+
+def _names(kind: str, path: str, text: str) -> bool:
+    """Return whether a file is a manifest whose text names this kind."""
+    return _is_manifest(path, text) and kind in _KIND.findall(text)
 
 
 def _resources(file: File) -> list[Resource]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 from pinledger.core import limits
 from pinledger.core.findings import Finding
 from pinledger.formats.document import Node, Scalar, entries_at, items_at, node_at, string_at, text_at, to_plain
-from pinledger.repo.workspace import folders_above
+from pinledger.repo.workspace import Workspace, folders_above, remembered
 from pinledger.runtimes.kubernetes.flux import Variables, post_build
 from pinledger.runtimes.kubernetes.flux_traps import emptied_variables
 from pinledger.runtimes.kubernetes.index import Index, Layer, flux_folder
@@ -47,7 +46,11 @@ class Placement(Struct, dict=True):
     """The Flux Kustomization that applies it."""
     active: bool = True
 
-    @cached_property
+    @property
+    def workspace(self) -> Workspace:
+        return self.index.workspace
+
+    @remembered
     def resource(self) -> Resource:
         """The resource as the API server receives it."""
         return self.delivered(self.source)
@@ -107,7 +110,7 @@ class Placement(Struct, dict=True):
             )
         return replace(resource, node=node)
 
-    @cached_property
+    @remembered
     def variables(self) -> Variables:
         """The variables that this Flux Kustomization substitutes."""
         settings, is_partial = node_at(self.resource.node, "spec", "postBuild"), False

@@ -41,11 +41,14 @@ def services_selecting(placement: Placement, labels: Labels) -> list[KubernetesS
     together = placement.applied_with("Service")
     found = selecting([placement.delivered(service) for service in together])
     seen = {service.identity for service in together}
-    by_folder = _by_folder(index)
-    beside = by_folder.get(posixpath.dirname(source.span.path), [])
+    folder = posixpath.dirname(source.span.path)
+    beside = index.look_up(lambda: _by_folder(index).get(folder, []), lambda path, _: posixpath.dirname(path) == folder)
     found += placed([service for service in beside if service.identity not in seen])
     if not found:
-        named = (service for label in labels.items() for service in _by_label(index).get(label, []))
+        named = index.look_up(
+            lambda: [service for label in labels.items() for service in _by_label(index).get(label, [])],
+            lambda _, text: "Service" in text and any(key in text and value in text for key, value in labels.items()),
+        )
         found = placed([service for service in named if service.identity not in seen])
     distinct = {(service.identity, service.names[-1], service.namespace): service for service in found}
     return [_service(service, source.namespace) for service in distinct.values()]

@@ -1,0 +1,150 @@
+"""Traces what a piece of work reads, to tell the first of some changes that could alter its result.
+
+Nothing here knows a runtime or a rule. Whatever is read through the workspace or its tree counts, so a new reader is
+followed without being declared. `Workspace.narrowed` can only make that finer.
+"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
+
+from pinledger.core.source import File, Span
+from pinledger.history.changed_files import ChangedFiles
+from pinledger.repo.git_tree import GitTree
+from pinledger.repo.tree import Overlay, Tree
+from pinledger.repo.workspace import Gist, Workspace
+
+T = TypeVar("T")
+
+
+class Timeline:
+    """The changes that lie ahead of a commit, numbered from `start`. `never` is the number after the last."""
+
+    def __init__(self, commit: GitTree, changes: Sequence[ChangedFiles], start: int = 0) -> None:
+        self._commit, self._changes, self._start = commit, changes, start
+        self.never = len(changes)
+        self.end = next((step for step in range(start, self.never) if changes[step].is_unbounded), self.never)
+        """The first change that may alter anything. Until then, every link leads where it does in `commit`."""
+        self._of_file: dict[str, int] = {}
+        self.of_folder: dict[str, int] = {}
+        """The first change that adds or removes a file directly in each folder."""
+        for step in reversed(range(start, self.end)):
+            self._of_file |= dict.fromkeys(changes[step].paths, step)
+            self.of_folder |= {posixpath.dirname(path): step for path in changes[step].added_or_removed}
+        self.of_listing = min(self.of_folder.values(), default=self.never)
+        self._links_to: dict[str, list[str]] = {}
+        for link in commit.links():
+            self._links_to.setdefault(self._real_path(link), []).append(link)
+        self.of_file = cache(self._first_change_to)
+        self._versions = cache(self._read_versions)
+
+    def _real_path(self, path: str) -> str:
+        with suppress(OSError):
+            return self._commit.real_path(path)
+        return path
+
+    def _first_change_to(self, path: str) -> int:
+        return min(self._of_file.get(path, self.never), self._of_file.get(self._real_path(path), self.never))
+
+    def of_gist(self, gist: Gist, steps: range) -> int:
+        """Return the first of `steps` that alters the gist of some file, or else the number after them."""
+        for step in range(steps.start, min(steps.stop, self.end)):
+            for path, texts in self._versions(step):
+                one, other = (text is not None and (gist(path, text) or False) for text in texts)
+                if one != other:
+                    return step
+        return steps.stop
+
+    def _read_versions(self, step: int) -> list[tuple[str, list[str | None]]]:
+        """Return the two texts of each file that a change alters, under its own path and that of each link to it."""
+
+        def versions(path: str) -> Iterator[tuple[str, list[str | None]]]:
+            texts = [None if data is None else File.decode(path, data).text for data in change.contents(path)]
+            return ((name, texts) for name in (path, *self._links_to.get(path, ())))
+
+        change = self._changes[step]
+        return [version for path in change.paths for version in versions(path)]
+
+
+class _TracedTree(Overlay):
+    """A tree that keeps, in `until`, the first change to anything that has been asked of it."""
+
+    def __init__(self, base: Tree, timeline: Timeline) -> None:
+        super().__init__(base, {})
+        self.timeline, self.until = timeline, timeline.never
+        self.listed = base.files()
+
+    def note(self, step: int) -> None:
+        if step < self.until:
+            self.until = step
+
+    def read(self, path: str) -> bytes:
+        self.note(self.timeline.of_file(path))
+        return self.base.read(path)
+
+    def is_file(self, path: str) -> bool:
+        self.note(self.timeline.of_file(path))
+        return self.base.is_file(path)
+
+    def files(self) -> list[str]:
+        self.note(self.timeline.of_listing)
+        return self.listed
+
+
+class TracedWorkspace(Workspace):
+    """A workspace in which each remembered result passes on, to all who use it, how long it stays true."""
+
+    tree: _TracedTree
+
+    def __init__(self, tree: Tree, timeline: Timeline) -> None:
+        super().__init__(_TracedTree(tree, timeline))
+        self.timeline = timeline
+        self._until: dict[Hashable, int] = {}
+        self._folders = Workspace(tree)
+
+    def traced(self, make: Callable[[], T]) -> tuple[T, int]:
+        """Return `make()`, and the number of the first change that could alter it."""
+        outer, self.tree.until = self.tree.until, self.timeline.end
+        try:
+            return make(), self.tree.until
+        finally:
+            self.tree.note(outer)
+
+    def file(self, path: str, named_at: Span | None = None) -> File:
+        self.tree.note(self.timeline.of_file(path))
+        return super().file(path, named_at)
+
+    def names_in(self, folder: str) -> list[str]:
+        self.tree.note(self.timeline.of_folder.get(folder, self.timeline.never))
+        return self._folders.names_in(folder)
+
+    def remember(self, key: Hashable, make: Callable[[], T], *, repo_wide: bool = False) -> T:
+        def make_and_record() -> T:
+            try:
+                return make()
+            finally:  # a refusal is remembered too
+                if self.tree.until < self.timeline.end:
+                    self._until[key] = self.tree.until
+
+        self.tree.note(self._until.get(key, self.timeline.never))
+        return super().remember(key, lambda: self.traced(make_and_record)[0], repo_wide=repo_wide)
+
+    def keep(self, attributes: dict[str, Any], name: str, make: Callable[[], T]) -> T:
+        # Under its own name it would hide the property, and later uses would go unseen.
+        if (key := f"traced {name}") not in attributes:
+            attributes[key] = self.traced(make)
+        value: T = attributes[key][0]
+        self.tree.note(attributes[key][1])
+        return value
+
+    def narrowed(self, search: Callable[[], T], gist: Gist) -> T:
+        outer, opened = self.tree.until, len(self.open_files)
+        found, until = self.traced(search)
+        self.tree.until = self.timeline.of_gist(gist, range(until, outer))
+        while len(self.open_files) > opened:  # waivers are looked for in open files, which this no longer rests on
+            self.open_files.popitem()
+        return found
