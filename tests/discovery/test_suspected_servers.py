@@ -19,7 +19,7 @@ def listed(repo, name, text):
         ("Dockerfile.cpu", 'FROM x\nENTRYPOINT ["vllm", "serve", "--port", "80"]'),
         ("Makefile", "up:\n\tdocker run --rm ollama/ollama:0.12.3"),
         ("run.bat", "llama-server.exe -m m.gguf"),
-        ("pod.yaml", 'apiVersion: v1\n  kind: Pod\ncontainers: [python, "-m", "vllm.entrypoints.api_server"]'),
+        ("task.yaml", 'command: [python, "-m", "vllm.entrypoints.api_server"]'),
     ],
 )
 def test_a_line_that_seems_to_start_a_server_is_listed(repo, name, text):

@@ -312,3 +312,12 @@ def test_a_comment_that_a_program_wrapped_takes_nothing(repo):
     text = FOLDED["compose.yaml"] + "      - 'true\n\n        # a long\n        comment\n\n        vllm serve m'\n"
     (launch,) = launches(repo, {"compose.yaml": text})
     assert (line(launch), rules(launch)) == ("vllm serve m", [])
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["su -lc", "su llm --command=", "runuser -l llm -c", "runuser -u llm -- sh -c", "setpriv --pdeathsig keep sh -c"],
+)
+def test_each_spelling_of_a_change_of_user_is_seen_through(repo, start):
+    (launch,) = script(repo, f"{start}{'' if start.endswith('=') else ' '}'exec vllm serve m'\n")
+    assert line(launch) == "vllm serve m"

@@ -30,7 +30,7 @@ def place_of(path: Text, launch: Launch, owner: Launch) -> str | None:
         return None
     typed = posixpath.normpath(path.value)
     if (mount := launch.mount_at(typed)) is None:
-        if launch.container.image is not None or launch.runtime in ("compose", "kubernetes", "docker"):
+        if not launch.is_host_path(typed):
             return f"{CONTAINER}{owner.span.path}:{owner.name}/{typed.lstrip('/')}"
         return typed if path.unknown or typed.startswith(("/", "~")) else _relative(beside(launch.span.path, typed))
     if isinstance(mounted := launch.mounted_at(typed), str):

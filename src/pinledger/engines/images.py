@@ -10,6 +10,7 @@ from msgspec import Struct
 from pinledger.engines.flags import Version, parse_version
 
 _DOCKER_HUB = re.compile(r"(?:(?:index\.|registry-1\.)?docker\.io|registry\.hub\.docker\.com|mirror\.gcr\.io)/")
+_PULLED_FILE = re.compile(r"\A([^_]+)_(?=latest|server|v?[0-9])")
 _PLATFORM = (
     r"cu[0-9]*|cuda[0-9]*|rocm[0-9]*|vulkan|intel|musa|cpu|x86_64|amd64|aarch64|arm64|runtime|ubuntu[0-9]*|mi[0-9]+x"
 )
@@ -55,6 +56,8 @@ def parse_image(reference: str) -> Image:
     if hub := _DOCKER_HUB.match(name):
         name = name[hub.end() :]
     folder, slash, last = name.rpartition("/")
+    if last.endswith((".sif", ".simg")):  # `apptainer pull` saves NAME:TAG as NAME_TAG.sif.
+        return Image(*_PULLED_FILE.sub(r"\1:", last.lower().rpartition(".")[0]).partition(":")[::2], has_digest=False)
     repository, _, tag = last.partition(":")
     return Image((folder + slash + repository).lower(), tag, bool(at))
 

@@ -48,5 +48,5 @@ ONE_RANK = Ranks(
 
 def placed_by_cluster(settings: Settings, ranks: Formula) -> Formula:
     """Return how many of `ranks` can be on this host when a cluster places them."""
-    gpus = settings.launch.container.gpu_count
+    gpus = None if settings.launch.job else settings.launch.container.gpu_count
     return lift(Unknown("its ranks may be on other hosts", "", PLAIN)) if gpus is None else minimum(ranks, gpus)

@@ -6,9 +6,9 @@ from pinledger.core.limits import Work
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.router import mounted_presets
-from pinledger.runtimes.wrappers import CONTAINER_TOOLS, SHELLS, WRAPPERS
+from pinledger.runtimes.wrappers import APPTAINER_TOOLS, CONTAINER_TOOLS, SHELLS, WRAPPERS
 
-_STARTS_ANOTHER = SHELLS | CONTAINER_TOOLS | WRAPPERS.keys()
+_STARTS_ANOTHER = SHELLS | CONTAINER_TOOLS | APPTAINER_TOOLS | WRAPPERS.keys()
 
 
 def see_through(launch: Launch, workspace: Workspace, work: Work | None = None) -> list[Launch]:

@@ -88,7 +88,7 @@ def _same_ending(written_in: str, parts: list[str]) -> Iterator[str]:
 def content_of(launch: Launch, workspace: Workspace, path: Text) -> tuple[Text, Text, Finding | None] | None:
     """Return the full path and text of a file that `launch` can open, with any note on how it was found."""
     try:
-        if launch.container.image is not None or launch.runtime in ("compose", "kubernetes", "docker"):
+        if not launch.is_host_path(path.value):
             text = _mounted(launch, workspace, path)
             return (path, text, None) if text else None
         found = on_host(workspace, launch.span.path, path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Literal
@@ -19,12 +20,13 @@ from pinledger.runtimes.mounts import Mount
 from pinledger.runtimes.network import ListenAddress, Network
 from pinledger.runtimes.probes import Probe
 
-Runtime = Literal["compose", "kubernetes", "docker", "systemd", "shell", "llama-swap"]
+Runtime = Literal["compose", "kubernetes", "docker", "apptainer", "systemd", "shell", "llama-swap"]
 BUILT_IMAGE = "<build>"
 """Stands for the image of a service that only has a Dockerfile."""
 ANY_GPU = "gpu"
 """The `gpu_resource` of a container that asks for GPUs without naming their kind."""
 _STARTS_RAY = frozenset({"ray", "multi-node-serving.sh", "ray_init.sh"})
+_JOINS_RAY = re.compile(r"\bray (?:start|symmetric-run)\b|run[-_]cluster|ray[\w-]*\.sh\b")
 
 
 class Unresolved(Struct, frozen=True):
@@ -99,6 +101,12 @@ class NodeRequirement(Struct, frozen=True):
     span: Span
 
 
+class Job(Struct, frozen=True):
+    """The Slurm job that a launch runs in. Its GPUs on one node are the container's `gpu_count`."""
+
+    has_several_nodes: bool
+
+
 class Launch(Struct):
     """One process that a runtime would start, with everything that the repository says of it."""
 
@@ -160,6 +168,9 @@ class Launch(Struct):
     """True where KubeRay runs its pod. Rules read `uses_ray`, which also knows of `ray start`."""
     group_size: Input | None = None
     """The number of pods in its LeaderWorkerSet group, with the leader. None outside such a group."""
+    job: Job | None = None
+    edition: int = 1
+    """The first edition of the pin file whose release read it in this way. Older pins are not held against it."""
     active: bool = True
     """False when it does not run as committed: no replicas, under a profile, or left out of its kustomization."""
     replicas: int = 1
@@ -180,6 +191,12 @@ class Launch(Struct):
         """Whether a variable that `env` lacks may be set all the same, if only to a credential."""
         return self.env_is_partial or bool(self.assumed_secrets)
 
+    def is_host_path(self, path: str) -> bool:
+        """Return whether a path means a file of the host. In Apptainer, any does that is not bound from elsewhere."""
+        if self.runtime == "apptainer":
+            return self.mount_at(path) is None
+        return self.container.image is None and self.runtime not in ("compose", "kubernetes", "docker")
+
     @property
     def memlock(self) -> Input | None:
         """The limit on locked memory that the server starts with: a size, "unlimited", Unknown, or None if unset."""
@@ -196,6 +213,13 @@ class Launch(Struct):
         programs = (word.value.rpartition("/")[2] for step in self.setup for word in step.argv[:2])
         has_variables = any(name.startswith("RAY_") for name in self.env)
         return self.in_ray_cluster or has_variables or not _STARTS_RAY.isdisjoint(programs)
+
+    @property
+    def may_span_hosts(self) -> bool:
+        """Whether its job has several nodes, or a command before it starts Ray, be it in a container or over ssh."""
+        steps = (*self.setup, *(self.setup_elsewhere() if self.runtime == "docker" else ()))
+        commands = (" ".join(word.value for word in step.argv) for step in steps)
+        return (self.job is not None and self.job.has_several_nodes) or any(map(_JOINS_RAY.search, commands))
 
     def run_by(self, front: Launch) -> None:
         """Record that `front` starts this launch as a child, which shares its network, mounts and privileges."""

@@ -26,6 +26,7 @@ from pinledger.formats.shell.values import (
     known,
 )
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.apptainer import read_apptainer
 from pinledger.runtimes.docker.run import read_docker_run
 from pinledger.runtimes.host_paths import content_of
 from pinledger.runtimes.launch import Launch, Unresolved
@@ -34,7 +35,7 @@ from pinledger.runtimes.scripts.clues import may_start_server
 from pinledger.runtimes.scripts.exclusive_servers import rival_servers
 from pinledger.runtimes.scripts.reader import is_shell_script
 from pinledger.runtimes.started import SERVING, StartedProcess, as_one
-from pinledger.runtimes.wrappers import CONTAINER_TOOLS, SHELLS, WRAPPERS, unwrap
+from pinledger.runtimes.wrappers import APPTAINER_TOOLS, CONTAINER_TOOLS, SHELLS, WRAPPERS, unwrap
 
 ARGUMENTS_LOST = Rule(
     "shell-arguments-lost",
@@ -85,7 +86,9 @@ class Follower:
             inner = unwrap(name, launch)
             return self.follow(inner, folder, depth + 1) if inner else []
         if name in CONTAINER_TOOLS:
-            return self._container(launch, depth)
+            return self._container(launch, read_docker_run(launch, self.workspace), None, depth)
+        if name in APPTAINER_TOOLS:
+            return self._container(launch, read_apptainer(launch, self.workspace), folder, depth)
         if name in SHELLS:
             return self._shell(launch, folder, depth)
         if _CHORES.fullmatch(name):
@@ -97,14 +100,16 @@ class Follower:
         may_serve = any(SERVING.search(word.rpartition("/")[2]) for word in words[:4] if not word.startswith("--"))
         return [StartedProcess(launch, may_serve=may_serve and _ASKS_ONLY.isdisjoint(words))]
 
-    def _container(self, launch: Launch, depth: int) -> list[StartedProcess]:
-        run = read_docker_run(launch, self.workspace)
+    def _container(
+        self, launch: Launch, run: tuple[Launch, str] | None, folder: Text | None, depth: int
+    ) -> list[StartedProcess]:
         if run is None:
             return []
         inner, label = run
         host_words = launch.argv[: len(launch.argv) - len(inner.argv)]
         is_detached = any(re.fullmatch(r"-[it]*d[it]*|--detach", word.value) for word in host_words)
-        found = self.follow(inner, None, depth + 1)
+        is_detached |= inner.runtime == "apptainer" and bool(label)
+        found = self.follow(inner, folder, depth + 1)
         if inner.after_entrypoint and len(found) == 1 and found[0].launch is inner:
             found = [found[0]._replace(may_serve=True)]
         elif inner.after_entrypoint:

@@ -32,13 +32,16 @@ def started_by(outer: Launch, workspace: Workspace, work: Work | None) -> list[L
     else:
         found = as_one(found) or [StartedProcess(outer)]
     servers = [each for each in found if each.may_serve]
-    in_turn = [each for each in servers if not each.is_detached]
+    # A server that an older release did not find takes no name from one that it did.
+    oldest = min((each.launch.edition for each in servers), default=1)
+    eligible = [each for each in servers if each.launch.edition == oldest]
+    in_turn = [each for each in eligible if not each.is_detached]
     # A service's set-up comes before its server. In a script, new servers are added at the end.
-    main = (in_turn or servers or found)[0 if outer.runtime == "shell" else -1] if found else None
+    main = (in_turn or eligible or found)[0 if outer.runtime == "shell" else -1] if found else None
     rivals = sum(each.has_rival or not each.is_detached for each in servers)
     taken: Counter[str] = Counter()
     launches = []
-    for each in found:
+    for each in sorted(found, key=lambda each: each.launch.edition):
         launch = each.launch
         name = outer.name if each is main else f"{outer.name}/{each.label or program_of(launch)}"
         taken[name] += 1

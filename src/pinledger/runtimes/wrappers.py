@@ -28,6 +28,8 @@ class Wrapper(Struct, frozen=True):
     operands: int = 0
     """Words between the options and the command."""
     subcommand: str = ""
+    later_valued: str = ""
+    """More such options. Release 0.1 took their value for the command, and so found no server."""
 
 
 _UV = (
@@ -41,8 +43,11 @@ WRAPPERS = {
     **dict.fromkeys(("poetry", "pipenv", "pdm"), Wrapper(subcommand="run")),
     **dict.fromkeys(("conda", "mamba", "micromamba"), Wrapper("-n --name -p --prefix --cwd", subcommand="run")),
     **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p --prompt")),
-    "su": Wrapper("-c --command -s --shell -g --group -w --whitelist-environment"),
-    "setpriv": Wrapper("--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --ambient-caps --bounding-set"),
+    "su": Wrapper("-c --command --session-command -s --shell -g --group -G --supp-group -w --whitelist-environment"),
+    "setpriv": Wrapper(
+        "--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --ambient-caps --bounding-set --securebits"
+        " --pdeathsig --selinux-label --apparmor-profile"
+    ),
     "env": Wrapper("-u --unset -C --chdir"),
     "exec": Wrapper("-a"),
     "time": Wrapper("-f --format -o --output"),
@@ -56,7 +61,12 @@ WRAPPERS = {
     "numactl": Wrapper("-N --cpunodebind -m --membind -C --physcpubind -i --interleave -p --preferred"),
     "srun": Wrapper(
         "-N --nodes -n --ntasks -c --cpus-per-task -p --partition -w --nodelist -t --time -G --gpus --gres --mem"
-        " -A --account -J --job-name -o --output -e --error -q --qos -C --constraint --ntasks-per-node --gpus-per-node"
+        " -A --account -J --job-name -o --output -e --error -q --qos -C --constraint --ntasks-per-node --gpus-per-node",
+        later_valued="-D --chdir -x --exclude -r --relative -m --distribution -i --input -W --wait -M --clusters -d"
+        " --dependency --mpi --export --jobid --het-group --reservation --cpu-bind --gpu-bind --mem-bind --hint"
+        " --gpus-per-task --cpus-per-gpu --mem-per-cpu --mem-per-gpu --gres-flags --threads-per-core --tasks-per-node"
+        " --network --open-mode --container --container-image --container-mounts --container-name --container-env"
+        " --signal --container-workdir --environment",
     ),
     "uv": Wrapper(_UV, subcommand="run"),
     "uvx": Wrapper(_UV),
@@ -66,28 +76,33 @@ WRAPPERS = {
 }
 SHELLS = frozenset({"sh", "bash", "dash", "ash"})
 CONTAINER_TOOLS = frozenset({"docker", "podman", "nerdctl", "nvidia-docker"})
+APPTAINER_TOOLS = frozenset({"apptainer", "singularity"})
 _CHANGE_USER = frozenset({"sudo", "doas", "runuser", "gosu", "su-exec"})
+_NAMES_USER = re.compile(r"-[mp]*u|--user\b")
+"""With this option, runuser takes a command. Without it, it is su."""
 _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)=")
 
 
 def unwrap(name: str, launch: Launch) -> Launch | None:
     """Return the command that the wrapper `name` starts, or None if it starts none, as in `uv pip install`."""
     wrapper, words = WRAPPERS[name], launch.argv[:0:-1]
-    if name == "su":
+    if name == "su" or (name == "runuser" and not any(_NAMES_USER.match(word.value) for word in words)):
         return _unwrap_su(launch, words)
     if wrapper.subcommand and (not words or words.pop().value != wrapper.subcommand):
         return None
-    options: list[tuple[str, str]] = []
+    options: list[tuple[str, Text]] = []
     user = Text.placed("root", launch.argv[0].span) if name in ("sudo", "doas") else launch.privileges.user
     assigned: dict[str, Text] = {}
-    operands, valued = wrapper.operands, wrapper.valued.split()
+    operands, later = wrapper.operands, wrapper.later_valued.split()
+    valued, edition = wrapper.valued.split() + later, 2 if name == "setpriv" else launch.edition
     is_partial = launch.env_is_partial
     while words:
         word = words[-1]
         if word.value.startswith("-"):
-            options += _take_option(words, valued)
+            options += take_option(words, valued)
+            edition = 2 if word.value in later else edition
             if name in _CHANGE_USER and options[-1][0] in ("-u", "--user"):
-                user = Text.placed(options[-1][1], word.span)
+                user = Text.placed(options[-1][1].value, word.span)
         elif name in ("env", "sudo") and (assignment := _ASSIGNMENT.match(word.value)):
             assigned[assignment[1]] = words.pop()[assignment.end() :]
         elif name == "env" and word.unknown and len(words) > 1 and "/" not in word.value and words[-2].value[:1] != "-":
@@ -101,38 +116,43 @@ def unwrap(name: str, launch: Launch) -> Launch | None:
     if not words or (name == "command" and flags & {"-v", "-V"}):
         return None
     env = launch.env
-    if (name == "env" and flags & {"-", "-i", "--ignore-environment"}) or (
-        name == "sudo" and not flags & {"-E", "--preserve-env"}
-    ):
+    is_reset = flags & {"-", "-i", "--ignore-environment"} if name == "env" else "--reset-env" in flags
+    if is_reset or (name == "sudo" and not flags & {"-E", "--preserve-env"}):
         env = {}
-    removed = {value for option, value in options if name == "env" and option in ("-u", "--unset")}
+    removed = {value.value for option, value in options if name == "env" and option in ("-u", "--unset")}
     env = {key: value for key, value in env.items() if key not in removed} | assigned
     is_partial = is_partial or "--env-file" in flags
     privileges = replace(launch.privileges, user=user)
-    inner = replace(launch, argv=words[::-1], env=env, env_is_partial=is_partial, privileges=privileges)
-    return _noting_dropped(launch, inner) if name == "sudo" else inner
+    inner = replace(
+        launch, argv=words[::-1], env=env, env_is_partial=is_partial, privileges=privileges, edition=edition
+    )
+    if name == "srun":
+        from pinledger.runtimes.slurm import with_allocation
+
+        # To a step, --exclusive only means that it shares nothing with the job's other steps.
+        return with_allocation(inner, [one for one in options if one[0] != "--exclusive" or launch.job is None])
+    return _noting_dropped(launch, inner) if name in ("sudo", "setpriv") else inner
 
 
 def _unwrap_su(launch: Launch, words: list[Text]) -> Launch | None:
     """Return the shell that `su -c SCRIPT` starts. `words` are su's arguments in reverse."""
     span = launch.argv[0].span
-    user, script, options = Text.placed("root", span), None, dict[str, str]()
+    user, options = Text.placed("root", span), dict[str, Text]()
     while words:
-        if words[-1].value in ("-c", "--command") and len(words) > 1:
-            _, script = words.pop(), words.pop()
-        elif words[-1].value.startswith("-"):
-            options.update(_take_option(words, WRAPPERS["su"].valued.split()))
+        if words[-1].value.startswith("-"):
+            options.update(take_option(words, WRAPPERS["su"].valued.split()))
         else:
             user = words.pop()
+    script = options.get("-c") or options.get("--command") or options.get("--session-command")
     if script is None:
         return None
-    kept = (options.get("-w") or options.get("--whitelist-environment", "")).split(",")
+    listed = options.get("-w") or options.get("--whitelist-environment")
+    kept = listed.value.split(",") if listed else []
     is_login = not options.keys().isdisjoint(("-", "-l", "--login"))
     env = {key: value for key, value in launch.env.items() if key in kept or not is_login}
     argv = [Text.placed("sh", span), Text.placed("-c", span), script]
-    return _noting_dropped(
-        launch, replace(launch, argv=argv, env=env, privileges=replace(launch.privileges, user=user))
-    )
+    privileges = replace(launch.privileges, user=user)
+    return _noting_dropped(launch, replace(launch, argv=argv, env=env, privileges=privileges, edition=2))
 
 
 def _noting_dropped(outer: Launch, inner: Launch) -> Launch:
@@ -146,19 +166,20 @@ def _noting_dropped(outer: Launch, inner: Launch) -> Launch:
     return replace(inner, findings=[*inner.findings, VARIABLES_DROPPED.at(outer.argv[0].span, message)])
 
 
-def _take_option(words: list[Text], valued: list[str]) -> list[tuple[str, str]]:
+def take_option(words: list[Text], valued: list[str]) -> list[tuple[str, Text]]:
     """Take one option off the end of `words`, which are in reverse. Letters may share a word, as in `-Hu llm`."""
-    typed = words.pop().value
+    word = words.pop()
+    typed, nothing = word.value, word[:0]
 
-    def next_word() -> str:
-        return words.pop().value if words else ""
+    def next_word() -> Text:
+        return words.pop() if words else nothing
 
     if typed == "-" or typed.startswith("--"):
-        option, _, attached = typed.partition("=")
-        return [(option, next_word() if typed in valued else attached)]
-    options: list[tuple[str, str]] = []
+        option, equals, _ = typed.partition("=")
+        return [(option, next_word() if typed in valued else word[len(option + equals) :])]
+    options: list[tuple[str, Text]] = []
     for end, letter in enumerate(typed[1:], 2):
         if f"-{letter}" in valued:
-            return [*options, (f"-{letter}", typed[end:] or next_word())]
-        options.append((f"-{letter}", ""))
+            return [*options, (f"-{letter}", word[end:] if typed[end:] else next_word())]
+        options.append((f"-{letter}", nothing))
     return options

@@ -7,6 +7,7 @@ from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
 from pinledger.engines.vllm import (
     arguments,
+    demo_server,
     floor,
     http_api,
     logs,
@@ -32,13 +33,14 @@ ENGINE = Engine(
             "vllm serve",
             "vllm.entrypoints.cli.main serve",
             "vllm.entrypoints.openai.api_server",
+            demo_server.PROGRAM,
             "vllm.entrypoints.launchers.api_server.entry",
         ),
         word="vllm",
         official=r"vllm/vllm-openai(?:-(?:rocm|cpu|xpu))?|public\.ecr\.aws/q9t5s3a7/vllm-(?:cpu-|arm64-cpu-)?release-repo",
         entrypoint="{server}",
         signature=("--gpu-memory-utilization", "--max-num-seqs", "--max-num-batched-tokens", "--enforce-eager"),
-        hints=("--max-model-len", "vllm.entrypoints.api_server"),
+        hints=("--max-model-len",),
     ),
     grammar=arguments.GRAMMAR,
     read=arguments.read,

@@ -14,6 +14,7 @@ from pinledger.engines.args.variables import read_variables, report_unread_varia
 from pinledger.engines.builder import SETTING_IGNORED, ServerBuilder
 from pinledger.engines.grammar import FROM_THE_MODEL, Grammar, KnobSpec, ParsedValue, share
 from pinledger.engines.settings import Settings, since
+from pinledger.engines.vllm import demo_server
 from pinledger.formulas.tree import Formula, floor, maximum
 from pinledger.formulas.values import Unknown
 
@@ -96,6 +97,7 @@ def read(builder: ServerBuilder, program: str, words: list[Text]) -> None:
     """Read the server's settings from its variables and `words`, and fill in its defaults."""
     is_serve = "api_server" not in program if program else builder.since(*SERVE_IS_ENTRYPOINT)
     builder.take(read_variables(builder))
+    words = demo_server.engine_words(builder, words) if program == demo_server.PROGRAM else words
     arguments = read_arguments(builder, words)
     config = Arguments()
     if named := [use for use in arguments.uses if use.flag.knob == "config" and use.values]:

@@ -106,8 +106,10 @@ def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
     for name, text in server.launch.env.items():
         if _matters(name) and id(text) not in read_as_knobs:
             yield f"env.{name}", _as_typed(Input(name, text.value, text.span, typed=text), _kind_of_variable(name))
+    is_of_job = server.launch.job is not None
     for name in _CONTAINER_KNOBS:
-        if (limit := getattr(container, name)) is not None:
+        # A job's request is no condition, since the command that submits it may ask for something else.
+        if (limit := getattr(container, name)) is not None and not (name == "gpu_count" and is_of_job):
             yield f"container.{name}", _as_understood(limit)
     if container.gpu_ids:
         yield "container.gpu_ids", _as_understood(Input("gpu_ids", ",".join(container.gpu_ids)))

@@ -32,7 +32,8 @@ def downloaded_models(server: Server) -> list[ModelReference]:
 def check_model_cache(checks: Checklist, entry: ServerEntry) -> None:
     """Check a containerised server that downloads models, and has a volume that nothing else explains."""
     server, launch, engine = entry.server, entry.server.launch, entry.server.engine
-    if launch.container.image is None or not launch.mounts or isinstance(engine.startup, Unsupported):
+    keeps_host_files = launch.container.image is None or launch.runtime == "apptainer"
+    if keeps_host_files or not launch.mounts or isinstance(engine.startup, Unsupported):
         return
     cache = engine.startup.cache(server)
     if cache is None or not (isinstance(engine.loads, PulledModels) or downloaded_models(server)):

@@ -31,7 +31,8 @@ def check_ranks(checks: Checklist, entry: ServerEntry) -> None:
         return
     if not ranks.sizes:
         return
-    is_here, selector = server.placement() != "elsewhere", device_selector(server)
+    placement, selector = server.placement(), device_selector(server)
+    is_here = placement == "here" or (placement == "here-if-they-fit" and not server.launch.may_span_hosts)
     if is_here and selector is not None and not selector.text.unknown:
         _against_selector(checks, entry, selector)
     if not server.has_several_ranks():
@@ -69,6 +70,8 @@ def _require_gpus(checks: Checklist, entry: ServerEntry, gpus: Formula, whose: s
 def _sees_every_gpu(checks: Checklist, entry: ServerEntry) -> bool:
     """Return whether a container may see more GPUs than it asks for, as a privileged one or any under WSL does."""
     privileges = entry.server.launch.privileges
+    if entry.server.launch.job and device_selector(entry.server):
+        return True  # Some clusters keep a job to its GPUs only by that variable.
     return privileges.is_privileged or not privileges.is_known or entry.server.path in checks.files_on_wsl
 
 
@@ -79,7 +82,8 @@ def _against_gpus(checks: Checklist, entry: ServerEntry) -> None:
         # Some chips hold two devices, and the variable can show a pod more GPUs than it asks for.
         is_loose = any(kind in launch.container.gpu_resource for kind in ("google.com/", "intel.com/", "huawei.com/"))
         if not is_loose and not (launch.runtime == "kubernetes" and "NVIDIA_VISIBLE_DEVICES" in launch.env):
-            _require_gpus(checks, entry, count, "its container is given", not _sees_every_gpu(checks, entry))
+            whose = "its job is given" if launch.job else "its container is given"
+            _require_gpus(checks, entry, count, whose, not _sees_every_gpu(checks, entry))
     elif checks.ledger is not None and (cards := checks.ledger.host.cards):
         own = [card for card in cards if entry in card.runs] or cards
         listed = Named("its cards in host.gpus", lift(sum(card.count for card in own)))

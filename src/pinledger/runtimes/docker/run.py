@@ -116,6 +116,7 @@ def contained(host: Launch, image: Text, options: Options, arguments: list[Text]
         network=read_network(options),
         probes=read_health_check(options),
         assumed_secrets=(),
+        job=None,
         folder=dict(options).get("--workdir"),
         setup=(),
         setup_elsewhere=lambda: [*host.setup_elsewhere(), *host.setup],

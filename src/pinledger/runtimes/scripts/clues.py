@@ -9,11 +9,14 @@ from itertools import islice
 from pinledger.core.limits import EXPANDED_CHARACTERS
 from pinledger.runtimes.wrappers import WRAPPERS
 
-_CLUE = re.compile(r"""(?:server?|run|exec)(?=[\s"')};&]|\Z)|SERVER|BIN""")
+_CLUE = re.compile(r"""(?:server?|run|exec|instance)(?=[\s"')};&]|\Z)|SERVER|BIN""")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
 _COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;&|])++""")
 _ONLY_TALKS = re.compile(r"[\s{]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|for)\b)")
-_STARTS_CONTAINER = re.compile(r"(?i:docker|podman|nerdctl|runtime|engine)\S{0,20} +(?:container +)?run\b")
+_STARTS_CONTAINER = re.compile(
+    r"(?i:docker|podman|nerdctl|runtime|engine)\S{0,20} +(?:container +)?run\b"
+    r"|\b(?:apptainer|singularity) +(?:-\S+ +){0,4}(?:exec|run|instance)\b"
+)
 _ONLY_PROBES = re.compile(r"\s*(?:if|while|until|ssh) .{0,300}? run --rm ")
 _STARTS_UNNAMED = re.compile(
     r"""\A\s*exec .*\.sh\b|\$\{?\w{0,40}(?:SERVER\w{0,40}\}?"? +[-\\]|BIN\w{0,40}\}?"? +(?:-m |-hf |--model|\\))"""

@@ -9,6 +9,8 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import FileLaunches, Launch
 
 _SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
+_JOB_SUFFIXES = (".slrm", ".sl", ".sb", ".batch", ".job", ".pbs", ".lsf", ".sub")
+"""Other formats use these too, so such a file is a script only if its `#!` line says so."""
 _LIKELY_NAME = re.compile(r"(?:^|/)(?:bin/[\w-]+|(?:run|start|serve|launch|entrypoint)[\w-]*)\Z")
 _SHEBANG = re.compile(r"#![ \t]*\S*/(?:env +(?:-S +)?)?(?:ba|da|a)?sh\b")
 _TEST = re.compile(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
@@ -17,7 +19,8 @@ _TEST = re.compile(r"(?:^|/)(?:tests?/|test[-_][^/]*\Z)")
 
 def may_hold(path: str) -> bool:
     """Return whether a file of this name may be a launch script."""
-    return (path.lower().endswith(_SUFFIXES) or _LIKELY_NAME.search(path) is not None) and not _TEST.search(path)
+    is_named = path.lower().endswith(_SUFFIXES + _JOB_SUFFIXES) or _LIKELY_NAME.search(path) is not None
+    return is_named and not _TEST.search(path)
 
 
 def is_shell_script(name: str, text: str) -> bool:
@@ -36,4 +39,10 @@ def read(workspace: Workspace, file: File) -> FileLaunches:
     from pinledger.formats.shell.values import Spread, in_checkout
 
     argv = [in_checkout(file.path, file.start), Spread.of(file.start, FROM_CALLER, '"$@"')]
-    return FileLaunches([Launch(name.rpartition(".")[0] or name, file.start, "shell", argv)])
+    launch = Launch(name.rpartition(".")[0] or name, file.start, "shell", argv)
+    launch.edition = 2 if name.lower().endswith(_JOB_SUFFIXES) else 1
+    if "#SBATCH" in file.text:
+        from pinledger.runtimes.slurm import as_batch_job
+
+        launch = as_batch_job(launch, file)
+    return FileLaunches([launch])
