@@ -25,6 +25,7 @@ from pinledger.output.style import Style, counted
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.workflow import USAGE
+from pinledger.runtimes.kubernetes.rendering import rendering
 
 
 class Answer(NamedTuple):
@@ -122,7 +123,7 @@ def run_command(run: Callable[[Context], Answer], arguments: Namespace) -> Answe
         return Answer("", COULD_NOT_RUN)
     try:
         # What a rule module prints must not end up inside JSON or XML.
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), rendering(getattr(arguments, "render", False)):
             return run(context)
     except InputError as error:
         findings = list(error.findings)

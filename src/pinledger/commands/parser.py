@@ -10,7 +10,8 @@ READ_KINDS = (
     *(f"env:{dialect}" for dialect in ("compose", "raw", "bash", "systemd", "kustomize")),
     *("env", "compose", "log", "yaml", "json", "toml", "ini", "kernel"),
 )
-_OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settled", "--help", "-h", "--")
+_OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settled", "--render", "--help", "-h", "--")
+_RENDERING_COMMANDS = ("check", "scan", "diff", "replay", "set", "explain", "lock", "update", "verify")
 _EXIT_CODES = """exit codes:
   0  nothing blocks
   1  an error, or a guard that fails or is unproven
@@ -70,6 +71,8 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         added.add_argument("--format", choices=("text", "json", *formats), default="text", help="default: text")
+        if name in _RENDERING_COMMANDS:
+            added.add_argument("--render", action="store_true", help="run `helm template` on the repository's charts")
         return added
 
     def paths(added: argparse.ArgumentParser, more: str = "") -> None:

@@ -28,6 +28,7 @@ from pinledger.discovery.wiring import (
 from pinledger.engines.server import Server
 from pinledger.formats.registry import FORMATS
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.kubernetes.rendering import may_be_rendered
 
 
 class Wiring(Struct):
@@ -121,7 +122,7 @@ def sorted_by_text(workspace: Workspace, paths: Iterable[str]) -> tuple[list[str
             continue
         if is_env:
             has_client_variables = has_client_variables or mentions_wiring(text)
-        elif mentions_wiring(text):
+        elif mentions_wiring(text) or may_be_rendered(path):
             with_clients.append(path)
         elif text and (is_worth_parsing(path, text) or path.endswith(".ini")):
             others.append(path)

@@ -17,6 +17,7 @@ from pinledger.engines.server import Server
 from pinledger.formats.document import SYNTAX
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.command import see_through
+from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.registry import holds_presets, read_launches
 
@@ -36,11 +37,15 @@ class FileServers(Struct):
     """The faults of the file as a whole. A single server's faults are on that server and on its launch."""
     unresolved: list[Unresolved] = field(default_factory=list)
     """What the file's reader could not resolve."""
+    is_rendered: bool = False
+    """As `FileLaunches` has it."""
 
 
 def defined_by(found: FileLaunches, workspace: Workspace) -> FileServers:
     """Return the servers among a file's launches. Raises InputError past a limit."""
-    defined = FileServers(findings=list(found.findings), unresolved=list(found.unresolved))
+    defined = FileServers(
+        findings=list(found.findings), unresolved=list(found.unresolved), is_rendered=found.is_rendered
+    )
     work = limits.Work(limits.SERVER_STEPS, "reading this file's servers")
     unknown_names: set[str] = set()
     launches = []
@@ -76,12 +81,15 @@ def _server(launch: Launch, workspace: Workspace) -> Server | None:
 
 
 def _launches_of(workspace: Workspace, path: str) -> FileLaunches:
-    return workspace.remember(("launches", path), lambda: read_launches(workspace, workspace.file(path)))
+    return workspace.remember(
+        ("launches", path, is_rendering()), lambda: read_launches(workspace, workspace.file(path))
+    )
 
 
 def defined_in(workspace: Workspace, path: str) -> FileServers:
     """Return what a file defines, with all its faults. Raises InputError."""
-    return workspace.remember(("defined", path), lambda: defined_by(_launches_of(workspace, path), workspace))
+    key = "defined", path, is_rendering()
+    return workspace.remember(key, lambda: defined_by(_launches_of(workspace, path), workspace))
 
 
 def is_worth_parsing(path: str, text: str) -> bool:
@@ -91,7 +99,7 @@ def is_worth_parsing(path: str, text: str) -> bool:
     """
     is_macro = "cmd:" in text and _COMMAND_IN_MACRO.search(text) is not None
     by_name = "compose" in posixpath.basename(path).lower() or path.endswith(".service")
-    return by_name or is_macro or mentions_engine(text)
+    return by_name or is_macro or mentions_engine(text) or may_be_rendered(path)
 
 
 def launches_to_discover(workspace: Workspace, path: str) -> FileLaunches | None:
@@ -109,6 +117,6 @@ def discover(workspace: Workspace, path: str) -> FileServers:
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = FileServers(findings=list(error.findings))
-    if defined.servers or not defined.findings:
+    if defined.servers or not defined.findings or defined.is_rendered:
         return defined
     return replace(defined, findings=faults_that_count(workspace, path, defined.findings))

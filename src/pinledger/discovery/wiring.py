@@ -20,6 +20,7 @@ from pinledger.formats.document import Node, node_at, string_at, text_at
 from pinledger.formats.json import read_json
 from pinledger.formats.yaml import read_yaml
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.kubernetes.rendering import may_be_rendered
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.registry import has_reader, may_hold_launches
 
@@ -77,6 +78,8 @@ def calls_in(workspace: Workspace, path: str) -> list[Call]:
     calls = [call for launch in launches_in(workspace, path).others for call in _calls_of(launch, path)]
     if not _DOCUMENT.search(path):
         return calls
+    if may_be_rendered(path) and launches_in(workspace, path).is_rendered:
+        return calls + _rendered_calls(workspace, path)
     has_loose_variables = not calls and "://" in text and mentions_address_variable(text)
     if has_loose_variables or mentions_client(text):
         for node, site in _documents(workspace, path):
@@ -84,6 +87,17 @@ def calls_in(workspace: Workspace, path: str) -> list[Call]:
             calls += calls_in_document(node, path, site, IN_RESOURCES if is_resource else IN_DOCUMENTS)
             if has_loose_variables and (is_resource or _is_settings(path)):
                 calls += calls_in_listed_variables(node, path, site)
+    return calls
+
+
+def _rendered_calls(workspace: Workspace, path: str) -> list[Call]:
+    """Return the calls in the resources that a file's charts render, such as a gateway's ConfigMap."""
+    from pinledger.runtimes.kubernetes.helm.reader import rendered_resources
+
+    calls: list[Call] = []
+    for resource in rendered_resources(workspace, path):
+        site = Site("kubernetes", "", resource.name, "own", namespace=resource.namespace)
+        calls += calls_in_document(resource.node, path, site, IN_RESOURCES) if resource.kind != "Secret" else []
     return calls
 
 

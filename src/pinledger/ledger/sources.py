@@ -29,6 +29,7 @@ from pinledger.ledger.schemas.shape import UNTYPED, Shape
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 from pinledger.repo.globs import is_glob, matching_files
 from pinledger.repo.workspace import Workspace, beside, relative_to
+from pinledger.runtimes.kubernetes.rendering import rendering
 from pinledger.runtimes.registry import may_hold_launches
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Source(Struct):
     name: str
     entry: Entry
     paths: list[str] = field(default_factory=list)
-    """The files that `file:` names."""
+    """The files that `file:` names, or that a chart is rendered from."""
     faults: list[Finding] = field(default_factory=list)
     traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
     """The checks to run last, since a trap in an env file matters only on a key that turned out to be in use."""
@@ -71,7 +72,8 @@ class Source(Struct):
 def open_source(workspace: Workspace, name: str, spec: SourceSpec, node: Node) -> Source:
     """Open one source. One that cannot be read has faults, and an entry whose every value is unknown."""
     opener = _Opener(workspace, spec, node, Source(name, Broken((name,), node.span)))
-    with Collecting(opener.source.faults):
+    # A source says itself whether it is rendered, so that its pins are the same with and without `--render`.
+    with Collecting(opener.source.faults), rendering(spec.chart is not None):
         opener.source.entry = opener.entry()
     return opener.source
 
@@ -90,6 +92,8 @@ class _Opener:
     def entry(self) -> Entry:
         spec, steps = self.spec, (self.source.name,)
         path = beside(self.ledger, spec.file)
+        if spec.chart is not None:
+            return self.rendered(path)
         if not is_glob(spec.file) or self.workspace.tree.is_file(path):
             self.source.paths = [path]
             if (owner := owner_of(path)) and path == side_file(owner, "pins"):
@@ -104,6 +108,22 @@ class _Opener:
                 raise SOURCE_NOT_FOUND.error(self.place("file"), f"no file matches {spec.file}", "correct the pattern")
         members = self.documents() if spec.server is None else self.servers()
         return Group(steps, self.node.span, members)
+
+    def rendered(self, path: str) -> Entry:
+        """Open the server, or all the servers, that Helm renders from a chart or a release."""
+        from pinledger.ledger.charts import rendered_servers
+
+        values = [self.named_file("values", name) for name in self.spec.values]
+        defined = rendered_servers(
+            self.workspace, path, values, self.spec.release, self.place("chart"), self.source.paths
+        )
+        if self.spec.server != EVERY_SERVER or not defined.servers:
+            return self.server((self.source.name,), self.find_server(defined, self.spec.file))
+        self.source.faults += defined.findings
+        members: dict[str, Entry] = {
+            one.name: self.server((self.source.name, one.name), one) for one in defined.servers
+        }
+        return Group((self.source.name,), self.node.span, members)
 
     def documents(self) -> dict[str, Entry]:
         """Open each file, by its name, or by its path where two share one. An unreadable file hides no other."""
@@ -208,6 +228,9 @@ class _Opener:
         if servers:
             remedy = f"add `server:` with one of: {', '.join(names)}"
             raise SOURCE_NOT_FOUND.error(self.place("file"), f"{path} defines {len(servers)} servers", remedy)
+        if self.spec.chart is not None:
+            remedy = "name the values that switch its server on in `values:`, or name a `server:`"
+            raise SOURCE_NOT_FOUND.error(self.place("chart"), f"{path} renders no server", remedy)
         remedy = "say its format with `as:` (env, yaml, json, toml, ini or kernel), or name a `server:`"
         raise SOURCE_NOT_FOUND.error(
             self.place("file"), f"{path} defines no server, and its format is not clear", remedy

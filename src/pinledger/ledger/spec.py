@@ -52,6 +52,10 @@ class Abbreviable(Strict):
 
 
 class SourceSpec(Abbreviable):
+    model_config = ConfigDict(
+        json_schema_extra={"required": [], "anyOf": [{"required": [key]} for key in ("file", "chart")]}
+    )
+
     main_key = "file"
     file: Prose = Field(description="Relative to the ledger. A glob gives one entry for each file.")
     form: Format | None = Field(None, alias="as", description="The format, where the file's name does not say.")
@@ -67,6 +71,22 @@ class SourceSpec(Abbreviable):
     settings_in_secrets: bool = Field(
         False, description="True if a Secret outside the repository may hold engine settings."
     )
+    chart: Prose | None = Field(
+        None, description="In place of `file`, what Helm renders: a chart's folder, or a Flux or Argo CD release."
+    )
+    values: OneOrMore = Field(default_factory=list, description="The values files of the chart's folder, in order.")
+    release: str = Field("", description="The name that it is installed under. By default, the chart's.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _chart_is_its_file(cls, given: Any) -> Any:
+        keys = set(given) if isinstance(given, dict) else set()
+        if "chart" in keys and (others := keys & {"file", "as", "overrides", "env_files"}):
+            raise ValueError(f"`chart` cannot go with `{min(others)}`")
+        if "chart" not in keys and (others := keys & {"values", "release"}):
+            raise ValueError(f"`{min(others)}` needs `chart`, in place of `file`")
+        return {**given, "file": given["chart"]} if "chart" in keys else given
+
     on_host: bool = Field(False, description="True to check and pin the servers that it gathers as the ledger's own.")
 
 

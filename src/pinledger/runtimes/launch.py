@@ -37,6 +37,8 @@ class Unresolved(Struct, frozen=True):
     span: Span
     is_server: bool = False
     """True when a whole server was passed over, which `check` reports as `server-unread`."""
+    remedy: str = ""
+    """How to have that server read, where its reader knows a way."""
 
 
 class Container(Struct):
@@ -173,6 +175,8 @@ class Launch(Struct):
     """The first edition of the pin file whose release read it in this way. Older pins are not held against it."""
     active: bool = True
     """False when it does not run as committed: no replicas, under a profile, or left out of its kustomization."""
+    caveat: str = ""
+    """Why it may never run as it is read, as with a chart's sample values. Its errors are then warnings."""
     replicas: int = 1
     profiles: tuple[str, ...] = ()
     """It runs only when one of these is switched on."""
@@ -265,3 +269,5 @@ class FileLaunches(Struct):
     findings: list[Finding] = field(default_factory=list)
     """Faults of the whole file. They are reported only if the file defines, or plainly means to define, a server."""
     unresolved: list[Unresolved] = field(default_factory=list)
+    is_rendered: bool = False
+    """True for a part of a rendered chart. Its own text then shows neither what it starts nor which faults count."""

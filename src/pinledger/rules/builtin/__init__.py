@@ -47,6 +47,17 @@ _FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_fit, check_volumes, 
 
 def check_servers(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:
     """Yield the findings on the servers that `ledger` names, or else on those of one file."""
+    caveats = {entry.server.name: entry.server.launch.caveat for entry in servers if entry.server.launch.caveat}
+    for finding in _findings(servers, ledger):
+        caveat = caveats.get(finding.server or "") if finding.severity == "error" else None
+        yield (
+            replace(finding, severity="warning", details=[*finding.details, f"only a warning: {caveat}"])
+            if caveat
+            else finding
+        )
+
+
+def _findings(servers: Sequence[ServerEntry], ledger: Ledger | None) -> Iterator[Finding]:
     checks = Checklist(ledger, servers)
     for entry in servers:
         of_launchers = check_launchers(entry, ledger) if ledger else ()

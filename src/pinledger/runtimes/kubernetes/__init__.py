@@ -11,6 +11,7 @@ from collections.abc import Collection
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES, SUFFIXES
+from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches
 
 _IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "VLLMRuntime", "RayService", "Application")
@@ -25,6 +26,11 @@ def may_hold(path: str) -> bool:
 def read(workspace: Workspace, file: File) -> FileLaunches:
     """Return the launches of a file's containers. Raises InputError for a broken file."""
     text = file.text
+    if may_be_rendered(file.path):
+        from pinledger.runtimes.kubernetes.helm.reader import read_rendering
+
+        if (rendered := read_rendering(workspace, file)) is not None:
+            return rendered
     is_manifest = "apiVersion" in text and any(word in text for word in _IN_MANIFESTS)
     if not (is_manifest or "values" in file.path.rpartition("/")[2] or any(word in text for word in _IN_VALUES)):
         return FileLaunches()
@@ -34,9 +40,17 @@ def read(workspace: Workspace, file: File) -> FileLaunches:
 
 
 def built_with(workspace: Workspace, files: Collection[str]) -> set[str]:
-    """Return the files that the kustomizations among `files` build on, and those that the patches among them change."""
+    """Return the files that the kustomizations among `files` build on, and those that the patches among them change.
+
+    Where charts are rendered, so are the files whose servers are made from any of `files`.
+    """
+    found: set[str] = set()
+    if is_rendering():
+        from pinledger.runtimes.kubernetes.helm.reader import files_rendered_from
+
+        found = files_rendered_from(workspace, set(files))
     if not any(path.endswith(KUSTOMIZATION_NAMES) for path in workspace.tree.files()):
-        return set()
+        return found
     from pinledger.runtimes.kubernetes.index import Index
 
-    return Index.of(workspace).built_with(set(files)).intersection(workspace.tree.files())
+    return found | Index.of(workspace).built_with(set(files)).intersection(workspace.tree.files())

@@ -5,6 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,8 +19,10 @@ from pinledger.runtimes.kubernetes.flux_traps import EMPTIED
 from pinledger.runtimes.kubernetes.index import Index
 from pinledger.runtimes.kubernetes.placement import Placement, as_in_base, broken_kustomizations, place
 from pinledger.runtimes.kubernetes.pods import launches_of
+from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
+from pinledger.runtimes.kubernetes.workloads.charts import local_charts
 from pinledger.runtimes.kubernetes.workloads.registry import WorkloadReader, workload_reader
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 
@@ -30,8 +34,14 @@ _SERVER_LINE = re.compile(
 )
 
 
-def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
-    """Return the launches of every resource in `file`. Raises InputError for a broken file."""
+Renderer = Callable[[Placement], list[Launch]]
+
+
+def read_manifests(workspace: Workspace, file: File, render: Renderer | None = None) -> FileLaunches:
+    """Return the launches of every resource in `file`. Raises InputError for a broken file.
+
+    Where `render` gives any launches for a resource, they take the place of those that its own text gives.
+    """
     duplicates: list[Finding] = []
     try:
         is_in_chart = "{{" in file.text and _is_chart_template(workspace, file.path)
@@ -43,26 +53,28 @@ def read_manifests(workspace: Workspace, file: File) -> FileLaunches:
             raise
         documents = []
     if not documents:
-        return _unread_server(file, "it is a template")
+        return unread_server(file, "it is a template", RENDER_REMEDY if is_in_chart else "")
     index, resources = Index.of(workspace), list(resources_in(documents))
     if layer := index.patch_files.get(file.path):
         why = "it patches a base outside the repository"
-        return _unread_server(file, why) if layer.has_remote_members else FileLaunches()
+        return unread_server(file, why) if layer.has_remote_members else FileLaunches()
     launches = [
         launch
         for resource in _defining(index, file, resources)
         if (read := workload_reader(resource))
-        for launch in _variants(index, resource, resources, read)
+        for launch in _variants(index, resource, resources, partial(_launches, read, render))
         if launch.span.path == file.path
     ]
     refused = [finding for resource in resources if (finding := _dash_missing(resource))]
     if refused and not launches:
         return FileLaunches(findings=refused)
     if not launches:
+        if unrendered := _unrendered(workspace, file, resources):
+            return unrendered
         is_other_chart = "values" in posixpath.basename(file.path) or any(map(_is_whole_release, resources))
         why = "it sets values of a chart that is not known here"
-        return _unread_server(file, why) if is_other_chart else FileLaunches()
-    _make_unique(launches)
+        return unread_server(file, why) if is_other_chart else FileLaunches()
+    make_unique(launches)
     # kubectl and Helm let the last one win.
     findings = [replace(finding, severity="warning") for finding in duplicates]
     # A job in a server's file tends to fetch its models, or to clean up after it.
@@ -107,14 +119,21 @@ def _is_chart_template(workspace: Workspace, path: str) -> bool:
     return any(workspace.tree.is_file(posixpath.join(chart, "Chart.yaml")) for chart in charts)
 
 
-def _unread_server(file: File, why: str) -> FileLaunches:
+def _unrendered(workspace: Workspace, file: File, resources: list[Resource]) -> FileLaunches | None:
+    """List as unresolved the server in a file of values for one of the repository's own charts."""
+    if chart_holding(workspace, file.path) is None and not any(local_charts(workspace, one) for one in resources):
+        return None
+    return unread_server(file, "it sets values of a chart, which is not rendered", RENDER_REMEDY)
+
+
+def unread_server(file: File, why: str, remedy: str = "") -> FileLaunches:
     """List as unresolved a file that cannot be read into launches, if it plainly starts a server."""
     line = _SERVER_LINE.search(file.text)
     has_pod = "containers:" in file.text or "image:" in file.text
     if not line or not has_pod or "kind: CustomResourceDefinition" in file.text:
         return FileLaunches()
     span = file.line_span(Span(file, *line.span()).line)
-    return FileLaunches(unresolved=[Unresolved("a server", why, span, is_server=True)])
+    return FileLaunches(unresolved=[Unresolved("a server", why, span, is_server=True, remedy=remedy)])
 
 
 def _is_whole_release(resource: Resource) -> bool:
@@ -138,7 +157,9 @@ def _defining(index: Index, file: File, resources: list[Resource]) -> list[Resou
     return resources
 
 
-def _launches(placement: Placement, read: WorkloadReader) -> list[Launch]:
+def _launches(read: WorkloadReader, render: Renderer | None, placement: Placement) -> list[Launch]:
+    if render and (rendered := render(placement)):
+        return [replace(launch) for launch in rendered]
     launches = [launch for workload in read(placement) for launch in launches_of(workload, placement)]
     own = placement.source.span
     for launch in launches:
@@ -147,16 +168,16 @@ def _launches(placement: Placement, read: WorkloadReader) -> list[Launch]:
     return launches
 
 
-def _variants(index: Index, resource: Resource, siblings: list[Resource], read: WorkloadReader) -> list[Launch]:
+def _variants(index: Index, resource: Resource, siblings: list[Resource], read: Renderer) -> list[Launch]:
     placements = place(index, resource, siblings)
     if len(placements) == 1:
-        return _launches(placements[0], read)
-    base = {launch.name: _settings(launch) for launch in _launches(as_in_base(placements[0], resource), read)}
+        return read(placements[0])
+    base = {launch.name: settings_of(launch) for launch in read(as_in_base(placements[0], resource))}
     unchanged: dict[str, Launch] = {}
     changed = []
     for placement, label in zip(placements, _labels(placements), strict=True):
-        for launch in _launches(placement, read):
-            if _settings(launch) != base.get(launch.name):
+        for launch in read(placement):
+            if settings_of(launch) != base.get(launch.name):
                 group = launch.swap_group and f"{launch.swap_group}@{label}"
                 changed.append(replace(launch, name=f"{launch.name}@{label}", swap_group=group))
             elif launch.name not in unchanged or launch.active:
@@ -164,7 +185,8 @@ def _variants(index: Index, resource: Resource, siblings: list[Resource], read: 
     return [*unchanged.values(), *changed]
 
 
-def _settings(launch: Launch) -> object:
+def settings_of(launch: Launch) -> object:
+    """Return what tells a launch from another of its name."""
     container = launch.container
     sizes = (container.memory_limit, container.memory_request, container.shm_size, container.gpu_count)
     return (
@@ -198,7 +220,8 @@ def _labels(placements: list[Placement]) -> list[str]:
     return labels
 
 
-def _make_unique(launches: list[Launch]) -> None:
+def make_unique(launches: list[Launch]) -> None:
+    """Rename each launch whose name an earlier one has."""
     seen: Counter[str] = Counter()
     for launch in launches:
         seen[launch.name] += 1

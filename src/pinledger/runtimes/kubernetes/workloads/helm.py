@@ -34,6 +34,10 @@ class Release(Struct):
     installed_as: str = RELEASE_NAME
     """A values file does not say, so there the template's own words stand for it."""
     findings: list[Finding] = field(default_factory=list)
+    folder: str | None = None
+    """The chart's folder, if it is in the repository."""
+    has_gaps: bool = False
+    """True when it is given further values, which cannot be read."""
 
     def printed(self, node: Node | None, name: str, severity: Severity = "error") -> Text | None:
         """Return a scalar as `quote` or `toString` prints it. Every number is a Go float by then."""

@@ -1,0 +1,147 @@
+"""Decides which installs a chart's own files stand for: its defaults, and each values file that is an alternative."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from pinledger.core.findings import InputError
+from pinledger.formats.document import entries_at, string_at
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.kubernetes.helm import releases
+from pinledger.runtimes.kubernetes.helm.chart import (
+    DEFAULTS,
+    chart_folders,
+    defaults_path,
+    load_chart,
+    local_dependencies,
+    values_in,
+)
+from pinledger.runtimes.kubernetes.helm.commands import commanded_installs
+from pinledger.runtimes.kubernetes.helm.install import Install, Values
+from pinledger.runtimes.kubernetes.index import Index
+from pinledger.runtimes.kubernetes.placement import place
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE, chart_holding
+
+_SHARED = re.compile(r"(?:^|[-_./])(?:common|base|shared|global)[-_.][^/]*\Z")
+_NEVER_ALONE = re.compile(r"(?:^|/)(?:templates|crds|tests?|unittests)/|secret|schema", re.IGNORECASE)
+_SAMPLE = re.compile(r"(?:^|[-_./])(?:ci|examples?|samples?|test|template|tmpl)[-_./]")
+
+
+class Installs:
+    """How the repository installs its charts. Each part is worked out when it is first needed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Installs:
+        return workspace.remember("helm installs", lambda: cls(workspace), repo_wide=True)
+
+    @cached_property
+    def released(self) -> list[Install]:
+        """The installs of Flux and Argo CD, which belong to their releases' files."""
+        index, installs = Index.of(self.workspace), []
+        for resource in (one for kind in releases.KINDS for one in index.of_kind(kind)):
+            with suppress(InputError):  # It is reported with the release.
+                for placement in place(index, resource, index.in_file(resource.span.path, "ConfigMap")):
+                    installs += releases.installs_of(placement)
+        return installs
+
+    @cached_property
+    def commanded(self) -> list[Install]:
+        """The installs of `helm` commands."""
+        return list(commanded_installs(self.workspace))
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """The files that a release or a command takes values from, which are therefore not rendered by themselves."""
+        return {values.node.span.path for one in (*self.released, *self.commanded) for values in one.values}
+
+    @cached_property
+    def _dependencies(self) -> set[str]:
+        found: set[str] = set()
+        for folder in chart_folders(self.workspace):
+            with suppress(InputError):
+                found.update(local_dependencies(self.workspace, folder).values())
+        return found
+
+    def everywhere(self) -> list[Install]:
+        """Return every install of the repository."""
+        installs = [*self.released, *self.commanded]
+        for chart in chart_folders(self.workspace):
+            for path in (defaults_path(self.workspace, chart), *self.alternatives(chart)):
+                with suppress(InputError):
+                    installs += self.in_file(path) or []
+        return installs
+
+    def in_file(self, path: str) -> list[Install] | None:
+        """Return the installs whose servers belong to a file, or None if it is no part of any. Raises InputError."""
+        if not chart_folders(self.workspace):
+            return None
+        if own := [one for one in self.commanded if one.span.path == path]:
+            return own
+        if (chart := chart_holding(self.workspace, path)) is None:
+            return [] if path in self.taken and not self._holds_resources(path) else None
+        if path == defaults_path(self.workspace, chart):
+            return self._of_defaults(chart)
+        if path in self.alternatives(chart) and path not in self.taken:
+            return [self._of_alternative(chart, path)]
+        is_template = path.startswith(posixpath.join(chart, "templates/"))
+        return [] if is_template or not self._holds_resources(path) else None
+
+    def alternatives(self, chart: str) -> list[str]:
+        """Return the values files in a chart's folder that may each be given to it alone."""
+        return [path for path in self._values_files(chart) if not _SHARED.search(path.removeprefix(chart))]
+
+    def _values_files(self, chart: str) -> list[str]:
+        def find() -> list[str]:
+            prefix = posixpath.join(chart, "")
+            names = (path.removeprefix(prefix) for path in self.workspace.tree.files() if path.startswith(prefix))
+            paths = (
+                prefix + name for name in names if name not in (CHART_FILE, DEFAULTS) and not _NEVER_ALONE.search(name)
+            )
+            own = (path for path in paths if chart_holding(self.workspace, path) == chart)
+            return [path for path in own if self._may_be_values(chart, path)]
+
+        return self.workspace.remember((Installs, chart), find, repo_wide=True)
+
+    def _may_be_values(self, chart: str, path: str) -> bool:
+        if self._holds_resources(path):
+            return False
+        with suppress(InputError):
+            keys = entries_at(values_in(self.workspace, path)).keys()
+            known = entries_at(values_in(self.workspace, defaults_path(self.workspace, chart)))
+            return "values" in path.removeprefix(chart) or not keys.isdisjoint(known)
+        return "values" in posixpath.basename(path)
+
+    def _holds_resources(self, path: str) -> bool:
+        with suppress(InputError):
+            first = values_in(self.workspace, path)
+            return bool(string_at(first, "apiVersion") and string_at(first, "kind"))
+        return False
+
+    def _of_defaults(self, chart: str) -> list[Install]:
+        """Return the chart with its defaults alone, unless it is a part of another, or is given other values."""
+        parent, folder = posixpath.split(posixpath.dirname(chart))
+        is_subchart = folder == "charts" and CHART_FILE in self.workspace.names_in(parent)
+        if is_subchart or any(one.chart == chart for one in (*self.released, *self.commanded)):
+            return []
+        if string_at(load_chart(self.workspace, chart).metadata, "type") == "library":
+            return []
+        is_base = self._values_files(chart) and not all(
+            _SAMPLE.search(p.removeprefix(chart)) for p in self._values_files(chart)
+        )
+        caveat = (
+            "the chart may never be installed with its defaults alone" if is_base or chart in self._dependencies else ""
+        )
+        span = self.workspace.file(defaults_path(self.workspace, chart)).start
+        return [Install(chart, span, is_declared=False, caveat=caveat)]
+
+    def _of_alternative(self, chart: str, path: str) -> Install:
+        shared = [one for one in self._values_files(chart) if one not in self.alternatives(chart)]
+        values = [Values.of_file(self.workspace, one) for one in (*shared, path)]
+        caveat = "these values seem to be a sample or a test's" if _SAMPLE.search(path.removeprefix(chart)) else ""
+        return Install(chart, values[-1].node.span, values, is_declared=False, caveat=caveat)

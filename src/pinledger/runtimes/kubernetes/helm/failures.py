@@ -1,0 +1,100 @@
+"""Says why a chart could not be rendered."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError, Label, Rule
+from pinledger.core.secrets import MASK, is_secret, mask
+from pinledger.core.source import Span
+from pinledger.core.text import Text
+from pinledger.formats.document import Node, Scalar, node_at, string_at, walk
+from pinledger.runtimes.kubernetes.helm.chart import Chart
+from pinledger.runtimes.kubernetes.helm.install import Install
+from pinledger.runtimes.kubernetes.helm.program import Output
+
+NOT_RENDERED = Rule(
+    "helm-not-rendered",
+    "error",
+    "A chart cannot be rendered: Helm or a dependency is missing, or `helm template` fails.",
+    "correct the template or the values, and confirm with `helm template`",
+)
+_IN_TEMPLATE = re.compile(r"[^\s/(\"]+/((?:charts/\S+?/)?templates/[^\s:)\"]+)(?::([0-9]{1,7}))?")
+_WHATEVER_THE_VALUES = re.compile(r"parse error (?:at|in) \(|nested reference|Chart\.yaml|chart\.metadata")
+_PREAMBLE = re.compile(
+    r"\A(?:execution error at \(\S+\): |parse error at \(\S+\): |(?:template: )?\S+:[0-9]+:[0-9]+:? )"
+)
+_INSTALL = "install Helm 3.16 or later, and put it on PATH"
+_LONGEST_MESSAGE = 300
+
+
+class ValuesWanted(InputError):
+    """Raised where a chart fails for want of values that may well be given on installing it."""
+
+
+def require_dependencies(chart: Chart) -> None:
+    """Raise InputError for each dependency that is not in the repository."""
+    findings = [
+        NOT_RENDERED.at(
+            (node_at(one, "name") or one).span,
+            f"the chart depends on {string_at(one, 'name')}, which is not in its charts/ folder",
+            f"run `helm dependency build {posixpath.dirname(one.span.path) or '.'}` first: nothing is fetched here",
+        )
+        for one in chart.missing
+    ]
+    if findings:
+        raise InputError(*findings)
+
+
+def not_started(chart: Chart, error: OSError | ValueError) -> InputError:
+    """Return the error for a Helm that could not be started."""
+    if isinstance(error, FileNotFoundError):
+        return NOT_RENDERED.error(chart.span, "rendering this chart needs `helm`, which is not on PATH", _INSTALL)
+    cause = str(error.strerror if isinstance(error, OSError) else error).lower()
+    return NOT_RENDERED.error(chart.span, f"`helm` could not be started: {cause}", _INSTALL)
+
+
+def failure(chart: Chart, install: Install, values: list[Node], output: Output) -> InputError:
+    """Return the error for a run that gave no manifests."""
+    if output.limit:
+        remedy = "look for a loop or an expansion that runs away, or list the chart in .pinledgerignore"
+        return limits.OVER_LIMIT.error(chart.span, f"rendering this chart {output.limit}", remedy)
+    if "--skip-schema-validation" in output.complaint:
+        return NOT_RENDERED.error(chart.span, "the `helm` on PATH is too old to render offline", _INSTALL)
+    said = _without_secrets(_PREAMBLE.sub("", " ".join(output.complaint.split())), values, install)
+    said = said if len(said) <= _LONGEST_MESSAGE else f"...{said[-_LONGEST_MESSAGE:]}"
+    span = _blamed_line(chart, output.complaint)
+    related = [Label(install.span, "with these values")] if span and (install.values or install.parameters) else []
+    finding = NOT_RENDERED.at(span or install.span, f"`helm template` fails: {said}", related=related)
+    # A chart that asks the cluster may fail only because there is none.
+    is_whole = install.is_declared and not install.gaps and not chart.uses("lookup ", ".Capabilities.APIVersions")
+    is_whole &= not any(text.unknown for text in _texts(values)) and "kubeVersion" not in said
+    return (InputError if is_whole or _WHATEVER_THE_VALUES.search(output.complaint) else ValuesWanted)(finding)
+
+
+def _texts(values: Iterable[Node]) -> list[Text]:
+    return [node.located for one in values for _, node in walk(one) if isinstance(node, Scalar) and node.located]
+
+
+def _blamed_line(chart: Chart, complaint: str) -> Span | None:
+    """Return the innermost line of a template that Helm names."""
+    for match in reversed(list(_IN_TEMPLATE.finditer(complaint))):
+        if path := chart.templates.get(match[1]):
+            return chart.template_files[path].line_span(int(match[2] or 1))
+    return None
+
+
+def _without_secrets(said: str, values: Iterable[Node], install: Install) -> str:
+    """Return Helm's words without any value that has a secret's name, since a template may quote whatever it likes."""
+    secrets = [one.value.raw for one in install.parameters if is_secret(one.name)]
+    for steps, node in (pair for one in values for pair in walk(one)):
+        if isinstance(node, Scalar) and any(is_secret(str(step)) for step in steps):
+            secrets.append(node.raw if isinstance(node.value, str) or len(node.raw) > len("false") else "")
+        elif is_secret(string_at(node, "name")):
+            secrets.append(string_at(node, "value"))
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        said = re.sub(rf"(?<![A-Za-z0-9]){re.escape(' '.join(secret.split()) or secret)}(?![A-Za-z0-9])", MASK, said)
+    return mask(said)

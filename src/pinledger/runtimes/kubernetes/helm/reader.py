@@ -1,0 +1,217 @@
+"""From a file to the launches of the charts that it installs."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pinledger.core import limits
+from pinledger.core.findings import Finding, InputError, Severity
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.formats.document import walk
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.kubernetes.container import NOT_A_STRING
+from pinledger.runtimes.kubernetes.helm import releases
+from pinledger.runtimes.kubernetes.helm.alternatives import Installs
+from pinledger.runtimes.kubernetes.helm.chart import Chart, defaults_path, load_chart
+from pinledger.runtimes.kubernetes.helm.failures import ValuesWanted
+from pinledger.runtimes.kubernetes.helm.install import Install, Values
+from pinledger.runtimes.kubernetes.helm.render import Rendering
+from pinledger.runtimes.kubernetes.index import Index
+from pinledger.runtimes.kubernetes.nodes import truth_at
+from pinledger.runtimes.kubernetes.placement import Placement, place
+from pinledger.runtimes.kubernetes.pods import launches_of
+from pinledger.runtimes.kubernetes.reader import make_unique, read_manifests, settings_of, unread_server
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE, RENDER_REMEDY
+from pinledger.runtimes.kubernetes.resources import Resource
+from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
+from pinledger.runtimes.kubernetes.workloads.charts import local_charts
+from pinledger.runtimes.kubernetes.workloads.helm import NUMBER_REWRITTEN
+from pinledger.runtimes.kubernetes.workloads.registry import workload_reader
+from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
+
+_WORTH_RENDERING = re.compile(
+    rf"{ENGINE_WORD.pattern}|text-embeddings|litellm|openai_api_base|openai_base_url", re.IGNORECASE
+)
+_EXPONENT = re.compile(r"[0-9.]+e\+[0-9]+")
+_NAME_VALUES = "name the values that it is installed with in a ledger: `NAME: {chart: FOLDER, values: [FILE]}`; or"
+_QUOTE = "add `| quote` where the template prints it, or if it is passed on by `toYaml`, put it in quotes here"
+
+
+def read_rendering(workspace: Workspace, file: File) -> FileLaunches | None:
+    """Return the launches of a file that is part of a chart or installs one, or else None. Raises InputError."""
+    installs = Installs.of(workspace).in_file(file.path)
+    if installs is not None:
+        found = _together(workspace, installs)
+        if found.findings and not found.launches:  # The values of a chart that is known here can still be read.
+            with suppress(InputError):
+                found.launches = read_manifests(workspace, file).launches
+        return replace(found, is_rendered=True)
+    if not (placements := _placed_releases(workspace, file.path)):
+        return None
+    typed = read_manifests(workspace, file, lambda placement: _of_release(placement).launches)
+    rendered = [_of_release(placement) for placement in placements]
+    typed.unresolved = [gap for gap in typed.unresolved if gap.remedy != RENDER_REMEDY]
+    typed.findings += [finding for one in rendered for finding in one.findings]
+    typed.unresolved += dict.fromkeys(gap for one in rendered for gap in one.unresolved)
+    return replace(typed, is_rendered=True)
+
+
+def read_chart(workspace: Workspace, folder: str, values: Sequence[str], release: str) -> FileLaunches:
+    """Return the launches of the chart in `folder` with these values files. Raises InputError."""
+    home = workspace.file(values[-1] if values else defaults_path(workspace, folder))
+    install = Install(folder, home.start, [Values.of_file(workspace, path) for path in values], release=release)
+    launches = _launches(workspace, install, _resources(load_chart(workspace, folder), install))
+    make_unique(launches)
+    return FileLaunches(launches)
+
+
+def rendered_resources(workspace: Workspace, path: str) -> Iterator[Resource]:
+    """Yield every resource that the installs of a file render. A chart that fails gives none."""
+    with suppress(InputError):
+        released = (one for each in _placed_releases(workspace, path) for one in releases.installs_of(each))
+        for install in (*(Installs.of(workspace).in_file(path) or ()), *released):
+            with suppress(InputError):
+                chart = load_chart(workspace, install.chart)
+                yield from _resources(chart, install) if _is_worth_rendering(chart, install) else ()
+
+
+def files_rendered_from(workspace: Workspace, files: set[str]) -> set[str]:
+    """Return the files whose servers are rendered from any of `files`."""
+    installs = Installs.of(workspace).everywhere()
+    return {install.span.path for install in installs if not files.isdisjoint(_files_of(workspace, install))}
+
+
+def files_of_releases(workspace: Workspace, path: str) -> list[str]:
+    """Return the files that the releases in a file are rendered from. Raises InputError."""
+    installs = (one for each in _placed_releases(workspace, path) for one in releases.installs_of(each))
+    return [file for install in installs for file in _files_of(workspace, install)]
+
+
+def _files_of(workspace: Workspace, install: Install) -> list[str]:
+    files = [posixpath.join(install.chart, CHART_FILE), *(values.node.span.path for values in install.values)]
+    with suppress(InputError):  # It is reported when the chart is rendered.
+        files += load_chart(workspace, install.chart).files.values()
+    return files
+
+
+def _placed_releases(workspace: Workspace, path: str) -> list[Placement]:
+    index = Index.of(workspace)
+    resources = [] if path in index.patch_files else [r for kind in releases.KINDS for r in index.in_file(path, kind)]
+    resources = [one for one in resources if local_charts(workspace, one)]
+    return [one for resource in resources for one in place(index, resource, index.in_file(path, "ConfigMap"))]
+
+
+def _of_release(placement: Placement) -> FileLaunches:
+    try:
+        found = _together(placement.index.workspace, releases.installs_of(placement))
+    except InputError as error:
+        return FileLaunches(findings=list(error.findings))
+    for launch in found.launches:
+        launch.active &= placement.active and not truth_at(placement.resource.node, "spec", "suspend")
+    return found
+
+
+def _together(workspace: Workspace, installs: Sequence[Install]) -> FileLaunches:
+    found = FileLaunches()
+    for install in installs:
+        one = _of_install(workspace, install)
+        known = [(launch.name, settings_of(launch)) for launch in found.launches]
+        found.launches += [launch for launch in one.launches if (launch.name, settings_of(launch)) not in known]
+        found.findings += one.findings
+        found.unresolved += one.unresolved
+    make_unique(found.launches)
+    return found
+
+
+def _of_install(workspace: Workspace, install: Install) -> FileLaunches:
+    chart = load_chart(workspace, install.chart)
+    if not _is_worth_rendering(chart, install):
+        return FileLaunches()
+    sign = _sign_of_server(chart, install)
+    has_others = not install.values and bool(Installs.of(workspace).alternatives(install.chart))
+    try:
+        launches = _launches(workspace, install, _resources(chart, install))
+    except ValuesWanted as error:
+        gap = Unresolved("a server", str(error), install.span, is_server=sign is not None, remedy=_NAME_VALUES)
+        return FileLaunches(unresolved=[] if has_others else [gap])
+    except InputError as error:
+        # A chart that only calls a server, or only mentions one, does not stop the check.
+        return FileLaunches(findings=[one if sign else replace(one, severity="warning") for one in error.findings])
+    texts = (text for launch in launches for text in (launch.container.image, *launch.argv) if text)
+    if sign and not (has_others or install.values or any(_WORTH_RENDERING.search(text.value) for text in texts)):
+        gap = Unresolved("a server", "the chart's default values do not start it", sign, True, _NAME_VALUES)
+        return FileLaunches(launches, unresolved=[gap])
+    return FileLaunches(launches)
+
+
+def _texts(chart: Chart, install: Install) -> list[File]:
+    """Return the text files that an install is made of."""
+    own = [File.decode(chart.files[name], data) for name, data in chart.contents.items() if not name.endswith(".tgz")]
+    return [
+        *(values.node.span.file for values in install.values),
+        *(one.value.span.file for one in install.parameters),
+        *own,
+    ]
+
+
+def _is_worth_rendering(chart: Chart, install: Install) -> bool:
+    return any(_WORTH_RENDERING.search(file.text) for file in _texts(chart, install))
+
+
+def _sign_of_server(chart: Chart, install: Install) -> Span | None:
+    """Return a line that shows the chart to start a server: its image, its command or a dependency's name."""
+    gaps = (gap.span for file in _texts(chart, install) for gap in unread_server(file, "").unresolved)
+    names = (node for one in chart.missing for steps, node in walk(one) if steps == ("name",))
+    return next(gaps, None) or next((name.span for name in names if ENGINE_WORD.search(name.span.text)), None)
+
+
+def _resources(chart: Chart, install: Install) -> list[Resource]:
+    """Return what an install renders. Once a chart has run into a limit, it is not tried with further values."""
+    workspace = chart.workspace
+    stopped: dict[str, Sequence[Finding]] = workspace.remember("charts over a limit", dict, repo_wide=True)
+    if chart.folder in stopped:
+        raise InputError(*stopped[chart.folder])
+    try:
+        return Rendering(chart, install).resources()
+    except InputError as error:
+        if error.findings[0].rule == limits.OVER_LIMIT.id and error.findings[0].span == chart.span:
+            stopped[chart.folder] = error.findings
+        raise
+
+
+def _launches(workspace: Workspace, install: Install, resources: list[Resource]) -> list[Launch]:
+    launches = []
+    for resource in resources:
+        placement = Placement(Index.of(workspace), replace(resource, span=install.span), resources)
+        for workload in read(placement) if (read := workload_reader(resource)) else ():
+            gaps, is_complete = workload.unresolved + install.gaps, workload.is_complete and not install.gaps
+            launches += launches_of(replace(workload, unresolved=gaps, is_complete=is_complete), placement)
+    for launch in launches:
+        launch.span = install.span
+        launch.caveat = install.caveat or ("some of its values are not known here" if install.gaps else "")
+        launch.findings = [_as_rendered(finding, install) for finding in launch.findings]
+        launch.argv = [_without_exponent(launch, word, "error") for word in launch.argv]
+        launch.env = {name: _without_exponent(launch, text, "warning") for name, text in launch.env.items()}
+    return launches
+
+
+def _as_rendered(finding: Finding, install: Install) -> Finding:
+    is_in_template = finding.span is not None and "templates/" in finding.span.path.removeprefix(install.chart)
+    return replace(finding, remedy=_QUOTE) if finding.rule == NOT_A_STRING.id and not is_in_template else finding
+
+
+def _without_exponent(launch: Launch, text: Text, severity: Severity) -> Text:
+    """Report each number in `text` that Helm printed with an exponent, and leave it unresolved."""
+    pieces = list(text.pieces)
+    for index, piece in enumerate(pieces):
+        if _EXPONENT.fullmatch(piece.text) and piece.span.text.replace("_", "").isdigit():
+            message, remedy = f"Helm passes this number on as {piece.text}", "put it in quotes"
+            launch.findings.append(NUMBER_REWRITTEN.at(piece.span, message, remedy, severity=severity))
+            pieces[index] = replace(piece, unknown=f"Helm rewrites it as {piece.text}")
+    return Text(tuple(pieces))

@@ -1,0 +1,48 @@
+"""Whether charts are rendered, and which files that concerns. Every run imports this, so it imports little."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from pinledger.repo.workspace import Workspace, folders_above
+
+CHART_FILE = "Chart.yaml"
+RENDER_REMEDY = "add `--render` to run `helm template`, or name the chart in a ledger: `NAME: {chart: FOLDER}`; or"
+_RENDERING = ContextVar("rendering", default=False)
+_VALUES_NAME = re.compile(r"(?:values.*|(?:^|/)(?:ci|examples?|envs?|environments)/.*)\.ya?ml\Z", re.IGNORECASE)
+
+is_rendering = _RENDERING.get
+
+
+@contextmanager
+def rendering(is_on: bool) -> Iterator[None]:
+    """Say whether the files that are read within the block may run `helm template`, in whichever tree they are."""
+    token = _RENDERING.set(is_on)
+    try:
+        yield
+    finally:
+        _RENDERING.reset(token)
+
+
+def may_be_rendered(path: str) -> bool:
+    """Return whether a file may stand for a rendered chart, and so hold servers and clients that it does not name."""
+    return is_rendering() and path.endswith((".yaml", ".yml"))
+
+
+def is_named_as_values(path: str) -> bool:
+    """Return whether a file's name or folder is one that values files have."""
+    return _VALUES_NAME.search(path) is not None
+
+
+def chart_holding(workspace: Workspace, path: str) -> str | None:
+    """Return the folder of the innermost chart that has `path` among its templates or its values."""
+    for folder in folders_above(path):
+        if CHART_FILE in workspace.names_in(folder):
+            inside = path.removeprefix(posixpath.join(folder, ""))
+            is_part = inside == CHART_FILE or inside.startswith("templates/") or is_named_as_values(inside)
+            return folder if is_part else None
+    return None
