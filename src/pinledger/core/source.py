@@ -23,6 +23,8 @@ class File:
     """Decoded text that encodes back to the same bytes. `text` keeps its line ends and lacks the byte-order mark."""
 
     __slots__ = ("_line_starts", "bom", "encoding", "path", "text")
+    unknown_parts: tuple[tuple[int, int, str], ...] = ()
+    """The start, end and reason of each run that only stands in for a value, in a file rendered from a template."""
 
     def __init__(self, path: str, text: str, encoding: str = "utf-8", bom: bool = False) -> None:
         self.path = path

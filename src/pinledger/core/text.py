@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -83,7 +83,8 @@ class Text:
     @classmethod
     def at(cls, span: Span, origin: Origin = "literal") -> Text:
         """Return the characters of `span`, as typed."""
-        return cls((Piece(span.text, span, origin),))
+        text = cls((Piece(span.text, span, origin),))
+        return _with_unknown_parts(text) if span.file.unknown_parts else text
 
     @classmethod
     def placed(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
@@ -98,6 +99,11 @@ class Text:
     @classmethod
     def aligned(cls, value: str, span: Span, origin: Origin = "literal") -> Text:
         """Locate each part of `value`, which was decoded from `span` by dropping quotes, indentation or escapes."""
+        text = cls._aligned(value, span, origin)
+        return _with_unknown_parts(text) if span.file.unknown_parts else text
+
+    @classmethod
+    def _aligned(cls, value: str, span: Span, origin: Origin) -> Text:
         typed = span.text
         if typed == value:
             return cls((Piece(value, span, origin),))
@@ -203,6 +209,22 @@ class Text:
 
     def __repr__(self) -> str:
         return f"Text({self.value!r}{', unknown' if self.unknown else ''} at {self.span!r})"
+
+
+def _with_unknown_parts(text: Text) -> Text:
+    """Return `text` with what lies in its file's `unknown_parts` marked as unknown."""
+    pieces = []
+    for piece in text.pieces:
+        span, done = piece.span, 0
+        parts = span.file.unknown_parts
+        for start, end, why in islice(parts, bisect_right(parts, span.start, key=lambda part: part[1]), None):
+            if start >= span.end:
+                break
+            start, end = max(start - span.start, done), end - span.start
+            pieces += [piece.cut(done, start), replace(piece.cut(start, min(end, len(piece.text))), unknown=why)]
+            done = min(end, len(piece.text))
+        pieces.append(piece.cut(done, len(piece.text)))
+    return Text(tuple([piece for piece in pieces if piece.text] or pieces[-1:]))
 
 
 class Cutter:

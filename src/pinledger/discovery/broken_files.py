@@ -34,18 +34,22 @@ _TEMPLATE_NAME = re.compile(rf"(?:{'|'.join(map(re.escape, templates.SUFFIXES))}
 _DEPLOYMENT_NAME = re.compile(r"(?:docker-)?compose[\w.-]*\.ya?ml")
 
 
-def faults_that_count(workspace: Workspace, path: str, faults: Sequence[Finding]) -> list[Finding]:
+def faults_that_count(
+    workspace: Workspace, path: str, faults: Sequence[Finding], variable_files: Sequence[str] = ()
+) -> list[Finding]:
     """Return the faults worth reporting of a file in which no server was found.
 
-    They all are if the file, or another file at fault, plainly names a server.
+    They all are if the file, or another file at fault, plainly names a server. A template has faults only once it is
+    filled in, and its `variable_files` may then name the server.
     """
     if (text := _raw_text(workspace, path)) is None:
         severity = _severity_by_name(workspace, path)
         return [replace(fault, severity=severity) for fault in faults] if severity else []
     # Markers are a fault in a template too.
-    if is_template(path, text) and not any(fault.rule == MERGE_CONFLICT.id for fault in faults):
+    if is_template(path, text) and not variable_files and not any(fault.rule == MERGE_CONFLICT.id for fault in faults):
         return []
     others = {fault.span.path for fault in faults if fault.span and fault.severity == "error"} - {path}
+    others.update(variable_files)
     is_meant = _names_server(text) or any(_names_server(_raw_text(workspace, other) or "") for other in others)
     if is_meant or (router.may_hold(path) and router.PRESET_KEY.search(text)):
         return list(faults)

@@ -30,5 +30,9 @@ def started_by_deployments(places: Collection[ServerPlace]) -> set[ServerPlace]:
     The deployment's reading is the one to keep, since it knows the image, the variables and the limits.
     """
     scripted = [place for place in places if place.command]
-    deployed = {place.command for place in scripted if not scripts.may_hold(place.found_in.lower())}
-    return {place for place in scripted if place.command in deployed and scripts.may_hold(place.found_in.lower())}
+    deployed = {place.command for place in scripted if not _is_script(place)}
+    return {place for place in scripted if place.command in deployed and _is_script(place)}
+
+
+def _is_script(place: ServerPlace) -> bool:
+    return scripts.may_hold(place.found_in.lower().removesuffix(".j2"))

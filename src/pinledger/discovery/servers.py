@@ -16,6 +16,7 @@ from pinledger.engines.registry import mentions_engine
 from pinledger.engines.server import Server
 from pinledger.formats.document import SYNTAX
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes import ansible
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
@@ -37,6 +38,7 @@ class FileServers(Struct):
     """The faults of the file as a whole. A single server's faults are on that server and on its launch."""
     unresolved: list[Unresolved] = field(default_factory=list)
     """What the file's reader could not resolve."""
+    variable_files: tuple[str, ...] = ()
     is_rendered: bool = False
     """As `FileLaunches` has it."""
 
@@ -46,6 +48,7 @@ def defined_by(found: FileLaunches, workspace: Workspace) -> FileServers:
     defined = FileServers(
         findings=list(found.findings), unresolved=list(found.unresolved), is_rendered=found.is_rendered
     )
+    defined.variable_files = found.variable_files
     work = limits.Work(limits.SERVER_STEPS, "reading this file's servers")
     unknown_names: set[str] = set()
     launches = []
@@ -105,7 +108,7 @@ def is_worth_parsing(path: str, text: str) -> bool:
 def launches_to_discover(workspace: Workspace, path: str) -> FileLaunches | None:
     """Return a file's launches, or None if it cannot define a server. Raises InputError."""
     file = workspace.file(path)
-    is_candidate = is_worth_parsing(path, file.text) or holds_presets(workspace, file)
+    is_candidate = is_worth_parsing(path, file.text) or holds_presets(workspace, file) or ansible.takes(workspace, file)
     return _launches_of(workspace, path) if is_candidate else None
 
 
@@ -119,4 +122,4 @@ def discover(workspace: Workspace, path: str) -> FileServers:
         defined = FileServers(findings=list(error.findings))
     if defined.servers or not defined.findings or defined.is_rendered:
         return defined
-    return replace(defined, findings=faults_that_count(workspace, path, defined.findings))
+    return replace(defined, findings=faults_that_count(workspace, path, defined.findings, defined.variable_files))

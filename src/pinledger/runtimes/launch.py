@@ -180,6 +180,8 @@ class Launch(Struct):
     replicas: int = 1
     profiles: tuple[str, ...] = ()
     """It runs only when one of these is switched on."""
+    hosts: frozenset[str] = frozenset()
+    """The runs of a playbook on a host that start it. Launches that share none of them never run together."""
     swap_group: str | None = None
     """Launches in one file that share a group replace each other, and never run together."""
     defaulted: list[Reference] = field(default_factory=list)
@@ -269,5 +271,7 @@ class FileLaunches(Struct):
     findings: list[Finding] = field(default_factory=list)
     """Faults of the whole file. They are reported only if the file defines, or plainly means to define, a server."""
     unresolved: list[Unresolved] = field(default_factory=list)
+    variable_files: tuple[str, ...] = ()
+    """For a file that Ansible fills in: itself and its role's defaults, which show whether it means a server."""
     is_rendered: bool = False
     """True for a part of a rendered chart. Its own text then shows neither what it starts nor which faults count."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes import compose, kubernetes, llama_swap, router, systemd
+from pinledger.runtimes import ansible, compose, kubernetes, llama_swap, router, systemd
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.launch import FileLaunches, Launch
 from pinledger.runtimes.scripts import reader as scripts
@@ -36,6 +36,7 @@ def _read_presets(workspace: Workspace, file: File) -> FileLaunches:
 
 _SCRIPTS = RuntimeReader(scripts.may_hold, scripts.read)
 _DEPLOYMENTS = (
+    RuntimeReader(ansible.may_hold, ansible.read),
     RuntimeReader(compose.may_hold, compose.read),
     RuntimeReader(kubernetes.may_hold, kubernetes.read),
     RuntimeReader(systemd.may_hold, systemd.read),

@@ -35,6 +35,14 @@ def server_groups(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list
     if files:  # Nothing shows that servers which a pattern gathers from different files run together.
         named = server_groups([entry for entry in servers if len(entry.steps) == 1], ledger)
         return [*named, *(group for members in files.values() for group in server_groups(members, None))]
+    hosts = sorted({host for entry in servers for host in entry.server.launch.hosts}) if ledger is None else []
+    by_host = dict.fromkeys(tuple(e for e in servers if host in e.server.launch.hosts) for host in hosts)
+    if len(by_host) > 1:
+        return [group for members in by_host for group in _on_one_host(members, None)]
+    return _on_one_host(servers, ledger)
+
+
+def _on_one_host(servers: Sequence[ServerEntry], ledger: Ledger | None) -> list[ServerGroup]:
     if ledger is not None and ledger.host.scenarios:
         found = [ServerGroup(members, f" in the scenario {name}") for name, members in ledger.host.scenarios.items()]
     else:

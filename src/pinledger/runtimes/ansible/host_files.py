@@ -1,0 +1,184 @@
+"""The files that a playbook puts on a host, as a tree that the other runtimes can read."""
+
+from __future__ import annotations
+
+import errno
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from pinledger.core.findings import InputError
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.formats.jinja.branches import Undecidable
+from pinledger.formats.jinja.filters import as_bool
+from pinledger.formats.jinja.sandbox import LEXER_OPTIONS
+from pinledger.formats.jinja.tracing import through_text
+from pinledger.formats.jinja.values import Unknown, text_of
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.ansible.edits import edited
+from pinledger.runtimes.ansible.places import RenderedFile, StandIns
+from pinledger.runtimes.ansible.tasks import Step
+from pinledger.runtimes.ansible.variables import whole_text
+from pinledger.runtimes.ansible.walk import EDITORS, WRITERS
+
+_UNIT = re.compile(r"\.service\Z")
+
+
+class Write(Struct, frozen=True, eq=False):
+    """A step that writes or edits one file on the host."""
+
+    step: Step
+    path: str
+    """The file's path on the host, without the first slash."""
+    source: str | None
+    """The repository's file that it is made from, if there is one."""
+
+    @property
+    def is_edit(self) -> bool:
+        return self.step.task.module in EDITORS
+
+    @property
+    def origin(self) -> str:
+        """The repository's file under which its servers are listed."""
+        return self.source or self.step.task.span.path
+
+
+class HostFiles:
+    """What one run writes, by path."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        """Raises InputError past a limit."""
+        self.stand_ins = StandIns()
+        self.writes: dict[str, list[Write]] = {}
+        for step in steps:
+            for write in self._writes(step) if step.task.module in (*WRITERS, *EDITORS) else ():
+                self.writes.setdefault(write.path, []).append(write)
+
+    def path_of(self, value: Any, step: Step) -> str:
+        """Return a path on the host as a path of the tree."""
+        typed = self.stand_ins.put_in(text_of(value, step.task.span)).value
+        return posixpath.normpath(f"/{typed}").lstrip("/")
+
+    def _writes(self, step: Step) -> Iterator[Write]:
+        try:
+            for turn in step.turns():
+                name, target = turn.settled("src"), turn.settled("dest", "path")
+                source = turn.scope.find("templates" if step.task.module == "template" else "files", name)
+                if not isinstance(target, str | Unknown) or turn.settled("remote_src"):
+                    continue
+                path = self.path_of(target, turn)
+                if isinstance(name, str) and text_of(target, step.task.span).value.endswith("/"):
+                    path = posixpath.join(path, posixpath.basename(name))
+                elif source and StandIns.are_in(posixpath.splitext(path)[1] or posixpath.basename(path)):
+                    path = posixpath.join(path, posixpath.basename(source).removesuffix(".j2"))
+                if step.task.module in EDITORS and _UNIT.search(path) and path not in self.writes:
+                    path += ".d/edits.conf"  # The unit comes from an installer, so the edits act as a drop-in.
+                if source or name is None:
+                    yield Write(turn, path, source)
+        except InputError as error:
+            if error.findings[0].rule != "syntax":  # That is reported where the task's own file is read.
+                raise
+
+
+class HostWorkspace(Workspace):
+    """A host's files, rendered when they are opened. It is used within one run of `outcomes`."""
+
+    def __init__(self, files: HostFiles, step: Step, chosen: Write | None = None) -> None:
+        """`step` is taken to run, whatever its conditions say, and `chosen` is what it writes."""
+        super().__init__(_Listing(self))
+        self.files, self.step, self.chosen = files, step, chosen
+        self.added: dict[str, File] = {}
+        self.has_rendered = False
+        """Whether any file that was opened differs from the repository's."""
+
+    def add(self, path: str, text: Text, home: Span) -> File:
+        """Add a file that stands for an argument of a task."""
+        self.added[path] = RenderedFile(path, self.files.stand_ins.put_in(text), home)
+        self.has_rendered = True
+        return self.added[path]
+
+    def writes_to(self, path: str) -> list[Write]:
+        """Return the last write that replaces a file, and the edits after it."""
+        found: list[Write] = []
+        has_chosen = self.chosen is not None and self.chosen.path == path
+        for write in reversed(self.files.writes.get(path, ())):
+            if has_chosen and not write.is_edit and write is not self.chosen:
+                continue
+            if write is self.chosen or write.step.runs(self.step):
+                found.insert(0, write)
+                if not write.is_edit:
+                    break
+        return found
+
+    def file(self, path: str, named_at: Span | None = None) -> File:
+        if path not in self.open_files:
+            if not self.tree.is_file(path):
+                if path in self.files.writes:
+                    return File(path, "")  # It is listed, and its task is skipped.
+                return super().file(path, named_at)
+            self.open_files[path] = self.added.get(path) or self._rendered(path)
+        return self.open_files[path]
+
+    def _rendered(self, path: str) -> RenderedFile:
+        first, *later = self.writes_to(path)
+        home = first.step.scope.workspace.file(first.source).start if first.source else first.step.task.span
+        text = Text.placed("[Service]\n" if path.endswith("edits.conf") else "", home)
+        text = edited(text, first.step) if first.is_edit else _content(first)
+        for write in later:
+            text = edited(text, write.step)
+        self.has_rendered |= bool(later) or not first.source or first.step.task.module == "template"
+        return RenderedFile(path, self.files.stand_ins.put_in(text), home)
+
+
+def _content(write: Write) -> Text:
+    step = write.step
+    if write.source is None:
+        content = step.argument("content")
+        return (
+            as_json(content, step.task.span) if isinstance(content, dict | list) else text_of(content, step.task.span)
+        )
+    text = whole_text(step.scope.workspace, write.source)
+    if text.value.startswith("$ANSIBLE_VAULT"):
+        return Text.unresolved(text[:0].span, "it is encrypted with Ansible Vault", "{{vault}}")
+    if step.task.module == "copy":
+        return text
+    options = {key: step.argument(key) for key in LEXER_OPTIONS if key in step.task.arguments}
+    if not all(isinstance(value, str | bool) for value in options.values()):
+        raise Undecidable("the options of its template task are not known here")
+    plain = {key: as_bool(value) if key.endswith("blocks") else str.__str__(value) for key, value in options.items()}
+    return text_of(step.scope.render(text, plain), step.task.span)
+
+
+def as_json(value: Any, place: Span) -> Text:
+    """Return a task's argument as the text of a file."""
+    return text_of(through_text(lambda plain: json.dumps(plain, indent=0, ensure_ascii=False), [value], place), place)
+
+
+class _Listing:
+    """The `Tree` of a `HostWorkspace`."""
+
+    def __init__(self, host: HostWorkspace) -> None:
+        self.host = host
+
+    def read(self, path: str) -> bytes:
+        if not self.is_file(path):
+            raise OSError(errno.ENOENT, "the playbook does not write it")
+        file = self.host.file(path)
+        return file.encode(file.text)
+
+    def is_file(self, path: str) -> bool:
+        return path in self.host.added or bool(self.host.writes_to(path))
+
+    def real_path(self, path: str) -> str:
+        return path
+
+    def files(self) -> list[str]:
+        return sorted({*self.host.files.writes, *self.host.added})
+
+    def missing_submodules(self) -> dict[str, str]:
+        return {}

@@ -1,0 +1,175 @@
+"""Static inventories: which hosts there are, their groups, and the variables that they give each host."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from msgspec import Struct, field
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.formats.document import Mapping, Node, Scalar, entries_at, string_at
+from pinledger.formats.yaml import read_embedded_yaml
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.ansible.variable_files import document_of, layers_at
+from pinledger.runtimes.ansible.variables import Layer
+from pinledger.runtimes.words import split_words
+
+HOSTS = 2_000
+_SECTION = re.compile(r"\[([^:\]\s]+)(?::(vars|children))?\]\s*(?:[#;].*)?")
+_RANGE = re.compile(r"\[(\d{1,9}):(\d{1,9})(?::([1-9]\d{0,8}))?\]|\[([a-z]):([a-z])\]")
+_GROUP_KEYS = {"hosts", "children", "vars"}
+
+
+class Inventory(Struct, eq=False):
+    """The hosts and groups of one inventory file."""
+
+    path: str
+    hosts: dict[str, dict[str, Node]] = field(default_factory=dict)
+    """Each host's variables."""
+    groups: dict[str, dict[str, Node]] = field(default_factory=dict)
+    """Each group's variables."""
+    members: dict[str, set[str]] = field(default_factory=dict)
+    """The groups that name each host."""
+    parents: dict[str, set[str]] = field(default_factory=dict)
+    """The groups that name each group as a child."""
+
+    def add_hosts(self, pattern: str, group: str, variables: dict[str, Node], at: Span) -> None:
+        for name in _expanded(pattern):
+            self.hosts.setdefault(name, {}).update(variables)
+            self.members.setdefault(name, set()).add(group)
+            if len(self.hosts) > HOSTS:
+                raise limits.OVER_LIMIT.error(at, f"the inventory has more than {HOSTS:,} hosts")
+
+    def groups_of(self, host: str) -> list[str]:
+        """Return a host's groups without `all`, the one that wins first: by depth, then priority, then name."""
+        found, waiting = set(), list(self.members.get(host, ()))
+        while waiting:
+            if (group := waiting.pop()) not in found and group != "all":
+                found.add(group)
+                waiting += self.parents.get(group, ())
+        depths = dict.fromkeys(found, 1)
+        for _ in range(min(len(found), limits.INCLUDE_DEPTH)):
+            depths = {g: 1 + max((depths.get(p, 0) for p in self.parents.get(g, ())), default=0) for g in found}
+        return sorted(found, key=lambda group: (depths[group], self._priority(group), group), reverse=True)
+
+    def _priority(self, group: str) -> int:
+        typed = string_at(self.groups.get(group, {}).get("ansible_group_priority"))
+        return int(typed) if re.fullmatch(r"-?[0-9]{1,9}", typed) else 1
+
+    def matching(self, pattern: str) -> list[str]:
+        """Return the hosts that a play's `hosts` selects, such as `gpu:&prod:!old`."""
+        terms = [term.strip() for term in re.split(r"[,:]", re.sub(r"\[[-\d:]*\]", "", pattern)) if term.strip()]
+
+        def selects(host: str) -> bool:
+            names = (host, "all", *self.groups_of(host))
+            hits = [(term[0], any(fnmatchcase(name, term.lstrip("&!")) for name in names)) for term in terms]
+            is_named = any([hit for sign, hit in hits if sign not in "&!"] or [True])
+            return is_named and all(hit == (sign == "&") for sign, hit in hits if sign in "&!")
+
+        return list(filter(selects, self.hosts))
+
+    def layers(self, workspace: Workspace, host: str, playbook_folder: str) -> list[Layer]:
+        """Return a host's variables. A playbook's `host_vars` and `group_vars` win over the inventory's."""
+        folders = dict.fromkeys((playbook_folder, posixpath.dirname(self.path)))
+        groups = self.groups_of(host)
+
+        def files(kind: str, names: list[str]) -> list[Layer]:
+            stems = (posixpath.join(folder, kind, name) for folder in folders for name in names)
+            return [layer for stem in stems for layer in layers_at(workspace, stem)]
+
+        return [
+            *files("host_vars", [host]),
+            Layer(self.hosts.get(host, {})),
+            *files("group_vars", groups),
+            *files("group_vars", ["all"]),
+            *(Layer(self.groups.get(group, {})) for group in (*groups, "all")),
+        ]
+
+
+def read_inventory(workspace: Workspace, path: str) -> Inventory | None:
+    """Return the inventory in a file, or None if it is something else. Raises InputError past a limit."""
+    inventory = Inventory(path)
+    try:
+        file = workspace.file(path)
+        if re.search(r"\.(?:ya?ml|json)\b", path) or re.match(r"(?:\s*#.*\n)*+\s*(?:---|\w+:\s*\n)", file.text):
+            groups = entries_at(document_of(workspace, path))
+            if all(_is_group(group) for group in groups.values()):
+                for name, group in groups.items():
+                    _add_group(inventory, name, group)
+        elif not file.text.startswith(("#!", "$ANSIBLE_VAULT")):
+            _read_ini(inventory, file)
+    except InputError as error:
+        if error.findings[0].rule == limits.OVER_LIMIT.id:
+            raise
+    return inventory if inventory.hosts or any(inventory.groups.values()) else None
+
+
+def _is_group(node: Node) -> bool:
+    return node.entries.keys() <= _GROUP_KEYS if isinstance(node, Mapping) else not string_at(node)
+
+
+def _add_group(inventory: Inventory, name: str, group: Node) -> None:
+    inventory.groups.setdefault(name, {}).update(entries_at(group, "vars"))
+    for pattern, variables in entries_at(group, "hosts").items():
+        inventory.add_hosts(pattern, name, entries_at(variables), variables.span)
+    for child, content in entries_at(group, "children").items():
+        inventory.parents.setdefault(child, set()).add(name)
+        _add_group(inventory, child, content)
+
+
+def _read_ini(inventory: Inventory, file: File) -> None:
+    group, kind = "ungrouped", None
+    for match in re.finditer(r"^[ \t]*+([^#;\s][^\r\n]*)", file.text, re.MULTILINE):
+        line = Text.at(Span(file, *match.span(1))).strip()
+        if section := _SECTION.fullmatch(line.value):
+            group, kind = section.groups()
+        elif kind == "vars":
+            inventory.groups.setdefault(group, {}).update(_assignments([line]))
+        elif kind == "children":
+            inventory.parents.setdefault(line.value.split()[0], set()).add(group)
+        elif words := split_words(line[: len(line.value.partition(" #")[0])], lambda *_: None).words:
+            if "=" in words[0].value or not all("=" in word.value for word in words[1:]):
+                inventory.hosts.clear()
+                return  # Ansible refuses such a line, so this is some other file.
+            inventory.add_hosts(words[0].value, group, _assignments(words[1:]), line.span)
+
+
+def _assignments(words: list[Text]) -> dict[str, Node]:
+    """Return the variables of `NAME=value` words. Ansible reads a value as Python if it can, so `false` is text."""
+    variables: dict[str, Node] = {}
+    for word in words:
+        name = word.value.partition("=")[0]
+        text = word[len(name) + 1 :].strip()
+        variables[name.strip()] = Scalar.of_text(text)
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            value = ast.literal_eval(text.value[: limits.FORMULA_CHARACTERS])
+            if isinstance(value, str):
+                variables[name.strip()] = Scalar.of_text(Text.aligned(value, text.span))
+            elif isinstance(value, int | float):
+                variables[name.strip()] = Scalar(value, text.value, text.span, located=text)
+            elif isinstance(value, list | dict):
+                with suppress(InputError):
+                    variables[name.strip()] = read_embedded_yaml(text)[0]
+    return variables
+
+
+def _expanded(pattern: str) -> Iterator[str]:
+    """Yield the hosts of a name such as `gpu[01:04]`, without any port."""
+    match = _RANGE.search(pattern) if len(pattern) < 256 else None
+    if match is None:
+        yield re.sub(r"\A([^:]*):\d+\Z", r"\1", pattern)
+        return
+    if match[4]:
+        parts: Iterator[str] = map(chr, range(ord(match[4]), ord(match[5]) + 1))
+    else:
+        parts = (str(n).zfill(len(match[1])) for n in range(int(match[1]), int(match[2]) + 1, int(match[3] or 1)))
+    for part in parts:
+        yield from _expanded(pattern[: match.start()] + part + pattern[match.end() :])

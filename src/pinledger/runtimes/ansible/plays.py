@@ -1,0 +1,124 @@
+"""Follows each playbook on each host, through its roles, blocks and includes, to a list of steps."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError
+from pinledger.core.source import File
+from pinledger.formats.document import Mapping, Node, Scalar, Sequence, entries_at, items_at, node_at, string_at
+from pinledger.formats.jinja.values import OMIT
+from pinledger.repo.workspace import beside
+from pinledger.runtimes.ansible.inventory import Inventory
+from pinledger.runtimes.ansible.project import Project
+from pinledger.runtimes.ansible.tasks import constant
+from pinledger.runtimes.ansible.variable_files import document_of
+from pinledger.runtimes.ansible.variables import CHECKOUT, STEPS, Layer, Scope
+from pinledger.runtimes.ansible.walk import Run, Walk
+
+PROJECT_STEPS = 2_000_000
+
+
+def runs_of(project: Project) -> list[Run]:
+    """Return what each playbook does on each host. Raises InputError past a limit."""
+    work = limits.Work(PROJECT_STEPS, "following the playbooks")
+    plays = {path: list(_plays(project, path, {}, (), work)) for path in project.playbooks}
+    imported = {play.span.path for path, found in plays.items() for play, _ in found if play.span.path != path}
+    runs = [run for path in plays if path not in imported for run in _runs(project, path, plays[path], work)]
+    used = {role for run in runs for role in run.roles}
+    unused = [run for role in project.roles if role not in used for run in _runs_of_role(project, role, work)]
+    # A role that only another unused role includes gets its variables from that one.
+    included = {role for run in unused for role in run.roles if role != run.playbook}
+    return runs + [run for run in unused if run.playbook not in included]
+
+
+def _plays(
+    project: Project, path: str, given: dict[str, Node], chain: tuple[str, ...], work: limits.Work
+) -> Iterator[tuple[Mapping, dict[str, Node]]]:
+    """Yield each play of a playbook and of those that it imports, with the variables that the imports give it."""
+    document = None
+    with suppress(InputError):  # It is reported where the playbook is read for its own sake.
+        document = document_of(project.workspace, path)
+    for play in items_at(document):
+        work.spend(50, play.span)
+        name = string_at(play, "import_playbook") or string_at(play, "ansible.builtin.import_playbook")
+        if isinstance(play, Mapping) and "hosts" in play.entries:
+            yield play, given
+        elif (inner := beside(path, name)) in project.playbooks and inner not in (*chain, path):
+            if len(chain) > limits.INCLUDE_DEPTH:
+                raise limits.OVER_LIMIT.error(play.span, f"imports go more than {limits.INCLUDE_DEPTH} deep")
+            yield from _plays(project, inner, entries_at(play, "vars") | given, (*chain, path), work)
+
+
+def _runs_of_role(project: Project, role: str, work: limits.Work) -> list[Run]:
+    """Return the runs of a role that no playbook uses, as if one beside its `roles` folder gave it to all hosts."""
+    home = posixpath.dirname(posixpath.dirname(role)) if "roles/" in role else role
+    start = File(posixpath.join(home, "playbook.yml"), "").start
+    play = Mapping({"hosts": Scalar("all", "all", start)}, {}, start)
+    return _runs(project, role, [(play, {})], work, role)
+
+
+def _runs(
+    project: Project,
+    name: str,
+    plays: list[tuple[Mapping, dict[str, Node]]],
+    work: limits.Work,
+    role: str | None = None,
+) -> list[Run]:
+    runs: dict[tuple[str, str], Run] = {}
+    top = posixpath.dirname(name if role is None else plays[0][0].span.path)
+    for play, given in plays:
+        folder = posixpath.dirname(play.span.path)
+        for inventory, host, is_real in _hosts(project, play, top):
+            work.spend(100, play.span)
+            run = runs.setdefault(
+                (inventory.path, host),
+                Run(name, inventory.path, host, role is None, limits.Work(STEPS, "rendering this host's templates")),
+            )
+            layers = [*inventory.layers(project.workspace, host, folder), _magic(inventory, host, folder, is_real)]
+            walk = Walk(project, run, play, given, layers, work)
+            walk.follow(role)
+    return list(runs.values())
+
+
+def _hosts(project: Project, play: Mapping, folder: str) -> list[tuple[Inventory, str, bool]]:
+    """Return the hosts of a play, each with its inventory and whether that is in the repository."""
+    node = play.entries["hosts"]
+    work = limits.Work(STEPS, "rendering the play's hosts")
+    scope = Scope(project.workspace, work, (Layer(entries_at(node_at(play, "vars")), span=play.span),))
+    value = scope.settled("hosts", lambda: scope.value(node)) if isinstance(node, Scalar | Sequence) else None
+    terms: list[Any] = value if isinstance(value, list) else [value]
+    pattern = ",".join(terms) if all(isinstance(term, str) for term in terms) else "all"
+    inventories = project.inventories(folder)
+    if found := [(inventory, host, True) for inventory in inventories for host in inventory.matching(pattern)]:
+        return found
+    if pattern in ("localhost", "127.0.0.1") and inventories:
+        return [(inventory, pattern, True) for inventory in inventories]
+    presumed = project.presumed_inventories(folder, pattern)
+    for one in presumed:
+        for real in inventories:
+            if posixpath.dirname(real.path) == posixpath.dirname(one.path) or len(inventories) == 1:
+                one.groups, one.parents = real.groups, real.parents
+    return [(inventory, host, False) for inventory in presumed for host in inventory.hosts]
+
+
+def _magic(inventory: Inventory, host: str, folder: str, is_real: bool) -> Layer:
+    """Return the variables that Ansible sets itself, as far as they are known."""
+    values: dict[str, object] = {
+        "omit": OMIT,
+        "ansible_managed": "Ansible managed",
+        "ansible_check_mode": False,
+        "playbook_dir": f"{CHECKOUT}/{folder}".rstrip("/"),
+    }
+    if is_real:
+        values |= {
+            "inventory_hostname": host,
+            "inventory_hostname_short": host.partition(".")[0],
+            "inventory_dir": f"{CHECKOUT}/{posixpath.dirname(inventory.path)}".rstrip("/"),
+            "group_names": sorted(inventory.groups_of(host)),
+        }
+    return Layer({name: constant(value) for name, value in values.items()}, span=File(inventory.path, "").start)

@@ -1,0 +1,146 @@
+"""Finds a repository's playbooks, roles and inventories, and which of them belong together."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from functools import cached_property
+
+from pinledger.repo.workspace import Workspace, beside, folders_above
+from pinledger.runtimes.ansible import is_playbook, is_role
+from pinledger.runtimes.ansible.inventory import Inventory, read_inventory
+from pinledger.runtimes.ansible.variable_files import files_below
+
+_INVENTORY = re.compile(
+    r"(?:^|/)(?:(?:[\w.-]*[-_.])?(?:inventory|hosts)(?:[-_.][\w.-]*)?|production|staging|inventor(?:y|ies)/.*)\Z"
+)
+_NO_INVENTORY = re.compile(
+    r"(?:^|/)(?:(?:group|host)_vars|roles|tasks|templates|files|vars|defaults)/|\.(?:md|j2|py|sh|cfg|tf|tpl|tftpl|tmpl|txt)\Z"
+)
+_SAMPLE = re.compile(r"example|sample|\.dist|template")
+_TEST = re.compile(r"(?:^|/)(?:molecule|tests?|\.github)/")
+
+
+class Project:
+    """The Ansible content of a repository."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.files = [path for path in workspace.tree.files() if not _TEST.search(path)]
+        self.playbooks = [path for path in self.files if is_playbook(workspace, path)]
+        mains = (path for path in self.files if path.endswith(("tasks/main.yml", "tasks/main.yaml")))
+        folders = (posixpath.dirname(posixpath.dirname(path)) for path in mains)
+        self.roles = [folder for folder in dict.fromkeys(folders) if is_role(workspace, folder)]
+        self._inventories: dict[str, list[Inventory]] = {}
+
+    def role_named(self, name: str, folder: str) -> str | None:
+        """Return the folder of the role that a playbook in `folder` calls `name`. The nearest of its name wins."""
+        exact = posixpath.normpath(posixpath.join(folder, name))
+        last = posixpath.basename(name)
+        found = [exact] if "/" in name and exact in self._role_folders else []
+        for spelling in (last, last.rpartition(".")[2] if last.count(".") == 2 else ""):
+            found = found or [role for role in self._role_folders if posixpath.basename(role) == spelling != ""]
+        return max(found, key=lambda role: _shared_depth(role, folder), default=None)
+
+    @cached_property
+    def _role_folders(self) -> list[str]:
+        """The roles, with those that have only variables or dependencies."""
+        matches = (re.match(r"((?:.*/)?roles/[^/]+)/(?:defaults|vars|meta|tasks)/", path) for path in self.files)
+        return list(dict.fromkeys([*self.roles, *(match[1] for match in matches if match)]))
+
+    def inventories(self, folder: str) -> list[Inventory]:
+        """Return the inventories that the playbooks in `folder` may be run with. Raises InputError past a limit.
+
+        They are those of the nearest folder, from there upwards, that has any. Samples count where there is no other.
+        """
+        if folder not in self._inventories:
+            for home in folders_above(f"{folder}/_"):
+                configured = self._configured(home)
+                paths = [*configured, *(path for path in self._candidates if _is_in_reach(path, home))]
+                found = [one for path in dict.fromkeys(paths) if (one := read_inventory(self.workspace, path))]
+                found = [one for one in found if not _SAMPLE.search(one.path[len(home) :])] or found
+                if (
+                    found
+                    or self.has_variables(home)
+                    or self.workspace.tree.is_file(posixpath.join(home, "ansible.cfg"))
+                ):
+                    break
+            self._inventories[folder] = _merged(found, configured)
+        return self._inventories[folder]
+
+    def has_variables(self, folder: str) -> bool:
+        return any(files_below(self.workspace, posixpath.join(folder, kind)) for kind in ("group_vars", "host_vars"))
+
+    @cached_property
+    def _candidates(self) -> list[str]:
+        paths = (path for path in self.files if _INVENTORY.search(path) and not _NO_INVENTORY.search(path))
+        return [path for path in paths if path not in self.playbooks]
+
+    def _configured(self, folder: str) -> list[str]:
+        """Return the inventory files that a folder's ansible.cfg names."""
+        path = posixpath.join(folder, "ansible.cfg")
+        if not self.workspace.tree.is_file(path):
+            return []
+        setting = re.search(r"^inventory *[=:] *([^\r\n;#]+)", self.workspace.file(path).text, re.MULTILINE)
+        named = [beside(path, name.strip()) for name in setting[1].split(",")] if setting else []
+        found = (each for name in named for each in files_below(self.workspace, name) or [name])
+        return [each for each in found if not _NO_INVENTORY.search(each) and each in self.files]
+
+    def presumed_inventories(self, folder: str, pattern: str) -> list[Inventory]:
+        """Return stand-ins for an inventory that is not in the repository, one for each folder of variables.
+
+        A group that the play names stands for its hosts. For `all`, so does each group that has variables. Each host
+        that has variables is taken to be among them.
+        """
+        homes = self._variable_folders(folder) or [folder]
+        return [self._presumed(home, folder, pattern) for home in homes]
+
+    def _variable_folders(self, folder: str) -> list[str]:
+        matches = (re.match(r"(?:(.*?)/)?(?:group|host)_vars/", path) for path in self.files)
+        homes = list(dict.fromkeys(match[1] or "" for match in matches if match))
+        for above in folders_above(f"{folder}/_"):
+            if near := [home for home in homes if _is_in_reach(posixpath.join(home, "_"), above)]:
+                return [home for home in near if home != folder] or near
+        return []
+
+    def _presumed(self, home: str, folder: str, pattern: str) -> Inventory:
+        def names(kind: str) -> list[str]:
+            prefixes = [posixpath.join(each, kind, "") for each in (home, folder)]
+            found = (p[len(x) :].partition("/")[0] for x in prefixes for p in files_below(self.workspace, x[:-1]))
+            return sorted({re.sub(r"\.(?:ya?ml|json)\Z", "", n) for n in found if not _SAMPLE.search(n)} - {"all"})
+
+        inventory = Inventory(posixpath.join(home, "inventory"))
+        named = [term for term in re.findall(r"(?<![!&\w.-])[\w.-]+", pattern) if term != "all"]
+        groups = named or names("group_vars")
+        for group in groups or ["all"]:
+            inventory.hosts[group], inventory.members[group] = {}, {group}
+        real = {host for one in self.inventories(folder) for host in one.hosts}
+        for host in names("host_vars") if set(named).isdisjoint(("localhost", *names("host_vars"))) else ():
+            if host not in real:
+                inventory.hosts[host], inventory.members[host] = {}, set(groups if len(groups) == 1 else ())
+        return inventory
+
+
+def _shared_depth(path: str, folder: str) -> int:
+    return len(set(folders_above(path)) & {folder, *folders_above(folder)})
+
+
+def _is_in_reach(path: str, home: str) -> bool:
+    """Return whether a file is in `home`, or below it in a folder such as `inventories/prod`."""
+    prefix = posixpath.join(home, "")
+    inside = r"[^/]+\Z|(?:inventor(?:y|ies)|env(?:ironment)?s?|hosts|production|staging)/"
+    return path.startswith(prefix) and re.match(inside, path[len(prefix) :]) is not None
+
+
+def _merged(inventories: list[Inventory], together: list[str]) -> list[Inventory]:
+    """Return `inventories` with those that ansible.cfg loads together, from one folder, as one."""
+    parts = [one for one in inventories if one.path in together]
+    for part in parts[1:]:
+        if posixpath.dirname(part.path) == posixpath.dirname(parts[0].path):
+            for name in ("hosts", "groups", "members", "parents"):
+                whole = getattr(parts[0], name)
+                whole |= {
+                    key: whole[key] | value if key in whole else value for key, value in getattr(part, name).items()
+                }
+            inventories.remove(part)
+    return inventories

@@ -1,0 +1,165 @@
+"""From a file to its launches: those that its tasks start, or that it starts once a task has put it on a host."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pinledger.core import limits
+from pinledger.core.findings import Finding, InputError
+from pinledger.core.source import File, Span
+from pinledger.formats.document import string_at
+from pinledger.formats.jinja.branches import Undecidable, outcomes
+from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.runtimes.ansible import SUFFIXES, is_list, is_role, launches
+from pinledger.runtimes.ansible.host_files import HostFiles, HostWorkspace, Write
+from pinledger.runtimes.ansible.places import RenderedFile, StandIns, Tracer, rests_on_unknown
+from pinledger.runtimes.ansible.plays import runs_of
+from pinledger.runtimes.ansible.project import Project
+from pinledger.runtimes.ansible.tasks import FREE_FORM, Step
+from pinledger.runtimes.ansible.variable_files import document_of, files_below
+from pinledger.runtimes.ansible.variables import STEPS
+from pinledger.runtimes.ansible.variants import MAY_NOT_RUN, Placed, across_hosts, distinct, in_every_outcome
+from pinledger.runtimes.ansible.walk import STARTERS, Run
+from pinledger.runtimes.host_paths import MATCHED_BY_NAME
+from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
+
+FILE_STEPS = 1_000_000
+"""The most steps for one file, over all its hosts."""
+_READING_STEPS = 300
+_MAY_SERVE = re.compile(r"serve|llm|llama|sglang|\brun\b|\A\s*\{\{[^}]*\}\}\s*\Z", re.IGNORECASE)
+
+
+class _Source(NamedTuple):
+    """A step that may start a server, with the file that it writes if it does so that way."""
+
+    run: Run
+    files: HostFiles
+    step: Step
+    write: Write | None = None
+
+
+def read_file(workspace: Workspace, file: File) -> FileLaunches:
+    """Return the launches that `file` is the origin of, on every host."""
+    try:
+        found = _launches_from(workspace, file)
+    except InputError as error:
+        found = FileLaunches(findings=list(error.findings))
+    role = next((folder for folder in folders_above(file.path) if is_role(workspace, folder)), None)
+    defaults = [] if role is None else files_below(workspace, posixpath.join(role, "defaults"))
+    return replace(found, variable_files=(file.path, *defaults))
+
+
+def _launches_from(workspace: Workspace, file: File) -> FileLaunches:
+    if file.path.endswith(SUFFIXES) and is_list(file.text) and "templates/" not in file.path:
+        document_of(workspace, file.path)
+    index = workspace.remember("ansible sources", lambda: _index(workspace), repo_wide=True)
+    if isinstance(index, InputError):
+        raise InputError(*index.findings)
+    work = limits.Work(FILE_STEPS, "rendering this file for all its hosts")
+    found, placed = FileLaunches(), []
+    for source in index.get(file.path, ()):
+        budget = source.run.work
+        budget.left = STEPS
+        for step in (source.step,) if source.write else source.step.turns():
+            reading = _read(source._replace(step=step), file, work)
+            placed += [Placed(launch, source.run) for launch in reading.launches]
+            found.findings += reading.findings
+            found.unresolved += reading.unresolved
+        work.spend(STEPS - budget.left, file.start)
+    # A script that a unit of the same file runs is that unit's server.
+    run_by_others = {launch.command_span for launch, _ in placed if launch.runtime != "shell"} - {None}
+    placed = [
+        each for each in placed if each.launch.runtime != "shell" or each.launch.command_span not in run_by_others
+    ]
+    return FileLaunches(across_hosts(placed), distinct(found.findings), distinct(found.unresolved))
+
+
+def _index(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
+    """Return the steps that may start a server, by the repository's file that their servers are listed under."""
+    index: dict[str, list[_Source]] = {}
+    try:
+        for run in runs_of(Project(workspace)):
+            for origin, source in _sources(run):
+                index.setdefault(origin, []).append(source)
+    except InputError as error:
+        return error
+    return index
+
+
+def _sources(run: Run) -> Iterator[tuple[str, _Source]]:
+    files = HostFiles(run.steps)
+    for path, writes in files.writes.items():
+        for write in [each for each in writes if not each.is_edit] or writes[:1]:
+            if launches.may_start_something(path) and (not write.is_edit or ".service" in path):
+                yield write.origin, _Source(run, files, write.step, write)
+    for step in run.steps:
+        task = step.task
+        is_chore = FREE_FORM in task.arguments and not _MAY_SERVE.search(string_at(task.arguments[FREE_FORM]))
+        if task.module in STARTERS and not is_chore:
+            yield task.span.path, _Source(run, files, step)
+
+
+def _read(source: _Source, file: File, work: limits.Work) -> FileLaunches:
+    step = source.step
+    place = step.task.span if step.task.span.path == file.path else file.start
+    verdict = step.verdict()
+    try:
+        found = in_every_outcome(outcomes(partial(_read_once, source, place, work)))
+    except Undecidable as error:
+        return FileLaunches(unresolved=[Unresolved(file.path, str(error), place)])
+    why = "it cannot be read, and is taken to set only secrets"
+    assumed = [Unresolved("a file of variables", why, one.span) for one in step.scope.layers if one.holds_secrets]
+    for launch in found.launches:
+        launch.edition = 2
+        if verdict is False:
+            launch.active, launch.caveat = False, "its task is skipped with the variables as they are"
+        launch.swap_group = launch.swap_group or (MAY_NOT_RUN if verdict is None else None)
+        launch.unresolved += [gap for gap in assumed if gap.span.path]
+    # What is wrong with a file that no host gets is no fault.
+    return found if verdict is not False else replace(found, findings=[])
+
+
+def _read_once(source: _Source, place: Span, work: limits.Work) -> FileLaunches:
+    """Return what a step starts in one outcome of its conditions, with its places in the repository."""
+    run, files, step, write = source
+    work.spend(_READING_STEPS, place)
+    host, tracer = HostWorkspace(files, step, write), Tracer(files.stand_ins)
+    try:
+        if write is None:
+            found = launches.of_task(host, step)
+        else:
+            projects = [other for other in run.steps if other.task.module in launches.COMPOSE_MODULES]
+            found = launches.of_file(host, write.path, projects)
+    except InputError as error:
+        is_of_rendered = any(isinstance(one.span and one.span.file, RenderedFile) for one in error.findings)
+        if is_of_rendered and any(each.unknown_parts for each in host.open_files.values()):
+            raise Undecidable("what it renders to cannot be read without the values that are not known") from None
+        if not is_of_rendered and error.findings[0].rule == limits.OVER_LIMIT.id:
+            raise
+        found = FileLaunches(findings=list(error.findings))
+    if write is not None and write.source and not host.has_rendered:
+        return FileLaunches()  # It is copied as it stands, and so is read as any other file is.
+    kept = [_at_home(launch, place) for launch in found.launches]
+    traced: FileLaunches = tracer.traced(FileLaunches(kept, _certain(found.findings), found.unresolved))
+    return traced
+
+
+def _at_home(launch: Launch, place: Span) -> Launch:
+    """Return `launch` with its place in its own file, and without what was concluded from a stand-in."""
+    span = launch.span
+    if isinstance(span.file, RenderedFile):
+        span = span.file.line_at_home(span)
+    env = {name: value for name, value in launch.env.items() if not StandIns.are_in(name)}
+    is_partial = launch.env_is_partial or len(env) < len(launch.env) or any(map(rests_on_unknown, launch.findings))
+    span = span if span.path == place.path else place
+    return replace(launch, span=span, env=env, env_is_partial=is_partial, findings=_certain(launch.findings))
+
+
+def _certain(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.rule != MATCHED_BY_NAME.id and not rests_on_unknown(finding)]

@@ -1,0 +1,85 @@
+"""Reads files of variables: a role's, a group's, a host's, and those that a play names."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from bisect import bisect_left
+from functools import partial
+
+from pinledger.core.findings import InputError
+from pinledger.core.source import File, Span
+from pinledger.formats.document import Node, entries_at
+from pinledger.formats.jinja.values import Unknown
+from pinledger.formats.yaml import read_yaml
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.ansible.variables import Layer
+
+_ENDINGS = ("", ".yml", ".yaml", ".json")
+_FOR_SECRETS = re.compile(r"(?i)vault|secret|credential|password|crypt|sops")
+
+
+def document_of(workspace: Workspace, path: str) -> Node | None:
+    """Return the content of a YAML file. Of a repeated key the last counts, as in Ansible. Raises InputError."""
+
+    def read() -> Node | InputError | None:
+        try:
+            return next(iter(read_yaml(workspace.file(path), [])), None)
+        except InputError as error:
+            return error
+
+    found = workspace.remember(("ansible document", path), read, repo_wide=True)
+    if isinstance(found, InputError):
+        raise InputError(*found.findings)
+    return found
+
+
+def files_below(workspace: Workspace, folder: str) -> list[str]:
+    """Return the files in a folder and in its subfolders, sorted."""
+    files, prefix = workspace.tree.files(), posixpath.join(folder, "")
+    return files[bisect_left(files, prefix) : bisect_left(files, f"{prefix}\U0010ffff")]
+
+
+def layers_at(workspace: Workspace, stem: str, is_defaults: bool = False) -> list[Layer]:
+    """Return the variables in the folder `stem`, or else in `stem.yml` or its like. The file that wins is first."""
+
+    def read() -> list[Layer]:
+        named = ((path, posixpath.basename(path)) for path in files_below(workspace, stem))
+        paths = [p for p, name in named if posixpath.splitext(name)[1] in _ENDINGS and name[0] != "." and p[-1] != "~"]
+        paths = paths or [stem + ending for ending in _ENDINGS if workspace.tree.is_file(stem + ending)][:1]
+        return [layer_of(workspace, path, is_defaults) for path in reversed(paths)]
+
+    return workspace.remember(("ansible variables", stem), read, repo_wide=True)
+
+
+def layer_of(workspace: Workspace, path: str, is_defaults: bool = False) -> Layer:
+    """Return the variables of a file. One that cannot be read makes unknown what it may set."""
+    try:
+        file = workspace.file(path)
+        if file.text.startswith("$ANSIBLE_VAULT"):
+            return _unread(path, "is encrypted", file.start)
+        entries = entries_at(document_of(workspace, path))
+    except InputError as error:
+        return Layer(hides=f"{path} may set it, and cannot be read: {error}", span=File(path, "").start)
+    if "sops" in entries:
+        why = f"it is encrypted in {path}"
+        return Layer({name: partial(Unknown.named, name, why, node.span) for name, node in entries.items()})
+    return Layer(entries, span=file.start, is_defaults=is_defaults)
+
+
+def missing_layer(workspace: Workspace, name: str, folder: str, named_at: Span) -> Layer:
+    """Return the variables of a file that is named and is not in the repository. A sample beside it says which."""
+    home, last = posixpath.split(posixpath.normpath(posixpath.join(folder, name)))
+    stem = posixpath.splitext(last)[0]
+    for other in workspace.names_in(home):
+        if stem in other and re.search("example|sample|dist|template", other.replace(stem, "")):
+            why = f"it is set in {name}, which is not in the repository"
+            keys = layer_of(workspace, posixpath.join(home, other)).values
+            return Layer({key: partial(Unknown.named, key, why) for key in keys}, holds_secrets=True, span=named_at)
+    return _unread(name, "is not in the repository", named_at)
+
+
+def _unread(path: str, state: str, span: Span) -> Layer:
+    if _FOR_SECRETS.search("/".join(path.split("/")[-2:])):
+        return Layer(holds_secrets=True, span=span)
+    return Layer(hides=f"{path} may set it, and {state}", span=span)

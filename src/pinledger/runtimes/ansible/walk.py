@@ -1,0 +1,246 @@
+"""Takes the tasks of one play on one host in order, and gives each its variables in Ansible's order of precedence."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from contextlib import suppress
+from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pinledger.core import limits
+from pinledger.core.findings import InputError
+from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
+from pinledger.formats.jinja.values import Unknown
+from pinledger.runtimes.ansible import SUFFIXES, facts
+from pinledger.runtimes.ansible.project import Project
+from pinledger.runtimes.ansible.tasks import FREE_FORM, Condition, Step, Task, constant
+from pinledger.runtimes.ansible.variable_files import document_of, files_below, layer_of, layers_at, missing_layer
+from pinledger.runtimes.ansible.variables import CHECKOUT, Definition, Layer, Scope
+
+WRITERS = ("template", "copy")
+EDITORS = ("lineinfile", "blockinfile", "ini_file", "replace")
+STARTERS = ("docker_container", "podman_container", "docker_compose", "docker_compose_v2", "k8s", "command", "shell")
+_INCLUDES = ("include_tasks", "import_tasks", "include", "include_role", "import_role")
+_KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *_INCLUDES, "set_fact", "include_vars", "block"))
+_KEYS_OF_A_ROLE = ("role", "name", "vars", "when", "tags", "become", "become_user", "environment", "delegate_to")
+
+
+class Run(Struct, eq=False, dict=True):
+    """What one playbook does on one host."""
+
+    playbook: str
+    """Its path, or the folder of a role that no playbook uses."""
+    inventory: str
+    host: str
+    has_play: bool
+    work: limits.Work
+    steps: list[Step] = field(default_factory=list)
+    roles: set[str] = field(default_factory=set)
+    facts: dict[str, Definition] = field(default_factory=dict)
+    included: tuple[Layer, ...] = ()
+    asserted: set[str] = field(default_factory=set)
+    """The words in the conditions of its `assert` and `fail` tasks."""
+
+    def needs(self, name: str) -> bool:
+        """Return whether an empty default stands for a value that must be given."""
+        return name in self.asserted or not self.has_play
+
+
+class _Frame(Struct, frozen=True):
+    """What a task inherits from the roles, includes and blocks around it. In each tuple the innermost is first."""
+
+    roles: tuple[str, ...] = ()
+    entry_vars: tuple[Layer, ...] = ()
+    block_vars: tuple[Layer, ...] = ()
+    parameters: tuple[Layer, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    environment: tuple[Node, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+class Walk:
+    """Adds the steps of one play to a run. Its methods raise InputError past a limit."""
+
+    def __init__(
+        self, project: Project, run: Run, play: Mapping, given: dict[str, Node], hosts: list[Layer], work: limits.Work
+    ) -> None:
+        """`given` are the variables of the imports of its playbook, and `hosts` those of the inventory."""
+        self.project, self.workspace, self.run, self.play, self.work = project, project.workspace, run, play, work
+        self.folder = posixpath.dirname(play.span.path)
+        self.public_roles: list[str] = []
+        why = "the playbook asks for it"
+        prompts = (string_at(prompt, "name") for prompt in items_at(play, "vars_prompt"))
+        asked = Layer({name: partial(Unknown.named, name, why) for name in prompts})
+        self.play_layers = [asked, Layer(entries_at(play, "vars") | given), *hosts]
+
+    def follow(self, lone_role: str | None) -> None:
+        frame = _Frame(environment=_environment(self.play))
+        entries = [(role, entry) for entry in items_at(self.play, "roles") if (role := self._role_of(entry, frame))]
+        self.public_roles = [role for role, _ in reversed(entries)]
+        for entry in items_at(self.play, "vars_files"):
+            self.play_layers.insert(0, self._vars_file(entry, frame))
+        self._tasks(items_at(self.play, "pre_tasks"), frame)
+        for role, entry in entries:
+            self._listed_role(role, entry, frame)
+        if lone_role is not None:
+            self._role(lone_role, frame)
+        for section in ("tasks", "post_tasks", "handlers"):
+            self._tasks(items_at(self.play, section), frame)
+
+    def _scope(self, frame: _Frame, own: Node | None = None) -> Scope:
+        roles = dict.fromkeys((*frame.roles, *self.public_roles))
+        magic = {}
+        if frame.roles:
+            magic = {"role_path": f"{CHECKOUT}/{frame.roles[0]}", "role_name": posixpath.basename(frame.roles[0])}
+        layers = (
+            Layer({name: constant(value) for name, value in magic.items()}),
+            *frame.parameters,
+            Layer(self.run.facts),
+            *self.run.included,
+            Layer(entries_at(own, "vars")),
+            *frame.block_vars,
+            *frame.entry_vars,
+            *(layer for role in roles for layer in layers_at(self.workspace, posixpath.join(role, "vars/main"))),
+            *self.play_layers,
+            *(x for role in roles for x in layers_at(self.workspace, posixpath.join(role, "defaults/main"), True)),
+        )
+        self.work.spend(1 + len(layers) // 4, self.play.span)
+        folders = (*frame.roles, *map(posixpath.dirname, frame.files[:1]), self.folder)
+        return Scope(self.workspace, self.run.work, layers, folders, self.run.needs)
+
+    def _vars_file(self, entry: Node, frame: _Frame) -> Layer:
+        scope = self._scope(frame)
+        value = scope.settled("file", lambda: scope.value(entry))
+        names = value if isinstance(value, list) else [value]
+        for name in names:
+            if not isinstance(name, str):
+                paths = files_below(self.workspace, posixpath.join(self.folder, "vars"))
+                keys = (key for path in paths for key in layer_of(self.workspace, path).values)
+                why = "a file in vars_files may set it, and which one is not known here"
+                return Layer({key: partial(Unknown.named, key, why) for key in keys}, holds_secrets=True)
+            if path := scope.find("vars", name):
+                return layer_of(self.workspace, path)
+        return missing_layer(self.workspace, names[0], self.folder, entry.span) if names else Layer()
+
+    def _role_of(self, entry: Node, frame: _Frame) -> str | None:
+        scope = self._scope(frame)
+        name = scope.settled("role", lambda: scope.value(node_at(entry, "role") or node_at(entry, "name") or entry))
+        return self.project.role_named(name, self.folder) if isinstance(name, str) else None
+
+    def _listed_role(self, role: str, entry: Node, frame: _Frame) -> None:
+        """Follow an entry of a play's `roles`, or of a role's `dependencies`."""
+        parameters = {key: node for key, node in entries_at(entry).items() if key not in _KEYS_OF_A_ROLE}
+        frame = replace(
+            frame,
+            entry_vars=(Layer(entries_at(entry, "vars")), *frame.entry_vars),
+            parameters=(Layer(parameters), *frame.parameters),
+            environment=frame.environment + _environment(entry),
+        )
+        self._role(role, self._under_condition(frame, entry, self._scope(replace(frame, roles=(role, *frame.roles)))))
+
+    def _role(self, role: str, frame: _Frame, start: str = "main") -> None:
+        if frame.roles.count(role) > 1:
+            return
+        self.run.roles.add(role)
+        inner = replace(frame, roles=(role, *frame.roles))
+        meta = self._file_named(posixpath.join(role, "meta/main"))
+        for entry in items_at(self._document(meta), "dependencies"):
+            if dependency := self._role_of(entry, inner):
+                self.public_roles.append(dependency)
+                self._listed_role(dependency, entry, inner)
+        self._file(self._file_named(posixpath.join(role, "tasks", start)), inner)
+        self._file(self._file_named(posixpath.join(role, "handlers/main")), inner)
+
+    def _file_named(self, stem: str) -> str | None:
+        return next(filter(self.workspace.tree.is_file, (stem + ending for ending in (*SUFFIXES, ""))), None)
+
+    def _document(self, path: str | None) -> Node | None:
+        with suppress(InputError):  # It is reported where the file is read for its own sake.
+            return document_of(self.workspace, path) if path else None
+        return None
+
+    def _file(self, path: str | None, frame: _Frame) -> None:
+        # A file that includes itself does so to try again, and starts nothing new.
+        if path is not None and path not in frame.files:
+            tasks = items_at(self._document(path))
+            if len(frame.files) > limits.INCLUDE_DEPTH and tasks:
+                raise limits.OVER_LIMIT.error(tasks[0].span, f"includes go more than {limits.INCLUDE_DEPTH} deep")
+            self._tasks(tasks, replace(frame, files=(path, *frame.files)))
+
+    def _tasks(self, nodes: list[Node], frame: _Frame) -> None:
+        for node in nodes:
+            if not isinstance(node, Mapping):
+                continue
+            self.work.spend(1, node.span)
+            task = self.workspace.remember(("ansible task", node), partial(Task.of, node), repo_wide=True)
+            if task.module in _KEPT:
+                environment = frame.environment + _environment(node)
+                self._step(Step(task, self._scope(frame, node), frame.conditions, environment), frame)
+            elif task.module in ("assert", "fail"):
+                conditions = [task.arguments.get("that"), node_at(node, "when")]
+                texts = (x.raw for one in conditions if one for _, x in walk(one) if isinstance(x, Scalar))
+                self.run.asserted.update(word for text in texts for word in re.findall(r"\w+", text))
+            if name := string_at(node, "register"):
+                result = partial(Unknown.named, name, f"{name} is the result of a task")
+                self._set({name: result}, node)
+
+    def _set(self, values: dict[str, Definition], node: Node) -> None:
+        self.work.spend(len(self.run.facts) // 64, node.span)
+        self.run.facts = self.run.facts | values  # a new mapping, since earlier steps keep theirs
+
+    def _step(self, step: Step, frame: _Frame) -> None:
+        node, module = step.task.node, step.task.module
+        if module == "block":
+            inner = replace(frame, block_vars=(Layer(entries_at(node, "vars")), *frame.block_vars))
+            inner = replace(self._under_condition(inner, node, step.scope), environment=step.environment)
+            self._tasks(items_at(node, "block") + items_at(node, "always"), inner)
+        elif module == "set_fact":
+            self._set(facts.set_by(step), node)
+        elif module == "include_vars":
+            self.run.included = (*facts.included_by(step), *self.run.included)
+        elif module in _INCLUDES:
+            for turn in step.turns():
+                self._include(turn, frame)
+        else:
+            self.run.steps.append(step)
+
+    def _include(self, step: Step, frame: _Frame) -> None:
+        node, module = step.task.node, step.task.module
+        given = (Layer(entries_at(node, "vars")), *step.scope.layers[: step.loop is not None])
+        inner = replace(self._under_condition(frame, node, step.scope), environment=step.environment)
+        if module.startswith("import"):
+            inner = replace(inner, block_vars=(*given, *frame.block_vars))
+        else:
+            inner = replace(inner, parameters=(*given, *frame.parameters))
+        if module.endswith("role"):
+            name, start = step.settled("name", "role"), step.settled("tasks_from") or "main"
+            role = self.project.role_named(name, self.folder) if isinstance(name, str) else None
+            if role is not None and isinstance(start, str):
+                if module == "import_role" or step.settled("public") is True:
+                    self.public_roles.insert(0, role)
+                self._role(role, inner, start)
+            return
+        name = step.settled("file", FREE_FORM)
+        if isinstance(name, str):
+            here = posixpath.dirname(node.span.path)
+            self._file(replace(step.scope, folders=(here, *step.scope.folders)).find("tasks", name), inner)
+        elif isinstance(name, Unknown):
+            # It is chosen by a fact, so each file that fits its name may be the one.
+            pattern = "".join(".*" if piece.unknown else re.escape(piece.text) for piece in name.text.pieces[:4])
+            here = posixpath.dirname(node.span.path)
+            for path in files_below(self.workspace, here) if frame.roles else ():
+                if path.endswith(SUFFIXES) and re.fullmatch(pattern, path[len(here) + 1 :]):
+                    chosen = partial(bool, name.after("is", path))
+                    self._file(path, replace(inner, conditions=(*inner.conditions, chosen)))
+
+    @staticmethod
+    def _under_condition(frame: _Frame, node: Node, scope: Scope) -> _Frame:
+        condition = node_at(node, "when")
+        return replace(frame, conditions=(*frame.conditions, partial(scope.holds, condition))) if condition else frame
+
+
+def _environment(node: Node) -> tuple[Node, ...]:
+    return (found,) if (found := node_at(node, "environment")) else ()
