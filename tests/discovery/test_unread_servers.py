@@ -32,7 +32,7 @@ def warnings(repo, files, *paths):
     [
         ("main.tf", TERRAFORM, 2),
         ("slurm.py", 'LINES = ["#SBATCH --gpus=1",\n    "vllm serve {model} --port {port}",\n]', 2),
-        ("llm.nix", "{\n  services.ollama = {\n    enable = true;\n  };\n}", 2),
+        ("llm.nix", "{\n  services.vllm = {\n    enable = true;\n  };\n}", 2),
         ("launch.py", 'import os\nos.execvp("vllm", ["vllm", "serve", model])', 2),
         ("roles/llm/tasks/main.yml", "- docker_container:\n    image: ollama/ollama:0.24.0", 2),
         ("supervisord.conf", "[program:llm]\ncommand=vllm serve org/m", 2),

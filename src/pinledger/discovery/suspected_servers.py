@@ -40,7 +40,6 @@ COMMAND_IN_CODE = "|".join(
     )
 )
 """A pattern for a server's command in a program: a list of strings, or a string that begins with the command."""
-NIX_SERVICE = rf"\bservices\.(?:{_NAME}|llama-swap)(?:\.enable *= *true| *= *\{{)"
 
 _ENGINE = re.compile(_NAME, re.IGNORECASE)
 _COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")

@@ -19,7 +19,7 @@ from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.source import Span
 from pinledger.discovery import suspected_servers
 from pinledger.discovery.servers import FileServers, discover
-from pinledger.discovery.suspected_servers import COMMAND_IN_CODE, NIX_SERVICE, SERVER_LINE
+from pinledger.discovery.suspected_servers import COMMAND_IN_CODE, SERVER_LINE
 from pinledger.engines.registry import mentions_engine
 from pinledger.repo.workspace import Workspace, folders_above, under
 from pinledger.runtimes.launch import Launch, Unresolved
@@ -39,6 +39,7 @@ _MOST_NAMED = 6
 
 _PIPE = "pipe the rendered manifests or Compose file to `pinledger check -`, and then"
 _RESTATE = "move its command to a Compose file, a unit or a shell script; or"
+_LITERALS = "write it as a service or container with literals and `let` bindings; or"
 _RENAME = "give it a name that says what it is, such as NAME.yaml, NAME.service or NAME.sh; or"
 _SPELL_OUT = "write out the server's command where it is started, or in a script that the repository mounts; or"
 _DECLARE_OVERRIDE = "add this file to `overrides:` of the ledger source that names its base file; or"
@@ -83,7 +84,6 @@ _STARTS_PROCESSES = r"subprocess|os\.(?:exec|system|spawn)|#SBATCH|containers\.r
 _KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
 _UNREAD_LANGUAGES = (
     _Language(r"\.(?:tf|tofu|hcl|nomad)\Z", "Terraform and other HCL are not read", _PIPE, prose=_BLOCK_COMMENT),
-    _Language(r"\.nix\Z", "Nix is not read", _RESTATE, f"{NIX_SERVICE}|{SERVER_LINE}", _BLOCK_COMMENT),
     _Language(
         r"\.py\Z", "Python is not read", _RESTATE, COMMAND_IN_CODE, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)", _STARTS_PROCESSES
     ),
@@ -164,6 +164,8 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
     aside = list(_SET_ASIDE.finditer(path))
     if aside and not any(under([path[: aside[-1].end() - 1]])(place) and under([place])(path) for place in asked):
         return []
+    if path.endswith(".nix"):
+        return _in_nix(workspace, path, defined)
     found = [UnreadServer(None, gap.why, _PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
     found += _among_launches(defined)
     is_read = defined.servers or any(launch.runtime != "shell" for launch in defined.others)
@@ -200,6 +202,22 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
 
 def _path(finding: Finding) -> str:
     return finding.span.path if finding.span else ""
+
+
+def _in_nix(workspace: Workspace, path: str, defined: FileServers) -> list[UnreadServer]:
+    """Return the unread servers of a Nix file, which may hold some that are read and others that a function makes."""
+    from pinledger.discovery.unread_in_nix import may_hide_server, unread_line
+
+    found = [UnreadServer(None, gap.why, _LITERALS, gap.span) for gap in defined.unresolved if gap.is_server]
+    found += [replace(each, remedy=_LITERALS) for each in _among_launches(defined)]
+    hidden = (each for each in defined.others if may_hide_server(each) and each.span not in [one.span for one in found])
+    found += [UnreadServer(each.name, "its command is not known here", _LITERALS, each.span) for each in hidden]
+    if found or any(finding.severity != "note" for finding in defined.findings):
+        return found
+    with suppress(InputError):  # `broken_files` judges a file that cannot be opened
+        if mentions_engine((file := workspace.file(path)).text) and (span := unread_line(file, defined)):
+            return [UnreadServer(None, "it is not a service or container that is spelled out", _LITERALS, span)]
+    return []
 
 
 def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:

@@ -20,7 +20,7 @@ from pinledger.runtimes.mounts import Mount
 from pinledger.runtimes.network import ListenAddress, Network
 from pinledger.runtimes.probes import Probe
 
-Runtime = Literal["compose", "kubernetes", "docker", "apptainer", "systemd", "shell", "llama-swap"]
+Runtime = Literal["compose", "kubernetes", "docker", "apptainer", "systemd", "shell", "llama-swap", "launchd"]
 BUILT_IMAGE = "<build>"
 """Stands for the image of a service that only has a Dockerfile."""
 ANY_GPU = "gpu"
