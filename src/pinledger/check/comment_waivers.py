@@ -12,13 +12,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct, field
 
 from pinledger.check.report import Waived
-from pinledger.check.waivers import can_be_waived
+from pinledger.check.waivers import can_be_waived, unused_waiver
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.secrets import mask
 from pinledger.core.source import File, Span
 from pinledger.formats.registry import format_of, without_sample_suffix
 from pinledger.repo.workspace import Workspace, relative_to, under
-from pinledger.rules.workflow import BAD_WAIVER, UNUSED_WAIVER
+from pinledger.rules.workflow import BAD_WAIVER
 from pinledger.runtimes.registry import may_hold_launches
 
 _COMMENT = re.compile(r"(?:#|;|//)[ \t]*(pinledger:[ \t]*waive\b[ \t]*([\w.-]*)(?:[ \t]+because[ \t]+(\S[^\r\n]*))?)")
@@ -101,7 +101,7 @@ class CommentWaivers(Struct):
                 yield BAD_WAIVER.at(comment.span, "this waiver needs a rule and a reason", _FORM)
             elif comment.place not in used and is_inside(comment.span.path):
                 remedy = "remove it, or move it to just above the finding's line; a guard is waived in its ledger"
-                yield UNUSED_WAIVER.at(comment.span, f"nothing here needs the waiver of {comment.rule}", remedy)
+                yield unused_waiver(comment.span, comment.rule, remedy)
 
 
 def comment_waiver_lines(findings: Iterable[Finding], ledger: str) -> dict[str, str]:

@@ -14,10 +14,12 @@ from pinledger.core.secrets import MASK, mask
 from pinledger.formulas import arithmetic
 from pinledger.formulas.explanation import budget, shown_value, value_or_unknown
 from pinledger.formulas.guards import Outcome
-from pinledger.formulas.tree import Input
+from pinledger.formulas.tree import Formula, Input, Named
 from pinledger.formulas.values import Value
+from pinledger.ledger.newly_read import is_newly_read
 from pinledger.ledger.pinned import identity_knobs, private_images
 from pinledger.ledger.pins import DEFAULT_MARK, FIRST_EDITION, SECTIONS
+from pinledger.ledger.servers import ServerEntry
 
 
 def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerReport:
@@ -31,7 +33,9 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     report.floors = floor_reports(ledger.servers, ledger) if with_budgets else {}
     report.known = {key: known_of(entry, ledger) for key, entry in zip(report.servers, ledger.servers, strict=True)}
     report.assumed = _resting_on_assumptions(evaluation)
-    report.withheld = private_images(ledger) - evaluation.pinned.keys()
+    gathered = (part for source in ledger.sources.values() for part in source.parts if isinstance(part, ServerEntry))
+    report.newly_read = tuple(f"{entry.name}." for entry in gathered if is_newly_read(entry.server))
+    report.withheld = (private_images(ledger) - evaluation.pinned.keys()) | _resting_on(report.newly_read, evaluation)
     _pin(report, "waivers", evaluation.waivers.record(), FIRST_EDITION)
     _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
     _pin(report, "ledger", declaration_lines(ledger), 2)
@@ -52,6 +56,21 @@ def _resting_on_assumptions(evaluation: Evaluation) -> set[str]:
         for name, formula in formulas.items()
         for leaf in ledger.evaluator.inputs(formula)
         if leaf.origin == "engine-default" and leaf.name.startswith(prefixes)
+    }
+
+
+def _resting_on(prefixes: tuple[str, ...], evaluation: Evaluation) -> set[str]:
+    """Return the pinned values and guards that have a part whose name begins with one of `prefixes`."""
+    if not prefixes:
+        return set()
+    ledger = evaluation.ledger
+    formulas: list[tuple[str, Formula]] = [(name, node) for name, (node, _) in evaluation.pinned.items()]
+    formulas += [(outcome.guard.id, outcome.guard.that) for outcome in evaluation.outcomes]
+    return {
+        name
+        for name, formula in formulas
+        for part in ledger.evaluator.parts(formula)
+        if isinstance(part, Named | Input) and part.name.startswith(prefixes)
     }
 
 

@@ -41,6 +41,8 @@ def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
         pinned, now = pins.record, in_edition(report.record, report.editions, pins.edition)
         if pins.edition == FIRST_EDITION:
             left_out = report.withheld | _assumed_since(pinned, now, report.assumed)
+            left_out |= {name for lines in pinned.values() for name in lines if name.startswith(report.newly_read)}
+            left_out -= _plain_knobs(pinned) & _plain_knobs(now)
             pinned, now = _without(left_out, pinned), _without(left_out, now)
         return _difference(file, pinned, now)
     except InputError as error:
@@ -56,6 +58,11 @@ def _assumed_since(pinned: Record, now: Record, assumed: set[str]) -> set[str]:
         return set()
     unknown = {name for lines in pinned.values() for name, text in lines.items() if text.startswith("unknown")}
     return {name for name in unknown if name in assumed or not any(name in lines for lines in now.values())}
+
+
+def _plain_knobs(record: Record) -> set[str]:
+    """Return the knobs that are typed as a plain number, which every release reads alike."""
+    return {name for name, text in record.get("knobs", {}).items() if text.replace(",", "").isdecimal()}
 
 
 def _without(names: set[str], record: Record) -> Record:

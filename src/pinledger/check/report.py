@@ -76,7 +76,9 @@ class LedgerReport(Struct):
     assumed: set[str] = field(default_factory=set)
     """The pinned names that rest on an engine's default which a Secret is assumed to leave alone."""
     withheld: set[str] = field(default_factory=set)
-    """The knobs that the first edition pinned with text from a git-ignored file, and that no check uses."""
+    """The names that a first edition is not held to: unused git-ignored knobs, and what rests on `newly_read`."""
+    newly_read: tuple[str, ...] = ()
+    """The beginnings of the pinned names under a server that the first edition's release did not read as it is now."""
     servers: list[ServerKey] = field(default_factory=list)
     floors: dict[str, GuardReport] = field(default_factory=dict)
     """Each server's floor against its cards, if the run was asked for budgets."""

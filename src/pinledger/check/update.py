@@ -7,6 +7,7 @@ from pinledger.check.pins import pins_text
 from pinledger.check.report import Report, blocking
 from pinledger.core.findings import InputError
 from pinledger.ledger.paths import side_file
+from pinledger.ledger.pins import FIRST_EDITION, read_pins
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import in_style_of, spliced
 from pinledger.rules.workflow import PINS_MISSING, PINS_ORPHANED, PINS_OUTDATED
@@ -18,8 +19,9 @@ def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | No
         raise InputError(*blockers)
     writes: dict[str, bytes | None] = {**spliced(rewrites(report.findings))}
     for ledger in report.ledgers:
-        if any(finding.rule in (PINS_MISSING.id, PINS_OUTDATED.id) for finding in ledger.findings):
-            path = side_file(ledger.path, "pins")
+        path = side_file(ledger.path, "pins")
+        is_outdated = any(finding.rule in (PINS_MISSING.id, PINS_OUTDATED.id) for finding in ledger.findings)
+        if is_outdated or (ledger.newly_read and read_pins(workspace.file(path)).edition == FIRST_EDITION):
             writes[path] = in_style_of(workspace.tree, path, pins_text(ledger))
     writes.update({f.span.path: None for f in report.findings if f.rule == PINS_ORPHANED.id and f.span})
     return writes

@@ -8,6 +8,8 @@ from fractions import Fraction
 
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Severity, nearest
 from pinledger.core.quantities import Number, Quantity, describe_dimension
+from pinledger.core.source import Span
+from pinledger.discovery.unread_servers import SERVER_UNREAD
 from pinledger.discovery.wiring import CLIENT_UNREAD
 from pinledger.formulas.arithmetic import negate
 from pinledger.formulas.guards import Outcome, unmet_parts
@@ -28,6 +30,13 @@ _NEVER_WAIVED = frozenset(
 def can_be_waived(rule: str) -> bool:
     """Return whether a rule's findings may be waived. Those which mean that something went unchecked may not."""
     return rule not in _NEVER_WAIVED and not rule.startswith(PINS_PREFIX)
+
+
+def unused_waiver(span: Span, rule: str, remedy: str) -> Finding:
+    """Return the finding on a waiver that excuses nothing. Being able to read one more server never blocks."""
+    if rule == SERVER_UNREAD.id:
+        return UNUSED_WAIVER.at(span, f"no server here is unread, so the waiver of {rule} may go", severity="note")
+    return UNUSED_WAIVER.at(span, f"nothing here needs the waiver of {rule}", remedy)
 
 
 class LedgerWaivers:
@@ -178,7 +187,7 @@ class LedgerWaivers:
         of_link = (other for other in raised if other.startswith(f"{rule}/"))
         meant = next(of_link, None) or nearest(rule, {*self._ledger.guards, *raised}, 0.8)
         remedy = f"did you mean {meant}?" if meant and meant != rule else ""
-        return UNUSED_WAIVER.at(span, f"nothing here needs the waiver of {rule}", remedy)
+        return unused_waiver(span, rule, remedy)
 
     def record(self) -> dict[str, str]:
         """Return the waivers' lines for the pin file."""

@@ -21,6 +21,8 @@ from pinledger.runtimes.command import see_through
 from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.registry import holds_presets, read_launches
+from pinledger.runtimes.scripts.clues import draws_on_files
+from pinledger.runtimes.scripts.reader import SUFFIXES
 
 _COMMAND_IN_MACRO = re.compile(r"""\bcmd:[\s|>"'-]{1,80}\$\{[\w-]""")
 _SERVER_STEPS = 30
@@ -54,6 +56,8 @@ def defined_by(found: FileLaunches, workspace: Workspace) -> FileServers:
     launches = []
     # All are counted before any is read, so that too many words are refused at once.
     for outer in found.launches:
+        if outer.runtime == "shell" and not mentions_engine(outer.span.file.text):
+            outer.edition = 2  # Release 0.1 passed over such a script.
         for launch in see_through(outer, workspace, work):
             work.spend(len(launch.argv) + len(launch.env) + len(launch.findings), launch.span)
             launches.append(launch)
@@ -98,11 +102,17 @@ def defined_in(workspace: Workspace, path: str) -> FileServers:
 def is_worth_parsing(path: str, text: str) -> bool:
     """Return whether a file may define a server.
 
-    A Compose file, a unit or a llama-swap model need not mention an engine, since its command may be in other files.
+    A Compose file, a unit, a script or a llama-swap model need not mention an engine: its command may be elsewhere.
     """
     is_macro = "cmd:" in text and _COMMAND_IN_MACRO.search(text) is not None
     by_name = "compose" in posixpath.basename(path).lower() or path.endswith(".service")
-    return by_name or is_macro or mentions_engine(text) or may_be_rendered(path)
+    return (
+        by_name
+        or is_macro
+        or mentions_engine(text)
+        or (path.endswith(SUFFIXES) and draws_on_files(text))
+        or may_be_rendered(path)
+    )
 
 
 def launches_to_discover(workspace: Workspace, path: str) -> FileLaunches | None:

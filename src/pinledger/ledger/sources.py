@@ -24,6 +24,7 @@ from pinledger.formulas.tree import Input, Step
 from pinledger.ledger.documents import Document, DocumentEntry
 from pinledger.ledger.entries import Broken, Entry, Group
 from pinledger.ledger.host import kernel_shape
+from pinledger.ledger.newly_read import is_newly_read
 from pinledger.ledger.paths import is_ledger, owner_of, side_file
 from pinledger.ledger.schemas.shape import UNTYPED, Shape
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
@@ -155,7 +156,13 @@ class _Opener:
         if not found:
             raise SOURCE_NOT_FOUND.error(self.place("server"), f"{self.spec.file} defines no such server")
         names = Counter(server.name for server in found)
-        keys = [s.name if names[s.name] == 1 else f"{relative_to(self.ledger, s.path)}#{s.name}" for s in found]
+        earlier = Counter(server.name for server in found if not is_newly_read(server))
+        keys = [
+            f"{relative_to(self.ledger, s.path)}#{s.name}"
+            if (names if is_newly_read(s) else earlier)[s.name] > 1
+            else s.name
+            for s in found
+        ]
         return {key: self.server((self.source.name, key), server) for key, server in zip(keys, found, strict=True)}
 
     def one(self, steps: tuple[Step, ...], path: str) -> Entry:
@@ -216,8 +223,10 @@ class _Opener:
         wanted = self.spec.server
         servers = [server for server in defined.servers if wanted in (None, server.name)]
         servers = servers or [as_other_engine(launch) for launch in defined.others if launch.name == wanted][:1]
-        if len(servers) == 1:
-            return servers[0]
+        # A file that had one server for release 0.1 still stands for that one.
+        for candidates in (servers, [server for server in servers if not is_newly_read(server)]):
+            if len(candidates) == 1:
+                return candidates[0]
         if any(finding.severity == "error" for finding in defined.findings):
             raise InputError
         names = [server.name for server in defined.servers] or [launch.name for launch in defined.others]

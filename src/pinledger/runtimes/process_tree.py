@@ -31,7 +31,7 @@ from pinledger.runtimes.docker.run import read_docker_run
 from pinledger.runtimes.host_paths import content_of
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.memlock import set_by_ulimit
-from pinledger.runtimes.scripts.clues import may_start_server
+from pinledger.runtimes.scripts.clues import may_start_indirectly, may_start_server
 from pinledger.runtimes.scripts.exclusive_servers import rival_servers
 from pinledger.runtimes.scripts.reader import is_shell_script
 from pinledger.runtimes.started import SERVING, StartedProcess, as_one
@@ -150,7 +150,9 @@ class Follower:
     ) -> list[StartedProcess]:
         text = script.text.value
         if not (self.is_worth_reading(text) or (arguments and _RUNS_ARGUMENTS.search(text))):
-            return []
+            if not may_start_indirectly(text):
+                return []
+            launch = replace(launch, edition=2)
         if folder is None and (path := checkout_path(script.path)):
             folder = in_checkout(posixpath.dirname(path), script.path.span)
         return self._read(launch, script, arguments, folder, depth)

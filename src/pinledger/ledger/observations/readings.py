@@ -146,7 +146,7 @@ class Observed(Entry):
                 continue
             depends_on = self._dependencies(name, figure.line_class if figure else usual)
             why = self.edit_in(record)
-            if not why and (why := self.settings.changes(record.under, depends_on)):
+            if not why and (why := self.settings.changes(self.settings.as_recorded(record), depends_on)):
                 self._remember(full_name, record, capture.figure(BOOT_ERROR) if is_lost else figure, why, is_lost)
             if figure and not why and depends_on is None and record.report == BOOT:
                 why = self._boot_contradiction
@@ -170,7 +170,8 @@ class Observed(Entry):
     def _remember(self, name: str, record: Record, figure: LoggedValue | None, changes: str, is_error: bool) -> None:
         """Keep a stale figure as the last reading. Of two, the smaller applies, as it did while they were fresh."""
         if figure is not None:
-            span, moved = record.spans[figure.lines[0].position], self.settings.moved_knobs(record.under)
+            span = record.spans[figure.lines[0].position]
+            moved = self.settings.moved_knobs(self.settings.as_recorded(record))
             reading = LastReading(figure.value, span, changes, moved, is_error)
             both = reading, self.last_readings.get(name, reading)
             self.last_readings[name] = min(both, key=lambda one: getattr(one.value, "low", 0))

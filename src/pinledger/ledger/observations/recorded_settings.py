@@ -9,14 +9,18 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import re
 from collections.abc import Collection, Hashable, Iterator, Mapping
 
 from pinledger.core.findings import InputError
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.secrets import is_secret, mask
 from pinledger.formats.env import read_env
-from pinledger.ledger.entries import Entry
+from pinledger.ledger.entries import Entry, Group
+from pinledger.ledger.newly_read import is_newly_read
 from pinledger.ledger.observations.conditions import Condition, conditions_of, pieces_of, typed_texts
+from pinledger.ledger.observations.file import Record
+from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace, beside, relative_to
 
@@ -29,6 +33,7 @@ _LEAST_DIGESTED = 16
 """Fewer characters than this could be guessed from their digest."""
 _LEAST_SCRUBBED = 4
 _MOST_CHANGES = 3
+_UNRESOLVED = re.compile(r"\Aunknown\Z|\$\{?\w")
 
 
 class RecordedSettings:
@@ -65,6 +70,24 @@ class RecordedSettings:
             for text in texts
             if len(text) >= _LEAST_SCRUBBED and parse_number(text) is None and text not in under.values()
         }
+
+    def as_recorded(self, record: Record) -> Mapping[str, str]:
+        """Return a record's `under`. In one of release 0.1, what it could not read of a server counts as unchanged."""
+        if record.seal_state not in ("absent", "late") or not (prefixes := tuple(_newly_read(self._source))):
+            return record.under
+        read_then = {
+            name: text
+            for name, text in record.under.items()
+            if not name.startswith(prefixes) or self._has_moved(name, text)
+        }
+        return {name: text for name, text in self._texts.items() if name.startswith(prefixes)} | read_then
+
+    def _has_moved(self, name: str, recorded: str) -> bool:
+        """Return whether a condition that was known then, and is one still, is now typed otherwise."""
+        if name not in self._texts or _UNRESOLVED.search(recorded):
+            return False
+        typed = self.conditions[name].knob.typed
+        return typed is not None and typed.value != recorded
 
     def changes(self, then: Mapping[str, str], names: Collection[str] | None) -> str:
         """Return what differs from a record's `under`, among `names` or among all. Empty if nothing does."""
@@ -130,6 +153,14 @@ class RecordedSettings:
                 values = read_env(self._workspace.file(path), "compose").values.values()
                 return path if any(text.value == condition.text for text in values) else ""
         return ""
+
+
+def _newly_read(source: Entry) -> Iterator[str]:
+    """Yield how the conditions' names begin for each server of a source that release 0.1 did not read as it is now."""
+    members = source.members.items() if isinstance(source, Group) else [("", source)]
+    for key, member in members:
+        if isinstance(member, ServerEntry) and is_newly_read(member.server):
+            yield key and f"{key}:"
 
 
 def unrecorded_files(under: Mapping[str, str]) -> list[str]:

@@ -59,6 +59,8 @@ def _read_file(workspace: Workspace, file: File) -> FileLaunches:
     if layout is None:
         return FileLaunches()
     project, services = _load(workspace, *layout)
+    if any(map(_lacks_image_or_command, services)):
+        services = _as_launched(workspace, layout.paths, services)
     if name in DEFAULT_NAMES or len(layout.paths) > 1:
         return _found(project, services)
     # A service that is extended elsewhere is only a pattern, unless it is plainly run as it stands too.
@@ -67,6 +69,31 @@ def _read_file(workspace: Workspace, file: File) -> FileLaunches:
     if all(_has_image(one.node) or one.launch.name in project.partial for one in services):
         return _found(project, services)
     return _read_overlay(workspace, path, project, services)
+
+
+def _lacks_image_or_command(service: Service) -> bool:
+    """Return whether a service's image, its program or all of its flags are in variables that have no value."""
+    argv, image = service.launch.argv, service.launch.container.image
+    has_flags = any(word.value.startswith("--") for word in argv)
+    unknown = [image, *(argv[:1] if has_flags else argv)]
+    return any(text is not None and text.unknown and "$" in text.value for text in unknown)
+
+
+def _as_launched(workspace: Workspace, paths: Sequence[str], services: list[Service]) -> list[Service]:
+    """Return `services`, with those that lack an image or a command read as the repository's scripts start them."""
+    from pinledger.runtimes.compose.launchers import launchers_of
+
+    if not launchers_of(workspace, paths[0]):
+        return services
+    from pinledger.runtimes.compose.invocations import invocation_of
+
+    if (invocation := invocation_of(workspace, paths[0])) is None:
+        return services
+    _, launched = _load(workspace, paths, invocation.env_files, invocation.exported)
+    completed = {one.launch.name: one for one in launched if not _lacks_image_or_command(one)}
+    for one in completed.values():
+        one.launch.edition = 2
+    return [completed.get(one.launch.name, one) if _lacks_image_or_command(one) else one for one in services]
 
 
 def _is_compose(document: Node, file_name: str) -> bool:
@@ -118,11 +145,13 @@ def _read_overlay(workspace: Workspace, path: str, project: Project, services: l
     return FileLaunches([one.launch for one in services], unresolved=unresolved)
 
 
-def _load(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str]) -> tuple[Project, list[Service]]:
+def _load(
+    workspace: Workspace, paths: Sequence[str], env_files: Sequence[str], given: dict[str, Text] | None = None
+) -> tuple[Project, list[Service]]:
     """Load a project, and load it again if a launcher turns out to supply some of its variables."""
 
     def load(exported: dict[str, Text]) -> tuple[Project, list[Service]]:
-        project = Project(workspace, caller_may_export=True, exported=exported)
+        project = Project(workspace, caller_may_export=True, exported=exported | (given or {}))
         project.load(paths, env_files)
         return project, read_services(project, exported)
 

@@ -43,6 +43,7 @@ class Export(Struct, frozen=True):
 class LauncherScript(Struct, frozen=True):
     """A script that runs Compose."""
 
+    file: File
     code: str
     """Without comments."""
     exports: dict[str, list[Export]]
@@ -58,7 +59,7 @@ def _folders_near(path: str) -> list[str]:
 
 def overridden_defaults(workspace: Workspace, launch: Launch) -> Iterator[tuple[Reference, Span]]:
     """Yield each `${NAME:-default}` that takes its default here, with where a launcher exports NAME."""
-    scripts = _launchers(workspace, launch.span.path) if launch.defaulted else []
+    scripts = launchers_of(workspace, launch.span.path) if launch.defaulted else []
     for reference in launch.defaulted if scripts else ():
         name, default = reference.name, reference.result.value
         harmless = (default, f"${{{name}:-{default}}}", f"${{{name}-{default}}}", f"${{{name}:-}}")
@@ -70,7 +71,7 @@ def overridden_defaults(workspace: Workspace, launch: Launch) -> Iterator[tuple[
 def is_given_env_file(workspace: Workspace, compose_path: str, env_path: str) -> bool:
     """Return whether a launcher passes the file with `--env-file`, or passes the one that it is the sample of."""
     name = posixpath.basename(env_path)
-    for script in _launchers(workspace, compose_path):
+    for script in launchers_of(workspace, compose_path):
         is_in_variable = any("$" in word.rpartition("/")[2] for word in script.env_files)
         text = script.code if is_in_variable else " ".join(script.env_files)
         if _mentions(text, name) or _mentions(text, without_sample_suffix(name)):
@@ -99,7 +100,7 @@ def _mentions(text: str, name: str) -> bool:
     return name in text and re.search(rf"(?:(?<![\w.-])|(?<=:-)){re.escape(name)}(?![\w.-])", text) is not None
 
 
-def _launchers(workspace: Workspace, path: str) -> list[LauncherScript]:
+def launchers_of(workspace: Workspace, path: str) -> list[LauncherScript]:
     """Return the scripts that name the Compose file, or lie beside it and name no other."""
     folder, name = posixpath.split(path)
     found, folders = [], _folders_near(path)
@@ -131,7 +132,7 @@ def _read(file: File) -> LauncherScript | None:
     if not _COMPOSE.search(file.text):
         return None
     code = _COMMENT.sub(lambda comment: " " * len(comment[0]), file.text)
-    script, runs_compose = LauncherScript(code, {}, []), False
+    script, runs_compose = LauncherScript(file, code, {}, []), False
     for command in _COMMAND.finditer(code):
         start, end = command.span()
         if export := _EXPORT.match(code, start, end):

@@ -27,6 +27,14 @@ _COMMAND_START = re.compile(r"""[;&|(`]|(?<![^\s=])["']|\) """)
 _LEADS_TO_PROGRAM = re.compile(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else|do|if|docker)\Z|[$/.{{-]|\w+\+?=")
 _FLAG_OR_SENTENCE = re.compile("--|[A-Z][a-z]")
 _MOST_MENTIONS = 4
+_READS_A_FILE = re.compile(r"(?:^|[;&])[ \t]*(?:source|\.) +\S|--env-file", re.MULTILINE)
+_RUNS_A_VARIABLE = re.compile(
+    r"""^[ \t]*(?:(?:exec|eval|nohup|srun) +)?"?\$\{?\w{0,40}(?:CMD|COMMAND)\b""", re.MULTILINE
+)
+_EXPORTS_A_START = re.compile(r"^[ \t]*(?:export .{0,200}?)?\b\w{0,40}(?:IMAGE|IMG|CMD|COMMAND)=", re.MULTILINE)
+_RUNS_A_SCRIPT = re.compile(
+    r"""^[ \t]*(?:\w+=\S+ +){0,9}(?:(?:bash|sh|source|\.) +)?[^#=\n ]*(?: "\$0"\S*)?\.sh\b""", re.MULTILINE
+)
 
 
 @lru_cache(maxsize=32)
@@ -44,6 +52,16 @@ def may_start_server(text: str) -> bool:
             if "<<" in line and "((" not in line and (document := _HERE_DOCUMENT.search(line)):
                 document_end = document[1]
     return False
+
+
+def draws_on_files(text: str) -> bool:
+    """Return whether a script reads other files, and runs a container or a command that those may name."""
+    return bool(_READS_A_FILE.search(text) and (_STARTS_CONTAINER.search(text) or _RUNS_A_VARIABLE.search(text)))
+
+
+def may_start_indirectly(text: str) -> bool:
+    """Return whether a script runs a command that another file sets, or sets one for another script to run."""
+    return draws_on_files(text) or bool(_EXPORTS_A_START.search(text) and _RUNS_A_SCRIPT.search(text))
 
 
 def _starts_server(command: str) -> bool:

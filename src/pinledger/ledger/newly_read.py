@@ -1,0 +1,16 @@
+"""Tells the servers that release 0.1 did not find, or read otherwise, so that an upgrade alone blocks no ledger."""
+
+from __future__ import annotations
+
+from pinledger.engines.server import Server
+from pinledger.ledger.pins import FIRST_EDITION
+
+_FIRST_ENGINES = frozenset({"vllm", "sglang", "llama.cpp", "ollama", "ds4", "other"})
+_LATER_PROGRAMS = frozenset({"vllm.entrypoints.api_server"})
+
+
+def is_newly_read(server: Server) -> bool:
+    """Return whether a server's runtime, engine or program came after the first edition of the pin file."""
+    launch = server.launch
+    is_later_program = any(word.value in _LATER_PROGRAMS for word in launch.argv[:4])
+    return launch.edition > FIRST_EDITION or server.engine.name not in _FIRST_ENGINES or is_later_program

@@ -1,0 +1,1 @@
+llama-server -m /a.gguf -c 4096 -np 1
