@@ -34,10 +34,9 @@ def run(context: Context) -> Answer:
 
 
 def _since_base(context: Context, workspace: Workspace, paths: Sequence[str], options: Options) -> Report:
-    from pinledger.history.baseline import against_base
+    from pinledger.history.baseline import check_since
     from pinledger.repo.git_tree import GitTree
 
     ref = context.arguments.base
     with GitTree(context.tree.root, ref) as base:
-        report = check(workspace, paths, options)
-        return against_base(report, workspace, base, ref, paths, replace(options, paths_are_named=False))
+        return check_since(workspace, base, ref, paths, options)

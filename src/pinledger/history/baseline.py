@@ -8,28 +8,26 @@ from msgspec.structs import replace
 
 from pinledger.check.options import Options
 from pinledger.check.report import Report, stops_the_run
-from pinledger.check.run import check
+from pinledger.check.scope import files_under
 from pinledger.core.findings import PINS_PREFIX, Finding
 from pinledger.history.finding_matches import is_worse, match_findings, worse_parts
+from pinledger.history.incremental import check_both
 from pinledger.history.renames import former_paths
 from pinledger.ledger.validation import INVALID_LEDGER
+from pinledger.repo.git_tree import GitTree
 from pinledger.repo.submodules import SUBMODULE_UNCHECKED, unchecked_submodules
-from pinledger.repo.tree import Tree
 from pinledger.repo.workspace import Workspace, under
 
 
-def against_base(
-    report: Report, workspace: Workspace, base: Tree, ref: str, paths: Sequence[str], options: Options
-) -> Report:
-    """Return `report`, which is of `workspace` over `paths`, with the findings that `base` already had as notes."""
+def check_since(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str], options: Options) -> Report:
+    """Return the report of `check` on `paths`, with the findings that `base` already had as notes."""
+    moved_in = {} if "" in paths else former_paths(base, workspace.tree, files_under(workspace, paths))
+    both = check_both(base, workspace, paths_before(paths, moved_in), paths, options)
+    before, report = both.before.report, both.after.report
     if not unchecked_submodules(workspace.tree, paths):
         report = replace(report, findings=[*unchecked_submodules(base, paths), *report.findings])
     suspects = [finding for finding in report.findings if _may_be_old(finding)]
-    if not suspects:
-        return report
-    former = former_paths(base, workspace.tree, (finding.span.path for finding in suspects if finding.span))
-    options = replace(options, pins=False, budgets=False, work_tree=workspace)
-    before = check(Workspace(base), paths_before(paths, former), options)
+    former = former_paths(base, workspace.tree, (f.span.path for f in suspects if f.span)) if suspects else {}
     judged = {}
     for finding, earlier in zip(
         suspects, match_findings(before.findings, suspects, former, report.servers).earlier, strict=True

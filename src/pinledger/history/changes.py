@@ -131,3 +131,5 @@ class Diff(Struct):
     untouched: int = 0
     findings: list[Finding] = field(default_factory=list)
     """The errors that kept something from being compared."""
+    raised: list[Finding] = field(default_factory=list)
+    """The new or worse findings that belong to no deployment, such as a server that is not read."""

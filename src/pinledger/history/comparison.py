@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pinledger.check.deployments import Address, scope_around, survey
+from pinledger.check.deployments import Address
 from pinledger.check.options import Options
-from pinledger.check.report import GuardReport, in_reading_order, stops_the_run
-from pinledger.check.run import check
-from pinledger.check.scope import scope_of
+from pinledger.check.report import GuardReport, Report, in_reading_order, stops_the_run
 from pinledger.check.wiring import links_of
 from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
@@ -20,9 +18,11 @@ from pinledger.history import moves
 from pinledger.history.baseline import paths_before
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove, Move, Weakening
 from pinledger.history.finding_matches import is_worse, match_findings
+from pinledger.history.incremental import CheckedState, check_both
+from pinledger.history.reach import paths_to_capture, snapshots
 from pinledger.history.renames import former_paths
 from pinledger.history.rollback import add_rollbacks
-from pinledger.history.snapshot import FindingsByDeployment, Snapshot, snapshot
+from pinledger.history.snapshot import FindingsByDeployment, Snapshot
 from pinledger.history.weakenings import weakenings
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.submodules import unchecked_submodules
@@ -38,28 +38,23 @@ class _Pair(NamedTuple):
 
 
 class _Side:
-    """The deployments of one revision, and the findings on those that may have moved."""
+    """The deployments of one revision, and the findings on them."""
 
-    def __init__(self, workspace: Workspace, paths: Sequence[str], options: Options) -> None:
-        self.workspace = workspace
-        self._options = options
-        scope = scope_of(workspace, paths)
-        self.shots = survey(workspace, scope, lambda one: snapshot(one, workspace), options.work_tree, options.progress)
+    def __init__(self, state: CheckedState, captured: set[str], options: Options) -> None:
+        self.workspace, report = state.workspace, state.report
+        self.report = report
+        self.shots = snapshots(state, captured, options)
+        self.guards = {Address(ledger.path): ledger.guards for ledger in report.ledgers}
+        self.problems = [finding for finding in report.findings if finding.severity != "note"]
+        """Its errors and warnings."""
+        self._findings = FindingsByDeployment(self.problems)
+        self._by_place = FindingsByDeployment((f for f in self.problems if not f.guard), by_ledger=False)
+        self._waived = FindingsByDeployment(replace(one.finding, remedy=one.reason) for one in report.waived)
 
     def own_addresses(self) -> set[Address]:
         """Return the addresses of its deployments, without those of scripts that another deployment runs."""
         repeated = started_by_deployments([shot.place for shot in self.shots.values() if shot.place])
         return {address for address, shot in self.shots.items() if shot.place not in repeated}
-
-    def judge(self, addresses: Iterable[Address | None]) -> None:
-        """Run the ordinary check on these deployments alone."""
-        report = check(self.workspace, [], self._options, scope_around([one for one in addresses if one]))
-        self.report = report
-        self.guards = {Address(ledger.path): ledger.guards for ledger in report.ledgers}
-        self._findings = FindingsByDeployment(f for f in report.findings if f.severity != "note")
-        of_rules = (f for f in report.findings if f.severity != "note" and not f.guard)
-        self._by_place = FindingsByDeployment(of_rules, by_ledger=False)
-        self._waived = FindingsByDeployment(replace(one.finding, remedy=one.reason) for one in report.waived)
 
     def shot(self, address: Address | None) -> Snapshot:
         return self.shots[address] if address else _NOTHING
@@ -78,10 +73,6 @@ class _Side:
         about = (self._by_place.of(server, self.shots[server]) for server in servers if server in self.shots)
         return list({id(f): f for findings in about for f in findings if id(f) not in seen}.values())
 
-    def unnamed(self, address: Address | None, servers: Iterable[Address]) -> set[Address]:
-        """Return those of `servers` that are on this side, and are no part of the deployment at `address`."""
-        return {server for server in servers if server in self.shots} - set(self.shot(address).servers)
-
     def waivers(self, address: Address | None) -> Counter[tuple[str, str]]:
         """Count the deployment's waived findings by rule and reason."""
         return Counter((f.rule, f.remedy) for f in (self._waived.of(address, self.shots[address]) if address else ()))
@@ -89,11 +80,12 @@ class _Side:
 
 def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str], options: Options) -> Diff:
     """Return what moved under `paths` since `base`. With `options.budgets`, each guard has its terms on both sides."""
-    options = replace(options, pins=False, work_tree=workspace)
     former = former_paths(base, workspace.tree)
     # A file that was moved out of `paths` is renamed, not deleted.
     paths = paths_before(paths, {old: new for new, old in former.items()})
-    before, after = _Side(Workspace(base), paths_before(paths, former), options), _Side(workspace, paths, options)
+    both = check_both(base, workspace, paths_before(paths, former), paths, replace(options, pins=False))
+    captured, options = paths_to_capture(both), replace(options, work_tree=both.after.workspace)
+    before, after = _Side(both.before, captured, options), _Side(both.after, captured, options)
     unchecked = unchecked_submodules(workspace.tree, paths) or unchecked_submodules(base, paths)
     if not (before.shots or after.shots or unchecked):
         return Diff(
@@ -104,38 +96,49 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     faults = [*unchecked, *(fault for shot in after.shots.values() for fault in shot.faults)]
     own_before, own_after = before.own_addresses(), after.own_addresses()
     pairs = [one for one in _pairs(before.shots, after.shots, former) if one.old in own_before or one.new in own_after]
-    suspects = {}
-    for pair in pairs:
-        old, new = before.shot(pair.old), after.shot(pair.new)
-        weakened = weakenings(old, new, before.workspace, workspace) if pair.old and pair.new else []
-        if weakened or pair.old != pair.new or old.digest != new.digest or _texts(old) != _texts(new):
-            suspects[pair] = weakened
-    before.judge(one for old, new in suspects for one in (old, *before.unnamed(old, after.shot(new).servers)))
-    after.judge(one for old, new in suspects for one in (new, *after.unnamed(new, before.shot(old).servers)))
-    diffs = {pair: _difference(pair, before, after, former, weakened) for pair, weakened in suspects.items()}
+    reached = (pair for pair in pairs if any(address and address.path in captured for address in pair))
+    diffs = {pair: _difference(pair, before, after, former) for pair in reached}
     touched = {pair: diff for pair, diff in diffs.items() if not diff.is_untouched}
     moved = [
         (diff, before.shot(old), after.shot(new)) for (old, new), diff in touched.items() if old and new and diff.knobs
     ]
     add_rollbacks(moved, workspace)
-    _add_clients(moved, workspace)
-    faults += [f for f in after.report.findings if f.span and stops_the_run(f)]
+    _add_clients(moved, both.after)
     deployments = sorted(touched.values(), key=lambda diff: (diff.path, diff.server or ""))
-    return Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults))
+    moved_paths = {diff.path for diff in deployments}
+    stopping = (finding for finding in after.problems if finding.span and stops_the_run(finding))
+    faults += [f for f in stopping if f.rule != NOTHING_TO_CHECK.id or f.ledger in moved_paths]
+    others = _raised_elsewhere(before, after, former, [*faults, *(f for diff in deployments for f in diff.raised)])
+    return Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults), others)
 
 
-def _add_clients(moved: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], workspace: Workspace) -> None:
+def _raised_elsewhere(before: _Side, after: _Side, former: dict[str, str], listed: list[Finding]) -> list[Finding]:
+    """Return the new or worse findings that are not `listed`, as they belong to no deployment."""
+    seen = {(finding.rule, repr(finding.span)) for finding in listed}
+    unlisted = [f for f in after.problems if f.span and (f.rule, repr(f.span)) not in seen]
+    if not unlisted:
+        return []
+    # A file with a finding need not define a server, so its former path may not be known yet.
+    paths = (finding.span.path for finding in unlisted if finding.span)
+    former = former_paths(before.workspace.tree, after.workspace.tree, paths) | former
+    raised = set(map(id, _raised(before.problems, after.problems, former, after.report)))
+    return [finding for finding in unlisted if id(finding) in raised]
+
+
+def _raised(then: list[Finding], now: list[Finding], former: dict[str, str], report: Report) -> list[Finding]:
+    earlier = match_findings(then, now, former, report.servers).earlier
+    return [finding for finding, was in zip(now, earlier, strict=True) if was is None or is_worse(finding, was)]
+
+
+def _add_clients(moved: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], state: CheckedState) -> None:
     """List the clients of each deployment whose knobs moved."""
     by_server = defaultdict(list)
-    for link in links_of(workspace) if moved else ():
+    read = None if state.scope.is_whole else {path for part in state.parts for path in part.paths}
+    for link in links_of(state.workspace, [part.found.wiring for part in state.parts], read) if moved else ():
         for offer in link.servers:
             by_server[Address(offer.path, offer.name)].append(link)
     for diff, _, shot in moved:
         diff.clients = list({id(link): link for server in shot.servers for link in by_server[server]}.values())
-
-
-def _texts(shot: Snapshot) -> dict[str, str]:
-    return {name: item.text for name, item in shot.values.items()}
 
 
 def _pairs(before: dict[Address, Snapshot], after: dict[Address, Snapshot], former: dict[str, str]) -> list[_Pair]:
@@ -168,11 +171,10 @@ def _pairs(before: dict[Address, Snapshot], after: dict[Address, Snapshot], form
     return [pair for pair in pairs if not (pair.old in was_claimed and pair.new in is_claimed)]
 
 
-def _difference(
-    pair: _Pair, before: _Side, after: _Side, former: dict[str, str], weakened: list[Weakening]
-) -> DeploymentDiff:
+def _difference(pair: _Pair, before: _Side, after: _Side, former: dict[str, str]) -> DeploymentDiff:
     old, new, address = before.shot(pair.old), after.shot(pair.new), pair.new or pair.old
     assert address is not None
+    weakened = weakenings(old, new, before.workspace, after.workspace) if pair.old and pair.new else []
     diff = DeploymentDiff(address.path, address.server or None, weakenings=weakened, owed=new.owed)
     guards_before, guards_after = (
         side.guards.get(one, {}) if one else {} for side, one in zip((before, after), pair, strict=True)
@@ -183,9 +185,8 @@ def _difference(
     diff.guards = _guard_moves(guards_before, guards_after)
     diff.floors = _guard_moves(before.floors(pair.old), after.floors(pair.new))
     then, now = before.findings(pair.old), after.findings(pair.new)
-    earlier = match_findings([*then, *before.elsewhere(new.servers, then)], now, former, after.report.servers).earlier
     diff.mended = match_findings(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
-    diff.raised = [finding for finding, was in zip(now, earlier, strict=True) if was is None or is_worse(finding, was)]
+    diff.raised = _raised([*then, *before.elsewhere(new.servers, then)], now, former, after.report)
     was_waived, is_waived = before.waivers(pair.old), after.waivers(pair.new)
     diff.mended = [finding for finding in diff.mended if all(finding.rule != rule for rule, _ in is_waived)]
     listed = {one.name.partition(" ")[0] for one in weakened if "waiver" in one.what}

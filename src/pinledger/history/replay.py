@@ -47,18 +47,18 @@ def replay(
     progress: Progress | None = None,
 ) -> Replay:
     """Check each commit of the range `span` with today's ledgers. Raises InputError for a bad range or ledger."""
-    commits, checker = commits_in(repository, span), CommitChecker(today, repository, paths)
-    result, state = Replay(len(commits)), None
+    commits = commits_in(repository, span)
+    checker, result, state = CommitChecker(today, repository, paths, commits), Replay(len(commits)), None
     if start := commits[0].parent:
-        state = checker.state_at(start)
-        result.at_start = state.findings
+        state = checker.state_at(start, 0)
+        result.at_start = state.findings if state else []
     elif repository.is_shallow:
         message = f"this clone is shallow, and starts at {commits[0].id[:9]}"
         result.findings.append(NOT_REPLAYED.at(None, message, DEEPEN))
     for done, commit in enumerate(commits, 1):
-        if state is None or state.inputs.are_touched_by(commit, repository):
+        if now := checker.state_at(commit.id, done):
             result.checked += 1
-            before, state = state, checker.state_at(commit.id)
+            before, state = state, now
             change = _finding_change(commit, before, state)
             result.changes += [change] if change.appeared or change.went else []
         if progress:

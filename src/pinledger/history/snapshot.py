@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
-import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -29,7 +26,7 @@ from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import Record
 from pinledger.ledger.schemas.loader import schema_path
 from pinledger.repo.private_files import git_ignored
-from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.clients import RULES as CLIENT_RULES
 
 
@@ -63,14 +60,12 @@ class Snapshot(Struct):
     schemas: dict[str, str] = field(default_factory=dict)
     """Each source's schema file."""
     modules: list[str] = field(default_factory=list)
-    """The paths where its rule modules are, or would be if the repository had its own."""
+    """The repository's own rule modules that it uses."""
     owed: list[OwedGuard] = field(default_factory=list)
     servers: list[Address] = field(default_factory=list)
     place: ServerPlace | None = None
     """Where a lone server was found."""
     files: list[str] = field(default_factory=list)
-    digest: bytes = b""
-    """A digest of the content of `files`."""
     faults: list[Finding] = field(default_factory=list)
     """The errors that kept it from being read at all."""
 
@@ -125,12 +120,7 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
         tied |= {id: guard.that for id, guard in deployment.evaluation.ledger.guards.items()}
     shot.inputs = {name: [leaf.name for leaf in deployment.evaluator.inputs(tie)] for name, tie in tied.items()}
     _withhold_private(shot, deployment, git_ignored(workspace))
-    digest = hashlib.sha256()
     shot.files = sorted(deployment.files | set(shot.schemas.values()))
-    for path in shot.files:
-        with contextlib.suppress(OSError):
-            digest.update(workspace.tree.read(path))
-    shot.digest = digest.digest()
     return shot
 
 
@@ -186,11 +176,8 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
     for name, source in ledger.spec.sources.items():
         if source.schema_file and (path := schema_path(ledger.workspace, ledger.path, source.schema_file)):
             shot.schemas[name] = path
-    shot.modules = [
-        posixpath.join(folder, f"rules/{use.use}.py")
-        for use in ledger.spec.rules
-        for folder in folders_above(ledger.path)
-    ]
+    modules = (ledger.workspace.found_above(ledger.path, f"rules/{use.use}.py") for use in ledger.spec.rules)
+    shot.modules = [path for path in modules if path]
     shot.owed = [_owed(outcome, evaluation) for outcome in evaluation.outcomes if outcome.verdict == "owed"]
 
 

@@ -90,11 +90,6 @@ class GitTree:
             return not self.is_folder(real)
         return path in self._entries or self._is_never_committed(real)
 
-    def blob_at(self, path: str) -> str | None:
-        """Return the id of a plain file's content, or None for anything else and for a file of a submodule."""
-        is_plain = self._mode(path) not in ("", LINK_MODE, _FOLDER, SUBMODULE_MODE) and path not in self._holders
-        return self._entries[path][1] if is_plain else None
-
     def blobs(self) -> dict[str, str]:
         """Return the id of each plain file's content, whether or not the file is ignored."""
         others = (LINK_MODE, _FOLDER, SUBMODULE_MODE)

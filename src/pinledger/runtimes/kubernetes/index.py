@@ -6,6 +6,8 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import Struct, field
@@ -200,7 +202,7 @@ class Index:
 
         return self.look_up(
             lambda: self.workspace.remember((Index, kind, "names"), by_name, repo_wide=True).get(name, []),
-            lambda _, text: kind in text and name in text,
+            lambda _, text: name in text and (kind, name) in _defined_in(text),
         )
 
     def _parsed(self, path: str) -> list[Resource]:
@@ -221,6 +223,14 @@ def _is_manifest(path: str, text: str) -> bool:
 def _names(kind: str, path: str, text: str) -> bool:
     """Return whether a file is a manifest whose text names this kind."""
     return _is_manifest(path, text) and kind in _KIND.findall(text)
+
+
+@lru_cache(maxsize=256)
+def _defined_in(text: str) -> set[tuple[str, str]]:
+    """Return the kind and the name of each resource in a manifest's text."""
+    with suppress(InputError):
+        return {(one.kind, one.name) for one in _resources(File("", text))} if "apiVersion" in text else set()
+    return set()
 
 
 def _resources(file: File) -> list[Resource]:
