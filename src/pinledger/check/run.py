@@ -24,6 +24,7 @@ from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.fit_gaps import with_one_note_a_gap
 from pinledger.rules.builtin.models import with_one_unread_note
 from pinledger.rules.workflow import NOTHING_TO_CHECK, UNUSED_WAIVER
+from pinledger.runtimes import kubernetes
 
 _DEFAULT_OPTIONS = Options()
 _NAME_A_SERVER = (
@@ -61,7 +62,7 @@ def report_of(
     comments = CommentWaivers()
     links = _check_clients(workspace, batches, scope, report, comments)
     waiver_faults = CommentWaivers.faults([comments, *(batch.comments for batch in batches)], paths, report.waived)
-    report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(fault)]
+    report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(workspace, fault)]
     if options.pins:
         seen = {path for batch in batches for path in batch.unmarked}
         report.findings += prose_findings(workspace, report.ledgers, paths, seen)
@@ -92,7 +93,7 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
     claimed.update(server for batch in batches for server in batch.included)
     places = [place for batch in batches for file in batch.files for place in file.places]
     claimed.update((place.found_in, place.name) for place in started_by_deployments(places))
-    kernel_files = {path for batch in batches for path in batch.kernel_files}
+    taken_files = {path for batch in batches for path in batch.taken_files}
     declared = {server for batch in batches for server in batch.declared}
 
     def is_left_to_a_ledger(file: FileReport, finding: Finding) -> bool:
@@ -101,7 +102,7 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
         names = file.servers if finding.server is None else [finding.server]
         return bool(names) and all((file.path, name) in claimed for name in names)
 
-    for file in (file for batch in batches for file in batch.files if file.path not in kernel_files):
+    for file in (file for batch in batches for file in batch.files if file.path not in taken_files):
         servers.update((file.path, name) for name in file.servers if (file.path, name) not in claimed)
         report.floors[file.path] = {name: one for name, one in file.floors.items() if (file.path, name) not in claimed}
         # A claimed server was checked with more facts: by its ledger, or as the deployment that runs its script.
@@ -139,9 +140,11 @@ def _check_clients(
     return links
 
 
-def _is_rendered_waiver(fault: Finding) -> bool:
-    """Return whether an unused waiver is in piped text, where it may have come from a template that needs it."""
-    return fault.rule == UNUSED_WAIVER.id and fault.span is not None and fault.span.path == STANDARD_INPUT
+def _is_rendered_waiver(workspace: Workspace, fault: Finding) -> bool:
+    """Return whether an unused waiver is in piped text or a chart, where it may be needed once rendered otherwise."""
+    if fault.rule != UNUSED_WAIVER.id or fault.span is None:
+        return False
+    return fault.span.path == STANDARD_INPUT or kubernetes.is_rendered_from(workspace, fault.span.path)
 
 
 def _nothing_to_check(report: Report) -> Finding:

@@ -124,17 +124,30 @@ def _names_any(workspace: Workspace, ledger: str, files: set[str], real: set[str
         if key in ("use", "schema") and any(path.endswith((f"rules/{text}.py", f"schemas/{text}")) for path in files):
             return True
         paths = matching_files(workspace, ledger, text) if is_glob(text) else [beside(ledger, text)]
+        if key == "chart" and any(map(under(_rendered_from(workspace, beside(ledger, text))), files)):
+            return True
         if not (files.isdisjoint(paths) and real.isdisjoint(_real_paths(workspace, paths))):
             return True
     return False
 
 
+def _rendered_from(workspace: Workspace, chart: str) -> list[str]:
+    from pinledger.runtimes.kubernetes.helm.reader import files_of_chart, files_of_releases
+
+    with suppress(InputError):  # the ledger reports it when it is checked
+        return files_of_releases(workspace, chart) or [
+            chart,
+            *files_of_chart(workspace, chart.removesuffix("Chart.yaml").rstrip("/")),
+        ]
+    return [chart]
+
+
 def _role(steps: tuple[str | int, ...]) -> str:
-    """Return what a ledger's scalar names: a rule module (`use`), a `schema`, another `file`, or nothing."""
+    """Return what a ledger's scalar names: a rule module (`use`), a `schema`, a `chart`, another `file`, or nothing."""
     if len(steps) < 2:
         return ""
     if steps[0] == "rules":
         return "use" if steps[2:] in ((), ("use",)) else ""
     if steps[0] != "sources" or steps[2:] == ("server",):
         return ""
-    return "schema" if steps[-1] == "schema" else "file"
+    return str(steps[-1]) if steps[-1] in ("schema", "chart") else "file"

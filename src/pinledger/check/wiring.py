@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pinledger.check.batches import in_batches
 from pinledger.clients.links import Link
@@ -21,7 +22,10 @@ from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.clients import ABOVE_WINDOW, SUM, check_links
 
-_BEARS_ON_WIRING = re.compile(r"\b(?:clients|model|overrides|env_files|settings_in_secrets)\W?\s*:")
+if TYPE_CHECKING:
+    from pinledger.ledger.spec import SourceSpec
+
+_BEARS_ON_WIRING = re.compile(r"\b(?:clients|chart|model|overrides|env_files|settings_in_secrets)\W?\s*:")
 """The keys by which a ledger describes a client, or reads a server otherwise than its own file does."""
 
 
@@ -39,6 +43,7 @@ def gather(
         for name in ledger.spec.clients:
             with suppress(InputError):  # It is among the ledger's own findings.
                 wiring.calls += described_calls(ledger, name)
+        wiring.calls += [call for one in ledger.sources.values() if one.rendered for call in one.rendered.calls]
     reread = {ledger.path: entries for ledger in ledgers if (entries := _reread_servers(ledger))}
     if not (wiring.calls or is_needed):
         wiring.put_off = dict.fromkeys(reread)
@@ -47,6 +52,9 @@ def gather(
     wiring.add_listeners(workspace, files, lambda server: ServerEntry((), server, workspace=workspace).server)
     with suppress(InputError):
         wiring.replacements = [listener_of(one.launch, path, one) for found in reread.values() for path, one in found]
+        for source in (source for ledger in ledgers for source in ledger.sources.values()):
+            others = source.rendered.defined.others if source.rendered else ()
+            wiring.replacements += [listener_of(launch, source.paths[0]) for launch in others]
     return wiring
 
 
@@ -62,11 +70,15 @@ def _loaded(workspace: Workspace, paths: Iterable[str]) -> list[Ledger]:
 def _reread_servers(ledger: Ledger) -> list[tuple[str, Server]]:
     """Return the servers that a ledger reads with more than their own files give, each with that file."""
     return [
-        (source.paths[0], source.entry.server)
+        (source.paths[0], entry.server)
         for name, source in ledger.sources.items()
-        if isinstance(source.entry, ServerEntry)
-        and ((spec := ledger.spec.sources[name]).model or spec.overrides or spec.env_files or spec.settings_in_secrets)
+        for entry in (source.parts if source.rendered else [source.entry])
+        if isinstance(entry, ServerEntry) and (source.rendered or _is_reread(ledger.spec.sources[name]))
     ]
+
+
+def _is_reread(spec: SourceSpec) -> bool:
+    return bool(spec.model or spec.overrides or spec.env_files or spec.settings_in_secrets)
 
 
 def links_of(workspace: Workspace, parts: Sequence[Wiring] = (), read: Collection[str] | None = ()) -> list[Link]:

@@ -215,7 +215,11 @@ class AddressBook:
             here = [(one, service) for one, service in named if _may_equal(service.namespace, namespace)]
         found = []
         for one, service in _applied(here):
-            is_certain = namespace in _namespaces(service) or (not namespace and service.span.path == call.found_in)
+            # A chart's Service is typed in a template, and its pods and clients belong to the values.
+            is_together = call.found_in == service.span.path or (
+                call.found_in == one.site.project and not service.namespace
+            )
+            is_certain = namespace in _namespaces(service) or (not namespace and is_together)
             targets = [target for port, target in service.ports if _may_equal(port, url.port)]
             if not targets and service.ports:
                 ports = " or ".join(str(port) for port, _ in service.ports)

@@ -97,7 +97,9 @@ def site_of(launch: Launch, found_in: str) -> Site:
     network = launch.network
     urls = {name: text for name, text in launch.env.items() if text.value.startswith("http")}
     place = (network.mode, network.shared_with, frozenset(network.aliases), network.namespace)
-    return Site(launch.runtime, found_in, launch.name, *place, launch.active, urls, network.extra_hosts)
+    return Site(
+        launch.runtime, found_in, launch.name, *place, launch.active and not launch.caveat, urls, network.extra_hosts
+    )
 
 
 def listener_of(launch: Launch, found_in: str, server: Server | None = None) -> Listener:

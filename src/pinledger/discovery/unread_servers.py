@@ -22,6 +22,7 @@ from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.suspected_servers import COMMAND_IN_CODE, SERVER_LINE
 from pinledger.engines.registry import mentions_engine
 from pinledger.repo.workspace import Workspace, folders_above, under
+from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts import templates
@@ -166,9 +167,9 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
         return []
     if path.endswith(".nix"):
         return _in_nix(workspace, path, defined)
-    found = [UnreadServer(None, gap.why, _PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
+    found = [UnreadServer(None, gap.why, gap.remedy or _PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
     found += _among_launches(defined)
-    is_read = defined.servers or any(launch.runtime != "shell" for launch in defined.others)
+    is_read = defined.servers or defined.is_rendered or any(launch.runtime != "shell" for launch in defined.others)
     is_reported = any(finding.severity != "note" for finding in defined.findings)
     return found if found or is_read or is_reported else _in_text(workspace, path, defined)
 
@@ -259,6 +260,8 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
     span = suspected_servers.starting_line(file, language.starts, language.prose)
     if span is None or _is_part_of_a_server(workspace, path):
         return []
+    if chart_holding(workspace, path) is not None:
+        return [UnreadServer(None, "it is in a chart, which is not rendered", RENDER_REMEDY, span)]
     return [UnreadServer(None, language.reason, language.remedy, span)]
 
 

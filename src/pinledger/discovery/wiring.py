@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pinledger.clients.calls import Call, Site
 from pinledger.clients.documents import calls_in_document, calls_in_listed_variables, mentions_client, read_loosely
@@ -23,6 +24,9 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.kubernetes.rendering import may_be_rendered
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.registry import has_reader, may_hold_launches
+
+if TYPE_CHECKING:
+    from pinledger.runtimes.kubernetes.resources import Resource
 
 CLIENT_UNREAD = Rule(
     "client-unread",
@@ -79,7 +83,9 @@ def calls_in(workspace: Workspace, path: str) -> list[Call]:
     if not _DOCUMENT.search(path):
         return calls
     if may_be_rendered(path) and launches_in(workspace, path).is_rendered:
-        return calls + _rendered_calls(workspace, path)
+        from pinledger.runtimes.kubernetes.helm.reader import rendered_resources
+
+        return calls_in_rendering(launches_in(workspace, path), rendered_resources(workspace, path), path)
     has_loose_variables = not calls and "://" in text and mentions_address_variable(text)
     if has_loose_variables or mentions_client(text):
         for node, site in _documents(workspace, path):
@@ -90,12 +96,10 @@ def calls_in(workspace: Workspace, path: str) -> list[Call]:
     return calls
 
 
-def _rendered_calls(workspace: Workspace, path: str) -> list[Call]:
-    """Return the calls in the resources that a file's charts render, such as a gateway's ConfigMap."""
-    from pinledger.runtimes.kubernetes.helm.reader import rendered_resources
-
-    calls: list[Call] = []
-    for resource in rendered_resources(workspace, path):
+def calls_in_rendering(defined: FileServers, resources: Iterable[Resource], path: str) -> list[Call]:
+    """Return the calls of a rendered chart: those of its containers, and of resources such as a gateway's ConfigMap."""
+    calls = [call for launch in defined.others for call in _calls_of(launch, path)]
+    for resource in resources:
         site = Site("kubernetes", "", resource.name, "own", namespace=resource.namespace)
         calls += calls_in_document(resource.node, path, site, IN_RESOURCES) if resource.kind != "Secret" else []
     return calls

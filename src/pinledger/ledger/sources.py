@@ -34,6 +34,7 @@ from pinledger.runtimes.kubernetes.rendering import rendering
 from pinledger.runtimes.registry import may_hold_launches
 
 if TYPE_CHECKING:
+    from pinledger.ledger.charts import Rendered
     from pinledger.ledger.schemas.loader import Schema
     from pinledger.ledger.spec import SourceSpec
 
@@ -57,6 +58,8 @@ class Source(Struct):
     faults: list[Finding] = field(default_factory=list)
     traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
     """The checks to run last, since a trap in an env file matters only on a key that turned out to be in use."""
+    rendered: Rendered | None = None
+    """All that its chart renders, if it names one."""
 
     @property
     def parts(self) -> Collection[Entry]:
@@ -112,12 +115,13 @@ class _Opener:
 
     def rendered(self, path: str) -> Entry:
         """Open the server, or all the servers, that Helm renders from a chart or a release."""
-        from pinledger.ledger.charts import rendered_servers
+        from pinledger.ledger.charts import ChartSource
 
         values = [self.named_file("values", name) for name in self.spec.values]
-        defined = rendered_servers(
-            self.workspace, path, values, self.spec.release, self.place("chart"), self.source.paths
-        )
+        chart = ChartSource(self.workspace, path, values, self.spec.release, self.place("chart"))
+        self.source.paths = chart.paths
+        self.source.rendered = chart.rendered()
+        defined = self.source.rendered.defined
         if self.spec.server != EVERY_SERVER or not defined.servers:
             return self.server((self.source.name,), self.find_server(defined, self.spec.file))
         self.source.faults += defined.findings

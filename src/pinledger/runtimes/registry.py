@@ -65,7 +65,7 @@ def read_launches(workspace: Workspace, file: File, readers: Sequence[RuntimeRea
     """Return the file's launches, from the first runtime that finds any. Raises InputError for a broken file."""
     for reader in list(_readers_of(file.path, readers)) or [_SCRIPTS]:
         found = reader.read(workspace, file)
-        if found.launches or found.findings or found.unresolved:
+        if found.launches or found.findings or found.unresolved or found.is_rendered:
             return found
     return FileLaunches()
 

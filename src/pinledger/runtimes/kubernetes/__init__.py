@@ -11,7 +11,7 @@ from collections.abc import Collection
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES, SUFFIXES
-from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE, chart_holding, is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches
 
 _IN_MANIFESTS = ("image", "HelmRelease", "InferenceService", "VLLMRuntime", "RayService", "Application")
@@ -37,6 +37,17 @@ def read(workspace: Workspace, file: File) -> FileLaunches:
     from pinledger.runtimes.kubernetes.reader import read_manifests
 
     return read_manifests(workspace, file)
+
+
+def is_rendered_from(workspace: Workspace, path: str) -> bool:
+    """Return whether a file is part of one of the repository's charts, or installs one or gives it values."""
+    if not any(other.endswith(CHART_FILE) for other in workspace.tree.files()):
+        return False
+    from pinledger.runtimes.kubernetes.helm.alternatives import Installs
+
+    installs = Installs.of(workspace)
+    is_release = any(one.span.path == path for one in installs.released)
+    return is_release or path in installs.taken or chart_holding(workspace, path) is not None
 
 
 def built_with(workspace: Workspace, files: Collection[str]) -> set[str]:

@@ -52,8 +52,10 @@ def read_manifests(workspace: Workspace, file: File, render: Renderer | None = N
         if not _UNQUOTED_ACTION.search(file.text):
             raise
         documents = []
+    if is_in_chart:
+        return unread_server(file, "it is in a chart, which is not rendered", RENDER_REMEDY)
     if not documents:
-        return unread_server(file, "it is a template", RENDER_REMEDY if is_in_chart else "")
+        return unread_server(file, "it is a template")
     index, resources = Index.of(workspace), list(resources_in(documents))
     if layer := index.patch_files.get(file.path):
         why = "it patches a base outside the repository"

@@ -20,7 +20,17 @@ def shown_keys(placement: Placement, name: str) -> set[str]:
     index = placement.index
     by_name = index.workspace.remember("secret keys", lambda: _all_keys(index), repo_wide=True)
     own = placement.source.namespace
-    return {key for namespace, keys in by_name.get(name, []) if not namespace or own in ("", namespace) for key in keys}
+    beside_it = (one for one in placement.siblings if one.kind in _KINDS)  # as a chart renders them
+    rendered = {
+        key
+        for one in beside_it
+        for defined, keys in _defined_by(one)
+        if defined == name and one.may_share_namespace(placement.source)
+        for key in keys
+    }
+    return rendered | {
+        key for namespace, keys in by_name.get(name, []) if not namespace or own in ("", namespace) for key in keys
+    }
 
 
 def _all_keys(index: Index) -> dict[str, list[tuple[str, list[str]]]]:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 from contextlib import suppress
-from functools import cached_property
 
 from pinledger.core.findings import InputError
 from pinledger.formats.document import entries_at, string_at
-from pinledger.repo.workspace import Workspace
+from pinledger.repo.workspace import Workspace, remembered
 from pinledger.runtimes.kubernetes.helm import releases
 from pinledger.runtimes.kubernetes.helm.chart import (
     DEFAULTS,
@@ -40,7 +39,7 @@ class Installs:
     def of(cls, workspace: Workspace) -> Installs:
         return workspace.remember("helm installs", lambda: cls(workspace), repo_wide=True)
 
-    @cached_property
+    @remembered
     def released(self) -> list[Install]:
         """The installs of Flux and Argo CD, which belong to their releases' files."""
         index, installs = Index.of(self.workspace), []
@@ -50,17 +49,17 @@ class Installs:
                     installs += releases.installs_of(placement)
         return installs
 
-    @cached_property
+    @remembered
     def commanded(self) -> list[Install]:
         """The installs of `helm` commands."""
         return list(commanded_installs(self.workspace))
 
-    @cached_property
+    @remembered
     def taken(self) -> set[str]:
         """The files that a release or a command takes values from, which are therefore not rendered by themselves."""
         return {values.node.span.path for one in (*self.released, *self.commanded) for values in one.values}
 
-    @cached_property
+    @remembered
     def _dependencies(self) -> set[str]:
         found: set[str] = set()
         for folder in chart_folders(self.workspace):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 from contextlib import suppress
-from functools import cached_property
 
 from msgspec import Struct, field
 
@@ -13,7 +12,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.source import File, Span
 from pinledger.formats.document import Mapping, Node, items_at, node_at, string_at
 from pinledger.formats.yaml import read_yaml
-from pinledger.repo.workspace import UNREADABLE, Workspace, beside
+from pinledger.repo.workspace import UNREADABLE, Workspace, beside, remembered
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE
 
 DEFAULTS = "values.yaml"
@@ -31,8 +30,8 @@ class Chart(Struct, dict=True):
     """The repository's path for each path within the chart, as `helm dependency build` would lay it out."""
     templates: dict[str, str] = field(default_factory=dict)
     """The same for each template, by the path that Helm prints for it after the chart's name."""
-    missing: list[Node] = field(default_factory=list)
-    """The entries of `dependencies` that are not in the repository."""
+    missing: dict[str, Node] = field(default_factory=dict)
+    """The entries of `dependencies` that are not in the repository, by the folder that each would have in the chart."""
 
     @property
     def name(self) -> str:
@@ -42,7 +41,7 @@ class Chart(Struct, dict=True):
     def span(self) -> Span:
         return (node_at(self.metadata, "name") or self.metadata).span
 
-    @cached_property
+    @remembered
     def contents(self) -> dict[str, bytes]:
         """The bytes of each of `files`. Raises InputError."""
         contents, size = {}, 0
@@ -56,7 +55,7 @@ class Chart(Struct, dict=True):
                 raise limits.OVER_LIMIT.error(self.span, f"this chart is larger than {_CHART_BYTES // 2**20} MiB")
         return contents
 
-    @cached_property
+    @remembered
     def template_files(self) -> dict[str, File]:
         """The decoded templates, by their paths in the repository."""
         paths = set(self.templates.values())
@@ -129,14 +128,14 @@ def _load(workspace: Workspace, folder: str, above: tuple[str, ...]) -> Chart:
         chart.files |= {f"charts/{number}/{inner}": path for inner, path in subchart.files.items()}
         for alias in (name, *aliases):
             chart.templates |= {f"charts/{alias}/{inner}": path for inner, path in subchart.templates.items()}
-        chart.missing += subchart.missing
+        chart.missing |= {f"charts/{number}/{inner}": one for inner, one in subchart.missing.items()}
     for dependency in dependencies:
         if string_at(dependency, "name") in subcharts:
             continue
         if archive := _archive(workspace, folder, dependency):
             chart.files[f"charts/{posixpath.basename(archive)}"] = archive
         else:
-            chart.missing.append(dependency)
+            chart.missing[f"charts/missing{len(chart.missing)}"] = dependency
     if len(chart.files) > _CHART_FILES:
         raise limits.OVER_LIMIT.error(chart.span, f"this chart has more than {_CHART_FILES:,} files")
     return chart

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable
+from itertools import groupby
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Label, Rule
@@ -15,6 +18,7 @@ from pinledger.formats.document import Node, Scalar, node_at, string_at, walk
 from pinledger.runtimes.kubernetes.helm.chart import Chart
 from pinledger.runtimes.kubernetes.helm.install import Install
 from pinledger.runtimes.kubernetes.helm.program import Output
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE
 
 NOT_RENDERED = Rule(
     "helm-not-rendered",
@@ -27,6 +31,7 @@ _WHATEVER_THE_VALUES = re.compile(r"parse error (?:at|in) \(|nested reference|Ch
 _PREAMBLE = re.compile(
     r"\A(?:execution error at \(\S+\): |parse error at \(\S+\): |(?:template: )?\S+:[0-9]+:[0-9]+:? )"
 )
+_VERSION = re.compile(r"([0-9]+)(?:\.([0-9]+))?(?:\.([0-9]+(?:-[\w.-]+)?))?")
 _INSTALL = "install Helm 3.16 or later, and put it on PATH"
 _LONGEST_MESSAGE = 300
 
@@ -35,18 +40,35 @@ class ValuesWanted(InputError):
     """Raised where a chart fails for want of values that may well be given on installing it."""
 
 
-def require_dependencies(chart: Chart) -> None:
-    """Raise InputError for each dependency that is not in the repository."""
-    findings = [
-        NOT_RENDERED.at(
-            (node_at(one, "name") or one).span,
-            f"the chart depends on {string_at(one, 'name')}, which is not in its charts/ folder",
-            f"run `helm dependency build {posixpath.dirname(one.span.path) or '.'}` first: nothing is fetched here",
-        )
-        for one in chart.missing
-    ]
-    if findings:
-        raise InputError(*findings)
+def stand_ins(chart: Chart) -> dict[str, bytes]:
+    """Return a chart that fails for each missing dependency, so that Helm itself tells which are switched off.
+
+    Raises InputError at once for a dependency that has no switch.
+    """
+    own = [one for one in chart.missing.values() if posixpath.dirname(one.span.path) == chart.folder]
+    if not all(node_at(one, "condition") or node_at(one, "tags") for one in own):
+        raise _missing(own)
+    files = {}
+    for folder, dependency in chart.missing.items():
+        # Helm applies a condition only to a chart whose version is in the range.
+        stated = _VERSION.search(string_at(dependency, "version"))
+        version = ".".join(part or "0" for part in stated.groups()) if stated else "0.0.0"
+        metadata = {"apiVersion": "v2", "name": string_at(dependency, "name"), "version": version}
+        files[f"{folder}/{CHART_FILE}"] = json.dumps(metadata).encode()
+        files[f"{folder}/templates/fail.yaml"] = b'{{ fail "%s;" }}' % folder.encode()
+    return files
+
+
+def _missing(dependencies: list[Node]) -> InputError:
+    """Return one error for each chart that lacks some of `dependencies`."""
+    findings = []
+    for path, entries in groupby(dependencies, key=lambda one: one.span.path):
+        names = [node_at(one, "name") or one for one in entries]
+        message = f"the chart's dependencies are not in its charts/ folder: {', '.join(map(string_at, names))}"
+        command = f"helm dependency build {shlex.quote(posixpath.dirname(path) or '.')}"
+        remedy = f"run `{command}` first, since nothing is fetched here"
+        findings.append(NOT_RENDERED.at(names[0].span, message, remedy))
+    return InputError(*findings)
 
 
 def not_started(chart: Chart, error: OSError | ValueError) -> InputError:
@@ -64,6 +86,12 @@ def failure(chart: Chart, install: Install, values: list[Node], output: Output) 
         return limits.OVER_LIMIT.error(chart.span, f"rendering this chart {output.limit}", remedy)
     if "--skip-schema-validation" in output.complaint:
         return NOT_RENDERED.error(chart.span, "the `helm` on PATH is too old to render offline", _INSTALL)
+    is_in_chart = _WHATEVER_THE_VALUES.search(output.complaint) is not None
+    if needed := [one for folder, one in chart.missing.items() if f" {folder};" in output.complaint]:
+        return _missing([one for one in chart.missing.values() if one.span.path == needed[0].span.path])
+    # The chart may use the defaults or the helpers of a dependency that is switched off.
+    if chart.missing and not is_in_chart and "execution error" not in output.complaint:
+        return _missing(list(chart.missing.values()))
     said = _without_secrets(_PREAMBLE.sub("", " ".join(output.complaint.split())), values, install)
     said = said if len(said) <= _LONGEST_MESSAGE else f"...{said[-_LONGEST_MESSAGE:]}"
     span = _blamed_line(chart, output.complaint)
@@ -72,7 +100,7 @@ def failure(chart: Chart, install: Install, values: list[Node], output: Output) 
     # A chart that asks the cluster may fail only because there is none.
     is_whole = install.is_declared and not install.gaps and not chart.uses("lookup ", ".Capabilities.APIVersions")
     is_whole &= not any(text.unknown for text in _texts(values)) and "kubeVersion" not in said
-    return (InputError if is_whole or _WHATEVER_THE_VALUES.search(output.complaint) else ValuesWanted)(finding)
+    return (InputError if is_whole or is_in_chart else ValuesWanted)(finding)
 
 
 def _texts(values: Iterable[Node]) -> list[Text]:

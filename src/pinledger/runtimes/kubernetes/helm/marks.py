@@ -25,6 +25,9 @@ _MOST_RENDERS, _MOST_WORDS = 14, 5_000
 _WORD = re.compile(r"""\{\{.*?\}\}|((?:(?!\{\{)[^\s"',\[\]])+)""", re.DOTALL)
 _MARK = re.compile(r"(zq[0-9]+x|(?<![0-9])[0-9]{3,5}(?![0-9]))")
 _NOT_LETTERS = re.compile(r"[\W_]+")
+_SETTINGS = frozenset(
+    {"args", "command", "env", "data", "image", "resources", "replicas", "size", "sizeLimit", "port", "serveConfigV2"}
+)
 _GAP = 8
 _FIRST_NUMBER = 211
 """Marks for numbers are small, since a template may loop that many times."""
@@ -62,7 +65,8 @@ def words_in(values: Iterable[Node], rendered: Scalars) -> list[Word]:
     for scalar, key in {scalar: key for node in values for scalar, key in _keyed(node, "")}.items():
         value = typed_value(scalar)
         # Most switches are only tested, and a mark would turn them on. One that is printed has its key beside it.
-        if (isinstance(value, bool) or not value) and _NOT_LETTERS.sub("", key).lower() not in letters:
+        is_switch = isinstance(value, bool) or not value
+        if is_switch and (key in ("enabled", "create") or _NOT_LETTERS.sub("", key).lower() not in letters):
             continue
         for start, end, spellings in _words_of(scalar):
             is_unknown = scalar.located is not None and scalar.located[start:end].unknown
@@ -133,11 +137,16 @@ def trace(
         for place, plain in rendered.items():
             found = _unmarked(marked[place], plain, by_mark) if marked and place in marked else None
             traces[place] += found or []
-            spoilt += [plain] if found is None else []
+            spoilt += [plain] if found is None and _is_setting(place) else []
         text = "\n".join(spoilt)
         left = [word for word in group if _occurs(word.spellings, text)]
         groups += filter(None, [left] if len(left) < len(group) and marked else _halves(left))
     return traces
+
+
+def _is_setting(place: Place) -> bool:
+    """Return whether a scalar is worth further runs. Names are not, and templates shorten and test those most."""
+    return place[-1] != "name" and not _SETTINGS.isdisjoint(place)
 
 
 def _halves(words: list[Word]) -> list[list[Word]]:

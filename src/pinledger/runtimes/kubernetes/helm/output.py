@@ -15,7 +15,13 @@ from pinledger.core.text import Cutter, Piece, Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence, string_at
 from pinledger.formats.yaml import read_yaml
 from pinledger.runtimes.kubernetes.helm.marks import Place, Scalars, Trace
+from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
 
+MENTIONS_SERVER = re.compile(
+    rf"{ENGINE_WORD.pattern}|text-embeddings|mlx_lm|litellm|llm_configs|\.gguf|--model\b|:[0-9]+/v1\b|_base_url|_api_base",
+    re.IGNORECASE,
+)
+"""The words of which a chart must have one to start or to call a server."""
 _SOURCE = re.compile(r"^# Source: [^/\n]*/(.*)", re.MULTILINE)
 _NEVER_READ = re.compile(r"(?:rbac|apiextensions|networking|monitoring|admissionregistration|policy|autoscaling)\b")
 _NOT_TRACED = frozenset({"annotations", "labels", "matchLabels", "selector"})
@@ -45,6 +51,19 @@ def documents_in(manifests: str) -> list[Document]:
         if key[1] and not _NEVER_READ.match(string_at(node, "apiVersion")):
             documents.append(Document(node, template, (*key, seen[key]), Span(file, node.span.start, end)))
     return documents
+
+
+def worth_tracing(documents: list[Document]) -> list[Document]:
+    """Return the documents that speak of a server, with the ConfigMaps that they name and the Services and claims."""
+    texts = [one.span.text for one in documents if MENTIONS_SERVER.search(one.span.text)]
+
+    def is_used(one: Document) -> bool:
+        kind, name = string_at(one.node, "kind"), string_at(one.node, "metadata", "name")
+        return kind in ("Service", "PersistentVolumeClaim") or (
+            kind == "ConfigMap" and any(name in text for text in texts)
+        )
+
+    return [one for one in documents if one.span.text in texts or is_used(one)] if texts else []
 
 
 def scalars_of(documents: list[Document]) -> Scalars:

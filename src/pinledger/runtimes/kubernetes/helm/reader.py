@@ -21,11 +21,12 @@ from pinledger.runtimes.kubernetes.helm.alternatives import Installs
 from pinledger.runtimes.kubernetes.helm.chart import Chart, defaults_path, load_chart
 from pinledger.runtimes.kubernetes.helm.failures import ValuesWanted
 from pinledger.runtimes.kubernetes.helm.install import Install, Values
+from pinledger.runtimes.kubernetes.helm.output import MENTIONS_SERVER
 from pinledger.runtimes.kubernetes.helm.render import Rendering
 from pinledger.runtimes.kubernetes.index import Index
 from pinledger.runtimes.kubernetes.nodes import truth_at
 from pinledger.runtimes.kubernetes.placement import Placement, place
-from pinledger.runtimes.kubernetes.pods import launches_of
+from pinledger.runtimes.kubernetes.pods import SERVICE_LINK, launches_of
 from pinledger.runtimes.kubernetes.reader import make_unique, read_manifests, settings_of, unread_server
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE, RENDER_REMEDY
 from pinledger.runtimes.kubernetes.resources import Resource
@@ -35,9 +36,6 @@ from pinledger.runtimes.kubernetes.workloads.helm import NUMBER_REWRITTEN
 from pinledger.runtimes.kubernetes.workloads.registry import workload_reader
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 
-_WORTH_RENDERING = re.compile(
-    rf"{ENGINE_WORD.pattern}|text-embeddings|litellm|openai_api_base|openai_base_url", re.IGNORECASE
-)
 _EXPONENT = re.compile(r"[0-9.]+e\+[0-9]+")
 _NAME_VALUES = "name the values that it is installed with in a ledger: `NAME: {chart: FOLDER, values: [FILE]}`; or"
 _QUOTE = "add `| quote` where the template prints it, or if it is passed on by `toYaml`, put it in quotes here"
@@ -62,13 +60,15 @@ def read_rendering(workspace: Workspace, file: File) -> FileLaunches | None:
     return replace(typed, is_rendered=True)
 
 
-def read_chart(workspace: Workspace, folder: str, values: Sequence[str], release: str) -> FileLaunches:
-    """Return the launches of the chart in `folder` with these values files. Raises InputError."""
+def read_chart(
+    workspace: Workspace, folder: str, values: Sequence[str], release: str
+) -> tuple[FileLaunches, list[Resource]]:
+    """Return the launches and resources of the chart in `folder` with these values files. Raises InputError."""
     home = workspace.file(values[-1] if values else defaults_path(workspace, folder))
     install = Install(folder, home.start, [Values.of_file(workspace, path) for path in values], release=release)
-    launches = _launches(workspace, install, _resources(load_chart(workspace, folder), install))
-    make_unique(launches)
-    return FileLaunches(launches)
+    resources = _resources(load_chart(workspace, folder), install)
+    make_unique(launches := _launches(workspace, install, resources))
+    return FileLaunches(launches), resources
 
 
 def rendered_resources(workspace: Workspace, path: str) -> Iterator[Resource]:
@@ -93,11 +93,15 @@ def files_of_releases(workspace: Workspace, path: str) -> list[str]:
     return [file for install in installs for file in _files_of(workspace, install)]
 
 
-def _files_of(workspace: Workspace, install: Install) -> list[str]:
-    files = [posixpath.join(install.chart, CHART_FILE), *(values.node.span.path for values in install.values)]
+def files_of_chart(workspace: Workspace, folder: str) -> list[str]:
+    """Return the files of a chart and of the charts that it depends on."""
     with suppress(InputError):  # It is reported when the chart is rendered.
-        files += load_chart(workspace, install.chart).files.values()
-    return files
+        return list(load_chart(workspace, folder).files.values())
+    return [posixpath.join(folder, CHART_FILE)]
+
+
+def _files_of(workspace: Workspace, install: Install) -> list[str]:
+    return [*(values.node.span.path for values in install.values), *files_of_chart(workspace, install.chart)]
 
 
 def _placed_releases(workspace: Workspace, path: str) -> list[Placement]:
@@ -123,7 +127,7 @@ def _together(workspace: Workspace, installs: Sequence[Install]) -> FileLaunches
         one = _of_install(workspace, install)
         known = [(launch.name, settings_of(launch)) for launch in found.launches]
         found.launches += [launch for launch in one.launches if (launch.name, settings_of(launch)) not in known]
-        found.findings += one.findings
+        found.findings += [finding for finding in one.findings if finding not in found.findings]
         found.unresolved += one.unresolved
     make_unique(found.launches)
     return found
@@ -144,7 +148,7 @@ def _of_install(workspace: Workspace, install: Install) -> FileLaunches:
         # A chart that only calls a server, or only mentions one, does not stop the check.
         return FileLaunches(findings=[one if sign else replace(one, severity="warning") for one in error.findings])
     texts = (text for launch in launches for text in (launch.container.image, *launch.argv) if text)
-    if sign and not (has_others or install.values or any(_WORTH_RENDERING.search(text.value) for text in texts)):
+    if sign and not (has_others or install.values or any(MENTIONS_SERVER.search(text.value) for text in texts)):
         gap = Unresolved("a server", "the chart's default values do not start it", sign, True, _NAME_VALUES)
         return FileLaunches(launches, unresolved=[gap])
     return FileLaunches(launches)
@@ -161,13 +165,13 @@ def _texts(chart: Chart, install: Install) -> list[File]:
 
 
 def _is_worth_rendering(chart: Chart, install: Install) -> bool:
-    return any(_WORTH_RENDERING.search(file.text) for file in _texts(chart, install))
+    return any(MENTIONS_SERVER.search(file.text) for file in _texts(chart, install))
 
 
 def _sign_of_server(chart: Chart, install: Install) -> Span | None:
     """Return a line that shows the chart to start a server: its image, its command or a dependency's name."""
     gaps = (gap.span for file in _texts(chart, install) for gap in unread_server(file, "").unresolved)
-    names = (node for one in chart.missing for steps, node in walk(one) if steps == ("name",))
+    names = (node for one in chart.missing.values() for steps, node in walk(one) if steps == ("name",))
     return next(gaps, None) or next((name.span for name in names if ENGINE_WORD.search(name.span.text)), None)
 
 
@@ -193,17 +197,33 @@ def _launches(workspace: Workspace, install: Install, resources: list[Resource])
             gaps, is_complete = workload.unresolved + install.gaps, workload.is_complete and not install.gaps
             launches += launches_of(replace(workload, unresolved=gaps, is_complete=is_complete), placement)
     for launch in launches:
-        launch.span = install.span
+        launch.span = _place_of(launch, install)
         launch.caveat = install.caveat or ("some of its values are not known here" if install.gaps else "")
-        launch.findings = [_as_rendered(finding, install) for finding in launch.findings]
+        launch.findings = list(_as_rendered(launch.findings, install))
         launch.argv = [_without_exponent(launch, word, "error") for word in launch.argv]
         launch.env = {name: _without_exponent(launch, text, "warning") for name, text in launch.env.items()}
     return launches
 
 
-def _as_rendered(finding: Finding, install: Install) -> Finding:
-    is_in_template = finding.span is not None and "templates/" in finding.span.path.removeprefix(install.chart)
-    return replace(finding, remedy=_QUOTE) if finding.rule == NOT_A_STRING.id and not is_in_template else finding
+def _as_rendered(findings: Sequence[Finding], install: Install) -> Iterator[Finding]:
+    """Yield the findings on a rendered container, as they apply to its chart."""
+    for finding in findings:
+        if finding.rule == SERVICE_LINK.id:
+            # A name that an action makes may follow from the release's, which is only assumed.
+            if install.release or "{{" not in finding.related[0].span.text:
+                yield replace(finding, span=finding.related[0].span, related=())
+        elif finding.rule == NOT_A_STRING.id and finding.span:
+            is_in_template = "templates/" in finding.span.path.removeprefix(install.chart)
+            yield finding if is_in_template else replace(finding, remedy=_QUOTE)
+        else:
+            yield finding
+
+
+def _place_of(launch: Launch, install: Install) -> Span:
+    """Return where a launch is in the file that it belongs to: its release, or else the first value that it takes."""
+    texts = (text for text in (launch.container.image, *launch.argv, *launch.env.values()) if text)
+    own = (piece.span for text in texts for piece in text.pieces if piece.span.path == install.span.path)
+    return install.span if install.span.text else next(own, install.span)
 
 
 def _without_exponent(launch: Launch, text: Text, severity: Severity) -> Text:

@@ -19,14 +19,25 @@ from pinledger.runtimes.kubernetes.helm import failures, marks
 from pinledger.runtimes.kubernetes.helm.chart import DEFAULTS, Chart
 from pinledger.runtimes.kubernetes.helm.install import Install
 from pinledger.runtimes.kubernetes.helm.marks import Place, Scalars, Trace, Word
-from pinledger.runtimes.kubernetes.helm.output import Document, Relocation, documents_in, scalars_of
+from pinledger.runtimes.kubernetes.helm.output import Document, Relocation, documents_in, scalars_of, worth_tracing
 from pinledger.runtimes.kubernetes.helm.program import CHART, Output, helm_template
 from pinledger.runtimes.kubernetes.helm.template_lines import TemplateLines
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 
 _ANY_NAMESPACE = "default"
 _NAMED_VALUE = re.compile(r"\.Values((?:\.\w+)+)")
-_CHANGE_EACH_TIME = ("rand", "uuidv4", "shuffle", " now", "(now", "{now")
+_CHANGE_EACH_TIME = (
+    "randAlpha",
+    "randNumeric",
+    "randAscii",
+    "randInt",
+    "randBytes",
+    "uuidv4",
+    "shuffle",
+    " now",
+    "(now",
+    "{now",
+)
 _TOKEN = re.compile(r"[^\s=]+")
 _VARIES = "the chart makes it from something that is not known here"
 
@@ -44,7 +55,6 @@ class Rendering:
 
     def resources(self) -> list[Resource]:
         """Return what the chart renders. Raises InputError."""
-        failures.require_dependencies(self.chart)
         output = self._run([])
         if output.limit or output.complaint:
             raise failures.failure(self.chart, self.install, self.values, output)
@@ -53,7 +63,7 @@ class Rendering:
         except InputError as error:
             message = f"what this chart renders cannot be read: {error}"
             raise limits.OVER_LIMIT.error(self.chart.span, message) from None
-        traces, nodes = self._traces(scalars_of(documents)), []
+        traces, nodes = self._traces(scalars_of(worth_tracing(documents))), []
         lines = TemplateLines(self.chart.template_files.values(), self._named)
         for document in documents:
             lines.blanks = []
@@ -74,7 +84,10 @@ class Rendering:
     def _run(self, words: list[Word]) -> Output:
         """Run Helm with `words` marked. Without any, it is given each file as it is."""
         install, value_of = self.install, marks.with_marks(words)
-        files = {f"{CHART}/{name}": content for name, content in self.chart.contents.items()}
+        files = {
+            f"{CHART}/{name}": content
+            for name, content in (self.chart.contents | failures.stand_ins(self.chart)).items()
+        }
         for name, node in self._defaults.items():
             if words or not install.has_defaults:
                 files[f"{CHART}/{name}"] = _as_json(node, value_of)
@@ -108,7 +121,7 @@ class Rendering:
             for place, found in marks.trace(words, rendered, self._scalars).items():
                 traces[place] = [Trace(start, end, text.coming_from("variable")) for start, end, text in found]
         unknown = [word for word in words if word.text.unknown]
-        if unknown or self.chart.uses(*_CHANGE_EACH_TIME):
+        if rendered and (unknown or self.chart.uses(*_CHANGE_EACH_TIME)):
             with suppress(TimeoutError):
                 self._add_unknown(traces, rendered, unknown)
         return traces
