@@ -14,7 +14,7 @@ from pinledger.formats.document import Mapping, Scalar
 
 _ENDING = r"(?:_API)?(?:_BASE_URLS?|_BASE|_URL|_BINDING_HOST|_HOST|_ENDPOINT)"
 ADDRESS_VARIABLE = re.compile(
-    rf"((?:[A-Z0-9]+_){{0,4}}(?:OPENAI|ANTHROPIC|OLLAMA|[A-Z]*LLM|LLAMA(?:_?CPP)?|SGLANG|EMBED(?:DINGS?)?|INFERENCE))"
+    rf"((?:[A-Z0-9]+_){{0,4}}(?:OPENAI|ANTHROPIC|OLLAMA|[A-Z]*LLM|LLAMA(?:_?CPP)?|SGLANG|TEI|MLX|EMBED(?:DINGS?)?|INFERENCE))"
     rf"(?:_COMPATIBLE)?{_ENDING}"
 )
 """The name of a variable that says where a model server is. Its first group is shared with the model's variable."""

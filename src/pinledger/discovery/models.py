@@ -131,7 +131,7 @@ def _mounted_cache(key: str, launch: Launch) -> tuple[str, ...]:
             moved = (
                 text + Text.placed(inside, text.span)
                 for name, inside in variables.items()
-                if (text := launch.env.get(name))
+                if (text := launch.env.get(name, launch.chart_env.get(name)))
             )
             place = place_of(next(moved, Text.placed(usual, launch.span)), launch, launch)
             return (place,) if place and is_on_host(place) else ()

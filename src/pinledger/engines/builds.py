@@ -8,7 +8,7 @@ from itertools import pairwise
 from pinledger.core.text import Text
 from pinledger.engines.engine import Engine
 from pinledger.engines.flags import parse_version
-from pinledger.engines.images import Build, Image, is_moving, official_build, parse_image
+from pinledger.engines.images import Build, Image, is_moving, parse_image
 from pinledger.runtimes.launch import Launch
 
 _ENGINE_FILES = re.compile(r"(?:site|dist)-packages/|/sgl-workspace/sglang|/app/llama-server")
@@ -52,7 +52,7 @@ def is_official(engine: Engine, image: Image) -> bool:
 
 def _of_image(engine: Engine, image: Image, program: str) -> Build:
     is_frozen = not is_moving(image)
-    if is_official(engine, image) and (build := official_build(image)).is_stock:
+    if is_official(engine, image) and (build := engine.signs.build(image)).is_stock:
         return build
     is_carried = _CARRIERS.fullmatch(image.repository) and program.rpartition("/")[0] in ("", "/app")
     is_mirror = engine.signs.official and re.search(rf"/(?:{engine.signs.official})\Z", image.repository)
@@ -60,7 +60,7 @@ def _of_image(engine: Engine, image: Image, program: str) -> Build:
     release = _release_in_tag(engine, image, bool(is_mirror) or is_official(engine, image)) if is_named else ""
     if not release:
         return Build(is_official(engine, image), is_frozen=is_frozen)
-    is_unchanged = is_carried or (is_mirror and official_build(image).is_stock)
+    is_unchanged = is_carried or (is_mirror and engine.signs.build(image).is_stock)
     return Build(is_official(engine, image), release, parse_version(release), is_patched=not is_unchanged)
 
 

@@ -14,6 +14,7 @@ from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.grammar import Grammar
 from pinledger.engines.host_memory import MemoryKind
 from pinledger.engines.http_api import HttpApi
+from pinledger.engines.images import Build, Image, official_build
 from pinledger.engines.ranks import Ranks
 from pinledger.engines.settings import Settings
 from pinledger.engines.startup import Startup
@@ -42,6 +43,8 @@ class Signs(Struct, frozen=True, kw_only=True):
     """A pattern for the engine's own images."""
     entrypoint: str = ""
     """What those images run: a program, `{server}` for the server itself, or nothing."""
+    build: Callable[[Image], Build] = official_build
+    """Returns the build that the tag of one of those images names."""
     former_paths: tuple[str, ...] = ()
     """Where early images had the server, under a name that tells nothing in any other image."""
     signature: tuple[str, ...] = ()

@@ -40,7 +40,17 @@ SIDE_PROGRAM = re.compile(
 _PLAIN_BUILD = re.compile(
     r"(?:[-_.]|server|openai|cuda|rocm|vulkan|intel|sycl|cpu|gpu|arm|amd|gfx|patched|custom|local|cpp|[0-9])*"
 )
-_COMMON_FLAGS = ("-m", "-hf", "--model", "--model-path", "--config", "--port", "--host", "--max-model-len")
+_COMMON_FLAGS = (
+    "-m",
+    "-hf",
+    "--model",
+    "--model-path",
+    "--model-id",
+    "--config",
+    "--port",
+    "--host",
+    "--max-model-len",
+)
 _DEFAULT_SUBCOMMAND = "serve"
 _TOOLS_SERVER = ("--server", "-s")
 

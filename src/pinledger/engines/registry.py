@@ -1,11 +1,11 @@
 """Every engine. A new one is a folder beside this file, and an entry here."""
 
-from pinledger.engines import ds4, llama_cpp, ollama, sglang, vllm
+from pinledger.engines import ds4, llama_cpp, mlx, ollama, sglang, tei, vllm
 
-ENGINES = [vllm.ENGINE, sglang.ENGINE, llama_cpp.ENGINE, ollama.ENGINE, ds4.ENGINE]
+ENGINES = [vllm.ENGINE, sglang.ENGINE, llama_cpp.ENGINE, ollama.ENGINE, ds4.ENGINE, tei.ENGINE, mlx.ENGINE]
 
-_STAND_FOR_AN_ENGINE = ("llama", "servingenginespec", "llmkube", "inferenceservice", "llm_configs")
-"""Words, in lower case, of the charts and proxies that start an engine without naming it."""
+_STAND_FOR_AN_ENGINE = ("llama", "servingenginespec", "llmkube", "inferenceservice", "llm_configs", "embeddings-router")
+"""Words, in lower case, of the charts and programs that start an engine without naming it."""
 
 
 def mentions_engine(text: str) -> bool:

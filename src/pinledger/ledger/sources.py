@@ -24,7 +24,7 @@ from pinledger.formulas.tree import Input, Step
 from pinledger.ledger.documents import Document, DocumentEntry
 from pinledger.ledger.entries import Broken, Entry, Group
 from pinledger.ledger.host import kernel_shape
-from pinledger.ledger.newly_read import is_newly_read
+from pinledger.ledger.newly_read import is_newly_read, was_other_engine
 from pinledger.ledger.paths import is_ledger, owner_of, side_file
 from pinledger.ledger.schemas.shape import UNTYPED, Shape
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
@@ -258,11 +258,16 @@ class _Opener:
             config = self.workspace.remember(("json", path), lambda: read_document(self.workspace.file(path), "json"))
         entry = ServerEntry(steps, server, config, self.workspace)
         if schema := self.schema():
-            self.validate(_as_document(server), schema, is_all_text=False)
+            document = _as_document(server)
+            if was_other_engine(server):
+                # A closed schema that was written for its flags does not expect its variables.
+                expected = {*schema.shape.keys, *as_other_engine(server.launch).knobs}
+                document.entries = {key: node for key, node in document.entries.items() if key in expected}
+            self.validate(document, schema, is_all_text=False)
             self.source.faults += _never_applied(schema, server, self.place("schema"))
             for key, knob in entry.server.knobs.items():
                 knob.format = knob.format and schema.shape.child(key).narrowed(knob.format)
-                if server.engine.name == OTHER_ENGINE:
+                if server.engine.name == OTHER_ENGINE or was_other_engine(server):
                     _give_unit(knob, schema.shape.child(key))
         return entry
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_name
 from pinledger.core.secrets import is_secret, mask, mask_words
 from pinledger.core.text import Piece, Text
+from pinledger.engines.identify import as_other_engine
 from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
 from pinledger.formats.document import Scalar
@@ -18,6 +19,7 @@ from pinledger.formulas.tree import Formula, Input, spell_path
 from pinledger.formulas.values import Unknown, show
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Entry, Group
+from pinledger.ledger.newly_read import was_other_engine
 from pinledger.ledger.observations.engine_logs import log_formats
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
 
@@ -83,7 +85,9 @@ def _matters(name: str) -> bool:
 
 def _conditions(entry: Entry) -> Iterator[tuple[str, Condition]]:
     if isinstance(entry, ServerEntry):
-        yield from _of_server(entry)
+        # Records name the settings of such a server as release 0.1 did: each flag and variable as it is typed.
+        is_as_typed = was_other_engine(entry.server)
+        yield from _of_server(ServerEntry(entry.steps, as_other_engine(entry.server.launch)) if is_as_typed else entry)
     elif isinstance(entry, DocumentEntry):
         # A copy, so that the source does not count every key as one that a formula uses.
         yield from _of_document(DocumentEntry(entry.steps, entry.node, entry.shape), len(entry.steps))

@@ -9,7 +9,7 @@ from itertools import islice
 from pinledger.core.limits import EXPANDED_CHARACTERS
 from pinledger.runtimes.wrappers import WRAPPERS
 
-_CLUE = re.compile(r"""(?:server?|run|exec|instance)(?=[\s"')};&]|\Z)|SERVER|BIN""")
+_CLUE = re.compile(r"""(?:server?|router|run|exec|instance)(?=[\s"')};&]|\Z)|SERVER|BIN""")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
 _COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;&|])++""")
 _ONLY_TALKS = re.compile(r"[\s{]*(?:#|(?:echo|printf|log|info|warn|die|fail|pgrep|pkill|grep|for)\b)")
@@ -22,7 +22,10 @@ _STARTS_UNNAMED = re.compile(
     r"""\A\s*exec .*\.sh\b|\$\{?\w{0,40}(?:SERVER\w{0,40}\}?"? +[-\\]|BIN\w{0,40}\}?"? +(?:-m |-hf |--model|\\))"""
     r"|\Aserve(?: +[^a-z]| +\S+ +[-\\]|\Z)"
 )
-_PROGRAM = re.compile(r"""(?: +serve|(?:[-/]|\.(?:api|launch)_|(?:start|launch|run)_)server)(?=[\s"')};&]|\Z)""")
+_PROGRAM = re.compile(
+    r"""(?: +serve|-embeddings-router|(?:[-/]|(?<=mlx_lm)[. ]|\.(?:api|launch)_|(?:start|launch|run)_)server)"""
+    r"""(?=[\s"')};&]|\Z)"""
+)
 _COMMAND_START = re.compile(r"""[;&|(`]|(?<![^\s=])["']|\) """)
 _LEADS_TO_PROGRAM = re.compile(rf"(?:{'|'.join(WRAPPERS)}|python[\d.]*|then|else|do|if|docker)\Z|[$/.{{-]|\w+\+?=")
 _FLAG_OR_SENTENCE = re.compile("--|[A-Z][a-z]")
