@@ -5,12 +5,15 @@ A fenced block with `title="PATH"` is written there, and each `$ pinledger` or `
 The line on coverage, with which `check` ends, is left out of a block that does not show one already.
 """
 
+import contextlib
 import re
 import shlex
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
+from live_samples import CARDS, stand_in_machine
 
 PROJECT = Path(__file__).parent.parent
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/**/*.md")), *sorted(PROJECT.glob("envs/*/README.md"))]
@@ -19,6 +22,15 @@ PART = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 COVERAGE = re.compile(r"^coverage: .*\n|^\nCoverage: .*\n", re.MULTILINE)
+
+
+@contextlib.contextmanager
+def documented_host():
+    """The examples of `verify` see one idle RTX 3060, and none of this machine's programs."""
+    with tempfile.TemporaryDirectory() as folder, stand_in_machine(Path(folder)) as machine:
+        card = "0, NVIDIA GeForce RTX 3060, 12288 MiB, 1 MiB, 12040 MiB"
+        machine.program("nvidia-smi", {"--query-gpu": CARDS + card, "--query-compute-apps": ""})
+        yield
 
 
 def run_line(repo, line):
@@ -33,7 +45,8 @@ def run_line(repo, line):
         repo.edit(arguments[2], old, new)
         return ""
     assert program == "pinledger", f"a console block may run pinledger, git, cat and `sed -i s/OLD/NEW/`: {line}"
-    result = repo.run(*arguments)
+    with documented_host() if arguments[0] == "verify" else contextlib.nullcontext():
+        result = repo.run(*arguments)
     return result.out + result.err
 
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from pinledger.check.evaluation import Evaluation, evaluate
 from pinledger.check.ledger_report import ledger_report, summarise
 from pinledger.check.pins import pin_finding
+from pinledger.check.recording import WORK_TREE, knobs_in_use, refuse_lost_readings
 from pinledger.commands.context import Answer, Context
 from pinledger.core.findings import InputError, did_you_mean
 from pinledger.core.quantities import Quantity
@@ -27,17 +28,14 @@ from pinledger.ledger.observations.recorded_settings import RecordedSettings, un
 from pinledger.ledger.observations.selection import SelectedRecords, select_records
 from pinledger.ledger.observations.writer import with_records
 from pinledger.ledger.sources import Source, open_source
-from pinledger.logs.line_class import KNOB_PREFIX
 from pinledger.logs.reports import cards_in, read_output
 from pinledger.output.json import number
 from pinledger.output.style import counted, printable, safe
 from pinledger.repo.tree import Overlay
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import in_style_of, write_all
-from pinledger.rules.loader import CRASHED
 from pinledger.rules.workflow import USAGE
 
-_WORK_TREE = "work tree"
 _TOO_SHORT = "git ignores it, and the values that no check uses could be guessed from a digest"
 _ALWAYS_IN_JSON = ("kv_pool", "window", "concurrency")
 
@@ -47,12 +45,10 @@ def run(context: Context) -> Answer:
     path, name = _source_called(context, context.arguments.source)
     before = evaluate(context.workspace, path)
     ledger, observations = before.ledger, before.ledger.observations
-    # Without a module's line classes, or over a file that cannot be read, readings would be lost.
-    if faults := [*observations.findings(), *(f for f in ledger.findings if f.rule == CRASHED.id)]:
-        raise InputError(*faults)
+    refuse_lost_readings(before)
     with _as_deployed(context, ledger, name) as (source, workspace, at):
         settings = RecordedSettings(source, workspace, observations.path)
-        under = settings.under(_knobs_in_use(before))
+        under = settings.under(knobs_in_use(before))
         private = settings.private_texts(under)
     with _opened(context.arguments.log) as stream:
         taken = select_records(stream, source, observations.declared, under, at, private)
@@ -102,20 +98,11 @@ def _source_called(context: Context, name: str) -> tuple[str, str]:
     return path, serving[path][0]
 
 
-def _knobs_in_use(evaluation: Evaluation) -> set[str]:
-    """Return the names of the knobs that the ledger pins, and of those that its line classes name."""
-    names = set(evaluation.named)
-    for line_class in evaluation.ledger.observations.declared:
-        groups = (group for group in line_class.regex.groupindex if group.startswith(KNOB_PREFIX))
-        names.update(line_class.depends_on or (), (group.removeprefix(KNOB_PREFIX) for group in groups))
-    return names
-
-
 @contextlib.contextmanager
 def _as_deployed(context: Context, ledger: Ledger, name: str) -> Iterator[tuple[Entry, Workspace, str]]:
     """Yield the source as the captured server saw it, the files that it was read from, and their revision."""
     if context.arguments.at is None:
-        yield ledger.host.entry() if name == HOST else _readable(ledger.sources[name]), context.workspace, _WORK_TREE
+        yield ledger.host.entry() if name == HOST else _readable(ledger.sources[name]), context.workspace, WORK_TREE
         return
     from pinledger.repo.git_tree import GitTree
 

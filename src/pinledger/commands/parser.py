@@ -123,6 +123,16 @@ def build_parser() -> argparse.ArgumentParser:
     added.add_argument("--at", metavar="REF", help="the commit that was deployed (default: the work tree)")
     ledger(added)
 
+    added = command("verify", "compare what is running with the repository")
+    added.add_argument(
+        "source", nargs="?", metavar="SOURCE", help="a source, a server, a path or `host` (default: all)"
+    )
+    added.add_argument("--url", action=_SingleUseAction, help="the server's address (default: its port on this host)")
+    added.add_argument("--context", metavar="NAME", help="the kubectl context to ask; without it, none is")
+    added.add_argument("--record", action="store_true", help="record the readings that owed guards wait for")
+    added.add_argument("--timeout", type=float, default=10, metavar="SECONDS", help="for each question (default: 10)")
+    ledger(added)
+
     added = command("diff", "show what moved since a commit, for the reviewer", ("markdown", "html"))
     added.add_argument("ref", metavar="REF")
     paths(added)

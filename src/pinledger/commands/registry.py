@@ -20,6 +20,8 @@ def command_named(name: str) -> Callable[[Context], Answer]:
             from pinledger.commands.set import run
         case "observe":
             from pinledger.commands.observe import run
+        case "verify":
+            from pinledger.commands.verify import run
         case "diff":
             from pinledger.commands.diff import run
         case "replay":

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from pinledger.engines.settings import Settings
+
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
 
 OPENAI_CHAT, ANTHROPIC_CHAT, OLLAMA_CHAT = "/v1/chat/completions", "/v1/messages", "/api/chat"
 
@@ -36,3 +40,5 @@ class HttpApi(Struct, frozen=True, kw_only=True):
     """Whether a request is refused when its prompt and its `max_tokens` together exceed the window."""
     window_is_default: bool = False
     """Whether a model's own settings, or a request to the engine's own API, can replace the window."""
+    live: Callable[[], LiveApi] | None = None
+    """Returns what `verify` asks it. It is a function so that no other command imports that."""

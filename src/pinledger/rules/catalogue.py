@@ -23,8 +23,8 @@ from pinledger.ledger.observations import selection as observations_selection
 from pinledger.ledger.schemas import loader as schemas_loader
 from pinledger.ledger.schemas import violations as schemas_violations
 from pinledger.repo import git, submodules, workspace, writes
+from pinledger.rules import live, workflow
 from pinledger.rules import loader as rules_loader
-from pinledger.rules import workflow
 from pinledger.rules.builtin import (
     cards,
     checklist,
@@ -163,6 +163,8 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         audit.FAILS_ON_LAST_READING,
         audit.EDITED,
         audit.ORPHANED,
+        live.DIFFERS,
+        live.UNREACHED,
     ),
     "prose.md": (
         workflow.STALE_PROSE,

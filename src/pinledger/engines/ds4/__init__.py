@@ -1,5 +1,9 @@
 """`ds4-server`, whose disk store of KV checkpoints is sized by flags."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from pinledger.engines.constraints import Constraint
 from pinledger.engines.ds4 import arguments, models
 from pinledger.engines.engine import Engine, ModelKnobs, Signs, Unsupported
@@ -9,6 +13,16 @@ from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.startup import Startup
 from pinledger.engines.window import CAPPED, Window, trained_limit
 
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
+
+
+def _live() -> LiveApi:
+    from pinledger.engines.ds4.live import LIVE
+
+    return LIVE
+
+
 ENGINE = Engine(
     name="ds4",
     title="ds4-server",
@@ -17,7 +31,7 @@ ENGINE = Engine(
     read=arguments.read,
     logs=None,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "8000"),
-    http_api=HttpApi(paths=()),
+    http_api=HttpApi(paths=(), live=_live),
     startup=Startup(seconds=0, cache=lambda server: None),
     model=ModelKnobs(source=("model",)),
     loads=models.models,

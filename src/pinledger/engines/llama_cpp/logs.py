@@ -57,6 +57,12 @@ _LINES = [
         stage="start",
     ),
     _LOADING,
+    LineClass(
+        "props",
+        r'"n_ctx": ?(?P<window>[0-9]+)\}, ?"total_slots": ?(?P<slots>[0-9]+)',
+        _WINDOW,
+        report="api",
+    ),
 ]
 
 LOGS = LogFormat(

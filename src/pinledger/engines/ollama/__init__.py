@@ -1,10 +1,24 @@
 """`ollama serve`, which has variables and no flags."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from pinledger.engines.engine import Engine, PoolReadings, PulledModels, Signs, Unsupported
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi
 from pinledger.engines.ollama import arguments, floor, listen, logs, models, startup
 from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.window import CAPPED, Window, trained_limit
+
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
+
+
+def _live() -> LiveApi:
+    from pinledger.engines.ollama.live import LIVE
+
+    return LIVE
+
 
 ENGINE = Engine(
     name="ollama",
@@ -16,7 +30,7 @@ ENGINE = Engine(
     read=arguments.read,
     logs=logs.LOGS,
     listen=listen.listen_address,
-    http_api=HttpApi(paths=(OPENAI_CHAT, ANTHROPIC_CHAT, OLLAMA_CHAT), window_is_default=True),
+    http_api=HttpApi(paths=(OPENAI_CHAT, ANTHROPIC_CHAT, OLLAMA_CHAT), window_is_default=True, live=_live),
     startup=startup.STARTUP,
     model=Unsupported("each request names its model"),
     loads=PulledModels(models.models_pulled_by),

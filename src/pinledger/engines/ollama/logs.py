@@ -19,6 +19,9 @@ _LINES = [
         stage="setup",
     ),
     *_SERVER_LINES,
+    LineClass(
+        "loaded", r'"size_vram": ?[0-9]+, ?"context_length": ?(?P<window>[0-9]+)', {"window": "tokens"}, report="api"
+    ),
     # A runner without a model only looks for GPUs.
     LineClass(
         "runner",

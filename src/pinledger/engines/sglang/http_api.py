@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi, ToolGap
 from pinledger.engines.settings import is_given
 
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
+
 _NO_PARSER = ToolGap("returns the model's tool calls as plain text", "add the --tool-call-parser for its model")
+
+
+def _live() -> LiveApi:
+    from pinledger.engines.sglang.live import LIVE
+
+    return LIVE
+
 
 HTTP_API = HttpApi(
     paths=(OPENAI_CHAT, ANTHROPIC_CHAT, OLLAMA_CHAT),
@@ -13,4 +25,5 @@ HTTP_API = HttpApi(
     certificate="ssl_certfile",
     tool_gap=lambda settings: None if is_given(settings, "tool_call_parser") else _NO_PARSER,
     reserves_output=True,
+    live=_live,
 )

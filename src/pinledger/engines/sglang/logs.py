@@ -41,6 +41,7 @@ _LINES = [
         _WINDOW,
         stage="start",
     ),
+    LineClass("pool", r'"max_total_num_tokens": ?(?P<kv_pool>[0-9]+)', _POOL, report="api"),
     *boot_errors(
         "refusal",
         r"Not enough memory\. Please try to increase --mem-fraction-static",

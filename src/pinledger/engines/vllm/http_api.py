@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OPENAI_CHAT, HttpApi, ToolGap
 from pinledger.engines.settings import Settings, is_given, text_of
+
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
 
 _PARSES_ITS_OWN = re.compile(r"gpt[-_]?oss|(?:mi|mini|dev|magi|code)stral|mixtral", re.IGNORECASE)
 """The models whose tokenizer or chat format reads tool calls without a parser."""
@@ -25,6 +29,12 @@ def _tool_gap(settings: Settings) -> ToolGap | None:
     return ToolGap("answers 400 to them", remedy, is_named and not is_given(settings, "tokenizer_mode"))
 
 
+def _live() -> LiveApi:
+    from pinledger.engines.vllm.live import LIVE
+
+    return LIVE
+
+
 HTTP_API = HttpApi(
     paths=(OPENAI_CHAT, ANTHROPIC_CHAT),
     prefix="root_path",
@@ -32,4 +42,5 @@ HTTP_API = HttpApi(
     checks_name=_checks_name,
     tool_gap=_tool_gap,
     reserves_output=True,
+    live=_live,
 )

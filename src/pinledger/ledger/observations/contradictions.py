@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
-from fractions import Fraction
 
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.quantities import Quantity, parse_number
+from pinledger.core.quantities import Quantity
 from pinledger.core.source import Span
+from pinledger.engines.printed import disagree, is_copy_of, is_same_release
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.tree import Input
-from pinledger.formulas.values import Unknown, Value, show
+from pinledger.formulas.values import Unknown, show
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.observations.conditions import conditions_of
 from pinledger.ledger.observations.engine_logs import log_format_of, log_formats
@@ -27,9 +26,6 @@ CONTRADICTS = Rule(
     "A log's own window, arguments or version differ from the source's, so it is the log of another deployment.",
     "observe the log of these settings, or name the commit that was deployed with --at",
 )
-_ROUNDING = Fraction(1, 200)
-"""Of a fraction that is printed with two decimals."""
-_RELEASE = re.compile(r"([0-9]{1,6})(?:\.([0-9]{1,4})\.([0-9]{1,4}))?(?![0-9]|\.dev)")
 
 
 def contradictions(source: Entry, capture: Capture) -> list[Finding]:
@@ -89,14 +85,7 @@ def _differs(span: Span | None, what: str, theirs: object, source: Entry, ours: 
 
 def _of_version(source: ServerEntry, capture: Capture) -> Iterator[Finding]:
     version, printed = source.server.version, capture.figure("version")
-    release = _RELEASE.match(str(printed.value)) if printed else None
-    if version is None or printed is None or release is None or not source.server.is_official:
-        return
-    theirs = tuple(int(part) for part in release.groups() if part)
-    # A build without its git history calls itself 0 or 1, and a release image may call itself the next one's draft.
-    is_nameless = len(theirs) != len(version) or max(theirs) <= 1 > sum(theirs[:-1])
-    is_next_draft = "dev" in str(printed.value) and theirs == (*version[:-1], version[-1] + 1)
-    if theirs != version and not is_nameless and not is_next_draft:
+    if version and printed and is_same_release(source.server, str(printed.value)) is False:
         image = source.server.launch.container.image
         yield _differs(
             image.span if image else source.span, "version", printed.value, source, ".".join(map(str, version))
@@ -125,9 +114,9 @@ def _of_arguments(
     for name in listing.compared:
         knob, printed = server.knobs.get(name), listed.values.get(name)
         if knob is not None and knob.origin != "engine-default":
-            if printed is None or (name == listing.model and _is_copy_of(printed, str(knob.value))):
+            if printed is None or (name == listing.model and is_copy_of(printed, str(knob.value))):
                 continue
-            if _disagree(knob.value, printed, is_rounded=False):
+            if disagree(knob.value, printed, is_rounded=False):
                 yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
         elif printed is not None and lists_only_changes and (knob is None or _differs_from_default(knob, printed)):
             # A private image's entrypoint, or a file that is not read, may add arguments.
@@ -154,7 +143,7 @@ def _may_be_default(source: ServerEntry, listing: ArgumentList, name: str) -> bo
     value = server.knobs[name].value
     if name in listing.defaults:
         default = listing.defaults[name]
-        return value == "None" if default is None else not _disagree(value, default, is_rounded=False)
+        return value == "None" if default is None else not disagree(value, default, is_rounded=False)
     spec = server.engine.grammar.knobs.get(name)
     if spec is None or not isinstance(spec.default, dict) or not isinstance(value, Quantity):
         return True
@@ -162,20 +151,12 @@ def _may_be_default(source: ServerEntry, listing: ArgumentList, name: str) -> bo
     return any(isinstance(default, Unknown) or default == value.low for default in defaults)
 
 
-def _is_copy_of(printed: str, model: str) -> bool:
-    """Return whether a printed path is where an engine keeps a model that it fetched, and lists in its place."""
-    if not printed.startswith("/") or model.startswith("/"):
-        return False
-    spelled = r"[\W_]+".join(re.findall(r"[^\W_]+", model))
-    return "://" in model or re.search(rf"\b{spelled}(?:/|$)", printed, re.IGNORECASE) is not None
-
-
 def _is_known(knob: Input) -> bool:
     return not isinstance(knob.value, Unknown)
 
 
 def _differs_from_default(knob: Input, printed: str) -> bool:
-    return not _is_known(knob) or _disagree(knob.value, printed, is_rounded=False)
+    return not _is_known(knob) or disagree(knob.value, printed, is_rounded=False)
 
 
 def _of_knobs(source: Entry, claims: dict[str, str], is_rounded: bool) -> Iterator[Finding]:
@@ -183,20 +164,5 @@ def _of_knobs(source: Entry, claims: dict[str, str], is_rounded: bool) -> Iterat
     is_default_sure = isinstance(source, ServerEntry) and source.server.is_version_sure
     for name, (knob, text, _) in conditions_of(source).items():
         printed = claimed.get(name.casefold())
-        if printed is not None and (text is not None or is_default_sure) and _disagree(knob.value, printed, is_rounded):
+        if printed is not None and (text is not None or is_default_sure) and disagree(knob.value, printed, is_rounded):
             yield _differs(knob.span, name, printed, source, show(knob.value, precise=True))
-
-
-def _disagree(value: Value, printed: str, is_rounded: bool) -> bool:
-    """Return whether the two are known, of one kind, and different."""
-    number = parse_number(printed.replace(",", ""))
-    if isinstance(value, Quantity) and number is not None:
-        leeway = _ROUNDING if is_rounded and len(printed.partition(".")[2]) == 2 else 0
-        return abs(Fraction(value.low) / value.unit.scale - number) > leeway
-    if isinstance(value, bool):
-        return printed in ("True", "False") and value != (printed == "True")
-    return isinstance(value, str) and number is None and _plain(value) != _plain(printed)
-
-
-def _plain(text: str) -> str:
-    return text.strip().rstrip("/").casefold()

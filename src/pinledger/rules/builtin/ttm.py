@@ -118,7 +118,7 @@ def _is_allocated(term: MemoryTerm) -> bool:
     return term.is_pinned and not term.is_in_shm
 
 
-def _parameters(checks: Checklist, sources: Sequence[Entry], ram: Input | None) -> dict[str, Input | None]:
+def kernel_parameters(checks: Checklist, sources: Sequence[Entry], ram: Input | None) -> dict[str, Input | None]:
     """Return the knobs by `module.parameter`, with None for a value that is unknown, or wrong and reported."""
     found: dict[str, Input | None] = {}
     size = ram.value if ram is not None and isinstance(ram.value, Quantity) else None
@@ -143,7 +143,7 @@ def _precedence(file: File) -> int:
 
 def _check(checks: Checklist, sources: Sequence[Entry], ram: Input | None, has_default: bool = True) -> Formula | None:
     """Check the parameters, and return the limit that is in force, if that is known."""
-    given = _parameters(checks, sources, ram)
+    given = kernel_parameters(checks, sources, ram)
     has_ttm, has_dkms = (any(name.startswith(f"{module}.") for name in given) for module in ("ttm", "amdttm"))
     lone = next((knob for name, knob in given.items() if name.startswith("amdttm.") and name[3:] not in given), None)
     if lone is not None:

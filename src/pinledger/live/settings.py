@@ -1,0 +1,163 @@
+"""Compares what a runtime started with the repository: its image, limits, flags and variables.
+
+A running command line is read by the same code as the repository's, so two spellings of one setting never differ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from pinledger.clients.listeners import port_number
+from pinledger.core.findings import Severity
+from pinledger.core.quantities import UNITS, Quantity
+from pinledger.core.secrets import is_secret
+from pinledger.core.source import File, Span
+from pinledger.core.text import Text
+from pinledger.engines.identify import as_other_engine, identify
+from pinledger.engines.images import parse_image
+from pinledger.engines.live import Comparison, UnreachedError
+from pinledger.engines.server import Server
+from pinledger.engines.settings import figure, given
+from pinledger.formulas.tree import Input
+from pinledger.formulas.values import Unknown, show
+from pinledger.ledger.observations.conditions import is_known_knob
+from pinledger.ledger.servers import OTHER_ENGINE
+from pinledger.live.instances import Command, Instance
+from pinledger.live.processes import AS_ITS_USER
+from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.command import see_through
+from pinledger.runtimes.launch import BUILT_IMAGE, Launch
+
+_RUNNING = "<running>"
+_NOT_SET = "not set"
+_LARGEST_PAGE = 2**16
+"""A runtime may round a limit to whole pages."""
+
+
+def of_container(launch: Launch, instance: Instance) -> Iterator[Comparison]:
+    """Compare the image, the memory limit and the published ports."""
+    image, limit = launch.container.image, launch.container.memory_limit
+    if image is not None and instance.image:
+        is_known = not image.unknown and image.value != BUILT_IMAGE
+        agrees = _is_same_image(image.value, instance) if is_known else None
+        yield Comparison("image", instance.image, image.value if is_known else None, agrees, image.span)
+    declared, held = figure(limit), instance.memory_limit
+    # A quadlet's limit may be that of the unit around the container.
+    if limit is not None and declared and held is not None and (held or launch.runtime == "compose"):
+        running = show(Quantity.of(held, "B").shown_in(UNITS["MiB"]), precise=True) if held else _NOT_SET
+        agrees = abs(held - int(declared)) < _LARGEST_PAGE
+        yield Comparison("memory limit", running, show(limit.value, precise=True), agrees, limit.span)
+    for port in launch.network.published if instance.published is not None else ():
+        if port.published and (outer := port_number(port.published)) and (inner := port_number(port.target)):
+            ports = sorted({str(number) for _, number in (instance.published or {}).get(inner, ())})
+            running = ", ".join(ports) or _NOT_SET
+            yield Comparison("published port", running, str(outer), str(outer) in ports, port.published.span)
+
+
+def _is_same_image(declared: str, instance: Instance) -> bool:
+    """Return whether two references name one image. A digest decides, and Docker Hub and `latest` go without saying."""
+    if digest := declared.partition("@")[2]:
+        return digest in (instance.image.partition("@")[2], *instance.digests)
+    ours, theirs = parse_image(declared), parse_image(instance.image)
+    names = {image.repository.removeprefix("localhost/").removeprefix("library/") for image in (ours, theirs)}
+    return len(names) == 1 and (ours.tag or "latest") == (theirs.tag or "latest")
+
+
+def of_command(
+    server: Server, instance: Instance, workspace: Workspace, ignored: Collection[str] = ()
+) -> Iterator[Comparison]:
+    """Compare the flags and variables, other than the `ignored` knobs. Raises UnreachedError if they cannot be read."""
+    command, running = _as_running(server, instance, workspace)
+    # A chart, an operator or something else that is not read may add settings.
+    severity: Severity = "warning" if instance.is_generated else "error"
+    for name in dict.fromkeys([*server.knobs, *running.knobs]):
+        ours, theirs = given(server, name), given(running, name)
+        if name in ignored or is_secret(name) or (ours is None and (theirs is None or server.doubt)):
+            continue
+        if theirs is None and (running.doubt or instance.has_more_variables):
+            continue
+        if theirs is None or _is_from_runtime(theirs):
+            compared = _of_knob(name, server, running)
+            yield compared if ours else replace(compared, severity=severity)
+    if command.variables is not None:
+        yield from _of_variables(server, command.variables, instance.has_more_variables)
+    elif server.launch.env and server.launch.front is None:
+        raise UnreachedError(f"the variables of {instance.name} cannot be read", AS_ITS_USER)
+
+
+def _is_from_runtime(knob: Input) -> bool:
+    """Return whether a running knob was really seen, and not read from a script or config file of the repository."""
+    return knob.span is not None and knob.span.path == _RUNNING
+
+
+def _of_knob(name: str, server: Server, running: Server) -> Comparison:
+    ours, theirs = server.knobs.get(name), running.knobs.get(name)
+    is_public = is_known_knob(server, name) and is_known_knob(running, name)
+
+    def shown(side: Server) -> str:
+        if (knob := given(side, name)) is None:
+            return _NOT_SET
+        return show(knob.value, precise=True) if is_public or isinstance(knob.value, Quantity | bool) else "set"
+
+    own = given(server, name)
+    span = own.span if own else server.launch.span
+    if any(knob is not None and isinstance(knob.value, Unknown) for knob in (own, given(running, name))):
+        return Comparison(name, shown(running), None, None, span)
+    agrees = ours is not None and theirs is not None and ours.value == theirs.value
+    declared = shown(server)
+    is_hidden = not agrees and declared == shown(running)
+    return Comparison(name, "another value" if is_hidden else shown(running), declared, agrees, span)
+
+
+def _of_variables(server: Server, running: dict[str, str | None], has_more: bool) -> Iterator[Comparison]:
+    """Compare the variables that are no knobs. Any of them may be a secret, so no value and no line is shown."""
+    knobs = {knob.typed.span for knob in server.knobs.values() if knob.typed is not None}
+    for name, text in server.launch.env.items():
+        value = running.get(name)
+        if text.unknown or text.span in knobs or is_secret(name) or (value is None and (has_more or name in running)):
+            continue
+        shown = _NOT_SET if value is None else "set" if value == text.value else "another value"
+        place = Span(text.span.file, 0, 0) if text.span.path != server.path else server.launch.span
+        yield Comparison(f"variable {name}", shown, "set", value == text.value, place)
+
+
+def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tuple[Command, Server]:
+    """Return the instance's command that starts the server's engine, as that engine reads it."""
+    launches = [(command, _launch(server.launch, instance, command)) for command in instance.commands if command.argv]
+    launches = launches or [(command, _launch(server.launch, instance, command)) for command in instance.commands]
+    if server.engine.name == OTHER_ENGINE:
+        flags = {word.value for word in server.launch.argv if word.value.startswith("--")}
+        for command, launch in launches:
+            if not flags or not flags.isdisjoint(word.value for word in launch.argv):
+                return command, as_other_engine(launch)
+    if instance.image:  # only a container's first command is known, which may be a shell
+        launches += [(command, inner) for command, launch in launches for inner in see_through(launch, workspace)]
+    for command, launch in launches:
+        if (running := identify(launch, workspace)) is not None and running.engine is server.engine:
+            return command, running
+    raise UnreachedError(f"no command of {instance.name} is seen to start {server.engine.title}", "see what it runs")
+
+
+def _launch(declared: Launch, instance: Instance, command: Command) -> Launch:
+    """Return the repository's launch with the words and variables that really run."""
+    env = declared.env
+    if command.variables is not None:
+        # What the image itself sets is no difference.
+        own = ((k, v) for k, v in command.variables.items() if k in env or instance.image_variables.get(k) != v)
+        env = {name: _text(value) for name, value in own}
+    return replace(
+        declared,
+        argv=[_text(word) for word in command.argv],
+        after_entrypoint=command.after_entrypoint,
+        env=env,
+        env_is_partial=False,
+        findings=[],
+        unresolved=[],
+    )
+
+
+def _text(word: str | None) -> Text:
+    span = Span(File(_RUNNING, word or ""), 0, len(word or ""))
+    return Text.unresolved(span, "the runtime does not show it", "?") if word is None else Text.at(span)
