@@ -12,6 +12,7 @@ from pinledger.core.text import Text
 from pinledger.engines.args.command_line import MALFORMED, read_arguments, settle_loose
 from pinledger.engines.builder import FlagUse, ServerBuilder
 from pinledger.engines.listen import EVERY_INTERFACE, default_text
+from pinledger.engines.settings import text_of
 from pinledger.engines.tei.images import IMAGE_VARIABLES
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
@@ -78,7 +79,7 @@ def _variables(builder: ServerBuilder) -> Iterator[FlagUse]:
 
 def listen_address(builder: ServerBuilder) -> ListenAddress:
     """Return where it listens. For a host name that is no IP address, it takes every interface."""
-    host, port = (knob.typed if (knob := builder.knobs.get(name)) else None for name in ("hostname", "port"))
+    host, port = (text_of(builder.settings, name) for name in ("hostname", "port"))
     if host is None or not (host.unknown or _is_address(host.value)):
         host = default_text(builder, EVERY_INTERFACE)
     return ListenAddress(
