@@ -32,7 +32,7 @@ def declaration_lines(ledger: Ledger) -> dict[str, str]:
     given = ledger.spec.model_dump(by_alias=True, exclude_defaults=True, exclude=_PINNED_ELSEWHERE)
     lines = {f"sources.{name}": _listed(source) for name, source in given.pop("sources", {}).items()}
     lines |= _matched_files(ledger)
-    lines |= _host_lines(given.pop("host", {}))
+    lines |= _host_lines(given.pop("host")) if "host" in given else {}
     lines |= {f"scenarios.{name}": ", ".join(sorted(names)) for name, names in given.pop("scenarios", {}).items()}
     lines |= {f"clients.{name}": _listed(client) for name, client in given.pop("clients", {}).items()}
     for name, link in given.pop("links", {}).items():
@@ -85,21 +85,21 @@ def _rule_lines(uses: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
 def _nested_lines(name: str, part: Any) -> Iterator[tuple[str, str]]:
     """Give each item of a collection its own line if any item is a mapping, so that a scenario has a line a step."""
     items = part if isinstance(part, dict) else dict(enumerate(part)) if isinstance(part, list) else {}
-    if any(isinstance(item, dict) or _holds_mappings(item) for item in items.values()):
+    if any(map(_holds_mapping, items.values())):
         for key, item in items.items():
             yield from _nested_lines(name + spell_path(("_", key))[1:], item)
     else:
-        yield name, _listed(dict(sorted(part.items())) if isinstance(part, dict) else part)
+        yield name, _listed(dict(sorted(part.items()))) if isinstance(part, dict) else _flow(part)
 
 
-def _holds_mappings(part: Any) -> bool:
-    return isinstance(part, list) and any(isinstance(item, dict) for item in part)
+def _holds_mapping(part: Any) -> bool:
+    return isinstance(part, dict) or (isinstance(part, list) and any(isinstance(item, dict) for item in part))
 
 
 def _listed(part: Any) -> str:
     """Spell `part` as flow YAML without its outer braces."""
     if isinstance(part, dict) and part:
-        return ", ".join(f"{key}: {_flow(item)}" for key, item in part.items())
+        return ", ".join([f"{key}: {_flow(item)}" for key, item in part.items()])
     return _flow(part)
 
 

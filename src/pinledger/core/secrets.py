@@ -98,6 +98,7 @@ def _lines_under(name: re.Match[str]) -> Iterator[tuple[int, int]]:
             yield line.span(3)
 
 
+@lru_cache(maxsize=1024)
 def mask(text: str) -> str:
     """Return `text` with each secret that it can be seen to hold replaced."""
     if not (secrets := secret_ranges(text)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from itertools import pairwise
 
 from pinledger.core.text import Text
@@ -50,6 +51,7 @@ def is_official(engine: Engine, image: Image) -> bool:
     return bool(engine.signs.official and re.fullmatch(engine.signs.official, image.repository))
 
 
+@cache
 def _of_image(engine: Engine, image: Image, program: str) -> Build:
     is_frozen = not is_moving(image)
     if is_official(engine, image) and (build := engine.signs.build(image)).is_stock:

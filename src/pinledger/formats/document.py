@@ -99,7 +99,7 @@ def string_at(node: Node | None, *path: str | int) -> str:
 def items_at(node: Node | None, *path: str | int) -> list[Node]:
     """Return the items of the list under `path`, or none if there is no list."""
     found = node_at(node, *path)
-    return found.items if isinstance(found, Sequence) else []
+    return found.items if type(found) is Sequence else []
 
 
 def texts_at(node: Node | None, *path: str | int) -> list[Text]:
@@ -110,7 +110,7 @@ def texts_at(node: Node | None, *path: str | int) -> list[Text]:
 def entries_at(node: Node | None, *path: str | int) -> dict[str, Node]:
     """Return the entries of the mapping under `path`, or none if there is no mapping."""
     found = node_at(node, *path)
-    return found.entries if isinstance(found, Mapping) else {}
+    return found.entries if type(found) is Mapping else {}
 
 
 def walk(node: Node, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Node]]:

@@ -115,7 +115,7 @@ class _Builder:
                 if type(event) is DocumentStartEvent:
                     self.grow(event, 2, 0)
                     node = self.node(self.next_event(), 0)
-                    if not (isinstance(node, Scalar) and node.value is None):
+                    if not (type(node) is Scalar and node.value is None):
                         documents.append(node)
         except yaml.MarkedYAMLError as error:
             raise self.syntax_error(error) from None

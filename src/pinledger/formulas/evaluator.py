@@ -60,6 +60,8 @@ class Evaluator:
 
     def value(self, formula: Formula, span: Span | None = None) -> Value:
         """Evaluate `formula`. Raises InputError, which points at the innermost value at fault or else at `span`."""
+        if known := self._values.get(id(formula)):
+            return known[1]
         try:
             return self._without_deep_recursion(formula)
         except FormulaError as error:
@@ -96,7 +98,7 @@ class Evaluator:
 
     def target(self, formula: Formula) -> Formula:
         """Return the formula that a name stands for. Anything else is returned as it is."""
-        while isinstance(formula, Name):
+        while type(formula) is Name:
             formula = self.resolve(formula)
         return formula
 
@@ -106,8 +108,8 @@ class Evaluator:
         pending = list(formulas[::-1])
         while pending:
             node = pending.pop()
-            if type(node) is Name:
-                node = self.target(node)
+            while type(node) is Name:
+                node = self.resolve(node)
             if id(node) not in seen:
                 seen.add(id(node))
                 yield node
@@ -147,22 +149,22 @@ class Evaluator:
         return Operation(operation.operator, tuple(operands))
 
     def _evaluate(self, formula: Formula) -> Value:
+        while type(formula) is Name:
+            formula = self.resolve(formula)
         if type(formula) is Operation:
             special = _SPECIAL_FORMS.get(formula.operator)
             if special:
                 return special(self, formula.operands)
             if formula.operator in _TAKE_LISTS:
                 formula = self.spread(formula)
-            return self._calculate(formula, [self._evaluate(operand) for operand in formula.operands])
-        if type(formula) is Name:
-            return self._evaluate(self.resolve(formula))
+            return self._calculate(formula, list(map(self._evaluate, formula.operands)))
         if type(formula) is Input:
             return self._turned(formula, self._settings) if self._settings else formula.value
         if type(formula) is Constant:
             return formula.value
         known = self._values.get(id(formula))
         if known is None:
-            assert isinstance(formula, Named | Computed)
+            assert isinstance(formula, (Named, Computed))
             value = self._named(formula) if isinstance(formula, Named) else self._computed(formula)
             known = self._values[id(formula)] = (formula, value)
         return known[1]

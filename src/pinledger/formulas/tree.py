@@ -20,9 +20,9 @@ PRECEDENCE = {"or": 1, "and": 2, "not": 3, **dict.fromkeys(COMPARISONS, 4), "+":
 
 
 class Formula:
-    """A node of a formula. Combine nodes with `+ - * /`, comparisons, `&`, `|` and `
+    """A node of a formula. Combine nodes with `+ - * /`, comparisons, `&`, `|` and `~`.
 
-    `. None has a truth value until it is evaluated.
+    None has a truth value until it is evaluated.
     """
 
     __slots__ = ()
@@ -33,8 +33,7 @@ class Formula:
             "minimum() and maximum() for min and max, and cases() for if"
         )
 
-    def __hash__(self) -> int:
-        return id(self)
+    __hash__ = object.__hash__
 
     def __add__(self, other: Operand) -> Formula:
         return apply("+", self, other)
@@ -254,7 +253,7 @@ def spell_operation(operation: Operation, spell: Callable[[Formula], str]) -> st
         return f"{operator}({', '.join(map(spell, operands))})"
 
     def bracketed(operand: Formula, least: int) -> str:
-        binds_loosely = isinstance(operand, Operation) and PRECEDENCE.get(operand.operator, 9) < least
+        binds_loosely = type(operand) is Operation and PRECEDENCE.get(operand.operator, 9) < least
         return f"({spell(operand)})" if binds_loosely else spell(operand)
 
     level = PRECEDENCE[operator]
@@ -273,9 +272,9 @@ def lift(operand: Operand) -> Formula:
     """
     if isinstance(operand, Formula):
         return operand
-    if isinstance(operand, bool | str | Quantity | Unknown | Table):
+    if isinstance(operand, (bool, str, Quantity, Unknown, Table)):
         return Constant(operand)
-    if isinstance(operand, int | Fraction | float):
+    if isinstance(operand, (int, Fraction, float)):
         return Constant(Quantity.of(operand))
     raise TypeError(f"a formula cannot use {operand!r}")
 

@@ -75,6 +75,7 @@ def nearest_products(name: str) -> list[Product]:
     return known[key] if key else []
 
 
+@cache
 def _words(name: str) -> str:
     return _LAPTOP.sub("laptop", " ".join(re.findall(r"[^\W_]+", name.casefold())))
 

@@ -25,7 +25,7 @@ from pinledger.ledger.what_if import supposing
 
 
 def _as_formula(given: Any) -> Formula:
-    if not isinstance(given, str | Formula):
+    if not isinstance(given, (str, Formula)):
         raise ValueError("it must be a formula, such as `svc.MAX_SEQS * 110 MiB`")
     return parse_formula(given) if isinstance(given, str) else given
 

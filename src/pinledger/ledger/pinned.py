@@ -26,23 +26,26 @@ def pinned_parts(ledger: Ledger) -> dict[str, tuple[Named | Input, int]]:
 
     A part takes the earliest edition of whatever rests on it, so only a root ever has to be marked as new.
     """
-    roots = list(_roots(ledger))
+    roots: dict[int, list[Formula]] = {}
+    for root, edition in _roots(ledger):
+        roots.setdefault(edition, []).append(root)
     parts: dict[str, tuple[Named | Input, int]] = {}
-    for edition in sorted({edition for _, edition in roots}):
-        nodes = ledger.evaluator.parts(*(root for root, since in roots if since == edition))
-        found = {node.name: (node, edition) for node in nodes if isinstance(node, Named | Input)}
+    for edition in sorted(roots):
+        nodes = ledger.evaluator.parts(*roots[edition])
+        found = {node.name: (node, edition) for node in nodes if type(node) is Named or type(node) is Input}
         parts |= {name: part for name, part in found.items() if name not in parts}
     return parts
 
 
 def _roots(ledger: Ledger) -> Iterator[tuple[Formula, int]]:
-    yield from ((fact, FIRST_EDITION) for fact in ledger.host.facts())
-    yield from ((value, ledger.editions.get(value, FIRST_EDITION)) for value in ledger.values.values())
+    for value in (*ledger.host.facts(), *ledger.values.values()):
+        yield value, ledger.editions.get(value, FIRST_EDITION)
     withheld = private_images(ledger)
     for figure in (figure for server in ledger.servers for figure in server.pinned()):
         if str(figure) not in withheld:
             yield figure, _SERVER_FIGURES.get(str(figure).rpartition(".")[2], EDITION)
-    yield from ((guard.that, ledger.editions.get(guard, FIRST_EDITION)) for guard in ledger.guards.values())
+    for guard in ledger.guards.values():
+        yield guard.that, ledger.editions.get(guard, FIRST_EDITION)
     for formula in ledger.consulted:
         yield from ((leaf, 2) for leaf in ledger.evaluator.inputs(formula))
 

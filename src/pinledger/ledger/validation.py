@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from pinledger.core.findings import Finding, InputError, Rule, did_you_mean
 from pinledger.core.source import Span
-from pinledger.formats.document import Mapping, Node, Scalar, node_at, string_at
+from pinledger.formats.document import Mapping, Node, Scalar, items_at, node_at, string_at
 from pinledger.formulas.parser import FormulaSyntaxError
 from pinledger.formulas.tree import spell_path
 from pinledger.formulas.values import INVALID_FORMULA
@@ -36,14 +36,14 @@ _EXPECTED = {
 
 def as_typed(node: Node) -> Any:
     """Return `node` as dicts, lists and the scalars' own text. Raises InputError for a YAML tag."""
-    if isinstance(node, Scalar):
-        if node.tag and node.tag.startswith("!"):
-            message = f"YAML takes `{node.tag}` for a tag, and drops it from the value"
-            raise INVALID_LEDGER.error(node.span, message, "write `not` for a negation, and put other text in quotes")
-        return None if node.value is None else node.raw
-    if isinstance(node, Mapping):
+    if type(node) is Mapping:
         return {key: as_typed(child) for key, child in node.entries.items()}
-    return [as_typed(child) for child in node.items]
+    if not isinstance(node, Scalar):
+        return list(map(as_typed, items_at(node)))
+    if node.tag and node.tag.startswith("!"):
+        message = f"YAML takes `{node.tag}` for a tag, and drops it from the value"
+        raise INVALID_LEDGER.error(node.span, message, "write `not` for a negation, and put other text in quotes")
+    return None if node.value is None else node.raw
 
 
 def require_version(root: Node, newest: int, key: str = "version") -> None:

@@ -102,10 +102,11 @@ class Workspace:
 
     def found_above(self, path: str, relative: str) -> str | None:
         """Return the nearest file that `relative` names from the folder of `path`, or from one above it."""
-        for folder in folders_above(path):
-            if self.tree.is_file(found := posixpath.normpath(f"{folder or '.'}/{relative}")):
-                return found
-        return None
+        if self.tree.is_file(found := beside(path, f"./{relative}")):
+            return found
+        folder = path.rpartition("/")[0]
+        key = "found above", folder.rpartition("/")[0], relative
+        return self.remember(key, lambda: self.found_above(folder, relative)) if folder else None
 
     def parsed(self, path: str, read: Callable[[File], T], named_at: Span | None = None) -> T:
         """Return `read(file)`, worked out once. Callers share the result, so they must not change it."""

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from types import ModuleType
 
@@ -89,15 +87,22 @@ def apply_rules(ledger: Ledger, work_tree: Workspace) -> None:
         note_words_read(ledger)
 
 
-@contextmanager
-def blaming_modules(span: Span | None) -> Iterator[None]:
-    """Turn an exception into a finding at the line of the rule module that raised it, or else at `span`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(crash_finding(error, span)) from None
+class blaming_modules:
+    """Turns an exception into a finding at the line of the rule module that raised it, or else at `place`.
+
+    A path stands for the start of that file.
+    """
+
+    def __init__(self, place: Span | str | None) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, (Exception, SystemExit)) and not isinstance(error, InputError):
+            span = File(self.place, "").start if isinstance(self.place, str) else self.place
+            raise InputError(crash_finding(error, span)) from None
 
 
 def crash_finding(error: BaseException, span: Span | None) -> Finding:

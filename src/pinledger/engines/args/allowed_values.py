@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple
 
 from pinledger.core.findings import Rule, Severity, did_you_mean
-from pinledger.core.quantities import Quantity, parse_number
+from pinledger.core.quantities import Number, Quantity, exact, parse_number
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.engines.allowed import Allowed, ValueTable, value_table
@@ -54,8 +54,8 @@ class ValueFault(NamedTuple):
 
 
 class _Bound(NamedTuple):
-    holds: Callable[[int | Fraction, Fraction], bool]
-    limit: Fraction
+    holds: Callable[[Number, Number], bool]
+    limit: Number
     words: str
 
 
@@ -66,7 +66,7 @@ def check_allowed(builder: ServerBuilder) -> None:
         return
     below, above = table.history.around(builder.version)
     for name, knob in builder.knobs.items():
-        if name not in table or knob.origin == "engine-default" or isinstance(knob.value, Unknown):
+        if knob.origin == "engine-default" or name not in table or isinstance(knob.value, Unknown):
             continue
         paths = table.paths(name, above)
         value = _plain(builder, name, knob, paths)
@@ -92,8 +92,8 @@ def faults(paths: dict[str, Allowed], path: str, value: Any) -> Iterator[ValueFa
     """Yield what a release that allows `paths` holds against `value`, and against each key inside it."""
     allowed = paths.get(path, {})
     text = value if isinstance(value, str) else str(value) if type(value) in (int, Fraction) else json.dumps(value)
-    types, items = allowed.get("type", ["any"]), allowed.get("item", ["any"])
-    if not _fits(types, value):
+    types, items = allowed.get("type", ()), allowed.get("item", ["any"])
+    if types and not _fits(types, value):
         yield ValueFault(path, text, f"it must be {_either(types)}")
     elif isinstance(value, list):
         if not all(_fits(items, item) for item in value):
@@ -117,7 +117,7 @@ def _bound(written: str) -> _Bound:
     """Parse a bound of the table, such as `>=1`."""
     limit = written.lstrip("<>=")
     holds, words = _COMPARISONS[written.removesuffix(limit)]
-    return _Bound(holds, Fraction(limit), f"{words} {limit}")
+    return _Bound(holds, exact(Fraction(limit)), f"{words} {limit}")
 
 
 def _key_faults(paths: dict[str, Allowed], path: str, value: dict[str, Any]) -> Iterator[ValueFault]:
@@ -142,12 +142,12 @@ def is_choice(allowed: Allowed, text: str) -> bool:
 
 
 def _number(value: Any) -> int | Fraction | None:
-    if isinstance(value, int | Fraction):
+    if isinstance(value, (int, Fraction)):
         return value
     return parse_number(str(value).strip()) if isinstance(value, str | float) else None
 
 
-def _fits(types: list[str], value: Any) -> bool:
+def _fits(types: Sequence[str], value: Any) -> bool:
     """Return whether pydantic takes `value` for any of `types`. It converts between numbers, truth and their text."""
     number = _number(value)
     converts = {
@@ -158,7 +158,7 @@ def _fits(types: list[str], value: Any) -> bool:
     return any(converts[kind] if kind in converts else isinstance(value, _CONTAINERS[kind]) for kind in types)
 
 
-def _either(types: list[str]) -> str:
+def _either(types: Sequence[str]) -> str:
     return " or ".join(name for kind, name in _TYPE_NAMES.items() if kind in types)
 
 

@@ -13,7 +13,6 @@ ENV_LINES = 10_000
 _PLAIN_FILE = re.compile(
     r"(?:(?:[A-Za-z_]\w*+=[\w./:,@%+=^-]*+|[ \t]*+(?:#[^\n\r\0\udc80-\udcff]*+(?<!\\))?)(?:\n|\Z))*+", re.ASCII
 )
-_ASSIGNMENT = re.compile(r"^(\w+)=(.*)", re.MULTILINE)
 
 
 @lru_cache(maxsize=RECENT_FILES)
@@ -23,12 +22,14 @@ def read_plain(file: File) -> EnvFile | None:
         return None
     values: dict[str, Text] = {}
     key_spans: dict[str, Span] = {}
-    for match in _ASSIGNMENT.finditer(file.text):
-        key, value = match.groups()
+    end = -1
+    for line in file.text.split("\n"):
+        start, end = end + 1, end + 1 + len(line)
+        key, _, value = line.partition("=")
         if key in values:
             return None
-        start, end = match.span()
-        equals = start + len(key)
-        key_spans[key] = Span(file, start, equals)
-        values[key] = Text((Piece(value, Span(file, equals + 1, end), "env-file"),))
+        if key.isidentifier():  # Any other line is a comment, or blank.
+            equals = start + len(key)
+            key_spans[key] = Span(file, start, equals)
+            values[key] = Text((Piece(value, Span(file, equals + 1, end), "env-file"),))
     return EnvFile(values, key_spans)

@@ -67,9 +67,11 @@ def _check_container(launch: Launch, listen: ListenAddress | None, housemates: l
         yield from _check_loopback(launch, listen, [use for uses in groups for use in uses], housemates)
     if listen.port.unknown or not listen.port.value.isdecimal() or network.has_sidecar or housemates:
         return
-    named = set(re.findall(r"[0-9]{2,5}\b", " ".join(word.value for word in _words(launch))))
     for uses in groups:
-        if not any(use.typed.unknown or use.number == listen.port.value or use.number in named for use in uses):
+        if any(use.typed.unknown or use.number == listen.port.value for use in uses):
+            continue
+        named = set(re.findall(r"[0-9]{2,5}\b", " ".join(word.value for word in _words(launch))))
+        if named.isdisjoint(use.number for use in uses):
             # A script may start a second listener beside the server.
             yield _other_port(uses[0], listen, is_certain=launch.command_span is None)
             return

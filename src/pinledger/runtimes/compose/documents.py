@@ -38,13 +38,15 @@ class Interpolated(Scalar):
 def references_in(*nodes: Node | None) -> list[Reference]:
     """Return every variable reference under `nodes`."""
     found: list[Reference] = []
-    for node in nodes:
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
         if type(node) is Interpolated:
             found += node.references
         elif type(node) is Mapping:
-            found += references_in(*node.entries.values())
+            pending += reversed(node.entries.values())
         elif type(node) is Sequence:
-            found += references_in(*node.items)
+            pending += reversed(node.items)
     return found
 
 

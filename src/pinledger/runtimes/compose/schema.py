@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from pinledger.core.findings import Finding, nearest
 from pinledger.core.source import Span
-from pinledger.formats.document import Mapping, Node, Scalar, Sequence
+from pinledger.core.text import Text
+from pinledger.formats.document import Mapping, Node, Scalar, Sequence, text_at
 from pinledger.runtimes.compose.merge import ENTRY
 from pinledger.runtimes.compose.scalars import Timestamp, typed
 from pinledger.runtimes.compose.traps import REFUSED
@@ -120,15 +121,13 @@ def faults(document: Mapping) -> list[Finding]:
     return found
 
 
-def _kind(node: Node) -> str:
-    if isinstance(node, Scalar):
-        value = typed(node)
-        return "n" if isinstance(value, float) and not math.isfinite(value) else _KIND_OF_TYPE[type(value)]
-    return "m" if isinstance(node, Mapping) else "l"
+def _scalar_kind(node: Scalar) -> str:
+    value = typed(node)
+    return "n" if isinstance(value, float) and not math.isfinite(value) else _KIND_OF_TYPE[type(value)]
 
 
 def _check(node: Node, shape: KeyShape, name: str, named_at: Span, found: list[Finding]) -> None:
-    kind = _kind(node)
+    kind = "m" if type(node) is Mapping else _scalar_kind(node) if isinstance(node, Scalar) else "l"
     if kind not in shape.kinds:
         wanted = " or ".join(_KIND_NAMES[letter] for letter in shape.kinds if letter not in "0t")
         can_quote = isinstance(node, Scalar) and kind != "0" and "s" in shape.kinds and not shape.text
@@ -137,16 +136,20 @@ def _check(node: Node, shape: KeyShape, name: str, named_at: Span, found: list[F
             remedy = f"make it {shape.text[1]}"
         where = node.span if kind not in "0lm" else named_at
         found.append(REFUSED.at(where, f"Compose refuses this: {name} is {_KIND_NAMES[kind]}, not {wanted}", remedy))
-    elif isinstance(node, Mapping):
+    elif type(node) is Mapping:
         _check_mapping(node, shape, name, found)
-    elif isinstance(node, Sequence):
+    elif type(node) is Sequence:
         if shape.items:
             for item in node.items:
                 if item.tag != ENTRY:
                     _check(item, shape.items, f"an item of {name}", item.span, found)
-    elif kind == "s" and shape.text and not shape.text[0].fullmatch(node.raw) and not node.text.unknown:
-        remedy = "write -1 for no limit" if node.raw == "unlimited" else f"make it {shape.text[1]}"
-        found.append(REFUSED.at(node.text.span, f"Compose refuses this: {name} must be {shape.text[1]}", remedy))
+    elif kind == "s" and shape.text and (text := text_at(node)) and not _fits(text, shape.text[0]):
+        remedy = "write -1 for no limit" if text.value == "unlimited" else f"make it {shape.text[1]}"
+        found.append(REFUSED.at(text.span, f"Compose refuses this: {name} must be {shape.text[1]}", remedy))
+
+
+def _fits(text: Text, pattern: re.Pattern[str]) -> bool:
+    return bool(text.unknown or pattern.fullmatch(text.value))
 
 
 def _check_mapping(node: Mapping, shape: KeyShape, name: str, found: list[Finding]) -> None:
