@@ -5,6 +5,7 @@ import pytest
 GOOD = {"ok/serve.sh": "vllm serve org/m\n"}
 TERRAFORM = 'resource "docker_container" "llm" {\n  image = "vllm/vllm-openai:v0.22.0"\n}\n'
 VARIABLE_COMMAND = "services:\n  llm:\n    image: someone/vllm-custom\n    command: ${LAUNCH}\n"
+TGI = "services:\n  llm:\n    image: ghcr.io/huggingface/text-generation-inference:3.3\n    command: --num-shard 2\n"
 CHART = {
     "Chart.yaml": "apiVersion: v2\nname: llm\n",
     "templates/pod.yaml": """
@@ -35,6 +36,29 @@ def warnings(repo, files, *paths):
         ("llm.nix", "{\n  services.vllm = {\n    enable = true;\n  };\n}", 2),
         ("launch.py", 'import os\nos.execvp("vllm", ["vllm", "serve", model])', 2),
         ("roles/llm/tasks/main.yml", "- docker_container:\n    image: ollama/ollama:0.24.0", 2),
+        ("image.tf", 'resource "docker_image" "a" {\n  name = "ollama/ollama:latest"\n}', 2),
+        ("chart.tf", 'resource "helm_release" "a" {\n  chart = "ollama"\n}', 2),
+        ("llm.nomad", 'config {\n  args = [\n    "-m",\n    "sglang.launch_server",\n  ]\n}', 3),
+        ("terraform/boot.sh", "set -e\ncurl -fsSL https://ollama.com/install.sh | sh", 2),
+        ("setup.sh", "set -e\ntee a.conf <<E\nEnvironment=OLLAMA_NUM_PARALLEL=4\nE", 3),
+        ("app.py", 'import modal\ncmd = [\n    "vllm",\n    "serve",\n    MODEL,\n]', 3),
+        ("app.py", 'import subprocess\ncmd = f"""\nvllm serve {model}\n"""', 3),
+        ("app.py", 'import subprocess\nsubprocess.Popen("ollama serve", shell=True)', 2),
+        ("app.py", "app = FastAPI()\nengine = AsyncLLMEngine.from_engine_args(args)", 2),
+        ("stack.ts", 'import "aws-cdk-lib";\nconst image = fromRegistry("ollama/ollama");', 2),
+        ("sky.yaml", "resources:\n  accelerators: L4\nrun: vllm serve org/m", 3),
+        ("fly.toml", "[build]\nimage = 'ollama/ollama'", 2),
+        ("run.ps1", "$Port = 1\n$Exe = 'C:\\llm\\llama-server.exe'\n& $Exe --port $Port", 2),
+        ("run.bat", "cd llm\nllama-server.exe ^\n  -m a.gguf", 2),
+        ("Dockerfile", 'FROM vllm/vllm-openai\nCMD ["--model", "org/m"]', 2),
+        ("Dockerfile", "FROM ollama/ollama\nENV OLLAMA_CONTEXT_LENGTH=8192", 2),
+        ("compose.yaml", TGI, 2),
+        ("compose.yaml", "services:\n  localai:\n    image: ${IMAGE}", 2),
+        ("llm.service", "[Service]\nExecStart=/usr/bin/python3 -m llama_cpp.server --model a.gguf", 2),
+        ("run.sh", "cd /srv\nlmdeploy serve api_server org/m", 2),
+        ("main.tf", 'resource "a" "b" {\n  image = "nvcr.io/nvidia/tritonserver:25.01-py3"\n}', 2),
+        ("run.sh", "vllm serve org/m &\nssh b 'vllm serve org/n'", 2),
+        ("run.sh", "docker run --rm busybox true\ntmux new -d 'vllm serve org/n'", 2),
         ("supervisord.conf", "[program:llm]\ncommand=vllm serve org/m", 2),
         ("compose.yaml", "services:\n{% if gpu %}\n  llm:\n    image: ollama/ollama\n{% endif %}", 4),
         ("recipes/qwen.yaml", "name: qwen\ncommand: vllm serve org/m --port {port}", 2),
@@ -78,6 +102,12 @@ def test_an_unread_server_is_a_warning_that_its_waiver_clears(repo, name, text, 
         ("Dockerfile", 'FROM x\nENTRYPOINT ["vllm", "serve"]'),
         ("compose.yaml", "services:\n  ollama-init:\n    image: ${OLLAMA_IMAGE}"),
         ("compose.yaml", "services:\n  llm:\n    image: vllm/vllm-openai:v0.22.0\n    command: ${MODEL}"),
+        ("dev.sh", "curl -fsSL https://ollama.com/install.sh | sh"),
+        ("build.ps1", "$Exe = 'build\\llama-server.exe'\nTest-Path $Exe"),
+        ("bench.py", 'import subprocess\nparser.add_argument("--max-num-seqs", type=int)'),
+        ("offline.py", "import subprocess\nfrom vllm import LLM"),
+        ("compose.yaml", TGI.replace("--num-shard 2", "download-weights org/m")),
+        ("compose.yaml", "services:\n  ui:\n    image: ui\n    environment: [URL=http://localai:8080]"),
         ("wrap.sh", 'exec vllm serve "$@"'),
     ],
 )
@@ -102,6 +132,28 @@ def test_prose_tests_comments_and_archives_get_nothing(repo, name, text):
 )
 def test_a_file_that_is_read_as_part_of_a_server_gets_nothing_even_if_named(repo, files):
     assert warnings(repo, files) == warnings(repo, files, *files, "ok") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("llm.plist", "<array>\n<string>/usr/local/bin/ollama</string>\n<string>serve</string>\n</array>"),
+        ("task.json", '{"containerDefinitions": [\n{"image": "vllm/vllm-openai:v0.22.0"}]}'),
+    ],
+)
+def test_a_file_that_can_hold_no_waiver_is_cleared_by_the_ignore_file(repo, name, text):
+    assert warnings(repo, {name: text}) == [("server-unread", name, 2)]
+    assert warnings(repo, {".pinledgerignore": name}) == []
+
+
+def test_declaring_a_server_of_another_engine_clears_its_warning_and_gives_its_flags(repo):
+    ledger = "version: 1\nsources: {llm: {file: compose.yaml, server: llm}}\nguards: {one: llm.num_shard == 1}"
+    assert repo.write({"compose.yaml": TGI, "ledger.yaml": ledger}).rules() == ["one"]
+
+
+def test_a_run_that_finds_nothing_names_the_files_that_mention_an_engine(repo):
+    (error,) = repo.write({"images.py": 'DEFAULT = "vllm"', "README.md": "vllm", "a.py": ""}).findings()
+    assert (error["rule"], error["details"]) == ("nothing-to-check", ["an engine is mentioned in images.py"])
 
 
 def test_a_comment_ends_at_a_bare_carriage_return(repo):

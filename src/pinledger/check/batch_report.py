@@ -26,6 +26,7 @@ from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.duplicates import ServerPlace
 from pinledger.discovery.links import Wiring
+from pinledger.discovery.other_engines import other_engine_of
 from pinledger.discovery.servers import FileServers, discover, launches_to_discover
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import unread_servers
@@ -152,7 +153,7 @@ def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:
     for entry in ledger.servers:
         server = entry.server
         # A server of no known engine has only the knobs that its command line gives.
-        if server.knobs and not has_only_unknown_arguments(server):
+        if (server.knobs or other_engine_of(server.launch)) and not has_only_unknown_arguments(server):
             overrides = (beside(ledger.path, name) for name in ledger.spec.sources[str(entry.steps[0])].overrides)
             yield from ((path, server.name) for path in (server.path, *overrides))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 
 from pinledger.check.batch_report import BatchReport, FileReport, check_batch
 from pinledger.check.batches import in_batches
@@ -13,13 +14,13 @@ from pinledger.check.link_waivers import LinkWaivers
 from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.options import Options
 from pinledger.check.report import LedgerReport, Report, ServerKey, in_reading_order
-from pinledger.check.scope import STANDARD_INPUT, Scope, scope_of
+from pinledger.check.scope import STANDARD_INPUT, Scope, files_under, scope_of
 from pinledger.check.wiring import link_findings, links_of, touching
 from pinledger.clients.links import Link
 from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
 from pinledger.discovery.links import Wiring, sorted_by_text
-from pinledger.discovery.unread_servers import SERVER_UNREAD, folded
+from pinledger.discovery.unread_servers import SERVER_UNREAD, files_naming_engines, folded
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.fit_gaps import with_one_note_a_gap
 from pinledger.rules.builtin.models import with_one_unread_note
@@ -27,6 +28,7 @@ from pinledger.rules.workflow import NOTHING_TO_CHECK, UNUSED_WAIVER
 from pinledger.runtimes import kubernetes
 
 _DEFAULT_OPTIONS = Options()
+_MOST_NAMED = 4
 _NAME_A_SERVER = (
     "if a server starts here, name its file to `pinledger check`, or pipe its rendered manifests or Compose file to "
     "`pinledger check -`; a ledger can guard the values of any other file"
@@ -75,7 +77,7 @@ def report_of(
     has_kernel_file = any(file.sets_ttm for batch in batches for file in batch.files)
     is_checked = report.ledgers or report.servers or links or has_kernel_file
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
-        report.findings.append(_nothing_to_check(report))
+        report.findings.append(_nothing_to_check(report, workspace, paths))
     report.findings = folded(in_reading_order(with_one_note_a_gap(with_one_unread_note(report.findings))))
     return report
 
@@ -147,11 +149,13 @@ def _is_rendered_waiver(workspace: Workspace, fault: Finding) -> bool:
     return fault.span.path == STANDARD_INPUT or kubernetes.is_rendered_from(workspace, fault.span.path)
 
 
-def _nothing_to_check(report: Report) -> Finding:
+def _nothing_to_check(report: Report, workspace: Workspace, paths: Sequence[str]) -> Finding:
     if any(finding.severity == "warning" for finding in report.findings):
         remedy = "follow the remedy of each warning, until a server can be read"
     elif any(waived.finding.rule == SERVER_UNREAD.id for waived in report.waived):
         remedy = "pipe the rendered servers to `pinledger check -`, or add a ledger that guards their values"
     else:
-        return NOTHING_TO_CHECK.at(None, "found no ledger and no model server", _NAME_A_SERVER)
+        named = list(islice(files_naming_engines(workspace, files_under(workspace, paths)), _MOST_NAMED))
+        details = [f"an engine is mentioned in {', '.join(named)}"] if named else []
+        return NOTHING_TO_CHECK.at(None, "found no ledger and no model server", _NAME_A_SERVER, details=details)
     return NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read", remedy)

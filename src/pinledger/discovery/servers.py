@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
 from pinledger.discovery.broken_files import faults_that_count
+from pinledger.discovery.other_engines import mentions_other_engine
 from pinledger.engines.identify import identify
 from pinledger.engines.registry import mentions_engine
 from pinledger.engines.server import Server
@@ -110,6 +111,7 @@ def is_worth_parsing(path: str, text: str) -> bool:
         by_name
         or is_macro
         or mentions_engine(text)
+        or mentions_other_engine(text)
         or (path.endswith(SUFFIXES) and draws_on_files(text))
         or may_be_rendered(path)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from pinledger.core.source import File, Span
 from pinledger.engines.args.command_line import may_hold_flags
@@ -14,34 +15,48 @@ from pinledger.engines.server import Server
 from pinledger.runtimes.launch import Launch
 
 _SIGNS = [engine.signs for engine in ENGINES]
-_NAME = "|".join(signs.word for signs in _SIGNS)
+NAME = "|".join(signs.word for signs in _SIGNS)
 _PROGRAMS = [re.escape(program) for signs in _SIGNS for program in (*signs.programs, *signs.hints) if program[0] != "-"]
 _PROGRAM = rf"(?<![\w.-])(?:{'|'.join(_PROGRAMS)})"
 _WITH_SUBCOMMANDS = {program.split()[0] for signs in _SIGNS for program in signs.programs if " " in program}
 _FLAGS = [flag for signs in _SIGNS for flag in (*signs.signature, *signs.hints) if flag.startswith("--")]
 _OFFICIAL_IMAGE = "|".join(signs.official for signs in _SIGNS if signs.official)
 
+_ANY_FLAG = "|".join(_FLAGS)
+
 SERVER_LINE = "|".join(
     (
-        rf"""(?:{_NAME})(?:"? |", ?")serve\b""",
+        rf"""(?:{NAME})(?:\.exe)?(?:["']? (?:-ArgumentList )?["']?|["'], ?["']|</string> *<string>)serve\b""",
         # A bare `llama-server` is as likely to name a unit, a container or a process.
-        rf"""{_PROGRAM}(?:\.exe)?"? +(?:-m |-hf |--model|--port|--host|\\$)""",
+        rf"""{_PROGRAM}(?:\.exe)?["']? +(?:-m |-hf |--model|--port|--host|-ArgumentList|[@%]\w|[\\`^]$)""",
+        rf"{_PROGRAM}</string> *<string>-",
         rf"""-m["', ]+{_PROGRAM}""",
-        rf"""(?:{"|".join(_FLAGS)})(?:[ =]+["']?|"[, ] ?")[$0-9{{]""",
-        rf"""(?:image *[:=]|repository *[:=](?=.*/)) *["']?(?:[\w.:-]+/){{0,4}}(?:{_NAME})[\w.-]*(?![\w./-])""",
+        rf"""(?:{_ANY_FLAG})(?:[ =]+["']?|["'][, ] ?["']?)[$%0-9{{]""",
+        rf"""(?:[Ii]mage(?:_id)?"? *[:=]|repository *[:=](?=.*/)) *["']?"""
+        rf"""(?:[\w.:-]+/){{0,4}}(?:{NAME})[\w.-]*(?![\w./-])""",
         rf"(?:docker|podman) run .{{0,300}}?(?:{_OFFICIAL_IMAGE})",
     )
 )
 """A pattern for a line that starts a server: by its command, one of its own flags, or its image."""
 COMMAND_IN_CODE = "|".join(
     (
-        rf"""["'](?:(?:{_NAME})["'], *["']serve|-m["'], *["']{_PROGRAM}|{_PROGRAM}["'], *["']-[\w-]+)["']""",
-        rf"""["'](?:\S+ -m )?{_PROGRAM} (?:\{{|--?\w|\\)""",
+        rf"""["'](?:[\w./-]*/)?(?:(?:{NAME})["'], *\[?["']serve|-m["'], *["']{_PROGRAM}"""
+        rf"""|{_PROGRAM}["'], *\[?["']-[\w-]+)["']""",
+        rf"""(?:["'`](?=\S)|^\s*)(?:\S+ -m )?(?:[\w./-]*/)?{_PROGRAM}(?: (?:\$?\{{|--?\w|\\|[\w.-]+/\w)| ?["'] ?\+)""",
+        rf"""(?:Popen|system|run|exec)\(f?["'](?:{NAME}) serve\b""",
+        rf"""["'](?:{_ANY_FLAG})["'], *(?:str\(|f?["'][{{0-9])""",
     )
 )
 """A pattern for a server's command in a program: a list of strings, or a string that begins with the command."""
+WINDOWS_PROGRAM = rf"""\A\s*(?:\$|set ).*{_PROGRAM}\.exe"""
+"""A pattern for a variable that is given the path of a server's program."""
+IMAGE_IN_QUOTES = rf"""["'](?:docker\.io/)?(?:{_OFFICIAL_IMAGE})(?:[:@][^\s"']*)?["']"""
+"""A pattern for a string that is the name of an engine's own image."""
 
-_ENGINE = re.compile(_NAME, re.IGNORECASE)
+_NEXT_ITEM = r"""(?:["'],?\s+f?["']|</string>\s+<string>|["']?\s+- +["']?)"""
+_LISTED_COMMAND = rf"(?<![\w.-])(?:(?:{NAME}){_NEXT_ITEM}serve\b|-m{_NEXT_ITEM}{_PROGRAM}|{_PROGRAM}{_NEXT_ITEM}-)"
+"""A pattern for a command in a list that has one word a line."""
+_ENGINE = re.compile(NAME, re.IGNORECASE)
 _COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
 _ONLY_TALKS = re.compile(
     r"(?:\A|\s)(?:#|//)|\A\s*(?:;|::|rem\b|\{\{-? */\*|\{#)"
@@ -53,16 +68,31 @@ _LONGEST_LINE = 2_000
 _SEARCHED_CHARACTERS = 262_144
 
 
-def starting_line(file: File, pattern: str, prose: str = "") -> Span | None:
-    """Return the first match of `pattern` that is not in a comment, a message or a match of `prose`."""
+def starting_line(file: File, pattern: str, prose: str = "", *, across_lines: bool = False) -> Span | None:
+    """Return the first match of `pattern` that is not in a comment, a message or a match of `prose`.
+
+    With `across_lines`, a command whose words are listed on lines of their own counts too.
+    """
     text, start = file.text[:_SEARCHED_CHARACTERS], 0
     if prose:
-        text = re.sub(prose, lambda match: re.sub(".", " ", match[0]), text)
-    for line in text.splitlines(keepends=True):
-        if match := _start_in(line, pattern):
-            return Span(file, start + match.start(), start + match.end())
+        text = re.sub(prose, _blanked, text)
+    for line, following in pairwise([*text.splitlines(keepends=True), ""]):
+        match = _start_in(line, pattern)
+        if match is None and across_lines and (listed := _start_in(line + following, _LISTED_COMMAND)):
+            match = listed if listed.start() < len(line) < listed.end() else None
+        if match:
+            return Span(file, start + match.start(), start + min(match.end(), len(line.rstrip())))
         start += len(line)
     return None
+
+
+def _blanked(prose: re.Match[str]) -> str:
+    return prose[0] if prose.groupdict().get("kept") else re.sub(".", " ", prose[0])
+
+
+def names_server(launch: Launch) -> bool:
+    """Return whether a launch's words hold a line that starts a server."""
+    return any(_start_in(line, SERVER_LINE) for line in " ".join(word.value for word in launch.argv).splitlines())
 
 
 def why_launch_is_unread(launch: Launch) -> str:
@@ -72,7 +102,7 @@ def why_launch_is_unread(launch: Launch) -> str:
     if is_cut_off or not NOT_SERVING.isdisjoint(words):
         return ""
     is_named = any(_COMMAND.match(" ".join(words[at : at + 2]).rpartition("/")[2]) for at in range(len(words)))
-    if is_named or any(_start_in(line, SERVER_LINE) for line in " ".join(words).splitlines()):
+    if is_named or names_server(launch):
         is_override = launch.after_entrypoint and launch.container.image is None
         return "its image is not known here" if is_override else "its command cannot be followed"
     if words[1:] and launch.argv[1].unknown and words[0].rpartition("/")[2] in _WITH_SUBCOMMANDS:
@@ -103,10 +133,16 @@ def has_only_unknown_arguments(server: Server) -> bool:
 def _start_in(line: str, pattern: str) -> re.Match[str] | None:
     head = line[:_LONGEST_LINE].rstrip()
     match = re.search(pattern, head)
-    if match is None or _ONLY_TALKS.search(head[: match.start()]) or not NOT_SERVING.isdisjoint(head.split()):
+    if match is None or not NOT_SERVING.isdisjoint(head.split()):
+        return None
+    # Terraform gives an image as the `name` of a docker_image.
+    is_image_name = head[: match.start()].replace(" ", "") == "name=" and re.fullmatch(IMAGE_IN_QUOTES, match[0])
+    if _ONLY_TALKS.search(head[: match.start()]) and not is_image_name:
         return None
     is_quoted_in_prose = head[: match.start()].count("`") % 2 == 1
-    is_side_image = match[0].startswith(("image", "repository")) and _is_side_program(match[0].rpartition("/")[2])
+    is_side_image = match[0].lower().startswith(("image", "repository")) and _is_side_program(
+        match[0].rpartition("/")[2]
+    )
     return None if is_quoted_in_prose or is_side_image else match
 
 

@@ -1,7 +1,7 @@
 """Reports the servers that are seen and cannot be read, so that none is taken as checked.
 
 A server is seen in one of three ways: a runtime's reader says that it passed over one, a launch looks like one, or a
-line of a file that gave no launch seems to start one. `_LANGUAGES` says which files are searched for such a line.
+line of a file that gave no launch seems to start one. `unread_languages` says how such a line looks.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,15 +17,16 @@ from msgspec.structs import replace
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.source import Span
 from pinledger.discovery import suspected_servers
+from pinledger.discovery.other_engines import line_patterns, mentions_other_engine, other_engine_of
 from pinledger.discovery.servers import FileServers, discover
-from pinledger.discovery.suspected_servers import COMMAND_IN_CODE, SERVER_LINE
+from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
+from pinledger.formats.shell.values import file_name
 from pinledger.repo.workspace import Workspace, folders_above, under
 from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.registry import may_hold_launches
-from pinledger.runtimes.scripts import templates
-from pinledger.runtimes.scripts.reader import is_shell_script
+from pinledger.runtimes.scripts.reader import SUFFIXES, is_shell_script
 
 SERVER_UNREAD = Rule(
     "server-unread",
@@ -38,13 +38,13 @@ SERVER_UNREAD = Rule(
 _FEWEST_FOLDED = 4
 _MOST_NAMED = 6
 
-_PIPE = "pipe the rendered manifests or Compose file to `pinledger check -`, and then"
-_RESTATE = "move its command to a Compose file, a unit or a shell script; or"
 _LITERALS = "write it as a service or container with literals and `let` bindings; or"
-_RENAME = "give it a name that says what it is, such as NAME.yaml, NAME.service or NAME.sh; or"
-_SPELL_OUT = "write out the server's command where it is started, or in a script that the repository mounts; or"
 _DECLARE_OVERRIDE = "add this file to `overrides:` of the ledger source that names its base file; or"
 _GIVE_VALUES = "give the variable a value in the repository; or"
+_IS_NOT_KNOWN = "pinledger does not know the settings of {}"
+_GUARD_ITS_FLAGS = "declare it in a ledger to guard its flags: `sources: {NAME: {file: FILE, server: SERVER}}`; or"
+_GUARD_ITS_FILE = "start it from a unit or a Compose file, and declare that in a ledger to guard its flags; or"
+_SENDS_COMMANDS = frozenset({"ssh", "pdsh", "tmux", "screen", "sbatch", "mpirun", "mpiexec", "shifter", "enroot"})
 _DECLARE = (
     "name the file that sets it in a ledger: `sources: {NAME: {file: FILE, server: SERVICE, env_files: ENV}}`; or"
 )
@@ -55,76 +55,11 @@ _TEST = re.compile(
     re.IGNORECASE,
 )
 _PROSE_OR_DATA = re.compile(
-    r"\.(?:md|mdx|markdown|rst|adoc|html?|log|json[l5c]?|csv|ipynb|patch|diff)\Z|(?:^|/)README[^/]*\Z", re.IGNORECASE
+    r"\.(?:md|mdx|markdown|rst|adoc|html?|log|json[l5c]|csv|ipynb|patch|diff)\Z|(?:^|/)README[^/]*\Z", re.IGNORECASE
 )
 _SET_ASIDE = re.compile(
     r"(?:^|/)[_.]*(?:archived?s?|deprecated|attic|legacy|old|docs?|vendor|third[-_]party)/", re.IGNORECASE
 )
-
-
-class _Language(NamedTuple):
-    """A kind of file, and how a server shows in one that gave no launch."""
-
-    names: str
-    """A pattern for the file's path."""
-    reason: str
-    remedy: str
-    starts: str = SERVER_LINE
-    """A pattern for the line that starts a server."""
-    prose: str = ""
-    """A pattern for text that is passed over, such as a comment that spans lines."""
-    only_with: str = ""
-    """A pattern that the file must hold somewhere."""
-    unless: str = ""
-    """A pattern for the content of a file that is read as part of another, or that holds no deployment."""
-
-
-_BLOCK_COMMENT = r"(?ms)^[ \t]*(?:\{\{-? *)?/\*.*?(?:\*/|\Z)"
-# Code that cannot start a process only describes a server, as a parser or a table of engines does.
-_STARTS_PROCESSES = r"subprocess|os\.(?:exec|system|spawn)|#SBATCH|containers\.run|exec\.Command|Command::new|spawn\("
-_KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
-_UNREAD_LANGUAGES = (
-    _Language(r"\.(?:tf|tofu|hcl|nomad)\Z", "Terraform and other HCL are not read", _PIPE, prose=_BLOCK_COMMENT),
-    _Language(
-        r"\.py\Z", "Python is not read", _RESTATE, COMMAND_IN_CODE, r"(?s)(\"{3}|'{3}).*?(?:\1|\Z)", _STARTS_PROCESSES
-    ),
-)
-_LANGUAGES = (
-    *_UNREAD_LANGUAGES,
-    _Language(f"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})\\Z", "it is in a template", _PIPE),
-    # An image that only names its program leaves every setting to the deployment.
-    _Language(
-        r"(?:Docker|Container)file[^/]*\Z",
-        "a Dockerfile is not read",
-        _RESTATE,
-        rf"^(?:CMD|ENTRYPOINT)\b(?=.*(?:--|\\$)).*?(?:{SERVER_LINE})",
-    ),
-    _Language(r"\A<stdin>", "piped text is read as manifests or a Compose file", "name its file instead; or"),
-    _Language(r"(?:Makefile|justfile|\.ps1|\.bat|\.cmd|\.conf|\.ini)\Z", "its language is not read", _RESTATE),
-    _Language(r"(?:^|/)(?:roles|playbooks?|ansible)/.*\.ya?ml\Z", "Ansible is not read", _PIPE),
-    _Language(
-        r"\.ya?ml\Z",
-        "it is not Compose, or a Kubernetes kind or chart that is known here",
-        _PIPE,
-        unless=rf"(?m)^(?:services:|include:|resources:|[ \t]*- op:|kind: *(?:{_KNOWN_KINDS})\b)",
-    ),
-    _Language(
-        r"\.(?:go|rs|[cm]?[jt]sx?|java|rb|c|cc|cpp|cs)\Z",
-        "program code is not read",
-        _RESTATE,
-        COMMAND_IN_CODE,
-        only_with=_STARTS_PROCESSES,
-    ),
-    _Language(
-        r"\.(?:sh|bash|sbatch|slurm|service|container)\Z",
-        "its command cannot be followed",
-        _SPELL_OUT,
-        prose=r"(?ms)\bcat +(?:>&2 +)?<<-? *['\"]?(\w+)['\"]?(?: +>&2)? *\r?$.*?(?:^\s*\1\r?$|\Z)",
-    ),
-    # An env file only holds values for a server that is defined elsewhere.
-    _Language("", "a file of this name is not read", _RENAME, prose=r"(?m)^(?:export +)?[A-Z_0-9]+=.*"),
-)
-_IS_UNREAD_LANGUAGE = re.compile("|".join(language.names for language in _UNREAD_LANGUAGES))
 
 
 class UnreadServer(Struct, frozen=True):
@@ -147,7 +82,7 @@ class UnreadServer(Struct, frozen=True):
 
 def is_in_unread_language(path: str) -> bool:
     """Return whether a file that no runtime reads is searched for servers all the same."""
-    return _IS_UNREAD_LANGUAGE.search(path) is not None
+    return HAS_NO_READER.search(path) is not None
 
 
 def is_set_aside(path: str) -> bool:
@@ -167,11 +102,24 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
         return []
     if path.endswith(".nix"):
         return _in_nix(workspace, path, defined)
-    found = [UnreadServer(None, gap.why, gap.remedy or _PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
+    found = [UnreadServer(None, gap.why, gap.remedy or PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
     found += _among_launches(defined)
-    is_read = defined.servers or defined.is_rendered or any(launch.runtime != "shell" for launch in defined.others)
+    is_script = path.endswith(SUFFIXES)  # Its other containers say nothing of the rest of its lines.
+    found += _sent_elsewhere(defined) if is_script and defined.servers else ()
+    has_others = not is_script and any(launch.runtime != "shell" for launch in defined.others)
+    is_read = defined.servers or defined.is_rendered or has_others
     is_reported = any(finding.severity != "note" for finding in defined.findings)
     return found if found or is_read or is_reported else _in_text(workspace, path, defined)
+
+
+def files_naming_engines(workspace: Workspace, paths: Sequence[str]) -> Iterator[str]:
+    """Yield the files, other than prose and tests, that mention an engine. A server that was missed is in one."""
+    for path in paths:
+        if not (_TEST.search(path) or _PROSE_OR_DATA.search(path) or is_set_aside(path)):
+            with suppress(OSError):
+                text = workspace.tree.read(path).decode(errors="replace")
+                if "\0" not in text and re.search(suspected_servers.NAME, text, re.IGNORECASE):
+                    yield path
 
 
 def folded(findings: Sequence[Finding]) -> list[Finding]:
@@ -226,8 +174,10 @@ def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
     for launch in defined.others:
         if launch.command_span in setup and any(word.value.endswith(".sh") for word in launch.argv[:1]):
             continue  # It prepares for a server that was read, as a script that joins a Ray cluster does.
+        if title := other_engine_of(launch):
+            yield UnreadServer(launch.name, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FLAGS, launch.span)
         # A script's own line is found in its text, which gives a better place.
-        if launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
+        elif launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
             yield UnreadServer(launch.name, reason, _remedy(launch), launch.span)
     for server in defined.servers:
         is_refused = any(finding.severity == "error" for finding in (*defined.findings, *server.launch.findings))
@@ -241,7 +191,7 @@ def _remedy(launch: Launch) -> str:
     if launch.runtime == "compose" and launch.container.image is None:
         return _DECLARE_OVERRIDE
     if not any(text and text.unknown for text in (launch.container.image, *launch.argv)):
-        return _SPELL_OUT
+        return SPELL_OUT
     return _DECLARE if launch.runtime == "compose" else _GIVE_VALUES
 
 
@@ -250,19 +200,31 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
         file = workspace.file(path)
     except InputError:
         return []  # `broken_files` judges a file that cannot be opened
-    if not mentions_engine(file.text):
+    if not (mentions_engine(file.text) or mentions_other_engine(file.text)):
         return []
-    language = next(language for language in _LANGUAGES if re.search(language.names, path, re.IGNORECASE))
+    language = language_of(path)
     if not re.search(language.only_with, file.text):
         return []
     if language.unless and re.search(language.unless, file.text) and not defined.unresolved:
         return []
-    span = suspected_servers.starting_line(file, language.starts, language.prose)
+    for title, pattern in line_patterns(file.text):
+        if span := suspected_servers.starting_line(file, pattern, language.prose):
+            return [UnreadServer(None, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FILE, span)]
+    span = suspected_servers.starting_line(file, language.starts, language.prose, across_lines=True)
     if span is None or _is_part_of_a_server(workspace, path):
         return []
     if chart_holding(workspace, path) is not None:
         return [UnreadServer(None, "it is in a chart, which is not rendered", RENDER_REMEDY, span)]
     return [UnreadServer(None, language.reason, language.remedy, span)]
+
+
+def _sent_elsewhere(defined: FileServers) -> Iterator[UnreadServer]:
+    """Yield the servers that a script starts through ssh or a terminal multiplexer, beside those that were read."""
+    steps = {step.span: step for server in defined.servers for step in server.launch.setup}
+    steps |= {launch.command_span or launch.span: launch for launch in defined.others}
+    for span, step in steps.items():
+        if step.argv and file_name(step.argv[0]) in _SENDS_COMMANDS and suspected_servers.names_server(step):
+            yield UnreadServer(None, f"{file_name(step.argv[0])} is not followed", SPELL_OUT, span)
 
 
 def _is_part_of_a_server(workspace: Workspace, path: str) -> bool:
@@ -282,7 +244,8 @@ def _files_in_commands(workspace: Workspace, path: str) -> set[str]:
     """Return the files in which the commands of a file's servers are typed."""
 
     def gather() -> set[str]:
-        words = (word for server in discover(workspace, path).servers for word in server.launch.argv)
+        launches = [server.launch for server in discover(workspace, path).servers]
+        words = (word for launch in launches for word in (*launch.argv, launch.container.image) if word)
         return {piece.span.path for word in words for piece in word.pieces}
 
     return workspace.remember(("files in commands", path), gather, repo_wide=True)

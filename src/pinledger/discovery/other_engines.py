@@ -1,0 +1,75 @@
+"""Lists the engines whose settings are not known here, so that their servers are reported and not passed over."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from pinledger.runtimes.launch import Launch
+
+
+class OtherEngine(NamedTuple):
+    title: str
+    words: tuple[str, ...]
+    """A file that starts it holds one of these, in lower case."""
+    command: str
+    """A pattern for the start of a command that serves."""
+    image: str = r"(?!)"
+    """A pattern for the end of its images' names."""
+
+
+OTHER_ENGINES = (
+    OtherEngine("TGI", ("text-generation-",), "text-generation-launcher", "text-generation-inference"),
+    OtherEngine("Triton", ("tritonserver",), r"(?:launch_triton_server\.py|tritonserver) +[-\\]", "tritonserver"),
+    OtherEngine("TensorRT-LLM", ("trtllm-serve",), "trtllm-serve"),
+    OtherEngine("NIM", ("nvcr.io/nim/",), r"(?!)", r"nvcr\.io/nim/[\w.-]+/[\w.-]+"),
+    OtherEngine("Dynamo", ("dynamo.",), r"-m +dynamo\.(?:vllm|sglang|trtllm)"),
+    OtherEngine("LocalAI", ("localai", "local-ai"), "local-ai +run", "localai/localai|go-skynet/local-ai"),
+    OtherEngine("LMDeploy", ("lmdeploy",), "lmdeploy +serve +api_server"),
+    OtherEngine("llama-cpp-python", ("llama",), r"-m +llama_cpp\.server", "abetlen/llama-cpp-python"),
+    OtherEngine("llamafile", ("llama",), r"llamafile +(?:\S+ +){0,9}?--server"),
+    OtherEngine("RamaLama", ("llama",), "ramalama +serve"),
+    OtherEngine("KoboldCpp", ("koboldcpp",), r"koboldcpp[\w.-]* +--(?:model|config)", "koboldai/koboldcpp"),
+    OtherEngine("TabbyAPI", ("tabbyapi",), r"(?!)", "theroyallab/tabbyapi"),
+    OtherEngine("Aphrodite", ("aphrodite",), "aphrodite +run", "aphrodite-openai"),
+    OtherEngine("mistral.rs", ("mistralrs", "mistral.rs"), "mistralrs(?:-server +-| +serve)", r"buehler/mistral\.rs"),
+    OtherEngine("Xinference", ("xinference",), "xinference-(?:local|worker)", "xprobe/xinference"),
+    OtherEngine("Infinity", ("infinity_emb", "michaelf34"), "infinity_emb +v2", "michaelf34/infinity"),
+    OtherEngine("LoRAX", ("lorax",), "lorax-launcher", "predibase/lorax"),
+    OtherEngine("MLC LLM", ("mlc_llm",), "mlc_llm +serve"),
+    OtherEngine("mlx-vlm", ("mlx_vlm",), r"mlx_vlm\.server"),
+    OtherEngine("LM Studio", ("lms server",), "lms +server +start"),
+    OtherEngine("OpenVINO Model Server", ("openvino/",), r"(?!)", "openvino/model_server"),
+)
+_WORDS = tuple(dict.fromkeys(word for engine in OTHER_ENGINES for word in engine.words))
+_BEFORE_IMAGE = r"""(?:[Ii]mage["']? *[:=] *|["']|docker://|\brun .*|^\s+)["']?[\w.:#/-]*?"""
+_DOES_NOT_SERVE = re.compile(r" (?:-h|--help|--version|download[\w-]*|sleep|cp)(?: |\Z)|-sdk\b|benchmark|perf_analyzer")
+
+
+def mentions_other_engine(text: str) -> bool:
+    lowered = text.lower()
+    return any(word in lowered for word in _WORDS)
+
+
+def line_patterns(text: str) -> list[tuple[str, str]]:
+    """Return the title of each engine that `text` mentions, with a pattern for a line that starts it."""
+    lowered = text.lower()
+    return [
+        (one.title, rf"(?<![\w.-])(?:{one.command})|{_BEFORE_IMAGE}(?:{one.image})(?=[:@\"']| +\\|\Z)")
+        for one in OTHER_ENGINES
+        if any(word in lowered for word in one.words)
+    ]
+
+
+def other_engine_of(launch: Launch) -> str:
+    """Return the title of the engine that a launch starts, or "". Where its image is not known, its name tells."""
+    image, command = launch.container.image, " ".join(word.value for word in launch.argv[:12])
+    name = launch.name.lower() if image is not None and image.unknown else ""
+    reference = "" if image is None else image.value
+    if not mentions_other_engine(f"{name} {reference} {command}") or _DOES_NOT_SERVE.search(f"{reference} {command}"):
+        return ""
+    for one in OTHER_ENGINES:
+        is_its_image = name == one.title.lower() or re.search(rf"(?:{one.image})(?:[:@]|\Z)", reference)
+        if is_its_image or re.search(rf"(?<![\w.-])(?:{one.command})", command):
+            return one.title
+    return ""
