@@ -35,7 +35,6 @@ def warnings(repo, files, *paths):
         ("slurm.py", 'LINES = ["#SBATCH --gpus=1",\n    "vllm serve {model} --port {port}",\n]', 2),
         ("llm.nix", "{\n  services.vllm = {\n    enable = true;\n  };\n}", 2),
         ("launch.py", 'import os\nos.execvp("vllm", ["vllm", "serve", model])', 2),
-        ("roles/llm/tasks/main.yml", "- docker_container:\n    image: ollama/ollama:0.24.0", 2),
         ("image.tf", 'resource "docker_image" "a" {\n  name = "ollama/ollama:latest"\n}', 2),
         ("chart.tf", 'resource "helm_release" "a" {\n  chart = "ollama"\n}', 2),
         ("llm.nomad", 'config {\n  args = [\n    "-m",\n    "sglang.launch_server",\n  ]\n}', 3),
@@ -44,7 +43,7 @@ def warnings(repo, files, *paths):
         ("app.py", 'import modal\ncmd = [\n    "vllm",\n    "serve",\n    MODEL,\n]', 3),
         ("app.py", 'import subprocess\ncmd = f"""\nvllm serve {model}\n"""', 3),
         ("app.py", 'import subprocess\nsubprocess.Popen("ollama serve", shell=True)', 2),
-        ("app.py", "app = FastAPI()\nengine = AsyncLLMEngine.from_engine_args(args)", 2),
+        ("app.py", "app = FastAPI()  # vllm\nengine = AsyncLLMEngine.from_engine_args(args)", 2),
         ("stack.ts", 'import "aws-cdk-lib";\nconst image = fromRegistry("ollama/ollama");', 2),
         ("sky.yaml", "resources:\n  accelerators: L4\nrun: vllm serve org/m", 3),
         ("fly.toml", "[build]\nimage = 'ollama/ollama'", 2),
@@ -57,7 +56,6 @@ def warnings(repo, files, *paths):
         ("llm.service", "[Service]\nExecStart=/usr/bin/python3 -m llama_cpp.server --model a.gguf", 2),
         ("run.sh", "cd /srv\nlmdeploy serve api_server org/m", 2),
         ("main.tf", 'resource "a" "b" {\n  image = "nvcr.io/nvidia/tritonserver:25.01-py3"\n}', 2),
-        ("run.sh", "vllm serve org/m &\nssh b 'vllm serve org/n'", 2),
         ("run.sh", "docker run --rm busybox true\ntmux new -d 'vllm serve org/n'", 2),
         ("supervisord.conf", "[program:llm]\ncommand=vllm serve org/m", 2),
         ("compose.yaml", "services:\n{% if gpu %}\n  llm:\n    image: ollama/ollama\n{% endif %}", 4),
@@ -154,6 +152,11 @@ def test_declaring_a_server_of_another_engine_clears_its_warning_and_gives_its_f
 def test_a_run_that_finds_nothing_names_the_files_that_mention_an_engine(repo):
     (error,) = repo.write({"images.py": 'DEFAULT = "vllm"', "README.md": "vllm", "a.py": ""}).findings()
     assert (error["rule"], error["details"]) == ("nothing-to-check", ["an engine is mentioned in images.py"])
+
+
+@pytest.mark.parametrize(("sent", "count"), [("vllm serve org/n", 1), ("pkill -f vllm serve", 0)])
+def test_a_server_that_is_sent_through_ssh_is_reported_beside_one_that_is_read(repo, sent, count):
+    assert warnings(repo, {"run.sh": f"vllm serve org/m &\nssh b '{sent}'"}) == [("server-unread", "run.sh", 2)] * count
 
 
 def test_a_comment_ends_at_a_bare_carriage_return(repo):

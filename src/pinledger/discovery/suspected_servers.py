@@ -90,11 +90,6 @@ def _blanked(prose: re.Match[str]) -> str:
     return prose[0] if prose.groupdict().get("kept") else re.sub(".", " ", prose[0])
 
 
-def names_server(launch: Launch) -> bool:
-    """Return whether a launch's words hold a line that starts a server."""
-    return any(_start_in(line, SERVER_LINE) for line in " ".join(word.value for word in launch.argv).splitlines())
-
-
 def why_launch_is_unread(launch: Launch) -> str:
     """Return why a launch of no known engine may still be a server, or "" if nothing suggests that it is one."""
     words = [word.value for word in launch.argv]
@@ -102,7 +97,7 @@ def why_launch_is_unread(launch: Launch) -> str:
     if is_cut_off or not NOT_SERVING.isdisjoint(words):
         return ""
     is_named = any(_COMMAND.match(" ".join(words[at : at + 2]).rpartition("/")[2]) for at in range(len(words)))
-    if is_named or names_server(launch):
+    if is_named or any(_start_in(line, SERVER_LINE) for line in " ".join(words).splitlines()):
         is_override = launch.after_entrypoint and launch.container.image is None
         return "its image is not known here" if is_override else "its command cannot be followed"
     if words[1:] and launch.argv[1].unknown and words[0].rpartition("/")[2] in _WITH_SUBCOMMANDS:

@@ -15,13 +15,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError, Rule
-from pinledger.core.source import Span
+from pinledger.core.source import File, Span
 from pinledger.discovery import suspected_servers
 from pinledger.discovery.other_engines import line_patterns, mentions_other_engine, other_engine_of
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
-from pinledger.formats.shell.values import file_name
 from pinledger.repo.workspace import Workspace, folders_above, under
 from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
 from pinledger.runtimes.launch import Launch, Unresolved
@@ -44,7 +43,11 @@ _GIVE_VALUES = "give the variable a value in the repository; or"
 _IS_NOT_KNOWN = "pinledger does not know the settings of {}"
 _GUARD_ITS_FLAGS = "declare it in a ledger to guard its flags: `sources: {NAME: {file: FILE, server: SERVER}}`; or"
 _GUARD_ITS_FILE = "start it from a unit or a Compose file, and declare that in a ledger to guard its flags; or"
-_SENDS_COMMANDS = frozenset({"ssh", "pdsh", "tmux", "screen", "sbatch", "mpirun", "mpiexec", "shifter", "enroot"})
+_SENDS_COMMANDS = r"\b(?:ssh|pdsh|tmux|screen|sbatch|mpirun|mpiexec|shifter|enroot) "
+_SENT_ELSEWHERE = (
+    rf"\A\s*(?:(?:exec|nohup|sudo|srun) +)?{_SENDS_COMMANDS}(?!.*\b(?:p?kill|p?grep|echo)\b)"
+    rf".*?(?:{suspected_servers.SERVER_LINE})"
+)
 _DECLARE = (
     "name the file that sets it in a ledger: `sources: {NAME: {file: FILE, server: SERVICE, env_files: ENV}}`; or"
 )
@@ -105,7 +108,7 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
     found = [UnreadServer(None, gap.why, gap.remedy or PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
     found += _among_launches(defined)
     is_script = path.endswith(SUFFIXES)  # Its other containers say nothing of the rest of its lines.
-    found += _sent_elsewhere(defined) if is_script and defined.servers else ()
+    found += _sent_elsewhere(workspace.file(path)) if is_script and defined.servers else ()
     has_others = not is_script and any(launch.runtime != "shell" for launch in defined.others)
     is_read = defined.servers or defined.is_rendered or has_others
     is_reported = any(finding.severity != "note" for finding in defined.findings)
@@ -218,13 +221,10 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
     return [UnreadServer(None, language.reason, language.remedy, span)]
 
 
-def _sent_elsewhere(defined: FileServers) -> Iterator[UnreadServer]:
-    """Yield the servers that a script starts through ssh or a terminal multiplexer, beside those that were read."""
-    steps = {step.span: step for server in defined.servers for step in server.launch.setup}
-    steps |= {launch.command_span or launch.span: launch for launch in defined.others}
-    for span, step in steps.items():
-        if step.argv and file_name(step.argv[0]) in _SENDS_COMMANDS and suspected_servers.names_server(step):
-            yield UnreadServer(None, f"{file_name(step.argv[0])} is not followed", SPELL_OUT, span)
+def _sent_elsewhere(file: File) -> list[UnreadServer]:
+    """Return a server that a script starts through ssh or the like, beside those that were read."""
+    span = suspected_servers.starting_line(file, _SENT_ELSEWHERE) if re.search(_SENDS_COMMANDS, file.text) else None
+    return [] if span is None else [UnreadServer(None, "its command cannot be followed", SPELL_OUT, span)]
 
 
 def _is_part_of_a_server(workspace: Workspace, path: str) -> bool:
