@@ -1,12 +1,8 @@
 import json
 import re
-from importlib import resources
-from pathlib import Path
 
 import pytest
 import yaml
-
-from pinledger.init.origin import origin_in
 
 COMPOSE = """
     services:
@@ -52,18 +48,21 @@ def ledger(repo, path="ledger.yaml"):
     return yaml.safe_load(repo.read(path))
 
 
-def test_it_writes_a_ledger_schema_pins_session_and_job(repo):
+def test_it_writes_a_ledger_schema_pins_and_job(repo):
     said = started(repo, {"compose.yaml": COMPOSE, "service.env": ENV})
     assert sorted(said["written"]) == [
         ".github/workflows/pinledger.yml",
         "ledger.pins.yaml",
         "ledger.yaml",
-        "noxfile.py",
         "schemas/service-env.schema.json",
     ]
     assert ledger(repo)["sources"]["llm"] == {"file": "compose.yaml", "server": "llm"}
-    compile(repo.read("noxfile.py"), "noxfile.py", "exec")
     assert repo.edit("compose.yaml", "8192", "4096").run("check").code == 3
+
+
+def test_nox_is_set_up_on_request(repo):
+    assert "noxfile.py" in started(repo, {"compose.yaml": COMPOSE}, "--nox")["written"]
+    compile(repo.read("noxfile.py"), "noxfile.py", "exec")
 
 
 def test_a_second_run_changes_nothing(repo):
@@ -134,7 +133,7 @@ def test_the_schema_has_types_and_units_and_no_value(repo):
 )
 def test_the_dialect_is_that_of_whatever_loads_the_file(repo, loaders, form):
     started(repo, {"x.env": "A=1\n", **loaders})
-    assert ledger(repo)["sources"]["x"]["as"] == form
+    assert [source["as"] for source in ledger(repo)["sources"].values() if source["file"] == "x.env"] == [form]
 
 
 def test_keys_that_dialects_read_differently_do_not_block(repo):
@@ -144,7 +143,7 @@ def test_keys_that_dialects_read_differently_do_not_block(repo):
 
 def test_alternatives_with_one_name_are_not_added_up(repo):
     started(repo, {"compose.small.yaml": COMPOSE, "compose.large.yaml": COMPOSE, "other/compose.yaml": COMPOSE})
-    assert list(ledger(repo, "other/ledger.yaml")["sources"]) == ["llm"]
+    assert list(ledger(repo)["sources"]) == ["compose_large", "compose_small", "compose"]
     host = "host: {gpus: {card0: {memory: 24 GiB, runs: [compose_small, compose_large]}}}\n"
     assert repo.write({"ledger.yaml": repo.read("ledger.yaml") + host}).rules() == []
 
@@ -158,7 +157,7 @@ def test_any_name_gives_a_usable_source(repo, name):
 
 
 def test_unresolved_values_do_not_block(repo):
-    started(repo, {"run.sh": '#!/bin/sh\nvllm serve "$1" --max-model-len "$(cat /etc/window)"\n'})
+    started(repo, {"run.sh": '#!/bin/sh\nvllm serve m --max-model-len "$(cat /etc/window)"\n'})
     assert len(ledger(repo)["sources"]) == 1
 
 
@@ -177,16 +176,21 @@ def test_no_ledger_rests_on_a_schema_that_git_would_ignore(repo):
     assert said["left_out"] == [
         {"path": "a/service.env", "reason": "git would ignore schemas/a-service-env.schema.json"}
     ]
+    assert list(ledger(repo, "b/ledger.yaml")["sources"]) == ["llm"]
 
 
 def test_a_ledger_is_not_put_where_it_would_be_deployed(repo):
     said = started(
         repo,
-        {"k8s/llm.yaml": DEPLOYMENT, "app/llm.yaml": DEPLOYMENT, "app/kustomization.yaml": "resources: [llm.yaml]"},
+        {
+            "clusters/a/llm.yaml": DEPLOYMENT,
+            "clusters/b/llm.yaml": DEPLOYMENT,
+            "clusters/b/kustomization.yaml": "resources: [llm.yaml]",
+        },
     )
     assert [path for path in said["written"] if path.endswith("ledger.yaml")] == [
-        "app/ledger.yaml",
-        "ledgers/k8s.ledger.yaml",
+        "ledgers/a.ledger.yaml",
+        "clusters/b/ledger.yaml",
     ]
 
 
@@ -205,32 +209,6 @@ def test_a_ledger_with_errors_gets_no_pins(repo):
 def test_with_nothing_to_check_nothing_is_written(repo):
     before = snapshot(repo.write({"README.md": "hello\n", "env.py": "A=1\n"}))
     assert (repo.run("init").code, snapshot(repo)) == (2, before)
-
-
-@pytest.mark.parametrize(
-    ("record", "url", "works_in_ci"),
-    [
-        ({"url": "https://me:pw@example.com/p.git", "vcs_info": {}}, "git+https://example.com/p.git@abc", True),
-        ({"url": "https://token@example.com/p.git", "vcs_info": {}}, "git+https://example.com/p.git@abc", True),
-        ({"url": "ssh://git@example.com:22/p.git", "vcs_info": {}}, "git+ssh://git@example.com:22/p.git@abc", True),
-        ({"url": "https://example.com/p.whl?token=pw"}, "https://example.com/p.whl", True),
-        ({"url": "https://example.com/p.zip", "subdirectory": "x"}, "https://example.com/p.zip#subdirectory=x", True),
-        ({"url": 'file:///my%20"$copy'}, "file:///my%20%22%24copy", False),
-        (None, "git+https://example.invalid/pinledger.git", False),
-    ],
-)
-def test_the_requirement_is_a_url_without_credentials(record, url, works_in_ci):
-    if record and "vcs_info" in record:
-        record = {**record, "vcs_info": {"vcs": "git", "commit_id": "abc"}}
-    origin = origin_in(json.dumps(record) if record else "")
-    assert (origin.requirement, not origin.caveat) == (f"pinledger @ {url}", works_in_ci)
-
-
-@pytest.mark.parametrize("name", ["forgejo", "gitlab", "nox"])
-def test_the_manual_shows_the_jobs_that_init_writes(name):
-    template = resources.files("pinledger.init").joinpath("templates", f"{name}.txt").read_text()
-    shown = template.replace("<requirement>", "pinledger @ git+https://example.com/OWNER/pinledger@REVISION")
-    assert shown in (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
 
 
 def test_an_env_file_that_shares_its_servers_name_is_called_after_both(repo):

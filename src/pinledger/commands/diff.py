@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from msgspec.structs import replace
 
@@ -18,20 +19,36 @@ from pinledger.output.redaction import redacted
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.workspace import under
 
+_TOKEN = "PINLEDGER_TOKEN"
+
 
 def run(context: Context) -> Answer:
     ref, style = context.arguments.ref, context.style
+    token = os.environ.pop(_TOKEN, "")  # Rule modules and Helm have no use for it.
     with GitTree(context.tree.root, ref) as base, progress_bar("comparing") as progress:
         paths = [_path(context, name, base) for name in context.arguments.paths or ["."]]
         unchecked = unchecked_paths(context.workspace, [path for path in paths if _is_present(context, path, base)])
         options = Options(budgets=context.format == "html", progress=progress)
         diff = compare(context.workspace, base, ref, paths, options)
     diff = redacted(replace(diff, findings=[*unchecked, *diff.findings]), context.workspace)
+    if context.arguments.comment:
+        _comment(diff_markdown(diff, style), bool(diff.deployments or diff.findings or diff.raised), token)
     if context.format == "html":
         return Answer(diff_html(diff, style), exit_code(diff.findings))
     if context.format == "markdown":
         return Answer(diff_markdown(diff, style), exit_code(diff.findings))
     return context.answer(diff.findings, diff_text(diff, style), **diff_data(diff, style))
+
+
+def _comment(page: str, has_news: bool, token: str) -> None:
+    """Keep the page in a comment on the pull request. A failure to do so is told, and changes no exit code."""
+    from pinledger.output.pull_request import CommentError, post, thread_of
+
+    try:
+        outcome = post(page, has_news, token, thread_of(os.environ))
+    except CommentError as error:
+        outcome = f"no comment, as {error}"
+    print(f"pinledger: {outcome}", file=sys.stderr)
 
 
 def _is_present(context: Context, path: str, base: GitTree) -> bool:

@@ -1,54 +1,49 @@
-"""`pinledger init` writes a starting ledger, schema, nox session and CI job."""
+"""`pinledger init` writes a ledger for each host, with its pins, and a CI job."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from textwrap import indent
+import os
+import sys
+from collections.abc import Sequence
 
 from pinledger.commands.context import Answer, Context
-from pinledger.init.origin import InstallSource, own_origin
-from pinledger.init.plan import InitPlan, plan_for
-from pinledger.output.style import Style, counted, printable, safe
+from pinledger.commands.lock import write_lock
+from pinledger.init.cards import Cards, stated_cards
+from pinledger.init.jobs import jobs
+from pinledger.init.origin import own_url, stated_url
+from pinledger.init.plan import plan_for
+from pinledger.init.survey import survey
+from pinledger.models.lock_file import LOCK_PATH
+from pinledger.output.init import init_data, init_text
+from pinledger.output.style import printable
+from pinledger.repo.tree import WorkTree
 from pinledger.repo.writes import write_all
 
-_MOST_LISTED = 12
-_MOST_LEFT_OUT = 3
+_LOCK = "Run `pinledger lock`, to guard GPU memory? It reads each model's headers, over the network if need be."
 
 
 def run(context: Context) -> Answer:
-    origin, style = own_origin(), context.style
-    plan = plan_for(context.tree, context.path(context.arguments.path), origin.requirement)
-    write_all(context.tree, plan.writes)
-    return context.answer(
-        [],
-        "\n\n".join(filter(None, _paragraphs(plan, origin, style))),
-        written=[style.path(path) for path in plan.writes],
-        kept=[style.path(path) for path in plan.kept],
-        to_add=[{"path": style.path(path), "text": text} for path, text in plan.additions.items()],
-        left_out=[{"path": style.path(path), "reason": safe(why)} for path, why in plan.left_out.items()],
-    )
+    arguments, style = context.arguments, context.style
+    place, stated = context.path(arguments.path), [stated_cards(text) for text in arguments.gpu]
+    url = own_url() if arguments.install_from is None else stated_url(arguments.install_from)
+    found = survey(context.workspace, place)
+    may_ask = context.format == "text" and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+    may_ask = may_ask and not os.environ.get("CI")
+
+    def confirms(ledger: str, cards: Sequence[Cards]) -> bool:
+        question = f"Is the host of {style.path(ledger)} one with {' and '.join(map(str, cards))}"
+        return bool(may_ask) and _agrees(f"{question}, going by {cards[0].origin}?")
+
+    is_offered = may_ask and found.servers and not context.tree.is_file(LOCK_PATH)
+    locked = write_lock(context, [place], []) if arguments.lock or (is_offered and _agrees(_LOCK)) else None
+    tree = WorkTree(context.tree.root)  # The old one has listed its files without the lock.
+    plan = plan_for(tree, place, found, stated, confirms)
+    for job in jobs(tree, url, arguments.nox) if found.has_deployment else ():
+        plan.add_job(job)
+    write_all(tree, plan.writes)
+    return context.answer([], init_text(plan, locked, bool(url), style), **init_data(plan, locked, style))
 
 
-def _paragraphs(plan: InitPlan, origin: InstallSource, style: Style) -> Iterator[str]:
-    def some(prefix: str, paths: list[str], most: int) -> list[str]:
-        lines = [f"{prefix} {printable(style.path(path))}" for path in paths[:most]]
-        return [*lines, f"{prefix} {counted(len(paths) - most, 'more file')}"] if len(paths) > most else lines
-
-    # The jobs come first, so that they are never among those cut.
-    written = sorted(plan.writes, key=lambda path: (path not in plan.jobs, path))
-    yield "\n".join([*some("wrote", written, _MOST_LISTED), *some("kept", plan.kept, _MOST_LISTED)])
-    for why in dict.fromkeys(plan.left_out.values()):
-        paths = [path for path, reason in plan.left_out.items() if reason == why]
-        yield "\n".join([f"In no ledger ({safe(why)}):", *some(" ", paths, _MOST_LEFT_OUT)])
-    for path, text in plan.additions.items():
-        yield f"{printable(style.path(path))} is there already. Add this to it:\n\n{indent(text, '    ').rstrip()}"
-    if plan.jobs and origin.caveat:
-        when = style.paint("Before CI can run", "warning")
-        yield f'{when}, put a URL under each "Where pinledger is installed from":\n{origin.caveat}.'
-    if plan.errors:
-        errors = counted(len(plan.errors), "error")
-        yield f"`pinledger check` finds {errors}. Mend or waive each, then run `pinledger update`."
-    elif plan.writes:
-        yield "Next: run `pinledger check`, commit these files, and put your host's figures in the ledger."
-    else:
-        yield "Nothing was written."
+def _agrees(question: str) -> bool:
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

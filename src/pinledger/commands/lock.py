@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pinledger.commands.context import Answer, Context
 from pinledger.lock.records import lock_text
-from pinledger.lock.run import lock
+from pinledger.lock.run import LockRun, lock
 from pinledger.models.lock_file import LOCK_PATH
 from pinledger.output.lock import lock_data, lock_summary
 from pinledger.output.progress import progress_bar
@@ -13,13 +13,20 @@ from pinledger.rules.workflow import NOTHING_TO_CHECK
 
 
 def run(context: Context) -> Answer:
-    paths, tree = context.paths(), context.tree
-    with progress_bar("locking") as progress:
-        done = lock(context.workspace, tree.root, paths, context.arguments.origins, progress)
+    done = write_lock(context, context.paths(), context.arguments.origins)
     if not (done.server_count or done.outcomes or done.findings):
         done.findings.append(NOTHING_TO_CHECK.at(None, "found no model server"))
-    content, written = in_style_of(tree, LOCK_PATH, lock_text(done.records)), []
-    if done.outcomes and not (tree.is_file(LOCK_PATH) and tree.read(LOCK_PATH) == content):
-        written = [context.style.path(path) for path in write_all(tree, {LOCK_PATH: content})]
+    written = [context.style.path(LOCK_PATH)] if done.is_written else []
     models = lock_data(done.outcomes, context.style)
     return context.answer(done.findings, lock_summary(done.outcomes, written), models=models, written=written)
+
+
+def write_lock(context: Context, paths: list[str], origins: list[str]) -> LockRun:
+    """Read the models of the servers under `paths`, and write the lock if that changes it."""
+    tree = context.tree
+    with progress_bar("locking") as progress:
+        done = lock(context.workspace, tree.root, paths, origins, progress)
+    content = in_style_of(tree, LOCK_PATH, lock_text(done.records))
+    if done.outcomes and not (tree.is_file(LOCK_PATH) and tree.read(LOCK_PATH) == content):
+        done.is_written = bool(write_all(tree, {LOCK_PATH: content}))
+    return done

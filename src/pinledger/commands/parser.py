@@ -135,6 +135,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     added = command("diff", "show what moved since a commit, for the reviewer", ("markdown", "html"))
     added.add_argument("ref", metavar="REF")
+    added.add_argument("--comment", action="store_true", help="in CI, keep the page in a comment on the pull request")
     paths(added)
 
     added = command("replay", "list the past commits at which findings appeared and went")
@@ -151,8 +152,14 @@ def build_parser() -> argparse.ArgumentParser:
         "--from", dest="origins", metavar="PATH=SOURCE", action="append", default=[], help="where a model comes from"
     )
 
-    added = command("init", "write a starting ledger, schema, nox session and CI job")
+    added = command("init", "write a ledger for each host, with guards and pins, and a CI job")
     added.add_argument("path", nargs="?", default=".", metavar="PATH", help="default: this folder")
+    added.add_argument(
+        "--gpu", metavar="CARD", action="append", default=[], help='the cards, as in "2x RTX 4090" or 24GiB'
+    )
+    added.add_argument("--lock", action="store_true", help="run `lock` first, which may use the network")
+    added.add_argument("--nox", action="store_true", help="write a nox session too")
+    added.add_argument("--install-from", metavar="URL", help="where CI installs pinledger from")
 
     added = command("read", "show one file as pinledger reads it")
     added.add_argument("file", metavar="FILE")

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 
 from msgspec import Struct
 
 from pinledger.core.source import File
+from pinledger.init.origin import remote_url
 from pinledger.repo.tree import WorkTree
 
 _NOXFILE = "noxfile.py"
 _GITLAB = ".gitlab-ci.yml"
-# What shows that a forge is in use, its template, and where its job goes. The first that is there decides.
+# The file or the remote's host that shows a forge to be in use, its template, and where its job goes.
 _FORGES = (
-    (".forgejo", "forgejo", ".forgejo/workflows/pinledger.yml"),
-    (".gitea", "forgejo", ".gitea/workflows/pinledger.yml"),
-    (_GITLAB, "gitlab", _GITLAB),
-    (".gitlab", "gitlab", _GITLAB),
-    ("", "github", ".github/workflows/pinledger.yml"),
+    (".forgejo", "codeberg|forgejo", "forgejo", ".forgejo/workflows/pinledger.yml"),
+    (".gitea", "gitea", "forgejo", ".gitea/workflows/pinledger.yml"),
+    (_GITLAB, "gitlab", "gitlab", _GITLAB),
+    (".gitlab", "gitlab", "gitlab", _GITLAB),
+    (".github", "", "github", ".github/workflows/pinledger.yml"),
 )
+_FOR_SUBMODULES = "  # for submodules\n"
 
 
 class Job(Struct, frozen=True):
@@ -34,22 +37,27 @@ class Job(Struct, frozen=True):
     is_set_up: bool
 
 
-def jobs(tree: WorkTree, requirement: str) -> Iterator[Job]:
-    """Yield the nox session, then the job for the forge in use. Both install `requirement`."""
-    session = _template("nox", requirement)
-    whole = f'"""Run with `nox -s ledger`."""\n\nimport nox\n\n\n{session}'
-    yield Job(_NOXFILE, whole, session, "--ledger" in _text(tree, _NOXFILE))
-    _, forge, path = next(row for row in _FORGES if os.path.exists(os.path.join(tree.root, row[0])))
-    job = _template(forge, requirement)
+def jobs(tree: WorkTree, url: str, wants_nox: bool) -> Iterator[Job]:
+    """Yield the nox session if it is wanted or nox is in use, then the forge's job. Both install from `url`."""
+    if wants_nox or tree.is_file(_NOXFILE):
+        session = template("nox", url)
+        whole = f'"""Run with `nox -s ledger`."""\n\nimport nox\n\n\n{session}'
+        yield Job(_NOXFILE, whole, session, "--ledger" in _text(tree, _NOXFILE))
+    host = remote_url(tree.root).partition("://")[2].partition("/")[0]
+    by_file = (row for row in _FORGES if os.path.exists(os.path.join(tree.root, row[0])))
+    *_, forge, path = next(by_file, None) or next(row for row in _FORGES if re.search(row[1], host))
+    job = template(forge, url, tree.is_file(".gitmodules"))
     folder = path.rpartition("/")[0]
     workflows = [file for file in tree.files() if file.startswith(f"{folder}/")] if folder else [path]
     running = next((file for file in workflows if _runs_pinledger(_text(tree, file))), None)
     yield Job(running or path, job, job, running is not None)
 
 
-def _template(name: str, requirement: str) -> str:
-    text = files(__package__).joinpath("templates", f"{name}.txt").read_text(encoding="utf-8")
-    return text.replace("<requirement>", requirement)
+def template(name: str, url: str, has_submodules: bool = False) -> str:
+    """Return the text of a session or a job that installs pinledger from `url`."""
+    lines = files(__package__).joinpath("templates", f"{name}.txt").read_text(encoding="utf-8").splitlines(True)
+    text = "".join(line for line in lines if has_submodules or not line.endswith(_FOR_SUBMODULES))
+    return text.replace(_FOR_SUBMODULES, "\n").replace("<url>", url)
 
 
 def _runs_pinledger(workflow: str) -> bool:

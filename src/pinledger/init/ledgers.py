@@ -1,4 +1,4 @@
-"""Writes the text of a starting ledger. Its examples are commented out, and use the folder's own names."""
+"""Writes the text of a host's ledger."""
 
 from __future__ import annotations
 
@@ -6,132 +6,153 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
-from itertools import count
+from collections.abc import Iterator, Mapping, Sequence
 
 import yaml
 
 from pinledger.core.quantities import SIZE, unit_of_name
+from pinledger.engines.devices import asks_for_gpu
 from pinledger.formulas.parser import KEYWORDS
 from pinledger.formulas.tree import spell_path
+from pinledger.init.cards import Cards
+from pinledger.init.hosts import Host
+from pinledger.init.names import identifier, stem, unused
 from pinledger.init.schemas import is_numeric, key_types
-from pinledger.init.survey import Folder, FoundEnv, FoundServer
+from pinledger.init.survey import FoundEnv, FoundServer
 from pinledger.ledger.ledger import HOST
 from pinledger.repo.workspace import relative_to
 
-_HEAD = """\
-# What must hold for this deployment. `pinledger check` reads each knob from its own file, and
-# `pinledger update` records the figures in the pin file beside this one.
-version: 1"""
-_SCENARIOS = """\
-# Only the servers of one scenario are added up. Each file starts as its own: merge those that run together."""
-_HOST = "# To hold memory against the machine, uncomment this and put in its real figures."
-_GUARDS = "# Arithmetic that must keep holding goes here. This one is only an example."
-_PLAIN = re.compile(r"[\w./][\w./@+-]*", re.ASCII)
+_HEAD = "# What must hold on this host. `pinledger check` checks it, and `pinledger update` rewrites its pins."
+_SCENARIOS = "# Only the servers of one scenario are added up. Merge those that run together."
+_NO_CARD = "# To hold memory against the machine, uncomment this and put in its real figures."
+_CONFIRM = "# The card is a guess, so it only gives warnings. Correct it if need be, and delete `guess:`."
+_EXAMPLE = "# Arithmetic that must keep holding goes here. This one is only an example."
+_PLAIN = re.compile(r"[\w./][\w./@+ -]*", re.ASCII)
+_MOST_TOGETHER = 4
+"""A Compose file with more servers on GPUs than this is a menu, whose servers are started by name."""
 
 
-def ledger_text(path: str, folder: Folder, schemas: Mapping[str, str]) -> str:
-    """Return a ledger for `folder`, to be written at `path`. `schemas` gives the name of each env file's schema."""
-    servers, envs = _named(folder)
-    sources = {
-        name: {"file": relative_to(path, found.path), "server": found.server.name} for name, found in servers.items()
-    }
-    for name, env in envs.items():
-        form = f"env:{env.dialect}" if env.dialect else "env"
-        sources[name] = {"file": relative_to(path, env.path), "as": form, "schema": schemas[env.path]}
-    lines = ["sources:"]
-    for name, spec in sources.items():
-        listed = ", ".join(f"{key}: {_scalar(text)}" for key, text in spec.items())
-        env_files = [relative_to(path, env) for env in servers[name].env_files] if name in servers else []
-        if len(env_files) == 1:
-            listed += f", env_files: {_listed(env_files)}"
-        elif env_files:
-            lines.append(f"  # A script gives Compose these. Add those that apply: env_files: {_listed(env_files)}")
-        lines.append(f"  {_scalar(name)}: {{{listed}}}{_remark(servers.get(name) or envs[name])}")
-    parts = [_HEAD, *("\n".join(part) for part in (lines, _scenarios(servers), _host(servers), _guard(servers, envs)))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+class Draft:
+    """A ledger for `host`, to be written at `path`.
 
+    With `patterns`, they gather its servers, and else each is named. `schemas` names each env file's schema.
+    """
 
-def unused(wanted: str, taken: Container[str]) -> str:
-    """Return `wanted`, with a number after it if that name is taken."""
-    return next(name for number in count(1) if (name := f"{wanted}_{number}" if number > 1 else wanted) not in taken)
+    def __init__(
+        self, path: str, host: Host, cards: Sequence[Cards], patterns: Sequence[str], schemas: Mapping[str, str]
+    ) -> None:
+        self.path, self.cards, self.schemas = path, cards, schemas
+        self._taken = {*KEYWORDS, HOST}
+        self.patterns = {self._name("servers" if len(patterns) == 1 else _last_name(one)): one for one in patterns}
+        self.servers = {} if patterns else self._named(host.servers)
+        self.envs = {self._name(stem(env.path), "_env"): env for env in host.envs}
+        self.uses_gpu = any(asks_for_gpu(found.server) for found in host.servers)
 
+    def text(self, guards: Mapping[str, str]) -> str:
+        """Return the ledger's text, with these guards."""
+        head = [_HEAD, "version: 1", *(["pins: short"] if self.servers or self.patterns else [])]
+        parts = (head, self._sources(), self._host(), self._scenarios(), self._guards(guards))
+        return "\n\n".join(filter(None, map("\n".join, parts))) + "\n"
 
-def _named(folder: Folder) -> tuple[dict[str, FoundServer], dict[str, FoundEnv]]:
-    """Give the servers and env files names that a formula can use. Servers that share a name go by their files."""
-    taken = {*KEYWORDS, HOST}
-
-    def name_for(text: str) -> str:
-        taken.add(name := unused(_identifier(text), taken))
+    def _name(self, text: str, if_taken: str = "") -> str:
+        wanted = identifier(text)
+        self._taken.add(name := unused(wanted + if_taken if wanted in self._taken else wanted, self._taken))
         return name
 
-    names, files = Counter(s.server.name for s in folder.servers), Counter(s.path for s in folder.servers)
-    servers = {}
-    for found in folder.servers:
-        name, stem = found.server.name, _stem(found.path)
-        servers[name_for(name if names[name] == 1 else stem if files[found.path] == 1 else f"{stem}_{name}")] = found
-    stems = {found.path: _identifier(_stem(found.path)) for found in folder.envs}
-    wanted = {path: f"{stem}_env" if stem in taken else stem for path, stem in stems.items()}
-    return servers, {name_for(wanted[found.path]): found for found in folder.envs}
+    def _named(self, servers: Sequence[FoundServer]) -> dict[str, FoundServer]:
+        """Give the servers names that a formula can use. Those that share a name go by their files."""
+        names, files = Counter(found.server.name for found in servers), Counter(found.path for found in servers)
+        stems, named = Counter(map(stem, files)), {}
+        for found in servers:
+            name, file = found.server.name, stem(found.path)
+            file = file if stems[file] == 1 else posixpath.basename(posixpath.dirname(found.path)) or file
+            shared = file if files[found.path] == 1 else f"{file}_{name}"
+            named[self._name(name.partition("@")[0] if names[name] == 1 else shared)] = found
+        return named
+
+    def _file(self, path: str) -> str:
+        return _scalar(relative_to(self.path, path))
+
+    def _sources(self) -> Iterator[str]:
+        yield "sources:"
+        for name, pattern in self.patterns.items():
+            yield f'  {_scalar(name)}: {{file: {self._file(pattern)}, server: "*", on_host: true}}'
+        for name, found in self.servers.items():
+            env_files = f"env_files: [{', '.join(map(self._file, found.env_files))}]"
+            if len(found.env_files) > 1:
+                yield f"  # A script gives Compose these. Add those that apply: {env_files}"
+            more = f", {env_files}" if len(found.env_files) == 1 else ""
+            yield f"  {_scalar(name)}: {{file: {self._file(found.path)}, server: {_scalar(found.server.name)}{more}}}"
+        for name, env in self.envs.items():
+            form, schema = _scalar(f"env:{env.dialect}" if env.dialect else "env"), _scalar(self.schemas[env.path])
+            remark = "" if env.dialect else "  # say what reads it: env:compose, env:systemd, env:bash, ..."
+            yield f"  {_scalar(name)}: {{file: {self._file(env.path)}, as: {form}, schema: {schema}}}{remark}"
+
+    def _host(self) -> Iterator[str]:
+        if not self.cards:
+            yield from (_NO_CARD, "# host:", "#   ram: 128 GiB")
+            yield from ["#   gpus:", "#     card0: {product: RTX 4090}"] if self.uses_gpu else []
+            return
+        yield from ("host:", "  gpus:", *([f"    {_CONFIRM}"] if self.cards[0].is_guess else []))
+        for index, cards in enumerate(self.cards):
+            keys = [f"product: {_scalar(cards.product.name)}" if cards.product else f"memory: {cards.memory}"]
+            keys += [f"count: {cards.number}"] if cards.number > 1 else []
+            keys += [f"runs: {_listed(together)}"] if (together := self._sharing()) else []
+            keys += [f"guess: {_scalar(cards.origin)}"] if cards.is_guess else []
+            yield f"    card{index}: {{{', '.join(keys)}}}"
+
+    def _sharing(self) -> list[str]:
+        """Return the servers on GPUs if one Compose file starts them all, so that they must share the host's cards."""
+        users = {name: found for name, found in self.servers.items() if asks_for_gpu(found.server)}
+        is_one_project = len({found.path for found in users.values()}) == 1 and all(
+            found.server.launch.runtime == "compose" for found in users.values()
+        )
+        return list(users) if is_one_project and len(self.cards) == 1 and 1 < len(users) <= _MOST_TOGETHER else []
+
+    def _scenarios(self) -> Iterator[str]:
+        """Yield a scenario for each file, since nothing shows that the servers of two files run at once."""
+        files: dict[str, list[str]] = {}
+        for name, found in self.servers.items():
+            if found.server.launch.active:
+                files.setdefault(found.path, []).append(name)
+        if len(files) > 1:
+            yield from (_SCENARIOS, "scenarios:")
+            yield from (f"  {_scalar(names[0])}: {_listed(names)}" for names in files.values())
+
+    def _guards(self, guards: Mapping[str, str]) -> Iterator[str]:
+        if guards:
+            yield "guards:"
+            yield from (f"  {id}: {_formula(that)}" for id, that in guards.items())
+        elif example := next(_examples(self.servers, self.envs), None):
+            yield from (_EXAMPLE, "# guards:", f"#   {example}")
 
 
-def _stem(path: str) -> str:
-    name = posixpath.basename(path)
-    return name if name.startswith(".") else posixpath.splitext(name)[0]
-
-
-def _identifier(text: str) -> str:
-    name = "_".join(re.findall(r"[a-z0-9]+", text.lower())) or "source"
-    return f"_{name}" if name[0].isdigit() else name
+def _last_name(pattern: str) -> str:
+    return next((stem(part) for part in reversed(pattern.split("/")) if "*" not in part), "servers")
 
 
 def _scalar(text: str) -> str:
     is_plain = _PLAIN.fullmatch(text) and not text[0].isdigit() and yaml.safe_load(text) == text
-    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+    return text if is_plain else _quoted(text)
 
 
-def _remark(found: FoundServer | FoundEnv) -> str:
-    if isinstance(found, FoundEnv):
-        return "" if found.dialect else "  # say what reads it: env:compose, env:systemd, env:bash, ..."
-    return f"  # {found.server.engine.name}{'' if found.server.launch.active else ', not running as committed'}"
+def _formula(text: str) -> str:
+    return text if text.isprintable() and not re.search(": | #", text) else _quoted(text)
 
 
-def _running(servers: dict[str, FoundServer]) -> dict[str, list[str]]:
-    """Return the active servers by file, since nothing shows that those of two files run at once or on one machine."""
-    files: dict[str, list[str]] = {}
-    for name, found in servers.items():
-        if found.server.launch.active:
-            files.setdefault(found.path, []).append(name)
-    return files
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def _listed(names: list[str]) -> str:
     return f"[{', '.join(map(_scalar, names))}]"
 
 
-def _scenarios(servers: dict[str, FoundServer]) -> Iterator[str]:
-    if len(files := _running(servers)) > 1:
-        yield from (_SCENARIOS, "scenarios:")
-        yield from (f"  {_scalar(posixpath.basename(path))}: {_listed(names)}" for path, names in files.items())
-
-
-def _host(servers: dict[str, FoundServer]) -> Iterator[str]:
-    yield from (_HOST, "# host:", "#   ram: 128 GiB")
-    if servers:
-        runs = next(iter(_running(servers).values()), list(servers)[:1])
-        yield from ("#   gpus:", f"#     card0: {{memory: 24 GiB, reserve: 1 GiB, runs: {_listed(runs)}}}")
-
-
-def _guard(servers: dict[str, FoundServer], envs: dict[str, FoundEnv]) -> Iterator[str]:
-    if example := next(_examples(servers, envs), None):
-        yield from (_GUARDS, "# guards:", f"#   {example}")
-
-
 def _examples(servers: dict[str, FoundServer], envs: dict[str, FoundEnv]) -> Iterator[str]:
     """Yield example guards, the most telling first."""
     for name, found in servers.items():
-        if "window" in found.server.derived:
-            yield f"window-covers-clients: {name}.window >= 4096"
+        if found.server.window_knob() is not None:
+            yield f"window-is-enough: {name}.window >= 4096"
     numeric = [
         (spell_path((name, key)), unit_of_name(key))
         for name, found_env in envs.items()

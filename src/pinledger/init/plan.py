@@ -5,27 +5,48 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 
 from pinledger.check.options import Options
 from pinledger.check.pins import pins_text
-from pinledger.check.report import blocking
+from pinledger.check.report import Report, blocking
 from pinledger.check.run import check
-from pinledger.core.findings import Finding
-from pinledger.init.jobs import jobs
-from pinledger.init.ledgers import ledger_text, unused
+from pinledger.init.cards import Cards, cards_for
+from pinledger.init.guards import guards_for
+from pinledger.init.hosts import Host, hosts_of
+from pinledger.init.jobs import Job
+from pinledger.init.ledgers import Draft
+from pinledger.init.names import slug, unused
+from pinledger.init.patterns import patterns_for
 from pinledger.init.schemas import inferred_schema
-from pinledger.init.survey import Folder, survey
+from pinledger.init.survey import Survey
+from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import side_file
+from pinledger.repo.globs import matching_files
 from pinledger.repo.private_files import git_ignored
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace
-from pinledger.rules.workflow import NOTHING_TO_CHECK
 
 _KUSTOMIZATIONS = frozenset({"kustomization.yaml", "kustomization.yml", "Kustomization"})
-# Every YAML file in such a folder is taken for a workflow or a chart's template.
-_RESERVED_FOLDER = re.compile(r"(?:^|/)(?:workflows|templates)(?:/|$)")
+# Every YAML file in such a folder is taken for a workflow, a chart's template or a part of a playbook.
+_RESERVED_FOLDER = re.compile(
+    r"(?:^|/)(?:workflows|templates|roles|tasks|playbooks|inventory|inventories|(?:host|group)_vars)(?:/|$)"
+)
+_MOST_NAMED = 8
+"""A host with more servers has them gathered by patterns."""
+
+
+class NewLedger(Struct):
+    """What `init` has to say of a ledger that it writes."""
+
+    path: str
+    servers: int
+    cards: Sequence[Cards]
+    lacks_card: bool
+    guards: Sequence[str] = ()
 
 
 class InitPlan(Struct):
@@ -38,8 +59,9 @@ class InitPlan(Struct):
     """The lines that the user is to add, by file."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each file that no ledger will name."""
-    errors: list[Finding] = field(default_factory=list)
-    """The errors that `check` will report. A ledger that has any gets no pins."""
+    ledgers: list[NewLedger] = field(default_factory=list)
+    report: Report = field(default_factory=Report)
+    """What `check` will say, apart from pins. A ledger that has errors gets none."""
     jobs: list[str] = field(default_factory=list)
     """The files among the writes and additions that install and run pinledger."""
 
@@ -53,60 +75,89 @@ class InitPlan(Struct):
         else:
             self.writes[path] = text.encode()
 
+    def add_job(self, job: Job) -> None:
+        """Plan to write a job, or to show the lines that its file lacks."""
+        (self.kept if job.is_set_up else self.jobs).append(job.path)
+        if not job.is_set_up and self.exists(job.path):
+            self.additions[job.path] = job.addition
+        elif not job.is_set_up:
+            self.add(job.path, job.whole)
 
-def plan_for(tree: WorkTree, place: str, requirement: str) -> InitPlan:
-    """Plan one ledger for each folder under `place`. Raises InputError if there is nothing to check there."""
-    workspace = Workspace(tree)
-    found = survey(workspace, place)
-    if not (found.folders or found.ledgers or found.left_out):
-        remedy = "run it where the deployment's files are; files that git ignores are passed over"
-        raise NOTHING_TO_CHECK.error(None, "found no model server and no env file, so nothing was written", remedy)
-    plan = InitPlan(tree, kept=found.ledgers, left_out=found.left_out)
-    is_ignored, ledgers, schema_names = git_ignored(workspace), list[str](), set[str]()
-    for name, folder in found.folders.items():
-        path, schemas = _ledger_path(plan, name, folder), {}
-        for env in folder.envs:
-            schema_names.add(schema := unused(_slug(env.path), schema_names))
-            schemas[env.path] = f"{schema}.schema.json"
-        texts = {f"schemas/{schemas[env.path]}": inferred_schema(env) for env in folder.envs}
-        texts[path] = ledger_text(path, folder, schemas)
-        ignored = next(filter(is_ignored, [*texts, side_file(path, "pins")]), None)
+    def workspace(self) -> Workspace:
+        """Return the repository as it would be with the writes so far."""
+        return Workspace(Overlay(self.tree, dict(self.writes)))
+
+
+def plan_for(
+    tree: WorkTree, place: str, found: Survey, stated: Sequence[Cards], confirms: Callable[[str, Sequence[Cards]], bool]
+) -> InitPlan:
+    """Plan a ledger for each host in `found`. `confirms` is asked whether the guess for a ledger's cards is right."""
+    plan, workspace = InitPlan(tree, kept=list(found.ledgers), left_out=dict(found.left_out)), Workspace(tree)
+    is_ignored, drafts = git_ignored(workspace), list[Draft]()
+    schemas = _schema_names(plan, found, is_ignored)
+    hosts = hosts_of(found.servers, [env for env in found.envs if env.path in schemas])
+    folders = Counter(host.folder for host in hosts)
+    for host in hosts:
+        path = _ledger_path(plan, host, folders[host.folder] > 1)
+        texts = {f"schemas/{schemas[env.path]}": inferred_schema(env) for env in host.envs}
+        ignored = next(filter(is_ignored, [path, side_file(path, "pins")]), None)
         if ignored or plan.exists(path):
-            why = f"git would ignore {ignored}" if ignored else "add it to the ledger beside it"
-            plan.left_out.update(dict.fromkeys([*(server.path for server in folder.servers), *schemas], why))
+            why = f"git would ignore {ignored}" if ignored else f"add it to {path}"
+            plan.left_out.update(dict.fromkeys(host.paths, why))
             continue
-        for file, text in texts.items():
+        cards = cards_for(workspace, host, stated, len(hosts) == 1)
+        if cards and cards[0].is_guess and confirms(path, cards):
+            cards = [each._replace(is_guess=False) for each in cards]
+        drafts.append(draft := Draft(path, host, cards, _patterns(workspace, host, found), schemas))
+        plan.ledgers.append(NewLedger(path, len(host.servers), cards, draft.uses_gpu and not cards))
+        for file, text in {**texts, path: draft.text({})}.items():
             plan.add(file, text)
-        ledgers.append(path)
-    _add_pins(plan, place, ledgers)
-    for job in jobs(tree, requirement):
-        (plan.kept if job.is_set_up else plan.jobs).append(job.path)
-        if job.is_set_up:
-            continue
-        if plan.exists(job.path):
-            plan.additions[job.path] = job.addition
-        else:
-            plan.add(job.path, job.whole)
+    drafted = plan.workspace()
+    for draft, ledger in zip(drafts, plan.ledgers, strict=True):
+        guards = guards_for(load_ledger(drafted, draft.path))
+        plan.add(draft.path, draft.text(guards))
+        ledger.guards = list(guards)
+    _add_pins(plan, place)
     return plan
 
 
-def _slug(path: str) -> str:
-    return "-".join(re.findall(r"\w+", path)).lower()[-120:].lstrip("-") or "main"
+def _schema_names(plan: InitPlan, found: Survey, is_ignored: Callable[[str], bool]) -> dict[str, str]:
+    """Return the name of each env file's schema. A file whose schema would not be committed is left out."""
+    names: dict[str, str] = {}
+    for env in found.envs:
+        name = unused(slug(env.path), {name.removesuffix(".schema.json") for name in names.values()}) + ".schema.json"
+        if is_ignored(f"schemas/{name}"):
+            plan.left_out[env.path] = f"git would ignore schemas/{name}"
+        else:
+            names[env.path] = name
+    return names
 
 
-def _ledger_path(plan: InitPlan, name: str, folder: Folder) -> str:
-    """Place a ledger beside its files, unless `kubectl apply -f`, Flux or the like would then try to deploy it."""
-    has_manifests = any(found.server.launch.runtime == "kubernetes" for found in folder.servers)
-    lists_its_files = any(plan.exists(posixpath.join(name, file)) for file in _KUSTOMIZATIONS)
-    if not (_RESERVED_FOLDER.search(name) or (has_manifests and not lists_its_files)):
-        return posixpath.join(name, "ledger.yaml")
+def _ledger_path(plan: InitPlan, host: Host, shares_folder: bool) -> str:
+    """Place a ledger above its files, unless `kubectl apply -f`, Flux or the like would then try to deploy it."""
+    lists_its_files = any(plan.exists(posixpath.join(host.folder, file)) for file in _KUSTOMIZATIONS)
+    if not (shares_folder or _RESERVED_FOLDER.search(host.folder) or (host.is_in_cluster and not lists_its_files)):
+        return posixpath.join(host.folder, "ledger.yaml")
     taken = {path.removesuffix(".ledger.yaml") for path in (*plan.writes, *plan.tree.files())}
-    return unused(f"ledgers/{_slug(name)}", taken) + ".ledger.yaml"
+    return unused(f"ledgers/{slug(host.name or posixpath.basename(host.folder))}", taken) + ".ledger.yaml"
 
 
-def _add_pins(plan: InitPlan, place: str, ledgers: list[str]) -> None:
-    report = check(Workspace(Overlay(plan.tree, dict(plan.writes))), [place, *ledgers], Options(pins=False))
-    plan.errors = blocking(report.findings)
-    for ledger in report.ledgers:
-        if ledger.path in ledgers and not blocking(ledger.findings):
+def _patterns(workspace: Workspace, host: Host, found: Survey) -> list[str]:
+    """Return patterns that gather exactly the host's servers, or nothing if they are to be named one by one."""
+    files = Counter(server.path for server in host.servers)
+    is_whole = all(found.counts[path] == count for path, count in files.items())
+    if len(host.servers) <= _MOST_NAMED or not is_whole or any(server.env_files for server in host.servers):
+        return []
+
+    def is_safe(pattern: str) -> bool:
+        return all(path in files or not found.counts[path] for path in matching_files(workspace, "ledger", pattern))
+
+    return list(patterns_for(files, is_safe))
+
+
+def _add_pins(plan: InitPlan, place: str) -> None:
+    paths = [ledger.path for ledger in plan.ledgers]
+    plan.report = check(plan.workspace(), [place, *paths], Options(pins=False))
+    for ledger in plan.report.ledgers:
+        if ledger.path in paths and not blocking(ledger.findings):
             plan.add(side_file(ledger.path, "pins"), pins_text(ledger))

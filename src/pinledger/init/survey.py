@@ -24,12 +24,21 @@ from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.checkout import cloned
 from pinledger.repo.workspace import Workspace
+from pinledger.rules.workflow import NOTHING_TO_CHECK
 from pinledger.runtimes.compose.launchers import is_given_env_file
-from pinledger.runtimes.registry import may_hold_launches
+from pinledger.runtimes.registry import has_reader
 
 _ENV_FILE = re.compile(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env$")
 _NOT_ENV = (".json", ".yaml", ".yml", ".toml", ".md", ".py", ".js", ".ts")
-_NOT_DEPLOYED = re.compile(r"(?:^|/)[_.]?(?:tests?|testdata|fixtures|archived?|deprecated)/", re.IGNORECASE)
+_NOT_DEPLOYED = re.compile(
+    r"(?:^|/)[_.]*(?:tests?|testdata|e2e|fixtures|archived?s?|deprecated|attic|legacy|old|docs?|examples?|samples?)/"
+    r"|(?:^|[/._-])(?:example|sample)s?(?:[._-][^/]*)?\Z|\.(?:template|dist)\Z",
+    re.IGNORECASE,
+)
+_ADDRESS_KNOBS = ("host", "port", "api_key")
+_ENGINE_KNOB = re.compile(r"MAX_(?:NUM_)?SEQS|MODEL_LEN|GPU_MEM|GPU_LAYERS|KV_CACHE|VRAM|CTX_SIZE|N_CTX")
+_SHARED_NAME = "servers in it share a name, so a ledger cannot tell them apart"
+_PRIVATE = "its knobs come from a git-ignored file, so its pins would differ in CI"
 
 
 class FoundServer(NamedTuple):
@@ -49,47 +58,49 @@ class FoundEnv(Struct, frozen=True):
     env: EnvFile
 
 
-class Folder(Struct):
-    """The servers and env files that would go in one ledger."""
-
-    servers: list[FoundServer] = field(default_factory=list)
-    envs: list[FoundEnv] = field(default_factory=list)
-
-
 class Survey(Struct):
-    """What a place holds for `init`, by folder."""
+    """What a place holds for `init`."""
 
     ledgers: list[str]
     """The ledgers that are there already."""
-    folders: dict[str, Folder] = field(default_factory=dict)
+    counts: Counter[str]
+    """The number of servers in each file, whether or not they belong in a ledger."""
+    servers: list[FoundServer] = field(default_factory=list)
+    envs: list[FoundEnv] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each file that was left out."""
 
-    def folder_of(self, path: str) -> Folder:
-        return self.folders.setdefault(posixpath.dirname(path), Folder())
+    @property
+    def has_deployment(self) -> bool:
+        """Whether there is anything but examples and wrappers, and so something for CI to check."""
+        return bool(self.ledgers or self.servers or self.envs or {_SHARED_NAME, _PRIVATE} & {*self.left_out.values()})
 
 
 def survey(workspace: Workspace, place: str) -> Survey:
-    """Find the servers and env files under `place` that belong in new ledgers, and say why others are left out."""
+    """Find the servers and env files under `place` that belong in new ledgers, and say why others are left out.
+
+    Raises InputError if there is nothing at all.
+    """
     checkout = cloned(workspace)
-    taken = _in_ledgers(workspace, place)
-    found = Survey(sorted(set(taken.values())))
-    paths = files_under(checkout, [place])
-    defined = {path: discover(checkout, path).servers for path in paths if may_hold_launches(path)}
+    taken, paths = _in_ledgers(workspace, place), files_under(checkout, [place])
+    defined = {path: discover(checkout, path).servers for path in paths if has_reader(checkout, path)}
+    found = Survey(sorted(set(taken.values())), Counter({path: len(servers) for path, servers in defined.items()}))
     repeated = started_by_deployments([ServerPlace.of(path, server) for path in defined for server in defined[path]])
-    for path in paths:
-        if path in taken:
-            continue
+    for path in (path for path in paths if path not in taken):
         is_env = _ENV_FILE.search(without_sample_suffix(path)) is not None and not path.endswith(_NOT_ENV)
         servers = [server for server in defined.get(path, ()) if ServerPlace.of(path, server) not in repeated]
         if (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
-            found.left_out[path] = "in a folder of tests or archives; name that folder to include it"
+            found.left_out[path] = "an example, a test or an archive; name it to include it"
         elif servers:
             _add_servers(found, path, servers, discover(workspace, path).servers)
         elif is_env:
             _add_env(found, checkout, path)
-    for folder in found.folders.values():
-        folder.servers = [_with_env_files(checkout, server, folder.envs) for server in folder.servers]
+    if not (found.servers or found.envs or found.ledgers or found.left_out):
+        remedy = "run it where the deployment's files are; files that git ignores are passed over"
+        raise NOTHING_TO_CHECK.error(None, "found no model server and no env file, so nothing was written", remedy)
+    found.servers = [_with_env_files(checkout, server, found.envs) for server in found.servers]
+    if any(defined.values()):
+        _drop_unrelated_envs(found)
     return found
 
 
@@ -107,23 +118,40 @@ def _in_ledgers(workspace: Workspace, place: str) -> dict[str, str]:
 def _add_servers(found: Survey, path: str, in_ci: list[Server], here: list[Server]) -> None:
     names, as_here = Counter(server.name for server in in_ci), [_pinned(server) for server in here]
     for server in in_ci:
-        if names[server.name] > 1:
-            found.left_out[path] = "servers in it share a name, so a ledger cannot tell them apart"
+        if _is_bare_wrapper(server):
+            found.left_out[path] = "a wrapper that sets nothing of its own"
+        elif names[server.name] > 1:
+            found.left_out[path] = _SHARED_NAME
         elif _pinned(server) not in as_here:
-            found.left_out[path] = "its knobs come from a git-ignored file, so its pins would differ in CI"
+            found.left_out[path] = _PRIVATE
         else:
-            found.folder_of(path).servers.append(FoundServer(path, server))
+            found.servers.append(FoundServer(path, server))
+
+
+def _is_bare_wrapper(server: Server) -> bool:
+    """Return whether a script starts an engine with only what its caller passes, apart from an address."""
+    stated = (name for name, knob in server.knobs.items() if knob.typed is not None and not knob.typed.unknown)
+    return server.launch.runtime == "shell" and all(name in _ADDRESS_KNOBS for name in stated)
+
+
+def _drop_unrelated_envs(found: Survey) -> None:
+    """Leave out the env files of other applications: those that are beside no server, and have no engine's knob."""
+    folders = {posixpath.dirname(server.path) for server in found.servers}
+    for env in list(found.envs):
+        if posixpath.dirname(env.path) not in folders and not any(map(_ENGINE_KNOB.search, env.env.values)):
+            found.envs.remove(env)
+            found.left_out[env.path] = "an env file with no sign of a model server; name it to include it"
 
 
 def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[FoundEnv]) -> FoundServer:
     """Add the env files that a script hands to Compose with this server.
 
-    A sample counts only in place of the file itself, and a `.env` is read without being named.
+    A `.env` is read without being named.
     """
     if found.server.launch.runtime != "compose":
         return found
-    given = [env.path for env in envs if is_given_env_file(workspace, found.path, env.path)]
-    given = [path for path in given if posixpath.splitext(path)[0] not in given]
+    beside = (env.path for env in envs if posixpath.dirname(env.path) == posixpath.dirname(found.path))
+    given = [path for path in beside if is_given_env_file(workspace, found.path, path)]
     return found if list(map(posixpath.basename, given)) == [".env"] else found._replace(env_files=tuple(given))
 
 
@@ -143,4 +171,4 @@ def _add_env(found: Survey, workspace: Workspace, path: str) -> None:
     if dialect is None and any(finding.severity == "error" for finding in env.findings_for(())):
         found.left_out[path] = "it has errors, and nothing shows which program reads it; try `pinledger read`"
     elif env.values or env.refused:
-        found.folder_of(path).envs.append(FoundEnv(path, dialect, env))
+        found.envs.append(FoundEnv(path, dialect, env))

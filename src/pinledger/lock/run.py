@@ -53,6 +53,8 @@ class LockRun(Struct):
     outcomes: list[ModelOutcome] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     server_count: int = 0
+    is_written: bool = False
+    """Whether the command has since changed the lock file."""
 
 
 class _Use(NamedTuple):

@@ -1,0 +1,69 @@
+"""Sorts servers and env files by the host that they are for, as far as the repository shows it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from pinledger.init.survey import FoundEnv, FoundServer
+
+_HOST_FOLDER = re.compile(
+    r"(?:.*/)?(?:hosts?|machines|nodes|boxes|envs|environments|clusters|sites|systems|host_vars)/([^/]+)(?=/|\.nix\Z)"
+)
+
+
+class Host(Struct):
+    """The servers and env files that go in one ledger."""
+
+    name: str
+    """What the repository calls it, if anything."""
+    servers: list[FoundServer] = field(default_factory=list)
+    envs: list[FoundEnv] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys([*(found.path for found in self.servers), *(found.path for found in self.envs)]))
+
+    @property
+    def folder(self) -> str:
+        """The innermost folder that holds all its files."""
+        return posixpath.commonpath([posixpath.dirname(path) for path in self.paths])
+
+    @property
+    def is_in_cluster(self) -> bool:
+        return any(found.server.launch.runtime == "kubernetes" for found in self.servers)
+
+
+def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[Host]:
+    """Return one host for all that is found, unless a folder, an overlay or a node selector tells several apart."""
+    hosts: dict[object, Host] = {}
+    for found in servers:
+        (folder, named), launch = _host_folder(found.path), found.server.launch
+        variant = found.server.name.partition("@")[2]
+        terms = [(one.label, value.value) for term in launch.node_terms for one in term for value in one.values]
+        name = "-".join(dict.fromkeys(filter(None, [named, variant, _node_name(*terms[-1]) if terms else ""])))
+        key = folder, variant, frozenset(terms), launch.runtime == "kubernetes"
+        hosts.setdefault(key, Host(name)).servers.append(found)
+    for env in envs:
+        folder, name = _host_folder(env.path)
+        beside = (host for host in hosts.values() if any(_is_beside(env.path, found.path) for found in host.servers))
+        host = next(beside, None) or hosts.setdefault((folder, "", frozenset(), False), Host(name))
+        host.envs.append(env)
+    return list(hosts.values())
+
+
+def _host_folder(path: str) -> tuple[str, str]:
+    """Return a folder such as `hosts/NAME` that holds the file, and the name. Both are empty if there is none."""
+    match = _HOST_FOLDER.match(path)
+    return (match[0], match[1]) if match else ("", "")
+
+
+def _node_name(label: str, value: str) -> str:
+    return label.rpartition("/")[2] if value in ("true", "yes", "") else value
+
+
+def _is_beside(path: str, other: str) -> bool:
+    return posixpath.dirname(path) == posixpath.dirname(other)
