@@ -85,7 +85,7 @@ def compare_cards(declared: Sequence[Card], running: Sequence[dict[str, Cell]]) 
     """Give each declared card the running one that is most like it, and compare the two. A host may have more."""
     left, wanted = list(running), [card for card in declared for _ in range(card.count)]
     if len(wanted) > len(left):
-        place = (wanted[-1].stated_count or wanted[-1].memory).span
+        place = wanted[-1].facts().get("count", wanted[-1].memory).span
         yield Comparison("number of cards", str(len(left)), str(len(wanted)), False, place, remedy=_CORRECT_IT)
     # Those with an exact match choose first, so that a missing card does not take another's.
     for card in sorted(wanted, key=lambda card: min(_misfit(card, one) for one in running))[: len(left)]:
@@ -118,7 +118,7 @@ def compare_ttm(sources: Sequence[Entry]) -> Iterator[Comparison]:
             continue
         # amdgpu-dkms brings amdttm, which then counts in place of the kernel's own module.
         module = "amdttm" if (ROOT / "sys/module/amdttm").exists() else "ttm"
-        knob = knobs.get(module) or next(iter(knobs.values()))
+        knob = knobs.get(module, next(iter(knobs.values())))
         text = read_system_file(f"/sys/module/{module}/parameters/{key}").strip()
         pages = (figure(knob) or 0) // UNITS[unit].scale
         remedy = "rebuild the boot configuration or the initramfs, and reboot"

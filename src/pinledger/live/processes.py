@@ -75,4 +75,4 @@ def _read_processes(instance: Instance, processes: Sequence[psutil.Process]) -> 
             argv, variables = process.cmdline(), None
             with contextlib.suppress(psutil.AccessDenied):
                 variables = process.environ()
-            instance.commands.append(Command([*argv], None if variables is None else {**variables}))
+            instance.commands += [Command([*argv], None if variables is None else {**variables})] if argv else []

@@ -80,7 +80,7 @@ def of_command(
             continue
         if theirs is None or _is_from_runtime(theirs):
             compared = _of_knob(name, server, running)
-            yield compared if ours else replace(compared, severity=severity)
+            yield replace(compared, severity=severity) if ours is None else compared
     if command.variables is not None:
         yield from _of_variables(server, command.variables, instance.has_more_variables)
     elif server.launch.env and server.launch.front is None:
@@ -102,7 +102,7 @@ def _of_knob(name: str, server: Server, running: Server) -> Comparison:
         return show(knob.value, precise=True) if is_public or isinstance(knob.value, Quantity | bool) else "set"
 
     own = given(server, name)
-    span = own.span if own else server.launch.span
+    span = server.launch.span if own is None else own.span
     if any(knob is not None and isinstance(knob.value, Unknown) for knob in (own, given(running, name))):
         return Comparison(name, shown(running), None, None, span)
     agrees = ours is not None and theirs is not None and ours.value == theirs.value
@@ -125,15 +125,14 @@ def _of_variables(server: Server, running: dict[str, str | None], has_more: bool
 
 def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tuple[Command, Server]:
     """Return the instance's command that starts the server's engine, as that engine reads it."""
-    launches = [(command, _launch(server.launch, instance, command)) for command in instance.commands if command.argv]
-    launches = launches or [(command, _launch(server.launch, instance, command)) for command in instance.commands]
+    launches = [(command, _launch(server.launch, instance, command)) for command in instance.commands]
+    if instance.image:  # only a container's first command is known, which may be a shell
+        launches = [(command, inner) for command, launch in launches for inner in see_through(launch, workspace)]
     if server.engine.name == OTHER_ENGINE:
         flags = {word.value for word in server.launch.argv if word.value.startswith("--")}
         for command, launch in launches:
             if not flags or not flags.isdisjoint(word.value for word in launch.argv):
                 return command, as_other_engine(launch)
-    if instance.image:  # only a container's first command is known, which may be a shell
-        launches += [(command, inner) for command, launch in launches for inner in see_through(launch, workspace)]
     for command, launch in launches:
         if (running := identify(launch, workspace)) is not None and running.engine is server.engine:
             return command, running
