@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pinledger.check.bumped_pins import resting_on_readings
 from pinledger.check.comment_waivers import comment_waiver_lines
 from pinledger.check.coverage import known_of
 from pinledger.check.evaluation import Evaluation
@@ -40,6 +41,8 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
     _pin(report, "ledger", declaration_lines(ledger), 2)
     _pin(report, "digests", digest_lines(ledger), 2)
+    if ledger.observations.records:
+        report.on_readings = resting_on_readings(evaluation)
     if ledger.spec.pins == "short":
         shorten(report, ledger)
     return report

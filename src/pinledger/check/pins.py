@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pinledger.check.bumped_pins import is_only_bumped
 from pinledger.check.report import LedgerReport, blocking
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
@@ -44,7 +45,7 @@ def pin_finding(report: LedgerReport, workspace: Workspace) -> Finding | None:
             left_out |= {name for lines in pinned.values() for name in lines if name.startswith(report.newly_read)}
             left_out -= _plain_knobs(pinned) & _plain_knobs(now)
             pinned, now = _without(left_out, pinned), _without(left_out, now)
-        return _difference(file, pinned, now)
+        return _difference(file, pinned, now, report)
     except InputError as error:
         (cause, *_) = error.findings
         if cause.rule == INVALID_LEDGER.id:  # a later release's pins are not ours to rewrite
@@ -69,7 +70,7 @@ def _without(names: set[str], record: Record) -> Record:
     return {section: {name: lines[name] for name in lines.keys() - names} for section, lines in record.items()}
 
 
-def _difference(file: File, pinned: Record, now: Record) -> Finding | None:
+def _difference(file: File, pinned: Record, now: Record, report: LedgerReport) -> Finding | None:
     moved = list(moved_lines(pinned, now))
     if not moved:
         return None  # only its quoting or line ends differ
@@ -84,7 +85,13 @@ def _difference(file: File, pinned: Record, now: Record) -> Finding | None:
         (node_at(root, section, name) for section, name, *_ in moved if name in entries_at(root, section)), None
     )
     message = f"{len(moved)} pinned line{'s have' if len(moved) > 1 else ' has'} moved"
-    return PINS_OUTDATED.at(first.span if first else file.start, message, details=lines)
+    span = first.span if first else file.start
+    if is_only_bumped(pinned, now, [(section, name) for section, name, *_ in moved], report):
+        message = (
+            "the pins are from before an image bump, which moves no setting; the next `pinledger update` records it"
+        )
+        return PINS_OUTDATED.at(span, message, severity="note", details=lines)
+    return PINS_OUTDATED.at(span, message, details=lines)
 
 
 def moved_lines(before: Record, after: Record) -> Iterator[tuple[str, str, str | None, str | None]]:

@@ -79,6 +79,8 @@ class LedgerReport(Struct):
     """The names that a first edition is not held to: unused git-ignored knobs, and what rests on `newly_read`."""
     newly_read: tuple[str, ...] = ()
     """The beginnings of the pinned names under a server that the first edition's release did not read as it is now."""
+    on_readings: dict[str, bool] = field(default_factory=dict)
+    """The pinned names that rest on a reading, each with whether an image bump has made that reading stale."""
     servers: list[ServerKey] = field(default_factory=list)
     floors: dict[str, GuardReport] = field(default_factory=dict)
     """Each server's floor against its cards, if the run was asked for budgets."""

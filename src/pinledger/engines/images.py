@@ -18,6 +18,7 @@ _RELEASE = re.compile(
     rf"(?:(?:server|full|{_PLATFORM})-)*(?:v?([0-9]{{1,4}}\.[0-9]{{1,4}}\.[0-9]{{1,4}})(?:\.[0-9]+|\.post[0-9]+)?|(b[0-9]{{3,6}}))"
     rf"(?:-(?:{_PLATFORM}))*"
 )
+_PROCESSOR = re.compile(r"cuda|rocm|vulkan|intel|musa|cpu|aarch64|arm64")
 _FLOATING = re.compile(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
 
 _MOVING = re.compile(r"(?<![a-z])(?:latest|nightly|dev|main|master|edge|stable)(?![a-z])")
@@ -60,6 +61,13 @@ def parse_image(reference: str) -> Image:
         return Image(*_PULLED_FILE.sub(r"\1:", last.lower().rpartition(".")[0]).partition(":")[::2], has_digest=False)
     repository, _, tag = last.partition(":")
     return Image((folder + slash + repository).lower(), tag, bool(at))
+
+
+def is_bump(old: str, new: str) -> bool:
+    """Return whether two references differ only in release or digest, and not in repository or kind of processor."""
+    before, after = parse_image(old), parse_image(new)
+    is_same_kind = _PROCESSOR.findall(before.tag) == _PROCESSOR.findall(after.tag)
+    return old != new and before.repository == after.repository and is_same_kind
 
 
 def is_moving(image: Image) -> bool:

@@ -10,6 +10,7 @@ from pinledger.check.options import Options
 from pinledger.check.report import Report, stops_the_run
 from pinledger.check.scope import files_under
 from pinledger.core.findings import PINS_PREFIX, Finding
+from pinledger.history.bumps import with_bump_findings
 from pinledger.history.finding_matches import is_worse, match_findings, worse_parts
 from pinledger.history.incremental import check_both
 from pinledger.history.renames import former_paths
@@ -23,7 +24,7 @@ def check_since(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[s
     """Return the report of `check` on `paths`, with the findings that `base` already had as notes."""
     moved_in = {} if "" in paths else former_paths(base, workspace.tree, files_under(workspace, paths))
     both = check_both(base, workspace, paths_before(paths, moved_in), paths, options)
-    before, report = both.before.report, both.after.report
+    before, report = both.before.report, with_bump_findings(both)
     if not unchecked_submodules(workspace.tree, paths):
         report = replace(report, findings=[*unchecked_submodules(base, paths), *report.findings])
     suspects = [finding for finding in report.findings if _may_be_old(finding)]

@@ -16,6 +16,7 @@ from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
 from pinledger.history import moves
 from pinledger.history.baseline import paths_before
+from pinledger.history.bumps import with_bump_findings
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove, Move, Weakening
 from pinledger.history.finding_matches import is_worse, match_findings
 from pinledger.history.incremental import CheckedState, check_both
@@ -84,6 +85,7 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     # A file that was moved out of `paths` is renamed, not deleted.
     paths = paths_before(paths, {old: new for new, old in former.items()})
     both = check_both(base, workspace, paths_before(paths, former), paths, replace(options, pins=False))
+    both = both._replace(after=both.after._replace(report=with_bump_findings(both)))
     captured, options = paths_to_capture(both), replace(options, work_tree=both.after.workspace)
     before, after = _Side(both.before, captured, options), _Side(both.after, captured, options)
     unchecked = unchecked_submodules(workspace.tree, paths) or unchecked_submodules(base, paths)

@@ -12,6 +12,7 @@ from pinledger.core.findings import Finding
 
 _RANK = {"note": 0, "warning": 1, "error": 2}
 _LINE = re.compile(r"(?<=\bline )\d+|(?<=[a-z]:)\d+(?::\d+)?\b")
+_RELEASE = re.compile(r"(?<![\w.])(?:\d+\.\d+\.\d+|b\d{4,6})(?!\.?\d)")
 _FIGURE = re.compile(r"\d[\d,.]*(?: ?[kKMGT]i?B)?")
 
 
@@ -58,6 +59,8 @@ def match_findings(
     keys: list[Callable[[Finding, Mapping[str, str]], Hashable]] = [
         lambda finding, paths: (home(finding, paths), finding.server, wording(finding, paths)),
         lambda finding, paths: (home(finding, paths), finding.server, subject(finding, paths)),
+        # A message may name the engine's release, and a bump does not make an old mistake new.
+        lambda finding, paths: (home(finding, paths), finding.server, _RELEASE.sub("", subject(finding, paths))),
         under_any_name,
     ]
     earlier: list[Finding | None] = [None] * len(now)

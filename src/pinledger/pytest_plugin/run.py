@@ -79,6 +79,8 @@ class SessionRun:
         matches = ledger is None or self._matches_pin_file(ledger, request, scratch)
         if matches and not findings:
             return
+        if findings and not self.is_asked_to_write and all(finding.severity != "error" for finding in findings):
+            return  # an image bump needs no new pins
         if not self.is_asked_to_write:
             self.fail(findings, "With nox: nox -s ledger -- --update")
         if self.is_blocked:

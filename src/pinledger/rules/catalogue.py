@@ -173,6 +173,8 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         workflow.NOT_SETTABLE,
         git.NO_REVISION,
         workflow.NOT_REPLAYED,
+        workflow.DEFAULT_MOVED,
+        workflow.BUMP_UNCHECKED,
     ),
     "serving.md": (
         listening.ON_LOOPBACK,

@@ -80,3 +80,15 @@ NOT_REPLAYED = Rule(
     "Part of a range went unchecked: the clone is shallow, or a ledger's sources were not there yet.",
     "give a later range, or point the ledger at the files as they were then",
 )
+DEFAULT_MOVED = Rule(
+    "default-moved",
+    "warning",
+    "A new image changes a default that the server relies on, so it runs with a setting that nobody typed.",
+    "set the knob yourself, or accept the new default",
+)
+BUMP_UNCHECKED = Rule(
+    "bump-unchecked",
+    "note",
+    "A new image is of a release whose flags and defaults are not known, so what it changes cannot be said.",
+    "read its release notes, and prefer a tag that names the release",
+)

@@ -65,6 +65,10 @@ class Observations:
             self._observed[source.name] = Observed(source, settings, records, self.declared, self._ledger_option())
         return self._observed[source.name]
 
+    def lapsed_by_bumps(self) -> set[str]:
+        """Return the readings asked for so far that nothing but a new release of their image has made stale."""
+        return {name for observed in self._observed.values() for name in observed.lapsed_by_bump}
+
     def _ledger_option(self) -> str:
         """Return what a command needs at its end to choose this ledger, which is nothing if it is the only one."""
         workspace, files = self._workspace, self._workspace.tree.files

@@ -67,6 +67,8 @@ class Observed(Entry):
         self._command = f"pinledger observe {shell_word(str(source.steps[0]))} LOG{ledger_option}"
         self.last_readings: dict[str, LastReading] = {}
         """By full name, for the stale readings that have been asked for."""
+        self.lapsed_by_bump: set[str] = set()
+        """The full names of those that nothing but a new release of the image has made stale."""
         self._records = records
         self._classes = line_classes(declared)
         self._given_by = {name: one for one in self._classes[::-1] for name in one.readings}
@@ -138,6 +140,7 @@ class Observed(Entry):
         stale: dict[str, str] = {}
         gap = None
         self.last_readings.pop(full_name, None)
+        self.lapsed_by_bump.discard(full_name)
         for record in self._records:
             capture = self._captures[record.report]
             figure = capture.figure(name)
@@ -148,6 +151,7 @@ class Observed(Entry):
             why = self.edit_in(record)
             if not why and (why := self.settings.changes(self.settings.as_recorded(record), depends_on)):
                 self._remember(full_name, record, capture.figure(BOOT_ERROR) if is_lost else figure, why, is_lost)
+                self.lapsed_by_bump |= {full_name} if self.settings.is_only_bumped(record.under, depends_on) else set()
             if figure and not why and depends_on is None and record.report == BOOT:
                 why = self._boot_contradiction
             if why:
