@@ -160,6 +160,7 @@ TARGETS = {
     "unit": sample("systemd", "llm.service"),
     "quadlet": sample("systemd", "llm2.container"),
     "llama-swap": sample("llama-swap", "config.yaml"),
+    "nix": sample("nix", "llm.nix"),
     "router": sample("router", "models.ini"),
     "kubernetes": sample("kubernetes", "base/llm.yaml"),
     "kustomize": sample("kubernetes", "prod/kustomization.yaml"),

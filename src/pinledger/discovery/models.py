@@ -26,7 +26,7 @@ from pinledger.runtimes.launch import Launch
 
 # By a key's scheme: each variable that moves the cache, with the cache's place in it, and then its usual place.
 _CACHES = {
-    HUB: ({"HF_HUB_CACHE": "", "HF_HOME": "/hub"}, "/root/.cache/huggingface/hub"),
+    HUB: ({"HF_HUB_CACHE": "", "HUGGINGFACE_HUB_CACHE": "", "HF_HOME": "/hub"}, "/root/.cache/huggingface/hub"),
     OLLAMA: ({"OLLAMA_MODELS": ""}, "/root/.ollama/models"),
 }
 _ADDRESS = re.compile(r"([a-z][a-z0-9+]*://)(?:[^/?#]*@)?([^?#]*)")

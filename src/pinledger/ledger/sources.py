@@ -252,6 +252,9 @@ class _Opener:
     def server(self, steps: tuple[Step, ...], server: Server) -> ServerEntry:
         if self.spec.settings_in_secrets and server.launch.assumed_secrets:
             server = identify(replace(server.launch, env_is_partial=True, assumed_secrets=()), self.workspace) or server
+        as_typed = as_other_engine(server.launch).knobs if was_other_engine(server) else None
+        if as_typed is not None:  # A ledger may know a flag by its short or abbreviated name.
+            server = replace(server, knobs=as_typed | server.knobs)
         config = None
         if self.spec.model is not None:
             path = self.named_file("model", self.spec.model)
@@ -259,15 +262,15 @@ class _Opener:
         entry = ServerEntry(steps, server, config, self.workspace)
         if schema := self.schema():
             document = _as_document(server)
-            if was_other_engine(server):
+            if as_typed is not None:
                 # A closed schema that was written for its flags does not expect its variables.
-                expected = {*schema.shape.keys, *as_other_engine(server.launch).knobs}
+                expected = {*schema.shape.keys, *as_typed}
                 document.entries = {key: node for key, node in document.entries.items() if key in expected}
             self.validate(document, schema, is_all_text=False)
             self.source.faults += _never_applied(schema, server, self.place("schema"))
             for key, knob in entry.server.knobs.items():
                 knob.format = knob.format and schema.shape.child(key).narrowed(knob.format)
-                if server.engine.name == OTHER_ENGINE or was_other_engine(server):
+                if server.engine.name == OTHER_ENGINE or as_typed is not None:
                     _give_unit(knob, schema.shape.child(key))
         return entry
 

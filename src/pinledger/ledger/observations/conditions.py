@@ -85,15 +85,22 @@ def _matters(name: str) -> bool:
 
 def _conditions(entry: Entry) -> Iterator[tuple[str, Condition]]:
     if isinstance(entry, ServerEntry):
-        # Records name the settings of such a server as release 0.1 did: each flag and variable as it is typed.
-        is_as_typed = was_other_engine(entry.server)
-        yield from _of_server(ServerEntry(entry.steps, as_other_engine(entry.server.launch)) if is_as_typed else entry)
+        yield from _of_server(_as_other_engine(entry) if was_other_engine(entry.server) else entry)
     elif isinstance(entry, DocumentEntry):
         # A copy, so that the source does not count every key as one that a formula uses.
         yield from _of_document(DocumentEntry(entry.steps, entry.node, entry.shape), len(entry.steps))
     elif isinstance(entry, Group):
         for key, member in entry.members.items():
             yield from ((f"{key}:{name}", condition) for name, condition in _conditions(member))
+
+
+def _as_other_engine(entry: ServerEntry) -> ServerEntry:
+    """Return a server as release 0.1 recorded it: each flag and variable as typed, in the units of its schema."""
+    server, known = as_other_engine(entry.server.launch), entry.server.knobs
+    for name, knob in server.knobs.items():
+        if isinstance(knob.value, Quantity) and name in known and isinstance(known[name].value, Quantity):
+            knob.value = known[name].value
+    return ServerEntry(entry.steps, server)
 
 
 def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:

@@ -18,9 +18,10 @@ from pinledger.core.secrets import is_secret, mask
 from pinledger.engines.images import is_bump
 from pinledger.formats.env import read_env
 from pinledger.ledger.entries import Entry, Group
-from pinledger.ledger.newly_read import is_newly_read
+from pinledger.ledger.newly_read import is_newly_read, was_other_engine
 from pinledger.ledger.observations.conditions import Condition, conditions_of, pieces_of, typed_texts
 from pinledger.ledger.observations.file import Record
+from pinledger.ledger.pins import FIRST_EDITION
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.private_files import git_ignored
 from pinledger.repo.workspace import Workspace, beside, relative_to
@@ -168,7 +169,10 @@ def _newly_read(source: Entry) -> Iterator[str]:
     """Yield how the conditions' names begin for each server of a source that release 0.1 did not read as it is now."""
     members = source.members.items() if isinstance(source, Group) else [("", source)]
     for key, member in members:
-        if isinstance(member, ServerEntry) and is_newly_read(member.server):
+        if not isinstance(member, ServerEntry) or not is_newly_read(member.server):
+            continue
+        # A new engine's server that a source names has the conditions that it had then.
+        if key or member.server.launch.edition > FIRST_EDITION or not was_other_engine(member.server):
             yield key and f"{key}:"
 
 
