@@ -365,3 +365,30 @@ def test_the_knob_that_is_set_is_not_offered_through_a_symbolic_link(repo):
     repo.write({"a/x.env": "N=3\n", "a/ledger.yaml": ledger, "b/ledger.yaml": ledger})
     (repo.root / "b/x.env").symlink_to("../a/x.env")
     assert repo.run("set", "N=5", "--ledger", "a").out.endswith("since the result would block\n")
+
+
+@pytest.fixture
+def twice_wrong(repo):
+    guards = "guards: {a-fits: svc.A_MIB <= 10 MiB, b-fits: svc.B_MIB <= 10 MiB, c-fits: svc.C_MIB <= 10 MiB}\n"
+    repo.write(
+        {"s.env": "A_MIB=1\nB_MIB=1\nC_MIB=1\n", "ledger.yaml": f"version: 1\nsources: {{svc: s.env}}\n{guards}"}
+    )
+    repo.run("update")
+    return repo.write({"s.env": "A_MIB=20\nB_MIB=20\nC_MIB=1\n"})
+
+
+def test_partial_applies_one_fix_and_leaves_the_pins_until_the_last(twice_wrong):
+    pins, refused = twice_wrong.read("ledger.pins.yaml"), twice_wrong.run("set", "A_MIB=5")
+    assert (refused.code, "`--partial` would write it" in refused.out) == (1, True)
+    result = twice_wrong.run("set", "A_MIB=5", "--partial")
+    assert (result.code, "note[b-fits]" in result.out, "1 error left to mend" in result.out) == (0, True, True)
+    assert ("A_MIB=5\n" in twice_wrong.read("s.env"), twice_wrong.read("ledger.pins.yaml")) == (True, pins)
+    assert twice_wrong.json("set", "B_MIB=5", "--partial")["written"] == ["s.env", "ledger.pins.yaml"]
+    assert twice_wrong.run("check").code == 0
+
+
+@pytest.mark.parametrize("settings", [["A_MIB=5", "C_MIB=11"], ["A_MIB=5", "B_MIB=21"]])
+def test_partial_refuses_an_error_that_is_new_or_worse(twice_wrong, settings):
+    result = twice_wrong.run("set", *settings, "--partial")
+    assert (result.code, "would write it" in result.out) == (1, False)
+    assert twice_wrong.read("s.env") == "A_MIB=20\nB_MIB=20\nC_MIB=1\n"

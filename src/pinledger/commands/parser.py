@@ -115,6 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
         default=[],
         help="move it until the guards hold; with no KNOB, move the clients' limits with the window",
     )
+    added.add_argument("--partial", action="store_true", help="write it though errors remain, if none is new or worse")
     ledger(added)
 
     added = command("observe", "record readings from a boot log or a hardware report")

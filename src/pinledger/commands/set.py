@@ -11,7 +11,7 @@ from pinledger.check.update import pending_writes
 from pinledger.commands.context import Answer, Context
 from pinledger.edit.directory import KnobDirectory, Request
 from pinledger.edit.plan import EditPlan
-from pinledger.output.edits import edits_data, edits_text, refusal_text
+from pinledger.output.edits import edits_data, edits_text, refusal_text, remaining_text
 from pinledger.output.progress import progress_bar
 from pinledger.output.style import printable
 from pinledger.repo.writes import write_all
@@ -27,10 +27,16 @@ def run(context: Context) -> Answer:
     workspace = plan.workspace
     report = plan.report(workspace)
     if blockers := blocking(report.findings):
-        body = refusal_text([name for name in plan.possible_followers(blockers) if name not in arguments.follow])
-        return context.answer_to_writing(report, body, edits=[], written=[])
+        from pinledger.history.baseline import with_old_as_notes  # slow, and `check --set` has no use for it
+
+        excused = with_old_as_notes(report, plan.report_before, {}, "before this edit")
+        report, new = excused if arguments.partial else report, blocking(excused.findings)
+        if new or not arguments.partial:
+            followers = plan.possible_followers(new if arguments.partial else blockers)
+            body = refusal_text([name for name in followers if name not in arguments.follow], are_all_old=not new)
+            return context.answer_to_writing(report, body, edits=[], written=[])
     edits = [(edit, plan.servers_moved_by(edit)) for edit in plan.edits]
-    paths = write_all(context.tree, {**plan.contents, **pending_writes(report, workspace)})
+    paths = write_all(context.tree, {**plan.contents, **({} if blockers else pending_writes(report, workspace))})
     written = [style.path(path) for path in paths]
     moved = {name for edit in plan.edits for name in (edit.request.name, edit.follower)}
     lines = edits_text(edits, style)
@@ -38,6 +44,7 @@ def run(context: Context) -> Answer:
         f"{printable(name)} need not move" for name in arguments.follow if request_for(context, name).name not in moved
     ]
     lines += [f"wrote {printable(path)}" for path in written]
+    lines += [remaining_text(len(blockers), bool(report.ledgers))] if blockers else []
     return context.answer_to_writing(report, "\n".join(lines), edits=edits_data(edits, style), written=written)
 
 

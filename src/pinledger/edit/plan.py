@@ -190,9 +190,14 @@ class EditPlan:
         moved = {None, *(name for edit in self.edits for _, name in self.servers_moved_by(edit))}
         if all(finding.ledger or finding.server in moved for finding in report.findings):
             return report
-        before = self._check(self._directory.workspace, Options(pins=False)).findings
+        before = self.report_before.findings
         old = {(f.rule, f.server, f.message) for f in before if not f.ledger and f.server not in moved}
         return replace(report, findings=[f for f in report.findings if (f.rule, f.server, f.message) not in old])
+
+    @cached_property
+    def report_before(self) -> Report:
+        """The check of the same deployments without the edits."""
+        return self._check(self._directory.workspace, Options(pins=False))
 
     def _check(self, workspace: Workspace, options: Options) -> Report:
         return check(workspace, [], options, scope_around(self.affected))

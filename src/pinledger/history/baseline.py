@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -27,19 +27,24 @@ def check_since(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[s
     before, report = both.before.report, with_bump_findings(both)
     if not unchecked_submodules(workspace.tree, paths):
         report = replace(report, findings=[*unchecked_submodules(base, paths), *report.findings])
+    places = [finding.span.path for finding in filter(_may_be_old, report.findings) if finding.span]
+    return with_old_as_notes(report, before, former_paths(base, workspace.tree, places) if places else {}, f"at {ref}")
+
+
+def with_old_as_notes(report: Report, before: Report, former: Mapping[str, str], when: str) -> Report:
+    """Return `report`, in which each finding that `before` had is a note, unless it is worse than `when`."""
     suspects = [finding for finding in report.findings if _may_be_old(finding)]
-    former = former_paths(base, workspace.tree, (f.span.path for f in suspects if f.span)) if suspects else {}
     judged = {}
     for finding, earlier in zip(
         suspects, match_findings(before.findings, suspects, former, report.servers).earlier, strict=True
     ):
         if earlier is not None and is_worse(finding, earlier):
             was = "" if earlier.severity == finding.severity else f"only a {earlier.severity}: "
-            details = [*finding.details, f"worse than at {ref}: {was}{earlier.message}"]
+            details = [*finding.details, f"worse than {when}: {was}{earlier.message}"]
             details += [f"`{part}` is new or worse" for part in worse_parts(finding, earlier)]
             judged[id(finding)] = replace(finding, details=details)
         elif earlier is not None:
-            judged[id(finding)] = replace(finding, severity="note", message=f"already so at {ref}: {finding.message}")
+            judged[id(finding)] = replace(finding, severity="note", message=f"already so {when}: {finding.message}")
     findings = [judged.get(id(finding), finding) for finding in report.findings]
     ledgers = [replace(one, findings=[judged.get(id(f), f) for f in one.findings]) for one in report.ledgers]
     return replace(report, findings=findings, ledgers=ledgers)

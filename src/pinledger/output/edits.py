@@ -11,7 +11,7 @@ from pinledger.core.secrets import MASK, mask_value
 from pinledger.edit.plan import Edit
 from pinledger.output.excerpts import excerpt
 from pinledger.output.json import place
-from pinledger.output.style import Style, printable
+from pinledger.output.style import Style, counted, printable
 
 Edits = Sequence[tuple[Edit, Sequence[ServerKey]]]
 """The edits, each with the servers that it moves."""
@@ -45,10 +45,17 @@ def edits_data(edits: Edits, style: Style) -> list[dict[str, Any]]:
     ]
 
 
-def refusal_text(followers: Sequence[str]) -> str:
+def refusal_text(followers: Sequence[str], are_all_old: bool) -> str:
     options = " or ".join(f"`--follow {shell_word(knob)}`" for knob in followers)
     advice = f"; to let another knob make up for it, add {options}" if followers else ""
+    advice += "; no error is new or worse, so `--partial` would write it" if are_all_old else ""
     return printable(f"nothing was written, since the result would block{advice}")
+
+
+def remaining_text(errors: int, has_pins: bool) -> str:
+    """Return what `set --partial` has left to be done."""
+    pins = ", and the pins and checked prose stay as they are until then" if has_pins else ""
+    return f"{counted(errors, 'error')} left to mend{pins}"
 
 
 def _values(edit: Edit) -> tuple[str, str]:
