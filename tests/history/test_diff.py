@@ -72,8 +72,8 @@ def test_the_archon_change(bumped):
 @pytest.mark.parametrize("form", ["text", "markdown"])
 def test_the_page_is_in_the_reviewers_order(bumped, form):
     result = bumped.edit(LEDGER, "ram: 246", "ram: 256").run("diff", "HEAD", "--format", form)
-    titles = ["fact changed", "Knobs", "Values", "Slack", "Partners", "Owed after boot", "Rollback", "would not hold"]
-    places = [result.out.index(title) for title in titles]
+    titles = ["fact changed", "Knobs", "Values", "Slack", "Partners", "Owed after boot", "Rollback", "will refuse"]
+    places = [result.out.index(title, result.out.index("checks themselves changed")) for title in titles]
     assert (result.code, places) == (0, sorted(places))
 
 

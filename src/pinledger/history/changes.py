@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from pinledger.check.report import GuardReport
+from pinledger.check.report import GuardReport, in_reading_order
 from pinledger.clients.links import Link
 from pinledger.core.findings import Finding
 from pinledger.core.source import Span
@@ -22,6 +22,10 @@ class Move(NamedTuple):
     after: str | None
     span: Span | None = None
     """The place where it is typed now."""
+
+    @property
+    def is_of_default(self) -> bool:
+        return all((text or "").endswith("(default)") for text in (self.before, self.after))
 
 
 class Weakening(NamedTuple):
@@ -40,6 +44,8 @@ class GuardMove(Struct, frozen=True):
     id: str
     before: GuardReport | None
     after: GuardReport | None
+    share_left: float = 1
+    """The room that it has now, as a share of the room that it had. It is 1 unless it holds with less."""
 
     @property
     def has_moved(self) -> bool:
@@ -101,6 +107,10 @@ class DeploymentDiff(Struct):
     """The earlier path and server of one that was renamed."""
     weakenings: list[Weakening] = field(default_factory=list)
     knobs: list[Move] = field(default_factory=list)
+    images: list[Move] = field(default_factory=list)
+    """The move of each server that has another image."""
+    image_knobs: set[str] = field(default_factory=set)
+    """The names of those images, and of the variables that hold parts of them."""
     values: list[Move] = field(default_factory=list)
     guards: list[GuardMove] = field(default_factory=list)
     """Every guard, whether or not it moved."""
@@ -115,6 +125,12 @@ class DeploymentDiff(Struct):
     raised: list[Finding] = field(default_factory=list)
     """Errors and warnings that are new or worse."""
     mended: list[Finding] = field(default_factory=list)
+
+    @property
+    def is_only_bumped(self) -> bool:
+        """Whether nothing was edited but images. Their defaults may have moved with them."""
+        edited = (knob for knob in self.knobs if not knob.is_of_default and knob.name not in self.image_knobs)
+        return self.status == "changed" and bool(self.images) and not self.weakenings and not any(edited)
 
     @property
     def is_untouched(self) -> bool:
@@ -133,3 +149,14 @@ class Diff(Struct):
     """The errors that kept something from being compared."""
     raised: list[Finding] = field(default_factory=list)
     """The new or worse findings that belong to no deployment, such as a server that is not read."""
+    doubts: list[Finding] = field(default_factory=list)
+    """The notes on new images whose releases are not known."""
+    old_errors: int = 0
+    """The number of errors that were there before, and are no worse."""
+    has_outdated_pins: bool = False
+    """Whether a ledger that moved lacks its new pins."""
+
+    @property
+    def all_raised(self) -> list[Finding]:
+        """Every new or worse finding, once, though it may bear on several deployments."""
+        return in_reading_order([*self.raised, *(finding for one in self.deployments for finding in one.raised)])

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from pinledger.check.deployments import Address
 from pinledger.check.options import Options
-from pinledger.check.report import GuardReport, Report, in_reading_order, stops_the_run
+from pinledger.check.pins import pin_finding
+from pinledger.check.report import GuardReport, Report, blocking, in_reading_order, stops_the_run
 from pinledger.check.wiring import links_of
 from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
@@ -28,7 +29,7 @@ from pinledger.history.weakenings import weakenings
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace
-from pinledger.rules.workflow import NOTHING_TO_CHECK
+from pinledger.rules.workflow import BUMP_UNCHECKED, NOTHING_TO_CHECK
 
 _NOTHING = Snapshot()
 
@@ -111,13 +112,29 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     stopping = (finding for finding in after.problems if finding.span and stops_the_run(finding))
     faults += [f for f in stopping if f.rule != NOTHING_TO_CHECK.id or f.ledger in moved_paths]
     others = _raised_elsewhere(before, after, former, [*faults, *(f for diff in deployments for f in diff.raised)])
-    return Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults), others)
+    diff = Diff(ref, base.commit, deployments, len(pairs) - len(touched), in_reading_order(faults), others)
+    return _with_grounds(diff, after)
+
+
+def _with_grounds(diff: Diff, after: _Side) -> Diff:
+    """Add to a diff what its verdict needs to know beyond the change itself."""
+    listed = {_place(finding) for finding in (*diff.findings, *diff.all_raised)}
+    diff.old_errors = sum(_place(finding) not in listed for finding in blocking(after.problems) if finding.span)
+    diff.doubts = [finding for finding in after.report.findings if finding.rule == BUMP_UNCHECKED.id]
+    moved = {one.path for one in diff.deployments}
+    of_pins = (pin_finding(ledger, after.workspace) for ledger in after.report.ledgers if ledger.path in moved)
+    diff.has_outdated_pins = any(finding and finding.severity == "error" for finding in of_pins)
+    return diff
+
+
+def _place(finding: Finding) -> tuple[str, str]:
+    return finding.rule, repr(finding.span)
 
 
 def _raised_elsewhere(before: _Side, after: _Side, former: dict[str, str], listed: list[Finding]) -> list[Finding]:
     """Return the new or worse findings that are not `listed`, as they belong to no deployment."""
-    seen = {(finding.rule, repr(finding.span)) for finding in listed}
-    unlisted = [f for f in after.problems if f.span and (f.rule, repr(f.span)) not in seen]
+    seen = set(map(_place, listed))
+    unlisted = [finding for finding in after.problems if finding.span and _place(finding) not in seen]
     if not unlisted:
         return []
     # A file with a finding need not define a server, so its former path may not be known yet.
@@ -184,7 +201,8 @@ def _difference(pair: _Pair, before: _Side, after: _Side, former: dict[str, str]
     if pair.new is None:
         diff.status, diff.weakenings = "deleted", _lost(address, old, after.workspace)
         return diff
-    diff.guards = _guard_moves(guards_before, guards_after)
+    left = {id: float(room / old.room[id]) for id, room in new.room.items() if room < old.room.get(id, 0)}
+    diff.guards = [replace(one, share_left=left.get(one.id, 1)) for one in _guard_moves(guards_before, guards_after)]
     diff.floors = _guard_moves(before.floors(pair.old), after.floors(pair.new))
     then, now = before.findings(pair.old), after.findings(pair.new)
     diff.mended = match_findings(then, [*now, *after.elsewhere(old.servers, now)], former, after.report.servers).gone
@@ -203,6 +221,8 @@ def _difference(pair: _Pair, before: _Side, after: _Side, former: dict[str, str]
         return diff
     if pair.old != pair.new:
         diff.status, diff.was = "renamed", (pair.old.path, pair.old.server or None)
+    diff.images = moves.images(old, new)
+    diff.image_knobs = {knob for image in diff.images for knob in new.images[image.name]}
     diff.stale, diff.partners = moves.stale(old, new), moves.partners(old, new)
     lapsed = {one.name for one in diff.stale}
     diff.values = [move for move in moves.moves(old, new, ["value", "observation"]) if move.name not in lapsed]

@@ -52,6 +52,14 @@ def _file_order(item: SnapshotValue | None) -> tuple[bool, str, int]:
     return item.is_default, item.span.path, item.span.start
 
 
+def images(before: Snapshot, after: Snapshot) -> list[Move]:
+    """Return a move for each server that had an image, and has another."""
+    pairs = ((name, before.values.get(name), after.values.get(name)) for name in after.images)
+    return [
+        Move(name, old.text, new.text, new.span) for name, old, new in pairs if old and new and old.text != new.text
+    ]
+
+
 def stale(before: Snapshot, after: Snapshot) -> list[StaleValue]:
     """Return the observations, and the facts with `under:`, that were known and no longer are."""
     return [

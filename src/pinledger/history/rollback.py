@@ -37,5 +37,5 @@ def add_rollbacks(changed: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], 
         reached = snapshots.get(address, after)
         # A default comes back with the image that gave it.
         left = moves(reached, before, ["knob"])
-        rollback.by_hand = [m for m in left if not all((text or "").endswith("(default)") for text in m[1:3])]
+        rollback.by_hand = [move for move in left if not move.is_of_default]
         rollback.blockers = blocking(findings.of(address, reached))

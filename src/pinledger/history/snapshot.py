@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from pinledger.check.deployments import KERNEL, Address, Deployment
 from pinledger.check.evaluation import Evaluation
 from pinledger.check.ledger_report import ledger_report
 from pinledger.core.findings import Finding
-from pinledger.core.quantities import Quantity
+from pinledger.core.quantities import Number, Quantity
 from pinledger.core.secrets import MASK, mask
 from pinledger.core.source import Span
 from pinledger.discovery.duplicates import ServerPlace
@@ -62,6 +62,10 @@ class Snapshot(Struct):
     modules: list[str] = field(default_factory=list)
     """The repository's own rule modules that it uses."""
     owed: list[OwedGuard] = field(default_factory=list)
+    room: dict[str, Number] = field(default_factory=dict)
+    """The least slack of each guard that holds, in base units."""
+    images: dict[str, list[str]] = field(default_factory=dict)
+    """By the name of each server's image, the knobs that are typed within it. That image is one of them."""
     servers: list[Address] = field(default_factory=list)
     place: ServerPlace | None = None
     """Where a lone server was found."""
@@ -103,6 +107,7 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
     shot.servers += [Address(entry.span.path, KERNEL) for entry in deployment.kernel if entry.span]
     if deployment.servers and not deployment.evaluation:
         shot.place = ServerPlace.of(deployment.address.path, deployment.servers[0].server)
+    shot.images = _images(deployment)
     short_names = Counter(f.format.name for f in deployment.named.values() if isinstance(f, Input) and f.format)
     servers = {entry.name for entry in deployment.servers if entry.steps}
     for name, formula in deployment.named.items():
@@ -122,6 +127,20 @@ def snapshot(deployment: Deployment, workspace: Workspace) -> Snapshot:
     _withhold_private(shot, deployment, git_ignored(workspace))
     shot.files = sorted(deployment.files | set(shot.schemas.values()))
     return shot
+
+
+def _images(deployment: Deployment) -> dict[str, list[str]]:
+    knobs = {name: knob for name, knob in deployment.named.items() if isinstance(knob, Input)}
+    typed_at = defaultdict(list)
+    for name, knob in knobs.items():
+        if len(pieces := pieces_of(knob)) == 1:
+            typed_at[pieces[0].span.path, pieces[0].span.start].append(name)
+    images = (f"{entry.name}.image" if entry.steps else "image" for entry in deployment.servers)
+    return {
+        image: [image, *(name for one in pieces_of(knobs[image]) for name in typed_at[one.span.path, one.span.start])]
+        for image in images
+        if image in knobs
+    }
 
 
 def _withhold_private(shot: Snapshot, deployment: Deployment, is_ignored: Callable[[str], bool]) -> None:
@@ -178,6 +197,8 @@ def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) ->
             shot.schemas[name] = path
     modules = (ledger.workspace.found_above(ledger.path, f"rules/{use.use}.py") for use in ledger.spec.rules)
     shot.modules = [path for path in modules if path]
+    holding = (outcome for outcome in evaluation.outcomes if outcome.verdict == "holds")
+    shot.room = {outcome.guard.id: outcome.slack.low for outcome in holding if outcome.slack is not None}
     shot.owed = [_owed(outcome, evaluation) for outcome in evaluation.outcomes if outcome.verdict == "owed"]
 
 

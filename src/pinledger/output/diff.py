@@ -8,12 +8,14 @@ from typing import Any
 from pinledger.check.report import GuardReport
 from pinledger.core.secrets import mask
 from pinledger.history.changes import DeploymentDiff, Diff, Move
-from pinledger.output.diff_page import PageBlock, rollback_command, sections, summary
+from pinledger.output.diff_blocks import PageBlock
+from pinledger.output.diff_page import rollback_command, sections, summary
+from pinledger.output.diff_verdict import LOOK_AT, look_at, verdict
 from pinledger.output.excerpts import columns
 from pinledger.output.json import finding_data, place
 from pinledger.output.links import links_data
 from pinledger.output.markdown_text import markdown_block, markdown_code, markdown_line, markdown_text
-from pinledger.output.pieces import Code, with_arrows
+from pinledger.output.pieces import Code, code_and_words, with_arrows
 from pinledger.output.report_page import sentence
 from pinledger.output.style import Style, printable
 
@@ -24,11 +26,16 @@ _BULLETS = {"list": "- ", "checklist": "- [ ] "}
 def diff_text(diff: Diff, style: Style) -> str:
     """Return the reviewer's page for a terminal."""
     lines = []
+    if diff.deployments or diff.raised or diff.findings:
+        (word, reasons), first = verdict(diff), look_at(diff, style)
+        lines = [style.paint(word.capitalize(), "strong") + (f": {reasons}." if reasons else ".")]
+        lines += [printable("".join([LOOK_AT, " ", *first])), ""]
     for section in sections(diff, style):
         lines.append(style.paint(printable("".join(section.heading)), "strong"))
         for block in section.blocks:
             title = style.paint(printable(block.title), "error" if block.is_alarming else "frame")
             lines += [f"  {title}"] if title else []
+            lines += [f"    {style.paint(block.legend, 'faint')}"] if block.legend else []
             lines += [f"    {line}".rstrip() for line in _text_lines(block)]
         lines.append("")
     return "\n".join([*lines, printable(summary(diff))])
@@ -50,19 +57,24 @@ def _text_lines(block: PageBlock) -> Iterator[str]:
 
 def diff_markdown(diff: Diff, style: Style) -> str:
     """Return the reviewer's page as Markdown, ready to post on a pull request."""
-    parts = [f"## pinledger\n\n{markdown_text(sentence(summary(diff)))} Compared with `{diff.commit[:9]}`."]
+    (word, reasons), first = verdict(diff), look_at(diff, style)
+    parts = [f"## pinledger: {word}", *([markdown_line(code_and_words(sentence(reasons)))] if reasons else [])]
+    parts += [f"**{LOOK_AT}** {markdown_line(with_arrows(first))}"] if first else []
     if diff.findings:
         faults = [[Code(style.place(f.span) if f.span else f.rule), f": {mask(f.message)}"] for f in diff.findings]
         parts += _markdown_parts(PageBlock("list", "Could not be compared", faults, is_alarming=True))
     for section in sections(diff, style):
         parts.append(f"### {markdown_line(section.heading)}")
         parts += [part for block in section.blocks for part in _markdown_parts(block)]
+    parts.append(f"{markdown_text(sentence(summary(diff)))} Compared with `{diff.commit[:9]}`.")
     return "\n\n".join(parts) + "\n"
 
 
 def _markdown_parts(block: PageBlock) -> Iterator[str]:
     if block.title:
         yield f"{':warning: ' if block.is_alarming else ''}**{markdown_text(block.title)}**"
+    if block.legend:
+        yield f"*{block.legend}*"
     if block.form == "command":
         yield markdown_block(block.lines[0][0], "sh")
     elif block.form == "moves":
@@ -78,7 +90,8 @@ def _markdown_parts(block: PageBlock) -> Iterator[str]:
 def diff_data(diff: Diff, style: Style) -> dict[str, Any]:
     """Return the data that `diff --format json` prints."""
     deployments = [_deployment_data(one, style) for one in diff.deployments]
-    return {"ref": diff.ref, "commit": diff.commit, "untouched": diff.untouched, "deployments": deployments}
+    data = {"ref": diff.ref, "commit": diff.commit, "untouched": diff.untouched, "deployments": deployments}
+    return data | {"raised": [finding_data(finding, style) for finding in diff.raised]}
 
 
 def _deployment_data(one: DeploymentDiff, style: Style) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from pinledger.check.report import GuardReport
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove
-from pinledger.output.diff_page import PageBlock, sections, summary, title
+from pinledger.output.diff_blocks import PageBlock, title
+from pinledger.output.diff_page import sections, summary
+from pinledger.output.diff_verdict import LOOK_AT, look_at, verdict
 from pinledger.output.html.budgets import FLOORS, guard_html
 from pinledger.output.html.markup import Html, finding_html, inline, page, tag
 from pinledger.output.pieces import with_arrows
@@ -15,7 +17,10 @@ from pinledger.output.style import Style
 
 
 def diff_html(diff: Diff, style: Style) -> str:
-    return page("pinledger: what moved", sentence(summary(diff)), _sections(diff, style))
+    (word, reasons), first = verdict(diff), look_at(diff, style)
+    opening = [tag("p", tag("strong", LOOK_AT), " ", inline(with_arrows(first)))] if first else []
+    body = [*opening, *_sections(diff, style), tag("p", sentence(summary(diff)))]
+    return page(f"pinledger: {word}", reasons and sentence(reasons.replace("`", "")), body)
 
 
 def _sections(diff: Diff, style: Style) -> Iterator[Html]:
@@ -25,8 +30,8 @@ def _sections(diff: Diff, style: Style) -> Iterator[Html]:
     for heading, blocks in sections(diff, style):
         parts = [_block(block) for block in blocks]
         if one := deployments.get(heading[0]):
-            # The bars follow the first table, which is that of the knobs wherever one has moved.
-            at = next((index + 1 for index, block in enumerate(blocks) if block.form == "moves"), len(blocks))
+            # The bars follow the tables, the last of which explains their words.
+            at = max((index + 1 for index, block in enumerate(blocks) if block.form == "moves"), default=len(blocks))
             parts[at:at] = _budgets(one, style)
         yield tag("section", tag("h2", inline(heading)), parts)
 
@@ -64,4 +69,5 @@ def _block(block: PageBlock) -> Html:
     else:
         body = [tag(f"ul.{block.form}", [tag("li", inline(with_arrows(line))) for line in block.lines])]
     heading = tag("h3", "\u26a0\ufe0e " if block.is_alarming else "", block.title) if block.title else ""
-    return tag("div.finding.error" if block.is_alarming else "div", heading, body)
+    legend = tag("p.detail", block.legend) if block.legend else ""
+    return tag("div.finding.error" if block.is_alarming else "div", heading, legend, body)
