@@ -9,7 +9,7 @@ import nox
 nox.options.sessions = ["ledger"]
 nox.options.reuse_venv = "yes"
 
-PROGRAMS = ("docker-compose", "helm", "kustomize", "llama-server", "actionlint", "nix-instantiate")
+PROGRAMS = ("docker-compose", "helm", "kustomize", "llama-server", "ollama", "actionlint", "nix-instantiate")
 
 
 def install(session: nox.Session, *requirements: str) -> None:

@@ -134,6 +134,23 @@ def test_ds4(repo, machine, window, said):
     assert_says(asked(repo, machine, answers, "ds4-server --ctx 100000", "own/ds4"), said)
 
 
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [("", ""), ("--max-batch-tokens 4096", "max_batch_tokens is 16384"), ("--revision 1f", "revision is not set")],
+)
+def test_text_embeddings_inference(repo, machine, flags, said):
+    info = {"model_id": "org/e", "model_sha": None, "version": "1.8.0", "max_concurrent_requests": 512}
+    answers = {"/info": info | {"max_batch_tokens": 16384, "max_client_batch_size": 32}}
+    image = "ghcr.io/huggingface/text-embeddings-inference:1.8.0"
+    assert_says(asked(repo, machine, answers, f"--model-id org/e {flags}", image), said)
+
+
+def test_mlx_tells_too_little_for_a_pass(repo, machine):
+    answers = {"/v1/models": {"data": [{"id": "org/model"}]}}
+    code, (message,) = asked(repo, machine, answers, "mlx_lm.server --model org/model", "own/mlx")
+    assert (code, "nothing that it tells" in message) == (2, True)
+
+
 SWAP = "models:\n  big:\n    cmd: llama-server --port ${PORT} -m /big.gguf -c 8192\n  small:\n    cmd: llama-server --port ${PORT} -m /small.gguf\n"
 
 

@@ -73,6 +73,14 @@ def test_a_command_is_read_through_its_shell(repo, machine, server, seqs, code):
     assert (result, any("max_num_seqs is 4" in message for message in messages)) == (code, bool(code)), messages
 
 
+def test_what_a_mounted_script_exports_is_no_difference(repo, machine, server):
+    more = "    entrypoint: [/start.sh]\n    volumes: ['./start.sh:/start.sh']\n"
+    script = "#!/bin/sh\nexport NCCL_DEBUG=INFO\nexec vllm serve org/model\n"
+    repo.write({"compose.yaml": compose(server.port, "[]", more=more), "start.sh": script})
+    machine.docker(container(server.port, [], entrypoint=["/start.sh"]))
+    assert verified(repo) == (0, [])
+
+
 def test_the_log_tells_what_a_mounted_config_held_at_the_start(repo, machine, server):
     more = "    volumes: ['./vllm.yaml:/c.yaml']\n"
     repo.write(

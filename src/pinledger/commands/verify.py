@@ -130,7 +130,9 @@ def _record(context: Context, ledgers: Sequence[Ledger], done: Verification) -> 
         # A card's free memory is of no use if it was read beside a server that differs.
         if not any(outcome and outcome.differences for outcome in outcomes.values()):
             outcomes[HOST] = done.hosts.get(ledger)
-        outputs = {name: one.outputs for name, one in outcomes.items() if one and one.is_fit_to_record}
+        # A server that a pattern gathers has no readings of its own.
+        named_ones = ((name, outcomes.get(name)) for name in (*ledger.sources, HOST))
+        outputs = {name: one.outputs for name, one in named_ones if one and one.is_fit_to_record}
         if not any(outcomes.values()):
             continue
         recording = plan_recording(context.workspace, ledger.path, outputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -58,8 +59,10 @@ def outermost(launch: Launch) -> Launch:
 
 
 def own_name(launch: Launch) -> str:
-    """Return the name of the service, unit or workload, without that of a program in it."""
-    return launch.name.partition("/")[0]
+    """Return the name of the service, unit or workload, without that of a program in it, an overlay or a host."""
+    name = launch.name.partition("/")[0]
+    is_units_own = launch.runtime == "systemd" and not launch.hosts  # as in `llm@big.service`
+    return name if is_units_own else re.split("[@~]", name)[0]
 
 
 def listening_port(launch: Launch) -> int | None:

@@ -78,7 +78,7 @@ def of_workload(programs: Programs, context: str | None, launch: Launch) -> list
     pods = [pod for pod in pods if not pod.metadata.deletion_timestamp and pod.spec.containers]
     pods = [pod for pod in pods if pod.status.phase not in ("Succeeded", "Failed")]
     # A controller adds an ordinal, or one or two hashes, to the workload's name.
-    name = re.escape(re.split("[@~]", own_name(launch))[0])
+    name = re.escape(own_name(launch))
     own_name_pattern = re.compile(rf"{name}(?:-[0-9]+|(?:-[b-df-hj-np-tv-z2-9]{{6,10}})?-[a-z0-9]{{5}})?")
     named = [pod for pod in pods if own_name_pattern.fullmatch(pod.metadata.name)]
     # A chart or an operator adds words of its own, and then only the labels or the image tell.

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from pinledger.check.scope import files_under
+from pinledger.engines.identify import identify
 from pinledger.engines.live import Comparison, UnreachedError
 from pinledger.engines.settings import figure
 from pinledger.formats.kernel import read_kernel
@@ -103,6 +104,8 @@ class Verification:
 
     def _sight(self, target: Target) -> _Sighting:
         launch, url, sighting = outermost(target.server.launch), self._options.url, _Sighting(target)
+        if launch.listen is None:
+            identify(launch, self._workspace)  # fills in where a router listens
         if url is not None and launch.runtime != "kubernetes" and not _is_deployed_at(target, url):
             return sighting
         try:

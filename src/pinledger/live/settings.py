@@ -82,7 +82,7 @@ def of_command(
             compared = _of_knob(name, server, running)
             yield replace(compared, severity=severity) if ours is None else compared
     if command.variables is not None:
-        yield from _of_variables(server, command.variables, instance.has_more_variables)
+        yield from _of_variables(server, running.launch.env, instance.has_more_variables)
     elif server.launch.env and server.launch.front is None:
         raise UnreachedError(f"the variables of {instance.name} cannot be read", AS_ITS_USER)
 
@@ -111,16 +111,17 @@ def _of_knob(name: str, server: Server, running: Server) -> Comparison:
     return Comparison(name, "another value" if is_hidden else shown(running), declared, agrees, span)
 
 
-def _of_variables(server: Server, running: dict[str, str | None], has_more: bool) -> Iterator[Comparison]:
+def _of_variables(server: Server, running: dict[str, Text], has_more: bool) -> Iterator[Comparison]:
     """Compare the variables that are no knobs. Any of them may be a secret, so no value and no line is shown."""
     knobs = {knob.typed.span for knob in server.knobs.values() if knob.typed is not None}
     for name, text in server.launch.env.items():
-        value = running.get(name)
-        if text.unknown or text.span in knobs or is_secret(name) or (value is None and (has_more or name in running)):
-            continue
-        shown = _NOT_SET if value is None else "set" if value == text.value else "another value"
-        place = Span(text.span.file, 0, 0) if text.span.path != server.path else server.launch.span
-        yield Comparison(f"variable {name}", shown, "set", value == text.value, place)
+        theirs = running.get(name)
+        is_seen = not has_more if theirs is None else not theirs.unknown and theirs.span.path == _RUNNING
+        if is_seen and not (text.unknown or text.span in knobs or is_secret(name)):
+            agrees = theirs is not None and theirs.value == text.value
+            shown = _NOT_SET if theirs is None else "set" if agrees else "another value"
+            place = server.launch.span if text.span.path == server.path else text.span.file.start
+            yield Comparison(f"variable {name}", shown, "set", agrees, place)
 
 
 def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tuple[Command, Server]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
 from pinledger.engines.args.scalars import PYTHON
@@ -19,6 +20,9 @@ from pinledger.engines.settings import Settings, text_of
 from pinledger.engines.startup import HUB_CACHE, Startup, cache_folder
 from pinledger.engines.window import ALLOWED, Window, trained_limit
 from pinledger.models.references import ModelReference, Role
+
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
 
 _MODEL_FLAGS: dict[Role, str] = {"model": "model", "draft": "draft_model"}
 
@@ -57,6 +61,12 @@ def _floor(context: FloorContext) -> Floor:
     return floor(context)
 
 
+def _live() -> LiveApi:
+    from pinledger.engines.mlx.live import LIVE
+
+    return LIVE
+
+
 def _models(server: Settings) -> list[ModelReference]:
     texts = {role: text_of(server, knob) for role, knob in _MODEL_FLAGS.items()}
     return [ModelReference.by_name_or_path(role, text, None, False) for role, text in texts.items() if text]
@@ -71,7 +81,7 @@ ENGINE = Engine(
     logs=None,
     listen=lambda builder: host_and_port(builder, LOOPBACK, "8080"),
     # A request may name any other model, which the server then loads.
-    http_api=HttpApi(paths=(OPENAI_CHAT, "/chat/completions"), window_is_default=True),
+    http_api=HttpApi(paths=(OPENAI_CHAT, "/chat/completions"), window_is_default=True, live=_live),
     startup=Startup(seconds=None, cache=lambda server: cache_folder(server, HUB_CACHE)),
     model=ModelKnobs(source=("model",)),
     loads=_models,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinledger.core.text import Text
 from pinledger.engines.args.scalars import not_whole, truth
@@ -21,6 +22,9 @@ from pinledger.engines.startup import Startup
 from pinledger.engines.window import CAPPED, Window
 from pinledger.models.references import ModelReference
 from pinledger.runtimes.network import ListenAddress
+
+if TYPE_CHECKING:
+    from pinledger.engines.live import LiveApi
 
 
 def _unsigned(text: str) -> ParsedValue:
@@ -80,6 +84,12 @@ def _cache(server: Settings) -> Text | None:
     return cache_of(server)
 
 
+def _live() -> LiveApi:
+    from pinledger.engines.tei.live import LIVE
+
+    return LIVE
+
+
 def _models(server: Settings) -> list[ModelReference]:
     model = text_of(server, "model_id")
     return [ModelReference.by_name_or_path("model", model, text_of(server, "revision"), False)] if model else []
@@ -100,7 +110,7 @@ ENGINE = Engine(
     read=_read,
     logs=None,
     listen=_listen,
-    http_api=HttpApi(paths=()),
+    http_api=HttpApi(paths=(), live=_live),
     startup=Startup(seconds=0, cache=_cache),
     model=ModelKnobs(source=("model_id",), served_name="served_model_name"),
     loads=_models,
