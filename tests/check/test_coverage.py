@@ -41,6 +41,12 @@ def test_the_command_is_one_that_would_add_what_is_missing(repo, files, models, 
     assert (found["with_model"], found["with_card"], found["command"]) == (models, cards, command)
 
 
+def test_a_chart_that_is_not_rendered_asks_for_rendering(repo):
+    template = "kind: Pod\nspec:\n  containers:\n    - image: vllm/vllm-openai:{{ .Values.tag }}\n"
+    repo.write({"Chart.yaml": "apiVersion: v2\nname: llm\nversion: 0.1.0\n", "templates/pod.yaml": template})
+    assert coverage(repo)["command"] == "pinledger check --render"
+
+
 def test_folded_and_waived_servers_are_still_counted(repo):
     waiver = "# pinledger: waive server-unread because it is checked elsewhere\n  image"
     repo.write({f"cloud/{name}.tf": TERRAFORM for name in "abcde"} | {"f.tf": TERRAFORM.replace("image", waiver)})

@@ -1,4 +1,4 @@
-"""Release 0.1 wrote the pins and observations in `0.1-newly-read`, whose files hold servers that it did not read."""
+"""Release 0.1 wrote the pins and observations in `0.1-newly-*`, whose files hold servers that it did not read."""
 
 import shutil
 from pathlib import Path
@@ -17,6 +17,11 @@ def upgraded(repo):
 def test_an_upgrade_alone_blocks_nothing(upgraded):
     assert upgraded.run("check").code == 0
     assert {guard["verdict"] for guard in upgraded.ledger()["guards"].values()} == {"holds"}
+
+
+def test_nor_do_new_engines_runtimes_and_subcharts(repo):
+    shutil.copytree(Path(__file__).with_name("0.1-newly-found"), repo.root, dirs_exist_ok=True)
+    assert (repo.run("check").code, repo.json("check")["coverage"]["read"]) == (0, 11)
 
 
 def test_the_new_servers_are_pinned_by_the_next_update(upgraded):

@@ -74,7 +74,7 @@ def _read_file(workspace: Workspace, file: File) -> FileLaunches:
 def _lacks_image_or_command(service: Service) -> bool:
     """Return whether a service's image, its program or all of its flags are in variables that have no value."""
     argv, image = service.launch.argv, service.launch.container.image
-    has_flags = any(word.value.startswith("--") for word in argv)
+    has_flags = any(word.value.startswith("-") for word in argv)
     unknown = [image, *(argv[:1] if has_flags else argv)]
     return any(text is not None and text.unknown and "$" in text.value for text in unknown)
 

@@ -46,6 +46,8 @@ class Workload(Struct):
     """The volumes that its controller or chart makes from claims, by name, as a pod would state them."""
     mounts: list[Mount] = field(default_factory=list)
     """The mounts that its chart adds to the container unasked."""
+    edition: int = 1
+    """That of its launches."""
     in_ray_cluster: bool = False
     group_size: Input | None = None
     """The number of pods in each group of a LeaderWorkerSet."""

@@ -40,7 +40,7 @@ def within(release: Release, workspace: Workspace) -> Release | None:
 
 def from_values(release: Release) -> list[Workload]:
     """Return the workload of a release that `within` gave."""
-    workloads = ollama.from_values(release)
+    workloads = [replace(workload, edition=2) for workload in ollama.from_values(release)]
     if release.chart == _OPEN_WEBUI and not string_at(release.values, "fullnameOverride"):
         for workload in workloads:
             workload.services += [

@@ -1,0 +1,1 @@
+- community.docker.docker_container: {name: ollama, image: "ollama/ollama:0.24.0", env: {OLLAMA_CONTEXT_LENGTH: "8192"}}
