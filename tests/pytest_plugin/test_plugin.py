@@ -63,17 +63,44 @@ def test_settled_fails_what_is_owed(archon):
 def test_moved_pins_fail_and_are_not_written_unasked(archon):
     before = archon.edit(ENV, "=162000", "=170000").read(PINS)
     result = suite(archon, "--ledger")
-    assert (result.returncode, "+ svc.TTM_MIN_MIB: 170,000 MiB" in result.stdout, archon.read(PINS)) == (
-        1,
-        True,
-        before,
-    )
+    assert (result.returncode, archon.read(PINS)) == (1, before)
+    assert f"FILES DIFFER:\n{archon.root / PINS}\n" in result.stdout
+    assert "\n-  svc.TTM_MIN_MIB: 162,000 MiB\n+  svc.TTM_MIN_MIB: 170,000 MiB\n" in result.stdout
+
+
+def test_the_diff_of_a_pin_file_shows_no_secret_that_was_typed_into_it(archon):
+    archon.edit(PINS, "knobs:\n", "knobs:\n  svc.HF_TOKEN: opensesame\n")
+    output = suite(archon, "--ledger").stdout
+    assert "-  svc.HF_TOKEN: ***" in output and "opensesame" not in output
+
+
+def test_a_pin_file_saved_on_windows_matches(archon):
+    (archon.root / PINS).write_bytes(archon.read(PINS).replace("\n", "\r\n").encode("utf-8-sig"))
+    assert suite(archon, "--ledger").returncode == 0
+
+
+@pytest.mark.parametrize("more", [[], ["-n", "2"]])
+def test_the_run_ends_with_the_ledger(archon, more):
+    ending = suite(archon, "--ledger", *more).stdout.partition("= ledger =")[2]
+    assert "\nenvs/archon/ledger.yaml: 9 guards (6 hold, 3 owed)\n" in ending
+    assert "\n  total     pinned is 161,848 MiB of 162,000 MiB (svc.TTM_MIN_MIB)\n" in ending
+    assert "\n  tightest  ttm-covers-pins holds, 152 MiB spare (0.1% of its limit)\n" in ending
+    assert "\n  owed      pool-meets-order, boot-confirms-queue-cap, boot-confirms-checkpoint-slots\n" in ending
+
+
+def test_the_ledger_shows_what_fails_and_what_is_waived_in_the_selected_deployments(archon):
+    archon.copy_env("primary-node").edit(ENV, "=49152", "=50176")
+    both, one = (suite(archon, "--ledger", *more).stdout.partition("= ledger =")[2] for more in ([], ["-k", "archon"]))
+    assert "tightest  ttm-covers-pins fails, 1,896 MiB short (1.2% of its limit)" in one
+    assert "waived    reserve-covers-outside-rtx5090, 1,123 MiB short: the reserve is known to be low" in both
+    assert "primary-node" not in one
 
 
 @pytest.mark.parametrize("flag", FLAGS)
 def test_a_regeneration_flag_accepts_new_pins(archon, flag):
     archon.edit(ENV, "=162000", "=170000")
-    assert suite(archon, "--ledger", flag).returncode == 0
+    done = suite(archon, "--ledger", flag)
+    assert (done.returncode, "3 owed): no errors\n" in done.stdout) == (0, True)
     assert archon.run("check").code == 0
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pinledger.check.report import Report
+from pinledger.check.report import LedgerReport, Report
 from pinledger.core.findings import Finding, Fix, Label
 from pinledger.core.quoting import shell_word
 from pinledger.output.excerpts import columns, excerpt
@@ -116,15 +116,20 @@ def closing_lines(report: Report, style: Style) -> list[str]:
     return [tally(report, style), "; ".join(parts)]
 
 
+def guard_tally(ledgers: Sequence[LedgerReport]) -> str:
+    """Return how many guards the ledgers have, and how many have each verdict."""
+    verdicts: Counter[str] = Counter(guard.verdict for ledger in ledgers for guard in ledger.guards.values())
+    parts = [f"{verdicts[v]:,} {v if verdicts[v] == 1 else word}" for v, word in _VERDICTS.items() if verdicts[v]]
+    return f"{counted(verdicts.total(), 'guard')} ({', '.join(parts)})"
+
+
 def tally(report: Report, style: Style) -> str:
     """Return the line that counts what was checked, found and waived."""
-    verdicts: Counter[str] = Counter(guard.verdict for ledger in report.ledgers for guard in ledger.guards.values())
     covered = [
         counted(len(found), noun) for found, noun in ((report.ledgers, "ledger"), (report.servers, "server")) if found
     ]
-    if verdicts:
-        parts = [f"{verdicts[v]:,} {v if verdicts[v] == 1 else word}" for v, word in _VERDICTS.items() if verdicts[v]]
-        covered.append(f"{counted(verdicts.total(), 'guard')} ({', '.join(parts)})")
+    if any(ledger.guards for ledger in report.ledgers):
+        covered.append(guard_tally(report.ledgers))
     severities: Counter[str] = Counter(finding.severity for finding in report.findings)
     results = [style.paint(counted(severities[s], s), s) for s in ("error", "warning") if severities[s]]
     results = results or [style.paint("no errors", "good")]

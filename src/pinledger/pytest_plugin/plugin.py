@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
-from pinledger.output.style import Style
-from pinledger.output.text import findings_text
+from pinledger.output.ledger_summary import summary_lines
+from pinledger.output.style import Style, printable
+from pinledger.output.text import closing_lines, findings_text
 from pinledger.pytest_plugin.items import items_of
 from pinledger.pytest_plugin.run import SessionRun
 from pinledger.repo.submodules import SUBMODULE_UNCHECKED
 from pinledger.rules.workflow import PATH_NOT_CHECKED
+
+_RUN = pytest.StashKey[SessionRun]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,7 +33,7 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     if config.pluginmanager.has_plugin("dsession"):
         return None  # xdist's controller leaves collection to its workers
     try:
-        run = SessionRun(config)
+        run = config.stash[_RUN] = SessionRun(config)
     except InputError as error:
         raise pytest.UsageError(findings_text(error.findings, Style()).rstrip()) from None
     # As a test, this could be deselected by `-k` or by a test's name.
@@ -44,6 +49,24 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     session.testscollected = len(items)
     config.hook.pytest_collection_finish(session=session)
     return True
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> Iterator[None]:
+    """End the run with the ledger of each deployment that had a test."""
+    yield
+    reports = (report for reports in terminalreporter.stats.values() for report in reports)
+    tested = {report.nodeid.partition("::")[0] for report in reports if isinstance(report, pytest.TestReport)}
+    if tested:
+        run = config.stash.get(_RUN, None)
+        if run is None or run.is_asked_to_write:  # xdist's controller has checked nothing, and new pins mend errors.
+            run = SessionRun(config)
+        style = replace(run.style, colour=terminalreporter.hasmarkup)
+        terminalreporter.section("ledger")
+        for line in summary_lines(run.report, style, lambda path: printable(style.path(path)) in tested):
+            terminalreporter.line(line)
+        for line in closing_lines(run.report, style):
+            terminalreporter.line(line)
 
 
 def _selected(items: list[pytest.Item], config: pytest.Config) -> list[pytest.Item]:

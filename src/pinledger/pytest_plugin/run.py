@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from pytest_datadir.plugin import LazyDataDir
 from pytest_regressions.file_regression import FileRegressionFixture
 
@@ -18,17 +19,18 @@ from pinledger.check.root import locate
 from pinledger.check.run import check
 from pinledger.check.update import pending_writes
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.source import File
 from pinledger.ledger.paths import side_file
-from pinledger.ledger.pins import Pins, read_pins
+from pinledger.ledger.pins import read_pins
 from pinledger.output.redaction import redacted
-from pinledger.output.style import Style, safe
+from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import finding_text, findings_text
 from pinledger.repo.tree import WorkTree
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import write_all
+from pinledger.rules.workflow import PINS_OUTDATED
 
 _REGENERATION_FLAGS = ("update", "force_regen", "regen_all")
+_HOW = "With nox: nox -s ledger -- --update"
 
 
 class LedgerWarning(UserWarning):
@@ -46,15 +48,18 @@ class SessionRun:
             raise pytest.UsageError(f"file or directory not found: {missing[0]}")
         self.tree = WorkTree(locate(places, here))
         self.style = Style.within(self.tree.root, here)
-        workspace, options = Workspace(self.tree), Options(config.getoption("settled"), paths_are_named=True)
+        workspace = self.workspace = Workspace(self.tree)
+        options = Options(config.getoption("settled"), budgets=True, paths_are_named=True)
         self.report = check(workspace, [self.tree.path_of(place) for place in places], options)
         self.is_blocked = bool(blocking(self.report.findings))
         self.writes = {} if self.is_blocked else pending_writes(self.report, workspace)
         self.report = redacted(self.report, workspace)  # pytest may write it to a file
         self.is_asked_to_write = any(config.getoption(flag) for flag in _REGENERATION_FLAGS)
+        # pytest-regressions would regenerate even in CI or over a failure, so its flags are honoured here instead.
+        config.option.force_regen = config.option.regen_all = False
 
-    def fail(self, findings: Sequence[Finding], more: str = "") -> None:
-        pytest.fail(findings_text(findings, self.style).rstrip() + (more and f"\n\n{more}"), pytrace=False)
+    def fail(self, findings: Sequence[Finding], *more: str) -> None:
+        pytest.fail("\n\n".join(filter(None, [findings_text(findings, self.style).rstrip(), *more])), pytrace=False)
 
     def test_findings(self, findings: Sequence[Finding], guard: GuardReport | None) -> None:
         """Fail on an error. Skip a guard that is owed, and mark a waived one as an expected failure."""
@@ -76,13 +81,14 @@ class SessionRun:
         """Test a ledger's pin file and marked figures, or an orphaned pin file, and rewrite them if asked."""
         if ledger is not None and blocking(ledger.findings):
             pytest.skip("its ledger blocks")
-        matches = ledger is None or self._matches_pin_file(ledger, request, scratch)
-        if matches and not findings:
-            return
-        if findings and not self.is_asked_to_write and all(finding.severity != "error" for finding in findings):
-            return  # an image bump needs no new pins
         if not self.is_asked_to_write:
-            self.fail(findings, "With nox: nox -s ledger -- --update")
+            difference = self._difference(ledger, request, scratch) if ledger else ""
+            # `check` lets some differences pass, such as an image bump and the lines of a newer edition.
+            if any(finding.severity == "error" for finding in findings):
+                self.fail(_without_moved_lines(findings) if "\n@@" in difference else findings, difference, _HOW)
+            return
+        if not findings:
+            return
         if self.is_blocked:
             self.fail(findings, "Nothing was written, because another test blocks.")
         if os.environ.get("CI"):
@@ -94,25 +100,20 @@ class SessionRun:
         except InputError as error:
             self.fail(error.findings)
 
-    def _matches_pin_file(self, ledger: LedgerReport, request: pytest.FixtureRequest, scratch: Path) -> bool:
-        """Return whether the pins match. pytest-regressions gets a copy, since it regenerates in place even in CI."""
-        copy = scratch / "ledger.pins.yaml"
+    def _difference(self, ledger: LedgerReport, request: pytest.FixtureRequest, scratch: Path) -> str:
+        """Return pytest-regressions' diff of the pin file against the ledger, or "" if they match or it has none."""
+        path = side_file(ledger.path, "pins")
         try:
-            copy.write_bytes(self.tree.read(side_file(ledger.path, "pins")))
-            committed = _pins(copy)
+            file = self.workspace.file(path)
+            pins, on_disk = pins_text(ledger, read_pins(file).edition), Path(self.tree.real_path(path))
             regression = FileRegressionFixture(LazyDataDir(scratch, scratch), scratch, request)
-            regression.check(
-                pins_text(ledger, committed.edition).encode(), binary=True, fullpath=copy, check_fn=_same_pins
-            )
-            return _pins(copy) == committed
-        except (OSError, InputError, AssertionError, pytest.fail.Exception):
-            return False
+            regression.check(pins, file.encoding, ".yaml", fullpath=on_disk)
+        except AssertionError as difference:
+            return "\n".join(printable(line[:1]) + safe(line[1:]) for line in str(difference).splitlines())
+        except (InputError, UnicodeError):
+            pass  # A file that is missing or cannot be read has its own finding.
+        return ""
 
 
-def _pins(path: Path) -> Pins:
-    return read_pins(File.decode(path.name, path.read_bytes()))
-
-
-def _same_pins(obtained: Path, expected: Path) -> None:
-    if _pins(obtained) != _pins(expected):
-        raise AssertionError("the pins differ")
+def _without_moved_lines(findings: Sequence[Finding]) -> list[Finding]:
+    return [replace(finding, details=()) if finding.rule == PINS_OUTDATED.id else finding for finding in findings]
