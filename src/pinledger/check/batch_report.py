@@ -65,8 +65,10 @@ class BatchReport(Struct):
     comments: CommentWaivers = field(default_factory=CommentWaivers)
     included: set[ServerKey] = field(default_factory=set)
     """The servers that a ledger names by a file which only includes their definition."""
-    taken_files: set[str] = field(default_factory=set)
-    """The files that are left to a ledger: those that its `host.kernel` names, and those of its charts."""
+    kernel_files: set[str] = field(default_factory=set)
+    """The files that a ledger's `host.kernel` names."""
+    chart_files: set[str] = field(default_factory=set)
+    """The files of the charts whose every server a ledger names."""
     declared: set[tuple[str, str | None]] = field(default_factory=set)
     """The servers whose settings a ledger could read, under their own file and under each of its overrides."""
     unmarked: list[str] = field(default_factory=list)
@@ -139,14 +141,14 @@ def _claim_sources(ledger: Ledger, batch: BatchReport) -> None:
         servers = (part.server for part in source.parts if isinstance(part, ServerEntry))
         names = [server.name for server in servers if server.path not in source.paths]
         batch.included.update((file, name) for file in source.paths for name in names)
-        batch.taken_files.update(source.paths if source.entry in ledger.host.kernel else ())
+        batch.kernel_files.update(source.paths if source.entry in ledger.host.kernel else ())
     batch.declared.update(_declared_servers(ledger))
     named = {(entry.server.path, entry.server.name) for entry in ledger.servers}
     for source in ledger.sources.values():
         # A chart of which the ledger leaves a server out is still to be rendered for that one.
         if source.rendered and named.issuperset((one.path, one.name) for one in source.rendered.defined.servers):
             batch.declared.add((source.paths[0], None))
-            batch.taken_files.update(source.paths[source.rendered.is_release :])
+            batch.chart_files.update(source.paths[source.rendered.is_release :])
 
 
 def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:

@@ -95,7 +95,7 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
     claimed.update(server for batch in batches for server in batch.included)
     places = [place for batch in batches for file in batch.files for place in file.places]
     claimed.update((place.found_in, place.name) for place in started_by_deployments(places))
-    taken_files = {path for batch in batches for path in batch.taken_files}
+    left_to_ledgers = {path for batch in batches for path in (*batch.kernel_files, *batch.chart_files)}
     declared = {server for batch in batches for server in batch.declared}
 
     def is_left_to_a_ledger(file: FileReport, finding: Finding) -> bool:
@@ -104,7 +104,7 @@ def _gathered(batches: Sequence[BatchReport]) -> Report:
         names = file.servers if finding.server is None else [finding.server]
         return bool(names) and all((file.path, name) in claimed for name in names)
 
-    for file in (file for batch in batches for file in batch.files if file.path not in taken_files):
+    for file in (file for batch in batches for file in batch.files if file.path not in left_to_ledgers):
         servers.update((file.path, name) for name in file.servers if (file.path, name) not in claimed)
         report.floors[file.path] = {name: one for name, one in file.floors.items() if (file.path, name) not in claimed}
         # A claimed server was checked with more facts: by its ledger, or as the deployment that runs its script.

@@ -23,7 +23,7 @@ class Ranks(Struct, frozen=True, kw_only=True):
     """An engine's declaration of its parallelism."""
 
     sizes: tuple[str, ...]
-    """The knobs that multiply the ranks, with the tensor parallel size first."""
+    """The knobs that multiply the ranks, with the tensor parallel size first and the pipeline size second."""
     local: Callable[[Settings], Formula]
     """Returns the ranks of one replica on this host."""
     attention: Callable[[Settings], Formula | None]

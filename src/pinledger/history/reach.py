@@ -24,7 +24,7 @@ def paths_to_capture(both: BothStates) -> set[str]:
     paths |= {one.path for one in ledgers if any(path in paths for path, _ in one.servers)}
     paths |= {path for one in ledgers if one.path in paths for path, _ in one.servers}
     parts = (part for state in (both.before, both.after) for part in state.parts if not paths.isdisjoint(part.paths))
-    return paths.union(*(part.found.taken_files for part in parts))
+    return paths.union(*(part.found.kernel_files for part in parts))
 
 
 def _with_other_findings(before: Report, after: Report) -> Iterator[str]:
@@ -51,7 +51,7 @@ def snapshots(state: CheckedState, paths: set[str], options: Options) -> dict[Ad
     """Return every deployment of a state. Those outside `paths` have only their servers, unless they cannot be read."""
     shots, wanted, in_scope = {}, set(paths), set(state.scope.files)
     for found in (part.found for part in state.parts):
-        kernels = [Address(path, KERNEL) for path in found.taken_files]
+        kernels = [Address(path, KERNEL) for path in found.kernel_files]
         for ledger in found.ledgers:
             shots[Address(ledger.path)] = Snapshot(servers=[*map(Address._make, ledger.servers), *kernels])
             wanted.update(() if ledger.record else [ledger.path])

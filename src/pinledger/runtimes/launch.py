@@ -170,6 +170,8 @@ class Launch(Struct):
     """True where KubeRay runs its pod. Rules read `uses_ray`, which also knows of `ray start`."""
     group_size: Input | None = None
     """The number of pods in its LeaderWorkerSet group, with the leader. None outside such a group."""
+    group_gpus: Input | None = None
+    """The most GPUs that its LeaderWorkerSet group or its Ray cluster has, where that is certain."""
     job: Job | None = None
     edition: int = 1
     """The first edition of the pin file whose release read it in this way. Older pins are not held against it."""

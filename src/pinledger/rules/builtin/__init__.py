@@ -20,6 +20,7 @@ from pinledger.rules.builtin.listening import check_listening
 from pinledger.rules.builtin.memlock import check_memlock
 from pinledger.rules.builtin.model_cache import check_model_cache
 from pinledger.rules.builtin.models import check_models
+from pinledger.rules.builtin.pod_groups import check_pod_group
 from pinledger.rules.builtin.pool import check_pool
 from pinledger.rules.builtin.probes import check_probes
 from pinledger.rules.builtin.ranks import check_ranks
@@ -35,6 +36,7 @@ _FOR_EACH_SERVER = (
     check_pool,
     check_constraints,
     check_ranks,
+    check_pod_group,
     check_container_memory,
     check_memlock,
     check_probes,

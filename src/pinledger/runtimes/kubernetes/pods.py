@@ -83,6 +83,7 @@ def _read_container(reader: ContainerReader, container: Node) -> None:
     launch.unresolved += [*resource.unresolved, *workload.unresolved]
     launch.container.image, launch.chart_env = text_at(container, "image"), workload.chart_env
     launch.in_ray_cluster, launch.group_size = workload.in_ray_cluster, workload.group_size
+    launch.group_gpus = workload.group_gpus
     launch.privileges = read_privileges(workload, container)
     launch.network = read_network(workload, reader.placement, container)
     launch.probes, launch.node_terms = read_probes(container), read_node_terms(workload.pod)

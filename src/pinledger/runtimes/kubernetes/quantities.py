@@ -42,7 +42,7 @@ _SCALES: dict[str, Number] = {
     "Ei": 1024**6,
 }
 _QUANTITY = re.compile(r"(\+?[0-9.]{1,40})(?:([eE][-+]?[0-9]{1,2})| ?([A-Za-z]{0,3}))")
-_GPU = re.compile(
+GPU_RESOURCE = re.compile(
     r"(?:nvidia\.com/(?:gpu(?:\.shared)?|mig-.+)|amd\.com/gpu|gpu\.intel\.com/(?:i915|xe)|habana\.ai/gaudi"
     r"|huawei\.com/Ascend\w+|google\.com/tpu)"
 )
@@ -128,11 +128,15 @@ def read_limits(resources: Node | None, launch: Launch, is_complete: bool) -> No
     container = launch.container
     container.memory_limit = size_knob("memory_limit", limits.get("memory"))
     container.memory_request = size_knob("memory_request", requests.get("memory"))
-    gpus = {name: amount for name, amount in (requests | limits).items() if _GPU.fullmatch(name) and amount.number != 0}
+    gpus = {
+        name: amount
+        for name, amount in (requests | limits).items()
+        if GPU_RESOURCE.fullmatch(name) and amount.number != 0
+    }
     if gpus:
         container.gpu_resource, container.gpu_count = next(iter(gpus)), _gpu_count(list(gpus.values()), launch)
     for name, request in requests.items():
-        limit, is_gpu = limits.get(name), bool(_GPU.fullmatch(name))
+        limit, is_gpu = limits.get(name), bool(GPU_RESOURCE.fullmatch(name))
         asked = f"the request for {name}, {request.text.value},"
         if limit is None and is_gpu and is_complete and request.number:
             remedy = f"put `{name}: {request.text.value}` under limits"

@@ -51,6 +51,8 @@ class Workload(Struct):
     in_ray_cluster: bool = False
     group_size: Input | None = None
     """The number of pods in each group of a LeaderWorkerSet."""
+    group_gpus: Input | None = None
+    """As `Launch` has it."""
     strategy: Node | None = None
     """A Deployment's `strategy`, which is empty for the default one. None for any other controller."""
     staged: dict[str, str] = field(default_factory=dict)

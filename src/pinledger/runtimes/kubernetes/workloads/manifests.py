@@ -15,6 +15,7 @@ from pinledger.runtimes.kubernetes.nodes import build, count_at, truth_at, with_
 from pinledger.runtimes.kubernetes.placement import Placement
 from pinledger.runtimes.kubernetes.resources import Resource
 from pinledger.runtimes.kubernetes.workload import Workload
+from pinledger.runtimes.kubernetes.workloads.groups import group_gpus
 from pinledger.runtimes.launch import Unresolved
 
 # Controllers that add nothing to a pod but these variables.
@@ -162,6 +163,7 @@ def from_manifest(placement: Placement) -> list[Workload]:
                 labels=labels,
                 implied_volumes=_claim_templates(resource),
                 group_size=_group_size(resource),
+                group_gpus=group_gpus(resource),
                 strategy=_strategy(resource),
                 unresolved=gaps,
             )

@@ -12,7 +12,9 @@ from pinledger.formats.yaml import read_embedded_yaml
 from pinledger.runtimes.kubernetes.environment import is_run_by_shell
 from pinledger.runtimes.kubernetes.nodes import build, key_span, typed_value, with_entry
 from pinledger.runtimes.kubernetes.placement import Placement
+from pinledger.runtimes.kubernetes.resources import Resource
 from pinledger.runtimes.kubernetes.workload import Workload
+from pinledger.runtimes.kubernetes.workloads.groups import group_gpus
 from pinledger.runtimes.kubernetes.workloads.manifests import from_manifest
 
 
@@ -24,11 +26,11 @@ def from_ray(placement: Placement) -> list[Workload]:
     for document in read_embedded_yaml(config, []) if config else []:
         for application in items_at(document, "applications"):
             models = [model for model in items_at(application, "args", "llm_configs") if entries_at(model)]
-            workloads += [_served_model(resource.name, model) for model in models]
+            workloads += [_served_model(resource, model) for model in models]
     return [replace(workload, in_ray_cluster=True) for workload in workloads]
 
 
-def _served_model(service: str, model: Node) -> Workload:
+def _served_model(service: Resource, model: Node) -> Workload:
     """Return the workload of one of `llm_configs`, whose `engine_kwargs` are vLLM's flags by their Python names."""
     loading, settings = node_at(model, "model_loading_config"), node_at(model, "engine_kwargs") or build({}, model.span)
     source = text_at(loading, "model_source") or Text.unresolved(model.span, "Ray fetches the model", "<model>")
@@ -41,8 +43,14 @@ def _served_model(service: str, model: Node) -> Workload:
         elif value is not None or not isinstance(node, Scalar):
             words += [flag, text_at(node) or Text.placed(json.dumps(to_plain(node)), node.span)]
     image = Text.unresolved(model.span, "it runs in whichever pod Ray chooses", "<image>")
-    pod = build({"containers": [{"name": "vllm", "image": image, "command": words}]}, model.span)
-    return Workload(f"{service}/{string_at(loading, 'model_id')}", model.span, pod, is_complete=False)
+    # Bundles of its own may give each rank a part of a GPU.
+    has_whole_gpus = not (node_at(model, "placement_group_config") or node_at(model, "resources_per_bundle"))
+    container = {"name": "vllm", "image": image, "command": words}
+    pod = build(
+        {"containers": [container], "nodeSelector": {"accelerator": node_at(model, "accelerator_type")}}, model.span
+    )
+    name, gpus = f"{service.name}/{string_at(loading, 'model_id')}", group_gpus(service) if has_whole_gpus else None
+    return Workload(name, model.span, pod, is_complete=False, group_gpus=gpus)
 
 
 def _as_ray_runs_it(pod: Node) -> Node:

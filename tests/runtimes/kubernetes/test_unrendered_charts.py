@@ -1,0 +1,83 @@
+"""The repository's own charts where Helm is not run, and Ollama as a subchart."""
+
+import pytest
+from chart_samples import CHART, VALUES, argo, flux, knobs, places
+
+OLLAMA = "{ollama: {enabled: true, extraEnv: [{name: OLLAMA_CONTEXT_LENGTH, value: '16384'}]}}"
+FROM_OPEN_WEBUI = "chart: open-webui"
+
+
+def umbrella(dependency):
+    return f"apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{dependency}]"
+
+
+@pytest.mark.parametrize("more", [{}, {"app.yaml": argo("{values: 'image: vllm/vllm-openai'}")}])
+def test_a_chart_that_is_not_rendered_is_reported_with_the_flag(repo, more):
+    report = repo.write(CHART | more).json("check")
+    remedies = [one["remedy"] for one in report["findings"] if one["rule"] == "server-unread"]
+    assert remedies and all("--render" in remedy for remedy in remedies)
+
+
+def test_a_missing_helm_is_an_error(repo, monkeypatch):
+    monkeypatch.setenv("PATH", str(repo.root))
+    repo.write(CHART).edit(VALUES, "org/m", "org/never-rendered-before")
+    assert places(repo, "--render") == [("error", "helm-not-rendered", "llm/Chart.yaml", 2)]
+
+
+def test_a_chart_without_a_server_needs_no_helm(repo, monkeypatch):
+    monkeypatch.setenv("PATH", str(repo.root))
+    repo.write({"db/Chart.yaml": umbrella("{name: postgres}"), "db/values.yaml": "image: postgres"})
+    assert repo.rules("--render") == ["nothing-to-check"]
+
+
+@pytest.mark.parametrize(
+    ("source", "rule", "words"),
+    [
+        ("{chart: nowhere}", "file-unreadable", "nowhere/Chart.yaml does not exist"),
+        ("{chart: llm, values: none.yaml}", "file-unreadable", "none.yaml does not exist"),
+        ("{chart: llm, file: llm/values.yaml}", "ledger-invalid", "`chart` cannot go with `file`"),
+        ("{file: llm/values.yaml, values: llm/values.yaml}", "ledger-invalid", "`values` needs `chart`"),
+        ("{chart: llm/values.yaml}", "ledger-invalid", "is no Flux or Argo CD release"),
+        ("{chart: hr.yaml, release: a}", "ledger-invalid", "states its own name and values"),
+    ],
+)
+def test_a_wrong_chart_source_is_explained(repo, source, rule, words):
+    repo.write(CHART | {"hr.yaml": flux(), "ledger.yaml": f"version: 1\nsources:\n  llm: {source}"})
+    (error,) = [one for one in repo.findings() if one["severity"] == "error"]
+    assert (error["rule"], error["path"]) == (rule, "ledger.yaml")
+    assert words in error["message"]
+
+
+@pytest.mark.parametrize(
+    ("files", "server"),
+    [
+        ({"app.yaml": argo(f"{{valuesObject: {OLLAMA}}}", FROM_OPEN_WEBUI)}, ("app.yaml", "chat/ollama")),
+        ({"hr.yaml": flux(f"values: {OLLAMA}", "open-webui")}, ("hr.yaml", "chat/ollama")),
+        ({"open-webui/values.yaml": OLLAMA}, ("open-webui/values.yaml", "open-webui/ollama")),
+        (
+            {"app/Chart.yaml": umbrella("{name: open-webui}"), "app/values.yaml": f"open-webui: {OLLAMA}"},
+            ("app/values.yaml", "app/ollama"),
+        ),
+        (
+            {
+                "app/Chart.yaml": umbrella("{name: ollama, repository: 'https://helm.otwld.com/'}"),
+                "app/values.yaml": OLLAMA,
+            },
+            ("app/values.yaml", "app/ollama"),
+        ),
+    ],
+)
+def test_ollama_is_read_as_a_subchart(repo, files, server):
+    assert {key: knob[:2] for key, knob in knobs(repo.write(files), "window").items()} == {server: (16384, server[0])}
+    assert knobs(repo.edit(server[0], "enabled: true", "enabled: false"), "window") == {}
+
+
+def test_open_webui_starts_ollama_unless_it_is_turned_off(repo):
+    repo.write({"hr.yaml": flux("values: {ollamaUrls: ['http://gpu:11434']}", "open-webui")})
+    assert list(knobs(repo, "window")) == [("hr.yaml", "chat/ollama")]
+    assert knobs(repo.edit("hr.yaml", "values:", "valuesFrom: [{kind: Secret, name: s}]\n  values:"), "window") == {}
+
+
+def test_another_charts_address_of_ollama_is_no_server(repo):
+    repo.write({"app/values.yaml": "ollama: {enabled: true, url: 'http://gpu:11434'}"})
+    assert knobs(repo, "window") == {}
