@@ -33,7 +33,8 @@ _PREAMBLE = re.compile(
 )
 _VERSION = re.compile(r"([0-9]+)(?:\.([0-9]+))?(?:\.([0-9]+(?:-[\w.-]+)?))?")
 _INSTALL = "install Helm 3.16 or later, and put it on PATH"
-_LONGEST_MESSAGE = 300
+_LONGEST_MESSAGE, _LONGEST_READ = 300, 4_000
+"""The end of a complaint is kept, since that is where Helm gives the cause."""
 
 
 class ValuesWanted(InputError):
@@ -93,8 +94,9 @@ def failure(chart: Chart, install: Install, values: list[Node], output: Output) 
     if chart.missing and not is_in_chart and "execution error" not in output.complaint:
         return _missing(list(chart.missing.values()))
     said = _without_secrets(_PREAMBLE.sub("", " ".join(output.complaint.split())), values, install)
+    said = mask(said[-_LONGEST_READ:])
     said = said if len(said) <= _LONGEST_MESSAGE else f"...{said[-_LONGEST_MESSAGE:]}"
-    span = _blamed_line(chart, output.complaint)
+    span = _blamed_line(chart, output.complaint[-_LONGEST_READ:])
     related = [Label(install.span, "with these values")] if span and (install.values or install.parameters) else []
     finding = NOT_RENDERED.at(span or install.span, f"`helm template` fails: {said}", related=related)
     # A chart that asks the cluster may fail only because there is none.
@@ -125,4 +127,4 @@ def _without_secrets(said: str, values: Iterable[Node], install: Install) -> str
             secrets.append(string_at(node, "value"))
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         said = re.sub(rf"(?<![A-Za-z0-9]){re.escape(' '.join(secret.split()) or secret)}(?![A-Za-z0-9])", MASK, said)
-    return mask(said)
+    return said

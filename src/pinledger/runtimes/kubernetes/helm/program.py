@@ -19,7 +19,6 @@ CHART = "chart"
 # Validating against a schema would fetch each address that it refers to.
 _COMMAND = ("helm", "template", "--skip-schema-validation", "--skip-tests", "--no-hooks")
 _HOMES = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELM_PLUGINS")
-_LONGEST_COMPLAINT = 2**16
 
 
 class Output(NamedTuple):
@@ -55,7 +54,7 @@ def helm_template(files: tuple[tuple[str, bytes], ...], arguments: tuple[str, ..
                 return Output(limit=f"takes more than {WALL_SECONDS} seconds")
             out.seek(0)
             errors.seek(0)
-            return _output(code, out.read(), errors.read(_LONGEST_COMPLAINT).decode(errors="replace"))
+            return _output(code, out.read(), errors.read().decode(errors="replace"))
 
 
 def _output(code: int, manifests: bytes, said: str) -> Output:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -165,7 +167,15 @@ def _texts(chart: Chart, install: Install) -> list[File]:
 
 
 def _is_worth_rendering(chart: Chart, install: Install) -> bool:
-    return any(MENTIONS_SERVER.search(file.text) for file in _texts(chart, install))
+    archives = (_unpacked(data) for name, data in chart.contents.items() if name.endswith(".tgz"))
+    return any(map(MENTIONS_SERVER.search, chain((file.text for file in _texts(chart, install)), archives)))
+
+
+def _unpacked(archive: bytes) -> str:
+    """Return the start of a gzip archive's content, which is enough to look for words in."""
+    with suppress(zlib.error):  # Helm says what is wrong with it.
+        return zlib.decompressobj(wbits=31).decompress(archive, limits.FILE_BYTES).decode(errors="replace")
+    return ""
 
 
 def _sign_of_server(chart: Chart, install: Install) -> Span | None:
