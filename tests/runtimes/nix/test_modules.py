@@ -91,6 +91,7 @@ UNREAD = {
     "containers from a function": 'virtualisation.oci-containers.containers = lib.mapAttrs (name: each: { image = "vllm/vllm-openai:v0.22.0"; }) cfg.all;',
     "imported options": "services.ollama = import ./ollama.nix;",
     "module of its own": "services.vllm = { enable = true; };",
+    "namespace of its own": "my.services.ollama.enable = true;",
     "option of its own": "services.llama-cpp.instances.a.enable = true;",
     "script that no unit runs": f'home.packages = [ (pkgs.writeShellScriptBin "run" "{SERVER} -m /m.gguf") ];',
 }
@@ -181,6 +182,22 @@ def test_default_holds_only_if_no_other_module_of_the_host_may_set_it(repo, othe
     assert values(found["other.nix"], "slots") == [4]
 
 
+def test_option_that_only_switches_on_another_module_is_no_server(repo):
+    repo.write({"host.nix": module("my.services.ollama.enable = true;")})
+    found = servers(repo, "config = lib.mkIf config.my.services.ollama.enable { services.ollama.enable = true; };")
+    assert ([server["path"] for server in found], repo.rules()) == (["llm.nix"], [])
+
+
+@pytest.mark.parametrize("place", ["home-manager.users.a", "flake.modules.nixos.llm", "containers.a.config"])
+def test_module_under_a_name(repo, place):
+    assert len(servers(repo, f"{place}.services.ollama.enable = true;")) == 1
+
+
+def test_service_that_the_repository_declares_has_no_defaults(repo):
+    repo.write({"module.nix": module('options.services.ollama.enable = lib.mkEnableOption "it";')})
+    assert values(servers(repo, "services.ollama.enable = true;")[0], "slots") == [None]
+
+
 def test_container_that_another_module_adds_to(repo):
     repo.write({"other.nix": module('virtualisation.oci-containers.containers.llm.cmd = [ "--max-num-seqs" "4" ];')})
     (server,) = servers(repo, container('cmd = [ "org/m" "--max-model-len" "512" ];'))
@@ -233,11 +250,12 @@ def doubled(first, step):
         ("extraFlags = a30;", doubled("[ ]", "lib.mkMerge [ @ @ ]")),
         ("extraFlags = " + "[" * 5_000 + "]" * 5_000 + ";", ""),
         ("a." * 5_000 + "a = 1;", ""),
+        ("settings = a3000.v;", "a0.v = 1; " + " ".join(f"a{n + 1} = {{ inherit (a{n}) v; }};" for n in range(3000))),
         ("#" * 2**18 + "\n", ""),
         ("}; services.llama-swap = { enable = true; settings.models = a;", "a = { b = a; };"),
         ("}; services.llama-swap = { enable = true; settings.models = a30;", doubled("{ }", "{ a = @; b = @; }")),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_growth_and_nesting_are_refused(repo, options, bindings):
     repo.write({"llm.nix": module(llama(options), bindings)})

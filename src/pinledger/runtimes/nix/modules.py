@@ -8,6 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from pinledger.core import limits
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.formats.nix.strings import Store, Strings
@@ -17,7 +18,7 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.nix.containers import image_of, read_container
 from pinledger.runtimes.nix.options import Option, more_arguments
-from pinledger.runtimes.nix.search import modules_elsewhere, modules_in
+from pinledger.runtimes.nix.search import is_declared, modules_elsewhere, modules_in
 from pinledger.runtimes.nix.services import MODULES, swapped_models
 from pinledger.runtimes.nix.units import command_of, job_of, read_job, read_service, read_unit, with_stored_script
 from pinledger.runtimes.presets import read_presets
@@ -44,8 +45,22 @@ _SAY_NOTHING = frozenset({"package", "openFirewall", "acceleration", "user", "gr
 
 def read_modules(workspace: Workspace, file: File) -> FileLaunches:
     """Return the launches of every module in `file`. Raises InputError."""
+    try:
+        return _read_modules(workspace, file)
+    except RecursionError:
+        raise limits.OVER_LIMIT.error(file.start, "its names refer to each other in too long a chain") from None
+
+
+def _read_modules(workspace: Workspace, file: File) -> FileLaunches:
     found, strings = FileLaunches(), Strings()
-    modules = list(modules_in(file, strings))
+    modules, wrapped = modules_in(file, strings)
+    for name in MODULES:
+        switches = [switch for each in wrapped if (switch := each[f"services.{name}.enable"]) and not switch.is_off]
+        if switches and not any(
+            _runs(name, each) for each in (*modules, *modules_elsewhere(name, file.path, workspace))
+        ):
+            why = "it is under an option that nixpkgs does not have"
+            found.unresolved.append(Unresolved(name, why, switches[0].span, is_server=True))
     for module in modules:
         others = partial(_others, module, modules, workspace)
         for name in MODULES:
@@ -66,6 +81,11 @@ def read_modules(workspace: Workspace, file: File) -> FileLaunches:
         taken[launch.name] += 1
         launch.name += f"-{taken[launch.name]}" if taken[launch.name] > 1 else ""
     return found
+
+
+def _runs(name: str, module: Option) -> bool:
+    """Return whether a module has a service, unit, job or container of this name."""
+    return any(module[path].child(name) for path in ("services", *_SPELLED_OUT))
 
 
 def _switch_of(service: Option) -> Option:
@@ -115,7 +135,8 @@ def _read_packaged(
         found.unresolved.append(Unresolved(key, why, (foreign or own).span, is_server=True))
         return
     launch = read_service(name, own.span, service, workspace, MODULES[name].environment(options))
-    unread = options.unread or (Opaque(foreign.span) if foreign else None if switch else Opaque(own.span))
+    is_whole = bool(switch) and not foreign and not is_declared(name, workspace)
+    unread = options.unread or (None if is_whole else Opaque((foreign or own).span))
     launch.env_is_partial |= bool(unread or options["environmentVariables"].unread)
     if not command_of(service):
         launch.argv = MODULES[name].command(options) + (more_arguments(unread) if name == "llama-cpp" else [])
@@ -126,7 +147,7 @@ def _read_packaged(
     launch.after_start = tuple([*pull, model] for model in options["loadModels"].words)
     found.launches.append(_with_shared_variables(launch, module, "systemd.services"))
     if name == "llama-swap":
-        models = swapped_models(options, launch, is_whole=bool(switch))
+        models = swapped_models(options, launch, is_whole)
         found.launches += models.launches
         found.unresolved += models.unresolved
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from pinledger.core.findings import InputError
 from pinledger.core.source import File
@@ -17,28 +17,43 @@ from pinledger.runtimes.nix.options import Option
 from pinledger.runtimes.nix.services import MODULES
 
 _NAMESPACES = frozenset({"services", "systemd", "launchd", "virtualisation"})
+_MODULE_PATH = re.compile(
+    r"(?:\A|\.(?:config|configuration|nixos|darwin|homeManager|\w*[mM]odule)"
+    r"|\.(?:users|nodes|\w+Modules|modules\.(?:nixos|darwin|homeManager))\.[^.]+)\Z"
+)
+_LONGEST_PATH = 200
 
 
-def modules_in(file: File, strings: Strings) -> Iterator[Option]:
-    """Yield each set that has `services` or its kin, such as a file's own, its `config`, or one in a flake."""
-    pending = [Option([Definition(_under_its_path(read_nix(file, strings), file))], strings, file.start)]
-    seen: dict[int, object] = {}
+class Modules(NamedTuple):
+    """The sets of a file that have `services` or its kin."""
+
+    plain: list[Option]
+    """Those that stand where a module does: at the top, in a function or a list, or under a name such as `config`."""
+    wrapped: list[Option]
+    """Those under any other name, such as `my.services`, which are most likely the repository's own options."""
+
+
+def modules_in(file: File, strings: Strings) -> Modules:
+    """Return the modules of a file. Raises InputError."""
+    found = Modules([], [])
+    pending = [("", Option([Definition(_under_its_path(read_nix(file, strings), file))], strings, file.start))]
+    seen: dict[int, Value] = {}
     while pending:
-        option = pending.pop()
+        path, option = pending.pop()
         values = [each.value for each in option.definitions if id(each.value) not in seen]
-        if not values:
-            continue
         seen |= {id(value): value for value in values}
         names = dict.fromkeys(name for value in values if isinstance(value, Attributes) for name in value.entries)
         if not _NAMESPACES.isdisjoint(names):
-            yield option
+            (found.plain if _MODULE_PATH.search(path) else found.wrapped).append(option)
         inner = [item for value in values if isinstance(value, Items) for item in value.items]
         for unread in (value.rest if isinstance(value, Attributes) else value for value in values):
             if isinstance(unread, Opaque):
                 inner += [each.get() for each in (*unread.arguments, unread.body) if each]
-        within = [option.child(name) for name in names if name not in _NAMESPACES and name != "options"]
-        within += [Option([Definition(value)], strings, value.span) for value in inner]
+        others = (name for name in names if name not in _NAMESPACES and name != "options")
+        within = [(f"{path[-_LONGEST_PATH:]}.{name}", option.child(name)) for name in others]
+        within += [("", Option([Definition(value)], strings, value.span)) for value in inner]
         pending += reversed(within)
+    return found
 
 
 def _under_its_path(value: Value, file: File) -> Value:
@@ -56,28 +71,31 @@ def _under_its_path(value: Value, file: File) -> Value:
 def modules_elsewhere(name: str, path: str, workspace: Workspace) -> list[Option]:
     """Return the modules of the files other than `path` that may set something under `name`."""
 
-    def texts() -> dict[str, bytes]:
-        found = {}
-        for each in workspace.tree.files():
-            with suppress(OSError):
-                if each.endswith(".nix") and re.search(
-                    rb"services|launchd|containers", data := workspace.tree.read(each)
-                ):
-                    found[each] = data
-        return found
-
     def modules(other: str) -> list[Option]:
-        with suppress(InputError):  # it is reported where that file is read for its own sake
-            return list(modules_in(workspace.file(other), Strings()))
+        with suppress(InputError, RecursionError):  # it is reported where that file is read for its own sake
+            return modules_in(workspace.file(other), Strings()).plain
         return []
 
-    as_key = re.compile(re.escape(name.encode(errors="replace")) + rb'"?(?:\.[\w"]|\s*=)')
-    paths = [
-        each for each, data in workspace.remember("Nix files", texts, repo_wide=True).items() if as_key.search(data)
-    ]
-    found = (
-        workspace.remember(("Nix modules", each), partial(modules, each), repo_wide=True)
-        for each in paths
-        if each != path
-    )
+    others = (each for each in _files_with(re.escape(name) + r'"?(?:\.[\w"]|\s*=)', workspace) if each != path)
+    found = (workspace.remember(("Nix modules", each), partial(modules, each), repo_wide=True) for each in others)
     return [module for each in found for module in each]
+
+
+def is_declared(service: str, workspace: Workspace) -> bool:
+    """Return whether the repository declares options of `services.SERVICE`, and so may run it in its own way."""
+    return bool(_files_with(rf"options(?:\.| = \{{\s*)services\.{service}[. ]", workspace))
+
+
+def _files_with(pattern: str, workspace: Workspace) -> list[str]:
+    def texts() -> dict[str, str]:
+        found = {}
+        for path in (each for each in workspace.tree.files() if each.endswith(".nix")):
+            with suppress(OSError):
+                found[path] = workspace.tree.read(path).decode(errors="replace")
+        return {path: text for path, text in found.items() if re.search("services|launchd|containers", text)}
+
+    def search() -> list[str]:
+        every = workspace.remember("Nix files", texts, repo_wide=True)
+        return [path for path, text in every.items() if re.search(pattern, text)]
+
+    return workspace.remember(("Nix files with", pattern), search, repo_wide=True)
