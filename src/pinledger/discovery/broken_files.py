@@ -24,7 +24,7 @@ _PRIVATE_IMAGE = rf"""image["']?: *+["']?(?:[\w.:-]++/)*+(?:{"|".join(engine.sig
 _SERVER = re.compile(
     rf"(?<![\w.-])(?:(?<!//)(?:{'|'.join(_NAMES + _FLAGS)})(?![\w/.:-])"
     rf"|(?:{'|'.join(_IMAGES)}|{_PRIVATE_IMAGE})(?![\w/-]))"
-    r"|\b(?:ollama|llama-cpp|llama-swap)(?:\.enable)? = (?:\{|true)"
+    r"|\b(?:ollama|llama-cpp|llama-swap)(?:\.enable)? ?= ?(?:\{|true)"
 )
 _COMMENT_OR_LABEL = re.compile(
     r"^[ \t]*+[#;].*|[ \t]#.*|(?:name|app|host)[\"']?[:=][^,\n]*|description[\"']?[:=].*", re.MULTILINE | re.IGNORECASE

@@ -26,7 +26,7 @@ from yaml.events import (
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Label
 from pinledger.core.source import File, Span
-from pinledger.core.text import Cutter, Text
+from pinledger.core.text import Cutter, Piece, Text
 from pinledger.formats.document import DUPLICATE_KEY, SYNTAX, Mapping, Node, Scalar, Sequence
 
 CHARACTERS_PER_VALUE = 64
@@ -66,6 +66,25 @@ def read_embedded_yaml(text: Text, duplicates: list[Finding] | None = None) -> l
     builder = _Builder(text.span.file, text.value, lambda _, start, end: cut(start, end).span, duplicates)
     builder.cut_outer = cut
     return builder.documents()
+
+
+def _located(raw: str, typed: Text, is_as_typed: bool) -> Text | None:
+    """Return an embedded scalar's text, keeping what the outer language filled in. None leaves it to its span."""
+    if is_as_typed:
+        return typed
+    if not raw or not any(piece.unknown or piece.origin != "literal" for piece in typed.pieces):
+        return None
+    cutter, parts = Cutter(typed), []
+    for piece in Text.aligned(raw, Span(File("", typed.value), 0, len(typed.value))).pieces:
+        # A piece is as typed, but for the line end that folding turns into a space, unless it is an escape.
+        shared = next((n for n in (len(piece.text), len(piece.text) - 1) if piece.span.text[:n] == piece.text[:n]), 0)
+        middle = min(piece.span.start + shared, len(typed.value))
+        rest = cutter.cut(middle, max(middle, min(piece.span.end, len(typed.value))))
+        parts += [cutter.cut(piece.span.start, middle)] if shared else []
+        parts += (
+            [Text((Piece(piece.text[shared:], rest.span, rest.origin, rest.unknown),))] if piece.text[shared:] else []
+        )
+    return Text.join(parts)
 
 
 @lru_cache(maxsize=1024)
@@ -187,8 +206,8 @@ class _Builder:
         plain = not style and tag != "tag:yaml.org,2002:str"
         value = _typed(raw) if plain and raw[:1] in _MAY_BE_TYPED else raw
         scalar = Scalar(value, raw, self.locate(self.file, start, end), plain, tag)
-        if self.cut_outer is not None and self.source[start:end] == raw:
-            scalar.located = self.cut_outer(start, end)
+        if self.cut_outer is not None:
+            scalar.located = _located(raw, self.cut_outer(start, end), self.source[start:end] == raw)
         return scalar
 
     def unusual_key(self, event: Any, depth: int) -> tuple[str, Span]:

@@ -50,6 +50,8 @@ WAYS_TO_RUN = {
     "forced command": llama('extraFlags = [ "-c" "1" ];') + f'systemd.services.llama-cpp.serviceConfig.ExecStart = lib.mkForce "{SERVER} -m /m.gguf -c ${{toString size}}";',
     "llama-swap": swap(f"{{ models.chat.cmd = ''\n  {SERVER} --port ''${{PORT}}\n  -m /m.gguf -c ${{toString size}}\n''; }}"),
     "macro": swap("""{ macros.run = "${lib.getExe' pkgs.llama-cpp "llama-server"} --port \\${PORT} -c ${toString size}"; models."a.b".cmd = "\\${run} -m /m.gguf"; }"""),
+    "YAML in a string": unit('"${pkgs.llama-swap}/bin/llama-swap --config /etc/a.yaml"') + f"environment.etc.\"a.yaml\".text = ''\n  models:\n    chat:\n      cmd: |\n        {SERVER} --port ''${{PORT}}\n        -m /m.gguf -c ${{toString size}}\n'';",
+    "generated YAML": unit(f'''"${{lib.getExe pkgs.llama-swap}} --config ${{(pkgs.formats.yaml {{ }}).generate "a.yaml" {{ models.chat.cmd = "{SERVER} --port \\${{PORT}} -m /m.gguf -c ${{toString size}}"; }}}}"'''),
     "container": container('cmd = [ "org/m" "--max-model-len=${toString size}" ]; extraOptions = [ "--ipc=host" "--gpus" "all" ];'),
     "container's variables": 'virtualisation.oci-containers.containers.llm = { image = "ollama/ollama:0.24.0"; environment.OLLAMA_CONTEXT_LENGTH = toString size; };',
     "quadlet": 'virtualisation.quadlet.containers.llm.containerConfig = { image = "vllm/vllm-openai:v0.22.0"; exec = "org/m --max-model-len ${toString size}"; };',
@@ -77,6 +79,10 @@ WINDOW_NOT_KNOWN = {
     "conditional line": unit(f"''\n  {SERVER} -m /m.gguf \\\n    ${{lib.optionalString cfg.big \"-c 4096 \\\\\"}}\n    --jinja\n''"),
     "conditional line of a script": f"systemd.services.llm.script = ''\n  {SERVER} -m /m.gguf \\\n    ${{lib.optionalString cfg.big \"-c 4096 \\\\\"}}\n    --jinja\n'';",
     "function in a model": swap(f'{{ models.chat.cmd = "{SERVER} -m /m.gguf ${{flags 4096}}"; }}'),
+    **{
+        f"YAML in a string, {style}": unit('"llama-swap"') + f"environment.etc.a.text = ''\n  models:\n    chat:\n      cmd: {style}\n        {SERVER} --port ''${{PORT}}\n        -c ${{toString cfg.size}}\n        -m /m.gguf{style.strip('|>')}\n'';"
+        for style in ("|", ">", '"')
+    },
     "unknown macros": swap(f'{{ macros = cfg.macros; models.chat.cmd = "{SERVER} --port \\${{PORT}} -m /m.gguf -c \\${{size}}"; }}'),
     "container": 'virtualisation.oci-containers.containers.llm = { image = "ollama/ollama:0.12.0"; environment = cfg.env; };',
 }

@@ -130,6 +130,11 @@ def _text_file(call: Call) -> Value:
     return _stored(call, call.strings.store.texts, call.text(0), call.text())
 
 
+def _document(call: Call) -> Value:
+    call.strings.store.documents.append(call.value())
+    return Opaque(call.span, arguments=call.arguments)
+
+
 def _field(call: Call, name: str) -> Text | None:
     fields = call.value()
     is_given = isinstance(fields, Attributes) and name in fields.entries
@@ -177,6 +182,9 @@ FUNCTIONS: dict[str, tuple[int, Callable[[Call], Value]]] = {
     "writeBash": (2, _script),
     "writeShellApplication": (1, _application),
     "writeText": (2, _text_file),
+    "generate": (2, _document),
+    "toYAML": (2, _document),
+    "toJSON": (1, _document),
     "fetchurl": (1, _download),
 }
 """How many arguments each function takes, and its result, by the last part of its name."""

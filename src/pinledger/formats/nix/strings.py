@@ -20,6 +20,8 @@ class Store(Struct):
     scripts: dict[str, Text] = field(default_factory=dict)
     texts: dict[str, Text] = field(default_factory=dict)
     downloads: dict[str, str] = field(default_factory=dict)
+    documents: list[Value] = field(default_factory=list)
+    """The values that it would write as YAML or JSON."""
 
 
 class Strings:

@@ -16,10 +16,12 @@ from pinledger.formats.nix.values import NOT_EVALUATED, Opaque
 from pinledger.formats.shell.values import checkout_path, masked
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
+from pinledger.runtimes.llama_swap.process import is_llama_swap
 from pinledger.runtimes.nix.containers import image_of, read_container
 from pinledger.runtimes.nix.options import Option, more_arguments
 from pinledger.runtimes.nix.search import is_declared, modules_elsewhere, modules_in
-from pinledger.runtimes.nix.services import MODULES, swapped_models
+from pinledger.runtimes.nix.services import MODULES
+from pinledger.runtimes.nix.swapped import models_in_settings, models_in_written_files
 from pinledger.runtimes.nix.units import command_of, job_of, read_job, read_service, read_unit, with_stored_script
 from pinledger.runtimes.presets import read_presets
 from pinledger.runtimes.router import PRESET_SETTING
@@ -54,25 +56,9 @@ def read_modules(workspace: Workspace, file: File) -> FileLaunches:
 def _read_modules(workspace: Workspace, file: File) -> FileLaunches:
     found, strings = FileLaunches(), Strings()
     modules, wrapped = modules_in(file, strings)
-    for name in MODULES:
-        switches = [switch for each in wrapped if (switch := each[f"services.{name}.enable"]) and not switch.is_off]
-        if switches and not any(
-            _runs(name, each) for each in (*modules, *modules_elsewhere(name, file.path, workspace))
-        ):
-            why = "it is under an option that nixpkgs does not have"
-            found.unresolved.append(Unresolved(name, why, switches[0].span, is_server=True))
+    found.unresolved += _only_in_own_options(wrapped, modules, workspace)
     for module in modules:
-        others = partial(_others, module, modules, workspace)
-        for name in MODULES:
-            if module["services"].child(name):
-                _read_packaged(name, module, others("services", name, _switch_of), workspace, found)
-        for path, (defining, read) in _SPELLED_OUT.items():
-            for name, own in module[path].children().items():
-                if not defining(own) or (read is read_unit and name in MODULES and module[f"services.{name}.enable"]):
-                    continue
-                additions = (other[path].child(name) for other in others(path, name, defining))
-                if launch := read(name, own.assuming(defining(own).conditions).joined_by(additions), workspace):
-                    found.launches.append(_with_shared_variables(launch, module, path))
+        _read_module(module, modules, workspace, found)
     for launch in [*found.launches]:
         _open_stored_files(launch, strings.store, found)
     taken: Counter[str] = Counter()
@@ -81,6 +67,34 @@ def _read_modules(workspace: Workspace, file: File) -> FileLaunches:
         taken[launch.name] += 1
         launch.name += f"-{taken[launch.name]}" if taken[launch.name] > 1 else ""
     return found
+
+
+def _read_module(module: Option, modules: list[Option], workspace: Workspace, found: FileLaunches) -> None:
+    """Add the launches of one of a file's `modules`."""
+    others, start = partial(_others, module, modules, workspace), len(found.launches)
+    for name in MODULES:
+        if module["services"].child(name):
+            _read_packaged(name, module, others("services", name, _switch_of), workspace, found)
+    for path, (defining, read) in _SPELLED_OUT.items():
+        for name, own in module[path].children().items():
+            if not defining(own) or (read is read_unit and name in MODULES and module[f"services.{name}.enable"]):
+                continue
+            additions = (other[path].child(name) for other in others(path, name, defining))
+            if launch := read(name, own.assuming(defining(own).conditions).joined_by(additions), workspace):
+                found.launches.append(_with_shared_variables(launch, module, path))
+    fronts = [each for each in found.launches[start:] if is_llama_swap(each)]
+    if len(fronts) == 1 and not any(each.front for each in found.launches):
+        _add(models_in_written_files(module, fronts[0]), found)
+
+
+def _only_in_own_options(wrapped: list[Option], modules: list[Option], workspace: Workspace) -> Iterator[Unresolved]:
+    """Yield each service that is switched on under a name such as `my.services`, and that no module is seen to run."""
+    for name in MODULES:
+        switch = next((one for each in wrapped if (one := each[f"services.{name}.enable"]) and not one.is_off), None)
+        if switch and not any(
+            _runs(name, each) for each in (*modules, *modules_elsewhere(name, switch.span.path, workspace))
+        ):
+            yield Unresolved(name, "it is under an option that nixpkgs does not have", switch.span, is_server=True)
 
 
 def _runs(name: str, module: Option) -> bool:
@@ -146,10 +160,13 @@ def _read_packaged(
     pull = [Text.placed(word, own.span) for word in ("ollama", "pull")]
     launch.after_start = tuple([*pull, model] for model in options["loadModels"].words)
     found.launches.append(_with_shared_variables(launch, module, "systemd.services"))
-    if name == "llama-swap":
-        models = swapped_models(options, launch, is_whole)
-        found.launches += models.launches
-        found.unresolved += models.unresolved
+    if name == "llama-swap" and not command_of(service):
+        _add(models_in_settings(options["settings"], launch, is_whole), found)
+
+
+def _add(more: FileLaunches, found: FileLaunches) -> None:
+    found.launches += more.launches
+    found.unresolved += more.unresolved
 
 
 def _open_stored_files(launch: Launch, store: Store, found: FileLaunches) -> None:

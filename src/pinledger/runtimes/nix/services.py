@@ -5,15 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from pinledger.core.source import Span
 from pinledger.core.text import Text
-from pinledger.formats.document import Mapping, Scalar, entries_at
 from pinledger.formats.nix.values import Atom
-from pinledger.formats.shell.values import Spread
-from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
-from pinledger.runtimes.llama_swap.models import UNKNOWN_MACRO, read_models
 from pinledger.runtimes.nix.options import CONDITIONAL, Option, more_arguments
 from pinledger.runtimes.router import PRESET_SETTING
 from pinledger.runtimes.systemd.syntax import unescape
@@ -21,7 +15,6 @@ from pinledger.runtimes.words import split_words
 
 PRESET_FILE = "<llama-models.ini>"
 _LLAMA_FLAGS = {"model": "-m", "modelsDir": "--models-dir"}
-_SORTED_MACROS = "Nix sorts macros by name, so give it a name that comes before each macro that uses it"
 
 
 class ServiceModule(NamedTuple):
@@ -97,40 +90,6 @@ def _swap_command(module: Option) -> list[Text]:
     address = _address(module["listenAddress"].text_or("localhost"), module["port"].text_or("8080"))
     config = Text.unresolved(module.span, "Nix writes it from `settings`", "<settings>")
     return [*_placed(module.span, "llama-swap", "--listen"), address, *_placed(module.span, "--config"), config]
-
-
-def swapped_models(module: Option, front: Launch, is_whole: bool) -> FileLaunches:
-    """Return the models in llama-swap's `settings` that this file defines."""
-    settings, found = module["settings"], FileLaunches()
-    models = settings["models"].children()
-    config = settings.document()
-    if unread := settings.unread or settings["models"].unread:
-        found.unresolved.append(Unresolved("llama-swap's models", unread.text.unknown, unread.span, is_server=True))
-    if not isinstance(config, Mapping) or not isinstance(listed := config.entries.get("models"), Mapping):
-        return found
-    if unread or not is_whole or any(model.conditions for model in models.values()):
-        # Ports are given out in the order of the models.
-        config.entries["startPort"] = Scalar.of_text(Text.unresolved(listed.span, CONDITIONAL, "<port>"))
-    own = {name: model for name, model in models.items() if model and model.span.path == front.span.path}
-    for name, model in own.items():
-        listed.entries[name] = model.assuming(model["cmd"].conditions).document()
-        if model.unread and "cmd" not in entries_at(listed.entries[name]):
-            found.unresolved.append(Unresolved(name, model.unread.text.unknown, model.span, is_server=True))
-    found.launches = read_models(config, own).launches
-    has_all_macros = is_whole and not settings.unread and not settings["macros"].unread
-    for launch in found.launches:
-        launch.run_by(front)
-        launch.active, launch.env = front.active, front.env | launch.env
-        launch.env_is_partial = front.env_is_partial or any(word.unknown for word in own[launch.name]["env"].words)
-        launch.aliases += ("*",) if unread else ()
-        is_certain = has_all_macros and not own[launch.name]["macros"].unread
-        may_hide_port = any(isinstance(word, Spread) for word in launch.argv)
-        launch.findings = [
-            replace(each, remedy=_SORTED_MACROS) if "above its definition" in each.message else each
-            for each in launch.findings
-            if each.rule != UNKNOWN_MACRO.id or (is_certain and not (may_hide_port and "`proxy`" in each.message))
-        ]
-    return found
 
 
 def _options(names: str) -> frozenset[str]:
