@@ -20,7 +20,7 @@ from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace, beside, under
 from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
-from pinledger.runtimes import kubernetes
+from pinledger.runtimes import ansible, kubernetes
 from pinledger.runtimes.registry import has_reader
 
 STANDARD_INPUT = "<stdin>.yaml"
@@ -48,13 +48,14 @@ def files_under(workspace: Workspace, paths: Sequence[str]) -> list[str]:
 
 
 def files_reached(workspace: Workspace, paths: Sequence[str]) -> list[str]:
-    """Return the files under `paths`, the bases of their overlays, and the Compose files that head their projects."""
+    """Return the files under `paths`, and those that build on them: bases, heads of projects, Ansible's templates."""
     files = files_under(workspace, paths)
     if "" in paths:
         return files
     from pinledger.runtimes.compose.layout import heads_of
 
-    return sorted({*files, *kubernetes.built_with(workspace, files), *heads_of(workspace, set(files))})
+    reached = *kubernetes.built_with(workspace, files), *ansible.deployed_with(workspace, set(files))
+    return sorted({*files, *reached, *heads_of(workspace, set(files))})
 
 
 def _real_paths(workspace: Workspace, paths: Iterable[str]) -> set[str]:

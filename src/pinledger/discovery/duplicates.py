@@ -35,4 +35,5 @@ def started_by_deployments(places: Collection[ServerPlace]) -> set[ServerPlace]:
 
 
 def _is_script(place: ServerPlace) -> bool:
-    return scripts.may_hold(place.found_in.lower().removesuffix(".j2"))
+    is_template = place.found_in.endswith(".j2") and place.command is not None and place.command[0] == place.found_in
+    return is_template or scripts.may_hold(place.found_in.lower())

@@ -132,6 +132,8 @@ def discover(workspace: Workspace, path: str) -> FileServers:
         defined = defined_in(workspace, path)
     except InputError as error:
         defined = FileServers(findings=list(error.findings))
+    if defined.variable_files and not defined.servers:
+        defined = replace(defined, unresolved=[])  # Most of a playbook's templates are for other programs.
     if defined.servers or not defined.findings or defined.is_rendered:
         return defined
     return replace(defined, findings=faults_that_count(workspace, path, defined.findings, defined.variable_files))

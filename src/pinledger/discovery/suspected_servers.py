@@ -107,8 +107,8 @@ def why_launch_is_unread(launch: Launch) -> str:
     image = launch.container.image
     name = parse_image(image.value).repository.rpartition("/")[2] if image else ""
     if launch.after_entrypoint and (image is None or image.unknown):
-        return "its image is not known here" if _names_engine([name, launch.name]) else ""
-    if not (_names_engine([name]) and launch.argv):
+        return "its image is not known here" if names_engine([name, launch.name]) else ""
+    if not (names_engine([name]) and launch.argv):
         return ""
     if launch.argv[0].unknown:
         return "its command is not known here"
@@ -141,7 +141,8 @@ def _start_in(line: str, pattern: str) -> re.Match[str] | None:
     return None if is_quoted_in_prose or is_side_image else match
 
 
-def _names_engine(names: Iterable[str]) -> bool:
+def names_engine(names: Iterable[str]) -> bool:
+    """Return whether any of `names` is an engine's, and not that of a program around one."""
     return any(_ENGINE.search(name) and not _is_side_program(name) for name in names)
 
 

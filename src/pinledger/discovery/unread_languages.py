@@ -100,7 +100,6 @@ _LANGUAGES = (
         _RESTATE,
         only_with=r'"(?:[cC]ontainerDefinitions|Microsoft\.(?:App|ContainerInstance)/\w+)"',
     ),
-    Language(r"(?:^|/)(?:roles|playbooks?|ansible)/.*\.ya?ml\Z", "Ansible is not read", PIPE),
     Language(
         r"(?:cloud[-_]?(?:init|config)|user[-_]?data)[^/]*\.ya?ml\Z", "cloud-init is not read", _RESTATE, _PROVISIONS
     ),

@@ -22,6 +22,7 @@ from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
 from pinledger.repo.workspace import Workspace, folders_above, under
+from pinledger.runtimes import ansible
 from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.registry import may_hold_launches
@@ -107,12 +108,22 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
         return _in_nix(workspace, path, defined)
     found = [UnreadServer(None, gap.why, gap.remedy or PIPE, gap.span) for gap in defined.unresolved if gap.is_server]
     found += _among_launches(defined)
+    if defined.variable_files or ansible.is_typed_for_it(workspace, path):
+        return found + _in_ansible(workspace, path, defined)
     is_script = path.endswith(SUFFIXES)  # Its other containers say nothing of the rest of its lines.
     found += _sent_elsewhere(workspace.file(path)) if is_script and defined.servers else ()
     has_others = not is_script and any(launch.runtime != "shell" for launch in defined.others)
     is_read = defined.servers or defined.is_rendered or has_others
     is_reported = any(finding.severity != "note" for finding in defined.findings)
     return found if found or is_read or is_reported else _in_text(workspace, path, defined)
+
+
+def _in_ansible(workspace: Workspace, path: str, defined: FileServers) -> list[UnreadServer]:
+    from pinledger.discovery.unread_in_ansible import unread_in
+
+    if any(finding.severity == "error" for finding in defined.findings):
+        return []
+    return [UnreadServer(None, why, PIPE, span) for span, why in unread_in(workspace, workspace.file(path), defined)]
 
 
 def files_naming_engines(workspace: Workspace, paths: Sequence[str]) -> Iterator[str]:

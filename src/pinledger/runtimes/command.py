@@ -17,7 +17,8 @@ def see_through(launch: Launch, workspace: Workspace, work: Work | None = None) 
     The main one keeps its name; the others are `NAME/PROGRAM`.
     """
     launches = [launch]
-    if launch.argv and _may_start_another(launch.argv[0].value, launch):
+    # What a playbook starts was followed already, among the files of its host.
+    if launch.argv and not launch.hosts and _may_start_another(launch.argv[0].value, launch):
         from pinledger.runtimes.processes import started_by
 
         launches = started_by(launch, workspace, work)

@@ -19,6 +19,7 @@ from pinledger.formats.jinja.tracing import through_text, traced
 from pinledger.formats.jinja.values import String, Unknown, Words, leaves, string_of, text_of
 
 _CHARACTERS_PER_STEP = 64
+_CALL_STEPS = 4
 _LARGEST_PRODUCT = 16 * limits.EXPANDED_CHARACTERS
 """Bounds the size of a filter's subject times that of its arguments, which is what `join` or `replace` can make."""
 _FAILURES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -111,6 +112,7 @@ class Operations(HookedEnvironment):
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
         self.size([arguments, [value for name, value in named.items() if not name.endswith("_vars")]])
+        self.work.spend(_CALL_STEPS, self.place)
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "call")
         if isinstance(function, Unknown):
             return Unknown(function.after("()").text, object())

@@ -139,7 +139,7 @@ class Sandbox(Operations):
         value = "" if isinstance(value, Undefined) else value  # from `a if b`, with no `else`
         text = self.as_text(value)
         printed = _Printed(text.value)
-        printed.text, printed.value = text, value
+        printed.text, printed.value = text, located(value, text)
         return printed
 
     def joined(self, _: Context, parts: list[Any], place: Place) -> Any:

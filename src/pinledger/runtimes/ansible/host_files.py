@@ -4,85 +4,21 @@ from __future__ import annotations
 
 import errno
 import json
-import posixpath
-import re
-from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
-
-from pinledger.core.findings import InputError
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.formats.jinja.branches import Undecidable
 from pinledger.formats.jinja.filters import as_bool
 from pinledger.formats.jinja.sandbox import LEXER_OPTIONS
 from pinledger.formats.jinja.tracing import through_text
-from pinledger.formats.jinja.values import Unknown, text_of
+from pinledger.formats.jinja.values import text_of
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible.edits import edited
-from pinledger.runtimes.ansible.places import RenderedFile, StandIns
+from pinledger.runtimes.ansible.places import RenderedFile
 from pinledger.runtimes.ansible.tasks import Step
 from pinledger.runtimes.ansible.variables import whole_text
-from pinledger.runtimes.ansible.walk import EDITORS, WRITERS
-
-_UNIT = re.compile(r"\.service\Z")
-
-
-class Write(Struct, frozen=True, eq=False):
-    """A step that writes or edits one file on the host."""
-
-    step: Step
-    path: str
-    """The file's path on the host, without the first slash."""
-    source: str | None
-    """The repository's file that it is made from, if there is one."""
-
-    @property
-    def is_edit(self) -> bool:
-        return self.step.task.module in EDITORS
-
-    @property
-    def origin(self) -> str:
-        """The repository's file under which its servers are listed."""
-        return self.source or self.step.task.span.path
-
-
-class HostFiles:
-    """What one run writes, by path."""
-
-    def __init__(self, steps: list[Step]) -> None:
-        """Raises InputError past a limit."""
-        self.stand_ins = StandIns()
-        self.writes: dict[str, list[Write]] = {}
-        for step in steps:
-            for write in self._writes(step) if step.task.module in (*WRITERS, *EDITORS) else ():
-                self.writes.setdefault(write.path, []).append(write)
-
-    def path_of(self, value: Any, step: Step) -> str:
-        """Return a path on the host as a path of the tree."""
-        typed = self.stand_ins.put_in(text_of(value, step.task.span)).value
-        return posixpath.normpath(f"/{typed}").lstrip("/")
-
-    def _writes(self, step: Step) -> Iterator[Write]:
-        try:
-            for turn in step.turns():
-                name, target = turn.settled("src"), turn.settled("dest", "path")
-                source = turn.scope.find("templates" if step.task.module == "template" else "files", name)
-                if not isinstance(target, str | Unknown) or turn.settled("remote_src"):
-                    continue
-                path = self.path_of(target, turn)
-                if isinstance(name, str) and text_of(target, step.task.span).value.endswith("/"):
-                    path = posixpath.join(path, posixpath.basename(name))
-                elif source and StandIns.are_in(posixpath.splitext(path)[1] or posixpath.basename(path)):
-                    path = posixpath.join(path, posixpath.basename(source).removesuffix(".j2"))
-                if step.task.module in EDITORS and _UNIT.search(path) and path not in self.writes:
-                    path += ".d/edits.conf"  # The unit comes from an installer, so the edits act as a drop-in.
-                if source or name is None:
-                    yield Write(turn, path, source)
-        except InputError as error:
-            if error.findings[0].rule != "syntax":  # That is reported where the task's own file is read.
-                raise
+from pinledger.runtimes.ansible.writes import EDITS, HostFiles, Write
 
 
 class HostWorkspace(Workspace):
@@ -92,6 +28,7 @@ class HostWorkspace(Workspace):
         """`step` is taken to run, whatever its conditions say, and `chosen` is what it writes."""
         super().__init__(_Listing(self))
         self.files, self.step, self.chosen = files, step, chosen
+        self.chosen_path = chosen.path if chosen else ""
         self.added: dict[str, File] = {}
         self.has_rendered = False
         """Whether any file that was opened differs from the repository's."""
@@ -105,7 +42,7 @@ class HostWorkspace(Workspace):
     def writes_to(self, path: str) -> list[Write]:
         """Return the last write that replaces a file, and the edits after it."""
         found: list[Write] = []
-        has_chosen = self.chosen is not None and self.chosen.path == path
+        has_chosen = self.chosen_path == path
         for write in reversed(self.files.writes.get(path, ())):
             if has_chosen and not write.is_edit and write is not self.chosen:
                 continue
@@ -127,17 +64,19 @@ class HostWorkspace(Workspace):
     def _rendered(self, path: str) -> RenderedFile:
         first, *later = self.writes_to(path)
         home = first.step.scope.workspace.file(first.source).start if first.source else first.step.task.span
-        text = Text.placed("[Service]\n" if path.endswith("edits.conf") else "", home)
+        text = Text.placed("[Service]\n" if path.endswith(EDITS) else "", home)
         text = edited(text, first.step) if first.is_edit else _content(first)
         for write in later:
             text = edited(text, write.step)
-        self.has_rendered |= bool(later) or not first.source or first.step.task.module == "template"
+        self.has_rendered |= bool(later) or not first.source or first.is_template
         return RenderedFile(path, self.files.stand_ins.put_in(text), home)
 
 
 def _content(write: Write) -> Text:
     step = write.step
     if write.source is None:
+        if "content" not in step.task.arguments:
+            raise Undecidable(f"the file that {step.task.span.path}:{step.task.span.line} takes is not known here")
         content = step.argument("content")
         return (
             as_json(content, step.task.span) if isinstance(content, dict | list) else text_of(content, step.task.span)
@@ -145,7 +84,7 @@ def _content(write: Write) -> Text:
     text = whole_text(step.scope.workspace, write.source)
     if text.value.startswith("$ANSIBLE_VAULT"):
         return Text.unresolved(text[:0].span, "it is encrypted with Ansible Vault", "{{vault}}")
-    if step.task.module == "copy":
+    if not write.is_template:
         return text
     options = {key: step.argument(key) for key in LEXER_OPTIONS if key in step.task.arguments}
     if not all(isinstance(value, str | bool) for value in options.values()):

@@ -8,14 +8,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pinledger.core.findings import Finding
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.formats.document import string_at
+from pinledger.formats.document import string_at, to_plain
 from pinledger.formats.jinja.values import text_of
 from pinledger.runtimes import compose, kubernetes, llama_swap, systemd
 from pinledger.runtimes.ansible.containers import read_container, unescape
-from pinledger.runtimes.ansible.host_files import HostFiles, HostWorkspace, as_json
+from pinledger.runtimes.ansible.host_files import HostWorkspace, as_json
 from pinledger.runtimes.ansible.tasks import FREE_FORM, Step
+from pinledger.runtimes.ansible.writes import DEFINITIONS, HostFiles
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.compose.layout import layout_of
 from pinledger.runtimes.launch import FileLaunches, Launch
@@ -24,29 +26,34 @@ from pinledger.runtimes.scripts import reader as scripts
 from pinledger.runtimes.scripts.clues import may_start_server
 from pinledger.runtimes.words import split_words
 
-COMPOSE_MODULES = ("docker_compose", "docker_compose_v2")
+_COMPOSE_MODULES = ("docker_compose", "docker_compose_v2")
 _SETTINGS = re.compile(r"\.(?:ya?ml|ini|json|sh)\Z")
-_MAY_START = re.compile(r"\.(?:ya?ml|service|container|sh|bash)\Z|\.(?:service|container)\.d/.*\.conf\Z|bin/[\w-]+\Z")
-_TASK_FILE = "task/definition.yaml"
+_MAY_DEPLOY = re.compile(
+    r"\b(?:services|cmd|image)\b|InferenceService|\{%.{0,4}(?:include|extends)|\A\s*\{\{|to_\w*yaml"
+)
+_MAY_START = re.compile(r"\.(?:service|container|sh|bash)\Z|\.(?:service|container)\.d/.*\.conf\Z|bin/[\w-]+\Z")
+_TASK_FILE = f"{DEFINITIONS}/definition.yaml"
 
 
-def may_start_something(path: str) -> bool:
-    """Return whether a file at this path on a host may define a server."""
+def may_start_something(path: str, typed: str) -> bool:
+    """Return whether a file may define a server, going by its path on the host and its text before rendering."""
+    if compose.may_hold(path):
+        return _MAY_DEPLOY.search(typed) is not None
     return _MAY_START.search(path) is not None
 
 
-def of_file(host: HostWorkspace, path: str, projects: list[Step]) -> FileLaunches:
-    """Return the launches of a file on the host. `projects` are the steps that run Compose there."""
+def of_file(host: HostWorkspace, path: str, steps: list[Step]) -> FileLaunches:
+    """Return the launches of a file on the host. `steps` are all that the playbook does there."""
     file = host.file(path)
     if systemd.may_hold(path):
         return _seen_through(systemd.read(host, file), host)
     if not compose.may_hold(path):
         return _seen_through(scripts.read(host, file), host)
     if re.search(r"""(?m)^["']?services["']?:""", file.text):
-        return _seen_through(_of_compose_file(host, path, projects), host)
-    return (
-        llama_swap.read(host, file, lambda: _proxies(host)) if "apiVersion" not in file.text else _manifests(host, file)
-    )
+        return _seen_through(_of_compose_file(host, path, steps), host)
+    if "apiVersion" in file.text:
+        return _manifests(host, file)
+    return _seen_through(llama_swap.read(host, file, lambda: _proxies(host, steps)), host)
 
 
 def of_task(host: HostWorkspace, step: Step) -> FileLaunches:
@@ -62,8 +69,17 @@ def of_task(host: HostWorkspace, step: Step) -> FileLaunches:
             return FileLaunches()
         text = as_json(definition, place) if isinstance(definition, dict | list) else text_of(definition, place)
         file = host.add(_TASK_FILE, text, place)
-        return _manifests(host, file) if module == "k8s" else _seen_through(_project(host, [file.path], step), host)
+        found = _manifests(host, file) if module == "k8s" else _seen_through(_project(host, [file.path], step), host)
+        for launch in found.launches:
+            launch.findings = list(map(_in_any_release, launch.findings))
+        return replace(found, findings=list(map(_in_any_release, found.findings)))
     return _seen_through(FileLaunches([launch] if launch else []), host)
+
+
+def _in_any_release(finding: Finding) -> Finding:
+    """Lower a finding on a number where text belongs: before ansible-core 2.19, most expressions gave text."""
+    is_about_type = re.search(r"number(?: in YAML)?, not", finding.message)
+    return replace(finding, severity="warning") if is_about_type else finding
 
 
 def _is(value: Any, word: str) -> bool:
@@ -97,11 +113,13 @@ def _environment(step: Step) -> tuple[dict[str, Text], bool]:
     return variables, not all(isinstance(part, dict) for part in parts)
 
 
-def _of_compose_file(host: HostWorkspace, path: str, projects: list[Step]) -> FileLaunches:
+def _of_compose_file(host: HostWorkspace, path: str, steps: list[Step]) -> FileLaunches:
     """Return the services of the project that `path` heads, as the task that starts it puts it together."""
-    for step in projects:
+    if path.startswith(DEFINITIONS):
+        return _project(host, [path], host.step)
+    for step in (step for step in steps if step.task.module in _COMPOSE_MODULES):
         folder = host.files.path_of(step.settled("project_src"), step)
-        if not path.startswith(f"{folder}/") or _is(step.settled("state"), "absent"):
+        if not folder or not path.startswith(f"{folder}/") or _is(step.settled("state"), "absent"):
             continue
         paths = _paths(host, step, folder, "files") or list(layout_of(host, folder).paths)
         if path in paths:
@@ -127,7 +145,7 @@ def _project(host: HostWorkspace, paths: list[str], step: Step) -> FileLaunches:
     variables, is_partial = _environment(step)
     if variables:
         lines = (Text.placed(f"{name}='", place) + text + Text.placed("'\n", place) for name, text in variables.items())
-        env_files.append(host.add("task/environment.env", Text.join(lines), place).path)
+        env_files.append(host.add(f"{DEFINITIONS}/environment.env", Text.join(lines), place).path)
     found = compose.read_project(host, paths, env_files)
     profiles = step.argument("profiles")
     for launch in found.launches:
@@ -142,25 +160,37 @@ def _manifests(host: HostWorkspace, file: File) -> FileLaunches:
     alone = HostWorkspace(HostFiles([]), host.step)
     alone.added[file.path] = file
     found = kubernetes.read(alone, file)
-    return replace(found, launches=[inner for outer in found.launches for inner in see_through(outer, alone)])
+    return replace(found, launches=[inner for outer in found.launches for inner in _followed(outer, alone)])
 
 
-def _proxies(host: HostWorkspace) -> list[Launch]:
-    """Return the launches of the host's units and Compose files that may run llama-swap."""
-    paths = (path for path in host.tree.files() if "swap" in path and systemd.may_hold(path))
-    return [launch for path in paths for launch in of_file(host, path, []).launches]
+def _proxies(host: HostWorkspace, steps: list[Step]) -> list[Launch]:
+    """Return the launches of the units, Compose files and containers that may run llama-swap, going by their names."""
+    found = []
+    for path, (*_, write) in host.files.writes.items():
+        is_named = "swap" in f"{path} {write.origin}" or posixpath.dirname(path) == posixpath.dirname(host.chosen_path)
+        if is_named and (path.endswith((".service", ".container")) or "compose" in posixpath.basename(path)):
+            found += of_file(host, path, steps).launches if path != host.chosen_path else []
+    for step in steps:
+        if step.task.module.endswith("_container") and "swap" in str(to_plain(step.task.node)):
+            found += [launch for turn in step.turns() for launch in of_task(host, turn).launches]
+    return found
 
 
 def _seen_through(found: FileLaunches, host: HostWorkspace) -> FileLaunches:
     """Follow each launch into the host's scripts, and give it the content of the settings files that it names."""
-    outer = [_with_files(launch, host) for launch in found.launches]
-    return replace(found, launches=[_with_files(inner, host) for each in outer for inner in see_through(each, host)])
+    launches = [inner for outer in found.launches for inner in _followed(_with_files(outer, host), host)]
+    return replace(found, launches=[_with_files(launch, host) for launch in launches])
+
+
+def _followed(launch: Launch, host: HostWorkspace) -> list[Launch]:
+    """Return what a launch starts, without a router's presets. Discovery adds those, once they are traced."""
+    return [inner for inner in see_through(launch, host) if inner.front is launch.front]
 
 
 def _with_files(launch: Launch, host: HostWorkspace) -> Launch:
     """Return `launch` with the files of the host that its command and its variables name, as mounts with content."""
-    texts = (*launch.argv, *launch.env.values())
-    named = [path for text in texts for path in re.findall(r"/[^\s=\"';]+", text.value) if _SETTINGS.search(path)]
+    words = [*(text.value for text in (*launch.argv, *launch.env.values())), *(each.target for each in launch.mounts)]
+    named = [path for word in words for path in re.findall(r"/[^\s=\"';]+", word) if _SETTINGS.search(path)]
     mounts = [replace(mount, files={}) if mount.kind == "bind" else mount for mount in launch.mounts]
     for path in dict.fromkeys(map(posixpath.normpath, named)):
         mount = replace(launch, mounts=mounts).mount_at(path)

@@ -7,8 +7,8 @@ import re
 from functools import cached_property
 
 from pinledger.repo.workspace import Workspace, beside, folders_above
-from pinledger.runtimes.ansible import is_playbook, is_role
 from pinledger.runtimes.ansible.inventory import Inventory, read_inventory
+from pinledger.runtimes.ansible.layout import is_playbook, is_role
 from pinledger.runtimes.ansible.variable_files import files_below
 
 _INVENTORY = re.compile(

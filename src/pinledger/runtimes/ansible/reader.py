@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -15,9 +16,11 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
 from pinledger.formats.document import string_at
 from pinledger.formats.jinja.branches import Undecidable, outcomes
-from pinledger.repo.workspace import Workspace, folders_above
-from pinledger.runtimes.ansible import SUFFIXES, is_list, is_role, launches
-from pinledger.runtimes.ansible.host_files import HostFiles, HostWorkspace, Write
+from pinledger.repo.workspace import UNREADABLE, Workspace, folders_above
+from pinledger.runtimes import compose
+from pinledger.runtimes.ansible.host_files import HostWorkspace
+from pinledger.runtimes.ansible.launches import may_start_something, of_file, of_task
+from pinledger.runtimes.ansible.layout import SUFFIXES, is_list, is_role
 from pinledger.runtimes.ansible.places import RenderedFile, StandIns, Tracer, rests_on_unknown
 from pinledger.runtimes.ansible.plays import runs_of
 from pinledger.runtimes.ansible.project import Project
@@ -26,6 +29,7 @@ from pinledger.runtimes.ansible.variable_files import document_of, files_below
 from pinledger.runtimes.ansible.variables import STEPS
 from pinledger.runtimes.ansible.variants import MAY_NOT_RUN, Placed, across_hosts, distinct, in_every_outcome
 from pinledger.runtimes.ansible.walk import STARTERS, Run
+from pinledger.runtimes.ansible.writes import HostFiles, Write, takes_template
 from pinledger.runtimes.host_paths import MATCHED_BY_NAME
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 
@@ -58,7 +62,7 @@ def read_file(workspace: Workspace, file: File) -> FileLaunches:
 def _launches_from(workspace: Workspace, file: File) -> FileLaunches:
     if file.path.endswith(SUFFIXES) and is_list(file.text) and "templates/" not in file.path:
         document_of(workspace, file.path)
-    index = workspace.remember("ansible sources", lambda: _index(workspace), repo_wide=True)
+    index = _sources_by_origin(workspace)
     if isinstance(index, InputError):
         raise InputError(*index.findings)
     work = limits.Work(FILE_STEPS, "rendering this file for all its hosts")
@@ -80,6 +84,23 @@ def _launches_from(workspace: Workspace, file: File) -> FileLaunches:
     return FileLaunches(across_hosts(placed), distinct(found.findings), distinct(found.unresolved))
 
 
+def origins_using(workspace: Workspace, files: Collection[str]) -> set[str]:
+    """Return the files whose servers take a variable, a task or a template from one of `files`."""
+    index = _sources_by_origin(workspace)
+
+    def uses(source: _Source) -> bool:
+        run, step = source.run, source.step
+        paths = (run.playbook, run.inventory, step.task.span.path, *(layer.span.path for layer in step.scope.layers))
+        return any(path in files for path in paths) or step.scope.folders[0] in roles
+
+    roles = {folder for path in files for folder in folders_above(path) if is_role(workspace, folder)}
+    return set() if isinstance(index, InputError) else {path for path in index if any(map(uses, index[path]))}
+
+
+def _sources_by_origin(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
+    return workspace.remember("ansible sources", lambda: _index(workspace), repo_wide=True)
+
+
 def _index(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
     """Return the steps that may start a server, by the repository's file that their servers are listed under."""
     index: dict[str, list[_Source]] = {}
@@ -96,13 +117,22 @@ def _sources(run: Run) -> Iterator[tuple[str, _Source]]:
     files = HostFiles(run.steps)
     for path, writes in files.writes.items():
         for write in [each for each in writes if not each.is_edit] or writes[:1]:
-            if launches.may_start_something(path) and (not write.is_edit or ".service" in path):
+            if (not write.is_edit or ".service" in path) and may_start_something(path, _typed(write)):
                 yield write.origin, _Source(run, files, write.step, write)
     for step in run.steps:
         task = step.task
         is_chore = FREE_FORM in task.arguments and not _MAY_SERVE.search(string_at(task.arguments[FREE_FORM]))
-        if task.module in STARTERS and not is_chore:
+        if task.module in STARTERS and not is_chore and not takes_template(step):
             yield task.span.path, _Source(run, files, step)
+
+
+def _typed(write: Write) -> str:
+    """Return the text that a file is made from, as far as it says what kind of file that is."""
+    if write.source is None:
+        return string_at(write.step.task.arguments.get("content")) or "{{"
+    with suppress(InputError):  # It is reported where that file is read for its own sake.
+        return write.step.scope.workspace.file(write.source).text if compose.may_hold(write.path) else ""
+    return ""
 
 
 def _read(source: _Source, file: File, work: limits.Work) -> FileLaunches:
@@ -131,18 +161,16 @@ def _read_once(source: _Source, place: Span, work: limits.Work) -> FileLaunches:
     work.spend(_READING_STEPS, place)
     host, tracer = HostWorkspace(files, step, write), Tracer(files.stand_ins)
     try:
-        if write is None:
-            found = launches.of_task(host, step)
-        else:
-            projects = [other for other in run.steps if other.task.module in launches.COMPOSE_MODULES]
-            found = launches.of_file(host, write.path, projects)
+        found = of_task(host, step) if write is None else of_file(host, write.path, run.steps)
     except InputError as error:
+        if error.findings[0].rule == UNREADABLE.id:
+            raise Undecidable(f"it needs a file that the playbook does not write: {error}") from None
         is_of_rendered = any(isinstance(one.span and one.span.file, RenderedFile) for one in error.findings)
         if is_of_rendered and any(each.unknown_parts for each in host.open_files.values()):
             raise Undecidable("what it renders to cannot be read without the values that are not known") from None
         if not is_of_rendered and error.findings[0].rule == limits.OVER_LIMIT.id:
             raise
-        found = FileLaunches(findings=list(error.findings))
+        found, host.has_rendered = FileLaunches(findings=list(error.findings)), host.has_rendered or not is_of_rendered
     if write is not None and write.source and not host.has_rendered:
         return FileLaunches()  # It is copied as it stands, and so is read as any other file is.
     kept = [_at_home(launch, place) for launch in found.launches]
@@ -152,14 +180,20 @@ def _read_once(source: _Source, place: Span, work: limits.Work) -> FileLaunches:
 
 def _at_home(launch: Launch, place: Span) -> Launch:
     """Return `launch` with its place in its own file, and without what was concluded from a stand-in."""
-    span = launch.span
-    if isinstance(span.file, RenderedFile):
-        span = span.file.line_at_home(span)
+    span, command = _in_template(launch.span), launch.command_span and _in_template(launch.command_span)
     env = {name: value for name, value in launch.env.items() if not StandIns.are_in(name)}
     is_partial = launch.env_is_partial or len(env) < len(launch.env) or any(map(rests_on_unknown, launch.findings))
     span = span if span.path == place.path else place
-    return replace(launch, span=span, env=env, env_is_partial=is_partial, findings=_certain(launch.findings))
+    return replace(
+        launch, span=span, command_span=command, env=env, env_is_partial=is_partial, findings=_certain(launch.findings)
+    )
+
+
+def _in_template(span: Span) -> Span:
+    return span.file.line_at_home(span) if isinstance(span.file, RenderedFile) else span
 
 
 def _certain(findings: list[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.rule != MATCHED_BY_NAME.id and not rests_on_unknown(finding)]
+    """Return the findings that hold whatever the unknown values are, and whatever other files the host has."""
+    of_files = (MATCHED_BY_NAME.id, UNREADABLE.id)
+    return [finding for finding in findings if finding.rule not in of_files and not rests_on_unknown(finding)]

@@ -27,8 +27,8 @@ Definition = Node | Callable[[], Any]
 """A value as it is typed, or a function that returns one that is already worked out."""
 CHECKOUT = "/<repo>"
 """Stands for the repository's root in `playbook_dir` and `role_path`."""
-STEPS = 400_000
-"""The most steps for the templates of one playbook on one host."""
+STEPS = limits.SERVER_STEPS
+"""The most steps for rendering what one task writes or starts on one host."""
 
 _TEMPLATE = re.compile(r"\{[{%#]")
 _FROM_THE_RUN = re.compile(
@@ -156,16 +156,17 @@ class Scope(Struct, eq=False):
     def _plain(node: Scalar) -> Any:
         return _typed(node.text) if node.plain else node.raw
 
-    def find(self, kind: str, name: Any) -> str | None:
-        """Return the repository's file for the `src` of a task. `kind` is the folder of a role that it may be in."""
-        if not isinstance(name, str):
-            return None
+    def places(self, kind: str, name: str) -> list[str]:
+        """Return where the `src` of a task is looked for. `kind` is the folder of a role that it may be in."""
         if name.startswith(CHECKOUT):
             candidates = [name.removeprefix(CHECKOUT).lstrip("/")]
         else:
             candidates = [posixpath.join(folder, inner, name) for folder in self.folders for inner in (kind, "")]
-        inside = (path for path in map(posixpath.normpath, candidates) if not path.startswith(("/", "..")))
-        return next(filter(self.workspace.tree.is_file, inside), None)
+        return [path for path in map(posixpath.normpath, candidates) if not path.startswith(("/", ".."))]
+
+    def find(self, kind: str, name: Any) -> str | None:
+        """Return the repository's file for the `src` of a task, if there is one."""
+        return next(filter(self.workspace.tree.is_file, self.places(kind, name) if isinstance(name, str) else ()), None)
 
     def _included(self, name: str) -> Text:
         if (path := self.find("templates", name)) is None:

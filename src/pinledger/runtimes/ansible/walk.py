@@ -14,7 +14,8 @@ from pinledger.core import limits
 from pinledger.core.findings import InputError
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
 from pinledger.formats.jinja.values import Unknown
-from pinledger.runtimes.ansible import SUFFIXES, facts
+from pinledger.runtimes.ansible.facts import included_by, set_by
+from pinledger.runtimes.ansible.layout import SUFFIXES
 from pinledger.runtimes.ansible.project import Project
 from pinledger.runtimes.ansible.tasks import FREE_FORM, Condition, Step, Task, constant
 from pinledger.runtimes.ansible.variable_files import document_of, files_below, layer_of, layers_at, missing_layer
@@ -198,9 +199,9 @@ class Walk:
             inner = replace(self._under_condition(inner, node, step.scope), environment=step.environment)
             self._tasks(items_at(node, "block") + items_at(node, "always"), inner)
         elif module == "set_fact":
-            self._set(facts.set_by(step), node)
+            self._set(set_by(step), node)
         elif module == "include_vars":
-            self.run.included = (*facts.included_by(step), *self.run.included)
+            self.run.included = (*included_by(step), *self.run.included)
         elif module in _INCLUDES:
             for turn in step.turns():
                 self._include(turn, frame)
