@@ -136,6 +136,12 @@ def test_defaults_that_every_alternative_mends_are_no_error(chart):
     assert [place[0] for place in places(chart, "--render")] == ["warning"]
 
 
+def test_defaults_that_another_tool_adds_to_are_no_error(chart):
+    assert [place[0] for place in places(chart.edit(VALUES, "ranks: 1", "ranks: 2"), "--render")] == ["error"]
+    chart.write({"helmfile.yaml": "releases: [{name: chat, chart: ./llm, values: [{gpus: 2}]}]"})
+    assert [place[0] for place in places(chart, "--render")] == ["warning"]
+
+
 def test_a_command_says_which_values_go_together(chart):
     chart.write({"llm/values-gpu.yaml": "gpus: 2", "envs/big.yaml": "ranks: 2"})
     command = "helm upgrade --install chat ./llm \\\n\t  -f llm/values-gpu.yaml -f envs/big.yaml --set context=4096"

@@ -26,6 +26,10 @@ from pinledger.runtimes.kubernetes.rendering import CHART_FILE, chart_holding
 
 _SHARED = re.compile(r"(?:^|[-_./])(?:common|base|shared|global)[-_.][^/]*\Z")
 _NEVER_ALONE = re.compile(r"(?:^|/)(?:templates|crds|tests?|unittests)/|secret|schema", re.IGNORECASE)
+_OTHER_SUFFIXES = (".yaml", ".yml", ".gotmpl", ".tf", "Tiltfile")
+_OTHER_INSTALLER = re.compile(
+    rb"helm_release|helm\(|^releases:|kind: *ApplicationSet|^helmCharts:|chartPath|chart_ref", re.MULTILINE
+)
 _SAMPLE = re.compile(r"(?:^|[-_./])(?:ci|examples?|samples?|test|template|tmpl)[-_./]")
 
 
@@ -66,6 +70,16 @@ class Installs:
             with suppress(InputError):
                 found.update(local_dependencies(self.workspace, folder).values())
         return found
+
+    @remembered
+    def _other_installers(self) -> list[str]:
+        """The texts of the files that may install a chart and are not read, such as a helmfile or Terraform."""
+        texts = []
+        for path in self.workspace.tree.files():
+            with suppress(OSError):
+                if path.endswith(_OTHER_SUFFIXES) and _OTHER_INSTALLER.search(data := self.workspace.tree.read(path)):
+                    texts.append(data.decode(errors="replace"))
+        return texts
 
     def everywhere(self) -> list[Install]:
         """Return every install of the repository."""
@@ -130,12 +144,12 @@ class Installs:
             return []
         if string_at(load_chart(self.workspace, chart).metadata, "type") == "library":
             return []
-        is_base = self._values_files(chart) and not all(
-            _SAMPLE.search(p.removeprefix(chart)) for p in self._values_files(chart)
+        is_base = (
+            not all(_SAMPLE.search(path.removeprefix(chart)) for path in self._values_files(chart))
+            or chart in self._dependencies
+            or any(posixpath.basename(chart) in text or "{{" in text for text in self._other_installers)
         )
-        caveat = (
-            "the chart may never be installed with its defaults alone" if is_base or chart in self._dependencies else ""
-        )
+        caveat = "the chart may never be installed with its defaults alone" if is_base else ""
         span = self.workspace.file(defaults_path(self.workspace, chart)).start
         return [Install(chart, span, is_declared=False, caveat=caveat)]
 

@@ -37,6 +37,7 @@ class Word(NamedTuple):
     """A word of the values, which is all of a number or a truth value."""
 
     scalar: Scalar
+    key: str
     start: int
     end: int
     mark: str
@@ -72,7 +73,9 @@ def words_in(values: Iterable[Node], rendered: Scalars) -> list[Word]:
             is_unknown = scalar.located is not None and scalar.located[start:end].unknown
             if len(words) < _MOST_WORDS and (is_unknown or _occurs(spellings, output)):
                 is_number = is_unknown or re.fullmatch(r"[-+]?[0-9][0-9.e+]*", spellings[0])
-                words.append(Word(scalar, start, end, next(numbers) if is_number else f"zq{len(words)}x", spellings))
+                words.append(
+                    Word(scalar, key, start, end, next(numbers) if is_number else f"zq{len(words)}x", spellings)
+                )
     return words
 
 
@@ -93,13 +96,15 @@ def _words_of(scalar: Scalar) -> Iterator[tuple[int, int, tuple[str, ...]]]:
         yield 0, len(scalar.raw), (go_float(value), scalar.raw, str(int(value) if value == int(value) else value))
     elif value:
         # A string may hold YAML that the template takes in, whose keys and dashes must stay.
-        words = (word for word in _WORD.finditer(value) if word[1] and word[1][-1] != ":" and word[1].strip("-\\|>{}"))
+        words = (
+            word for word in _WORD.finditer(value) if word[1] and word[1][-1] != ":" and any(map(str.isalnum, word[1]))
+        )
         yield from ((*word.span(), (word[1],)) for word in words)
 
 
 def _occurs(spellings: Iterable[str], text: str) -> bool:
     for spelling in spellings:
-        before, after = ("(?<![0-9])", "(?![0-9])") if spelling[0].isdigit() else ("", "")
+        before, after = (r"(?<![\w.])", r"(?!\.?[0-9])") if spelling[0].isdigit() else ("", "")
         if spelling in text and (not before or re.search(before + re.escape(spelling) + after, text)):
             return True
     return False
@@ -124,9 +129,12 @@ def with_marks(words: Iterable[Word]) -> Callable[[Scalar], object]:
 
 
 def trace(
-    words: list[Word], rendered: Scalars, render: Callable[[list[Word]], Scalars | None]
+    words: list[Word], rendered: Scalars, render: Callable[[list[Word]], Scalars | str]
 ) -> dict[Place, list[Trace]]:
-    """Return the parts of each scalar that came from `words`. `render` gives the scalars with some words marked."""
+    """Return the parts of each scalar that came from `words`.
+
+    `render` returns the scalars with some words marked, or else Helm's complaint.
+    """
     traces: dict[Place, list[Trace]] = defaultdict(list)
     groups = [words] if words else []
     for _ in range(_MOST_RENDERS):
@@ -134,13 +142,19 @@ def trace(
             break
         group = groups.pop(0)
         marked, by_mark, spoilt = render(group), {word.mark: word for word in group}, []
+        if isinstance(marked, str):
+            # Helm often names the mark that it stumbled over, or its key.
+            named = set(re.findall(r"zq[0-9]+x", marked)) | set(re.findall(r"\.(\w+)>: ", marked)[-1:])
+            innocent = [word for word in group if word.mark not in named and word.key not in named]
+            groups += filter(None, [innocent] if len(innocent) < len(group) else _halves(group))
+            continue
         for place, plain in rendered.items():
-            found = _unmarked(marked[place], plain, by_mark) if marked and place in marked else None
+            found = _unmarked(marked[place], plain, by_mark) if place in marked else None
             traces[place] += found or []
             spoilt += [plain] if found is None and _is_setting(place) else []
         text = "\n".join(spoilt)
         left = [word for word in group if _occurs(word.spellings, text)]
-        groups += filter(None, [left] if len(left) < len(group) and marked else _halves(left))
+        groups += filter(None, [left] if len(left) < len(group) else _halves(left))
     return traces
 
 

@@ -106,13 +106,13 @@ class Rendering:
         except (OSError, ValueError) as error:
             raise failures.not_started(self.chart, error) from None
 
-    def _scalars(self, words: list[Word]) -> Scalars | None:
+    def _scalars(self, words: list[Word]) -> Scalars | str:
         output = self._run(words)
         if output.limit:
             raise TimeoutError
         with suppress(InputError):
-            return None if output.complaint else scalars_of(documents_in(output.manifests))
-        return None
+            return output.complaint or scalars_of(documents_in(output.manifests))
+        return "its output cannot be read"
 
     def _traces(self, rendered: Scalars) -> dict[Place, list[Trace]]:
         words = marks.words_in(self.values, rendered)
@@ -128,11 +128,13 @@ class Rendering:
 
     def _add_unknown(self, traces: dict[Place, list[Trace]], rendered: Scalars, unknown: list[Word]) -> None:
         """Trace to an unknown text whatever differs when the `unknown` words do, or from one run to the next."""
-        nothing = Word(Scalar(None, "", self.chart.span), 0, 0, "", ())
-        again = self._scalars(unknown or [nothing]) or (None if unknown else rendered)
+        nothing = Word(Scalar(None, "", self.chart.span), "", 0, 0, "", ())
+        again = self._scalars(unknown or [nothing])
+        if isinstance(again, str):
+            return  # What was traced to an unknown word is unknown all the same.
         span = unknown[0].text.span if unknown else self.chart.span
         for place, plain in rendered.items():
-            for start, end in _differences(plain, again.get(place) if again else None):
+            for start, end in _differences(plain, again.get(place)):
                 others = traces.setdefault(place, [])
                 if not any(one.text.unknown and one.start < end and start < one.end for one in others):
                     others[:] = [one for one in others if one.end <= start or end <= one.start]
