@@ -42,7 +42,9 @@ OTHER_ENGINES = (
     OtherEngine("OpenVINO Model Server", ("openvino/",), r"(?!)", "openvino/model_server"),
 )
 _WORDS = tuple(dict.fromkeys(word for engine in OTHER_ENGINES for word in engine.words))
-_BEFORE_IMAGE = r"""(?:[Ii]mage["']? *[:=] *|["']|docker://|\brun .*|^\s+)["']?[\w.:#/-]*?"""
+_BEFORE_IMAGE = (
+    r"""(?:[Ii]mage["']? *[:=] *|["']|docker://|\b(?:docker|podman) run .{0,300} |^\s++)["']?[\w.:#/-]{0,100}?"""
+)
 _DOES_NOT_SERVE = re.compile(r" (?:-h|--help|--version|download[\w-]*|sleep|cp)(?: |\Z)|-sdk\b|benchmark|perf_analyzer")
 
 

@@ -61,6 +61,7 @@ _COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
 _ONLY_TALKS = re.compile(
     r"(?:\A|\s)(?:#|//)|\A\s*(?:;|::|rem\b|\{\{-? */\*|\{#)"
     r"|\b(?:echo|printf?|write-\w+|log(?:ger)?|log_\w+|info|warn(?:ing)?|error|die|fail|pgrep|pkill|grep|sed|awk)\b"
+    r"|\b(?:assert|expect)\w*"
     r"|\b(?:name|description|desc|summary|help|msg|message|title|notes?)[\"']? *[:=]",
     re.IGNORECASE,
 )

@@ -46,7 +46,8 @@ _SERVES_IN_PROCESS = (
 _IN_CODE = f"{COMMAND_IN_CODE}|{IMAGE_IN_QUOTES}"
 _INSTALLS_SERVICE = r"\bollama\.(?:com|ai)/install\.sh"
 _CHART = rf"""\bchart["']? *[:=] *["'](?:[\w.:-]*/){{0,6}}(?:{NAME})(?:-stack|-helm)?["']"""
-_PROVISIONS = f"{SERVER_LINE}|{IMAGE_IN_QUOTES}|{_INSTALLS_SERVICE}|{_CHART}"
+_IMAGE_VARIABLE = rf'^variable "(?:{NAME})_image"'
+_PROVISIONS = f"{SERVER_LINE}|{IMAGE_IN_QUOTES}|{_INSTALLS_SERVICE}|{_CHART}|{_IMAGE_VARIABLE}"
 _SIZES_A_SERVER = r"\b(?:OLLAMA_(?:CONTEXT_LENGTH|NUM_PARALLEL|KV_CACHE_TYPE|MAX_LOADED_MODELS)|LLAMA_ARG_\w+)"
 _WRITES_A_UNIT = r"""^\s*Environment=["']?OLLAMA_(?!BASE|API|URL)"""
 _KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
