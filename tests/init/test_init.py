@@ -143,8 +143,8 @@ def test_keys_that_dialects_read_differently_do_not_block(repo):
 
 def test_alternatives_with_one_name_are_not_added_up(repo):
     started(repo, {"compose.small.yaml": COMPOSE, "compose.large.yaml": COMPOSE, "other/compose.yaml": COMPOSE})
-    assert list(ledger(repo)["sources"]) == ["compose_large", "compose_small", "compose"]
-    host = "host: {gpus: {card0: {memory: 24 GiB, runs: [compose_small, compose_large]}}}\n"
+    assert list(ledger(repo)["sources"]) == ["llm_large", "llm_small", "llm_other"]
+    host = "host: {gpus: {card0: {memory: 24 GiB, runs: [llm_small, llm_large]}}}\n"
     assert repo.write({"ledger.yaml": repo.read("ledger.yaml") + host}).rules() == []
 
 
@@ -190,7 +190,7 @@ def test_a_ledger_is_not_put_where_it_would_be_deployed(repo):
     )
     assert [path for path in said["written"] if path.endswith("ledger.yaml")] == [
         "ledgers/a.ledger.yaml",
-        "clusters/b/ledger.yaml",
+        "ledgers/b.ledger.yaml",
     ]
 
 

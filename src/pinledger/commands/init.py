@@ -18,6 +18,7 @@ from pinledger.output.init import init_data, init_text
 from pinledger.output.style import printable
 from pinledger.repo.tree import WorkTree
 from pinledger.repo.writes import write_all
+from pinledger.runtimes.kubernetes.rendering import rendering
 
 _LOCK = "Run `pinledger lock`, to guard GPU memory? It reads each model's headers, over the network if need be."
 
@@ -37,7 +38,8 @@ def run(context: Context) -> Answer:
     is_offered = may_ask and found.servers and not context.tree.is_file(LOCK_PATH)
     locked = write_lock(context, [place], []) if arguments.lock or (is_offered and _agrees(_LOCK)) else None
     tree = WorkTree(context.tree.root)  # The old one has listed its files without the lock.
-    plan = plan_for(tree, place, found, stated, confirms)
+    with rendering(False):  # CI checks without --render, and its pins must be the same.
+        plan = plan_for(tree, place, found, stated, confirms)
     for job in jobs(tree, url, arguments.nox) if found.has_deployment else ():
         plan.add_job(job)
     write_all(tree, plan.writes)

@@ -11,7 +11,7 @@ READ_KINDS = (
     *("env", "compose", "log", "yaml", "json", "toml", "ini", "kernel"),
 )
 _OWN_OPTIONS = ("--format", "--follow", "--ledger", "--set", "--base", "--settled", "--render", "--help", "-h", "--")
-_RENDERING_COMMANDS = ("check", "scan", "diff", "replay", "set", "explain", "lock", "update", "verify")
+_RENDERING_COMMANDS = ("check", "scan", "diff", "replay", "set", "explain", "lock", "update", "verify", "init")
 _EXIT_CODES = """exit codes:
   0  nothing blocks
   1  an error, or a guard that fails or is unproven

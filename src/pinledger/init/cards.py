@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pinledger.core.findings import joined_with_or
 from pinledger.core.quantities import Quantity
-from pinledger.engines.devices import asks_for_gpu, vendor
+from pinledger.engines.devices import vendor
 from pinledger.engines.server import Server
 from pinledger.engines.settings import figure
 from pinledger.formulas.evaluator import Evaluator
@@ -71,7 +71,7 @@ def stated_cards(text: str) -> Cards:
 
 def cards_for(workspace: Workspace, host: Host, stated: Sequence[Cards], is_only_host: bool) -> list[Cards]:
     """Return a host's cards from the first source that gives any. A host whose servers use no GPU has none."""
-    servers = [found.server for found in host.servers if asks_for_gpu(found.server)]
+    servers = [found.server for found in host.gpu_servers]
     if not servers:
         return list(stated) if is_only_host else []
     needed, vendors = _cards_used(servers), {name for server in servers if (name := _vendor(server))}
@@ -88,7 +88,8 @@ def cards_for(workspace: Workspace, host: Host, stated: Sequence[Cards], is_only
 
 
 def _vendor(server: Server) -> str | None:
-    return "intel" if "intel" in server.launch.container.gpu_resource else vendor(server)
+    labels = " ".join(requirement.label for term in server.launch.node_terms for requirement in term)
+    return "intel" if "intel" in f"{server.launch.container.gpu_resource} {labels}" else vendor(server)
 
 
 def _cards_used(servers: Sequence[Server]) -> int:

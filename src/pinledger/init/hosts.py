@@ -8,6 +8,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
+from pinledger.engines.devices import asks_for_gpu, vendor
+from pinledger.engines.server import Server
+from pinledger.init.names import stem
 from pinledger.init.survey import FoundEnv, FoundServer
 
 _HOST_FOLDER = re.compile(
@@ -33,16 +36,23 @@ class Host(Struct):
         return posixpath.commonpath([posixpath.dirname(path) for path in self.paths])
 
     @property
+    def gpu_servers(self) -> list[FoundServer]:
+        """The servers that use a GPU, even if by a claim or an operator's setting that is not read."""
+        return [found for found in self.servers if asks_for_gpu(found.server) or _shows_gpu(found.server)]
+
+    @property
     def is_in_cluster(self) -> bool:
         return any(found.server.launch.runtime == "kubernetes" for found in self.servers)
 
 
 def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[Host]:
-    """Return one host for all that is found, unless a folder, an overlay or a node selector tells several apart."""
+    """Return one host for all that is found, unless folders, inventories, overlays or selectors tell of more."""
     hosts: dict[object, Host] = {}
     for found in servers:
         (folder, named), launch = _host_folder(found.path), found.server.launch
-        variant = found.server.name.partition("@")[2]
+        # Ansible names a server's hosts. Any other variant is a Kustomize overlay.
+        variant = "-".join(sorted({run.split()[-2] for run in launch.hosts})) or found.server.name.partition("@")[2]
+        variant = variant or (stem(found.chart.values[-1]) if found.chart and found.chart.values else "")
         terms = [(one.label, value.value) for term in launch.node_terms for one in term for value in one.values]
         name = "-".join(dict.fromkeys(filter(None, [named, variant, _node_name(*terms[-1]) if terms else ""])))
         key = folder, variant, frozenset(terms), launch.runtime == "kubernetes"
@@ -53,6 +63,12 @@ def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[H
         host = next(beside, None) or hosts.setdefault((folder, "", frozenset(), False), Host(name))
         host.envs.append(env)
     return list(hosts.values())
+
+
+def _shows_gpu(server: Server) -> bool:
+    terms = (requirement for term in server.launch.node_terms for requirement in term)
+    words = " ".join(word for one in terms for word in (one.label, *(value.value for value in one.values)))
+    return server.launch.runtime == "kubernetes" and (vendor(server) is not None or "gpu" in words.lower())
 
 
 def _host_folder(path: str) -> tuple[str, str]:

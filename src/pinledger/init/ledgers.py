@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import yaml
@@ -46,7 +44,7 @@ class Draft:
         self.patterns = {self._name("servers" if len(patterns) == 1 else _last_name(one)): one for one in patterns}
         self.servers = {} if patterns else self._named(host.servers)
         self.envs = {self._name(stem(env.path), "_env"): env for env in host.envs}
-        self.uses_gpu = any(asks_for_gpu(found.server) for found in host.servers)
+        self.host = host
 
     def text(self, guards: Mapping[str, str]) -> str:
         """Return the ledger's text, with these guards."""
@@ -60,18 +58,25 @@ class Draft:
         return name
 
     def _named(self, servers: Sequence[FoundServer]) -> dict[str, FoundServer]:
-        """Give the servers names that a formula can use. Those that share a name go by their files."""
-        names, files = Counter(found.server.name for found in servers), Counter(found.path for found in servers)
-        stems, named = Counter(map(stem, files)), {}
+        """Give the servers names that a formula can use. Namesakes gain the words that only their own paths have."""
+        named = {}
         for found in servers:
-            name, file = found.server.name, stem(found.path)
-            file = file if stems[file] == 1 else posixpath.basename(posixpath.dirname(found.path)) or file
-            shared = file if files[found.path] == 1 else f"{file}_{name}"
-            named[self._name(name.partition("@")[0] if names[name] == 1 else shared)] = found
+            name = found.server.name.partition("@")[0]
+            paths = [_words(other.path) for other in servers if other.server.name == found.server.name]
+            own = [word for word in _words(found.path) if not all(word in words for words in paths)]
+            named[self._name("_".join(dict.fromkeys([*_words(name), *own[-2:]])) if own else name)] = found
         return named
 
     def _file(self, path: str) -> str:
         return _scalar(relative_to(self.path, path))
+
+    def _place(self, found: FoundServer) -> str:
+        if found.chart is None:
+            return f"file: {self._file(found.path)}"
+        path, values, release = found.chart
+        keys = [f"chart: {self._file(path or '.')}"]
+        keys += [f"values: [{', '.join(map(self._file, values))}]"] if values else []
+        return ", ".join([*keys, *([f"release: {_scalar(release)}"] if release else [])])
 
     def _sources(self) -> Iterator[str]:
         yield "sources:"
@@ -82,7 +87,7 @@ class Draft:
             if len(found.env_files) > 1:
                 yield f"  # A script gives Compose these. Add those that apply: {env_files}"
             more = f", {env_files}" if len(found.env_files) == 1 else ""
-            yield f"  {_scalar(name)}: {{file: {self._file(found.path)}, server: {_scalar(found.server.name)}{more}}}"
+            yield f"  {_scalar(name)}: {{{self._place(found)}, server: {_scalar(found.server.name)}{more}}}"
         for name, env in self.envs.items():
             form, schema = _scalar(f"env:{env.dialect}" if env.dialect else "env"), _scalar(self.schemas[env.path])
             remark = "" if env.dialect else "  # say what reads it: env:compose, env:systemd, env:bash, ..."
@@ -91,33 +96,33 @@ class Draft:
     def _host(self) -> Iterator[str]:
         if not self.cards:
             yield from (_NO_CARD, "# host:", "#   ram: 128 GiB")
-            yield from ["#   gpus:", "#     card0: {product: RTX 4090}"] if self.uses_gpu else []
+            yield from ["#   gpus:", "#     card0: {product: RTX 4090}"] if self.host.gpu_servers else []
             return
         yield from ("host:", "  gpus:", *([f"    {_CONFIRM}"] if self.cards[0].is_guess else []))
         for index, cards in enumerate(self.cards):
             keys = [f"product: {_scalar(cards.product.name)}" if cards.product else f"memory: {cards.memory}"]
             keys += [f"count: {cards.number}"] if cards.number > 1 else []
-            keys += [f"runs: {_listed(together)}"] if (together := self._sharing()) else []
+            keys += [f"runs: {_listed(runs)}"] if (runs := self._runs()) else []
             keys += [f"guess: {_scalar(cards.origin)}"] if cards.is_guess else []
             yield f"    card{index}: {{{', '.join(keys)}}}"
 
-    def _sharing(self) -> list[str]:
-        """Return the servers on GPUs if one Compose file starts them all, so that they must share the host's cards."""
-        users = {name: found for name, found in self.servers.items() if asks_for_gpu(found.server)}
-        is_one_project = len({found.path for found in users.values()}) == 1 and all(
-            found.server.launch.runtime == "compose" for found in users.values()
-        )
-        return list(users) if is_one_project and len(self.cards) == 1 and 1 < len(users) <= _MOST_TOGETHER else []
+    def _runs(self) -> list[str]:
+        """Return the servers to list on the card: those that one Compose file starts, or whose GPU would go unseen."""
+        users = {name: found for name, found in self.servers.items() if found in self.host.gpu_servers}
+        is_one_project = len({found.path for found in users.values()}) == 1 and 1 < len(users) <= _MOST_TOGETHER
+        is_one_project &= all(found.server.launch.runtime == "compose" for found in users.values())
+        is_unseen = not all(asks_for_gpu(found.server) for found in users.values())
+        return list(users) if is_unseen or (is_one_project and len(self.cards) == 1) else []
 
     def _scenarios(self) -> Iterator[str]:
-        """Yield a scenario for each file, since nothing shows that the servers of two files run at once."""
-        files: dict[str, list[str]] = {}
+        """Yield a scenario for each file, since nothing shows that the servers of two files run at once on one node."""
+        together: dict[object, list[str]] = {}
         for name, found in self.servers.items():
             if found.server.launch.active:
-                files.setdefault(found.path, []).append(name)
-        if len(files) > 1:
+                together.setdefault(name if self.host.is_in_cluster else found.path, []).append(name)
+        if len(together) > 1 and (self.cards or not self.host.is_in_cluster):
             yield from (_SCENARIOS, "scenarios:")
-            yield from (f"  {_scalar(names[0])}: {_listed(names)}" for names in files.values())
+            yield from (f"  {_scalar(names[0])}: {_listed(names)}" for names in together.values())
 
     def _guards(self, guards: Mapping[str, str]) -> Iterator[str]:
         if guards:
@@ -127,8 +132,12 @@ class Draft:
             yield from (_EXAMPLE, "# guards:", f"#   {example}")
 
 
+def _words(path: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", path.lower())
+
+
 def _last_name(pattern: str) -> str:
-    return next((stem(part) for part in reversed(pattern.split("/")) if "*" not in part), "servers")
+    return next((part.partition(".")[0] or part for part in reversed(pattern.split("/")) if "*" not in part), "servers")
 
 
 def _scalar(text: str) -> str:

@@ -62,6 +62,7 @@ class InitPlan(Struct):
     ledgers: list[NewLedger] = field(default_factory=list)
     report: Report = field(default_factory=Report)
     """What `check` will say, apart from pins. A ledger that has errors gets none."""
+    has_unrendered_chart: bool = False
     jobs: list[str] = field(default_factory=list)
     """The files among the writes and additions that install and run pinledger."""
 
@@ -93,12 +94,13 @@ def plan_for(
 ) -> InitPlan:
     """Plan a ledger for each host in `found`. `confirms` is asked whether the guess for a ledger's cards is right."""
     plan, workspace = InitPlan(tree, kept=list(found.ledgers), left_out=dict(found.left_out)), Workspace(tree)
+    plan.has_unrendered_chart = found.has_unrendered_chart
     is_ignored, drafts = git_ignored(workspace), list[Draft]()
     schemas = _schema_names(plan, found, is_ignored)
     hosts = hosts_of(found.servers, [env for env in found.envs if env.path in schemas])
     folders = Counter(host.folder for host in hosts)
     for host in hosts:
-        path = _ledger_path(plan, host, folders[host.folder] > 1)
+        path = _ledger_path(plan, host, folders[host.folder] > 1 or (host.is_in_cluster and len(hosts) > 1))
         texts = {f"schemas/{schemas[env.path]}": inferred_schema(env) for env in host.envs}
         ignored = next(filter(is_ignored, [path, side_file(path, "pins")]), None)
         if ignored or plan.exists(path):
@@ -109,7 +111,7 @@ def plan_for(
         if cards and cards[0].is_guess and confirms(path, cards):
             cards = [each._replace(is_guess=False) for each in cards]
         drafts.append(draft := Draft(path, host, cards, _patterns(workspace, host, found), schemas))
-        plan.ledgers.append(NewLedger(path, len(host.servers), cards, draft.uses_gpu and not cards))
+        plan.ledgers.append(NewLedger(path, len(host.servers), cards, bool(host.gpu_servers) and not cards))
         for file, text in {**texts, path: draft.text({})}.items():
             plan.add(file, text)
     drafted = plan.workspace()
@@ -133,20 +135,21 @@ def _schema_names(plan: InitPlan, found: Survey, is_ignored: Callable[[str], boo
     return names
 
 
-def _ledger_path(plan: InitPlan, host: Host, shares_folder: bool) -> str:
+def _ledger_path(plan: InitPlan, host: Host, is_one_of_many: bool) -> str:
     """Place a ledger above its files, unless `kubectl apply -f`, Flux or the like would then try to deploy it."""
     lists_its_files = any(plan.exists(posixpath.join(host.folder, file)) for file in _KUSTOMIZATIONS)
-    if not (shares_folder or _RESERVED_FOLDER.search(host.folder) or (host.is_in_cluster and not lists_its_files)):
+    if not (is_one_of_many or _RESERVED_FOLDER.search(host.folder) or (host.is_in_cluster and not lists_its_files)):
         return posixpath.join(host.folder, "ledger.yaml")
     taken = {path.removesuffix(".ledger.yaml") for path in (*plan.writes, *plan.tree.files())}
-    return unused(f"ledgers/{slug(host.name or posixpath.basename(host.folder))}", taken) + ".ledger.yaml"
+    name = host.name or ("cluster" if host.is_in_cluster else "main")
+    return unused(f"ledgers/{slug(name)}", taken) + ".ledger.yaml"
 
 
 def _patterns(workspace: Workspace, host: Host, found: Survey) -> list[str]:
     """Return patterns that gather exactly the host's servers, or nothing if they are to be named one by one."""
     files = Counter(server.path for server in host.servers)
     is_whole = all(found.counts[path] == count for path, count in files.items())
-    if len(host.servers) <= _MOST_NAMED or not is_whole or any(server.env_files for server in host.servers):
+    if len(host.servers) <= _MOST_NAMED or not is_whole or any(one.env_files or one.chart for one in host.servers):
         return []
 
     def is_safe(pattern: str) -> bool:

@@ -18,6 +18,7 @@ from pinledger.discovery.servers import discover
 from pinledger.engines.server import Server
 from pinledger.formats.env import Dialect, EnvFile, read_env_as
 from pinledger.formats.registry import without_sample_suffix
+from pinledger.init.charts import Chart, chart_of
 from pinledger.init.dialects import dialect_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import is_ledger
@@ -26,17 +27,19 @@ from pinledger.repo.checkout import cloned
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import NOTHING_TO_CHECK
 from pinledger.runtimes.compose.launchers import is_given_env_file
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE, is_rendering
 from pinledger.runtimes.registry import has_reader
 
 _ENV_FILE = re.compile(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env$")
 _NOT_ENV = (".json", ".yaml", ".yml", ".toml", ".md", ".py", ".js", ".ts")
 _NOT_DEPLOYED = re.compile(
     r"(?:^|/)[_.]*(?:tests?|testdata|e2e|fixtures|archived?s?|deprecated|attic|legacy|old|docs?|examples?|samples?)/"
-    r"|(?:^|[/._-])(?:example|sample)s?(?:[._-][^/]*)?\Z|\.(?:template|dist)\Z",
+    r"|(?:^|[/._-])(?:example|sample)s?(?:[._-][^/]*)?\Z|\.(?:template|dist)\Z|(?:^|/)ci/[^/]*values[^/]*\Z",
     re.IGNORECASE,
 )
 _ADDRESS_KNOBS = ("host", "port", "api_key")
-_ENGINE_KNOB = re.compile(r"MAX_(?:NUM_)?SEQS|MODEL_LEN|GPU_MEM|GPU_LAYERS|KV_CACHE|VRAM|CTX_SIZE|N_CTX")
+_ENGINE_KNOB = re.compile(r"MAX_(?:NUM_)?SEQS|MODEL_LEN|GPU_MEM|GPU_LAYERS|KV_CACHE|VRAM|(?:^|_)CTX(?:_|$)")
+_RENDER_IT = "run `pinledger init --render` to take in the servers of Helm charts"
 _SHARED_NAME = "servers in it share a name, so a ledger cannot tell them apart"
 _PRIVATE = "its knobs come from a git-ignored file, so its pins would differ in CI"
 
@@ -48,6 +51,8 @@ class FoundServer(NamedTuple):
     server: Server
     env_files: tuple[str, ...] = ()
     """The env files that a script hands to Compose with it."""
+    chart: Chart | None = None
+    """What renders it, if Helm does."""
 
 
 class FoundEnv(Struct, frozen=True):
@@ -69,6 +74,7 @@ class Survey(Struct):
     envs: list[FoundEnv] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each file that was left out."""
+    has_unrendered_chart: bool = False
 
     @property
     def has_deployment(self) -> bool:
@@ -85,19 +91,23 @@ def survey(workspace: Workspace, place: str) -> Survey:
     taken, paths = _in_ledgers(workspace, place), files_under(checkout, [place])
     defined = {path: discover(checkout, path).servers for path in paths if has_reader(checkout, path)}
     found = Survey(sorted(set(taken.values())), Counter({path: len(servers) for path, servers in defined.items()}))
+    found.has_unrendered_chart = not is_rendering() and any(posixpath.basename(path) == CHART_FILE for path in paths)
     repeated = started_by_deployments([ServerPlace.of(path, server) for path in defined for server in defined[path]])
     for path in (path for path in paths if path not in taken):
         is_env = _ENV_FILE.search(without_sample_suffix(path)) is not None and not path.endswith(_NOT_ENV)
         servers = [server for server in defined.get(path, ()) if ServerPlace.of(path, server) not in repeated]
         if (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
             found.left_out[path] = "an example, a test or an archive; name it to include it"
+        elif servers and discover(checkout, path).is_rendered:
+            _add_rendered(found, checkout, path, servers)
         elif servers:
             _add_servers(found, path, servers, discover(workspace, path).servers)
         elif is_env:
             _add_env(found, checkout, path)
     if not (found.servers or found.envs or found.ledgers or found.left_out):
-        remedy = "run it where the deployment's files are; files that git ignores are passed over"
-        raise NOTHING_TO_CHECK.error(None, "found no model server and no env file, so nothing was written", remedy)
+        message = "found no model server that could be read, and no env file, so nothing was written"
+        remedy = "`pinledger scan` lists what it sees and cannot read; files that git ignores are passed over"
+        raise NOTHING_TO_CHECK.error(None, message, _RENDER_IT if found.has_unrendered_chart else remedy)
     found.servers = [_with_env_files(checkout, server, found.envs) for server in found.servers]
     if any(defined.values()):
         _drop_unrelated_envs(found)
@@ -128,6 +138,16 @@ def _add_servers(found: Survey, path: str, in_ci: list[Server], here: list[Serve
             found.servers.append(FoundServer(path, server))
 
 
+def _add_rendered(found: Survey, workspace: Workspace, path: str, servers: list[Server]) -> None:
+    chart, rendered = chart_of(workspace, path)
+    as_a_source = [_pinned(server) for server in rendered]
+    for server in servers:
+        if _pinned(server) in as_a_source:
+            found.servers.append(FoundServer(path, server, chart=chart))
+        else:
+            found.left_out[path] = "a ledger's `chart:` cannot install it as the repository does"
+
+
 def _is_bare_wrapper(server: Server) -> bool:
     """Return whether a script starts an engine with only what its caller passes, apart from an address."""
     stated = (name for name, knob in server.knobs.items() if knob.typed is not None and not knob.typed.unknown)
@@ -135,12 +155,11 @@ def _is_bare_wrapper(server: Server) -> bool:
 
 
 def _drop_unrelated_envs(found: Survey) -> None:
-    """Leave out the env files of other applications: those that are beside no server, and have no engine's knob."""
-    folders = {posixpath.dirname(server.path) for server in found.servers}
+    """Leave out the env files that have no engine's knob. Servers that load one read it in any case."""
     for env in list(found.envs):
-        if posixpath.dirname(env.path) not in folders and not any(map(_ENGINE_KNOB.search, env.env.values)):
+        if not any(map(_ENGINE_KNOB.search, env.env.values)):
             found.envs.remove(env)
-            found.left_out[env.path] = "an env file with no sign of a model server; name it to include it"
+            found.left_out[env.path] = "an env file with no knob of a model server; name it to include it"
 
 
 def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[FoundEnv]) -> FoundServer:

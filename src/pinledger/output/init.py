@@ -68,10 +68,12 @@ def _steps(plan: InitPlan, locked: LockRun | None, has_url: bool, style: Style) 
         yield "Run `pinledger lock` to see why some models could not be read."
     elif any(ledger.servers for ledger in plan.ledgers) and locked is None and not plan.tree.is_file(LOCK_PATH):
         yield "Run `pinledger lock` to guard GPU memory. It reads each model's headers, over the network if need be."
+    if plan.has_unrendered_chart and any("--render" in finding.remedy for finding in plan.report.findings):
+        yield "Run `pinledger init --render` to take in the servers of Helm charts."
     if errors := blocking(plan.report.findings):
         count = counted(len(errors), "error")
-        yield f"`pinledger check` finds {count}. Mend or waive each; CI fails only on new ones."
-    yield "Run `pinledger update` after any such change, and commit these files."
+        yield f"`pinledger check` finds {count}. CI fails only on new ones, but a ledger that has any gets no pins."
+    yield "Run `pinledger update` if you changed anything, and commit these files."
 
 
 def init_data(plan: InitPlan, locked: LockRun | None, style: Style) -> dict[str, Any]:
