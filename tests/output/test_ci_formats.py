@@ -9,7 +9,7 @@ from pinledger.check.report import Report
 from pinledger.core.findings import Finding, Label
 from pinledger.core.source import File, Span
 from pinledger.output import github, junit, markdown, sarif
-from pinledger.output.registry import RENDERERS
+from pinledger.output.registry import renderer
 from pinledger.output.style import Style
 
 FORMATS = ("github", "sarif", "junit", "markdown", "html")
@@ -95,8 +95,9 @@ def test_findings_past_what_github_shows_are_counted_and_logged(repo, count, ann
     assert all(any(re.search(rf"(0A| ){n}.sh:1", line) for line in lines) for n in range(count))
 
 
-def test_the_command_line_offers_exactly_the_formats_in_the_table(repo):
-    assert f"{{{','.join(RENDERERS)}}}" in repo.run("check", "--help").out
+def test_each_format_that_the_command_line_offers_has_its_own_renderer(repo):
+    offered = re.search(r"--format \{(.*?)\}", repo.run("check", "--help").out)[1].split(",")
+    assert len({renderer(name) for name in offered}) == len(offered) > 1
 
 
 def test_the_job_summary_is_appended(fallback, tmp_path, monkeypatch):

@@ -86,15 +86,17 @@ def _pin(report: LedgerReport, section: str, lines: dict[str, str], edition: int
 def _add_values(report: LedgerReport, evaluation: Evaluation) -> None:
     evaluator = evaluation.ledger.evaluator
     for name, (node, edition) in evaluation.pinned.items():
-        value = node.value if isinstance(node, Input) else value_or_unknown(node, evaluator)
+        value = node.value if type(node) is Input else value_or_unknown(node, evaluator)
         text = shown_value(node, value, evaluator)
         report.values[name] = value_report(text, value)
-        if isinstance(node, Input):
-            mark = DEFAULT_MARK if node.origin == "engine-default" else ""
-            _pin(report, f"{node.kind}s", {name: text + mark}, edition)
+        if isinstance(node, Named):
+            lines = {"values": text, "formulas": str(node.formula)}
         else:
-            _pin(report, "values", {name: text}, edition)
-            _pin(report, "formulas", {name: str(node.formula)}, edition)
+            lines = {f"{node.kind}s": text + DEFAULT_MARK if node.origin == "engine-default" else text}
+        for section, line in lines.items():
+            report.record[section][name] = line
+            if edition > FIRST_EDITION:
+                report.editions[section, name] = edition
     for knob in identity_knobs(evaluation.ledger):
         if knob.name not in evaluation.pinned:
             _pin(report, "knobs", {knob.name: shown_value(knob, knob.value, evaluator)}, 2)

@@ -15,7 +15,6 @@ from pinledger.check.scope import STANDARD_INPUT, scope_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
-from pinledger.discovery.broken_files import is_template
 from pinledger.discovery.servers import FileServers, defined_in, discover, is_worth_parsing
 from pinledger.discovery.unread_servers import SERVER_UNREAD, is_in_unread_language, unread_servers
 from pinledger.formats.document import SYNTAX, Node, entries_at, node_at
@@ -114,6 +113,8 @@ def _faults(workspace: Workspace, path: str) -> Sequence[Finding]:
     try:
         found = defined_in(workspace, path).findings
     except InputError as error:
+        from pinledger.discovery.broken_files import is_template
+
         return [] if is_template(path, file.text) else error.findings
     return [finding for finding in found if finding.rule in (SYNTAX.id, OVER_LIMIT.id)]
 

@@ -18,9 +18,9 @@ from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError
 from pinledger.ledger.paths import is_ledger
 from pinledger.models.lock_file import LOCK_PATH
-from pinledger.output import github, json, text
+from pinledger.output import json, text
 from pinledger.output.redaction import redacted
-from pinledger.output.registry import RENDERERS
+from pinledger.output.registry import renderer
 from pinledger.output.style import Style, counted
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
@@ -97,8 +97,10 @@ class Context:
         if self.format != "text":  # any other is a page for other people, or an artifact that CI keeps
             report = redacted(report, self.workspace)
         if self.format == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
-            _append_job_summary(path, github.job_summary(report, self.style))
-        return Answer(RENDERERS[self.format](report, self.style), report.exit_code)
+            from pinledger.output.github import job_summary
+
+            _append_job_summary(path, job_summary(report, self.style))
+        return Answer(renderer(self.format)(report, self.style), report.exit_code)
 
     def answer(self, findings: Sequence[Finding], body: str, **data: Any) -> Answer:
         """Return a command's own output: the findings and then `body` as text, or the findings and `data` as JSON."""

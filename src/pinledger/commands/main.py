@@ -20,6 +20,8 @@ def program() -> NoReturn:
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     # A run makes millions of small objects and few cycles, so the usual collections cost a fifth of its time.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    # `check` runs nothing but rule modules, and looking through every installed package for plugins is slow.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     code = main()
     gc.freeze()  # spares the interpreter's last collection
     for stream in (sys.stdout, sys.stderr):

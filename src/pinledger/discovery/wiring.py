@@ -15,7 +15,6 @@ from pinledger.clients.variables import address_variables, calls_in_variables, m
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.discovery.broken_files import is_template
 from pinledger.discovery.servers import FileServers, defined_in, discover
 from pinledger.formats.document import Node, node_at, string_at, text_at
 from pinledger.formats.json import read_json
@@ -64,6 +63,8 @@ def launches_in(workspace: Workspace, path: str) -> FileServers:
 
 def unread_client(workspace: Workspace, path: str, error: InputError) -> list[Finding]:
     """Return a warning if the file that `error` kept from being read is plainly a client's, and is no template."""
+    from pinledger.discovery.broken_files import is_template
+
     text = workspace.file(path).text
     if not _PLAINLY_A_CLIENT.search(f"{path}\n{text}") or is_template(path, text):
         return []

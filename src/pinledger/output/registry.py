@@ -5,29 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pinledger.check.report import Report
-from pinledger.output import github, json, markdown, sarif, text
 from pinledger.output.style import Style
 
 
-def _junit(report: Report, style: Style) -> str:
-    from pinledger.output import junit  # the XML library is slow to import
-
-    return junit.render(report, style)
-
-
-def _html(report: Report, style: Style) -> str:
-    from pinledger.output.html import check  # the HTML library is slow to import
-
-    return check.render(report, style)
-
-
-RENDERERS: dict[str, Callable[[Report, Style], str]] = {
-    "text": text.render,
-    "json": json.render,
-    "github": github.render,
-    "sarif": sarif.render,
-    "junit": _junit,
-    "markdown": markdown.render,
-    "html": _html,
-}
-"""The renderers by the name that `--format` takes. `commands/parser.py` offers the same names."""
+def renderer(name: str) -> Callable[[Report, Style], str]:
+    """Return the renderer for one of the names that `commands/parser.py` offers. Only that one is imported."""
+    match name:
+        case "text":
+            from pinledger.output.text import render
+        case "json":
+            from pinledger.output.json import render
+        case "github":
+            from pinledger.output.github import render
+        case "sarif":
+            from pinledger.output.sarif import render
+        case "junit":
+            from pinledger.output.junit import render
+        case "markdown":
+            from pinledger.output.markdown import render
+        case "html":
+            from pinledger.output.html.check import render
+        case _:
+            raise KeyError(name)
+    return render

@@ -10,7 +10,6 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from pinledger.check.doc_figures.figures import figure_ending
 from pinledger.check.doc_figures.markers import Marker, markers_in
 from pinledger.check.evaluation import evaluate
 from pinledger.check.ledger_report import ledger_report, value_report
@@ -51,6 +50,8 @@ def rewrites(findings: Iterable[Finding]) -> dict[Span, str]:
 
 
 def _judge(marker: Marker, value: ValueReport) -> Finding | None:
+    from pinledger.check.doc_figures.figures import figure_ending
+
     name, figure = marker.name, figure_ending(marker.lead)
     if figure is None:
         return BAD_MARKER.at(marker.span, f"no figure comes just before the marker of {name}")

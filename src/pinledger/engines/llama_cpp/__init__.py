@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pinledger.engines.constraints import Constraint
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs, Unsupported
+from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.llama_cpp import (
     arguments,
-    floor,
     http_api,
     listen,
     logs,
@@ -16,12 +16,19 @@ from pinledger.engines.llama_cpp import (
     window,
 )
 from pinledger.engines.ranks import ONE_RANK
+from pinledger.formulas.values import Unknown
 
 
 def _constraints() -> Sequence[Constraint]:
     from pinledger.engines.llama_cpp import constraints  # long, and needed only for a server of this engine
 
     return constraints.CONSTRAINTS
+
+
+def _floor(context: FloorContext) -> Floor | Unknown:
+    from pinledger.engines.llama_cpp.floor import floor  # needed only for a locked model
+
+    return floor(context)
 
 
 ENGINE = Engine(
@@ -46,7 +53,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ONE_RANK,
     gpu_share=Unsupported("llama-server takes what its model needs, and no set share"),
-    floor=floor.floor,
+    floor=_floor,
     pool=PoolReadings(longest_request="window"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={"mlock": (True,), "load_mode": ("mlock", "mmap+mlock")},

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pinledger.engines.engine import Engine, PoolReadings, PulledModels, Signs, Unsupported
+from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.http_api import ANTHROPIC_CHAT, OLLAMA_CHAT, OPENAI_CHAT, HttpApi
-from pinledger.engines.ollama import arguments, floor, listen, logs, models, startup
+from pinledger.engines.ollama import arguments, listen, logs, models, startup
 from pinledger.engines.ranks import ONE_RANK
 from pinledger.engines.window import CAPPED, Window, trained_limit
+from pinledger.formulas.values import Unknown
 
 if TYPE_CHECKING:
     from pinledger.engines.live import LiveApi
@@ -18,6 +20,12 @@ def _live() -> LiveApi:
     from pinledger.engines.ollama.live import LIVE
 
     return LIVE
+
+
+def _floor(context: FloorContext) -> Floor | Unknown:
+    from pinledger.engines.ollama.floor import floor  # needed only for a locked model
+
+    return floor(context)
 
 
 ENGINE = Engine(
@@ -37,7 +45,7 @@ ENGINE = Engine(
     window=Window(knob="context_length", limit=trained_limit, overrun=lambda settings: CAPPED),
     ranks=ONE_RANK,
     gpu_share=Unsupported("Ollama takes what its models need, and no set share"),
-    floor=floor.floor,
+    floor=_floor,
     pool=PoolReadings(survives_failed_load=True),
     host_memory=Unsupported("no settings of ollama are known to size it"),
     weight_locks={},

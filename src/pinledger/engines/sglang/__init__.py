@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from pinledger.engines.constraints import Constraint
 from pinledger.engines.engine import Engine, GpuShare, ModelKnobs, PoolReadings, Signs
+from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.listen import LOOPBACK, host_and_port
 from pinledger.engines.sglang import (
     arguments,
-    floor,
     http_api,
     logs,
     memory,
@@ -16,12 +16,19 @@ from pinledger.engines.sglang import (
     window,
 )
 from pinledger.engines.startup import Startup, hub_cache
+from pinledger.formulas.values import Unknown
 
 
 def _constraints() -> Sequence[Constraint]:
     from pinledger.engines.sglang import constraints  # long, and needed only for a server of this engine
 
     return constraints.CONSTRAINTS
+
+
+def _floor(context: FloorContext) -> Floor | Unknown:
+    from pinledger.engines.sglang.floor import floor  # needed only for a locked model
+
+    return floor(context)
 
 
 ENGINE = Engine(
@@ -46,7 +53,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=GpuShare(knob="mem_fraction_static", shortfall=lambda settings: "warning"),
-    floor=floor.floor,
+    floor=_floor,
     pool=PoolReadings(longest_request="kv_pool"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from pinledger.engines.constraints import Constraint
 from pinledger.engines.engine import Engine, ModelKnobs, PoolReadings, Signs
+from pinledger.engines.floors import Floor, FloorContext
 from pinledger.engines.listen import EVERY_INTERFACE, host_and_port
 from pinledger.engines.vllm import (
     arguments,
     demo_server,
-    floor,
     http_api,
     logs,
     memory,
@@ -17,12 +17,19 @@ from pinledger.engines.vllm import (
     startup,
     window,
 )
+from pinledger.formulas.values import Unknown
 
 
 def _constraints() -> Sequence[Constraint]:
     from pinledger.engines.vllm import capability, constraints  # long, and needed only for a server of this engine
 
     return (*constraints.CONSTRAINTS, *capability.CONSTRAINTS)
+
+
+def _floor(context: FloorContext) -> Floor | Unknown:
+    from pinledger.engines.vllm.floor import floor  # needed only for a locked model
+
+    return floor(context)
 
 
 ENGINE = Engine(
@@ -57,7 +64,7 @@ ENGINE = Engine(
     window=window.WINDOW,
     ranks=ranks.RANKS,
     gpu_share=memory.GPU_SHARE,
-    floor=floor.floor,
+    floor=_floor,
     pool=PoolReadings(concurrency="concurrency", short_pool_error="max seq len"),
     host_memory=memory.HOST_MEMORY,
     weight_locks={},
