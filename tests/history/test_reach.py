@@ -65,6 +65,12 @@ kind: Kustomization
 metadata: {{name: {name}}}
 spec: {{path: ./flux/{name}, postBuild: {{substituteFrom: [{{kind: ConfigMap, name: settings}}]}}}}
 """
+TASKS = """\
+- community.docker.docker_container:
+    name: NAME
+    image: vllm/vllm-openai:v0.22.0
+    command: org/m --max-model-len {{ window }}
+"""
 GATEWAY = """\
 model_list:
   - model_name: chat
@@ -99,6 +105,9 @@ FILES = {
     **{f"flux/{name}.yaml": FLUX.format(name=name) for name in "xy"},
     **{f"flux/{name}/llm.yaml": POD.format(name=name, window="${WINDOW}") for name in "xy"},
     "gateway/config.yaml": GATEWAY,
+    "site/site.yml": "- hosts: all\n  roles: [first, second]\n",
+    "site/group_vars/all.yml": "window: 8192\n",
+    **{f"site/roles/{name}/tasks/main.yml": TASKS.replace("NAME", name) for name in ("first", "second")},
     "boot/grub": 'GRUB_CMDLINE_LINUX="ttm.pages_limit=25165824"\n',
 }
 ADDED = {
@@ -204,10 +213,11 @@ def test_replay_is_that_of_a_full_evaluation(fleet, in_full, file_by_file, seed)
         ("d/compose.yaml", "seqs 4", "seqs 5", {"child/compose.yaml"}),
         ("net/settings.yaml", "8192", "4096", {"flux/x/llm.yaml", "flux/y/llm.yaml"}),
         ("k8s/overlays/big/patch.yaml", "16384", "4096", {"k8s/base/llm.yaml"}),
+        ("site/group_vars/all.yml", "8192", "4096", {f"site/roles/{n}/tasks/main.yml" for n in ("first", "second")}),
         ("gateway/config.yaml", "8192", "131072", {"a/ledger.yaml", "k8s/plain/llm.yaml"}),
     ],
 )
-def test_a_change_elsewhere_reaches_those_who_rest_on_it(fleet, in_full, path, old, new, moved):
+def test_a_change_elsewhere_reaches_those_who_rest_on_it(fleet, in_full, file_by_file, path, old, new, moved):
     diff = fleet.edit(path, old, new).json("diff", "HEAD")
     assert {one["path"] for one in diff["deployments"]} >= moved
     assert diff == in_full(fleet, "diff", "HEAD")
@@ -218,6 +228,8 @@ def test_a_change_elsewhere_reaches_those_who_rest_on_it(fleet, in_full, path, o
     [("b/compose.yaml", {"b/compose.yaml", "b/ledger.yaml"}), ("flux/x/llm.yaml", {"flux/x/llm.yaml"})],
 )
 def test_of_the_base_only_what_is_reached_is_checked(fleet, monkeypatch, path, reached):
+    shutil.rmtree(fleet.root / "site")  # any change reaches Ansible
+    fleet.commit()
     checked, check_batch = set(), incremental.check_batch
 
     def spy(workspace, paths, *rest):
@@ -230,6 +242,7 @@ def test_of_the_base_only_what_is_reached_is_checked(fleet, monkeypatch, path, r
 
 
 def test_replay_passes_over_commits_that_reach_nothing(fleet):
+    shutil.rmtree(fleet.root / "site")
     fleet.write({"web/pod.yaml": "apiVersion: v1\nkind: Pod\n", "README.md": ""}).commit()
     for text in ("apiVersion: v1\nkind: Pod\n# one\n", "apiVersion: v1\nkind: Pod\n# two\n"):
         fleet.write({"web/pod.yaml": text, "README.md": text}).commit()

@@ -1,7 +1,7 @@
 """Traces what a piece of work reads, to tell the first of some changes that could alter its result.
 
 Nothing here knows a runtime or a rule. Whatever is read through the workspace or its tree counts, so a new reader is
-followed without being declared. `Workspace.narrowed` can only make that finer.
+followed without being declared. Only a cache of its own can hide a read: see `remembered`.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ class Timeline:
     """The changes that lie ahead of a commit, numbered from `start`. `never` is the number after the last."""
 
     def __init__(self, commit: GitTree, changes: Sequence[ChangedFiles], start: int = 0) -> None:
-        self._commit, self._changes, self._start = commit, changes, start
+        self._commit, self._changes, self.start = commit, changes, start
         self.never = len(changes)
         self.end = next((step for step in range(start, self.never) if changes[step].is_unbounded), self.never)
         """The first change that may alter anything. Until then, every link leads where it does in `commit`."""
@@ -132,6 +132,9 @@ class TracedWorkspace(Workspace):
 
         self.tree.note(self._until.get(key, self.timeline.never))
         return super().remember(key, lambda: self.traced(make_and_record)[0], repo_wide=repo_wide)
+
+    def rest_on_everything(self) -> None:
+        self.tree.note(self.timeline.start)
 
     def keep(self, attributes: dict[str, Any], name: str, make: Callable[[], T]) -> T:
         # Under its own name it would hide the property, and later uses would go unseen.

@@ -29,14 +29,21 @@ _REFERENCE = re.compile(r"((?:[^@]*/)?[^:@]*):?(.*)", re.DOTALL)
 
 def image_lines(deployments: Sequence[DeploymentDiff], style: Style) -> list[Line]:
     """Return one line for each move from one image to another, with the servers that make it."""
-    lines: list[Line] = []
-    for (_, before, after, _), homes in _alike(deployments, lambda one: one.images, lambda move: move[1:3]):
-        (old_name, old), (new_name, new) = (_parts(shortened(text or "")) for text in (before, after))
-        move = [Code(old_name), " from ", Code(old or "latest"), " to ", Code(new or "latest")]
-        if old_name != new_name:
-            move = ["from ", Code(shortened(before or "")), " to ", Code(shortened(after or ""))]
-        lines.append([*move, f" on {counted(len(homes), 'server')}: ", *_where(homes, style)])
-    return lines
+    alike = _alike(deployments, lambda one: one.images, lambda move: tuple(image_move(move)))
+    return [
+        [*image_move(move), f" on {counted(len(homes), 'server')}: ", *_where(homes, style)] for move, homes in alike
+    ]
+
+
+def image_move(move: Move) -> Line:
+    """Return the move from one image to another, with the digests only where nothing else tells them apart."""
+    before, after = (shortened(text or "") for text in (move.before, move.after))
+    if before.partition("@")[0] != after.partition("@")[0]:
+        before, after = before.partition("@")[0], after.partition("@")[0]
+    (old_name, old), (new_name, new) = _parts(before), _parts(after)
+    if old_name != new_name:
+        return [Code(before), " to ", Code(after)]
+    return [Code(old_name), " from ", Code(old or "latest"), " to ", Code(new or "latest")]
 
 
 def _parts(reference: str) -> tuple[str, str]:

@@ -127,8 +127,9 @@ def _blocks(one: DeploymentDiff, style: Style) -> Iterator[PageBlock]:
         [Code(link.call.label), f"{limits_text(link.call)} in ", Code(style.place(link.call.span))]
         for link in one.clients
     ]
-    yield PageBlock("list", "Clients", clients)
-    yield PageBlock("list", "Gone stale", [[Code(s.name), f" was {s.was}: {mask(s.reason)}"] for s in one.stale])
+    yield PageBlock("list", "Clients", [] if one.is_only_bumped else clients)
+    stale = [[Code(s.name), f" was {s.was}: {mask(s.reason.removeprefix(f'{s.name} is stale: '))}"] for s in one.stale]
+    yield PageBlock("list", "Gone stale", stale)
     yield PageBlock("list", "Mended", [brief_line(finding) for finding in one.mended if finding.guard is None])
     yield PageBlock("checklist", "Owed after boot", [owed_line(owed) for owed in one.owed])
     ways = dict.fromkeys(owed.how for owed in one.owed if owed.how)

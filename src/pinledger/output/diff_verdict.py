@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pinledger.check.report import blocking
 from pinledger.history.changes import Diff
 from pinledger.output.diff_blocks import finding_line, move_line, title, weakening_line
-from pinledger.output.diff_images import image_lines
+from pinledger.output.diff_images import image_move
 from pinledger.output.pieces import Code, Line
 from pinledger.output.style import Style, counted
 
@@ -26,6 +26,7 @@ def verdict(diff: Diff) -> tuple[str, str]:
         ("needs a look", len(raised) > len(errors), f"it brings {counted(len(raised) - len(errors), 'warning')}"),
         ("needs new pins", diff.has_outdated_pins and not errors, "`pinledger update` has yet to be run"),
         ("no new fault", diff.old_errors, f"it leaves {counted(diff.old_errors, 'error')} from before"),
+        ("no new fault", diff.doubts, "what a new image changes is not known"),
         ("no new fault", owed, f"{counted(owed, 'guard')} can only be confirmed after the deploy"),
     ]
     found = [(word, reason) for word, applies, reason in reasons if applies]
@@ -47,7 +48,7 @@ def _by_urgency(diff: Diff, style: Style) -> Iterator[Line]:
         if guard.before and guard.after:
             moved = f" has less room: it {guard.after.summary} (before: {guard.before.summary})"
             yield [Code(guard.id), " in ", Code(title(one, style)), moved]
-    yield from (["the release notes of ", *line] for line in image_lines(diff.deployments, style))
+    yield from (["the release notes of ", *image_move(move)] for one in diff.deployments for move in one.images)
     for one in diff.deployments:
         if one.status != "changed":
             yield [Code(title(one, style)), f" is {one.status}"]

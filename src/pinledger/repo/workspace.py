@@ -143,6 +143,12 @@ class Workspace:
         """
         return search()
 
+    def rest_on_everything(self) -> None:
+        """Have `diff` and `replay` take the present work to be reached by any change.
+
+        Call it on using a `repo_wide` result that goes on reading files, and caching them, without `remembered`.
+        """
+
     def forget(self) -> None:
         """Free single files, so that memory stays flat over a large repository."""
         self.open_files.clear()

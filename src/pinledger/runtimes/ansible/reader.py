@@ -98,6 +98,7 @@ def origins_using(workspace: Workspace, files: Collection[str]) -> set[str]:
 
 
 def _sources_by_origin(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
+    workspace.rest_on_everything()  # A host's variables and templates are worked out when they are first used.
     return workspace.remember("ansible sources", lambda: _index(workspace), repo_wide=True)
 
 
