@@ -29,6 +29,7 @@ def deploy(repo, machine, host="", apps="", cards=L4, others=(), sources=""):
     [
         ("{ram: 64 GiB, gpus: {a: {product: L4}}}", 0, ""),
         ("{gpus: {a: {memory: 24 GiB}}}", 0, ""),
+        ("{gpus: {a: {product: the small one, memory: 24 GiB}}}", 0, ""),
         ("{ram: 128 GiB}", 1, "RAM is 61.99 GiB"),
         ("{ram: 32 GiB}", 0, "RAM is 61.99 GiB"),
         ("{gpus: {a: {product: RTX 4090}}}", 1, "product of a is NVIDIA L4"),
@@ -42,9 +43,14 @@ def test_sizes(repo, machine, host, code, said):
     assert (result, [said in message for message in messages]) == (code, [True] * bool(said)), messages
 
 
+def test_a_card_that_the_ledger_misnames_is_no_pass(repo, machine):
+    deploy(repo, machine, "{gpus: {a: {product: RTX 9999}}}")
+    assert (verified(repo)[0], verified(repo, "host")[0]) == (2, 2)
+
+
 def test_cards_are_paired_in_any_order(repo, machine):
     cards = L4 + "1, NVIDIA GeForce RTX 3060, 12288 MiB, 1 MiB, 12000 MiB\n"
-    deploy(repo, machine, "{gpus: {a: {product: RTX 3060}, b: {product: L4}}}", cards=cards)
+    deploy(repo, machine, "{gpus: {a: {product: RTX 3060 12GB}, b: {product: L4}}}", cards=cards)
     assert verified(repo, "host") == (0, [])
 
 

@@ -99,6 +99,18 @@ def test_no_key_goes_to_a_port_that_two_servers_claim(repo, machine):
     assert {key for _, key in server.seen} == {None}
 
 
+@pytest.mark.parametrize("runtime", ["container", "no docker", "script"])
+def test_the_key_goes_only_to_a_port_that_is_seen_to_be_the_servers(repo, machine, runtime):
+    server, command = machine.serve(vllm(), key=KEY), f"org/model --api-key {KEY}"
+    repo.write({"compose.yaml": compose(server.port, command)})
+    if runtime == "container":
+        machine.docker(container(server.port, command))
+    elif runtime == "script":  # The process on that port is this test, and not vLLM.
+        repo.write({"compose.yaml": "", "serve.sh": f"#!/bin/sh\nvllm serve {command} --port {server.port}\n"})
+    is_its_own = runtime == "container"
+    assert (verified(repo)[0], any(key for _, key in server.seen)) == (0 if is_its_own else 2, is_its_own)
+
+
 def test_a_port_is_not_asked_when_the_runtime_has_no_such_container(repo, machine):
     server = machine.serve(vllm())
     repo.write({"compose.yaml": compose(server.port)})

@@ -103,6 +103,24 @@ def test_each_hosts_folder_gets_only_its_own_container(repo, machine, server):
     assert repo.run("verify", cwd="b").code == 0
 
 
+def test_a_script_is_not_blamed_for_the_container_on_its_port(repo, machine, server):
+    repo.write({"compose.yaml": compose(server.port), "try.sh": f"#!/bin/sh\nvllm serve org/x --port {server.port}\n"})
+    machine.docker(container(server.port))
+    code, (message,) = verified(repo)
+    assert (code, message) == (2, "try is not verified: what runs in its place is more like llm of compose.yaml")
+
+
+def test_two_servers_in_one_container_are_each_compared_with_their_own_command(repo, machine, server):
+    second = machine.serve(vllm("org/b"))
+    script = "vllm serve org/model --port 8000 & vllm serve org/b --port 8001"
+    text = compose(server.port, f"['{script}']", more="    entrypoint: [sh, -c]\n")
+    repo.write({"compose.yaml": text.replace(":8000']", f":8000', '{second.port}:8001']")})
+    running = container(server.port, [script], entrypoint=["sh", "-c"])
+    running["NetworkSettings"]["Ports"]["8001/tcp"] = [{"HostIp": "", "HostPort": str(second.port)}]
+    machine.docker(running, log="INFO non-default args: {'model': 'org/b'}")
+    assert [row["status"] for row in repo.json("verify")["servers"]] == ["matches", "matches"]
+
+
 def test_globbed_servers_are_verified(repo, machine, server):
     ledger = "version: 1\nsources:\n  all: {file: '*/compose.yaml', server: '*'}\n"
     repo.write({"ledger.yaml": ledger, "b/compose.yaml": compose(server.port, "org/model --max-model-len 8192")})

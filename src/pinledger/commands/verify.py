@@ -42,14 +42,16 @@ def run(context: Context) -> Answer:
     if arguments.record and not found.ledgers:
         raise USAGE.error(None, "there is no ledger to record readings in", "start one with `pinledger init`")
 
-    verification = Verification(workspace, context.tree.root, _options(context, targets, name))
+    verification = Verification(workspace, context.tree.root, paths, _options(context, targets, name))
     verification.verify_servers(targets)
     if name in (None, HOST) and arguments.url is None:
-        verification.verify_host(found.ledgers, paths, is_named=name == HOST)
+        verification.verify_host(found.ledgers, is_named=name == HOST)
     if name == HOST:  # its servers were looked for only to tell their processes from others
         verification.servers.clear()
     servers, hosts = list(verification.servers.values()), list(verification.hosts.values())
-    findings = [*(found.findings if name is None else ()), *(f for one in (*servers, *hosts) for f in one.findings())]
+    # What hides other servers does not matter to one that is named, unless it is in a ledger.
+    unread = [one for one in found.findings if name is None or (one.span and is_ledger(one.span.path))]
+    findings = [*unread, *(f for one in (*servers, *hosts) for f in one.findings())]
     if not findings and not any(one.agrees for outcome in (*servers, *hosts) for _, one in outcome.comparisons):
         findings.append(UNREACHED.at(None, "nothing was found running that the repository describes"))
 
@@ -109,8 +111,8 @@ def _options(context: Context, targets: Sequence[Target], name: str | None) -> O
         message = f"{what} is for one server, and there are {len(targets)}: {listed}{', ...' if targets[8:] else ''}"
         raise USAGE.error(None, message, "name the server or its file, or run this in its folder")
     url = None if arguments.url is None else parse_url(arguments.url)
-    is_named = name not in (None, HOST) or url is not None
-    return Options(seconds=arguments.timeout, url=url, context=arguments.context, key=key, is_named=is_named)
+    must_run = len(targets) == 1 and (name not in (None, HOST) or url is not None)
+    return Options(seconds=arguments.timeout, url=url, context=arguments.context, key=key, must_run=must_run)
 
 
 def _place(target: Target) -> tuple[str, str]:

@@ -67,8 +67,8 @@ class Inquiry(Struct):
     """The models that the repository gives the server, each with its entry in the lock."""
     lines: list[str] = field(default_factory=list)
     """The parts of the answers that the engine's line classes read. `--record` takes its readings from these."""
-    absent: list[str] = field(default_factory=list)
-    """The optional paths that the server does not have."""
+    unasked: list[str] = field(default_factory=list)
+    """What the server could not be asked, each with the reason."""
 
     def json(self, path: str, shape: type[T]) -> T:
         """Return the answer at `path` as a `shape`. Raises UnreachedError."""
@@ -83,7 +83,7 @@ class Inquiry(Struct):
         try:
             return read(path)
         except NoSuchPathError:
-            self.absent.append(path)
+            self.unasked.append(f"{path}, which it does not serve")
             return None
 
     def keep(self, answer: object) -> None:

@@ -102,7 +102,7 @@ def _of_card(card: Card, cells: dict[str, Cell]) -> Iterator[Comparison]:
     if card.stated_product is not None and MODEL in cells:
         name = str(cells[MODEL].value)
         families = {product.family for product in find_products(name)}
-        agrees = any(product.family in families for product in card.products) if families else None
+        agrees = any(product.family in families for product in card.products) if families and card.products else None
         stated = card.stated_product
         yield Comparison(f"product of {card.name}", name, show(stated.value), agrees, stated.span, remedy=_CORRECT_IT)
     if "total" in cells and isinstance(total := cells["total"].value, Quantity):

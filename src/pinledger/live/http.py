@@ -36,7 +36,7 @@ def parse_url(url: str) -> Address:
     remedy = f"write it as http://HOST:PORT, and put any key in {KEY_VARIABLE}"
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
-        port = parts.port or (443 if parts.scheme == "https" else 80)
+        port = (443 if parts.scheme == "https" else 80) if parts.port is None else parts.port
     except ValueError:
         raise USAGE.error(None, "--url is not an address", remedy) from None
     if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
@@ -70,7 +70,8 @@ class Client(Struct, frozen=True):
         answered = f"{self.address}{path} answered {status}"
         if status in _REFUSED:
             outcome = "refuses its key" if self.key else "wants a key"
-            raise UnreachedError(f"{answered}: it {outcome}", f"name this server, and put its key in {KEY_VARIABLE}")
+            remedy = f"name this server and its --url, with any key that the repository lacks in {KEY_VARIABLE}"
+            raise UnreachedError(f"{answered}: it {outcome}", remedy)
         if status in (404, 501):
             raise NoSuchPathError(answered, "see whether another program holds that address")
         if 300 <= status < 400:

@@ -13,6 +13,8 @@ from pinledger.engines.live import UnreachedError
 from pinledger.live.http import on_this_host
 from pinledger.runtimes.launch import Launch
 
+_LAST_PORT = 65535
+
 
 class Command(NamedTuple):
     """A command line with its variables. A word or a value is None where the runtime does not show it."""
@@ -87,6 +89,7 @@ def local_endpoint(launch: Launch, instance: Instance | None) -> tuple[str, int]
         found = published.get(port or 0, [])
         if port and not found and instance is not None and instance.own_address:
             return instance.own_address, port
+    found = [(bound, outer) for bound, outer in found if outer <= _LAST_PORT]
     if not found:
         raise UnreachedError("it publishes no port" if port else "the repository does not settle its port", remedy)
     for bound, outer in found:

@@ -25,7 +25,6 @@ from pinledger.live.outcomes import Outcome
 from pinledger.live.targets import Target
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.live import DIFFERS
-from pinledger.runtimes.llama_swap.process import is_llama_swap
 
 _SET_BY_A_ROUTER = ("host", "port", "alias")
 
@@ -50,12 +49,15 @@ class ServerVisit(Struct):
     workspace: Workspace
     seconds: float
     url: Address | None
-    key: str
+    users_key: str
+    key: str = ""
+    """The key that the address now being asked may be sent."""
 
-    def run(self, instances: list[Instance]) -> None:
+    def run(self, instances: list[Instance], may_send_key: bool) -> None:
         """Compare the server with each of its instances, or with its address alone if it has none."""
-        outcome, launch = self.outcome, self.target.server.launch
-        outcome.keys.append(self.key)
+        outcome, launch, answering = self.outcome, self.target.server.launch, self._answering()
+        key = self.users_key or (own_key(answering) if answering else "")
+        outcome.keys.append(key)
         lines: list[str] = []
         each: list[Instance | None] = [*instances] or [None]
         for instance in each:
@@ -63,6 +65,7 @@ class ServerVisit(Struct):
                 outcome.others.append(self._stopped(instance))
                 continue
             if instance is None or instance is instances[0] or self.url is None:
+                self.key = key if may_send_key and self._is_its_own(instance) else ""
                 with outcome.reaching():
                     lines += self._ask(instance)
             if instance is not None:
@@ -74,6 +77,20 @@ class ServerVisit(Struct):
                     self._read_log(instance)
         outcome.outputs.append("\n".join(lines).encode())
         self._excuse_requested_window()
+
+    def _answering(self) -> Server | None:
+        """Return the server that answers at its address: itself or its router. None for any other proxy."""
+        server = self.target.server
+        if not is_child(server):
+            return server
+        return None if server.launch.front is None else identify(server.launch.front, self.workspace)
+
+    def _is_its_own(self, instance: Instance | None) -> bool:
+        """Return whether the address is known to be this server's. Any program may have taken a script's port."""
+        if self.url is not None or instance is None:
+            return self.url is not None
+        answering = self._answering()
+        return instance.closeness > 0 or answering is None or settings.starts(answering, instance, self.workspace)
 
     def _stopped(self, instance: Instance) -> Finding:
         message = f"{self.outcome.name} is not running: {instance.name} is {instance.state}"
@@ -94,7 +111,7 @@ class ServerVisit(Struct):
             self._compare_child(witness, inquiry, live)
         elif live is not None:
             self.outcome.compare(witness, live.ask(inquiry))
-        self.outcome.unasked += [f"{path}, which it does not serve" for path in inquiry.absent]
+        self.outcome.unasked += inquiry.unasked
         return inquiry.lines
 
     def _connection(self, instance: Instance | None) -> tuple[str, Callable[[str], bytes]]:
@@ -102,7 +119,7 @@ class ServerVisit(Struct):
         if self.url is not None:
             return str(self.url), Client(self.url, self.seconds, self.key).get
         launch = outermost(self.target.server.launch)
-        front = identify(launch, self.workspace) if is_child(self.target.server) else self.target.server
+        front = self._answering()
         scheme, prefix = "http", ""
         if front is not None and not isinstance(api := front.engine.http_api, Unsupported):
             scheme = "https" if is_given(front, api.certificate) else scheme
@@ -117,16 +134,16 @@ class ServerVisit(Struct):
     def _compare_child(self, witness: str, inquiry: Inquiry, live: LiveApi | None) -> None:
         server, front = self.target.server, self.target.server.launch.front
         name = server.name.removeprefix(f"{front.name}/") if front else server.name
-        is_swapped = front is None or is_llama_swap(front) or live is None or live.children is None
-        is_swapped = is_swapped and not (front is None and server.launch.home)
-        children = live.children(inquiry) if live and live.children and not is_swapped else _swapped(inquiry)
+        # Only a router's preset has a section for its home.
+        routed = live.children if live and server.launch.home else None
+        is_swapped, children = routed is None, (routed or _swapped)(inquiry)
         child = children.get(name)
         if child is None and not is_swapped:
             self.outcome.compare(witness, [Comparison("preset", "not known to the router", name, False, None)])
         elif child is None or not child.is_loaded:
             self.outcome.idle = "it is not loaded"
         if child is not None:
-            started = Instance(name=witness, commands=[Command([*child.argv], None)], image="")
+            started = Instance(name=witness, commands=[Command([*child.argv], None)])
             ignored = ("port",) if is_swapped else _SET_BY_A_ROUTER
             self.outcome.compare(witness, settings.of_command(server, started, self.workspace, ignored))
 

@@ -24,7 +24,7 @@ from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown, show
 from pinledger.ledger.observations.conditions import is_known_knob
 from pinledger.ledger.servers import OTHER_ENGINE
-from pinledger.live.instances import Command, Instance
+from pinledger.live.instances import Command, Instance, listening_port
 from pinledger.live.processes import AS_ITS_USER
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.command import see_through
@@ -87,6 +87,15 @@ def of_command(
         raise UnreachedError(f"the variables of {instance.name} cannot be read", AS_ITS_USER)
 
 
+def starts(server: Server, instance: Instance, workspace: Workspace) -> bool:
+    """Return whether an instance is seen to run the server's engine."""
+    try:
+        _as_running(server, instance, workspace)
+    except UnreachedError:
+        return False
+    return True
+
+
 def _is_from_runtime(knob: Input) -> bool:
     """Return whether a running knob was really seen, and not read from a script or config file of the repository."""
     return knob.span is not None and knob.span.path == _RUNNING
@@ -134,9 +143,10 @@ def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tup
         for command, launch in launches:
             if not flags or not flags.isdisjoint(word.value for word in launch.argv):
                 return command, as_other_engine(launch)
-    for command, launch in launches:
-        if (running := identify(launch, workspace)) is not None and running.engine is server.engine:
-            return command, running
+    identified = ((command, identify(launch, workspace)) for command, launch in launches)
+    found = [(command, one) for command, one in identified if one is not None and one.engine is server.engine]
+    if found:  # of several in one container, the one on its port is meant
+        return min(found, key=lambda pair: listening_port(pair[1].launch) != listening_port(server.launch))
     raise UnreachedError(f"no command of {instance.name} is seen to start {server.engine.title}", "see what it runs")
 
 

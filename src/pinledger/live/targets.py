@@ -49,6 +49,7 @@ def find_targets(workspace: Workspace, ledgers: Sequence[str], paths: Sequence[s
         with Collecting(found.findings):
             found.ledgers.append(load_ledger(workspace, path))
     for ledger in found.ledgers:
+        found.findings += [fault for fault in ledger.findings if fault.severity == "error"]
         for source in ledger.sources.values():
             entries = [entry for entry in source.parts if isinstance(entry, ServerEntry)]
             found.findings += [] if entries else [fault for fault in source.faults if fault.severity == "error"]

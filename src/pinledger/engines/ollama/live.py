@@ -48,7 +48,10 @@ def _ask(inquiry: Inquiry) -> Iterator[Comparison]:
     for key, (model, _) in pulled.items():
         name = key.removeprefix(OLLAMA)
         yield Comparison("model", name if key in stored else "not pulled", name, key in stored, model.span)
-    for loaded in inquiry.json("/api/ps", _Models).models or ():
+    in_memory = inquiry.json("/api/ps", _Models).models or []
+    if not any(loaded.context_length for loaded in in_memory):
+        inquiry.unasked.append("the window, which it tells only of a loaded model")
+    for loaded in in_memory:
         key = _key(loaded.name)
         if pulled and len(pulled) == len(models) and pulled.keys().isdisjoint((key, _key(loaded.details.parent_model))):
             declared = ", ".join(name.removeprefix(OLLAMA) for name in pulled)
