@@ -8,6 +8,7 @@ import re
 from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.runtimes.scripts import reader as scripts
 
 SUFFIXES = (".yml", ".yaml")
 TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2")
@@ -21,7 +22,8 @@ _DEPLOYED = re.compile(r"(?:^|/)(?:templates|files)/|\.(?:j2|jinja2?)\Z")
 
 def may_hold(path: str) -> bool:
     """Return whether a file of this name may hold tasks, or be one that a task puts on a host."""
-    return path.endswith((*SUFFIXES, *TEMPLATE_SUFFIXES, ".service", ".container", ".conf", ".sh"))
+    is_script = path.endswith(".sh") and scripts.may_hold(path)
+    return is_script or path.endswith((*SUFFIXES, *TEMPLATE_SUFFIXES, ".service", ".container", ".conf"))
 
 
 def is_list(text: str) -> bool:
