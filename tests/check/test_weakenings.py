@@ -147,6 +147,8 @@ KEYS = [
     ("waivers.up_to", "up_to: 1", "up_to: 9", "waiver changed"),
     ("waivers.server", " server: code, reason", " reason", "waiver added"),
 ]
+NEED_HELM = {"sources.chart", "sources.values", "sources.release"}
+"""These are changed in tests/real/test_helm.py."""
 ONLY_FOR_PEOPLE = {
     "version",
     "facts.source",
@@ -186,7 +188,7 @@ def keys_of(model, path=""):
 
 
 def test_every_key_of_the_ledger_file_has_a_row():
-    assert set(keys_of(LedgerSpec)) - ONLY_FOR_PEOPLE == {key for key, *_ in KEYS}
+    assert set(keys_of(LedgerSpec)) - ONLY_FOR_PEOPLE - NEED_HELM == {key for key, *_ in KEYS}
 
 
 @pytest.mark.parametrize(

@@ -175,6 +175,23 @@ def test_a_flux_release_is_rendered_with_its_values(chart):
     assert knobs(chart, "gpu_fraction", "--render") == {("hr.yaml", "chat"): (0.5, "llm/values-prod.yaml", 1)}
 
 
+def test_values_that_a_kustomization_hands_to_a_release_are_rendered_with_it(chart):
+    generator = (
+        "configMapGenerator: [{name: more, files: [values.yaml]}]\ngeneratorOptions: {disableNameSuffixHash: true}"
+    )
+    chart.write({"app/hr.yaml": flux("valuesFrom: [{kind: ConfigMap, name: more}]")})
+    chart.write({"app/values.yaml": "image: vllm/vllm-openai\ncontext: 4096"})
+    chart.write({"app/kustomization.yaml": f"resources: [hr.yaml]\n{generator}"})
+    assert window(chart) == {("app/hr.yaml", "chat"): (4096, "app/values.yaml", 2)}
+    assert places(chart, "--render") == []
+
+
+def test_a_chart_may_be_the_whole_repository(repo):
+    repo.write({name.removeprefix("llm/"): text for name, text in CHART.items()})
+    assert window(repo) == {("values.yaml", "llm"): (8192, "values.yaml", 3)}
+    assert window(repo.write({"app.yaml": argo("{}", "path: .")})) == {("app.yaml", "chat"): (8192, "values.yaml", 3)}
+
+
 def test_an_overlay_of_a_release_is_rendered_too(chart):
     patch = "  - target: {kind: HelmRelease}\n    patch: '[{op: add, path: /spec/values/context, value: 4096}]'"
     chart.write({"base/hr.yaml": flux("values: {slots: 4}"), "base/kustomization.yaml": "resources: [hr.yaml]"})
@@ -235,8 +252,13 @@ def test_a_bad_template_is_refused(chart, action, rule):
     assert with_args(chart, action).rules("--render") == [rule]
 
 
+def test_too_many_resources_are_refused(chart):
+    chart.write({"llm/templates/many.yaml": "{{ range until 3000 }}\n---\nkind: Namespace\n{{ end }}"})
+    assert chart.rules("--render") == ["input-over-limit"]
+
+
 def test_a_secret_is_not_printed(chart):
-    with_args(chart, "- --api-key={{ .Values.auth.password }}", "auth: {password: hunter2hunter2}\n")
+    with_args(chart, "- --revision={{ .Values.auth.password }}", "auth: {password: hunter2hunter2}\n")
     assert "hunter2" not in chart.run("scan", "--render", "--format", "json").out
     chart.edit(TEMPLATE, "{{ .Values.auth.password }}", '{{ fail (printf "bad %s" .Values.auth.password) }}')
     said = chart.run("check", "--render").out

@@ -22,8 +22,7 @@ from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
 from pinledger.repo.workspace import Workspace, folders_above, under
-from pinledger.runtimes import ansible
-from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
+from pinledger.runtimes import ansible, kubernetes
 from pinledger.runtimes.launch import Launch, Unresolved
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts.reader import SUFFIXES, is_shell_script
@@ -37,6 +36,7 @@ SERVER_UNREAD = Rule(
 
 _FEWEST_FOLDED = 4
 _MOST_NAMED = 6
+_RENDER = "add `--render` to run `helm template`, or name the chart in a ledger: `NAME: {chart: FOLDER}`; or"
 
 _LITERALS = "write it as a service or container with literals and `let` bindings; or"
 _DECLARE_OVERRIDE = "add this file to `overrides:` of the ledger source that names its base file; or"
@@ -115,7 +115,10 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
     has_others = not is_script and any(launch.runtime != "shell" for launch in defined.others)
     is_read = defined.servers or defined.is_rendered or has_others
     is_reported = any(finding.severity != "note" for finding in defined.findings)
-    return found if found or is_read or is_reported else _in_text(workspace, path, defined)
+    found = found if found or is_read or is_reported else _in_text(workspace, path, defined)
+    if found and not defined.is_rendered and kubernetes.is_rendered_from(workspace, path):
+        return [replace(one, reason="its chart is not rendered", remedy=_RENDER) for one in found]
+    return found
 
 
 def _in_ansible(workspace: Workspace, path: str, defined: FileServers) -> list[UnreadServer]:
@@ -227,8 +230,6 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
     span = suspected_servers.starting_line(file, language.starts, language.prose, across_lines=True)
     if span is None or _is_part_of_a_server(workspace, path):
         return []
-    if chart_holding(workspace, path) is not None:
-        return [UnreadServer(None, "it is in a chart, which is not rendered", RENDER_REMEDY, span)]
     return [UnreadServer(None, language.reason, language.remedy, span)]
 
 

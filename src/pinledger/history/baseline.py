@@ -18,6 +18,7 @@ from pinledger.ledger.validation import INVALID_LEDGER
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.submodules import SUBMODULE_UNCHECKED, unchecked_submodules
 from pinledger.repo.workspace import Workspace, under
+from pinledger.runtimes.kubernetes.rendering import NOT_RENDERED
 
 
 def check_since(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str], options: Options) -> Report:
@@ -59,5 +60,5 @@ def paths_before(paths: Sequence[str], former: dict[str, str]) -> list[str]:
 def _may_be_old(finding: Finding) -> bool:
     """Return whether a finding can be excused. Stale pins are one `update` away, and an empty check must not pass."""
     is_excusable = not (finding.rule.startswith(PINS_PREFIX) or stops_the_run(finding))
-    is_excusable &= finding.rule not in (INVALID_LEDGER.id, SUBMODULE_UNCHECKED.id)
+    is_excusable &= finding.rule not in (INVALID_LEDGER.id, SUBMODULE_UNCHECKED.id, NOT_RENDERED.id)
     return is_excusable and finding.severity != "note"

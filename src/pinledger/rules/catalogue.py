@@ -53,12 +53,11 @@ from pinledger.runtimes.compose import resolved as compose_resolved
 from pinledger.runtimes.compose import traps as compose_traps
 from pinledger.runtimes.docker import sizes as docker_sizes
 from pinledger.runtimes.kubernetes import container as kubernetes_container
-from pinledger.runtimes.kubernetes import device_plugins, flux_traps
+from pinledger.runtimes.kubernetes import device_plugins, flux_traps, rendering
 from pinledger.runtimes.kubernetes import environment as kubernetes_environment
 from pinledger.runtimes.kubernetes import patches as kubernetes_patches
 from pinledger.runtimes.kubernetes import pods as kubernetes_pods
 from pinledger.runtimes.kubernetes import quantities as kubernetes_quantities
-from pinledger.runtimes.kubernetes.helm import failures
 from pinledger.runtimes.kubernetes.workloads import helm
 from pinledger.runtimes.llama_swap import models as llama_swap_models
 from pinledger.runtimes.systemd import environment as systemd_environment
@@ -133,7 +132,7 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         kubernetes_container.MISSING_KEY,
         kubernetes_pods.SERVICE_LINK,
         helm.NUMBER_REWRITTEN,
-        failures.NOT_RENDERED,
+        rendering.NOT_RENDERED,
         kubernetes_patches.BUILD_FAILS,
     ),
     "ledger.md": (

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from floor_samples import lock
 
 RAY = "--distributed-executor-backend ray"
 JOINS = "--master-addr $(LWS_LEADER_ADDRESS) --node-rank $(LWS_WORKER_INDEX)"
@@ -65,3 +66,12 @@ def test_a_served_model_against_its_ray_cluster(repo, group, scales, model, expe
     }
     spec = {"serveConfigV2": json.dumps({"applications": [application]}), "rayClusterConfig": cluster}
     assert found(repo, "ray.io/v1", "RayService", spec) == expected
+
+
+@pytest.mark.parametrize(("ranks", "expected"), [(1, ["error cannot-fit"]), (2, [])])
+def test_a_served_model_is_held_to_its_accelerator_type(repo, ranks, expected):
+    settings = {"max_model_len": 131072, "tensor_parallel_size": ranks}
+    model = {"model_loading_config": {"model_id": "m", "model_source": "org/m"}, "engine_kwargs": settings}
+    config = {"applications": [{"args": {"llm_configs": [{**model, "accelerator_type": "L4"}]}}]}
+    repo.write(lock())
+    assert found(repo, "ray.io/v1", "RayService", {"serveConfigV2": json.dumps(config)}) == expected

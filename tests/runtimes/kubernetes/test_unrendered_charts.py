@@ -24,6 +24,14 @@ def test_a_missing_helm_is_an_error(repo, monkeypatch):
     assert places(repo, "--render") == [("error", "helm-not-rendered", "llm/Chart.yaml", 2)]
 
 
+def test_a_chart_that_the_base_could_not_render_either_still_blocks(repo):
+    repo.write(
+        {"app/Chart.yaml": umbrella("{name: vllm}"), "compose.yaml": "services: {a: {image: ollama/ollama:0.24.0}}"}
+    )
+    repo.commit()
+    assert repo.rules("--render", "--base", "HEAD") == ["helm-not-rendered"]
+
+
 def test_a_chart_without_a_server_needs_no_helm(repo, monkeypatch):
     monkeypatch.setenv("PATH", str(repo.root))
     repo.write({"db/Chart.yaml": umbrella("{name: postgres}"), "db/values.yaml": "image: postgres"})

@@ -22,7 +22,7 @@ from pinledger.runtimes.kubernetes.scheduling import read_node_terms
 from pinledger.runtimes.kubernetes.swapped import swapped_models
 from pinledger.runtimes.kubernetes.volumes import read_volumes
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD, Workload
-from pinledger.runtimes.launch import Launch
+from pinledger.runtimes.launch import ANY_GPU, Launch
 
 SERVICE_LINK = Rule(
     "k8s-service-link",
@@ -92,6 +92,8 @@ def _read_container(reader: ContainerReader, container: Node) -> None:
         launch.after_start = (hook,)
     ContainerEnvironment(reader, container).read()
     read_limits(node_at(container, "resources"), launch, workload.is_complete)
+    if workload.is_given_gpus:
+        launch.container.gpu_resource = ANY_GPU
     launch.findings += [*unoffered_devices(node_at(container, "resources"), reader.placement), *_stray_keys(container)]
     launch.surge = surge_of(workload.strategy, workload.replicas)
     read_volumes(reader, container)

@@ -19,10 +19,8 @@ from pinledger.runtimes.kubernetes.flux_traps import EMPTIED
 from pinledger.runtimes.kubernetes.index import Index
 from pinledger.runtimes.kubernetes.placement import Placement, as_in_base, broken_kustomizations, place
 from pinledger.runtimes.kubernetes.pods import launches_of
-from pinledger.runtimes.kubernetes.rendering import RENDER_REMEDY, chart_holding
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
-from pinledger.runtimes.kubernetes.workloads.charts import local_charts
 from pinledger.runtimes.kubernetes.workloads.registry import WorkloadReader, workload_reader
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 
@@ -52,8 +50,6 @@ def read_manifests(workspace: Workspace, file: File, render: Renderer | None = N
         if not _UNQUOTED_ACTION.search(file.text):
             raise
         documents = []
-    if is_in_chart:
-        return unread_server(file, "it is in a chart, which is not rendered", RENDER_REMEDY)
     if not documents:
         return unread_server(file, "it is a template")
     index, resources = Index.of(workspace), list(resources_in(documents))
@@ -71,8 +67,6 @@ def read_manifests(workspace: Workspace, file: File, render: Renderer | None = N
     if refused and not launches:
         return FileLaunches(findings=refused)
     if not launches:
-        if unrendered := _unrendered(workspace, file, resources):
-            return unrendered
         is_other_chart = "values" in posixpath.basename(file.path) or any(map(_is_whole_release, resources))
         why = "it sets values of a chart that is not known here"
         return unread_server(file, why) if is_other_chart else FileLaunches()
@@ -121,21 +115,14 @@ def _is_chart_template(workspace: Workspace, path: str) -> bool:
     return any(workspace.tree.is_file(posixpath.join(chart, "Chart.yaml")) for chart in charts)
 
 
-def _unrendered(workspace: Workspace, file: File, resources: list[Resource]) -> FileLaunches | None:
-    """List as unresolved the server in a file of values for one of the repository's own charts."""
-    if chart_holding(workspace, file.path) is None and not any(local_charts(workspace, one) for one in resources):
-        return None
-    return unread_server(file, "it sets values of a chart, which is not rendered", RENDER_REMEDY)
-
-
-def unread_server(file: File, why: str, remedy: str = "") -> FileLaunches:
+def unread_server(file: File, why: str) -> FileLaunches:
     """List as unresolved a file that cannot be read into launches, if it plainly starts a server."""
     line = _SERVER_LINE.search(file.text)
     has_pod = "containers:" in file.text or "image:" in file.text
     if not line or not has_pod or "kind: CustomResourceDefinition" in file.text:
         return FileLaunches()
     span = file.line_span(Span(file, *line.span()).line)
-    return FileLaunches(unresolved=[Unresolved("a server", why, span, is_server=True, remedy=remedy)])
+    return FileLaunches(unresolved=[Unresolved("a server", why, span, is_server=True)])
 
 
 def _is_whole_release(resource: Resource) -> bool:

@@ -8,10 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from pinledger.core.findings import Rule
 from pinledger.repo.workspace import Workspace, folders_above
 
+NOT_RENDERED = Rule(
+    "helm-not-rendered",
+    "error",
+    "A chart cannot be rendered: Helm or a dependency is missing, or `helm template` fails.",
+    "correct the template or the values, and confirm with `helm template`",
+)
 CHART_FILE = "Chart.yaml"
-RENDER_REMEDY = "add `--render` to run `helm template`, or name the chart in a ledger: `NAME: {chart: FOLDER}`; or"
 _RENDERING = ContextVar("rendering", default=False)
 _VALUES_NAME = re.compile(r"(?:values.*|(?:^|/)(?:ci|examples?|envs?|environments)/.*)\.ya?ml\Z", re.IGNORECASE)
 

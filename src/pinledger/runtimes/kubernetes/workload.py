@@ -53,6 +53,8 @@ class Workload(Struct):
     """The number of pods in each group of a LeaderWorkerSet."""
     group_gpus: Input | None = None
     """As `Launch` has it."""
+    is_given_gpus: bool = False
+    """True where its operator gives it GPUs that its pod does not ask for."""
     strategy: Node | None = None
     """A Deployment's `strategy`, which is empty for the default one. None for any other controller."""
     staged: dict[str, str] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from pinledger.core import limits
-from pinledger.core.findings import InputError, Label, Rule
+from pinledger.core.findings import InputError, Label
 from pinledger.core.secrets import MASK, is_secret, mask
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -18,14 +18,8 @@ from pinledger.formats.document import Node, Scalar, node_at, string_at, walk
 from pinledger.runtimes.kubernetes.helm.chart import Chart
 from pinledger.runtimes.kubernetes.helm.install import Install
 from pinledger.runtimes.kubernetes.helm.program import Output
-from pinledger.runtimes.kubernetes.rendering import CHART_FILE
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE, NOT_RENDERED
 
-NOT_RENDERED = Rule(
-    "helm-not-rendered",
-    "error",
-    "A chart cannot be rendered: Helm or a dependency is missing, or `helm template` fails.",
-    "correct the template or the values, and confirm with `helm template`",
-)
 _IN_TEMPLATE = re.compile(r"[^\s/(\"]+/((?:charts/\S+?/)?templates/[^\s:)\"]+)(?::([0-9]{1,7}))?")
 _WHATEVER_THE_VALUES = re.compile(r"parse error (?:at|in) \(|nested reference|Chart\.yaml|chart\.metadata")
 _PREAMBLE = re.compile(

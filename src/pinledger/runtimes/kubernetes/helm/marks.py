@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count, takewhile
 from typing import NamedTuple
 
+from pinledger.core.secrets import MASK, is_secret
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence
 from pinledger.runtimes.kubernetes.nodes import typed_value
@@ -21,9 +22,13 @@ from pinledger.runtimes.kubernetes.workloads.helm import go_float
 Place = tuple[object, ...]
 """Where a scalar is in the output."""
 Scalars = dict[Place, str]
-_MOST_RENDERS, _MOST_WORDS = 14, 5_000
+_MOST_RENDERS, _MOST_WORDS = 14, 20_000
+_MOST_SCALARS, _LONGEST_OUTPUT = 20_000, 2**18
+"""Of a larger output, only the values that an action names are traced."""
 _WORD = re.compile(r"""\{\{.*?\}\}|((?:(?!\{\{)[^\s"',\[\]])+)""", re.DOTALL)
 _MARK = re.compile(r"(zq[0-9]+x|(?<![0-9])[0-9]{3,5}(?![0-9]))")
+_NAME = re.compile(r"[A-Za-z][\w-]*|[01]")
+_NAMES_A_SECRET = re.compile(r"(?i)(?:name|ref|path|file|dir)\Z|existing")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _SETTINGS = frozenset(
     {"args", "command", "env", "data", "image", "resources", "replicas", "size", "sizeLimit", "port", "serveConfigV2"}
@@ -60,9 +65,12 @@ class Trace(NamedTuple):
 def words_in(values: Iterable[Node], rendered: Scalars) -> list[Word]:
     """Return the words of `values` that are unknown or may have been printed, each with its mark."""
     output = "\n".join(dict.fromkeys(rendered.values()))
+    if len(rendered) > _MOST_SCALARS or len(output) > _LONGEST_OUTPUT:
+        output, rendered = "", {}
     letters, taken = _NOT_LETTERS.sub("", f"{output}{list(rendered)}").lower(), set(_MARK.findall(output))
     numbers = (mark for mark in map(str, count(_FIRST_NUMBER)) if mark not in taken)
     words: list[Word] = []
+    tried = count()
     for scalar, key in {scalar: key for node in values for scalar, key in _keyed(node, "")}.items():
         value = typed_value(scalar)
         # Most switches are only tested, and a mark would turn them on. One that is printed has its key beside it.
@@ -71,7 +79,7 @@ def words_in(values: Iterable[Node], rendered: Scalars) -> list[Word]:
             continue
         for start, end, spellings in _words_of(scalar):
             is_unknown = scalar.located is not None and scalar.located[start:end].unknown
-            if len(words) < _MOST_WORDS and (is_unknown or _occurs(spellings, output)):
+            if is_unknown or (next(tried) < _MOST_WORDS and _occurs(spellings, output)):
                 is_number = is_unknown or re.fullmatch(r"[-+]?[0-9][0-9.e+]*", spellings[0])
                 words.append(
                     Word(scalar, key, start, end, next(numbers) if is_number else f"zq{len(words)}x", spellings)
@@ -165,9 +173,9 @@ def _is_setting(place: Place) -> bool:
 
 def _halves(words: list[Word]) -> list[list[Word]]:
     """Split words in two. A template most often tests names and switches, so those are first parted from the rest."""
-    tested = [word for word in words if re.fullmatch(r"[A-Za-z][\w-]*|[01]", word.spellings[0])]
+    tested = [word for word in words if _NAME.fullmatch(word.spellings[0])]
     if 0 < len(tested) < len(words):
-        return [[word for word in words if word not in tested], tested]
+        return [[word for word in words if not _NAME.fullmatch(word.spellings[0])], tested]
     return [words[: len(words) // 2], words[len(words) // 2 :]] if words[1:] else []
 
 
@@ -188,6 +196,9 @@ def _unmarked(marked: str, plain: str, by_mark: dict[str, Word]) -> list[Trace] 
 
 def _traced(word: Word, printed: str, plain: str, start: int) -> Trace:
     typed, end = word.scalar.raw, start + len(printed)
+    if is_secret(word.key) and isinstance(word.scalar.value, str) and not _NAMES_A_SECRET.search(word.key):
+        # A template may put it where nothing else shows that it is one.
+        return Trace(start, end, Text.unresolved(word.scalar.span, "it is a secret", MASK))
     if printed != typed[word.start : word.end]:
         # 0.90 and 0.9 are the same number, and only what was typed can be edited. In a tag they are not the same.
         is_same = "." in printed and printed == typed.rstrip("0") and plain[start - 1 : start] != ":"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from pinledger.core import limits
 from pinledger.core.source import File, Span
 from pinledger.core.text import Cutter, Piece, Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence, string_at
@@ -26,6 +27,7 @@ _SOURCE = re.compile(r"^# Source: [^/\n]*/(.*)", re.MULTILINE)
 _NEVER_READ = re.compile(r"(?:rbac|apiextensions|networking|monitoring|admissionregistration|policy|autoscaling)\b")
 _NOT_TRACED = frozenset({"annotations", "labels", "matchLabels", "selector"})
 _TAKE_VALUES = frozenset({"args", "command", "value", "image", "data"})
+_MOST_RESOURCES, _MOST_BLANKS = 2_000, 200
 _BLANK = "the values leave it empty, so it must be given on installing"
 
 
@@ -43,6 +45,8 @@ def documents_in(manifests: str) -> list[Document]:
     """Return the resources that may bear on a server. Raises InputError past a limit."""
     file, sources = File("", manifests), list(_SOURCE.finditer(manifests))
     nodes, starts, seen = read_yaml(file, []), [source.start() for source in sources], Counter[Place]()
+    if len(nodes) > _MOST_RESOURCES:
+        raise limits.OVER_LIMIT.error(None, f"it has more than {_MOST_RESOURCES:,} resources")
     ends = [*(node.span.start for node in nodes[1:]), len(manifests)]
     documents = []
     for node, end in zip(nodes, ends, strict=False):
@@ -55,15 +59,14 @@ def documents_in(manifests: str) -> list[Document]:
 
 def worth_tracing(documents: list[Document]) -> list[Document]:
     """Return the documents that speak of a server, with the ConfigMaps that they name and the Services and claims."""
-    texts = [one.span.text for one in documents if MENTIONS_SERVER.search(one.span.text)]
+    speaking = {one.place: one.span.text for one in documents if MENTIONS_SERVER.search(one.span.text)}
+    names = {name for text in speaking.values() for name in re.findall(r"[\w.-]+", text)}
 
     def is_used(one: Document) -> bool:
         kind, name = string_at(one.node, "kind"), string_at(one.node, "metadata", "name")
-        return kind in ("Service", "PersistentVolumeClaim") or (
-            kind == "ConfigMap" and any(name in text for text in texts)
-        )
+        return kind in ("Service", "PersistentVolumeClaim") or (kind == "ConfigMap" and name in names)
 
-    return [one for one in documents if one.span.text in texts or is_used(one)] if texts else []
+    return [one for one in documents if one.place in speaking or is_used(one)] if speaking else []
 
 
 def scalars_of(documents: list[Document]) -> Scalars:
@@ -95,7 +98,7 @@ class Relocation:
         self, document: Document, in_templates: Text, traces: dict[Place, list[Trace]], blanks: list[tuple[int, Span]]
     ) -> None:
         self._offset, self._length, self._cutter = document.span.start, len(in_templates.value), Cutter(in_templates)
-        self._traces, self._blanks = traces, blanks
+        self._traces, self._blanks = traces, blanks[:_MOST_BLANKS]
 
     def moved(self, node: Node, place: Place) -> Node:
         """Return `node`, which is at `place`, with every span in a file of the repository."""

@@ -30,7 +30,7 @@ from pinledger.runtimes.kubernetes.nodes import truth_at
 from pinledger.runtimes.kubernetes.placement import Placement, place
 from pinledger.runtimes.kubernetes.pods import SERVICE_LINK, launches_of
 from pinledger.runtimes.kubernetes.reader import make_unique, read_manifests, settings_of, unread_server
-from pinledger.runtimes.kubernetes.rendering import CHART_FILE, RENDER_REMEDY
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE
 from pinledger.runtimes.kubernetes.resources import Resource
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
 from pinledger.runtimes.kubernetes.workloads.charts import local_charts
@@ -56,7 +56,7 @@ def read_rendering(workspace: Workspace, file: File) -> FileLaunches | None:
         return None
     typed = read_manifests(workspace, file, lambda placement: _of_release(placement).launches)
     rendered = [_of_release(placement) for placement in placements]
-    typed.unresolved = [gap for gap in typed.unresolved if gap.remedy != RENDER_REMEDY]
+    typed.unresolved = [gap for gap in typed.unresolved if not gap.is_server]
     typed.findings += [finding for one in rendered for finding in one.findings]
     typed.unresolved += dict.fromkeys(gap for one in rendered for gap in one.unresolved)
     return replace(typed, is_rendered=True)
@@ -179,10 +179,11 @@ def _unpacked(archive: bytes) -> str:
 
 
 def _sign_of_server(chart: Chart, install: Install) -> Span | None:
-    """Return a line that shows the chart to start a server: its image, its command or a dependency's name."""
+    """Return what shows that a chart starts a server: an image, a command, or its own or a dependency's name."""
     gaps = (gap.span for file in _texts(chart, install) for gap in unread_server(file, "").unresolved)
     names = (node for one in chart.missing.values() for steps, node in walk(one) if steps == ("name",))
-    return next(gaps, None) or next((name.span for name in names if ENGINE_WORD.search(name.span.text)), None)
+    spans = chain((name.span for name in names), [chart.span] if chart.uses("containers:") else [])
+    return next(gaps, None) or next((span for span in spans if ENGINE_WORD.search(span.text)), None)
 
 
 def _resources(chart: Chart, install: Install) -> list[Resource]:

@@ -50,7 +50,14 @@ def _served_model(service: Resource, model: Node) -> Workload:
         {"containers": [container], "nodeSelector": {"accelerator": node_at(model, "accelerator_type")}}, model.span
     )
     name, gpus = f"{service.name}/{string_at(loading, 'model_id')}", group_gpus(service) if has_whole_gpus else None
-    return Workload(name, model.span, pod, is_complete=False, group_gpus=gpus)
+    return Workload(
+        name,
+        model.span,
+        pod,
+        is_complete=False,
+        group_gpus=gpus,
+        is_given_gpus=bool(string_at(model, "accelerator_type")),
+    )
 
 
 def _as_ray_runs_it(pod: Node) -> Node:
