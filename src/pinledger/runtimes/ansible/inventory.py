@@ -40,11 +40,13 @@ class Inventory(Struct, eq=False):
     """The groups that name each host."""
     parents: dict[str, set[str]] = field(default_factory=dict)
     """The groups that name each group as a child."""
+    work: limits.Work = field(default_factory=lambda: limits.Work(limits.SERVER_STEPS, "listing the hosts"))
 
     def add_hosts(self, pattern: str, group: str, variables: dict[str, Node], at: Span) -> None:
         for name in _expanded(pattern):
             self.hosts.setdefault(name, {}).update(variables)
             self.members.setdefault(name, set()).add(group)
+            self.work.spend(1, at)
             if len(self.hosts) > HOSTS:
                 raise limits.OVER_LIMIT.error(at, f"the inventory has more than {HOSTS:,} hosts")
 

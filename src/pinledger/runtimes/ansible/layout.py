@@ -15,7 +15,7 @@ TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2")
 PLAY = re.compile(
     rb"""^ {0,4}(?:- +)?(?:hosts|(?:ansible\.builtin\.)?import_playbook): *[^\s#]|^(?:-| ) hosts:""", re.M
 )
-_LIST_OF_MAPPINGS = re.compile(r"(?:[ \t]*+(?:#[^\r\n]*+|---[^\r\n]*+)?[\r\n])*+ *-\s+[{\w]")
+_LIST_OF_MAPPINGS = re.compile(r"(?:[ \t]*+(?:#[^\r\n]*+|---[^\r\n]*+)?[\r\n])*+ *-\s+(?!op:)[{\w]")
 _VARIABLES = re.compile(r"(?:^|/)(?:(?:(?:group_|host_)?vars|defaults|inventor(?:y|ies))/|inventory\.ya?ml\Z)")
 _DEPLOYED = re.compile(r"(?:^|/)(?:templates|files)/|\.(?:j2|jinja2?)\Z")
 

@@ -20,12 +20,9 @@ from pinledger.runtimes.ansible.variable_files import document_of
 from pinledger.runtimes.ansible.variables import CHECKOUT, STEPS, Layer, Scope
 from pinledger.runtimes.ansible.walk import Run, Walk
 
-PROJECT_STEPS = 2_000_000
 
-
-def runs_of(project: Project) -> list[Run]:
+def runs_of(project: Project, work: limits.Work) -> list[Run]:
     """Return what each playbook does on each host. Raises InputError past a limit."""
-    work = limits.Work(PROJECT_STEPS, "following the playbooks")
     plays = {path: list(_plays(project, path, {}, (), work)) for path in project.playbooks}
     imported = {play.span.path for path, found in plays.items() for play, _ in found if play.span.path != path}
     runs = [run for path in plays if path not in imported for run in _runs(project, path, plays[path], work)]
@@ -77,11 +74,12 @@ def _runs(
             work.spend(100, play.span)
             run = runs.setdefault(
                 (inventory.path, host),
-                Run(name, inventory.path, host, role is None, limits.Work(STEPS, "rendering this host's templates")),
+                Run(name, inventory.path, host, role is None, limits.Work(STEPS, "rendering this task's templates")),
             )
             layers = [*inventory.layers(project.workspace, host, folder), _magic(inventory, host, folder, is_real)]
             walk = Walk(project, run, play, given, layers, work)
             walk.follow(role)
+            run.settle(work, play.span)
     return list(runs.values())
 
 
@@ -94,7 +92,7 @@ def _hosts(project: Project, play: Mapping, folder: str) -> list[tuple[Inventory
     terms: list[Any] = value if isinstance(value, list) else [value]
     pattern = ",".join(terms) if all(isinstance(term, str) for term in terms) else "all"
     inventories = project.inventories(folder)
-    if found := [(inventory, host, True) for inventory in inventories for host in inventory.matching(pattern)]:
+    if found := [(one, host, True) for one in inventories for host in project.telling(one, pattern, folder)]:
         return found
     if pattern in ("localhost", "127.0.0.1") and inventories:
         return [(inventory, pattern, True) for inventory in inventories]

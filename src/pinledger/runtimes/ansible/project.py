@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
+from contextlib import suppress
 from functools import cached_property
 
 from pinledger.repo.workspace import Workspace, beside, folders_above
 from pinledger.runtimes.ansible.inventory import Inventory, read_inventory
-from pinledger.runtimes.ansible.layout import is_playbook, is_role
-from pinledger.runtimes.ansible.variable_files import files_below
+from pinledger.runtimes.ansible.layout import SUFFIXES, TEMPLATE_SUFFIXES, is_playbook, is_role
+from pinledger.runtimes.ansible.variable_files import files_below, layers_at
 
 _INVENTORY = re.compile(
     r"(?:^|/)(?:(?:[\w.-]*[-_.])?(?:inventory|hosts)(?:[-_.][\w.-]*)?|production|staging|inventor(?:y|ies)/.*)\Z"
@@ -17,6 +18,7 @@ _INVENTORY = re.compile(
 _NO_INVENTORY = re.compile(
     r"(?:^|/)(?:(?:group|host)_vars|roles|tasks|templates|files|vars|defaults)/|\.(?:md|j2|py|sh|cfg|tf|tpl|tftpl|tmpl|txt)\Z"
 )
+_FLEET = 16
 _SAMPLE = re.compile(r"example|sample|\.dist|template")
 _TEST = re.compile(r"(?:^|/)(?:molecule|tests?|\.github)/")
 
@@ -67,6 +69,30 @@ class Project:
                     break
             self._inventories[folder] = _merged(found, configured)
         return self._inventories[folder]
+
+    def telling(self, inventory: Inventory, pattern: str, folder: str) -> list[str]:
+        """Return the hosts that `pattern` selects. In a fleet, one stands for all that nothing tells apart."""
+        hosts = inventory.matching(pattern)
+        if len(inventory.hosts) <= _FLEET:
+            return hosts
+        by_kind: dict[object, str] = {}
+        for host in hosts:
+            stems = (posixpath.join(home, "host_vars", host) for home in (folder, posixpath.dirname(inventory.path)))
+            is_special = host in self._words or any(layers_at(self.workspace, stem) for stem in stems)
+            own = {key: node.span for key, node in inventory.hosts[host].items() if not key.startswith("ansible_")}
+            kind = frozenset(inventory.members[host]), frozenset(own.items())
+            by_kind.setdefault(host if is_special else kind, host)
+        return list(by_kind.values())
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """The words by which a playbook, a template or a file of variables could single out a host."""
+        words: set[str] = set()
+        for path in self.files:
+            if path.endswith((*SUFFIXES, *TEMPLATE_SUFFIXES)) and path not in self._candidates:
+                with suppress(OSError):
+                    words.update(re.findall(r"[\w.-]+", self.workspace.tree.read(path).decode(errors="replace")))
+        return words
 
     def has_variables(self, folder: str) -> bool:
         return any(files_below(self.workspace, posixpath.join(folder, kind)) for kind in ("group_vars", "host_vars"))

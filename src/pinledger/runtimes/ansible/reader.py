@@ -33,9 +33,11 @@ from pinledger.runtimes.ansible.writes import HostFiles, Write, takes_template
 from pinledger.runtimes.host_paths import MATCHED_BY_NAME
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 
-FILE_STEPS = 1_000_000
+PROJECT_STEPS = 2_000_000
+"""The most steps for listing what all playbooks do on all hosts."""
+FILE_STEPS = 2_000_000
 """The most steps for one file, over all its hosts."""
-_READING_STEPS = 300
+_READING_STEPS = 1_000
 _MAY_SERVE = re.compile(r"serve|llm|llama|sglang|\brun\b|\A\s*\{\{[^}]*\}\}\s*\Z", re.IGNORECASE)
 
 
@@ -68,14 +70,13 @@ def _launches_from(workspace: Workspace, file: File) -> FileLaunches:
     work = limits.Work(FILE_STEPS, "rendering this file for all its hosts")
     found, placed = FileLaunches(), []
     for source in index.get(file.path, ()):
-        budget = source.run.work
-        budget.left = STEPS
+        source.run.work.left = STEPS
         for step in (source.step,) if source.write else source.step.turns():
             reading = _read(source._replace(step=step), file, work)
             placed += [Placed(launch, source.run) for launch in reading.launches]
             found.findings += reading.findings
             found.unresolved += reading.unresolved
-        work.spend(STEPS - budget.left, file.start)
+        source.run.settle(work, file.start)
     # A script that a unit of the same file runs is that unit's server.
     run_by_others = {launch.command_span for launch, _ in placed if launch.runtime != "shell"} - {None}
     placed = [
@@ -106,9 +107,11 @@ def _index(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
     """Return the steps that may start a server, by the repository's file that their servers are listed under."""
     index: dict[str, list[_Source]] = {}
     try:
-        for run in runs_of(Project(workspace)):
+        work = limits.Work(PROJECT_STEPS, "following the playbooks")
+        for run in runs_of(Project(workspace), work):
             for origin, source in _sources(run):
                 index.setdefault(origin, []).append(source)
+            run.settle(work, File(run.playbook, "").start)
     except InputError as error:
         return error
     return index

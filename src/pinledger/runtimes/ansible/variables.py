@@ -27,7 +27,7 @@ Definition = Node | Callable[[], Any]
 """A value as it is typed, or a function that returns one that is already worked out."""
 CHECKOUT = "/<repo>"
 """Stands for the repository's root in `playbook_dir` and `role_path`."""
-STEPS = limits.SERVER_STEPS
+STEPS = 500_000
 """The most steps for rendering what one task writes or starts on one host."""
 
 _TEMPLATE = re.compile(r"\{[{%#]")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
+from pinledger.core.source import Span
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
 from pinledger.formats.jinja.values import Unknown
 from pinledger.runtimes.ansible.facts import included_by, set_by
@@ -24,6 +25,7 @@ from pinledger.runtimes.ansible.variables import CHECKOUT, Definition, Layer, Sc
 WRITERS = ("template", "copy")
 EDITORS = ("lineinfile", "blockinfile", "ini_file", "replace")
 STARTERS = ("docker_container", "podman_container", "docker_compose", "docker_compose_v2", "k8s", "command", "shell")
+_FILE_STEPS = 40
 _INCLUDES = ("include_tasks", "import_tasks", "include", "include_role", "import_role")
 _KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *_INCLUDES, "set_fact", "include_vars", "block"))
 _KEYS_OF_A_ROLE = ("role", "name", "vars", "when", "tags", "become", "become_user", "environment", "delegate_to")
@@ -44,6 +46,11 @@ class Run(Struct, eq=False, dict=True):
     included: tuple[Layer, ...] = ()
     asserted: set[str] = field(default_factory=set)
     """The words in the conditions of its `assert` and `fail` tasks."""
+
+    def settle(self, total: limits.Work, at: Span) -> None:
+        """Count the steps of rendering so far against `total`, and start afresh. Raises InputError."""
+        spent, self.work.left = self.work.most - self.work.left, self.work.most
+        total.spend(spent, at)
 
     def needs(self, name: str) -> bool:
         """Return whether an empty default stands for a value that must be given."""
@@ -166,6 +173,7 @@ class Walk:
     def _file(self, path: str | None, frame: _Frame) -> None:
         # A file that includes itself does so to try again, and starts nothing new.
         if path is not None and path not in frame.files:
+            self.work.spend(_FILE_STEPS, self.play.span)
             tasks = items_at(self._document(path))
             if len(frame.files) > limits.INCLUDE_DEPTH and tasks:
                 raise limits.OVER_LIMIT.error(tasks[0].span, f"includes go more than {limits.INCLUDE_DEPTH} deep")
