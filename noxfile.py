@@ -47,7 +47,7 @@ def real(session: nox.Session) -> None:
     """Compare what pinledger reads and predicts with the real programs, which must be on PATH."""
     if missing := [program for program in PROGRAMS if not shutil.which(program)]:
         session.error(f"not on PATH: {', '.join(missing)}; .ci/run shows how to get them from conda-forge")
-    install(session, "-e", ".[test]", "gguf", "pre-commit")
+    install(session, "-e", ".[test]", "ansible-core>=2.19", "gguf", "pre-commit")
     session.run("pytest", "-n", "auto", "-m", "real", *session.posargs)
 
 

@@ -12,7 +12,7 @@ from pinledger.runtimes.ansible.variables import STEPS, Layer, Scope
 
 VARIABLES = """
 n: 4096
-share: 0.90
+share: 0.9
 octal: 0644
 grouped: 1_000
 switch: yes

@@ -37,7 +37,7 @@ KERNEL = "kernel"
 """The server name in the address of a file of kernel parameters."""
 _REACH = 200
 _DEFAULT_OF = re.compile(r"""\$\{(\w+):?[-=](?=(?:\$\{\w+:?[-=])*["']?\Z)""")
-_ASSIGNED_TO = re.compile(r"""(\w+)=["']?\Z""")
+_ASSIGNED_TO = re.compile(r"""(\w+)(?:=|: +)["']?\Z""")
 _VALUE_END = re.compile(r"""["']?(?:\}|[ \t]*(?:[\r\n]|\Z)|[ \t]+#)""")
 
 

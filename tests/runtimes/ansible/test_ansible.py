@@ -95,6 +95,15 @@ def test_hosts_with_different_values_are_different_servers(repo):
     assert (repo.read("host_vars/b.yml"), repo.read(DEFAULTS)) == ("ctx: 1024", "ctx: 8192\n")
 
 
+def test_set_edits_a_share_and_an_images_tag(repo):
+    container = (
+        "{name: llm, image: 'vllm/vllm-openai:{{ tag }}', command: 'org/m --gpu-memory-utilization {{ share }}'}"
+    )
+    repo.write({TASKS: f"- docker_container: {container}", DEFAULTS: "tag: v0.22.0\nshare: 0.90\n"})
+    assert repo.run("set", "tag=v0.21.0", "share=0.85").code == 0
+    assert repo.read(DEFAULTS) == "tag: v0.21.0\nshare: 0.85\n"
+
+
 def test_each_inventory_is_read_by_itself(repo):
     hosts = "all: {children: {gpu: {hosts: {'g[1:2]': {ctx: @}}}, web: {hosts: {w: {ctx: 1}}}}}"
     repo.write(unit() | {"site.yml": "- hosts: all:!web\n  roles: [llm]"})

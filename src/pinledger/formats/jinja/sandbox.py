@@ -132,7 +132,9 @@ class Sandbox(Operations):
             return value
         typed = self._typed(place)
         text = typed[1:-1] if isinstance(value, str) else number_text(value, typed)
-        return located(value, text if text.value == str(value) else Text.placed(str(value), typed.span))
+        return located(
+            value, text if text.value == value or not isinstance(value, str) else Text.placed(str(value), typed.span)
+        )
 
     def printed(self, _: Context, value: Any, place: Place) -> _Printed:
         self.move_to(place)
@@ -168,6 +170,7 @@ class Sandbox(Operations):
 
 
 def number_text(value: float, typed: Text) -> Text:
-    """Return a number as Python prints it. Of `0.90` that is the first three characters, which `set` can edit."""
+    """Return a number as Python prints it. A share such as `0.90` stays as typed, so that `set` can edit it."""
     shown = str(value)
-    return typed[: len(shown)] if typed.value.startswith(shown) else Text.placed(shown, typed.span)
+    is_as_typed = typed.value == shown or (0 < value < 1 and typed.value.rstrip("0") == shown)
+    return typed if is_as_typed else Text.placed(shown, typed.span)

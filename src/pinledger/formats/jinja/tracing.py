@@ -44,7 +44,7 @@ def traced(result: Any, subject: Any, place: Span) -> Any:
     if type(result) is str:
         return located(result, _aligned(result, subject, place))
     if type(result) in (int, float) and isinstance(subject, String | Integer | Float):
-        return located(result, subject.text) if str(result) == subject.text.value else result
+        return located(result, subject.text) if str(result) == str(subject) else result
     if isinstance(result, list) and isinstance(subject, String) and all(type(part) is str for part in result):
         cutter, parts, cursor = Cutter(subject.text), [], 0
         for part in result:  # as from `split`
