@@ -1,4 +1,4 @@
-"""The recipes of docs/extending.md for a runtime and a file format."""
+"""The manual's recipes for a runtime, a file format and a rule module."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,8 @@ from pinledger.formats.registry import FORMATS, FileFormat
 from pinledger.ledger.spec import Format
 from pinledger.runtimes.registry import READERS, RuntimeReader
 
-PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE = (DOCS / "extending.md").read_text("utf-8")
 
 
 @pytest.fixture
@@ -39,3 +40,17 @@ def test_a_new_format_works_as_a_source(repo, monkeypatch):
 
 def test_every_format_can_be_named():
     assert set(FORMATS) <= set(get_args(Format)) <= set(READ_KINDS)
+
+
+def test_the_manuals_rule_module_passes_the_manuals_test(repo, monkeypatch):
+    page = (DOCS / "writing-a-rule-module.md").read_text("utf-8")
+    module, use, test = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    ledger = "version: 1\nsources: {svc: service.env}\n" + use
+    repo.write({"rules/draft_model.py": module, "service.env": "MAX_SEQS=12", "ledger.yaml": ledger})
+    (finding,) = repo.findings()
+    assert finding["message"] == "draft buffers take 1 GiB more than their budget"
+    assert finding["fixes"] == [{"knob": "MAX_SEQS", "value": "10"}]
+    monkeypatch.chdir(repo.root)
+    names = {}
+    exec(test, names)
+    names["test_ten_slots_are_the_most"]()

@@ -121,6 +121,12 @@ def test_a_ledger_describes_its_own_client(site):
     assert site.write({"own/ledger.yaml": OWN % "mots"}).rules() == ["ledger-invalid"]
 
 
+def test_the_graph_draws_a_gateway_between_its_client_and_its_server(site):
+    site.write({"agent/opencode.json": opencode("http://localhost:4000/v1")})
+    lines = {line.strip() for line in site.run("scan", "--format", "mermaid").out.splitlines()}
+    assert {'n0["llm"]', 'n2("opencode")', 'n3{{"gateway"}}', 'n2 -->|"chat"| n3', 'n3 -->|"chat"| n0'} <= lines
+
+
 def test_the_graph_keeps_a_name_as_text(site):
     site.write({"agent/opencode.json": opencode(model='a"]|`x`')})
     assert '-->|"a#34;#93;#124;#96;x#96;"| n0' in site.run("scan", "--format", "mermaid").out

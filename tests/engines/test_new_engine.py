@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from msgspec.structs import asdict, fields, replace
+from toy_engine import ENGINE
 
 from pinledger.engines import registry
 from pinledger.engines.engine import Engine, Unsupported
@@ -16,12 +17,8 @@ MODEL = {"model_type": "llama", "max_position_embeddings": 8192, "num_attention_
 
 @pytest.fixture
 def toy():
-    """The engine exactly as the page shows it."""
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.DOTALL)[1]
-    module = {}
-    exec(source, module)
-    registry.ENGINES.append(module["ENGINE"])
-    yield module["ENGINE"]
+    registry.ENGINES.append(ENGINE)
+    yield ENGINE
     registry.ENGINES.pop()
 
 
