@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import pickle
 import posixpath
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pinledger.check.batch_report import BatchReport
 from pinledger.check.batches import MAY_FORK
@@ -92,7 +94,7 @@ class CommitChecker:
         scope = Scope(self._ledgers, found.files, is_whole=found.is_whole)
         options = Options(pins=False, work_tree=self._today)
         earlier, self._parts = self._parts, checked_parts(workspace, scope, [], options, kept, self._changing)
-        if self._report_until >= done and _with_content(earlier) == _with_content(self._parts):
+        if self._report_until >= done and _found_only_in(earlier, self._parts) == _found_only_in(self._parts, earlier):
             return None
         batches, context = [part.found for part in self._parts], contextvars.copy_context()
         context.run(MAY_FORK.set, False)
@@ -134,6 +136,8 @@ class CommitChecker:
         return [*self._unchecked_submodules, *self._late, *never, *([] if self._has_checked_anything else [nothing])]
 
 
-def _with_content(parts: Iterable[Part]) -> list[int]:
-    """Return the identities of the parts in which anything was found. Most folders of a cluster have no server."""
-    return [id(part) for part in parts if part.found != BatchReport(unmarked=part.found.unmarked)]
+def _found_only_in(parts: Iterable[Part], others: Iterable[Part]) -> list[bytes]:
+    """Return what was found in those of `parts` that are not among `others`, in a form that can be compared."""
+    shared = set(map(id, others))
+    found = (replace(part.found, unmarked=[]) for part in parts if id(part) not in shared)
+    return [pickle.dumps(one) for one in found if one != BatchReport()]

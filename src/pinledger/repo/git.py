@@ -29,6 +29,7 @@ _REMEDIES = {
     "dubious ownership": 'if you trust its owner, run `git config --global --add safe.directory "$PWD"` at its top',
 }
 SUBMODULE_MODE = "160000"
+_KEPT_BYTES = 64 * 2**20
 DEEPEN = "run `git fetch --unshallow`, or check out with `fetch-depth: 0` (GitHub, Forgejo) or `GIT_DEPTH: 0` (GitLab)"
 # A hook sets these, and they would point git at something other than the root that is asked about.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
@@ -90,6 +91,9 @@ class Repository:
             raise NO_REVISION.error(None, "this folder is not in a git repository", "run it in a git clone")
         self.root = root
         self._submodules: dict[str, Repository] = {}
+        self._blobs: dict[str, bytes] = {}
+        """The objects read so far, while there is room. One commit shares nearly all of them with the next."""
+        self._room = _KEPT_BYTES
         self._readers: dict[int, tuple[subprocess.Popen[bytes], weakref.finalize[..., Repository]]] = {}
         """The git process that reads objects, by its owner's id: a forked worker must not talk to its parent's."""
 
@@ -161,6 +165,13 @@ class Repository:
 
     def blob(self, name: str) -> bytes:
         """Return an object's content, by its id. Raises OSError."""
+        if (content := self._blobs.get(name)) is None:
+            content = self._fetched(name)
+            if len(content) <= self._room:
+                self._blobs[name], self._room = content, self._room - len(content)
+        return content
+
+    def _fetched(self, name: str) -> bytes:
         if os.getpid() not in self._readers:
             pipe, command = subprocess.PIPE, _command(self.root, "cat-file", "--batch")
             started = subprocess.Popen(

@@ -18,7 +18,10 @@ _KINDS = ("Secret", "SealedSecret", "ExternalSecret", "SopsSecret")
 def shown_keys(placement: Placement, name: str) -> set[str]:
     """Return the keys that any definition in the repository gives the Secret called `name`."""
     index = placement.index
-    by_name = index.workspace.remember("secret keys", lambda: _all_keys(index), repo_wide=True)
+    by_name = index.look_up(
+        lambda: index.workspace.remember("secret keys", lambda: _all_keys(index), repo_wide=True),
+        lambda _, text: name in text or "apiVersion" not in text,  # a generator's env file is no manifest
+    )
     own = placement.source.namespace
     beside_it = (one for one in placement.siblings if one.kind in _KINDS)  # as a chart renders them
     rendered = {
