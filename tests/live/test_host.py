@@ -48,6 +48,12 @@ def test_a_card_that_the_ledger_misnames_is_no_pass(repo, machine):
     assert (verified(repo)[0], verified(repo, "host")[0]) == (2, 2)
 
 
+def test_a_host_of_which_nothing_was_compared_is_not_said_to_match(repo, machine):
+    deploy(repo, machine)
+    (machine.folder / "bin/nvidia-smi").unlink()
+    assert (repo.json("verify")["hosts"], verified(repo, "host")[0]) == ([], 2)
+
+
 def test_cards_are_paired_in_any_order(repo, machine):
     cards = L4 + "1, NVIDIA GeForce RTX 3060, 12288 MiB, 1 MiB, 12000 MiB\n"
     deploy(repo, machine, "{gpus: {a: {product: RTX 3060 12GB}, b: {product: L4}}}", cards=cards)

@@ -130,6 +130,16 @@ def test_globbed_servers_are_verified(repo, machine, server):
         assert (code, "window is 32,768" in message) == (1, True)
 
 
+def test_an_alternative_is_idle_only_while_another_runs(repo, machine, server):
+    run = "docker run --name {0} -p {1}:8000 vllm/vllm-openai:v0.22.0 org/{0}"
+    cases = "".join(f"{name}) {run.format(name, server.port)};;\n" for name in ("model", "other"))
+    repo.write({"run.sh": f'#!/bin/sh\ncase "$1" in\n{cases}esac\n'})
+    machine.docker()
+    assert [row["status"] for row in repo.json("verify")["servers"]] == ["unreached", "unreached"]
+    machine.docker(container(server.port, "org/model", service="", name="model"))
+    assert [row["status"] for row in repo.json("verify")["servers"]] == ["matches", "idle"]
+
+
 def test_a_service_under_a_profile_may_be_off(repo, machine, server):
     spare = "  spare:\n    image: vllm/vllm-openai:v0.22.0\n    command: org/x\n    profiles: [spare]\n"
     repo.write({"compose.yaml": compose(server.port, more=spare)})
@@ -259,6 +269,26 @@ def test_a_unit_is_compared_with_its_process(repo, machine, server, manager, fla
 def test_a_script_whose_port_is_closed_is_no_pass(repo, machine):
     repo.write({"serve.sh": f"#!/bin/sh\nvllm serve org/model --port {machine.closed_port()}\n"})
     assert verified(repo) == (2, ["serve is not verified: nothing listens on its port"])
+
+
+def test_servers_that_are_unreached_for_one_reason_share_a_finding(repo):
+    repo.write({"a.yaml": DEPLOYMENT, "b.yaml": DEPLOYMENT})
+    printed = repo.run("verify").out
+    assert (printed.count("error["), "2 servers are not verified" in printed, len(verified(repo)[1])) == (1, True, 2)
+
+
+@pytest.mark.parametrize(("seqs", "code"), [(8, 0), (4, 1)])
+def test_a_container_that_llama_swap_starts_is_read_from_its_command(repo, machine, seqs, code):
+    command = "docker run --rm -p {}:8000 vllm/vllm-openai:v0.22.0 org/model --max-num-seqs {}"
+    proxy = machine.serve(
+        {"/running": {"running": [{"model": "m", "state": "ready", "cmd": command.format(5800, seqs)}]}}
+    )
+    own = {"command": "-config /app/config.yaml -listen :8000", "image": "ghcr.io/mostlygeek/llama-swap:cuda"}
+    repo.write({"compose.yaml": compose(proxy.port, **own, more="    volumes: ['./config.yaml:/app/config.yaml']\n")})
+    repo.write({"config.yaml": f"models:\n  m:\n    cmd: {command.format('${PORT}', 8)}\n"})
+    machine.docker(container(proxy.port, **own))
+    result, messages = verified(repo)
+    assert (result, ["max_num_seqs is 4" in message for message in messages]) == (code, [True] * code), messages
 
 
 def test_wrong_names_and_empty_repositories_are_no_pass(repo, server):

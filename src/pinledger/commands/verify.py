@@ -19,7 +19,7 @@ from pinledger.live.record import plan_recording
 from pinledger.live.run import Options, Verification
 from pinledger.live.servers import is_child
 from pinledger.live.targets import Target, Targets, find_targets, named
-from pinledger.output.live import live_data, live_text
+from pinledger.output.live import folded, live_data, live_text
 from pinledger.output.redaction import redacted
 from pinledger.output.style import safe
 from pinledger.repo.private_files import git_ignored
@@ -48,7 +48,8 @@ def run(context: Context) -> Answer:
         verification.verify_host(found.ledgers, is_named=name == HOST)
     if name == HOST:  # its servers were looked for only to tell their processes from others
         verification.servers.clear()
-    servers, hosts = list(verification.servers.values()), list(verification.hosts.values())
+    servers = list(verification.servers.values())
+    hosts = [outcome for outcome in verification.hosts.values() if outcome.comparisons or outcome.others]
     # What hides other servers does not matter to one that is named, unless it is in a ledger.
     unread = [one for one in found.findings if name is None or (one.span and is_ledger(one.span.path))]
     findings = [*unread, *(f for one in (*servers, *hosts) for f in one.findings())]
@@ -58,7 +59,7 @@ def run(context: Context) -> Answer:
     lines, recorded = _record(context, found.ledgers, verification) if arguments.record else ([], {})
     is_ignored = git_ignored(workspace)
     answer = context.answer(
-        findings if context.format == "text" else redacted(findings, workspace),
+        folded(findings) if context.format == "text" else redacted(findings, workspace),
         "\n".join([live_text(servers, hosts, context.style), *lines]),
         servers=[live_data(outcome, context.style, is_ignored) for outcome in servers],
         hosts=[live_data(outcome, context.style, is_ignored) for outcome in hosts],
@@ -146,9 +147,8 @@ def _record(context: Context, ledgers: Sequence[Ledger], done: Verification) -> 
         for outcome in recording.after.outcomes:
             guards[outcome.guard.id] = {"verdict": outcome.verdict}
             if outcome.verdict == "owed" or was.get(outcome.guard.id) != outcome.verdict:
-                lines.append(
-                    f"{outcome.guard.id}: {summarise(outcome)}{f': {outcome.gap.reason}' if outcome.gap else ''}"
-                )
+                why = f": {outcome.gap.reason}; {outcome.gap.remedy}" if outcome.gap else ""
+                lines.append(f"{outcome.guard.id}: {summarise(outcome)}{why}")
     written = [context.style.path(path) for path in write_all(context.tree, writes)] if writes else []
     lines.append("run `pinledger update` to bring the pins up to date" if writes else "recorded nothing")
     return [safe(line) for line in lines], {"written": written, "readings": readings, "guards": guards}

@@ -98,11 +98,16 @@ class Verification:
         """Return the outcome of a server that was not found, which is as it should be for one that is switched off."""
         launch = sighting.target.server.launch
         outcome = Outcome(launch.name, launch.span)
-        if self._options.must_run or (launch.active and sighting.launch.swap_group is None):
+        if self._options.must_run or (launch.active and not self._has_running_alternative(sighting)):
             outcome.miss(reason, "start it, or name only the servers or the folder of this host")
         else:
-            outcome.idle = "it is one of several alternatives" if launch.active else "the repository leaves it off"
+            outcome.idle = "an alternative to it is running" if launch.active else "the repository leaves it off"
         return outcome
+
+    def _has_running_alternative(self, sighting: Sighting) -> bool:
+        group = sighting.launch.span.path, sighting.launch.swap_group
+        running = (one.launch for one in self._sightings if one.instances and one is not sighting)
+        return group[1] is not None and any((other.span.path, other.swap_group) == group for other in running)
 
     @property
     def _here(self) -> list[Sighting]:
@@ -132,7 +137,6 @@ class Verification:
         if (tool := host.gpu_tool(programs)) is None:
             if cards or any(one.launch.container.gpu_resource for one in self._here):
                 raise UnreachedError("neither nvidia-smi nor amd-smi is on PATH", "install the one for its cards")
-            outcome.unasked.append("its cards, as neither nvidia-smi nor amd-smi is on PATH")
             return
         running = host.read_cards(outcome, programs, tool)
         outcome.compare(tool, host.compare_cards(cards, running))

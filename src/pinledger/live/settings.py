@@ -136,7 +136,7 @@ def _of_variables(server: Server, running: dict[str, Text], has_more: bool) -> I
 def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tuple[Command, Server]:
     """Return the instance's command that starts the server's engine, as that engine reads it."""
     launches = [(command, _launch(server.launch, instance, command)) for command in instance.commands]
-    if instance.image:  # only a container's first command is known, which may be a shell
+    if instance.image or not instance.pid:  # only its first command is known, which may be a shell or `docker run`
         launches = [(command, inner) for command, launch in launches for inner in see_through(launch, workspace)]
     if server.engine.name == OTHER_ENGINE:
         flags = {word.value for word in server.launch.argv if word.value.startswith("--")}

@@ -6,14 +6,30 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
+from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
 from pinledger.live.outcomes import Outcome
 from pinledger.output.json import place
 from pinledger.output.style import Style, counted, safe
+from pinledger.rules.live import UNREACHED
 
 _COLOURS = {"matches": "good", "differs": "error", "unreached": "error", "idle": "faint"}
 _PLURALS = {"matches": "match", "differs": "differ"}
 _MOST_SUBJECTS = 6
+
+
+def folded(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings, with one for all the servers that were not reached for one reason. The rows name them."""
+    alike: dict[object, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        is_foldable = finding.rule == UNREACHED.id and finding.server is not None
+        alike.setdefault(finding.message.partition(": ")[2] if is_foldable else index, []).append(finding)
+    return [
+        replace(first, message=f"{len(rest) + 1:,} servers are not verified. For each, {reason}") if rest else first
+        for reason, (first, *rest) in alike.items()
+    ]
 
 
 def live_text(servers: Sequence[Outcome], hosts: Sequence[Outcome], style: Style) -> str:
