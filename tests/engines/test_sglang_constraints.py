@@ -59,4 +59,4 @@ def test_a_missing_flag_is_no_fault_while_unread_words_may_hold_it(repo):
 
 
 def test_every_row_names_its_upstream_place_and_a_fix():
-    assert [row.message for row in CONSTRAINTS if not (row.upstream.startswith("sglang/srt/") and row.fix)] == []
+    assert [row.message for row in CONSTRAINTS if not (".py" in row.upstream and row.fix)] == []

@@ -50,7 +50,7 @@ def one_service(image, command, config):
     }
 
 
-def ask_script(python, script, models, lines):
+def ask_script(python, script, models, lines, *options):
     """Yield the answers of a script that reads `[model folder, word, ...]` and prints a refusal or null, as JSON lines."""
     with tempfile.TemporaryDirectory() as scratch:
         for name, config in models.items():
@@ -60,7 +60,7 @@ def ask_script(python, script, models, lines):
         questions.write_text("".join(json.dumps([f"{scratch}/{model}", *words]) + "\n" for model, words in lines))
         with (
             questions.open() as stdin,
-            subprocess.Popen([python, "-I", script], stdin=stdin, stdout=subprocess.PIPE, text=True) as process,
+            subprocess.Popen([python, "-I", script, *options], stdin=stdin, stdout=subprocess.PIPE, text=True) as process,
         ):
             for answer in map(json.loads, process.stdout):
                 yield answer and answer.replace(f"{scratch}/", "")

@@ -111,7 +111,7 @@ def oracle(name, variable, release):
         name=name,
         variable=variable,
         draw=partial(draw, release),
-        ask=lambda python, lines: ask_script(python, script, MODELS, lines),
+        ask=lambda python, lines: ask_script(python, script, MODELS, lines, "H100"),
         files=partial(files, release),
         unseen=UNSEEN,
     )

@@ -1,61 +1,215 @@
-"""Conditions on an engine's settings that can describe themselves, and the constraints that are made from them.
+"""Conditions on a server that can describe themselves, and the short terms in which they are written.
 
-A row that is made here is finished by `EngineSource.enforced_in`, which adds the engine's name and the upstream place.
+| Term | Holds when the deployment sets the knob, or `knob.key` of its JSON |
+|---|---|
+| `knob` | to anything but false, zero or nothing |
+| `knob?` | to anything |
+| `!knob` | to false |
+| `knob=a\\|b`, `knob!=a\\|b` | to one of these values, or to none of them, in either case |
+| `knob>1`, `knob<1` | to a number above or below that |
+
+`a&b` holds when both do, and `a b` when either does. A part that is undecided leaves the whole undecided only if the
+other parts do not settle it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import cache
+from typing import Any, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pinledger.core.findings import joined_with_or
-from pinledger.core.quantities import Number
-from pinledger.engines.constraints import Constraint, Facts, UndecidedError, Versions, known
-from pinledger.engines.flags import Version
+from pinledger.core.quantities import Quantity
+from pinledger.engines.constraints import Facts, UndecidedError, known
 from pinledger.formats.document import items_at, string_at
 
-Rows = list[Constraint]
+_TERM = re.compile(r"(!?)(\w+)((?:\.\w+)*)(?:(!=|[=<>?])(.*))?")
+Predicate = Callable[[Facts], bool]
+Term: TypeAlias = "Condition | str"
 
 
 class Condition(Struct, frozen=True):
-    """Something that may be true of a server."""
+    """Something that may be true of a server. Calling it with the server's facts tells."""
 
     text: str
     """How a message names it, such as `--pp-size above 1`."""
-    knobs: tuple[str, ...]
-    """It can hold only if the deployment sets one of these."""
-    holds: Callable[[Facts], bool]
+    holds: Predicate
+    knobs: tuple[str, ...] = ()
+    """It can hold only if the deployment sets one of these. With none, it can hold for any server."""
+    parts: tuple[Condition, ...] = ()
+    """What it is made of, so that a message can name only the parts that hold."""
 
-    def __and__(self, other: Condition) -> Condition:
-        return Condition(f"{self.text} and {other.text}", self.knobs, lambda s: self.holds(s) and other.holds(s))
+    def __call__(self, s: Facts) -> bool:
+        return self.holds(s)
 
-    def __or__(self, other: Condition) -> Condition:
-        knobs = self.knobs + other.knobs
-        return Condition(f"{self.text} or {other.text}", knobs, lambda s: self.holds(s) or other.holds(s))
+    def __and__(self, other: Term) -> Condition:
+        return _all_of([self, term(other)])
 
-    def unless(self, other: Condition) -> Condition:
+    def __rand__(self, other: str) -> Condition:
+        return _all_of([term(other), self])
+
+    def __or__(self, other: Term) -> Condition:
+        return _any_of([self, term(other)])
+
+    def __ror__(self, other: str) -> Condition:
+        return _any_of([term(other), self])
+
+    def __invert__(self) -> Condition:
+        return Condition(f"no {self.text}", lambda s: not self.holds(s))
+
+    def unless(self, other: Term) -> Condition:
         """Return this condition, under its own name, for the servers of which `other` is not true."""
-        return Condition(self.text, self.knobs, lambda s: self.holds(s) and not other.holds(s))
+        return Condition(self.text, (self & ~term(other)).holds, self.knobs, self.parts)
 
     def named(self, text: str) -> Condition:
-        return replace(self, text=text)
+        return Condition(text, self.holds, self.knobs)
+
+    def describe(self, s: Facts) -> str:
+        """Return the words for a condition that holds, without the alternatives that do not."""
+        words = (part.describe(s) for part in self.parts if _decide(part, s))
+        return " and ".join(dict.fromkeys(filter(None, words))) or self.text
 
 
-def is_set(s: Facts, knob: str) -> bool:
-    """Return whether the deployment sets a knob. Raises UndecidedError if something that was not read may set it."""
-    if not s.has(knob) and s.settings.unresolved:
+def _decide(condition: Condition, s: Facts) -> bool | None:
+    try:
+        return condition.holds(s)
+    except UndecidedError:
+        return None
+
+
+def _all_of(parts: list[Condition]) -> Condition:
+    def holds(s: Facts) -> bool:
+        is_open = False
+        for part in parts:
+            if (answer := _decide(part, s)) is False:
+                return False
+            is_open |= answer is None
+        return known(None if is_open else True)
+
+    knobs = next((part.knobs for part in parts if part.knobs), ())
+    return Condition(" and ".join(part.text for part in parts if part.text), holds, knobs, tuple(parts))
+
+
+def _any_of(parts: list[Condition]) -> Condition:
+    def holds(s: Facts) -> bool:
+        first, is_open = len(s.consulted), False
+        for part in parts:
+            own = len(s.consulted)
+            if answer := _decide(part, s):
+                del s.consulted[first:own]  # a finding does not point at the alternatives that do not hold
+                return True
+            is_open |= answer is None
+        return known(None if is_open else False)
+
+    knobs = _distinct(knob for part in parts for knob in part.knobs) if all(part.knobs for part in parts) else ()
+    return Condition(joined_with_or(part.text for part in parts), holds, knobs, tuple(parts))
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def term(words: Term) -> Condition:
+    """Return the condition that some terms state."""
+    return _parsed(words) if isinstance(words, str) else words
+
+
+@cache
+def _parsed(words: str) -> Condition:
+    if " " in words:
+        return _any_of([_parsed(word) for word in words.split()])
+    if "&" in words:
+        return _all_of([_parsed(word) for word in words.split("&")])
+    match = _TERM.fullmatch(words)
+    assert match is not None, words
+    negated, knob, keys, sign, operand = match.groups("")
+    values = operand.lower().split("|")
+    tests: dict[str, Callable[[Any], bool]] = {
+        "": lambda value: value is False if negated else bool(value) and value != "None",
+        "?": lambda value: True,
+        "=": lambda value: str(value).lower() in values,
+        "!=": lambda value: str(value).lower() not in values,
+        ">": lambda value: not isinstance(value, str | list | dict) and value > int(operand),
+        "<": lambda value: not isinstance(value, str | list | dict) and value < int(operand),
+    }
+    name = knob if knob.isupper() else f"--{'no-' if negated and not keys else ''}{knob.replace('_', '-')}{keys}"
+    lead = {"=": "=" if knob.isupper() else " ", "!=": " other than ", ">": " above ", "<": " below "}.get(sign, "")
+    text = name + (" false" if negated and keys else lead + joined_with_or(operand.split("|")))
+    test, path = tests[sign], knob + keys
+    return Condition(text, lambda s: (value := read(s, path)) is not None and test(value), (knob,))
+
+
+def holds(s: Facts, *terms: str) -> bool:
+    """Return whether any of the terms holds."""
+    return term(" ".join(terms))(s)
+
+
+def read(s: Facts, path: str) -> Any:
+    """Return what the deployment sets a knob or `knob.key` to, as JSON would hold it, or None.
+
+    Raises UndecidedError if the value is unknown, or if something that cannot be seen may set it.
+    """
+    name, *keys = path.split(".")
+    if not s.has(name):
+        if s.has_unseen_arguments or (name.isupper() and s.settings.launch.env_is_partial):
+            raise UndecidedError
+        return None
+    value: Any = s.value(name)
+    if isinstance(value, Quantity):
+        return value.low
+    value = parsed(value) if keys else value
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text(s: Facts, path: str, default: str = "") -> str:
+    """Return what the deployment sets as text, or else `default`."""
+    value = read(s, path)
+    return default if value is None else str(value)
+
+
+def count(s: Facts, path: str, default: int | None = None) -> int:
+    """Return a whole number that the deployment sets, or else `default`. Raises UndecidedError if there is neither."""
+    value = read(s, path)
+    return known(default if value is None else value if isinstance(value, int) else None)
+
+
+def numbers(s: Facts, path: str) -> list[int | float | Fraction]:
+    """Return the numbers in a value, which may be one number, a JSON list or a flag's several whole numbers."""
+    value = read(s, path)
+    if isinstance(value, str):
+        return [int(word) for word in value.split() if re.fullmatch(r"-?[0-9]{1,30}", word)]
+    return [item for item in (value if isinstance(value, list) else [value]) if type(item) in (int, float, Fraction)]
+
+
+def entries(s: Facts, path: str) -> dict[str, Any]:
+    """Return the JSON object at `path`, or an empty one if something else is there."""
+    value = read(s, path)
+    value = parsed(value) if isinstance(value, str) else value
+    return value if isinstance(value, dict) else {}
+
+
+def parsed(text: Any) -> Any:
+    """Return what some JSON holds. Raises UndecidedError if it is not JSON, which the flag's own check reports."""
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        raise UndecidedError from None
+
+
+def variable(s: Facts, name: str) -> str:
+    """Return a variable's value, or "". Raises UndecidedError if it is unknown, or may be set from outside."""
+    launch = s.settings.launch
+    value = launch.env.get(name)
+    if value.unknown if value else launch.env_is_partial or not s.settings.is_official:
         raise UndecidedError
-    return s.has(knob)
-
-
-def text(s: Facts, knob: str, default: str = "") -> str:
-    return str(s.value(knob)) if is_set(s, knob) else default
-
-
-def number(s: Facts, knob: str, default: Number) -> Number:
-    return s.number(knob) if is_set(s, knob) else default
+    return value.value if value else ""
 
 
 def architecture(s: Facts) -> str:
@@ -64,103 +218,7 @@ def architecture(s: Facts) -> str:
     return known(string_at(names[0]) if names and s.model.unread_override is None else None)
 
 
-def _flag(knob: str) -> str:
-    return "--" + knob.replace("_", "-")
-
-
-def on(knob: str) -> Condition:
-    """Return the condition that a switch is on, or that a flag has a value."""
-    return Condition(
-        _flag(knob), (knob,), lambda s: is_set(s, knob) and s.value(knob) is not False and text(s, knob) != ""
-    )
-
-
-def one_of(knob: str, *values: str, default: str = "") -> Condition:
-    return Condition(f"{_flag(knob)} {joined_with_or(values)}", (knob,), lambda s: text(s, knob, default) in values)
-
-
-def other_than(knob: str, *values: str) -> Condition:
-    """Return the condition that a flag is given, with none of `values`."""
-    words = f"any {_flag(knob)} but {joined_with_or(values)}"
-    return Condition(words, (knob,), lambda s: is_set(s, knob) and text(s, knob) not in values)
-
-
-def above(knob: str, limit: Number) -> Condition:
-    return Condition(f"{_flag(knob)} above {limit}", (knob,), lambda s: number(s, knob, limit) > limit)
-
-
-def below(knob: str, limit: Number) -> Condition:
-    return Condition(f"{_flag(knob)} below {limit}", (knob,), lambda s: number(s, knob, limit) < limit)
-
-
-def differs(knob: str, value: Number) -> Condition:
-    return Condition(f"any {_flag(knob)} but {value}", (knob,), lambda s: number(s, knob, value) != value)
-
-
-def variable(name: str) -> Condition:
-    """Return the condition that a variable is switched on."""
-
-    def holds(s: Facts) -> bool:
-        return text(s, name).lower() in ("1", "true", "yes", "y")
-
-    return Condition(f"{name}=1", (name,), holds)
-
-
 def family(*prefixes: str) -> Condition:
     """Return the condition that the name of the model's architecture starts with one of `prefixes`."""
-    return Condition(
-        f"a model of the {joined_with_or(prefixes)} architecture", (), lambda s: architecture(s).startswith(prefixes)
-    )
-
-
-def _versions(since: Version | None, before: Version | None) -> Versions | None:
-    return None if since is None and before is None else Versions(since or (), before)
-
-
-def refused(
-    this: Condition, message: str, fix: str, *, since: Version | None = None, before: Version | None = None
-) -> Rows:
-    """Return the row for a condition under which the engine does not start."""
-    row = Constraint(
-        knobs=this.knobs,
-        requires=lambda s: not this.holds(s),
-        message=message,
-        fix=fix,
-        upstream="",
-        versions=_versions(since, before),
-    )
-    return [row]
-
-
-def conflict(this: Condition, *others: Condition, since: Version | None = None, before: Version | None = None) -> Rows:
-    """Return a row for each of `others` that the engine refuses together with `this`."""
-    rows = []
-    for other in others:
-        fix = "change one of them" if other.knobs else f"change or remove {this.text}"
-        rows += refused(
-            this & other, f"{{engine}} refuses {this.text} with {other.text}", fix, since=since, before=before
-        )
-    return rows
-
-
-def needs(this: Condition, *others: Condition, since: Version | None = None, before: Version | None = None) -> Rows:
-    """Return a row for each of `others` without which the engine refuses `this`."""
-    rows = []
-    for other in others:
-        fix = f"use {other.text}, or go without {this.text}"
-        message = f"{{engine}} refuses {this.text} without {other.text}"
-        rows += refused(this.unless(other), message, fix, since=since, before=before)
-    return rows
-
-
-class EngineSource(Struct, frozen=True):
-    """An engine's name in messages, and the folder of its source in which upstream places begin."""
-
-    title: str
-    root: str
-
-    def enforced_in(self, place: str, *entries: Rows | Constraint) -> Rows:
-        """Return the rows of `entries`, with `place` as their upstream and the title in place of `{engine}`."""
-        rows = (row for entry in entries for row in (entry if isinstance(entry, list) else [entry]))
-        upstream = f"{self.root}/{place}"
-        return [replace(row, upstream=upstream, message=row.message.replace("{engine}", self.title)) for row in rows]
+    words = f"a model of the {joined_with_or(prefixes)} architecture"
+    return Condition(words, lambda s: architecture(s).startswith(prefixes))

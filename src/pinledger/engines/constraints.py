@@ -15,6 +15,7 @@ from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import value_or_unknown
 from pinledger.formulas.tree import Formula, Input, Operand, remainder
 from pinledger.formulas.values import Unknown, Value
+from pinledger.hardware.products import Product
 from pinledger.models.config import ModelConfig
 
 CONFLICT = Rule(
@@ -87,6 +88,10 @@ class Facts(Struct):
     """The deployment's settings that the current constraint has read, at which its finding points."""
     newest_capability: Input | None = None
     """The highest compute capability among the cards that the server may have, if all are known NVIDIA cards."""
+    products: Sequence[Product] = ()
+    """Each model of card that the server may have. It is empty unless all are known."""
+    has_unseen_arguments: bool = False
+    """Whether an unresolved word, or an image's own entrypoint, may give flags that were not read."""
 
     def __getitem__(self, name: str) -> Formula:
         """Return a knob or a derived value such as `window`, for arithmetic. It may be a default, or unknown."""
@@ -129,6 +134,9 @@ class Facts(Struct):
         return known(value.low if isinstance(value, Quantity) else None)
 
 
+Message = str | Callable[[Facts], str]
+
+
 class Versions(NamedTuple):
     """The releases from `since` up to, and not including, `before`."""
 
@@ -154,8 +162,11 @@ class Constraint(Struct, frozen=True, kw_only=True):
     when: Callable[[Facts], bool] | None = None
     requires: Callable[[Facts], Formula | bool]
     """Returns what must hold. State arithmetic as a formula, so that a failure is explained and gets fixes."""
-    message: str
-    """`{value}` is the knob's value. For a formula, `{left}` and `{right}` are its sides, and `{by}` the shortfall."""
+    message: Message
+    """`{engine}` is the engine's title, and `{value}` the knob's value.
+
+    For a formula, `{left}` and `{right}` are its sides, and `{by}` the shortfall.
+    """
     fix: str
     upstream: str
     """The file, and the function if there is one, where the engine's source enforces it."""

@@ -48,7 +48,7 @@ CONSTRAINTS = (
         requires=lambda s: s.capability >= 8,
         message="bfloat16 needs compute capability {right}, and the card has {left}, so vLLM does not start",
         fix="use --dtype half",
-        upstream="vllm/platforms/cuda.py check_if_supports_dtype",
+        upstream="platforms/cuda.py check_if_supports_dtype",
         rule=CARD_TOO_OLD,
     ),
     Constraint(
@@ -58,7 +58,7 @@ CONSTRAINTS = (
         message="the model's bfloat16 needs compute capability {right}, and the card has {left}, "
         "so vLLM does not start",
         fix="use --dtype half, or vLLM 0.9 or later, which falls back to it",
-        upstream="vllm/worker/worker.py _check_if_gpu_supports_dtype",
+        upstream="worker/worker.py _check_if_gpu_supports_dtype",
         versions=Versions(before=(0, 9)),
         rule=CARD_TOO_OLD,
     ),
@@ -68,7 +68,7 @@ CONSTRAINTS = (
         message="the model's quantization needs compute capability {right}, and the card has {left}, "
         "so vLLM does not start",
         fix="use a model that is quantized another way, such as GPTQ",
-        upstream="vllm/config/vllm.py _get_quantization_config",
+        upstream="config/vllm.py _get_quantization_config",
         versions=SOME_VERSIONS,
         rule=CARD_TOO_OLD,
     ),

@@ -12,6 +12,7 @@ from pinledger.engines.devices import asks_for_gpu, device_selector
 from pinledger.engines.floors import GIB, Floor
 from pinledger.engines.settings import figure
 from pinledger.formulas.tree import Formula, Input, Named, lift, maximum, total
+from pinledger.hardware.products import Product
 from pinledger.ledger.host import Card
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.server_cards import ServerCards, cards_of
@@ -25,12 +26,17 @@ def cards_in_use(checks: Checklist, entry: ServerEntry) -> ServerCards | None:
     return cards if cards is not None and (cards.origin == "runs" or asks_for_gpu(entry.server)) else None
 
 
-def newest_capability(checks: Checklist, entry: ServerEntry) -> Input | None:
-    """Return the highest compute capability among a server's cards, unless that of any is not known."""
+def known_products(checks: Checklist, entry: ServerEntry) -> list[tuple[Product, Card]]:
+    """Return each model of card that a server may have, with its card. The list is empty unless all are known."""
     found = cards_in_use(checks, entry)
     cards = [card for each in found.alternatives for card in each] if found else []
-    products = [(product, card) for card in cards for product in card.products]
-    if not cards or not all(card.products for card in cards) or not all(p.compute_capability for p, _ in products):
+    is_known = all(card.products for card in cards)
+    return [(product, card) for card in cards for product in card.products] if is_known else []
+
+
+def newest_capability(products: Sequence[tuple[Product, Card]]) -> Input | None:
+    """Return the highest compute capability among some cards, unless that of any is not known."""
+    if not products or not all(product.compute_capability for product, _ in products):
         return None
     product, card = max(products, key=lambda pair: pair[0].compute_capability or ())
     value = Quantity.of(Fraction(product.target))

@@ -1,59 +1,55 @@
-"""What SGLang requires of its KV cache, and of the tiers and stores behind it."""
+"""What SGLang requires of its KV cache: its pages, its type, and the radix cache over it."""
 
 from __future__ import annotations
 
-from pinledger.engines.conditions import (
-    above,
-    below,
-    conflict,
-    family,
-    needs,
-    on,
-    one_of,
-    other_than,
-    refused,
-)
-from pinledger.engines.constraints import Constraint, Facts, Versions, divides
+from typing import Unpack
+
+from pinledger.engines.conditions import Condition, count, family, term
+from pinledger.engines.constraints import Constraint, Facts, divides
+from pinledger.engines.rows import Scope, bounded, excludes, needs, refuses
 from pinledger.engines.sglang.constraints.features import (
-    ATTENTION_CP,
-    DECODE_CP,
     DECODE_ONLY,
     DETERMINISTIC,
     DISAGGREGATED,
-    DP_ATTENTION,
     HICACHE,
-    LATENT_ATTENTION,
-    NO_RADIX_CACHE,
-    PIPELINE,
-    PREFILL_ONLY,
-    SPARSE_ATTENTION,
+    RUST_SERVER,
     SPECULATION,
-    TREE_DRAFT,
-    TWO_BATCH_OVERLAP,
     UNIFIED_MEMORY,
+    V1,
     algorithm,
-    backend,
+    algorithm_other_than,
     backend_other_than,
-    enforced_in,
+    for_phase,
+    switch,
 )
+from pinledger.engines.sglang.constraints.model_kinds import (
+    LATENT_ATTENTION,
+    PLAIN_ATTENTION,
+    SPARSE_ATTENTION,
+    size,
+    with_value,
+)
+from pinledger.engines.sglang.constraints.platforms import HOPPER, NOT_CUDA, NPU, SM100, SM120
 from pinledger.engines.sglang.ranks import attention_groups
 from pinledger.formulas.tree import Formula, floor
 
-_LMCACHE = on("enable_lmcache")
-_LINKER = on("enable_unified_cache_external_linker")
-_STORAGE = on("hicache_storage_backend")
-_BUFFER_ONLY = one_of("hicache_host_memory_mode", "buffer_only")
-_UNIFIED_KEYS = one_of("hicache_storage_key_scheme", "unified")
-_NO_KV_CACHE = on("prefill_only_disable_kv_cache")
-_WEIGHT_VERSIONS = on("enable_prefill_weight_versions")
-_INT8_MAMBA = on("enable_int8_mamba_checkpoint")
-_REPLAY = on("enable_linear_replayssm")
-_REPLAY_SPEC = on("enable_linear_replayssm_spec")
-_HISPARSE = on("enable_hisparse")
-_ONLY_FA3 = one_of("attention_backend", "fa3").unless(on("prefill_attention_backend") | on("decode_attention_backend"))
+_CACHE = "arg_groups/kv_cache_hook.py handle_cache_compatibility"
+_NO_KV = "arg_groups/kv_cache_hook.py validate_prefill_only_disable_kv_cache_args"
+_DEQUANT = "arg_groups/kv_cache_hook.py handle_nvfp4_prefill_kv_dequant_dtype"
+_KV4 = "arg_groups/kv_cache_hook.py handle_kv4_compatibility"
+_KV8 = "arg_groups/kv_cache_hook.py handle_mxfp8_kv_cache_compatibility, handle_int8_kv_cache_compatibility"
+
+_NO_KV_CACHE, _WEIGHT_VERSIONS = term("prefill_only_disable_kv_cache"), term("enable_prefill_weight_versions")
+_NVFP4, _INT8 = term("kv_cache_dtype=nvfp4"), term("kv_cache_dtype=int8")
+_NATIVE_NVFP4 = _NVFP4 & SM100
+_TLRU = term("radix_eviction_policy=tlru")
 # These back ends and modes replace the page size or the chunk size that is given.
-_SIZES_REPLACED = backend_other_than("triton", "flashinfer", "fa3", "torch_native") | on("enable_mis")
-_SIZES_REPLACED |= on("dllm_algorithm")
+_SIZES_REPLACED = backend_other_than("triton", "flashinfer", "fa3", "torch_native") | "enable_mis dllm_algorithm"
+_SIZES_REPLACED |= "enable_kv_cache_sharding speculative_draft_attention_backend=trtllm_mha"
+_BY_PHASE = term("prefill_attention_backend decode_attention_backend")
+_FA4_PREFILL = for_phase("prefill", "=fa4")
+_ODD_ROPE = Condition("rotary keys that are not 64 wide", lambda s: size(s, "qk_rope_head_dim") != 64)
+_NO_ROPE = with_value("no rotary keys", "qk_rope_head_dim", "0")
 
 
 def _chunk(s: Facts) -> Formula:
@@ -62,143 +58,104 @@ def _chunk(s: Facts) -> Formula:
     return s["chunked_prefill_size"] if groups is None else floor(s["chunked_prefill_size"] / groups)
 
 
-ROWS = [
-    *enforced_in(
-        "arg_groups/validation_hook.py check_server_args",
-        Constraint(
-            knobs=("chunked_prefill_size",),
-            when=(above("chunked_prefill_size", 0) & above("page_size", 1)).unless(DECODE_ONLY | _SIZES_REPLACED).holds,
-            requires=lambda s: divides(s["page_size"], _chunk(s)),
-            message="the prefill chunk is no multiple of the page size, so SGLang does not start",
-            fix="change one of them",
-            upstream="",
-        ),
+def _has_idle_threshold(s: Facts) -> bool:
+    threshold, estimate = (
+        count(s, f"radix_eviction_policy_config.{name}", 0) for name in ("threshold", "next_prompt_estimate")
+    )
+    return not 0 <= estimate < threshold
+
+
+def _fp4_backends(dtype: str, latent: str, **scope: Unpack[Scope]) -> Constraint:
+    """Return the row for a four-bit cache. `latent` lists the back ends that read it for latent attention."""
+    plain = "triton|torch_native|flex_attention"
+
+    def cannot_read(both: str, after_fa4: str) -> Condition:
+        return term(f"attention_backend!={both}").unless(_BY_PHASE) | (
+            _FA4_PREFILL & for_phase("decode", f"!={after_fa4}")
+        )
+
+    unreadable = term("attention_backend=fa3").unless(_BY_PHASE) | NOT_CUDA
+    unreadable |= cannot_read(latent, latent) & LATENT_ATTENTION
+    unreadable |= cannot_read(f"{plain}|trtllm_mha", plain).unless(LATENT_ATTENTION)
+    by_default = (HOPPER & PLAIN_ATTENTION).unless(_BY_PHASE | SPECULATION | "attention_backend")
+    unreadable |= by_default.named("fa3, the default attention back end on Hopper")
+    return excludes(f"kv_cache_dtype={dtype}", unreadable, _KV4, **scope)
+
+
+CONSTRAINTS = (
+    Constraint(
+        knobs=("chunked_prefill_size",),
+        when=term("chunked_prefill_size>0&page_size>1").unless(DECODE_ONLY | _SIZES_REPLACED),
+        requires=lambda s: divides(s["page_size"], _chunk(s)),
+        message="the prefill chunk is no multiple of the page size, so SGLang does not start",
+        fix="change one of them",
+        upstream="arg_groups/validation_hook.py check_server_args",
     ),
-    *enforced_in(
-        "mem_cache/memory_pool_host.py HostKVCache",
-        Constraint(
-            knobs=("hicache_ratio",),
-            when=lambda s: s.is_on("enable_hierarchical_cache") and s.number("hicache_size") == 0,
-            requires=lambda s: s["hicache_ratio"] >= 1,
-            message="this SGLang refuses a host pool that is smaller than the device pool",
-            fix="raise --hicache-ratio",
-            upstream="",
-            versions=Versions(before=(0, 5, 6)),
-        ),
+    needs(_TLRU, "radix_eviction_policy_config?", _CACHE),
+    refuses(
+        _TLRU & "radix_eviction_policy_config?",
+        "T-LRU unless its threshold is above its next_prompt_estimate, and neither is negative",
+        "change --radix-eviction-policy-config",
+        _CACHE,
+        when=_has_idle_threshold,
     ),
-    *enforced_in(
-        "arg_groups/kv_cache_hook.py handle_cache_compatibility",
-        refused(
-            NO_RADIX_CACHE & HICACHE,
-            "SGLang refuses the hierarchical cache without the radix cache",
-            "remove one of the two",
-            since=(0, 5, 1),
-        ),
-        needs(HICACHE & DECODE_ONLY, on("disaggregation_decode_enable_radix_cache"), since=(0, 5, 10)),
-        conflict(_LMCACHE, HICACHE, _LINKER, NO_RADIX_CACHE, SPECULATION, DP_ATTENTION, DECODE_CP, since=(0, 5, 21)),
-        conflict(_LMCACHE, on("enable_streaming_session"), _BUFFER_ONLY, DISAGGREGATED, since=(0, 5, 21)),
-        conflict(_WEIGHT_VERSIONS, UNIFIED_MEMORY, _LMCACHE, _LINKER, on("dllm_algorithm"), HICACHE, DISAGGREGATED),
-        conflict(_WEIGHT_VERSIONS, algorithm("NGRAM", "STANDALONE", "DSPARK")),
-        needs(one_of("radix_eviction_policy", "tlru"), on("radix_eviction_policy_config")),
+    bounded("swa_prefix_tails", "at least 0", _CACHE),
+    excludes(_WEIGHT_VERSIONS, "enable_unified_memory enable_lmcache enable_unified_cache_external_linker", _CACHE),
+    excludes(_WEIGHT_VERSIONS, HICACHE | DISAGGREGATED | RUST_SERVER | "dllm_algorithm", _CACHE),
+    excludes(_WEIGHT_VERSIONS, algorithm_other_than("EAGLE", "EAGLE3", "DFLASH"), _CACHE),
+    needs(_NO_KV_CACHE, "is_embedding&chunked_prefill_size=-1&disable_radix_cache", _NO_KV),
+    excludes(_NO_KV_CACHE, "attn_cp_size>1 enable_prefill_cp enable_prefill_context_parallel enable_hisparse", _NO_KV),
+    excludes(
+        _NO_KV_CACHE, "kv_cache_dtype=nvfp4|fp4_mx_block16|fp4_e4m3_block16|fp4_e2m1|mxfp8", _NO_KV, since=(0, 5, 13)
     ),
-    *enforced_in(
-        "arg_groups/kv_cache_hook.py handle_unified_memory_pool",
-        conflict(UNIFIED_MEMORY & HICACHE, algorithm("EAGLE", "EAGLE3"), since=(1, 0)),
-        conflict(
-            UNIFIED_MEMORY & PIPELINE, on("enable_streaming_session"), on("enable_session_radix_cache"), since=(1, 0)
-        ),
-        conflict(
-            UNIFIED_MEMORY,
-            other_than("mamba_backend", "triton"),
-            one_of("kv_cache_dtype", "nvfp4", "fp4_mx_block16"),
-            since=(1, 0),
-        ),
-        conflict(UNIFIED_MEMORY, backend("torch_native", "flex_attention"), since=(1, 0)),
-        needs(UNIFIED_MEMORY & DECODE_CP, LATENT_ATTENTION, since=(1, 0)),
-        conflict(UNIFIED_MEMORY, TWO_BATCH_OVERLAP, _LMCACHE, _LINKER, since=(0, 5, 22)),
-        conflict(UNIFIED_MEMORY, algorithm("NGRAM", "STANDALONE"), above("speculative_eagle_topk", 1), since=(1, 0)),
-        conflict(UNIFIED_MEMORY & DISAGGREGATED, PIPELINE, _HISPARSE, since=(0, 5, 18)),
-        needs(on("enable_page_major_kv_layout"), UNIFIED_MEMORY, since=(1, 0)),
+    excludes(_NO_KV_CACHE, for_phase("prefill", "!=fa3|fa4"), _NO_KV, since=(0, 5, 13)),
+    needs("prefill_kv_cache_dequant_dtype!=auto", _NVFP4, _DEQUANT),
+    excludes(_NVFP4, DETERMINISTIC, _DEQUANT, since=V1),
+    excludes(
+        _NVFP4,
+        "prefill_attention_backend!=flashinfer|trtllm_mha decode_attention_backend!=trtllm_mha",
+        _DEQUANT,
+        since=(0, 5, 21),
     ),
-    *enforced_in(
-        "arg_groups/kv_cache_hook.py validate_prefill_only_disable_kv_cache_args",
-        conflict(
-            _NO_KV_CACHE,
-            one_of("kv_cache_dtype", "nvfp4", "fp4_mx_block16", "mxfp8"),
-            other_than("prefill_attention_backend", "fa3", "fa4"),
-            since=(0, 5, 13),
-        ),
-        needs(_NO_KV_CACHE, on("is_embedding"), below("chunked_prefill_size", 0), on("disable_radix_cache")),
-        conflict(_NO_KV_CACHE, ATTENTION_CP, on("enable_prefill_cp"), _HISPARSE),
+    excludes(
+        _NVFP4.unless("prefill_kv_cache_dequant_dtype!=auto"),
+        for_phase("prefill", "!=flashinfer|trtllm_mha") | (for_phase("prefill", "=trtllm_mha") & SM120),
+        _DEQUANT,
+        since=(0, 5, 21),
     ),
-    *enforced_in(
-        "arg_groups/kv_cache_hook.py handle_nvfp4_prefill_kv_dequant_dtype",
-        needs(other_than("prefill_kv_cache_dequant_dtype", "auto"), one_of("kv_cache_dtype", "nvfp4")),
-        conflict(one_of("kv_cache_dtype", "nvfp4"), DETERMINISTIC, since=(1, 0)),
+    excludes("prefill_kv_cache_dequant_dtype=nvfp4", ~SM100 | "prefill_attention_backend=flashinfer", _DEQUANT),
+    excludes("prefill_kv_cache_dequant_dtype=fp8_e4m3", "prefill_attention_backend=trtllm_mha", _DEQUANT),
+    excludes(_NATIVE_NVFP4, algorithm_other_than("EAGLE", "EAGLE3", "NGRAM") | DISAGGREGATED, _KV4, since=(0, 5, 21)),
+    excludes(_NATIVE_NVFP4, HICACHE | "enable_lmcache", _KV4, since=(0, 5, 21)),
+    needs(_NATIVE_NVFP4 & algorithm("NGRAM"), "speculative_ngram_max_bfs_breadth=1", _KV4, since=(0, 5, 21)),
+    excludes(
+        _NATIVE_NVFP4 & algorithm("EAGLE", "EAGLE3"),
+        "speculative_draft_attention_backend!=trtllm_mha",
+        _KV4,
+        since=(0, 5, 21),
     ),
-    *enforced_in(
-        "arg_groups/hicache_hook.py",
-        conflict(HICACHE & DECODE_CP, _BUFFER_ONLY, since=(1, 0)),
-        conflict(_LINKER & PIPELINE, DP_ATTENTION, since=(1, 0)),
-        needs(HICACHE & one_of("hicache_mem_layout", "page_unified") & _STORAGE, _UNIFIED_KEYS, since=(1, 0)),
-        refused(
-            on("hicache_host_memory_fraction").unless(above("hicache_host_memory_fraction", 0))
-            | above("hicache_host_memory_fraction", 1),
-            "SGLang refuses --hicache-host-memory-fraction {value}",
-            "give a fraction above 0 and at most 1",
-        ),
-        needs(on("enable_linker_mla_dedup"), _LINKER),
-        conflict(_LINKER, NO_RADIX_CACHE, on("radix_cache_backend"), HICACHE, _STORAGE, since=(0, 5, 23)),
-        needs(_LINKER & PIPELINE, PREFILL_ONLY, since=(1, 0)),
-        needs(HICACHE & (_BUFFER_ONLY | _UNIFIED_KEYS), _STORAGE),
-        needs(HICACHE & (on("hicache_storage_head_partition") | on("hicache_storage_layer_partition")), _UNIFIED_KEYS),
-        conflict(HICACHE & _BUFFER_ONLY, DECODE_ONLY),
-        conflict(HICACHE & _UNIFIED_KEYS, SPECULATION, DECODE_CP),
-        needs(
-            HICACHE & DECODE_CP,
-            LATENT_ATTENTION,
-            since=(0, 5, 17),
-        ),
+    _fp4_backends("fp4_e2m1", "cutlass_mla|flashinfer|trtllm_mla|flashmla", since=(0, 5, 7), before=(0, 5, 16)),
+    _fp4_backends("fp4_mx_block16", "flashinfer|trtllm_mla", since=V1),
+    needs("kv_cache_dtype=fp4_e4m3_block16", family("Qwen4"), _KV4, since=V1),
+    excludes("kv_cache_dtype=mxfp8", NOT_CUDA | (UNIFIED_MEMORY & (HOPPER | SM120)), _KV8, since=V1),
+    needs(_INT8 & NPU, SPARSE_ATTENTION, _KV8, since=V1),
+    excludes(
+        _INT8 & NPU,
+        "dtype=half|float16|float|float32" | _ODD_ROPE | (_NO_ROPE & switch("SGLANG_NPU_USE_MLAPO")),
+        _KV8,
+        since=V1,
     ),
-    *enforced_in(
-        "arg_groups/hisparse_hook.py validate_hisparse",
-        conflict(
-            _HISPARSE,
-            on("enable_mixed_chunk").unless(SPECULATION | DETERMINISTIC | on("dllm_algorithm")),
-            algorithm("NGRAM", "STANDALONE"),
-            TREE_DRAFT & SPECULATION,
-            since=(1, 0),
-        ),
-        needs(_HISPARSE, on("disable_radix_cache") | DECODE_ONLY),
-        needs(_HISPARSE, SPARSE_ATTENTION, since=(0, 5, 10)),
+    excludes(
+        "indexer_kv_cache_dtype" & NPU,
+        PLAIN_ATTENTION,
+        "arg_groups/kv_cache_hook.py handle_indexer_kv_cache_compatibility",
     ),
-    *enforced_in(
-        "arg_groups/mamba_hook.py",
-        needs(on("enable_mamba_cache_stochastic_rounding"), one_of("mamba_ssm_dtype", "float16")),
-        conflict(_INT8_MAMBA, HICACHE, on("radix_cache_backend")),
-        conflict(_INT8_MAMBA, _LMCACHE, UNIFIED_MEMORY, since=(1, 0)),
-    ),
-    *enforced_in(
-        "arg_groups/attention_hook.py handle_linear_attn_backend",
-        refused(
-            one_of("linear_attn_decode_backend", "flashkda", "flydsl"),
-            "SGLang has {value} for prefill only",
-            "use triton for decode",
-            since=(0, 5, 15),
-        ),
-        conflict(_REPLAY, other_than("linear_attn_decode_backend", "triton", "helion"), since=(1, 0)),
-        conflict(_REPLAY, DISAGGREGATED, _REPLAY_SPEC, below("linear_replayssm_cache_len", 1)),
-        needs(_REPLAY_SPEC & family("NemotronH"), SPECULATION, since=(1, 0)),
-        conflict(_REPLAY_SPEC, PREFILL_ONLY, above("speculative_eagle_topk", 1)),
-    ),
-    *enforced_in(
+    excludes(
+        "ple_offload_embedding",
+        "cpu_offload_gb>0 offload_group_size>0",
         "arg_groups/memory_hook.py handle_offload_compatibility",
-        conflict(on("ple_offload_embedding"), above("cpu_offload_gb", 0), above("offload_group_size", 0)),
     ),
-    *enforced_in(
-        "arg_groups/kv_cache_hook.py handle_kv4_compatibility",
-        conflict(one_of("kv_cache_dtype", "fp4_e2m1"), _ONLY_FA3, since=(0, 5, 7), before=(0, 5, 16)),
-        conflict(one_of("kv_cache_dtype", "fp4_mx_block16"), _ONLY_FA3, since=(1, 0)),
-        needs(one_of("kv_cache_dtype", "fp4_e4m3_block16"), family("Qwen4"), since=(1, 0)),
+    excludes(
+        "ple_offload_backend=file", "!ple_offload_embedding", "arg_groups/memory_hook.py handle_offload_compatibility"
     ),
-]
+)

@@ -2,37 +2,39 @@
 
 from __future__ import annotations
 
-from pinledger.engines.conditions import (
-    Condition,
-    above,
-    conflict,
-    family,
-    needs,
-    number,
-    on,
-    one_of,
-    other_than,
-    refused,
-    text,
-)
+from pinledger.engines.conditions import Condition, count, family, term, text
 from pinledger.engines.constraints import NOT_DIVISIBLE, SOME_VERSIONS, Constraint, Facts, divides, known
+from pinledger.engines.rows import excludes, fails, needs, refuses
 from pinledger.engines.sglang.constraints.features import (
-    DECODE_ONLY,
     DETERMINISTIC,
     DISAGGREGATED,
-    HOPPER_CARD,
-    NVIDIA_CARD,
-    PREFILL_ONLY,
-    SPARSE_ATTENTION,
     SPECULATION,
+    V1,
+    algorithm,
     backend,
     backend_other_than,
-    checkpoint_quantization,
-    enforced_in,
     expert_ranks,
 )
+from pinledger.engines.sglang.constraints.model_kinds import (
+    INKLING2,
+    LATENT_ATTENTION,
+    SPARSE_ATTENTION,
+    UNQUANTIZED,
+    V41,
+    checkpoint_quantization,
+    key,
+    stored_as,
+)
+from pinledger.engines.sglang.constraints.platforms import CUDA, HOPPER, SM120
 from pinledger.formats.document import items_at, string_at
 from pinledger.formulas.tree import Formula, Named, floor
+
+_QUANTIZATION = "configs/model_config.py _verify_quantization"
+_ADJUST = "arg_groups/model_hook.py handle_model_specific_adjustments"
+_TEXT_ONLY_AT = "arg_groups/model_hook.py handle_language_model_only"
+_DETERMINISM, _ATTENTION = "arg_groups/overrides.py _deterministic_attention_backend", "arg_groups/attention_hook.py"
+_MLA = "arg_groups/overrides.py _mla_kv_cache_dtype_checks, _cutedsl_prefill_backend_fill"
+_LOOP = "configs/model_config.py _configure_inkling2_loop"
 
 _LOADS = {
     "fp8": ("modelopt_fp4", "nvfp4_online", "humming", "minimax_m3_nvfp4"),
@@ -44,34 +46,18 @@ _LOADS = {
 }
 """By a checkpoint's method, the other values of --quantization that load it. Methods that are not here vary more."""
 _ANY_CHECKPOINT = ("unquant", "quark_mxfp4", "modelslim", "modelopt", "modelopt_fp8", "w4afp8")
-
 _AUTOREGRESSIVE = ("Llama", "Qwen", "Gemma", "Mistral", "Mixtral", "Deepseek", "GptOss", "Glm", "NemotronH", "Bert")
-_TEXT_ONLY = on("language_model_only")
-_DETERMINISTIC_BACKENDS = ("ascend", "fa3", "fa4", "flashinfer", "intel_xpu", "triton")
-_HYBRID = family("Qwen3Next", "Qwen3_5", "NemotronH", "KimiLinear").named("a model with linear attention")
-_STRATEGIES = ("mamba_radix_cache_strategy", "mamba_scheduler_strategy")
-_EXTRA_BUFFER = one_of(_STRATEGIES[0], "extra_buffer", "extra_buffer_lazy") | one_of(
-    _STRATEGIES[1], "extra_buffer", "extra_buffer_lazy"
-)
-_NO_BUFFER = one_of(_STRATEGIES[0], "no_buffer").unless(on("disable_radix_cache") | DECODE_ONLY) & _HYBRID
-_UNQUANTIZED = Condition(
-    "", (), lambda s: "quantization_config" not in s.model.top | s.model.text and s.model.unread_override is None
-)
-_PACKED_CHECKPOINT = Condition("an AWQ or GPTQ checkpoint", (), lambda s: checkpoint_quantization(s) in ("awq", "gptq"))
-_FP8_CHECKPOINT = Condition("an FP8 checkpoint", (), lambda s: checkpoint_quantization(s) == "fp8")
-_BUFFERED = (_EXTRA_BUFFER & _HYBRID).named("an extra buffer for linear attention").unless(DECODE_ONLY)
-_LAZY_BUFFER = one_of(_STRATEGIES[1], "extra_buffer_lazy") & _BUFFERED
-_SHORT_INTERVAL = Condition(
-    "a --mamba-track-interval below the draft tokens",
-    ("mamba_track_interval",),
-    lambda s: s.number("mamba_track_interval") < number(s, "speculative_num_draft_tokens", 0),
-)
+_DETERMINISTIC_BACKENDS = "ascend|fa3|fa4|flashinfer|intel_xpu|triton"
+_TEXT_ONLY = term("language_model_only")
+_DEEPSEEK = family("DeepseekV2For", "DeepseekV3", "GlmMoeDsa", "MistralLarge3")
+_AITER = DETERMINISTIC & "prefill_attention_backend=aiter decode_attention_backend=aiter"
 _SPLIT_PAGE = Condition(
-    "a --mamba-track-interval that is no multiple of --page-size",
-    ("page_size",),
-    lambda s: number(s, "mamba_track_interval", 256) % (number(s, "page_size", 1) or 1) != 0,
-).unless(backend_other_than("triton", "flashinfer", "fa3"))  # the others replace the page size
-_PLAIN_MODEL = Condition("a model that has no recurrent state", (), lambda s: s.model.has_plain_attention)
+    "a prefill chunk that is no multiple of 128", lambda s: max(count(s, "chunked_prefill_size"), 0) % 128 != 0
+)
+_OTHER_PASSES = Condition(
+    "a number of passes other than the checkpoint's",
+    lambda s: text(s, "inkling2_loop_num_passes") != known(string_at(key(s, "loop_config"), "num_passes") or None),
+)
 
 
 def _is_other_quantization(s: Facts) -> bool:
@@ -82,9 +68,9 @@ def _is_other_quantization(s: Facts) -> bool:
 
 def _shards_fp8_experts(s: Facts) -> bool:
     # From 1.0, SGLang can split a block between ranks.
-    is_older = s.settings.version is None or s.settings.version < (1, 0)
+    is_older = s.settings.version is None or s.settings.version < V1
     has_experts = s.model.number("num_experts", "num_local_experts", "n_routed_experts") is not None
-    is_sharded = expert_ranks(s) == 1 and number(s, "moe_dp_size", 1) == 1
+    is_sharded = expert_ranks(s) == 1 and count(s, "moe_dp_size", 1) == 1
     return is_older and has_experts and is_sharded and checkpoint_quantization(s) == "fp8"
 
 
@@ -95,148 +81,133 @@ def _whole_fp8_blocks(s: Facts) -> Formula:
     return divides(block, Named("each rank's share of an expert's width", floor(width / s["tp_size"])))
 
 
-ROWS = [
-    *enforced_in(
-        "layers/quantization/fp8.py Fp8MoEMethod",
-        Constraint(
-            knobs=("tp_size",),
-            when=_shards_fp8_experts,
-            requires=_whole_fp8_blocks,
-            message="these ranks split the experts in the middle of an FP8 block, which SGLang refuses before 1.0",
-            fix="use fewer tensor-parallel ranks, or add --ep-size",
-            upstream="",
-            versions=SOME_VERSIONS,
-            effect="likely-refused",
-            rule=NOT_DIVISIBLE,
-        ),
+CONSTRAINTS = (
+    Constraint(
+        knobs=("tp_size",),
+        when=_shards_fp8_experts,
+        requires=_whole_fp8_blocks,
+        message="these ranks split the experts in the middle of an FP8 block, which SGLang refuses before 1.0",
+        fix="use fewer tensor-parallel ranks, or add --ep-size",
+        upstream="layers/quantization/fp8.py Fp8MoEMethod",
+        versions=SOME_VERSIONS,
+        effect="likely-refused",
+        rule=NOT_DIVISIBLE,
     ),
-    *enforced_in(
-        "configs/model_config.py _verify_quantization",
-        conflict(one_of("quantization", "modelslim") & NVIDIA_CARD, _PACKED_CHECKPOINT, since=(0, 5, 13)),
-        conflict(one_of("quantization", "modelopt_fp4"), _FP8_CHECKPOINT, before=(0, 5, 18)),
-        refused(
-            one_of("quantization", "gptq") & _UNQUANTIZED & NVIDIA_CARD,
-            "SGLang refuses --quantization gptq for a model that is not stored that way",
-            "serve a GPTQ checkpoint, or remove the flag",
-            since=(0, 5, 20),
-        ),
-        refused(
-            Condition("", ("quantization",), _is_other_quantization),
-            "the model's weights are already quantized by another method, so SGLang refuses --quantization {value}",
-            "remove --quantization: SGLang reads the method from the model",
-        ),
+    excludes(
+        "quantization=modelslim" & CUDA,
+        stored_as("an AWQ or GPTQ checkpoint", "awq", "gptq"),
+        _QUANTIZATION,
+        since=(0, 5, 13),
     ),
-    *enforced_in(
-        "configs/model_config.py _configure_inkling2_loop",
-        needs(on("inkling2_loop_num_passes") | on("inkling2_loop_share_cache"), family("Inkling"), since=()),
+    excludes("quantization=modelopt_fp4", stored_as("an FP8 checkpoint", "fp8"), _QUANTIZATION, before=(0, 5, 18)),
+    refuses(
+        "quantization=gptq" & UNQUANTIZED & CUDA,
+        "--quantization gptq for a model that is not stored that way",
+        "serve a GPTQ checkpoint, or remove the flag",
+        _QUANTIZATION,
+        since=(0, 5, 20),
     ),
-    *enforced_in(
+    fails(
+        "quantization",
+        "the model's weights are already quantized by another method, so SGLang refuses --quantization {value}",
+        "remove --quantization: SGLang reads the method from the model",
+        _QUANTIZATION,
+        when=_is_other_quantization,
+    ),
+    fails(
+        "quantize_and_serve",
+        "SGLang has switched --quantize-and-serve off, and refuses it",
+        "quantize and export the model first, then serve the export",
         "configs/model_config.py _validate_quantize_and_serve_config",
-        refused(
-            on("quantize_and_serve"),
-            "SGLang has switched --quantize-and-serve off, and refuses it",
-            "quantize and export the model first, then serve the export",
-            since=(0, 5, 4),
-        ),
+        since=(0, 5, 4),
     ),
-    *enforced_in(
-        "arg_groups/model_hook.py handle_model_specific_adjustments",
-        conflict(
-            backend_other_than("triton", "trtllm_mha", "fa3", "fa4", "ascend", "intel_amx", "intel_xpu", "aiter"),
-            family("GptOss"),
-            since=(0, 5, 1),
-        ),
-        conflict(
-            other_than("attention_backend", "fa3", "aiter", "triton", "ascend", "trtllm_mha", "intel_xpu", "intel_amx"),
-            family("Llama4"),
-            since=(0, 5, 1),
-        ),
-        conflict(
-            backend("flashinfer", "flashmla", "torch_native", "flex_attention"),
-            family("Gemma4ForConditionalGeneration", "Gemma4ForCausalLM"),
-            since=(0, 5, 13),
-        ),
-        conflict(one_of("attention_backend", "flashinfer"), family("Olmo2"), since=(0, 5, 4)),
-        conflict(one_of("attention_backend", "triton"), family("Lfm2ForCausalLM"), since=(0, 5, 9)),
-        needs(on("enable_dsa_cache_layer_split"), SPARSE_ATTENTION, PREFILL_ONLY, since=()),
-        needs(on("enable_cp_decode_attn_tp"), family("DeepseekV4", "Glm"), since=()),
-        needs(on("enable_encoder_swa_bounded_replay"), family("DeepseekV4"), since=()),
+    needs("inkling2_loop_num_passes? inkling2_loop_share_cache?", family("Inkling2Loop"), _LOOP, since=()),
+    excludes("inkling2_loop_num_passes?" & SPECULATION, _OTHER_PASSES, _LOOP),
+    excludes(
+        algorithm("EAGLE").unless("speculative_draft_model_path"),
+        INKLING2,
+        "configs/model_config.py _config_draft_model",
+        since=V1,
+        effect="likely-refused",
     ),
-    *enforced_in(
-        "arg_groups/model_hook.py handle_language_model_only",
-        conflict(_TEXT_ONLY.unless(family("DeepseekV4")), DISAGGREGATED, since=(1, 0)),
-        conflict(_TEXT_ONLY, on("encoder_only"), on("language_only"), on("enable_prefix_mm_cache")),
-        conflict(_TEXT_ONLY, on("enable_broadcast_mm_inputs_process"), on("mm_enable_dp_encoder")),
-        needs(
-            _TEXT_ONLY,
-            family("DeepseekV4", "Gemma4", "MuseGlimmer", "Cosmos3", "HYV4", "KimiK3", "MiniMaxM3", "Step5"),
-            since=(),
-        ),
+    excludes(
+        backend_other_than("triton", "trtllm_mha", "fa3", "fa4", "ascend", "intel_amx", "intel_xpu", "aiter"),
+        family("GptOss"),
+        _ADJUST,
+        since=(0, 5, 1),
     ),
-    *enforced_in(
-        "arg_groups/model_hook.py handle_mamba_radix_cache",
-        conflict(_BUFFERED, on("disable_radix_cache"), since=(0, 5, 10), before=(0, 5, 14)),
-        conflict(_BUFFERED.unless(on("disable_radix_cache")), _SHORT_INTERVAL, _SPLIT_PAGE, since=(0, 5, 10)),
-        conflict(_LAZY_BUFFER, on("speculative_num_draft_tokens"), since=(0, 5, 13), before=(0, 5, 15)),
-        conflict(_EXTRA_BUFFER.unless(on("disable_radix_cache")), _PLAIN_MODEL, since=(1, 0)),
-        conflict(_NO_BUFFER, above("page_size", 1), one_of("attention_backend", "trtllm_mha"), since=(0, 5, 14)),
-        refused(
-            (SPECULATION & family("Qwen3Next", "Qwen3_5", "NemotronH") & NVIDIA_CARD).unless(
-                on("disable_radix_cache") | DECODE_ONLY | on("enable_mis") | _EXTRA_BUFFER
-            ),
-            "this SGLang refuses speculative decoding for a model with linear attention and the default radix cache",
-            "add --mamba-scheduler-strategy extra_buffer, or --disable-radix-cache",
-            since=(0, 5, 10),
-            before=(0, 5, 14),
-        ),
-        needs(_NO_BUFFER, on("disable_overlap_schedule"), since=(0, 5, 14)),
+    excludes(
+        "attention_backend!=fa3|aiter|triton|ascend|trtllm_mha|intel_xpu|intel_amx",
+        family("Llama4"),
+        _ADJUST,
+        since=(0, 5, 1),
     ),
-    *enforced_in(
-        "arg_groups/overrides.py _deterministic_attention_backend",
-        conflict(
-            DETERMINISTIC,
-            other_than("prefill_attention_backend", *_DETERMINISTIC_BACKENDS, "aiter"),
-            other_than("decode_attention_backend", *_DETERMINISTIC_BACKENDS, "aiter"),
-            since=(1, 0),
-        ),
-        conflict(DETERMINISTIC, other_than("attention_backend", *_DETERMINISTIC_BACKENDS), since=(0, 5, 4)),
+    excludes(
+        backend("flashinfer", "flashmla", "torch_native", "flex_attention"),
+        family("Gemma4ForConditionalGeneration", "Gemma4ForCausalLM"),
+        _ADJUST,
+        since=(0, 5, 13),
     ),
-    *enforced_in(
-        "arg_groups/attention_hook.py",
-        conflict(
-            DETERMINISTIC & family("DeepseekV2", "DeepseekV3"),
-            one_of("attention_backend", "flashinfer"),
-            since=(0, 5, 5),
-        ),
-        conflict(on("enable_mis"), backend_other_than("flashinfer")),
-        needs(
-            on("enable_mis").unless(SPECULATION | family("Nemotron", "Lfm", "MiniCPM")) & HOPPER_CARD,
-            backend("flashinfer"),
-            since=(),
-        ),
+    excludes("attention_backend=flashinfer", family("Olmo2"), _ADJUST, since=(0, 5, 4)),
+    excludes("attention_backend=triton", family("Lfm2ForCausalLM"), _ADJUST, since=(0, 5, 9)),
+    needs("enable_cp_decode_attn_tp", family("DeepseekV4", "Glm"), _ADJUST, since=()),
+    excludes(_TEXT_ONLY.unless(V41), DISAGGREGATED, _TEXT_ONLY_AT, since=V1),
+    excludes(
+        _TEXT_ONLY,
+        "encoder_only language_only enable_prefix_mm_cache enable_broadcast_mm_inputs_process mm_enable_dp_encoder",
+        _TEXT_ONLY_AT,
     ),
-    *enforced_in(
-        "arg_groups/overrides.py _mla_kv_cache_dtype_checks",
-        conflict(
-            one_of("attention_backend", "trtllm_mla") | one_of("decode_attention_backend", "trtllm_mla"),
-            one_of("kv_cache_dtype", "fp8_e5m2"),
-        ),
+    needs(
+        _TEXT_ONLY,
+        family("DeepseekV4", "Gemma4", "MuseGlimmer", "Cosmos3", "HYV4", "KimiK3", "MiniMaxM3", "Step5"),
+        _TEXT_ONLY_AT,
+        since=(),
     ),
-    *enforced_in(
-        "arg_groups/overrides.py _cutedsl_prefill_backend_fill",
-        refused(
-            one_of("prefill_attention_backend", "cutedsl_mla"),
-            "SGLang has cutedsl_mla for decode only",
-            "use trtllm_mla for prefill",
-            since=(0, 5, 13),
-        ),
+    excludes(DETERMINISTIC, f"attention_backend!={_DETERMINISTIC_BACKENDS}", _DETERMINISM, since=(0, 5, 4)),
+    excludes(
+        DETERMINISTIC,
+        " ".join(f"{phase}_attention_backend!={_DETERMINISTIC_BACKENDS}|aiter" for phase in ("prefill", "decode")),
+        _DETERMINISM,
+        since=V1,
     ),
-    *enforced_in(
+    excludes(
+        _AITER,
+        CUDA | SPECULATION | ("prefill_attention_backend=aiter" & (_SPLIT_PAGE | LATENT_ATTENTION)),
+        _DETERMINISM,
+        since=V1,
+    ),
+    excludes(DETERMINISTIC & _DEEPSEEK, "attention_backend=flashinfer|intel_xpu", _ATTENTION, since=(0, 5, 5)),
+    excludes(DETERMINISTIC & _DEEPSEEK, "attention_backend=fa4" & (HOPPER | SM120), _ATTENTION, since=(0, 5, 18)),
+    excludes("enable_mis", backend_other_than("flashinfer"), _ATTENTION),
+    needs(
+        term("enable_mis").unless(SPECULATION | family("Nemotron", "Lfm", "MiniCPM")) & HOPPER,
+        backend("flashinfer"),
+        _ATTENTION,
+        since=(),
+    ),
+    excludes(
+        "attention_backend=trtllm_mla decode_attention_backend=trtllm_mla" | backend("cutedsl_mla"),
+        "kv_cache_dtype=fp8_e5m2",
+        _MLA,
+    ),
+    needs(
+        "attention_backend=tokenspeed_mla decode_attention_backend=tokenspeed_mla",
+        "kv_cache_dtype=fp8_e4m3" | SPARSE_ATTENTION,
+        _MLA,
+        since=(0, 5, 12),
+        before=(0, 5, 23),
+    ),
+    fails(
+        "prefill_attention_backend=cutedsl_mla",
+        "SGLang has cutedsl_mla for decode only",
+        "use trtllm_mla for prefill",
+        _MLA,
+        since=(0, 5, 13),
+    ),
+    needs(
+        "dllm_algorithm",
+        (~family(*_AUTOREGRESSIVE)).named("a diffusion language model"),
         "dllm/config.py from_server_args",
-        needs(
-            on("dllm_algorithm"),
-            Condition("a diffusion language model", (), lambda s: not family(*_AUTOREGRESSIVE).holds(s)),
-            since=(0, 5, 13),
-        ),
+        since=(0, 5, 13),
     ),
-]
+)

@@ -1,123 +1,108 @@
-"""What SGLang requires of speculative decoding."""
+"""What SGLang requires of speculative decoding in general, and of EAGLE and n-grams."""
 
 from __future__ import annotations
 
-from pinledger.engines.conditions import (
-    Condition,
-    above,
-    below,
-    conflict,
-    differs,
-    needs,
-    number,
-    on,
-    one_of,
-    other_than,
-    variable,
-)
+from pinledger.engines.conditions import Condition, count, family, term
+from pinledger.engines.rows import bounded, excludes, needs
 from pinledger.engines.sglang.constraints.features import (
-    ATTENTION_CP,
-    DETERMINISTIC,
+    ADAPTIVE,
     DISAGGREGATED,
     DP_ATTENTION,
-    LORA,
     PIPELINE,
     PREFILL_ONLY,
     SPECULATION,
+    THRESHOLDS,
     TREE_DRAFT,
+    V1,
     algorithm,
     backend,
-    backend_other_than,
-    enforced_in,
+    switch,
 )
+from pinledger.engines.sglang.constraints.model_kinds import with_key
 
-_EAGLE_FAMILY = algorithm("EAGLE", "EAGLE3", "STANDALONE").unless(on("speculative_adaptive"))
-_NGRAM, _DFLASH, _DSPARK, _DFLY, _UNO = map(algorithm, ("NGRAM", "DFLASH", "DSPARK", "DFLY", "UNO"))
-_DRAFT = on("speculative_draft_model_path")
-_STEPS, _TOP_K, _TOKENS = map(on, ("speculative_num_steps", "speculative_eagle_topk", "speculative_num_draft_tokens"))
-_REJECTION = on("speculative_use_rejection_sampling")
-_PAGED = above("page_size", 1)
-_CORPUS = on("speculative_ngram_external_corpus_path")
-_WIDE_NGRAM = _NGRAM.unless(below("speculative_ngram_max_bfs_breadth", 2))
-_OTHER_BLOCK_SIZE = Condition(
-    "a --speculative-num-draft-tokens that differs from --speculative-dflash-block-size",
-    ("speculative_dflash_block_size",),
-    lambda s: s.number("speculative_dflash_block_size") != s.number("speculative_num_draft_tokens"),
+_ANY = "arg_groups/speculative_hook.py handle_speculative_decoding"
+_EAGLE_AT, _NGRAM_AT = (
+    "arg_groups/speculative_hook.py _handle_eagle_family",
+    "arg_groups/speculative_hook.py _handle_ngram",
 )
-_SHORT_WINDOW = Condition(
-    "a --speculative-draft-window-size below the draft tokens",
-    ("speculative_draft_window_size",),
-    lambda s: s.number("speculative_draft_window_size") < s.number("speculative_num_draft_tokens"),
-)
+_IQUEST_AT = "arg_groups/speculative_hook.py _handle_iquest_q1_mtp_draft"
+_PIPELINE_AT = "arg_groups/validation_hook.py check_pipeline_parallel_compat"
+
+_EAGLE = algorithm("EAGLE", "EAGLE3", "STANDALONE").unless("speculative_adaptive")
+_NGRAM = algorithm("NGRAM")
+_REJECTION = term("speculative_use_rejection_sampling")
+_CORPUS = "speculative_ngram_external_corpus_path" & _NGRAM
+_PP_SPEC = switch("SGLANG_ENABLE_PP_SPEC")
+_IQUEST = algorithm("EAGLE") & family("IQuestQ1ForCausalLM")
+_OWN_STEPS = Condition("", lambda s: s.model_config is not None and family("IQuestQ1")(s))
 _LARGE_BUDGET = Condition(
     "a --speculative-ngram-external-sam-budget that is not below the draft tokens",
-    ("speculative_ngram_external_sam_budget",),
-    lambda s: s.number("speculative_ngram_external_sam_budget") >= number(s, "speculative_num_draft_tokens", 12),
+    lambda s: count(s, "speculative_ngram_external_sam_budget") >= count(s, "speculative_num_draft_tokens", 12),
+)
+_OTHER_WIDTH = Condition(
+    "draft tokens that are not one more than the steps",
+    lambda s: count(s, "speculative_num_draft_tokens") != count(s, "speculative_num_steps") + 1,
 )
 
-ROWS = [
-    *enforced_in(
-        "arg_groups/speculative_hook.py handle_speculative_decoding",
-        needs(on("speculative_use_block_verification"), algorithm("EAGLE", "EAGLE3", "DFLASH", "DSPARK")),
-        needs(on("speculative_draft_sink_size"), on("speculative_draft_window_size")),
-        needs(on("speculative_skip_dp_mlp_sync"), algorithm("EAGLE"), before=(0, 5, 23)),
+CONSTRAINTS = (
+    needs("speculative_use_block_verification", algorithm("EAGLE", "EAGLE3", "DFLASH", "DSPARK"), _ANY),
+    needs("speculative_draft_sink_size?", "speculative_draft_window_size?", _ANY),
+    bounded("speculative_draft_window_size", "above 0", _ANY, since=(0, 5, 12)),
+    bounded("speculative_draft_sink_size", "at least 0", _ANY),
+    needs("speculative_skip_dp_mlp_sync", algorithm("EAGLE"), _ANY, before=(0, 5, 23)),
+    needs(
+        switch("SGLANG_ENABLE_DP_SPEC_PREFILL_COORDINATION"),
+        algorithm("EAGLE", "EAGLE3", "DSPARK"),
+        _ANY,
+        since=(0, 5, 22),
     ),
-    *enforced_in(
-        "arg_groups/speculative_hook.py _handle_eagle_family",
-        conflict(algorithm("STANDALONE"), DP_ATTENTION),
-        needs((_TOP_K | _TOKENS) & _EAGLE_FAMILY, _STEPS, since=(0, 4, 6)),
-        needs(_STEPS & _EAGLE_FAMILY, _TOP_K, since=(0, 5, 3)),
-        conflict(TREE_DRAFT & _EAGLE_FAMILY, backend("trtllm_mha"), since=(0, 5, 3)),
-        conflict(
-            TREE_DRAFT & _EAGLE_FAMILY & _PAGED,
-            other_than("attention_backend", "flashinfer", "fa3", "triton"),
-            since=(0, 5, 3),
-        ),
-        conflict(_REJECTION, algorithm("STANDALONE")),
-        conflict(_REJECTION & _EAGLE_FAMILY, TREE_DRAFT),
-        conflict(_REJECTION & _EAGLE_FAMILY, differs("speculative_accept_threshold_single", 1)),
-        conflict(_REJECTION & _EAGLE_FAMILY, differs("speculative_accept_threshold_acc", 1)),
+    excludes(switch("SGLANG_ENABLE_DP_SPEC_PREFILL_COORDINATION"), "enable_multi_layer_eagle", _ANY, since=(0, 5, 22)),
+    excludes(
+        ADAPTIVE.unless("speculative_adaptive_config"), "speculative_num_steps!=0|1|3|5|7", _ANY, since=(0, 5, 14)
     ),
-    *enforced_in(
-        "arg_groups/speculative_hook.py _handle_ngram",
-        conflict(_CORPUS & _NGRAM, _LARGE_BUDGET, since=(0, 5, 13)),
-        conflict(_NGRAM, DP_ATTENTION),
-        conflict(_WIDE_NGRAM & _PAGED, other_than("attention_backend", "flashinfer")),
-        needs(_CORPUS & _NGRAM, above("speculative_ngram_external_sam_budget", 0)),
+    excludes(algorithm("STANDALONE"), DP_ATTENTION | _REJECTION, _EAGLE_AT),
+    needs(
+        "speculative_eagle_topk? speculative_num_draft_tokens?" & _EAGLE.unless(_OWN_STEPS),
+        "speculative_num_steps?",
+        _EAGLE_AT,
+        since=(0, 4, 6),
     ),
-    *enforced_in(
-        "arg_groups/speculative_hook.py _handle_dflash",
-        conflict(_DFLASH, _SHORT_WINDOW, since=(0, 5, 13)),
-        conflict(_DFLASH, DP_ATTENTION, PIPELINE, since=(0, 5, 13), before=(0, 5, 14)),
-        needs(_DFLASH, _DRAFT),
-        needs(_DFLASH & DP_ATTENTION, on("enable_dp_lm_head"), since=(0, 5, 11)),
-        conflict(_DFLASH, differs("speculative_num_steps", 1), since=(1, 0)),
-        conflict(_DFLASH, below("speculative_dflash_block_size", 1), _OTHER_BLOCK_SIZE),
+    needs("speculative_num_steps?" & _EAGLE.unless(_OWN_STEPS), "speculative_eagle_topk?", _EAGLE_AT, since=(0, 5, 3)),
+    excludes(TREE_DRAFT & _EAGLE, backend("trtllm_mha"), _EAGLE_AT, since=(0, 5, 3)),
+    excludes(
+        TREE_DRAFT & _EAGLE,
+        with_key("a drafter that attends to its own chain", "dsa_draft_attends_to_own_chain"),
+        _EAGLE_AT,
+        since=V1,
     ),
-    *enforced_in(
-        "arg_groups/speculative_hook.py _handle_dspark",
-        needs(_DSPARK & DP_ATTENTION, on("enable_dp_lm_head")),
-        conflict(_DSPARK, differs("speculative_num_steps", 1), since=(1, 0)),
-        conflict(_DSPARK, below("speculative_dspark_block_size", 1), below("speculative_num_draft_tokens", 2)),
+    excludes(
+        TREE_DRAFT & _EAGLE & "page_size>1", "attention_backend!=flashinfer|fa3|triton", _EAGLE_AT, since=(0, 5, 3)
     ),
-    *enforced_in(
-        "arg_groups/speculative_hook.py _handle_dfly",
-        conflict(_DFLY, DP_ATTENTION, PIPELINE, ATTENTION_CP, DISAGGREGATED, on("enable_lora")),
-        conflict(_DFLY, on("speculative_draft_attention_backend"), differs("speculative_num_steps", 1), TREE_DRAFT),
+    excludes(_REJECTION & _EAGLE, TREE_DRAFT | THRESHOLDS, _EAGLE_AT),
+    needs(_IQUEST | (_EAGLE & family("MistralLarge4")), "speculative_draft_model_path", _EAGLE_AT, since=V1),
+    excludes(_IQUEST, _OTHER_WIDTH | "speculative_token_map speculative_num_steps<1", _IQUEST_AT, since=(0, 5, 21)),
+    excludes(_NGRAM, DP_ATTENTION, _NGRAM_AT),
+    excludes(
+        _NGRAM.unless("speculative_ngram_max_bfs_breadth<2") & "page_size>1", "attention_backend!=flashinfer", _NGRAM_AT
     ),
-    *enforced_in(
-        "arg_groups/speculative_hook.py _handle_uno",
-        needs(_UNO, on("uno_lora_path"), _TOKENS),
-        conflict(_UNO, _DRAFT, DETERMINISTIC, on("enable_strict_thinking"), above("tp_size", 1), PIPELINE, LORA),
-        conflict(_UNO, _REJECTION, backend_other_than("fa3")),
+    needs(_CORPUS, "speculative_ngram_external_sam_budget>0", _NGRAM_AT),
+    excludes(_CORPUS, _LARGE_BUDGET | "speculative_ngram_external_corpus_max_tokens<1", _NGRAM_AT, since=(0, 5, 11)),
+    excludes(SPECULATION.unless(PREFILL_ONLY | _PP_SPEC), PIPELINE, _PIPELINE_AT, since=(0, 4, 8)),
+    excludes(
+        algorithm("EAGLE3", "STANDALONE", "NGRAM") & (PREFILL_ONLY | _PP_SPEC), PIPELINE, _PIPELINE_AT, since=(0, 4, 8)
     ),
-    *enforced_in(
-        "arg_groups/validation_hook.py check_pipeline_parallel_compat",
-        conflict(SPECULATION.unless(PREFILL_ONLY | variable("SGLANG_ENABLE_PP_SPEC")), PIPELINE, since=(0, 4, 8)),
-        conflict(algorithm("EAGLE3", "STANDALONE", "NGRAM") & PREFILL_ONLY, PIPELINE, since=(0, 4, 8)),
+    excludes(SPECULATION & PREFILL_ONLY, PIPELINE, _PIPELINE_AT, since=(0, 4, 8), before=(0, 5, 20)),
+    excludes(algorithm("EAGLE") & PIPELINE, "enable_multi_layer_eagle", _PIPELINE_AT, since=(0, 5, 20)),
+    excludes(
+        SPECULATION & PIPELINE & _PP_SPEC,
+        DISAGGREGATED | ADAPTIVE | algorithm("DSPARK", "DFLASH"),
+        _PIPELINE_AT,
+        since=(0, 5, 21),
     ),
-    *enforced_in(
+    excludes(SPECULATION & PIPELINE & _PP_SPEC, DP_ATTENTION | "enable_return_routed_experts", _PIPELINE_AT, since=V1),
+    excludes(
+        "attention_backend=flex_attention",
+        SPECULATION,
         "arg_groups/attention_hook.py handle_attention_backend_compatibility",
-        conflict(one_of("attention_backend", "flex_attention"), SPECULATION),
     ),
-]
+)

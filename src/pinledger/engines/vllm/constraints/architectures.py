@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pinledger.engines.conditions import count, holds, term, variable
 from pinledger.engines.constraints import Constraint, Facts, known
 from pinledger.engines.flags import Version
+from pinledger.engines.rows import refuses
 from pinledger.engines.settings import figure
-from pinledger.engines.vllm.constraints.model_kinds import architecture
-from pinledger.engines.vllm.constraints.terms import MICROBATCHING, count, either, holds, refuses, variable
+from pinledger.engines.vllm.constraints.model_kinds import MICROBATCHING, architecture
 from pinledger.formats.document import items_at, string_at
 
 _PIPELINE, _CONTEXT = "pipeline_parallel_size>1", "decode_context_parallel_size>1 prefill_context_parallel_size>1"
@@ -99,17 +100,17 @@ def _sets(s: Facts, key: str) -> bool:
     return bool(items_at(node)) or string_at(node).lower() not in ("", "false")
 
 
-def _row(entry: Unsupported, term: str) -> Constraint:
+def _row(entry: Unsupported, setting: str) -> Constraint:
     def applies(s: Facts) -> bool:
         has_key = (not entry.config_key or _sets(s, entry.config_key)) and not _sets(s, entry.unless_key)
         is_given = not entry.given or holds(s, *entry.given.split())
         return architecture(s).startswith(entry.prefix) and has_key and is_given
 
-    beside = f" beside {either(entry.given)}" if entry.given else ""
-    message = f"{either(term)}{beside} for this model's architecture"
+    beside = f" beside {term(entry.given).text}" if entry.given else ""
+    message = f"{term(setting).text}{beside} for this model's architecture"
     if entry.before is None:
-        return refuses(term, message, "remove it", entry.upstream, since=entry.since, when=applies)
-    return refuses(term, message, "remove it", entry.upstream, since=entry.since, before=entry.before, when=applies)
+        return refuses(setting, message, "remove it", entry.upstream, since=entry.since, when=applies)
+    return refuses(setting, message, "remove it", entry.upstream, since=entry.since, before=entry.before, when=applies)
 
 
 def _lacks_sixteen_heads_for_each_kv_head(s: Facts) -> bool:
@@ -119,7 +120,7 @@ def _lacks_sixteen_heads_for_each_kv_head(s: Facts) -> bool:
 
 
 CONSTRAINTS = (
-    *(_row(entry, term) for entry in _UNSUPPORTED for term in entry.terms.split()),
+    *(_row(entry, setting) for entry in _UNSUPPORTED for setting in entry.terms.split()),
     refuses(
         "kv_cache_dtype=nvfp4",
         "an NVFP4 cache for MiniMax-M3 unless each rank has 16 query heads for each KV head",

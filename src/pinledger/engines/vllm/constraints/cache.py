@@ -6,10 +6,11 @@ from fractions import Fraction
 
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.builder import SETTING_IGNORED
+from pinledger.engines.conditions import count, holds, read, variable
 from pinledger.engines.constraints import ABOVE_POOL, ABOVE_RAM, SOME_VERSIONS, Constraint, Facts, known
 from pinledger.engines.floors import GIB, FloorContext
+from pinledger.engines.rows import excludes, needs, refuses
 from pinledger.engines.vllm.constraints.model_kinds import GATED_DELTA_NETS, caches_prefixes, is_hybrid
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
 from pinledger.engines.vllm.floor import rank_cache
 from pinledger.formulas.tree import Formula, Named
 
@@ -62,7 +63,7 @@ CONSTRAINTS = (
         requires=lambda s: _cache_of_one_request(s) <= s["kv_cache_memory_bytes"],
         message="one request of the full window needs {left} of KV cache on each GPU, so vLLM does not start",
         fix=ABOVE_POOL.remedy,
-        upstream="vllm/v1/core/kv_cache_planning.py _check_enough_kv_cache_memory",
+        upstream="v1/core/kv_cache_planning.py _check_enough_kv_cache_memory",
         rule=ABOVE_POOL,
     ),
     # The V1 engine allocates no swap space, and still refuses too much of it, even by default.
@@ -71,7 +72,7 @@ CONSTRAINTS = (
         requires=lambda s: s["swap_space"] * s["tensor_parallel_size"] <= Fraction(7, 10) * known(s.ram),
         message="swap space on all tensor-parallel ranks is {left}, and vLLM refuses more than 70% of RAM, {right}",
         fix="lower --swap-space",
-        upstream="vllm/config/cache.py verify_with_parallel_config",
+        upstream="config/cache.py verify_with_parallel_config",
         versions=SOME_VERSIONS,
         rule=ABOVE_RAM,
     ),
@@ -171,7 +172,7 @@ CONSTRAINTS = (
         requires=lambda s: not _offloads_in_vain(s),
         message="prefix caching is off, so vLLM turns this offloading off too",
         fix="add --enable-prefix-caching",
-        upstream="vllm/distributed/kv_transfer/kv_connector/v1/simple_cpu_offload_connector.py __init__",
+        upstream="distributed/kv_transfer/kv_connector/v1/simple_cpu_offload_connector.py __init__",
         effect="harmful",
         rule=SETTING_IGNORED,
     ),
@@ -180,7 +181,7 @@ CONSTRAINTS = (
         requires=lambda s: not _offloads_unaligned_states(s),
         message="offloading a hybrid model's cache needs prefix caching, which aligns its block sizes",
         fix="add --enable-prefix-caching",
-        upstream="vllm/distributed/kv_transfer/kv_connector/v1/offloading/config.py",
+        upstream="distributed/kv_transfer/kv_connector/v1/offloading/config.py",
         effect="likely-refused",
     ),
     refuses(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, holds, read
 from pinledger.engines.constraints import Facts, known
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
+from pinledger.engines.rows import excludes, needs, refuses
 
 _POST_INIT, _SIZES = "config/compilation.py __post_init__", "config/vllm.py _set_cudagraph_sizes"
 _GIVEN_TWICE = {

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, holds, read
 from pinledger.engines.constraints import Facts
+from pinledger.engines.rows import bounded, excludes, needs, refuses
 from pinledger.engines.vllm.constraints.model_kinds import is_encoder, is_multimodal, is_text_only, keys
-from pinledger.engines.vllm.constraints.terms import bounded, count, excludes, holds, needs, read, refuses
 
 _POST_INIT, _POOL = "config/vllm.py __post_init__", "config/kv_transfer.py hisparse_host_pool_gib"
 _CONNECTOR, _POOL_SIZE = "kv_transfer_config.kv_connector", "kv_transfer_config.kv_connector_extra_config.host_pool_gib"

@@ -5,19 +5,9 @@ from __future__ import annotations
 from itertools import permutations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, holds, numbers, read, term, variable
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, divides
-from pinledger.engines.vllm.constraints.terms import (
-    at_most,
-    count,
-    excludes,
-    holds,
-    needs,
-    numbers,
-    read,
-    refuses,
-    spelt,
-    variable,
-)
+from pinledger.engines.rows import at_most, excludes, needs, refuses
 from pinledger.formulas.tree import Formula, Named
 
 _ENGINE = "engine/arg_utils.py create_engine_config"
@@ -157,7 +147,7 @@ CONSTRAINTS = (
     excludes(_MULTI_PORT, "grpc uds api_server_count>1", _SUPERVISOR),
     refuses(
         _MULTI_PORT,
-        f"{spelt(_MULTI_PORT)} where the local engines do not divide all engines",
+        f"{term(_MULTI_PORT).text} where the local engines do not divide all engines",
         "change --data-parallel-size-local",
         _SUPERVISOR,
         when=lambda s: count(s, "data_parallel_size", 1) % max(count(s, "data_parallel_size_local"), 1) > 0,

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import Predicate, count, holds, numbers
 from pinledger.engines.constraints import BATCH_TOO_SMALL, Facts, known
+from pinledger.engines.rows import bounded, excludes, needs, refuses
 from pinledger.engines.settings import figure, since
 from pinledger.engines.vllm.constraints.speculation import (
     ANY_DRAFT,
@@ -12,7 +14,6 @@ from pinledger.engines.vllm.constraints.speculation import (
     drafts_with_itself,
     speculates,
 )
-from pinledger.engines.vllm.constraints.terms import Condition, bounded, count, excludes, holds, needs, numbers, refuses
 
 _POST_INIT, _VERIFY = "config/speculative.py __post_init__", "config/speculative.py _verify_args"
 _SYNTHETIC = "config/speculative.py _resolve_synthetic_acceptance_rates"
@@ -35,7 +36,7 @@ _SUFFIX_BOUNDS = {
 }
 
 
-def _has_mtp_of(*types: str) -> Condition:
+def _has_mtp_of(*types: str) -> Predicate:
     return lambda s: drafts_with_itself(s) and s.model.type in types
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from pinledger.engines.conditions import count, holds
 from pinledger.engines.constraints import Facts
-from pinledger.engines.vllm.constraints.model_kinds import architecture, is_generative, is_hybrid
+from pinledger.engines.rows import bounded, excludes, needs, refuses
+from pinledger.engines.vllm.constraints.model_kinds import MICROBATCHING, architecture, is_generative, is_hybrid
 from pinledger.engines.vllm.constraints.speculation import draft_tokens, speculates
-from pinledger.engines.vllm.constraints.terms import MICROBATCHING, bounded, count, excludes, holds, needs, refuses
 
 _MEMORY, _PARALLEL = "config/engram.py _validate_shared_memory", "config/engram.py verify_parallel_config"
 _REPLAY = "config/vllm.py validate_mamba_cached_kernel"

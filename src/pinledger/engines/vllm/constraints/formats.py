@@ -8,21 +8,12 @@ from typing import Any
 
 from pinledger.engines.args.scalars import json_text
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import Predicate, count, entries, holds, numbers, read, term
 from pinledger.engines.constraints import Constraint, Facts, known
 from pinledger.engines.flags import Version
+from pinledger.engines.rows import bounded, refuses
 from pinledger.engines.settings import figure
 from pinledger.engines.vllm.constraints.model_kinds import is_generative, is_multimodal
-from pinledger.engines.vllm.constraints.terms import (
-    Condition,
-    bounded,
-    count,
-    entries,
-    holds,
-    numbers,
-    read,
-    refuses,
-    spelt,
-)
 
 _COMPILATION, _BUCKETS = "config/compilation.py __post_init__", "config/observability.py"
 _ARGUMENTS, _REFS = "entrypoints/common/cli_args.py", "mm_tensor_refs_config"
@@ -43,8 +34,10 @@ _CACHE_KINDS = (
 )
 
 
-def _malformed(path: str, fault: str, fix: str, upstream: str, since: Version, when: Condition) -> Constraint:
-    return refuses(f"{path}?", f"{spelt(path)} with {fault}", fix, upstream, since=since, rule=VALUE_REFUSED, when=when)
+def _malformed(path: str, fault: str, fix: str, upstream: str, since: Version, when: Predicate) -> Constraint:
+    return refuses(
+        f"{path}?", f"{term(path).text} with {fault}", fix, upstream, since=since, rule=VALUE_REFUSED, when=when
+    )
 
 
 def _keyed_by(path: str, names: str, upstream: str, since: Version) -> Constraint:
@@ -97,7 +90,7 @@ def _lists_above(sizes: str, largest: str, limit: str, least_default: int) -> Co
         most = count(s, limit, least_default)
         return are_captured and any(count(s, largest) < size <= most for size in numbers(s, sizes))
 
-    fault, upstream = f"a size above {spelt(largest)}", "config/vllm.py _split_cudagraph_capture_sizes"
+    fault, upstream = f"a size above {term(largest).text}", "config/vllm.py _split_cudagraph_capture_sizes"
     return _malformed(sizes, fault, "keep only the list", upstream, (0, 34), is_above)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, entries, holds, read
 from pinledger.engines.constraints import NOT_DIVISIBLE, Facts, known
+from pinledger.engines.rows import excludes, needs, refuses
 from pinledger.engines.settings import figure
 from pinledger.engines.vllm.constraints.model_kinds import is_generative, keys
-from pinledger.engines.vllm.constraints.terms import count, entries, excludes, holds, needs, read, refuses
 from pinledger.formats.document import entries_at
 
 _POST_INIT, _PASSTHROUGH = "config/vllm.py __post_init__", "config/kernel.py bind_passthrough_all2all_backend"

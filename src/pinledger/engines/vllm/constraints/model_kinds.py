@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from pinledger.engines.conditions import holds
 from pinledger.engines.constraints import Facts, UndecidedError, Versions
-from pinledger.engines.vllm.constraints.terms import holds
 from pinledger.formats.document import Node, items_at, string_at
 
 _ENCODERS = ("bert", "roberta", "xlm-roberta", "modernbert", "nomic_bert")
@@ -13,6 +13,7 @@ _WITHOUT_MTP = frozenset(
 )
 GATED_DELTA_NETS = ("qwen3_next", "qwen3_5", "qwen3_5_moe")
 _HYBRIDS = (*GATED_DELTA_NETS, "nemotron_h", "jamba", "bamba", "falcon_h1", "granitemoehybrid", "lfm2", "kimi_linear")
+MICROBATCHING = "enable_dbo ubatch_size>1"
 _HYBRIDS_OPT_IN = Versions((0, 11, 1), (0, 26))
 """The releases in which a hybrid model or an encoder caches no prefixes unless it is told to."""
 

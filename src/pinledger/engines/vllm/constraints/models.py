@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
 from pinledger.engines.builder import SETTING_IGNORED
+from pinledger.engines.conditions import count, holds, read
 from pinledger.engines.constraints import Constraint, Facts, Versions, known
+from pinledger.engines.rows import excludes, needs, refuses
 from pinledger.engines.settings import figure, since
 from pinledger.engines.vllm.constraints.model_kinds import is_encoder, is_generative, is_text_only, keys
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 from pinledger.formats.document import string_at
 from pinledger.models.config import ORIGINAL_POSITIONS
 
@@ -101,7 +102,7 @@ CONSTRAINTS = (
         requires=lambda s: not _keeps_the_old_limit(s),
         message="this YaRN override does not lengthen the window: its factor no longer raises the model's limit",
         fix="override max_position_embeddings too",
-        upstream="vllm/config/model.py _get_and_verify_max_len",
+        upstream="config/model.py _get_and_verify_max_len",
         versions=Versions(since=(0, 30)),
         effect="harmful",
         rule=SETTING_IGNORED,
@@ -111,7 +112,7 @@ CONSTRAINTS = (
         requires=lambda s: not _scales_within_the_trained_length(s),
         message="the window is within the model's original length, so this YaRN override only costs accuracy",
         fix="raise --max-model-len, or remove the override",
-        upstream="vllm/model_executor/layers/rotary_embedding/yarn_scaling_rope.py",
+        upstream="model_executor/layers/rotary_embedding/yarn_scaling_rope.py",
         effect="harmful",
         rule=SETTING_IGNORED,
     ),

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, read, term
 from pinledger.engines.constraints import Constraint, Facts
+from pinledger.engines.rows import excludes, needs, refuses
+from pinledger.engines.vllm.constraints.choices import is_listed
 from pinledger.engines.vllm.constraints.model_kinds import is_multimodal, is_text_only
-from pinledger.engines.vllm.constraints.terms import count, excludes, is_listed, needs, read, refuses, spelt
 
 _VALIDATE = "config/multimodal.py _validate_multimodal_config"
 _CHECKED = (
@@ -22,7 +24,7 @@ _DEFAULT_OBJECT_MB = 128
 def _in_the_table(knob: str) -> Constraint:
     return refuses(
         f"{knob}?",
-        f"{spelt(knob)} {{value}} for a multimodal model",
+        f"{term(knob).text} {{value}} for a multimodal model",
         "correct the value",
         "config/multimodal.py MultiModalConfig",
         since=(0, 11, 1),

@@ -6,8 +6,9 @@ import re
 import warnings
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import entries, read
 from pinledger.engines.constraints import Facts
-from pinledger.engines.vllm.constraints.terms import entries, excludes, read, refuses
+from pinledger.engines.rows import excludes, refuses
 
 _CONFIG, _LAYERS = "quantization_config", ("linear", "moe")
 _SHORTHANDS = (

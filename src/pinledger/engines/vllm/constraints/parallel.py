@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, holds, read, variable
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, Versions, divides, known
-from pinledger.engines.vllm.constraints.model_kinds import caches_prefixes, is_encoder, is_generative, is_hybrid
-from pinledger.engines.vllm.constraints.terms import (
+from pinledger.engines.rows import excludes, needs, refuses
+from pinledger.engines.vllm.constraints.model_kinds import (
     MICROBATCHING,
-    count,
-    excludes,
-    holds,
-    needs,
-    read,
-    refuses,
-    variable,
+    caches_prefixes,
+    is_encoder,
+    is_generative,
+    is_hybrid,
 )
 from pinledger.formulas.tree import Formula, Named, floor, maximum
 
@@ -61,7 +59,7 @@ CONSTRAINTS = (
         requires=lambda s: not s.model.is_dense,
         message="vLLM refuses expert parallelism for a model without experts",
         fix="remove the flag",
-        upstream="vllm/config/model.py _verify_with_expert_parallelism",
+        upstream="config/model.py _verify_with_expert_parallelism",
     ),
     Constraint(
         knobs=("decode_context_parallel_size",),
@@ -69,7 +67,7 @@ CONSTRAINTS = (
         requires=lambda s: divides(s["decode_context_parallel_size"], s["tensor_parallel_size"]),
         message="the decode context parallel size does not divide the tensor parallel size",
         fix=NOT_DIVISIBLE.remedy,
-        upstream="vllm/config/parallel.py _validate_parallel_config",
+        upstream="config/parallel.py _validate_parallel_config",
         rule=NOT_DIVISIBLE,
         group="decode context",
     ),
@@ -79,7 +77,7 @@ CONSTRAINTS = (
         requires=lambda s: s["decode_context_parallel_size"] <= _kv_head_copies(s),
         message="decode context parallelism of {left} needs as many copies of each KV head, and there are {right}",
         fix="lower it",
-        upstream="vllm/config/model.py verify_with_parallel_config",
+        upstream="config/model.py verify_with_parallel_config",
         versions=Versions(since=(0, 11, 1)),
         rule=NOT_DIVISIBLE,
         group="decode context",
@@ -92,7 +90,7 @@ CONSTRAINTS = (
         ),
         message="the decode context parallel size does not divide the query heads of each KV head",
         fix=NOT_DIVISIBLE.remedy,
-        upstream="vllm/config/model.py verify_with_parallel_config",
+        upstream="config/model.py verify_with_parallel_config",
         versions=Versions(since=(0, 11, 1)),
         rule=NOT_DIVISIBLE,
         group="decode context",

@@ -7,9 +7,11 @@ import re
 from msgspec.structs import replace
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import holds, read
 from pinledger.engines.constraints import NOT_DIVISIBLE, SOME_VERSIONS, Constraint, Facts, Versions, divides, known
+from pinledger.engines.rows import excludes, needs, refuses
+from pinledger.engines.vllm.constraints.choices import is_listed
 from pinledger.engines.vllm.constraints.model_kinds import architecture, keys
-from pinledger.engines.vllm.constraints.terms import excludes, holds, is_listed, needs, read, refuses
 from pinledger.formats.document import Node, entries_at, items_at, string_at
 from pinledger.formulas.tree import Formula, Named, floor
 
@@ -168,7 +170,7 @@ CONSTRAINTS = (
         ),
         message="these ranks split each expert inside a block of its FP8 weights, which vLLM refuses as it loads them",
         fix="use fewer ranks, or add --enable-expert-parallel",
-        upstream="vllm/model_executor/layers/quantization/fp8.py Fp8MoEMethod.create_weights",
+        upstream="model_executor/layers/quantization/fp8.py Fp8MoEMethod.create_weights",
         versions=Versions(before=(0, 29)),
         effect="likely-refused",
         rule=NOT_DIVISIBLE,
@@ -185,7 +187,7 @@ CONSTRAINTS = (
         requires=lambda s: _whole_blocks(s, s.model.number("intermediate_size"), s["tensor_parallel_size"]),
         message="these ranks split each layer inside a block of its FP8 weights, which vLLM refuses as it loads them",
         fix=NOT_DIVISIBLE.remedy,
-        upstream="vllm/model_executor/layers/quantization/utils/fp8_utils.py validate_fp8_block_shape",
+        upstream="model_executor/layers/quantization/utils/fp8_utils.py validate_fp8_block_shape",
         versions=SOME_VERSIONS,
         effect="likely-refused",
         rule=NOT_DIVISIBLE,

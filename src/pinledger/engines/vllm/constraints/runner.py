@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from pinledger.engines.conditions import count, holds, read
 from pinledger.engines.constraints import Facts
-from pinledger.engines.vllm.constraints.model_kinds import is_generative, is_hybrid, is_multimodal
-from pinledger.engines.vllm.constraints.terms import MICROBATCHING, count, excludes, holds, needs, read, refuses
+from pinledger.engines.rows import excludes, needs, refuses
+from pinledger.engines.vllm.constraints.model_kinds import MICROBATCHING, is_generative, is_hybrid, is_multimodal
 
 _V2, _V2_CHECK = "VLLM_USE_V2_MODEL_RUNNER=1", "config/vllm.py _validate_v2_model_runner"
 _DBO, _VERIFY = "config/vllm.py _get_dbo_unsupported_features", "config/parallel.py _verify_args"

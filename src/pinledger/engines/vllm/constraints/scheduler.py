@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from pinledger.engines.conditions import holds
 from pinledger.engines.constraints import BATCH_TOO_SMALL, SOME_VERSIONS, Constraint, Facts, UndecidedError, Versions
+from pinledger.engines.rows import at_most, refuses
 from pinledger.engines.settings import figure, since
 from pinledger.engines.vllm.arguments import runs_v0
 from pinledger.engines.vllm.constraints.model_kinds import is_encoder
-from pinledger.engines.vllm.constraints.terms import at_most, holds, refuses
 from pinledger.formulas.tree import Formula, Named, lift
 
 _V0_CHUNKS_ABOVE = 32768
@@ -58,7 +59,7 @@ CONSTRAINTS = (
         requires=lambda s: _sequences(s) <= s["max_num_batched_tokens"],
         message="the token budget, {right}, is below max_num_seqs, {left}, so vLLM does not start",
         fix="raise --max-num-batched-tokens",
-        upstream="vllm/config/scheduler.py verify_max_model_len",
+        upstream="config/scheduler.py verify_max_model_len",
         rule=BATCH_TOO_SMALL,
     ),
     Constraint(
@@ -68,7 +69,7 @@ CONSTRAINTS = (
         message="with chunked prefill off, the token budget, {right}, is below the window, {left}, "
         "so vLLM does not start",
         fix="raise the budget, lower the window, or turn chunked prefill on",
-        upstream="vllm/config/scheduler.py verify_max_model_len",
+        upstream="config/scheduler.py verify_max_model_len",
         versions=SOME_VERSIONS,
         rule=BATCH_TOO_SMALL,
     ),
@@ -78,7 +79,7 @@ CONSTRAINTS = (
         requires=lambda s: s["max_num_seqs"] <= _largest_default_budget(s),
         message="max_num_seqs, {left}, is above the default token budget of at most {right}, so vLLM does not start",
         fix="raise --max-num-batched-tokens",
-        upstream="vllm/engine/arg_utils.py get_batch_defaults",
+        upstream="engine/arg_utils.py get_batch_defaults",
         versions=SOME_VERSIONS,
         effect="likely-refused",
         rule=BATCH_TOO_SMALL,

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, holds, read, variable
 from pinledger.engines.constraints import Constraint, Facts
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses, variable
+from pinledger.engines.rows import excludes, needs, refuses
 
 _ARGUMENTS = "entrypoints/common/cli_args.py validate_parsed_serve_args"
 _GRPC = "entrypoints/common/cli_args.py validate_grpc_port_arg"
@@ -102,7 +103,7 @@ CONSTRAINTS = (
         requires=lambda s: holds(s, "enable_lora"),
         message="without --enable-lora, vLLM cannot load these adapters",
         fix="add --enable-lora",
-        upstream="vllm/entrypoints/openai/models/serving.py init_static_loras",
+        upstream="entrypoints/openai/models/serving.py init_static_loras",
         effect="likely-refused",
     ),
     refuses(

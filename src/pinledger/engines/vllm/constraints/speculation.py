@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pinledger.engines.args.values import VALUE_REFUSED
+from pinledger.engines.conditions import count, holds, read
 from pinledger.engines.constraints import BATCH_TOO_SMALL, Facts, UndecidedError, known
+from pinledger.engines.rows import excludes, needs, refuses
 from pinledger.engines.settings import since
 from pinledger.engines.vllm.constraints.model_kinds import keys, lacks_mtp
-from pinledger.engines.vllm.constraints.terms import count, excludes, holds, needs, read, refuses
 
 _POST_INIT, _VERIFY = "config/speculative.py __post_init__", "config/speculative.py _verify_args"
 ANY_DRAFT = "speculative_config? spec_method spec_tokens?"
