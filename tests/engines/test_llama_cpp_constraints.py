@@ -7,6 +7,7 @@ import pytest
 from refusals.harness import one_service
 
 CONFLICT, LIKELY = ["error flags-conflict"], ["warning flags-conflict"]
+REFUSED = ["error value-refused"]
 BATCH = ["warning batch-too-small"]
 MLA = {"model_type": "deepseek_v3", "kv_lora_rank": 512}
 BERT = {"model_type": "bert", "max_position_embeddings": 512}
@@ -36,6 +37,24 @@ def found(repo, tag, flags, config):
         ("server-b9222", "--repeat-last-n -1", None, []),
         ("server-b10361", "--repeat-last-n -1", None, ["error value-refused"]),
         ("server-b9222", "-ts 1,1, -Cr 8-511", None, []),
+        ("server-b9222", "--chat-template '{% for m in messages %}{{ m.content }}'", None, REFUSED),
+        ("server-b9222", "--chat-template '{% for m in messages %}{% if m %}a{% endfor %}'", None, REFUSED),
+        ("server-b9222", "--chat-template '{{ messages[0].content '", None, REFUSED),
+        ("server-b9222", "--chat-template '{% for m in messages %}{{ m.content }}{% endfor %}'", None, []),
+        ("server-b9222", "--chat-template '{% generation %}a{% endgeneration %}'", None, []),
+        ("server-b9222", "-ts " + ",".join("1" * 16), None, REFUSED),
+        ("server-b9222", "-ts " + ",".join("1" * 15), None, []),
+        ("server", "--presence-penalty nan", None, REFUSED),
+        ("server", "--host ,", None, ["warning value-refused"]),
+        ("server", "--mmproj-device CUDA0,CUDA1", None, REFUSED),
+        ("server", "--spec-synth-len 2", None, CONFLICT),
+        ("server", "--spec-type ngram-mod --spec-synth-len 2", None, []),
+        ("server", "--spec-type ngram-mod --spec-synth-len 2x", None, REFUSED),
+        ("server", "--spec-type ngram-mod --spec-synth-len 2 --spec-synth-rates 1", None, CONFLICT),
+        ("server", "--spec-type draft-mtp --spec-draft-n-max 2 --spec-synth-len 3.5", None, REFUSED),
+        ("server", "--spec-type draft-mtp --spec-draft-n-max 2 --spec-synth-rates 0.9,0.5", None, []),
+        ("server", "--spec-type draft-mtp --spec-draft-n-max 2 --spec-synth-rates 0.5,0.9", None, REFUSED),
+        ("server", "--spec-type draft-mtp --spec-draft-n-max 2 --spec-synth-rates 0.9,0.5,0.1", None, REFUSED),
         ("server-b6301", "-np 65", None, CONFLICT),
         ("server-b6673", "-np 65", None, []),
         ("server-b9222", "-ctk q8_0", MLA, []),

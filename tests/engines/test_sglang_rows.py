@@ -52,5 +52,7 @@ def files(version, model, line):
 
 @pytest.mark.parametrize(("version", "model", "line", "is_refused"), list(dict.fromkeys(cases())))
 def test_a_line_is_stopped_only_if_sglang_refuses_it(repo, version, model, line, is_refused):
-    errors = {"error flags-conflict", "error card-too-old", "error value-refused"} & set(found(repo, files(version, model, line)))
+    errors = {"error flags-conflict", "error card-too-old", "error value-refused"} & set(
+        found(repo, files(version, model, line))
+    )
     assert bool(errors) == is_refused

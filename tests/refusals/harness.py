@@ -60,7 +60,9 @@ def ask_script(python, script, models, lines, *options):
         questions.write_text("".join(json.dumps([f"{scratch}/{model}", *words]) + "\n" for model, words in lines))
         with (
             questions.open() as stdin,
-            subprocess.Popen([python, "-I", script, *options], stdin=stdin, stdout=subprocess.PIPE, text=True) as process,
+            subprocess.Popen(
+                [python, "-I", script, *options], stdin=stdin, stdout=subprocess.PIPE, text=True
+            ) as process,
         ):
             for answer in map(json.loads, process.stdout):
                 yield answer and answer.replace(f"{scratch}/", "")

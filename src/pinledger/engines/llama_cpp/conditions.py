@@ -9,6 +9,8 @@ from pinledger.engines.images import parse_image
 from pinledger.engines.settings import since
 
 QUANTIZED = ("q8_0", "q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1")
+NEWEST = (10**6,)
+"""For what came with release 1.0, whose build number is not known."""
 _JINJA_BY_DEFAULT, LAST_WITHOUT_JINJA = 7423, 7126
 _BACKENDS = {"cuda": "cuda", "rocm": "rocm", "vulkan": "vulkan", "intel": "sycl", "musa": "musa"}
 _BARE_NAME = re.compile(r"[\w./-]+")

@@ -10,6 +10,7 @@ from pinledger.engines.constraints import SOME_VERSIONS, Constraint, Facts, Unde
 from pinledger.engines.devices import shows_wsl
 from pinledger.engines.llama_cpp.arguments import GRAMMAR
 from pinledger.engines.llama_cpp.conditions import (
+    NEWEST,
     QUANTIZED,
     cache_types,
     items,
@@ -19,10 +20,10 @@ from pinledger.engines.llama_cpp.conditions import (
     uses_jinja,
 )
 from pinledger.engines.llama_cpp.pitfalls import PITFALLS
+from pinledger.engines.llama_cpp.value_constraints import VALUE_CONSTRAINTS
 from pinledger.engines.settings import figure, since
 
-_NEWEST_ONLY = Versions(since=(10**6,))
-"""For what came with release 1.0, whose build number is not known."""
+_NEWEST_ONLY = Versions(since=NEWEST)
 _INIT = "src/llama-context.cpp llama_init_from_model"
 _LOOPBACK = re.compile(r"localhost|\[?::1\]?|127\..*|.*\.sock")
 _WITHOUT_TENSOR_SPLIT = re.compile(
@@ -275,5 +276,6 @@ CONSTRAINTS = (
         upstream="tools/server/server.cpp",
         versions=_NEWEST_ONLY,
     ),
+    *VALUE_CONSTRAINTS,
     *PITFALLS,
 )

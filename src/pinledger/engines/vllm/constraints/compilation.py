@@ -16,6 +16,20 @@ _GIVEN_TWICE = {
 }
 _LARGEST = "max_cudagraph_capture_size? compilation_config.max_cudagraph_capture_size?"
 _SMALLEST_BUDGET = 2048
+_BY_PHASE = (
+    "compilation_config.prefill_cudagraph_capture_token_sizes? "
+    "compilation_config.max_prefill_cudagraph_capture_tokens? "
+    "compilation_config.decode_cudagraph_capture_request_sizes? "
+    "compilation_config.max_decode_cudagraph_capture_requests?"
+)
+_ATTENTION_OPS = (
+    "unified_attention_with_output unified_mla_attention_with_output mamba_mixer2 short_conv zaya_cca "
+    "qwen4_exp_ple_short_conv qwen4_exp_qsa_with_output qwen4_exp_qsa_prepare_with_output linear_attention "
+    "qwen_gdn_attention_core qwen_gdn_attention_core_fused_norm_packed qwen_gdn_attention_core_fused_norm_rocm "
+    "gdn_attention_core_xpu olmo_hybrid_gdn_full_forward nemotron_shortcut_gdp nemotron_shortcut_sdsa_indexer "
+    "sparse_attn_indexer rocm_aiter_sparse_attn_indexer deepseek_v4_attention hpc_rope_norm_forward "
+    "step5_csa_attention "
+)
 
 
 def _custom_ops(s: Facts) -> list[str]:
@@ -48,7 +62,29 @@ def _has_unknown_compile_size(s: Facts) -> bool:
     )
 
 
+def _splits_at_all_attention(s: Facts) -> bool:
+    ops = read(s, "compilation_config.splitting_ops")
+    is_compiled = not holds(s, "enforce_eager", "optimization_level=0", "compilation_config.mode!=3|VLLM_COMPILE")
+    return is_compiled and isinstance(ops, list) and all(f"vllm::{op}" in ops for op in _ATTENTION_OPS.split())
+
+
 CONSTRAINTS = (
+    refuses(
+        "compilation_config.pass_config.fuse_attn_quant&!compilation_config.use_inductor_graph_partition",
+        "fuse_attn_quant while splitting_ops has every attention op",
+        "empty splitting_ops, or switch on use_inductor_graph_partition",
+        "config/compilation.py set_splitting_ops_for_attn_fusion",
+        since=(0, 35),
+        when=_splits_at_all_attention,
+    ),
+    excludes(
+        _BY_PHASE,
+        f"{_LARGEST} cudagraph_capture_sizes? compilation_config.cudagraph_capture_sizes?",
+        "config/vllm.py _split_cudagraph_capture_sizes",
+        since=(0, 35),
+        effect="likely-refused",  # unless both describe the same graphs
+        when=_captures_graphs,
+    ),
     *(
         excludes(f"{flag}?", f"{key}?", "engine/arg_utils.py create_engine_config")
         for flag, key in _GIVEN_TWICE.items()

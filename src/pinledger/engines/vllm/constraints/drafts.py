@@ -22,6 +22,7 @@ _RATES, _LENGTH = (f"speculative_config.synthetic_acceptance_{key}" for key in (
 _ADAPTIVE, _SAMPLER = "speculative_config.enable_adaptive_verification", "speculative_config.rejection_sample_method"
 _NO_MODEL = "speculative_config.method=ngram|ngram_gpu|suffix"
 _FEWEST_SEQS = 128
+_LOOKS_AHEAD = ("eagle", "eagle3", "mtp", "draft_model", "dflash", "dfly")
 _MTP_IN_ONE_STAGE = {
     ("deepseek_v3", "glm4_moe", "qwen3_next"): ((0, 14), (0, 30)),
     ("deepseek_v32", "glm_moe_dsa"): ((0, 22), (0, 28)),
@@ -86,6 +87,15 @@ CONSTRAINTS = (
         before=(0, 34),
         rule=BATCH_TOO_SMALL,
         when=lambda s: count(s, "max_num_batched_tokens") <= _draft_slots(s),
+    ),
+    refuses(
+        ANY_DRAFT,
+        "a token budget that is not above the drafter's speculative tokens",
+        "raise --max-num-batched-tokens, or draft fewer tokens",
+        "config/vllm.py _set_max_num_scheduled_tokens",
+        since=(0, 35),
+        rule=BATCH_TOO_SMALL,
+        when=lambda s: draft_method(s) in _LOOKS_AHEAD and count(s, "max_num_batched_tokens") <= draft_tokens(s),
     ),
     refuses(
         "max_num_scheduled_tokens",
