@@ -137,7 +137,9 @@ def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tup
     """Return the instance's command that starts the server's engine, as that engine reads it."""
     launches = [(command, _launch(server.launch, instance, command)) for command in instance.commands]
     if instance.image or not instance.pid:  # only its first command is known, which may be a shell or `docker run`
-        launches = [(command, inner) for command, launch in launches for inner in see_through(launch, workspace)]
+        launches = [
+            (command, inner) for command, launch in launches for inner in see_through(launch, workspace) or [launch]
+        ]
     if server.engine.name == OTHER_ENGINE:
         flags = {word.value for word in server.launch.argv if word.value.startswith("--")}
         for command, launch in launches:
