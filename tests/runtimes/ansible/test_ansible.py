@@ -158,7 +158,6 @@ UNKNOWN = {
     "vault value": unit(defaults="ctx: !vault |\n  " + VAULT.replace("\n", "\n  ")),
     "file of secrets": unit(SERVE.replace("ctx", "vault_ctx | default(1)")) | SITE | {"group_vars/all/vault.yml": VAULT},
     "encrypted group": unit() | SITE | {"group_vars/gpu.yml": VAULT},
-    "broken group": unit() | SITE | {"group_vars/gpu.yml": "ctx: ["},
     "file that is not committed": unit() | {"site.yml": "- hosts: all\n  vars_files: [local.yml]\n  roles: [llm]"},
     "prompt": unit() | {"site.yml": "- hosts: all\n  vars_prompt: [{name: ctx}]\n  roles: [llm]"},
     "lookup": unit(defaults="""ctx: "{{ lookup('pipe', 'touch ran') }}" """),
@@ -213,6 +212,17 @@ def test_fault_of_a_skipped_task_is_only_a_warning(repo):
 def test_bad_template_is_an_error_on_its_line(repo):
     found = repo.write(unit(SERVE + "{% if %}")).findings()
     assert ("syntax", UNIT, 2) in [(f["rule"], f["path"], f["line"]) for f in found]
+
+
+@pytest.mark.parametrize(("path", "text"), [("group_vars/gpu.yml", "ctx: ["), ("site.yml", "- hosts: gpu\n  roles: [")])
+def test_broken_file_that_a_server_depends_on_is_an_error(repo, path, text):
+    assert [(f["rule"], f["path"]) for f in repo.write(unit() | SITE | {path: text}).findings()] == [("syntax", path)]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"], ids=repr)
+def test_inventory_as_people_save_it(repo, line_end):
+    inventory = line_end.join(["# GPUs", "[gpu]", "a:22  # one", "", "[gpu:vars]", "ctx = 512 # checked", ""])
+    assert windows(repo.write(unit() | SITE | {"inventory.ini": inventory.encode()})) == {"llm": 512}
 
 
 def test_bad_template_of_another_program_is_passed_over(repo):

@@ -129,7 +129,7 @@ def _add_group(inventory: Inventory, name: str, group: Node) -> None:
 
 def _read_ini(inventory: Inventory, file: File) -> None:
     group, kind = "ungrouped", None
-    for match in re.finditer(r"^[ \t]*+([^#;\s][^\r\n]*)", file.text, re.MULTILINE):
+    for match in re.finditer(r"(?:^|\r)[ \t]*+([^#;\s][^\r\n]*)", file.text, re.MULTILINE):
         line = Text.at(Span(file, *match.span(1))).strip()
         if section := _SECTION.fullmatch(line.value):
             group, kind = section.groups()
@@ -156,6 +156,7 @@ def _assignments(words: list[Text]) -> dict[str, Node]:
             if isinstance(value, str):
                 variables[name.strip()] = Scalar.of_text(Text.aligned(value, text.span))
             elif isinstance(value, int | float):
+                text = text[: len(text.value.partition("#")[0])].strip()
                 variables[name.strip()] = Scalar(value, text.value, text.span, located=text)
             elif isinstance(value, list | dict):
                 with suppress(InputError):

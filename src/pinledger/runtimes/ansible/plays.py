@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from pinledger.core import limits
-from pinledger.core.findings import InputError
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence, entries_at, items_at, node_at, string_at
 from pinledger.formats.jinja.values import OMIT
@@ -16,7 +18,7 @@ from pinledger.repo.workspace import beside
 from pinledger.runtimes.ansible.inventory import Inventory
 from pinledger.runtimes.ansible.project import Project
 from pinledger.runtimes.ansible.tasks import constant
-from pinledger.runtimes.ansible.variable_files import document_of
+from pinledger.runtimes.ansible.variable_files import document_of, refusals
 from pinledger.runtimes.ansible.variables import CHECKOUT, STEPS, Layer, Scope
 from pinledger.runtimes.ansible.walk import Run, Walk
 
@@ -30,7 +32,16 @@ def runs_of(project: Project, work: limits.Work) -> list[Run]:
     unused = [run for role in project.roles if role not in used for run in _runs_of_role(project, role, work)]
     # A role that only another unused role includes gets its variables from that one.
     included = {role for run in unused for role in run.roles if role != run.playbook}
-    return runs + [run for run in unused if run.playbook not in included]
+    faults = tuple(fault for path in plays for fault in _faults_of(project, path))
+    return runs + [replace(run, faults=faults) for run in unused if run.playbook not in included]
+
+
+def _faults_of(project: Project, playbook: str) -> tuple[Finding, ...]:
+    try:
+        document_of(project.workspace, playbook)
+    except InputError as error:
+        return refusals(error)
+    return ()
 
 
 def _plays(

@@ -151,6 +151,7 @@ def _read(source: _Source, file: File, work: limits.Work) -> FileLaunches:
     assumed = [Unresolved("a file of variables", why, one.span) for one in step.scope.layers if one.holds_secrets]
     for launch in found.launches:
         launch.edition = 2
+        launch.findings += [*source.run.faults, *(fault for layer in step.scope.layers for fault in layer.faults)]
         if verdict is False:
             launch.active, launch.caveat = False, "its task is skipped with the variables as they are"
         launch.swap_group = launch.swap_group or (MAY_NOT_RUN if verdict is None else None)

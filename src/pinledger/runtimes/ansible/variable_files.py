@@ -7,12 +7,12 @@ import re
 from bisect import bisect_left
 from functools import partial
 
-from pinledger.core.findings import InputError
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
-from pinledger.formats.document import Node, entries_at
+from pinledger.formats.document import SYNTAX, Node, entries_at
 from pinledger.formats.jinja.values import Unknown
 from pinledger.formats.yaml import read_yaml
-from pinledger.repo.workspace import Workspace
+from pinledger.repo.workspace import MERGE_CONFLICT, Workspace
 from pinledger.runtimes.ansible.variables import Layer
 
 _ENDINGS = ("", ".yml", ".yaml", ".json")
@@ -60,11 +60,17 @@ def layer_of(workspace: Workspace, path: str, is_defaults: bool = False) -> Laye
             return _unread(path, "is encrypted", file.start)
         entries = entries_at(document_of(workspace, path))
     except InputError as error:
-        return Layer(hides=f"{path} may set it, and cannot be read: {error}", span=File(path, "").start)
+        why = f"{path} may set it, and cannot be read: {error}"
+        return Layer(hides=why, span=File(path, "").start, faults=refusals(error))
     if "sops" in entries:
         why = f"it is encrypted in {path}"
         return Layer({name: partial(Unknown.named, name, why, node.span) for name, node in entries.items()})
     return Layer(entries, span=file.start, is_defaults=is_defaults)
+
+
+def refusals(error: InputError) -> tuple[Finding, ...]:
+    """Return the findings for which Ansible too would refuse a file. One that is binary here may be encrypted."""
+    return tuple(finding for finding in error.findings if finding.rule in (SYNTAX.id, MERGE_CONFLICT.id))
 
 
 def missing_layer(workspace: Workspace, name: str, folder: str, named_at: Span) -> Layer:

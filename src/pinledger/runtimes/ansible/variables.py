@@ -12,7 +12,7 @@ import yaml
 from msgspec import Struct, field
 
 from pinledger.core import limits
-from pinledger.core.findings import InputError
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.secrets import is_secret
 from pinledger.core.source import Span
 from pinledger.core.text import Text
@@ -49,6 +49,8 @@ class Layer(Struct, frozen=True, eq=False):
     """True for a file that cannot be read, and is taken from its name to set nothing but secrets."""
     span: Span = NOWHERE
     is_defaults: bool = False
+    faults: tuple[Finding, ...] = ()
+    """Why Ansible refuses its file."""
 
 
 class Scope(Struct, eq=False):
@@ -195,4 +197,4 @@ def _typed(text: Text) -> Any:
         value = _CONSTRUCTOR.yaml_constructors[tag](_CONSTRUCTOR, yaml.ScalarNode(tag, text.value))
     except ValueError:
         return string_of(text)
-    return located(value, number_text(value, text))
+    return None if value is None else located(value, number_text(value, text))

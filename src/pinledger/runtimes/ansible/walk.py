@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pinledger.core import limits
-from pinledger.core.findings import InputError
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import Span
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
 from pinledger.formats.jinja.values import Unknown
@@ -44,6 +44,8 @@ class Run(Struct, eq=False, dict=True):
     roles: set[str] = field(default_factory=set)
     facts: dict[str, Definition] = field(default_factory=dict)
     included: tuple[Layer, ...] = ()
+    faults: tuple[Finding, ...] = ()
+    """For a role that no playbook uses: the faults of the playbooks that do not parse, and so may use it."""
     asserted: set[str] = field(default_factory=set)
     """The words in the conditions of its `assert` and `fail` tasks."""
 
