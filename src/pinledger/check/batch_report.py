@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct, field
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.coverage import known_of
 from pinledger.check.doc_figures.markers import unmarked
-from pinledger.check.evaluation import judged, with_rules
+from pinledger.check.evaluation import judged, with_rules, with_values
 from pinledger.check.floors import floor_reports
 from pinledger.check.ledger_report import ledger_report
 from pinledger.check.options import Options
@@ -23,7 +24,6 @@ from pinledger.check.pins import pin_finding
 from pinledger.check.report import GuardReport, Known, LedgerReport, ServerKey, Waived
 from pinledger.check.wiring import gather
 from pinledger.core.findings import Collecting, Finding, InputError
-from pinledger.core.source import File
 from pinledger.discovery.duplicates import ServerPlace
 from pinledger.discovery.links import Wiring
 from pinledger.discovery.other_engines import other_engine_of
@@ -31,13 +31,14 @@ from pinledger.discovery.servers import FileServers, discover, launches_to_disco
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import unread_servers
 from pinledger.ledger.ledger import Ledger
-from pinledger.ledger.loader import empty_ledger, with_declarations
+from pinledger.ledger.loader import empty_ledger, ledger_document, with_declarations
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.builtin import check_servers
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
+from pinledger.runtimes import compose
 from pinledger.runtimes.registry import has_reader
 
 _Given = TypeVar("_Given")
@@ -82,7 +83,8 @@ def check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
     ledgers, others = [path for path in paths if is_ledger(path)], [path for path in paths if not is_ledger(path)]
     readable = [path for path in others if has_reader(workspace, path)]
     _work_ahead(workspace.file, [*readable, *ledgers])
-    _work_ahead(lambda path: launches_to_discover(workspace, path), readable)
+    for step in (*compose.FIRST_STEPS, launches_to_discover):
+        _work_ahead(partial(step, workspace), readable)
     defined = {path: FileServers() for path in others} | {path: _discover(workspace, path) for path in readable}
     opened = _check_ledgers(workspace, ledgers, options, batch)
     claimed = {server for ledger in batch.ledgers for server in ledger.servers}
@@ -111,16 +113,17 @@ def _check_ledgers(workspace: Workspace, paths: Sequence[str], options: Options,
         made = {}
         for path, given in inputs.items():
             try:
-                with blaming_modules(File(path, "").start):
+                with blaming_modules(path):
                     made[path] = step(given)
             except InputError as error:
                 broken[path] = LedgerReport(path, findings=[replace(found, ledger=path) for found in error.findings])
         return made
 
     work_tree = options.work_tree or workspace
-    empty = each(lambda path: empty_ledger(workspace, path), {path: path for path in paths})
+    parsed = each(lambda path: ledger_document(workspace, path), {path: path for path in paths})
+    empty = each(lambda root: empty_ledger(workspace, root), parsed)
     loaded = each(with_declarations, empty)
-    completed = each(lambda ledger: with_rules(ledger, work_tree), loaded)
+    completed = each(with_values, each(lambda ledger: with_rules(ledger, work_tree), loaded))
     evaluated = each(lambda ledger: judged(ledger, options.settled), completed)
     reports = each(lambda evaluation: ledger_report(evaluation, options.budgets), evaluated)
     for path, report in reports.items():
@@ -162,7 +165,7 @@ def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:
 
 def _discover(workspace: Workspace, path: str) -> FileServers:
     try:
-        with blaming_modules(File(path, "").start):
+        with blaming_modules(path):
             return discover(workspace, path)
     except InputError as error:
         return FileServers(findings=list(error.findings))
@@ -179,7 +182,7 @@ def _check_file(
 ) -> FileReport:
     report = FileReport(path, [server.name for server in defined.servers], list(defined.findings))
     report.places = [ServerPlace.of(path, server) for server in defined.servers]
-    with Collecting(report.findings), blaming_modules(File(path, "").start):
+    with Collecting(report.findings), blaming_modules(path):
         if any((path, name) not in claimed for name in report.servers):
             entries = [ServerEntry((), server, workspace=workspace) for server in defined.servers]
             report.findings += check_servers(entries, None)

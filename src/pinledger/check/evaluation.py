@@ -51,7 +51,7 @@ class Evaluation(Struct, dict=True):
 
 def evaluate(workspace: Workspace, path: str, work_tree: Workspace | None = None, settled: bool = False) -> Evaluation:
     """Evaluate a ledger, with rule modules from `work_tree`. Raises InputError if its own file is invalid."""
-    return judged(with_rules(load_ledger(workspace, path), work_tree or workspace), settled)
+    return judged(with_values(with_rules(load_ledger(workspace, path), work_tree or workspace)), settled)
 
 
 def with_rules(ledger: Ledger, work_tree: Workspace) -> Ledger:
@@ -65,9 +65,8 @@ def with_rules(ledger: Ledger, work_tree: Workspace) -> Ledger:
 
 
 def judged(ledger: Ledger, settled: bool) -> Evaluation:
-    """Judge the guards and the servers of a ledger that has its rules."""
+    """Judge the guards and the servers of a ledger that has its rules and its values."""
     evaluation = Evaluation(ledger, LedgerWaivers(ledger))
-    _break_off_faulty_values(ledger)
     if ledger.host.has_guess:
         ledger.guards = {id: mild_if_guessed(guard, ledger) for id, guard in ledger.guards.items()}
     evaluation.outcomes = [_outcome(guard, ledger) for guard in ledger.guards.values()]
@@ -83,8 +82,8 @@ def _outcome(guard: Guard, ledger: Ledger) -> Outcome:
     return Outcome(guard, "unproven", gap=ALREADY_REPORTED)
 
 
-def _break_off_faulty_values(ledger: Ledger) -> None:
-    """Report each value that cannot be evaluated once, and make it unknown to everything that uses it."""
+def with_values(ledger: Ledger) -> Ledger:
+    """Work out a ledger's values. One that cannot be is reported once, and is unknown to everything that uses it."""
     for value in ledger.values.values():
         if isinstance(value, Named):
             try:
@@ -92,6 +91,7 @@ def _break_off_faulty_values(ledger: Ledger) -> None:
             except InputError as error:
                 ledger.findings += error.findings
                 value.formula = Input(value.name, ALREADY_REPORTED)
+    return ledger
 
 
 def _judge_waivers(evaluation: Evaluation) -> None:

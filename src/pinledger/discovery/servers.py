@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
-from pinledger.discovery.broken_files import faults_that_count
 from pinledger.discovery.other_engines import mentions_other_engine
 from pinledger.engines.identify import identify
 from pinledger.engines.registry import mentions_engine
@@ -22,7 +21,6 @@ from pinledger.runtimes.command import see_through
 from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.registry import holds_presets, read_launches
-from pinledger.runtimes.scripts.clues import draws_on_files
 from pinledger.runtimes.scripts.reader import SUFFIXES
 
 _COMMAND_IN_MACRO = re.compile(r"""\bcmd:[\s|>"'-]{1,80}\$\{[\w-]""")
@@ -112,9 +110,15 @@ def is_worth_parsing(path: str, text: str) -> bool:
         or is_macro
         or mentions_engine(text)
         or mentions_other_engine(text)
-        or (path.endswith(SUFFIXES) and draws_on_files(text))
+        or (path.endswith(SUFFIXES) and _draws_on_files(text))
         or may_be_rendered(path)
     )
+
+
+def _draws_on_files(script: str) -> bool:
+    from pinledger.runtimes.scripts.clues import draws_on_files
+
+    return draws_on_files(script)
 
 
 def launches_to_discover(workspace: Workspace, path: str) -> FileLaunches | None:
@@ -136,4 +140,6 @@ def discover(workspace: Workspace, path: str) -> FileServers:
         defined = replace(defined, unresolved=[])  # Most of a playbook's templates are for other programs.
     if defined.servers or not defined.findings or defined.is_rendered:
         return defined
+    from pinledger.discovery.broken_files import faults_that_count
+
     return replace(defined, findings=faults_that_count(workspace, path, defined.findings, defined.variable_files))

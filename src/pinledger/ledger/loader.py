@@ -31,19 +31,23 @@ if TYPE_CHECKING:
 
 def load_ledger(workspace: Workspace, path: str) -> Ledger:
     """Read the ledger at `path`. Raises InputError if the file is invalid; its parts' faults go in its `findings`."""
-    return with_declarations(empty_ledger(workspace, path))
+    return with_declarations(empty_ledger(workspace, ledger_document(workspace, path)))
 
 
-def empty_ledger(workspace: Workspace, path: str) -> Ledger:
-    """Parse and validate a ledger's own file, without acting on what it declares. Raises InputError."""
-    from pinledger.ledger.spec import FORMAT_VERSION, LedgerSpec
-
+def ledger_document(workspace: Workspace, path: str) -> Node:
+    """Parse a ledger's own file. Raises InputError."""
     file = workspace.file(path)
     if len(file.text) > LEDGER_CHARACTERS:
         raise OVER_LIMIT.error(file.start, f"{path} has more than {LEDGER_CHARACTERS:,} characters", "split it up")
-    root = read_document(file, "yaml")
+    return read_document(file, "yaml")
+
+
+def empty_ledger(workspace: Workspace, root: Node) -> Ledger:
+    """Validate a ledger's document, without acting on what it declares. Raises InputError."""
+    from pinledger.ledger.spec import FORMAT_VERSION, LedgerSpec
+
     require_version(root, FORMAT_VERSION)
-    return Ledger(workspace, root, validated(LedgerSpec, root, file.start, "the ledger"))
+    return Ledger(workspace, root, validated(LedgerSpec, root, root.span.file.start, "the ledger"))
 
 
 def with_declarations(ledger: Ledger) -> Ledger:

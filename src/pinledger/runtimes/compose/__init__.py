@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import InputError
 from pinledger.core.source import File
+from pinledger.formats.env.plain import read_plain
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import FileLaunches
 
@@ -42,6 +43,23 @@ def read(workspace: Workspace, file: File) -> FileLaunches:
     except InputError:
         return FileLaunches()
     return FileLaunches([replace(launch, active=False) for launch in launches])
+
+
+def _parse(workspace: Workspace, path: str) -> None:
+    if path.rpartition("/")[2].startswith(_OWN_NAMES):
+        from pinledger.runtimes.compose.documents import read_documents
+
+        workspace.parsed(path, read_documents)
+
+
+def _parse_variables(workspace: Workspace, path: str) -> None:
+    folder, slash, name = path.rpartition("/")
+    if name.startswith(_OWN_NAMES) and workspace.tree.is_file(dotenv := f"{folder}{slash}.env"):
+        read_plain(workspace.file(dotenv))
+
+
+FIRST_STEPS = (_parse, _parse_variables)
+"""What `read` begins with and remembers, for a caller that takes many files through each step in turn."""
 
 
 def read_project(workspace: Workspace, paths: Sequence[str], env_files: Sequence[str] = ()) -> FileLaunches:
