@@ -150,10 +150,21 @@ def test_a_command_says_which_values_go_together(chart):
     assert places(chart, "--render") == []
 
 
+def test_a_readme_counts_only_where_it_names_the_repositorys_values(chart):
+    chart.write({"README.md": "Run `helm install a llm -f mine.yaml`, or `helm install b llm --set ranks=8`."})
+    assert list(window(chart)) == [DEFAULTS]
+    assert window(chart.write({"mine.yaml": "context: 4096"})) == {("mine.yaml", "a"): (4096, "mine.yaml", 1)}
+
+
 def test_an_empty_value_is_left_to_whoever_installs_it(chart):
     chart.edit(VALUES, "org/m", '""').edit(VALUES, "8192", "")
     assert places(chart, "--render") == []
     assert window(chart)[DEFAULTS][0] is None
+
+
+def test_yaml_that_an_empty_value_spoils_is_no_error(chart):
+    with_args(chart, "- {{ .Values.name }}@sha256")
+    assert chart.rules("--render") == ["nothing-to-check", "server-unread"]
 
 
 def test_a_required_value_is_an_error_only_where_all_values_are_stated(chart):
@@ -242,6 +253,7 @@ def test_a_missing_dependency_matters_only_if_it_is_switched_on(chart, is_on, ex
     ("action", "rule"),
     [
         ("{{ if }}", "helm-not-rendered"),
+        ("- a: b: c", "helm-not-rendered"),
         ('{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}', "helm-not-rendered"),
         ("{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}", "input-over-limit"),
         ('# {{ repeat 2000000000 "ab" }}', "input-over-limit"),

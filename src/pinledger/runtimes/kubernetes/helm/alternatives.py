@@ -6,6 +6,8 @@ import posixpath
 import re
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from pinledger.core.findings import InputError
 from pinledger.formats.document import entries_at, string_at
 from pinledger.repo.workspace import Workspace, remembered
@@ -28,9 +30,10 @@ _SHARED = re.compile(r"(?:^|[-_./])(?:common|base|shared|global)[-_.][^/]*\Z")
 _NEVER_ALONE = re.compile(r"(?:^|/)(?:templates|crds|tests?|unittests)/|secret|schema", re.IGNORECASE)
 _OTHER_SUFFIXES = (".yaml", ".yml", ".gotmpl", ".tf", "Tiltfile")
 _OTHER_INSTALLER = re.compile(
-    rb"helm_release|helm\(|^releases:|kind: *ApplicationSet|^helmCharts:|chartPath|chart_ref", re.MULTILINE
+    rb"helm_release|helm\(|^releases:|kind: *Application|^helmCharts:|chartPath|chart_ref", re.MULTILINE
 )
-_SAMPLE = re.compile(r"(?:^|[-_./])(?:ci|examples?|samples?|test|template|tmpl)[-_./]")
+_SAMPLE = re.compile(r"(?:^|[-_./])(?:ci|examples?|samples?|tests?|e2e|tutorials?|template|tmpl)[-_./]")
+_IS_SAMPLE = "these values seem to be a sample or a test's"
 
 
 class Installs:
@@ -56,7 +59,8 @@ class Installs:
     @remembered
     def commanded(self) -> list[Install]:
         """The installs of `helm` commands."""
-        return list(commanded_installs(self.workspace))
+        installs = commanded_installs(self.workspace)
+        return [replace(one, caveat=_IS_SAMPLE) if _is_sample(one.chart, one.span.path) else one for one in installs]
 
     @remembered
     def taken(self) -> set[str]:
@@ -107,7 +111,12 @@ class Installs:
 
     def alternatives(self, chart: str) -> list[str]:
         """Return the values files in a chart's folder that may each be given to it alone."""
-        return [path for path in self._values_files(chart) if not _SHARED.search(path.removeprefix(chart))]
+        paths = [] if self._is_subchart(chart) else self._values_files(chart)
+        return [path for path in paths if not _SHARED.search(path.removeprefix(chart))]
+
+    def _is_subchart(self, chart: str) -> bool:
+        parent, folder = posixpath.split(posixpath.dirname(chart))
+        return folder == "charts" and CHART_FILE in self.workspace.names_in(parent)
 
     def _values_files(self, chart: str) -> list[str]:
         def find() -> list[str]:
@@ -138,14 +147,13 @@ class Installs:
 
     def _of_defaults(self, chart: str) -> list[Install]:
         """Return the chart with its defaults alone, unless it is a part of another, or is given other values."""
-        parent, folder = posixpath.split(posixpath.dirname(chart))
-        is_subchart = folder == "charts" and CHART_FILE in self.workspace.names_in(parent)
-        if is_subchart or any(one.chart == chart for one in (*self.released, *self.commanded)):
+        is_installed = any(one.chart == chart and not one.caveat for one in (*self.released, *self.commanded))
+        if is_installed or self._is_subchart(chart):
             return []
         if string_at(load_chart(self.workspace, chart).metadata, "type") == "library":
             return []
         is_base = (
-            not all(_SAMPLE.search(path.removeprefix(chart)) for path in self._values_files(chart))
+            not all(_is_sample(chart, path) for path in self._values_files(chart))
             or chart in self._dependencies
             or any(posixpath.basename(chart) in text or "{{" in text for text in self._other_installers)
         )
@@ -156,5 +164,9 @@ class Installs:
     def _of_alternative(self, chart: str, path: str) -> Install:
         shared = [one for one in self._values_files(chart) if one not in self.alternatives(chart)]
         values = [Values.of_file(self.workspace, one) for one in (*shared, path)]
-        caveat = "these values seem to be a sample or a test's" if _SAMPLE.search(path.removeprefix(chart)) else ""
+        caveat = _IS_SAMPLE if _is_sample(chart, path) else ""
         return Install(chart, values[-1].node.span, values, is_declared=False, caveat=caveat)
+
+
+def _is_sample(chart: str, path: str) -> bool:
+    return _SAMPLE.search(path.removeprefix(posixpath.join(chart, ""))) is not None

@@ -1,4 +1,4 @@
-"""Finds the `helm install` commands, in scripts, Makefiles and CI jobs, that name a chart of the repository."""
+"""Finds the `helm install` commands in scripts, CI jobs and READMEs that name a chart of the repository."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from pinledger.runtimes.kubernetes.helm.chart import chart_folders, defaults_pat
 from pinledger.runtimes.kubernetes.helm.install import Install, Parameter, Values
 from pinledger.runtimes.launch import Unresolved
 
-_RUNS_COMMANDS = re.compile(r"(?:\.(?:sh|bash|mk|ya?ml)|Makefile|[Jj]ustfile)\Z")
-_COMMAND = re.compile(r"^[^#\n]{0,200}?\bhelm +(?:install|upgrade)\b((?:\\\r?\n|[^\n;|&#])*)", re.MULTILINE)
+_RUNS_COMMANDS = re.compile(r"(?:\.(?:sh|bash|mk|md|ya?ml)|Makefile|[Jj]ustfile)\Z")
+_COMMAND = re.compile(r"^[^#\n]{0,200}?\bhelm +(?:install|upgrade)\b((?:\\\r?\n|[^\n;|&#`])*)", re.MULTILINE)
 _WORD = re.compile(r"""(?:\$\{\{.*?\}\}|\$\([^)\n]*\)|"[^"\n]*"|'[^'\n]*'|[^\s\\]|\\\S)+""")
 _FOLDER_VARIABLE = re.compile(r"\A\$(?:\w+|\{\w+\}|\(\w+\))/")
 _SWITCHES = re.compile(r"-i|--(?:install|wait.*|atomic|debug|force.*|create-namespace|dry-run|dependency-update|re.*s)")
@@ -53,7 +53,9 @@ def _install(workspace: Workspace, path: str, words: list[Text]) -> Iterator[Ins
             install.gaps.append(Unresolved(f"values from {flag}", "they are not known here", value.span))
     # A word that is left over is a variable which holds more options.
     install.gaps += [Unresolved("more options", "they are not known here", word.span) for word in plain[2:3]]
-    yield install
+    # A document's command counts where it names the repository's own values. Any other is only an illustration.
+    if not path.endswith(".md") or (install.values and not (install.gaps or install.parameters)):
+        yield install
 
 
 def _options(words: list[Text]) -> tuple[list[Text], list[tuple[str, Text]]]:

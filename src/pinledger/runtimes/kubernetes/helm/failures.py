@@ -25,6 +25,8 @@ _WHATEVER_THE_VALUES = re.compile(r"parse error (?:at|in) \(|nested reference|Ch
 _PREAMBLE = re.compile(
     r"\A(?:execution error at \(\S+\): |parse error at \(\S+\): |(?:template: )?\S+:[0-9]+:[0-9]+:? )"
 )
+_PRINTED_VALUE = re.compile(r"\{\{-? *\$?\.Values((?:\.\w+)++) *-?\}\}")
+_PRINTS_BY_SCOPE = re.compile(r"\{\{-? *(?:\$\w|\.[a-z])[\w.]* *-?\}\}")
 _VERSION = re.compile(r"([0-9]+)(?:\.([0-9]+))?(?:\.([0-9]+(?:-[\w.-]+)?))?")
 _INSTALL = "install Helm 3.16 or later, and put it on PATH"
 _LONGEST_MESSAGE, _LONGEST_READ = 300, 4_000
@@ -96,7 +98,16 @@ def failure(chart: Chart, install: Install, values: list[Node], output: Output) 
     # A chart that asks the cluster may fail only because there is none.
     is_whole = install.is_declared and not install.gaps and not chart.uses("lookup ", ".Capabilities.APIVersions")
     is_whole &= not any(text.unknown for text in _texts(values)) and "kubeVersion" not in said
-    return (InputError if is_whole or is_in_chart else ValuesWanted)(finding)
+    is_malformed = "YAML parse error" in output.complaint and not (install.caveat or install.gaps)
+    is_malformed = is_malformed and span is not None and not _prints_a_missing_value(span.file.text, values)
+    return (InputError if is_whole or is_in_chart or is_malformed else ValuesWanted)(finding)
+
+
+def _prints_a_missing_value(template: str, values: list[Node]) -> bool:
+    """Return whether a template may print a value that is empty or unknown, which can spoil the YAML around it."""
+    paths = (path.split(".")[1:] for path in _PRINTED_VALUE.findall(template))
+    has_empty = not all(any(string_at(one, *path) for one in values) for path in paths)
+    return has_empty or any(text.unknown for text in _texts(values)) or _PRINTS_BY_SCOPE.search(template) is not None
 
 
 def _texts(values: Iterable[Node]) -> list[Text]:
