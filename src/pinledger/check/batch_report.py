@@ -133,6 +133,8 @@ def _check_ledgers(workspace: Workspace, paths: Sequence[str], options: Options,
     for path, report in reports.items() if options.pins else ():
         if finding := pin_finding(report, workspace):
             report.findings.append(replace(finding, ledger=path))
+    for report in () if options.pin_lines else reports.values():
+        report.record, report.editions = {"waivers": report.record["waivers"]}, {}
     batch.ledgers = [reports.get(path) or broken[path] for path in paths]
     return [loaded[path] for path in reports]
 

@@ -17,6 +17,8 @@ class Options(Struct, frozen=True):
     """Gives each guard its terms, for drawing."""
     pins: bool = True
     """Compares pin files and checked prose. Off for a state that is only being tried, or is another revision's."""
+    pin_lines: bool = True
+    """Keeps the lines of each pin file in the report. Only those of waivers stay otherwise."""
     work_tree: Workspace | None = None
     """The workspace that rule modules come from, when the files are those of another revision."""
     progress: Progress | None = None

@@ -27,7 +27,7 @@ def run(context: Context) -> Answer:
     with progress_bar("checking") as progress:
         options = replace(options, progress=progress)
         if arguments.base is None:
-            report = check(workspace, paths, options)
+            report = check(workspace, paths, replace(options, pin_lines=False))
         else:
             report = _since_base(context, workspace, paths, options)
     return context.report(report)

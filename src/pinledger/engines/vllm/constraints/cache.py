@@ -11,7 +11,6 @@ from pinledger.engines.constraints import ABOVE_POOL, ABOVE_RAM, SOME_VERSIONS, 
 from pinledger.engines.floors import GIB, FloorContext
 from pinledger.engines.rows import excludes, needs, refuses
 from pinledger.engines.vllm.constraints.model_kinds import GATED_DELTA_NETS, caches_prefixes, is_hybrid
-from pinledger.engines.vllm.floor import rank_cache
 from pinledger.formulas.tree import Formula, Named
 
 _CONNECTORS = "kv_transfer_config.kv_connector kv_offloading_size"
@@ -19,6 +18,8 @@ _MAMBA = "config/mamba.py"
 
 
 def _cache_of_one_request(s: Facts) -> Formula:
+    from pinledger.engines.vllm.floor import rank_cache  # needed only for a known model
+
     context = FloorContext(settings=s.settings, prefix=s.model.prefix, model=None, config=s.model)
     return Named("one request", rank_cache(context), None, GIB)
 
