@@ -214,6 +214,7 @@ def vllm(root: Path) -> Iterator[Option]:
 def sglang(root: Path) -> Iterator[Option]:
     root /= "sglang"
     groups = [*root.glob("srt/arg_groups/choices.py"), *sorted(root.glob("srt/arg_groups/fields/*.py"))]
+    groups += root.glob("srt/configs/unlimited_ocr_v2.py")  # the one group of flags that is kept with its model
     source = Source([*groups, root / "srt/server_args.py"])
     for name, hint in (field for owner in source.classes for field in source.fields(owner).items()):
         if not ast.unparse(hint).startswith(("A[", "Annotated[")):

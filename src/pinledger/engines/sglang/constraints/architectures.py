@@ -134,6 +134,7 @@ CONSTRAINTS = (
     excludes(_named("=fa4").unless(NO_RADIX_CACHE | DECODE_ONLY), family("Zaya") & SM100, _OVERRIDES, since=V1),
     excludes("moe_runner_backend=triton_kernel&ep_size>1", family("GptOss"), _ADJUST, since=(0, 5, 9), before=V1),
     excludes("attention_backend!=fa3|triton|trtllm_mha|intel_xpu", _SLIDING_EXAONE, _ADJUST, since=(0, 5, 9)),
+    needs(_SLIDING_EXAONE, "attention_backend", _ADJUST, since=(0, 5, 13), before=(0, 5, 14)),
     excludes("attention_backend=triton", family("NemotronHForCausalLM"), _ADJUST, since=(0, 5, 7), before=(0, 5, 19)),
     excludes("attention_backend=triton", family("Lfm2Moe"), _ADJUST, since=V1),
     excludes("pp_size>1 ep_size>1", family("InternS2Mobius"), _ADJUST, since=(0, 5, 18)),
@@ -247,7 +248,11 @@ CONSTRAINTS = (
         UNIFIED_MEMORY | (DISAGGREGATED & "disaggregation_transfer_backend=mori&pp_size>1"),
         (0, 5, 20),
     ),
-    _row("qwen4_exp", QWEN4 & Condition("no experts", lambda s: s.model.is_dense), "enable_layernorm_sp"),
+    _row(
+        "qwen4_exp",
+        QWEN4 & Condition("no experts", lambda s: "num_experts" in s.model.text).unless(with_key("", "num_experts")),
+        "enable_layernorm_sp",
+    ),
     _row("qwen4_exp", QWEN4 & ~(HOPPER | SM100 | SM120), "qsa_indexer_dtype=fp8_e4m3"),
     _row("qwen4_exp", QWEN4 & _NO_INDEXER, "qsa_indexer_dtype=fp8_e4m3", (0, 5, 22)),
     _row("qwen4_exp", QWEN4 & ~BLACKWELL, _QWEN4_FP4),
@@ -263,4 +268,6 @@ CONSTRAINTS = (
     needs(family("Step5ForConditional"), "language_model_only", "arg_groups/model_overrides/step5.py", since=V1),
     _row("unlimited_ocr_v2", "UnlimitedOCRV2", SPECULATION | PIPELINE | DISAGGREGATED | UNIFIED_MEMORY),
     _row("unlimited_ocr_v2", "UnlimitedOCRV2", _named("!=unlimited_ocr_v2")),
+    _row("unlimited_ocr_v2", "UnlimitedOCRV2", "uocr_doc_split" & (_DP | "dp_size>1")),
+    _row("minimax_m3_hip", MINIMAX_NVFP4 & GFX950, "SGLANG_MINIMAX_M3_AMD_KV_FORMAT!=auto|fp8"),
 )

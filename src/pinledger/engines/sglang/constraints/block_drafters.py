@@ -24,18 +24,24 @@ from pinledger.engines.sglang.constraints.features import (
     backend_other_than,
     switch,
 )
-from pinledger.engines.sglang.constraints.model_kinds import ERGO, INKLING2, V4
+from pinledger.engines.sglang.constraints.model_kinds import ERGO, INKLING2, V4, key
 from pinledger.engines.sglang.constraints.platforms import BLACKWELL, NPU
+from pinledger.formats.document import entries_at
 
 _DFLASH_AT, _DSPARK_AT, _DFLY_AT, _UNO_AT = (
     f"arg_groups/speculative_hook.py _handle_{name}" for name in ("dflash", "dspark", "dfly", "uno")
 )
+_DRAFT_AT = "configs/model_config.py _config_draft_model"
 _TOKENS = "speculative_num_draft_tokens"
 
 _DFLASH, _DSPARK, _DFLY, _UNO = map(algorithm, ("DFLASH", "DSPARK", "DFLY", "UNO"))
 _DRAFT = term("speculative_draft_model_path")
 _COORDINATION = switch("SGLANG_ENABLE_DP_SPEC_PREFILL_COORDINATION")
 _DSPARK_DP, _UNO_TREE = (_DSPARK & DP_ATTENTION).unless(NPU), _UNO & TREE_DRAFT
+_BUNDLED = _DSPARK.unless(_DRAFT)
+_QUANTIZED_DRAFT = Condition(
+    "a quantized drafter", lambda s: bool(entries_at(key(s, "dspark_config"), "quantization_config"))
+)
 _BAILING = family("BailingMoeV3")
 _WITH_DEEPEP = V4 | _BAILING | family("Ernie5_5_Moe")
 
@@ -107,4 +113,6 @@ CONSTRAINTS = (
         _UNO_AT,
         when=_is_impossible_tree,
     ),
+    excludes(_BUNDLED & INKLING2, "speculative_draft_model_quantization!=unquant", _DRAFT_AT, since=V1),
+    excludes(_BUNDLED & _QUANTIZED_DRAFT, "speculative_draft_model_quantization=unquant", _DRAFT_AT, since=V1),
 )

@@ -24,8 +24,8 @@ from pinledger.engines.sglang.constraints.features import (
     switch,
     whole_variable,
 )
-from pinledger.engines.sglang.constraints.model_kinds import PLAIN_ATTENTION, UNQUANTIZED, stored_as
-from pinledger.engines.sglang.constraints.platforms import HOPPER, SM120
+from pinledger.engines.sglang.constraints.model_kinds import MINIMAX_NVFP4, PLAIN_ATTENTION, UNQUANTIZED, stored_as
+from pinledger.engines.sglang.constraints.platforms import BLACKWELL, HOPPER, SM120
 
 _KERNELS, _A2A = "arg_groups/moe_hook.py handle_moe_kernel_config", "arg_groups/moe_hook.py handle_a2a_moe"
 _DISPATCH = "arg_groups/moe_hook.py handle_flashinfer_a2a_dispatch_type"
@@ -110,9 +110,7 @@ CONSTRAINTS = (
         _KERNELS,
         since=(0, 5, 18),
     ),
-    excludes(
-        _CUTEDSL & "quantization=minimax_m3_nvfp4", "deepep_dispatcher_output_dtype!=auto|nvfp4", _KERNELS, since=V1
-    ),
+    excludes(_CUTEDSL & MINIMAX_NVFP4, "deepep_dispatcher_output_dtype!=auto|nvfp4", _KERNELS, since=V1),
     excludes(
         runner("flashinfer_trtllm", "experimental_sgl_trtllm"),
         _quantized_other_than(*_MODELOPT, "nvfp4_online", "fp8", "mxfp8", "compressed-tensors"),
@@ -129,6 +127,7 @@ CONSTRAINTS = (
     excludes(
         switch("SGLANG_CUTLASS_MOE"), "quantization!=fp8|mxfp8" | _NO_FP4, _KERNELS, since=(0, 5, 10), before=(0, 5, 18)
     ),
+    needs(_CUTEDSL & MINIMAX_NVFP4 & ~BLACKWELL, "moe_a2a_backend=deepep", _KERNELS, since=V1),
     needs("flashinfer_a2a_dispatch_type!=auto", "moe_a2a_backend=flashinfer_nvlink_one_sided|flashinfer", _A2A),
     needs(_ONE_SIDED.unless("enable_layernorm_sp"), DP_ATTENTION, _A2A),
     excludes(_ONE_SIDED, runner("triton", "cutlass", "marlin", "aiter") | ATTENTION_CP, _A2A, since=V1),
@@ -149,6 +148,13 @@ CONSTRAINTS = (
     excludes(
         all_to_all("flashinfer"),
         runner("triton", "deep_gemm", "cutlass", "marlin", "triton_kernel"),
+        _A2A,
+        since=(0, 5, 13),
+        before=(0, 5, 14),
+    ),
+    needs(
+        all_to_all("flashinfer") & HOPPER & PLAIN_ATTENTION,
+        "moe_runner_backend!=auto",
         _A2A,
         since=(0, 5, 13),
         before=(0, 5, 14),

@@ -8,11 +8,11 @@ from typing import Any
 
 from pinledger.core.quantities import parse_number
 from pinledger.engines.args.values import VALUE_REFUSED
-from pinledger.engines.conditions import Condition, parsed, read, term, text
+from pinledger.engines.conditions import Condition, Term, parsed, read, term, text
 from pinledger.engines.constraints import Constraint, Facts
 from pinledger.engines.flags import Version
-from pinledger.engines.rows import fails, refuses
-from pinledger.engines.sglang.constraints.features import V1, graph
+from pinledger.engines.rows import bounded, fails, refuses
+from pinledger.engines.sglang.constraints.features import DISAGGREGATED, V1, graph
 from pinledger.formulas.tree import Input
 
 _SERVING, _CHECK = "arg_groups/serving_hook.py", "arg_groups/validation_hook.py check_server_args"
@@ -111,7 +111,20 @@ def _is_words(value: Any) -> bool:
     return value is None or (isinstance(value, list) and all(isinstance(word, str) for word in value))
 
 
+def _names_a_device(knob: str, is_read: Term) -> Constraint:
+    return refuses(
+        term(f"{knob}?") & is_read,
+        f"{term(knob).text} without a device",
+        "name one, or remove the flag",
+        "arg_groups/validation_hook.py validate_ib_devices",
+        since=(0, 5, 10),
+        when=lambda s: not text(s, knob).strip(" ,{}"),
+    )
+
+
 def _cannot_publish_load(s: Facts) -> bool:
+    if not text(s, "kv_events_config").lstrip().startswith("{"):
+        return True
     own, events = text(s, "load_publish_endpoint"), text(s, "kv_events_config.endpoint", "tcp://*:5557")
     return not events.startswith("tcp://") or not re.match(
         r"tcp://(\*|0\.0\.0\.0|\[::\]):", events if own.lower() == "auto" else own
@@ -151,7 +164,7 @@ CONSTRAINTS = (
     _buckets("generation_tokens_buckets"),
     refuses(
         "load_publish_endpoint!=off&kv_events_config",
-        "to publish its load unless its KV events go over TCP, and the endpoint has a wildcard host",
+        "to publish its load unless --kv-events-config is JSON with a TCP endpoint, and its own has a wildcard host",
         "use an endpoint such as tcp://*:5600",
         "arg_groups/validation_hook.py check_load_publish_args",
         when=_cannot_publish_load,
@@ -186,4 +199,16 @@ CONSTRAINTS = (
     ),
     _malformed("default_chat_template_kwargs", "a JSON object", _is_object, _SERVING, (0, 5, 16)),
     _malformed("sidecar_args", "a JSON list of strings", _is_words, _SERVING, (0, 5, 16)),
+    bounded("uocr_doc_page_window", "at least 1", "configs/unlimited_ocr_v2.py"),
+    bounded("uocr_max_page_tokens", "at least 0", "configs/unlimited_ocr_v2.py"),
+    _names_a_device("disaggregation_ib_device", DISAGGREGATED.unless("disaggregation_transfer_backend!=mooncake")),
+    _names_a_device("mooncake_ib_device", "elastic_ep_backend=mooncake"),
+    refuses(
+        "paged_experts_num_resident!=auto",
+        "--paged-experts-num-resident {value}",
+        "write auto, or a count above 0",
+        "arg_groups/fields/exec_.py _paged_experts_num_resident",
+        rule=VALUE_REFUSED,
+        when=lambda s: not re.fullmatch(r"\s*\+?0*[1-9][0-9_]*\s*", text(s, "paged_experts_num_resident")),
+    ),
 )

@@ -210,4 +210,12 @@ CONSTRAINTS = (
         "dllm/config.py from_server_args",
         since=(0, 5, 13),
     ),
+    excludes(
+        "attention_backend=trtllm_mla decode_attention_backend=trtllm_mla",
+        "kv_cache_dtype=bfloat16",
+        _MLA,
+        since=(0, 5, 13),
+    ),
+    excludes(backend("fa3", "fa4"), family("Gemma4For"), _ADJUST, since=(0, 5, 13), before=(0, 5, 14)),
+    excludes(DETERMINISTIC, "attention_backend=fa4|intel_xpu", _DETERMINISM, since=(0, 5, 13), before=(0, 5, 14)),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pinledger.engines.conditions import Condition, Term, count, term
+from pinledger.engines.conditions import Condition, Term, count, term, text
 from pinledger.engines.constraints import NOT_DIVISIBLE, Constraint, Facts, Versions, divides, known
 from pinledger.engines.flags import Version
 from pinledger.engines.rows import bounded, excludes, needs, refuses
@@ -148,8 +148,8 @@ CONSTRAINTS = (
     ),
     _divides_ranks(
         DECODE_CP.unless(_RESIZED),
-        lambda s: _times_groups(s, s["dcp_size"]),
-        "--dcp-size, times the groups of DP attention,",
+        lambda s: _times_groups(s, s["dcp_size"] * s["attn_cp_size"] if ATTENTION_CP(s) else s["dcp_size"]),
+        "--dcp-size, times the groups of attention,",
         _CONTEXT,
         V1,
     ),
@@ -212,5 +212,20 @@ CONSTRAINTS = (
         "lm_head_vp_size>1",
         Condition("groups of attention that it divides, or that divide it", _nests_in_groups),
         _VOCABULARY,
+    ),
+    excludes(
+        _DENSE_DWDP | _SHARED_DWDP | all_to_all("deepep_v2"),
+        Condition("a model from another instance", lambda s: text(s, "model_path").startswith("instance://")),
+        _DWDP_AT,
+    ),
+    needs(
+        (ATTENTION_CP & "dp_size>1").unless(_RESIZED | "enable_dp_attention"),
+        Condition(
+            "a --tp-size that their product divides",
+            lambda s: ranks(s) % (count(s, "dp_size") * count(s, "attn_cp_size")) == 0,
+        ),
+        _CONTEXT,
+        since=(0, 5, 10),
+        before=(0, 5, 22),
     ),
 )

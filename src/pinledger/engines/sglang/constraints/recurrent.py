@@ -90,9 +90,9 @@ CONSTRAINTS = (
     excludes(_INT8, "enable_lmcache enable_unified_memory", _MAMBA, since=V1),
     excludes(_BUFFERED, "disable_radix_cache", _RADIX, since=(0, 5, 10), before=(0, 5, 14)),
     excludes(_TRACKED, _SHORT_INTERVAL | _SPLIT_PAGE | _SPLIT_CHUNK, _RADIX, since=(0, 5, 10)),
-    excludes(_SHORT_INTERVAL | _SPLIT_PAGE, _TRACKED_BY_DEFAULT, _RADIX, since=V1),
+    excludes(_SHORT_INTERVAL | _SPLIT_PAGE | _SPLIT_CHUNK, _TRACKED_BY_DEFAULT, _RADIX, since=V1),
     excludes(_TRACKED, "linear_attn_backend!=triton", _RADIX, since=(0, 5, 14)),
-    excludes(_TRACKED, "device=hpu|mps", _RADIX, since=(0, 5, 12)),
+    excludes(_TRACKED, "device=hpu|mps", _RADIX, since=(0, 5, 22)),
     excludes(_EXTRA_BUFFER.unless(_RADIX_OFF), family("Lfm2ForCausalLM"), _RADIX, since=(0, 5, 9)),
     excludes(
         "mamba_scheduler_strategy=extra_buffer_lazy" & _BUFFERED,

@@ -15,6 +15,8 @@ from pinledger.engines.sglang.constraints.features import (
     THRESHOLDS,
     V1,
     algorithm,
+    backend_other_than,
+    switch,
 )
 from pinledger.engines.sglang.constraints.model_kinds import PLAIN_ATTENTION
 
@@ -129,4 +131,23 @@ CONSTRAINTS = (
     needs("cuda_graph_persistence_config", "cuda_graph_persistence", _GRAPHS),
     bounded("cuda_graph_prefill_max_context", "at least 1", _GRAPHS),
     at_most("cuda_graph_prefill_max_context", "window", _GRAPHS),
+    excludes(
+        "cuda_graph_prefill_max_context?", term("page_size<1").unless(backend_other_than("fa3", "triton")), _GRAPHS
+    ),
+    refuses(
+        "sidecar?",
+        "an empty --sidecar",
+        "name one, or remove the flag",
+        _GRPC,
+        when=lambda s: not text(s, "sidecar").strip(),
+    ),
+    excludes(
+        switch("SGLANG_ENABLE_GRPC"),
+        Condition(
+            "the same SGLANG_GRPC_PORT as --port", lambda s: text(s, "SGLANG_GRPC_PORT") == text(s, "port", "30000")
+        ),
+        _CHECK,
+        since=(0, 5, 13),
+        before=(0, 5, 14),
+    ),
 )
