@@ -6,11 +6,14 @@ inputs:
     description: Files or folders to check, one to a line.
     default: "."
   base:
-    description: A revision. Only what is new or worse since then fails the job. The checkout must hold it.
+    description: A revision. Only what is new or worse since then fails the job. The summary shows what moved.
     default: ""
   settled:
     description: With true, guards that are still owed fail the job. For a job that runs after the deploy.
     default: "false"
+  token:
+    description: With `base`, keeps the review page in one comment. It needs `pull-requests` write, and no fork gets it.
+    default: ""
 
 outputs:
   command:
@@ -34,6 +37,21 @@ runs:
         "$PYTHON" -I -m venv "$RUNNER_TEMP/pinledger"
         "$RUNNER_TEMP/pinledger/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
         echo "command=$RUNNER_TEMP/pinledger/bin/pinledger" >> "$GITHUB_OUTPUT"
+    - id: review
+      if: inputs.base != ''
+      continue-on-error: true
+      shell: bash
+      env:
+        PINLEDGER: ${{ steps.install.outputs.command }}
+        PATHS: ${{ inputs.paths }}
+        BASE: ${{ inputs.base }}
+        PINLEDGER_TOKEN: ${{ github.event.pull_request.head.repo.full_name == github.repository && inputs.token || '' }}
+      run: |
+        arguments=(--format markdown ${PINLEDGER_TOKEN:+--comment} -- "$BASE")
+        while IFS= read -r path; do
+          if [ -n "$path" ]; then arguments+=("$path"); fi
+        done <<< "$PATHS"
+        "$PINLEDGER" diff "${arguments[@]}" >> "$GITHUB_STEP_SUMMARY"
     - id: check
       shell: bash
       env:
