@@ -1,7 +1,6 @@
 import io
 import json
 import os
-import subprocess
 import sys
 
 import pytest
@@ -12,22 +11,6 @@ from pinledger.commands.main import main
 from pinledger.init.readme import mentions_in
 
 SERVER = {"run.sh": "vllm serve org/m --max-model-len 8192\n"}
-
-
-@pytest.fixture(autouse=True)
-def reports(monkeypatch):
-    """What this machine's nvidia-smi and amd-smi print. One that is not here is not installed."""
-    printed, run = {}, subprocess.run
-
-    def stand_in(command, **options):
-        if not command[0].endswith("-smi"):
-            return run(command, **options)
-        if command[0] not in printed:
-            raise FileNotFoundError
-        return subprocess.CompletedProcess(command, 0, printed[command[0]].encode())
-
-    monkeypatch.setattr(subprocess, "run", stand_in)
-    return printed
 
 
 def cards(repo, files, *arguments, path="ledger.yaml"):

@@ -119,7 +119,8 @@ def digest_lines(ledger: Ledger) -> dict[str, str]:
             with contextlib.suppress(InputError):  # the source has reported it
                 lines[f"sources.{name}.schema"] = _schema_digest(ledger, source.schema_file)
         entry = next(iter(ledger.sources[name].parts), None)
-        if isinstance(entry, ServerEntry) and entry.model_config is not None:
+        is_shared = source.model or not source.on_host  # Gathered servers each have their own model in the lock.
+        if isinstance(entry, ServerEntry) and entry.model_config is not None and is_shared:
             lines[f"sources.{name}.model"] = _digest(to_plain(entry.model_config))
     return lines
 
