@@ -47,7 +47,7 @@ def real(session: nox.Session) -> None:
     """Compare what pinledger reads and predicts with the real programs, which must be on PATH."""
     if missing := [program for program in PROGRAMS if not shutil.which(program)]:
         session.error(f"not on PATH: {', '.join(missing)}; .ci/run shows how to get them from conda-forge")
-    install(session, "-e", ".[test]", "ansible-core>=2.19", "gguf", "pre-commit")
+    install(session, "-e", ".[test]", "ansible-core>=2.19", "check-jsonschema", "gguf", "pre-commit")
     session.run("pytest", "-n", "auto", "-m", "real", *session.posargs)
 
 
@@ -89,3 +89,5 @@ def bench(session: nox.Session) -> None:
         session.error("conftest is not on PATH; conda-forge has it")
     install(session, ".")
     session.run("python", "benchmarks/run.py", *session.posargs)
+    if not session.posargs:
+        session.run("python", "benchmarks/reach.py")

@@ -110,3 +110,16 @@ def test_an_old_mistake_does_not_stop_a_bump_by_naming_the_release(repo):
 )
 def test_what_counts_as_a_bump(old, new, expected):
     assert is_bump(old, new) == expected
+
+
+def test_a_bots_branches_merge_one_after_another_with_no_other_commit(repo):
+    repo.copy_env("deepseek").commit()
+    for old, new in (("v0.28.0", "v0.28.0" + DIGEST), ("v0.28.0" + DIGEST, "v0.29.0")):
+        repo.git("checkout", "-q", "-B", "bump")
+        repo.edit(COMPOSE, old, new).commit("Update the image")
+        assert repo.run("diff", "main...", "--format", "markdown").out.startswith("## pinledger: no new fault")
+        assert repo.run("check", "--base", "main...").code == 0
+        repo.git("checkout", "-q", "main")
+        repo.git("merge", "-q", "bump")
+        assert repo.run("check").code == 0
+    assert repo.git("diff", "--name-only", "HEAD~2") == COMPOSE
