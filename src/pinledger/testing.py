@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from pinledger.check.options import Options
-from pinledger.check.root import locate
+from pinledger.check.root import absolute, locate
 from pinledger.check.run import check
 from pinledger.ledger.paths import is_ledger
 from pinledger.output import json, text
@@ -48,10 +48,10 @@ def check_ledger(path: str | os.PathLike[str], files: Mapping[str, str] | None =
     `files` are named relative to the ledger, and need not exist; neither need the ledger, if it is among them.
     One that nothing reads raises ValueError, since the test would pass whatever it held.
     """
-    folder, name = os.path.split(os.path.abspath(path))
+    folder, name = os.path.split(absolute(path))
     if not is_ledger(name):
         raise ValueError(f"{name} is not a ledger's name: use ledger.yaml or NAME.ledger.yaml")
-    folder, here = os.path.realpath(folder), os.getcwd()
+    here = absolute(os.getcwd())
     tree = WorkTree(locate([folder], here))
     ledger = tree.path_of(os.path.join(folder, name))
     overlay = _ReadTrackingOverlay(

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pinledger.check.report import COULD_NOT_RUN, Report, exit_code
-from pinledger.check.root import locate
+from pinledger.check.root import absolute, locate, path_in
 from pinledger.check.scope import STANDARD_INPUT
 from pinledger.core import limits
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError
@@ -22,6 +22,7 @@ from pinledger.output import json, text
 from pinledger.output.redaction import redacted
 from pinledger.output.registry import renderer
 from pinledger.output.style import Style, counted
+from pinledger.repo.letter_case import remedy_for_missing
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace, under
 from pinledger.rules.workflow import USAGE
@@ -37,8 +38,8 @@ class Context:
     def __init__(self, arguments: Namespace) -> None:
         self.arguments = arguments
         self.format: str = arguments.format
-        here = os.getcwd()
-        places = [_absolute(name) for name in _path_arguments(arguments) if os.path.lexists(name)]
+        here = absolute(os.getcwd())
+        places = [absolute(name) for name in _path_arguments(arguments) if os.path.lexists(name)]
         self.tree = WorkTree(locate(places or [here], here))
         self.workspace = Workspace(self.tree)
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -52,8 +53,8 @@ class Context:
         except PermissionError:
             raise USAGE.error(None, f"{name} is in a folder that is closed to this user", "make it readable") from None
         except (OSError, ValueError):
-            raise USAGE.error(None, f"{name} does not exist", "correct the path") from None
-        return self.tree.path_of(_absolute(name))
+            raise USAGE.error(None, f"{name} does not exist", remedy_for_missing(name)) from None
+        return path_in(self.tree, absolute(name))
 
     def paths(self) -> list[str]:
         """Return the PATH arguments. For `-`, standard input becomes a file of the workspace."""
@@ -161,10 +162,3 @@ def _append_job_summary(path: str, page: str) -> None:
 def _path_arguments(arguments: Namespace) -> list[str]:
     single = (getattr(arguments, key, None) for key in ("ledger", "path", "file"))
     return [*getattr(arguments, "paths", ()), *filter(None, single)]
-
-
-def _absolute(name: str) -> str:
-    """Return an absolute path with links resolved, except in a file's own name, which decides how it is read."""
-    path = os.path.abspath(name)
-    folder, last = os.path.split(path)
-    return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), last)

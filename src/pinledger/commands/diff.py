@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.options import Options
 from pinledger.check.report import exit_code
+from pinledger.check.root import absolute, path_in
 from pinledger.commands.context import Answer, Context
 from pinledger.history.comparison import compare
 from pinledger.output.diff import diff_data, diff_markdown, diff_text
@@ -62,7 +63,7 @@ def _is_present(context: Context, path: str, base: GitTree) -> bool:
 def _path(context: Context, name: str, base: GitTree) -> str:
     """Return a PATH argument as a path of the repository. It may name a deployment that has been deleted."""
     if not os.path.lexists(name):
-        path = context.tree.path_of(os.path.realpath(name))
+        path = path_in(context.tree, absolute(name))
         if any(map(under([path]), base.files())):
             return path
     return context.path(name)

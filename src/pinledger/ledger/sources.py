@@ -28,7 +28,8 @@ from pinledger.ledger.newly_read import is_newly_read, was_other_engine
 from pinledger.ledger.paths import is_ledger, owner_of, side_file
 from pinledger.ledger.schemas.shape import UNTYPED, Shape
 from pinledger.ledger.servers import OTHER_ENGINE, ServerEntry
-from pinledger.repo.globs import is_glob, matching_files
+from pinledger.repo.globs import is_glob, match_in_other_case, matching_files
+from pinledger.repo.letter_case import case_remedy
 from pinledger.repo.workspace import Workspace, beside, relative_to
 from pinledger.runtimes.kubernetes.rendering import rendering
 from pinledger.runtimes.registry import may_hold_launches
@@ -109,7 +110,9 @@ class _Opener:
             matching = matching_files(self.workspace, self.ledger, spec.file)
             self.source.paths = [path for path in matching if not (is_ledger(path) or owner_of(path))]
             if not self.source.paths:
-                raise SOURCE_NOT_FOUND.error(self.place("file"), f"no file matches {spec.file}", "correct the pattern")
+                meant = None if matching else match_in_other_case(self.workspace, self.ledger, spec.file)
+                remedy = case_remedy(meant) if meant else "correct the pattern"
+                raise SOURCE_NOT_FOUND.error(self.place("file"), f"no file matches {spec.file}", remedy)
         members = self.documents() if spec.server is None else self.servers()
         return Group(steps, self.node.span, members)
 

@@ -58,10 +58,13 @@ class Style(Struct, frozen=True):
         return cls(os.path.join(root, ""), os.path.join(here, ""), colour, width)
 
     def path(self, path: str) -> str:
-        """Return a repository path relative to the working folder."""
+        """Return a repository path relative to the working folder, or absolute if that is on another drive."""
         if self.root == self.here or path.startswith("<stdin>"):
             return path
-        return os.path.relpath(self.root + path, self.here).replace(os.sep, "/")
+        try:
+            return os.path.relpath(self.root + path, self.here).replace(os.sep, "/")
+        except ValueError:
+            return self.root.replace(os.sep, "/") + path
 
     def place(self, span: Span) -> str:
         return printable(f"{self.path(span.path)}:{span.line}")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from pinledger.check.root import absolute
 from pinledger.core.findings import InputError
 from pinledger.output.ledger_summary import summary_lines
 from pinledger.output.style import Style, printable
@@ -75,7 +76,7 @@ def _selected(items: list[pytest.Item], config: pytest.Config) -> list[pytest.It
     for argument in config.args:
         place, _, name = argument.partition("::")
         if name:
-            path = Path(config.invocation_params.dir, place).resolve()
+            path = absolute(Path(config.invocation_params.dir, place))
             named = [item for item in items if item.name == name]
             if not (found := [item for item in named if item.path.is_relative_to(path)] or named):
                 raise pytest.UsageError(f"not found: {argument}")

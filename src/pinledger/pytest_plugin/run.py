@@ -15,7 +15,7 @@ from pytest_regressions.file_regression import FileRegressionFixture
 from pinledger.check.options import Options
 from pinledger.check.pins import pins_text
 from pinledger.check.report import GuardReport, LedgerReport, blocking
-from pinledger.check.root import locate
+from pinledger.check.root import absolute, locate, path_in
 from pinledger.check.run import check
 from pinledger.check.update import pending_writes
 from pinledger.core.findings import Finding, InputError
@@ -24,6 +24,7 @@ from pinledger.ledger.pins import read_pins
 from pinledger.output.redaction import redacted
 from pinledger.output.style import Style, printable, safe
 from pinledger.output.text import finding_text, findings_text
+from pinledger.repo.letter_case import remedy_for_missing
 from pinledger.repo.tree import WorkTree
 from pinledger.repo.workspace import Workspace
 from pinledger.repo.writes import write_all
@@ -41,16 +42,16 @@ class SessionRun:
     """A session's whole report, which is made before any test since no pin may be written while anything blocks."""
 
     def __init__(self, config: pytest.Config) -> None:
-        here = os.path.realpath(config.invocation_params.dir)
+        here = absolute(config.invocation_params.dir)
         names = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ["."]
-        places = [os.path.realpath(os.path.join(here, name.partition("::")[0])) for name in names]
+        places = [absolute(os.path.join(here, name.partition("::")[0])) for name in names]
         if missing := [place for place in places if not os.path.exists(place)]:
-            raise pytest.UsageError(f"file or directory not found: {missing[0]}")
+            raise pytest.UsageError(f"file or directory not found: {missing[0]}; {remedy_for_missing(missing[0])}")
         self.tree = WorkTree(locate(places, here))
         self.style = Style.within(self.tree.root, here)
         workspace = self.workspace = Workspace(self.tree)
         options = Options(config.getoption("settled"), budgets=True, paths_are_named=True)
-        self.report = check(workspace, [self.tree.path_of(place) for place in places], options)
+        self.report = check(workspace, [path_in(self.tree, place) for place in places], options)
         self.is_blocked = bool(blocking(self.report.findings))
         self.writes = {} if self.is_blocked else pending_writes(self.report, workspace)
         self.report = redacted(self.report, workspace)  # pytest may write it to a file

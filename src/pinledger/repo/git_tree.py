@@ -144,8 +144,11 @@ class GitTree:
                 if (links := links + 1) > _MOST_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                 target = os.fsdecode(self._blob(here))
-                if target.startswith("/"):
-                    reached, target = [], os.path.relpath(target, self._work_tree.root)
+                if target.startswith("/") or os.path.isabs(target):
+                    try:
+                        reached, target = [], self._work_tree.path_of(target)
+                    except ValueError:
+                        raise OSError(errno.EXDEV, OUTSIDE) from None
                 ahead += target.split("/")[::-1]
             elif step not in ("", "."):
                 reached.append(step)

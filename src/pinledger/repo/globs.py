@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
+from pinledger.repo.letter_case import folded
 from pinledger.repo.workspace import Workspace, beside
 
 
@@ -21,6 +22,12 @@ def matching_files(workspace: Workspace, written_in: str, pattern: str) -> list[
         return [prefix + name for name in workspace.names_in(base) if fnmatchcase(name, wanted[0])]
     below = (path for path in workspace.tree.files() if path.startswith(prefix))
     return [path for path in below if _matches(path[len(prefix) :].split("/"), wanted)]
+
+
+def match_in_other_case(workspace: Workspace, written_in: str, pattern: str) -> str | None:
+    """Return a file that `pattern` would name if letter case did not count."""
+    wanted = folded(beside(written_in, pattern)).split("/")
+    return next((path for path in workspace.tree.files() if _matches(folded(path).split("/"), wanted)), None)
 
 
 def _matches(names: list[str], pattern: list[str]) -> bool:

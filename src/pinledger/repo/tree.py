@@ -7,11 +7,15 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import Protocol
 
 from pinledger.core import limits
+from pinledger.core.findings import InputError
 from pinledger.repo.git import SUBMODULE_MODE, tracked_paths
 from pinledger.repo.ignore import Ignores
+from pinledger.repo.letter_case import composed, folded, names_on_disk, with_folders
 
 OUTSIDE = "it is outside the repository"
 _FILE, _FOLDER, _LINK = range(3)
@@ -49,7 +53,10 @@ class Tree(Protocol):
 
 
 class WorkTree:
-    """The `Tree` of the files on disk under `root`, those of its submodules included."""
+    """The `Tree` of the files on disk under `root`, those of its submodules included.
+
+    On every system, a file has only the name that a clone on Linux would give it.
+    """
 
     def __init__(self, root: str) -> None:
         self.root = os.path.realpath(root)
@@ -63,11 +70,47 @@ class WorkTree:
         """The hash of each file's content when this process first read it."""
         self._listings: dict[str, dict[str, int]] = {}
         """What the walk saw in each folder, which saves asking the disk again for each name."""
+        self._names: dict[str, set[str]] = {}
+        """The names in each folder on the way to a file that the walk did not see."""
 
     def path_of(self, absolute: str) -> str:
-        """Return an absolute path as a path of this tree."""
+        """Return an absolute path as a path of this tree. Raises ValueError if it is on another drive."""
         relative = os.path.relpath(absolute, self.root).replace(os.sep, "/")
-        return "" if relative == "." else relative
+        return "" if relative == "." else self._as_committed(relative)
+
+    @cached_property
+    def _committed(self) -> dict[str, set[str]]:
+        """Git's spellings of each path, on a disk where git overlooks a change of letter case."""
+        spellings: dict[str, set[str]] = {}
+        if os.path.lexists(self._prefix + ".GIT"):
+            with suppress(InputError):  # `files` reports it, if it needs git
+                for path in with_folders(tracked_paths(self.root)):
+                    spellings.setdefault(folded(path), set()).add(path.rpartition("/")[2])
+        return spellings
+
+    def _name_in(self, folder: str, name: str) -> str:
+        """Return the name that a clone gives to an entry on disk. `folder` is empty, or ends in a slash."""
+        spellings = self._committed.get(folded(folder + name)) if self._committed else None
+        return min(spellings) if spellings and name not in spellings else name
+
+    def _as_committed(self, path: str) -> str:
+        folder = ""
+        for name in path.split("/"):
+            folder += self._name_in(folder, name) + "/"
+        return folder[:-1]
+
+    def _is_spelt_right(self, path: str) -> bool:
+        """Return False for a path that this disk opens and Linux would not, as in another case or with backslashes."""
+        folder = ""
+        for name in path.split("/"):
+            is_known = name in self._listings.get(folder, ()) or name in self._names.get(folder, ())
+            if name not in ("", ".", "..") and not is_known:
+                listed = names_on_disk(self._prefix + folder)
+                self._names[folder] = {composed(self._name_in(folder, one)) for one in listed or ()}
+                if listed is not None and composed(name) not in self._names[folder]:
+                    return False
+            folder += f"{name}/"
+        return True
 
     def real_path(self, path: str) -> str:
         """Return where `path` is on disk."""
@@ -83,6 +126,8 @@ class WorkTree:
             real = os.path.realpath(real)
         if not real.startswith(self._prefix):
             raise OSError(errno.EXDEV, OUTSIDE)
+        if os.path.lexists(real) and not self._is_spelt_right(path):
+            raise OSError(errno.ENOENT, "a file of that name is there in another letter case")
         return real
 
     def read(self, path: str) -> bytes:
@@ -129,9 +174,10 @@ class WorkTree:
         ):
             return False
         try:
-            return not stat.S_ISDIR(os.lstat(self._prefix + path).st_mode) and not os.path.isdir(self._prefix + path)
+            os.lstat(self._prefix + path)
         except (OSError, ValueError):
             return False
+        return not os.path.isdir(self._prefix + path) and self._is_spelt_right(path)
 
     def files(self) -> list[str]:
         if self._files is None:
@@ -158,7 +204,7 @@ class WorkTree:
         if ignores.hides_folder(path):
             return []
         inner = WorkTree(self._prefix + path)
-        files = [] if inner.root != os.path.normpath(self._prefix + path) else inner.files()
+        files = [] if folded(inner.root) != folded(os.path.normpath(self._prefix + path)) else inner.files()
         if not files and not os.path.lexists(os.path.join(inner.root, ".git")):
             self._missing_submodules[path] = "it is not checked out"
         for name, reason in inner._missing_submodules.items():
@@ -176,6 +222,8 @@ class WorkTree:
             except OSError:
                 self._closed.append(folder)
                 continue
+            if self._committed:
+                entries = {self._name_in(folder, name): kind for name, kind in entries.items()}
             self._listings[folder] = entries
             if folder and ("pyvenv.cfg" in entries or ".git" in entries):
                 continue

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from pinledger.core import limits
 from pinledger.core.findings import InputError, Rule, nearest
 from pinledger.core.source import File, Span
+from pinledger.repo.letter_case import case_remedy, folded, spelt_as, with_folders
 from pinledger.repo.tree import Tree
 
 T = TypeVar("T")
@@ -165,10 +166,24 @@ class Workspace:
             folders.setdefault(folder, []).append(name)
         return folders
 
+    def in_other_case(self, path: str) -> str | None:
+        """Return the discoverable file or folder that a missing `path` would name if letter case did not count."""
+        spellings = self.remember("spellings", self._by_folded_path, repo_wide=True).get(folded(path), ())
+        meant = spelt_as(path, spellings)
+        return None if meant == path or self.tree.is_file(path) else meant
+
+    def _by_folded_path(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for path in with_folders(self.tree.files()):
+            spellings.setdefault(folded(path), []).append(path)
+        return spellings
+
     def _unreadable(self, path: str, error: OSError, span: Span) -> InputError:
         if error.errno == errno.EFBIG:
             return limits.OVER_LIMIT.error(span, f"cannot read {path}: {error.strerror}")
         if error.errno in (errno.ENOENT, errno.ENOTDIR):
+            if meant := self.in_other_case(path):
+                return UNREADABLE.error(span, f"{path} does not exist in that letter case", case_remedy(meant))
             folder, _, name = path.rpartition("/")
             match = nearest(name, set(self.names_in(folder)) - {name}, cutoff=0.8)
             remedy = f"did you mean {match}?" if match else "correct the path, or add the file"

@@ -17,6 +17,7 @@ from pinledger.formats.document import Mapping, Node, Scalar, node_at, to_plain,
 from pinledger.formats.registry import read_document
 from pinledger.ledger.schemas.keywords import misspelt_keywords
 from pinledger.ledger.schemas.shape import Shape, follow
+from pinledger.repo.letter_case import case_remedy
 from pinledger.repo.workspace import Workspace, beside, folders_above
 
 INVALID_SCHEMA = Rule(
@@ -56,6 +57,9 @@ def load_schema(workspace: Workspace, ledger: str, name: str, named_at: Span) ->
     if path is None:
         known = [file for top in folders_above(ledger) for file in workspace.names_in(posixpath.join(top, "schemas"))]
         message = f"there is no schema {name}, beside the ledger or in a schemas/ folder above it"
+        places = [beside(ledger, name), *(posixpath.join(top, "schemas", name) for top in folders_above(ledger))]
+        if meant := next(filter(None, map(workspace.in_other_case, places)), None):
+            raise INVALID_SCHEMA.error(named_at, message, case_remedy(meant))
         raise INVALID_SCHEMA.error(named_at, message, did_you_mean(name, known) or "add it, or correct its name")
     return workspace.remember(("schema", path), lambda: _Bundle(workspace).schema(path, named_at), repo_wide=True)
 

@@ -16,6 +16,7 @@ from pinledger.formats.document import Mapping, Node, Scalar, node_at, string_at
 from pinledger.formats.env import EnvFile, read_env
 from pinledger.formats.env.traps import OUTSIDE_VALUE
 from pinledger.repo.ignore import Ignores
+from pinledger.repo.letter_case import case_remedy
 from pinledger.repo.workspace import UNREADABLE, folders_above
 from pinledger.runtimes.compose.merge import ENTRY, as_items
 from pinledger.runtimes.compose.project import Project, inside
@@ -176,6 +177,8 @@ def _report_absent(
     if is_required and path and not _is_made_on_the_host(project, path) and not _is_further_up(project, node):
         message = f"{path} does not exist, and Compose will not start {launch.name} without it"
         remedy = "correct the path; if the file is made on the host, list it in .gitignore"
+        if meant := project.workspace.in_other_case(path):
+            remedy = case_remedy(meant)
         launch.findings.append(UNREADABLE.at(node.span, message, remedy, severity="warning"))
 
 

@@ -16,6 +16,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.source import File
 from pinledger.formats.document import Node, items_at, string_at
 from pinledger.formats.yaml import read_yaml
+from pinledger.repo.letter_case import folded
 from pinledger.repo.workspace import Workspace, beside, remembered
 from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES, SUFFIXES
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
@@ -50,6 +51,14 @@ class Layer(Struct, eq=False):
         generators = items_at(self.spec, "configMapGenerator")
         entries = (entry for generator in generators for form in forms for entry in items_at(generator, form))
         return [beside(self.path, string_at(entry).rpartition("=")[2]) for entry in entries]
+
+
+class Miscased(Struct):
+    """An entry of a kustomization that Linux would not find, and the manifest or kustomization file that it means."""
+
+    layer: Layer
+    entry: Node
+    meant: str
 
 
 def flux_folder(flux: Resource) -> str:
@@ -109,6 +118,25 @@ class Index:
         return dict(parents)
 
     @remembered
+    def miscased(self) -> list[Miscased]:
+        """The entries of kustomizations that name a file or a folder in the wrong letter case."""
+        entries = [
+            (layer, entry, beside(layer.path, string_at(entry)))
+            for layer in self.layers.values()
+            for key in ("resources", "bases", "components")
+            for entry in items_at(layer.spec, key)
+        ]
+        named = {folded(path) for _, _, path in entries}
+
+        def search() -> list[Miscased]:
+            found = ((layer, entry, self.workspace.in_other_case(path)) for layer, entry, path in entries)
+            return [
+                Miscased(layer, entry, self.kustomization_in(meant) or meant) for layer, entry, meant in found if meant
+            ]
+
+        return self.workspace.narrowed(search, lambda path, _: _is_layer(path) or folded(path) in named)
+
+    @remembered
     def patch_files(self) -> dict[str, Layer]:
         return {path: layer for layer in self.layers.values() for path in layer.patch_files()}
 
@@ -161,6 +189,7 @@ class Index:
         }
         # A component changes the resources of the kustomizations that list it.
         queue = [*named, *(layer.path for layer in self.layers.values() if not named.isdisjoint(layer.components))]
+        queue += [one.meant for one in self.miscased if one.layer.path in named] if named else []
         found: set[str] = set()
         while queue:
             path = queue.pop()

@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from pinledger.core import limits
 from pinledger.core.findings import Finding
 from pinledger.formats.document import Node, Scalar, entries_at, items_at, node_at, string_at, text_at, to_plain
+from pinledger.repo.letter_case import case_remedy
 from pinledger.repo.workspace import Workspace, folders_above, remembered
 from pinledger.runtimes.kubernetes.flux import Variables, post_build
 from pinledger.runtimes.kubernetes.flux_traps import emptied_variables
 from pinledger.runtimes.kubernetes.index import Index, Layer, flux_folder
 from pinledger.runtimes.kubernetes.kustomize import built
 from pinledger.runtimes.kubernetes.nodes import BOOLEAN_WORDS, map_scalars, truth_at
+from pinledger.runtimes.kubernetes.patches import BUILD_FAILS
 from pinledger.runtimes.kubernetes.resources import Resource
 
 PLACEMENTS = 500
@@ -170,14 +172,19 @@ def as_in_base(placement: Placement, typed: Resource) -> Placement:
 
 
 def broken_kustomizations(index: Index, path: str) -> list[Finding]:
-    """Return the faults of the kustomizations that cannot be read, and seem to take in `path`."""
-    folders = {posixpath.dirname(member) for member in [path, *_ancestors(index, path)]}
+    """Return the faults of the kustomizations that seem to take in `path`, and cannot be read or miss a file."""
+    members = [path, *_ancestors(index, path)]
+    folders = {posixpath.dirname(member) for member in members}
     names = [posixpath.basename(folder) for folder in folders if folder]
     findings: list[Finding] = []
     for broken, error in index.broken.items():
         text = error.findings[0].span.file.text if error.findings[0].span else ""
         if "{{" not in text and (posixpath.dirname(broken) in folders or any(f"/{name}" in text for name in names)):
             findings += error.findings
+    for one in index.miscased:
+        if one.meant in members or one.layer.path in members:
+            message = f"{string_at(one.entry)} does not exist in that letter case"
+            findings.append(BUILD_FAILS.at(one.entry.span, message, case_remedy(one.meant)))
     return findings
 
 

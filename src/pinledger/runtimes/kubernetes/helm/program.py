@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
-import resource
 import signal
 import subprocess
+import sys
 import tempfile
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from pinledger.core import limits
+
+_HAS_LIMITS = sys.platform != "win32"
+"""Whether a process's time and memory can be limited. On Windows only the time on the clock is."""
+if _HAS_LIMITS:
+    import resource
 
 CPU_SECONDS, WALL_SECONDS, MEMORY_BYTES = 5, 60, 2**30
 CHART = "chart"
@@ -47,14 +53,14 @@ def helm_template(files: tuple[tuple[str, bytes], ...], arguments: tuple[str, ..
                     stdout=out,
                     stderr=errors,
                     timeout=WALL_SECONDS,
-                    preexec_fn=_set_limits,
+                    preexec_fn=_set_limits if _HAS_LIMITS else None,
                     check=False,
                 ).returncode
             except subprocess.TimeoutExpired:
                 return Output(limit=f"takes more than {WALL_SECONDS} seconds")
             out.seek(0)
             errors.seek(0)
-            return _output(code, out.read(), errors.read().decode(errors="replace"))
+            return _output(code, out.read(limits.FILE_BYTES), errors.read().decode(errors="replace"))
 
 
 def _output(code: int, manifests: bytes, said: str) -> Output:
@@ -62,7 +68,7 @@ def _output(code: int, manifests: bytes, said: str) -> Output:
         return Output(limit=f"gives more than {limits.FILE_BYTES // 2**20} MiB")
     if code == 0:
         return Output(manifests.decode(errors="replace"))
-    if code in (-signal.SIGKILL, -signal.SIGXCPU):
+    if _HAS_LIMITS and code in (-signal.SIGKILL, -signal.SIGXCPU):
         return Output(limit=f"takes more than {CPU_SECONDS} seconds of processor time")
     if code != 1 and any(words in said for words in ("memory", "stack overflow", "pthread_create")):
         return Output(limit=f"needs more than {MEMORY_BYTES // 2**30} GiB of memory")
@@ -86,4 +92,5 @@ def _set_limits() -> None:
     for kind, most in wanted.items():
         present = resource.getrlimit(kind)[1]
         lowest = most if present == resource.RLIM_INFINITY else min(most, present)
-        resource.setrlimit(kind, (lowest, lowest))
+        with suppress(ValueError):  # macOS refuses a limit on memory that is below what is already mapped
+            resource.setrlimit(kind, (lowest, lowest))
