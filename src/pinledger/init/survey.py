@@ -93,8 +93,9 @@ def survey(workspace: Workspace, place: str) -> Survey:
     found = Survey(sorted(set(taken.values())), Counter({path: len(servers) for path, servers in defined.items()}))
     found.has_unrendered_chart = not is_rendering() and any(posixpath.basename(path) == CHART_FILE for path in paths)
     repeated = started_by_deployments([ServerPlace.of(path, server) for path in defined for server in defined[path]])
+    envs = [path for path in paths if _ENV_FILE.search(without_sample_suffix(path)) and not path.endswith(_NOT_ENV)]
     for path in (path for path in paths if path not in taken):
-        is_env = _ENV_FILE.search(without_sample_suffix(path)) is not None and not path.endswith(_NOT_ENV)
+        is_env = path in envs
         servers = [server for server in defined.get(path, ()) if ServerPlace.of(path, server) not in repeated]
         if (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
             found.left_out[path] = "an example, a test or an archive; name it to include it"
@@ -108,7 +109,7 @@ def survey(workspace: Workspace, place: str) -> Survey:
         message = "found no model server that could be read, and no env file, so nothing was written"
         remedy = "`pinledger scan` lists what it sees and cannot read; files that git ignores are passed over"
         raise NOTHING_TO_CHECK.error(None, message, _RENDER_IT if found.has_unrendered_chart else remedy)
-    found.servers = [_with_env_files(checkout, server, found.envs) for server in found.servers]
+    found.servers = [_with_env_files(checkout, server, envs) for server in found.servers]
     if any(defined.values()):
         _drop_unrelated_envs(found)
     return found
@@ -162,15 +163,16 @@ def _drop_unrelated_envs(found: Survey) -> None:
             found.left_out[env.path] = "an env file with no knob of a model server; name it to include it"
 
 
-def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[FoundEnv]) -> FoundServer:
+def _with_env_files(workspace: Workspace, found: FoundServer, envs: list[str]) -> FoundServer:
     """Add the env files that a script hands to Compose with this server.
 
-    A `.env` is read without being named.
+    A sample counts only in place of the file itself, and a `.env` is read without being named.
     """
     if found.server.launch.runtime != "compose":
         return found
-    beside = (env.path for env in envs if posixpath.dirname(env.path) == posixpath.dirname(found.path))
+    beside = (path for path in envs if posixpath.dirname(path) == posixpath.dirname(found.path))
     given = [path for path in beside if is_given_env_file(workspace, found.path, path)]
+    given = [path for path in given if posixpath.splitext(path)[0] not in given]
     return found if list(map(posixpath.basename, given)) == [".env"] else found._replace(env_files=tuple(given))
 
 
