@@ -1,5 +1,7 @@
 import pytest
 
+from pinledger.runtimes.ansible import plays, reader
+
 TASKS, DEFAULTS = "roles/llm/tasks/main.yml", "roles/llm/defaults/main.yml"
 SERVER = "- docker_container: {name: llm, image: 'vllm/vllm-openai:v0.22.0', command: 'org/m {{ v0 }}'}\n"
 FLEET = "".join(f"h{n} own={n}\n" for n in range(1999))
@@ -28,7 +30,9 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("case", PAST_A_LIMIT)
-def test_past_a_limit_is_an_error(repo, case):
+def test_past_a_limit_is_an_error(repo, monkeypatch, case):
+    for module, budget in ((reader, "PROJECT_STEPS"), (reader, "FILE_STEPS"), (reader, "STEPS"), (plays, "STEPS")):
+        monkeypatch.setattr(module, budget, getattr(module, budget) // 10)  # to reach each sooner
     assert "input-over-limit" in repo.write({TASKS: SERVER} | PAST_A_LIMIT[case]()).rules()
 
 
