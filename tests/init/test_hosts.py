@@ -131,3 +131,9 @@ def test_models_are_locked_only_on_request(repo, arguments):
     assert (repo.root / "models.lock.yaml").exists() == bool(arguments) == ("run-fits-card" in repo.read("ledger.yaml"))
     assert ("Run `pinledger lock`" in said) != bool(arguments)
     assert repo.run("check").code == 0
+
+
+def test_locking_for_one_folder_brings_no_error_to_another(repo):
+    write_files(repo.root / "m", checkpoint())
+    files = {"a/run.sh": "vllm serve ../m --max-model-len 1024\n", "b/run.sh": "vllm serve /models/absent\n"}
+    assert list(ledgers(repo, files, "a", "--lock")) == ["a/ledger.yaml"]

@@ -35,8 +35,10 @@ def run(context: Context) -> Answer:
         question = f"Is the host of {style.path(ledger)} one with {' and '.join(map(str, cards))}"
         return bool(may_ask) and _agrees(f"{question}, going by {cards[0].origin}?")
 
-    is_offered = may_ask and found.servers and not context.tree.is_file(LOCK_PATH)
-    locked = write_lock(context, [place], []) if arguments.lock or (is_offered and _agrees(_LOCK)) else None
+    has_lock, locked = context.tree.is_file(LOCK_PATH), None
+    if arguments.lock or (may_ask and found.servers and not has_lock and _agrees(_LOCK)):
+        # A first lock takes in the whole repository, since any server that it lacked would be an error.
+        locked = write_lock(context, [place if has_lock else ""], [])
     tree = WorkTree(context.tree.root)  # The old one has listed its files without the lock.
     with rendering(False):  # CI checks without --render, and its pins must be the same.
         plan = plan_for(tree, place, found, stated, confirms)
