@@ -159,7 +159,8 @@ def trace(
         for place, plain in rendered.items():
             found = _unmarked(marked[place], plain, by_mark) if place in marked else None
             traces[place] += found or []
-            spoilt += [plain] if found is None and _is_setting(place) else []
+            is_open = found is None and _is_setting(place) and not _is_reshaped(marked.get(place, ""), by_mark)
+            spoilt += [plain] if is_open else []
         text = "\n".join(spoilt)
         left = [word for word in group if _occurs(word.spellings, text)]
         groups += filter(None, [left] if len(left) < len(group) else _halves(left))
@@ -169,6 +170,11 @@ def trace(
 def _is_setting(place: Place) -> bool:
     """Return whether a scalar is worth further runs. Names are not, and templates shorten and test those most."""
     return place[-1] != "name" and not _SETTINGS.isdisjoint(place)
+
+
+def _is_reshaped(marked: str, by_mark: dict[str, Word]) -> bool:
+    """Return whether a scalar is one word that the template made out of a mark, which no further run would trace."""
+    return len(marked.split()) == 1 and any(mark in by_mark for mark in _MARK.findall(marked))
 
 
 def _halves(words: list[Word]) -> list[list[Word]]:

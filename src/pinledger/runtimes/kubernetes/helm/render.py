@@ -128,6 +128,7 @@ class Rendering:
 
     def _add_unknown(self, traces: dict[Place, list[Trace]], rendered: Scalars, unknown: list[Word]) -> None:
         """Trace to an unknown text whatever differs when the `unknown` words do, or from one run to the next."""
+        # A word that is in no values changes nothing, and keeps this run from being taken for the first.
         nothing = Word(Scalar(None, "", self.chart.span), "", 0, 0, "", ())
         again = self._scalars(unknown or [nothing])
         if isinstance(again, str):
