@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from chart_samples import CHART, TEMPLATE, VALUES, argo, flux, knobs, places
+from floor_samples import lock
 
 pytestmark = pytest.mark.real
 DEFAULTS = (VALUES, "llm")
@@ -275,6 +276,18 @@ def test_a_secret_is_not_printed(chart):
     chart.edit(TEMPLATE, "{{ .Values.auth.password }}", '{{ fail (printf "bad %s" .Values.auth.password) }}')
     said = chart.run("check", "--render").out
     assert "bad ***" in said and "hunter2" not in said
+
+
+def test_a_charts_model_stays_locked_and_is_locked_with_the_flag(chart):
+    chart.write(lock()).run("lock")
+    assert "org/m" in chart.read("models.lock.yaml")
+    (unlocked,) = chart.edit(VALUES, "org/m", "org/other").findings("--render")
+    assert "`pinledger lock --render`" in unlocked["remedy"]
+
+
+def test_a_rollback_renders_too(chart):
+    chart.commit()
+    assert "pinledger set --render " in chart.edit(VALUES, "8192", "4096").run("diff", "HEAD", "--render").out
 
 
 def test_a_schema_is_not_followed(chart):

@@ -13,6 +13,7 @@ from pinledger.engines.devices import asks_for_gpu
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.server_cards import cards_of
 from pinledger.ledger.servers import ServerEntry
+from pinledger.runtimes.kubernetes.rendering import as_in_this_run
 
 _RENDER = "pinledger check --render"
 _LOCK = "pinledger lock"
@@ -56,5 +57,5 @@ def coverage_of(report: Report, known: Mapping[ServerKey, Known], links: Iterabl
         with_model=sum(one.has_model for one in facts),
         with_card=sum(one.has_card for one in facts),
         with_clients=len(called.intersection(report.servers)),
-        command=command if gain else None,
+        command=(command if command == _OBSERVE else as_in_this_run(command)) if gain else None,
     )

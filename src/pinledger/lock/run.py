@@ -28,6 +28,7 @@ from pinledger.repo.checkout import cloned
 from pinledger.repo.private_files import has_private_settings
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.models import MODEL_UNREAD
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE, is_rendering
 
 LOCAL_COPY = "a copy outside the repository"
 """Recorded in place of a path that `--from` gave, which is true of one machine only."""
@@ -115,8 +116,9 @@ def lock(
             run.records[outcome.key] = outcome.record
         run.outcomes.append(outcome)
         run.findings += [finding] if finding else []
-    # A file that cannot be read may still use the entries that seem unused.
-    if "" in paths and not found.faults:
+    # A file that cannot be read may still use the entries that seem unused, and so may a chart.
+    has_unrendered = not is_rendering() and any(path.endswith(CHART_FILE) for path in workspace.tree.files())
+    if "" in paths and not (found.faults or has_unrendered):
         run.outcomes += [ModelOutcome(key, "removed", run.records.pop(key)) for key in old if key not in by_key]
     run.findings = in_reading_order(run.findings)
     return run

@@ -30,6 +30,7 @@ from pinledger.output.links import limits_text
 from pinledger.output.pieces import Code, Line, code_and_words
 from pinledger.output.report_page import sentence
 from pinledger.output.style import Style, counted
+from pinledger.runtimes.kubernetes.rendering import as_in_this_run
 
 _TERMS = {
     "slack": "Slack is the room that a guard has left before it fails.",
@@ -103,7 +104,9 @@ def rollback_command(one: DeploymentDiff, style: Style) -> str | None:
     path = path_argument(style.path(one.path))
     prefix, address = f"{path}:" if one.server else "", Address(one.path, one.server or "")
     settings = [f"{prefix}{address.qualified(name)}={value}" for name, value in one.rollback.settings.items()]
-    return shell_command("pinledger", "set", *settings, *([] if one.server else ["--ledger", path]))
+    return shell_command(
+        *as_in_this_run("pinledger set").split(), *settings, *([] if one.server else ["--ledger", path])
+    )
 
 
 def _status(one: DeploymentDiff, style: Style) -> Line:

@@ -12,6 +12,7 @@ from pinledger.engines.engine import Unsupported
 from pinledger.ledger.server_cards import ServerCards
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.checklist import Checklist
+from pinledger.runtimes.kubernetes.rendering import as_in_this_run
 
 FIT_UNCHECKED = Rule(
     "fit-unchecked",
@@ -33,7 +34,7 @@ def note_gap(checks: Checklist, entry: ServerEntry, cards: ServerCards | None) -
         )
     elif not has_lock:
         what = "the weights are not counted" if memory.size("gpu") else "GPU memory is not checked"
-        message = f"{what}, as the models are not locked; run `pinledger lock`"
+        message = f"{what}, as the models are not locked; run `{as_in_this_run('pinledger lock')}`"
     elif memory.floor is None:
         message = f"GPU memory is not checked, as {memory.gap('gpu')}" if entry.models.locked("model") else ""
     elif gap := memory.gap("gpu_weights"):

@@ -10,6 +10,7 @@ from pinledger.core.findings import Finding, Rule
 from pinledger.ledger.servers import ServerEntry
 from pinledger.models.lock_file import LOCK_PATH, UnreadModel
 from pinledger.rules.builtin.checklist import Checklist
+from pinledger.runtimes.kubernetes.rendering import as_in_this_run
 
 MODEL_UNLOCKED = Rule(
     "model-unlocked",
@@ -34,7 +35,8 @@ def check_models(checks: Checklist, entry: ServerEntry) -> None:
         if model.key is None:
             checks.report(MODEL_UNREAD.at(model.span, f"the {model.role} is unchecked: {model.unknown}"), entry)
         elif locked is None:
-            checks.report(MODEL_UNLOCKED.at(model.span, f"{model.name} is not in {LOCK_PATH}"), entry)
+            remedy = f"run `{as_in_this_run('pinledger lock')}`, and commit {LOCK_PATH}"
+            checks.report(MODEL_UNLOCKED.at(model.span, f"{model.name} is not in {LOCK_PATH}", remedy), entry)
         elif isinstance(locked, UnreadModel):
             note = MODEL_UNREAD.at(locked.span, f"{model.name} is unchecked: {locked.reason}")
             checks.report(note, entry)

@@ -34,6 +34,11 @@ def rendering(is_on: bool) -> Iterator[None]:
         _RENDERING.reset(token)
 
 
+def as_in_this_run(command: str) -> str:
+    """Return a command to suggest, with `--render` if it needs that to see the servers that this run sees."""
+    return f"{command} --render" if is_rendering() and "--render" not in command else command
+
+
 def may_be_rendered(path: str) -> bool:
     """Return whether a file may stand for a rendered chart, and so hold servers and clients that it does not name."""
     return is_rendering() and path.endswith((".yaml", ".yml"))
