@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pinledger.repo.workspace import Workspace, beside, folders_above
 from pinledger.runtimes.ansible.inventory import Inventory, read_inventory
-from pinledger.runtimes.ansible.layout import SUFFIXES, TEMPLATE_SUFFIXES, is_playbook, is_role
+from pinledger.runtimes.ansible.layout import SUFFIXES, TEMPLATE_SUFFIXES, is_list, is_playbook, is_role
 from pinledger.runtimes.ansible.variable_files import files_below, layers_at
 
 _INVENTORY = re.compile(
@@ -29,7 +29,10 @@ class Project:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.files = [path for path in workspace.tree.files() if not _TEST.search(path)]
-        self.playbooks = [path for path in self.files if is_playbook(workspace, path)]
+        self.playbooks = workspace.narrowed(
+            lambda: [path for path in self.files if is_playbook(workspace, path)],
+            lambda _, text: is_list(text) and text,
+        )
         mains = (path for path in self.files if path.endswith(("tasks/main.yml", "tasks/main.yaml")))
         folders = (posixpath.dirname(posixpath.dirname(path)) for path in mains)
         self.roles = [folder for folder in dict.fromkeys(folders) if is_role(workspace, folder)]

@@ -70,6 +70,7 @@ def _launches_from(workspace: Workspace, file: File) -> FileLaunches:
     work = limits.Work(FILE_STEPS, "rendering this file for all its hosts")
     found, placed = FileLaunches(), []
     for source in index.get(file.path, ()):
+        workspace.rest_on_everything()  # A host's variables and templates are worked out when they are first used.
         source.run.work.left = STEPS
         for step in (source.step,) if source.write else source.step.turns():
             reading = _read(source._replace(step=step), file, work)
@@ -99,7 +100,6 @@ def origins_using(workspace: Workspace, files: Collection[str]) -> set[str]:
 
 
 def _sources_by_origin(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
-    workspace.rest_on_everything()  # A host's variables and templates are worked out when they are first used.
     return workspace.remember("ansible sources", lambda: _index(workspace), repo_wide=True)
 
 
