@@ -71,6 +71,10 @@ class _Container(Struct, rename="pascal"):
     def label(self, name: str) -> str:
         return (self.config.labels or {}).get(_COMPOSE + name, "")
 
+    def compose_files(self) -> list[str]:
+        """Return the paths of its project's files, with forward slashes on Windows too."""
+        return self.label("project.config_files").replace(os.sep, "/").split(",")
+
     def published(self) -> dict[int, list[tuple[str, int]]]:
         return {
             int(port[:-4]): [(one.host_ip, int(one.host_port)) for one in bindings if one.host_port.isdecimal()]
@@ -107,7 +111,7 @@ class Containers:
     def neighbours(self) -> Iterator[int]:
         """Yield the process ids of the other services of each Compose project that was found, and of this checkout."""
         for _, one in self._all if self._projects else ():
-            if one.label("project") in self._projects or one.label("project.config_files").startswith(f"{self._root}/"):
+            if one.label("project") in self._projects or one.compose_files()[0].startswith(f"{self._root}/"):
                 yield one.state.pid
 
     @cached_property
@@ -151,7 +155,7 @@ class Containers:
             return 4 if has_name else int(is_unnamed and has_image and (has_port or not network.published))
         if container.label("service") != own_name(launch) or container.label("oneoff").lower() == "true":
             return int(has_name)
-        path, files = f"{self._root}/{launch.span.path}", container.label("project.config_files").split(",")
+        path, files = f"{self._root}/{launch.span.path}", container.compose_files()
         if path not in files and any(file.startswith(f"{self._root}/") for file in files):
             return 0
         stated = _PROJECT_NAME.search(launch.span.file.text)

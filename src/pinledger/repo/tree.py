@@ -131,7 +131,13 @@ class WorkTree:
         return real
 
     def read(self, path: str) -> bytes:
-        descriptor = os.open(self.real_path(path), _TO_READ)
+        real = self.real_path(path)
+        try:
+            descriptor = os.open(real, _TO_READ)
+        except PermissionError:
+            if os.path.isdir(real):  # Windows does not open a folder
+                raise OSError(errno.EISDIR, "it is a folder") from None
+            raise
         try:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):

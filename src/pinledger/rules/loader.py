@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import sys
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
@@ -116,7 +117,7 @@ def crash_finding(error: BaseException, span: Span | None) -> Finding:
     for path, line in places:
         if path in _loaded_files:
             return CRASHED.at(_loaded_files[path].line_span(line), f"the rule module raised {said}")
-    where = f"{places[0][0].rpartition('pinledger/')[2]}:{places[0][1]}" if places else ""
+    where = f"{places[0][0].rpartition('pinledger' + os.sep)[2]}:{places[0][1]}" if places else ""
     return CRASHED.at(span, f"pinledger failed here with {said} ({where})", "please report this, with the file")
 
 
