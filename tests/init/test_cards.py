@@ -26,6 +26,7 @@ def cards(repo, files, *arguments, path="ledger.yaml"):
         ("Two RTX 3090s, and a GeForce RTX 5060 Ti x3", [("RTX 3090", 2), ("RTX 5060 Ti", 3)]),
         ("Made for the DGX Spark (128 GB)", [("GB10", 1)]),
         ("GPU: Radeon RX 7900 XTX", [("RX 7900 XTX", 1)]),
+        ("2x\u00a0RTX\u00a03090", [("RTX 3090", 2)]),
         ("One L4 GPU is enough", [("L4", 1)]),
         ("An L4 load balancer on port 8000, with an M2 disk", []),
         ("The GPU server listens on 8000 and 4000", []),

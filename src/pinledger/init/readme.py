@@ -57,7 +57,7 @@ def mentions_in(path: str, text: str) -> list[Mention]:
         Mention(sizes, count, path, line)
         for line in text[:_MOST_CHARACTERS].splitlines()
         if _SURE.search(line) or _ABOUT_CARDS.search(line)
-        for phrase in _PHRASE.findall(_ADDRESS.sub(",", line))
+        for phrase in _PHRASE.findall(_ADDRESS.sub(",", " ".join(line.split())))
         for sizes, count in _cards_among(_WORD.findall(phrase), _ABOUT_CARDS.search(line) is not None)
     ]
 
