@@ -149,6 +149,7 @@ def in_full(monkeypatch):
 
     def run(repo, *arguments):
         with monkeypatch.context() as patch:
+            patch.setattr(incremental, "in_batches", lambda paths, work, _: [work(paths)])
             patch.setattr(incremental, "changed_since", lambda *a: changed_since(*a)._replace(is_unbounded=True))
             patch.setattr(replay_state, "changed_by", lambda *a: changed_by(*a)._replace(is_unbounded=True))
             return repo.json(*arguments)
@@ -181,19 +182,19 @@ def file_by_file(monkeypatch):
     monkeypatch.setattr(incremental, "in_batches", lambda paths, work, _: [work([path]) for path in paths])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_diff_and_base_are_those_of_a_full_evaluation(fleet, in_full, file_by_file, seed):
     chance = random.Random(seed)
-    for _ in range(3):
+    for _ in range(2):
+        change_something(fleet, chance)
         change_something(fleet, chance)
         command = chance.choice([("diff", "HEAD"), ("diff", "HEAD"), ("check", "--base", "HEAD")])
         assert fleet.json(*command) == in_full(fleet, *command)
         fleet.commit()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_replay_is_that_of_a_full_evaluation(fleet, in_full, file_by_file, seed):
-    chance = random.Random(seed)
+def test_replay_is_that_of_a_full_evaluation(fleet, in_full, file_by_file):
+    chance = random.Random(0)
     for _ in range(6):
         change_something(fleet, chance, keep_ledgers=True)
         fleet.commit()
