@@ -26,7 +26,6 @@ from pinledger.check.wiring import gather
 from pinledger.core.findings import Collecting, Finding, InputError
 from pinledger.discovery.duplicates import ServerPlace
 from pinledger.discovery.links import Wiring
-from pinledger.discovery.other_engines import other_engine_of
 from pinledger.discovery.servers import FileServers, discover, launches_to_discover
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import unread_servers
@@ -39,6 +38,7 @@ from pinledger.rules.builtin import check_servers
 from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
 from pinledger.rules.loader import blaming_modules
 from pinledger.runtimes import compose
+from pinledger.runtimes.other_engines import other_engine_of
 from pinledger.runtimes.registry import has_reader
 
 _Given = TypeVar("_Given")

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
-from pinledger.discovery.other_engines import mentions_other_engine
 from pinledger.engines.identify import identify
 from pinledger.engines.registry import mentions_engine
 from pinledger.engines.server import Server
@@ -20,6 +19,7 @@ from pinledger.runtimes import ansible
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.kubernetes.rendering import is_rendering, may_be_rendered
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
+from pinledger.runtimes.other_engines import mentions_other_engine
 from pinledger.runtimes.registry import holds_presets, read_launches
 from pinledger.runtimes.scripts.reader import SUFFIXES
 

@@ -17,13 +17,13 @@ from msgspec.structs import replace
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.core.source import File, Span
 from pinledger.discovery import suspected_servers
-from pinledger.discovery.other_engines import line_patterns, mentions_other_engine, other_engine_of
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
 from pinledger.repo.workspace import Workspace, folders_above, under
 from pinledger.runtimes import ansible, kubernetes
 from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.other_engines import line_patterns, mentions_other_engine, other_engine_of
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts.reader import SUFFIXES, is_shell_script
 
