@@ -53,3 +53,13 @@ def test_a_committed_link_to_another_drive_is_outside(repo, monkeypatch):
     monkeypatch.setattr(WorkTree, "path_of", lambda _, path: ntpath.relpath(f"C:{path}", r"D:\repo"))
     with GitTree(str(repo.root), "HEAD") as tree, pytest.raises(OSError, match="outside the repository"):
         tree.read("s.env")
+
+
+@pytest.mark.parametrize("command", [["check"], ["set", "SLOTS=6"], ["explain", "SLOTS"]])
+def test_a_ledger_is_reached_from_another_drive(repo, monkeypatch, command):
+    ledger = "version: 1\nsources:\n  svc: {file: s.env}\nguards:\n  few: svc.SLOTS <= 8\n"
+    repo.write({"ledger.yaml": ledger, "s.env": "SLOTS=4\n"}).run("update")
+    repo.commit()
+    monkeypatch.setattr(root, "_drive", lambda path: "d:" if path.startswith(str(repo.root)) else "c:")
+    assert repo.run(*command, "--ledger", repo.root, cwd="..").code == 0
+    assert "another drive" in repo.run("check", repo.root, ".", cwd="..").out

@@ -73,7 +73,7 @@ def test_a_failure_half_way_names_the_files_that_changed(repo, monkeypatch):
     assert "s.env was changed already" in repo.write(LEDGER).run("set", "A_MIB=2").out
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+@pytest.mark.parametrize("number", [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP", "SIGINT")])
 @pytest.mark.parametrize(
     ("during", "said", "added"),
     [

@@ -23,7 +23,7 @@ _SETTING = re.compile(r"""((?:[^=\[]|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\])+)=(.*)""
 
 def run(context: Context) -> Answer:
     arguments, style = context.arguments, context.style
-    plan = planned(context, arguments.settings, arguments.follow, [context.path(".")])
+    plan = planned(context, arguments.settings, arguments.follow, [] if arguments.ledger else [context.path(".")])
     workspace = plan.workspace
     report = plan.report(workspace)
     if blockers := blocking(report.findings):
