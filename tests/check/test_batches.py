@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import threading
 
 import pytest
 
@@ -11,7 +12,20 @@ from pinledger.ledger.ledger import Ledger
 from pinledger.repo.tree import WorkTree
 from pinledger.repo.workspace import Workspace
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+    pytest.mark.filterwarnings("ignore:This process .* is multi-threaded"),  # by pytest-xdist
+]
+
+
+def test_nothing_is_forked_beside_another_thread(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("it forked"))
+    done = []
+    thread = threading.Thread(target=lambda: done.extend(in_batches([f"{n:03}/f" for n in range(400)], len)))
+    thread.start()
+    thread.join()
+    assert sum(done) == 400
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 3000])
@@ -41,6 +55,7 @@ def test_a_fleet_gives_the_same_report_on_one_core_and_on_two(repo, monkeypatch)
         compose = f"services:\n  llm: {{image: 'vllm/vllm-openai:v0.22.0', command: m --max-num-seqs {index}k}}\n"
         ledger = f"version: 1\nsources: {{svc: .env}}\nguards: {{small: svc.N < 100}}\n# {index}\n"
         repo.write({f"n{index}/compose.yaml": compose, f"n{index}/ledger.yaml": ledger, f"n{index}/.env": f"N={index}"})
+    monkeypatch.setattr("pinledger.check.batches._can_fork_safely", lambda: True)
     reports = []
     for cores in ({0}, {0, 1}):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: cores)

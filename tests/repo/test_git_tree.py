@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 
 import pytest
 
@@ -64,7 +65,9 @@ def test_only_ignored_files_come_from_the_work_tree(repo):
         assert tree.files() == [".gitignore", "a.env"]
 
 
-def test_forked_workers_each_read_their_own_answers(repo):
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")  # by pytest-xdist
+def test_forked_workers_each_read_their_own_answers(repo, monkeypatch):
+    monkeypatch.setattr("pinledger.check.batches._can_fork_safely", lambda: sys.platform == "linux")
     paths = [f"{number:03}/file" for number in range(400)]
     repo.write({path: path for path in paths}).commit()
     with GitTree(str(repo.root), "HEAD") as tree:

@@ -33,8 +33,8 @@ def in_batches(
 ) -> list[T]:
     """Return the results of `work` on each batch of the sorted `paths`, in order, however many cores there are."""
     batches = list(_batches(paths, files_per_batch))
-    # Workers are forked, so that they start with what is already imported and parsed. Only Linux does that safely.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" and MAY_FORK.get() else 1
+    # Workers are forked, so that they start with what is already imported and parsed.
+    cores = len(os.sched_getaffinity(0)) if _can_fork_safely() and MAY_FORK.get() else 1
     done = list(accumulate(map(len, batches)))
 
     def work_on(index: int) -> T:
@@ -53,6 +53,11 @@ def in_batches(
     from pinledger.check.forks import map_in_forks
 
     return map_in_forks(work_on, len(batches), min(cores, _MOST_WORKERS), report)
+
+
+def _can_fork_safely() -> bool:
+    """Return whether this is Linux, with no other thread (such as pytest-xdist's) whose locks a fork would inherit."""
+    return sys.platform == "linux" and len(sys._current_frames()) == 1
 
 
 def _batches(paths: Sequence[str], least: int) -> Iterator[Sequence[str]]:

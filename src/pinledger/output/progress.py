@@ -33,9 +33,11 @@ def progress_bar(title: str) -> Iterator[Progress | None]:
                 from rich.progress import Progress as Bar
 
                 columns = (*Bar.get_default_columns(), MofNCompleteColumn())
-                bar = stack.enter_context(Bar(*columns, console=Console(stderr=True), transient=True))
+                # Refreshing by itself takes a thread, and no workers are forked beside one.
+                bar = Bar(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+                stack.enter_context(bar)
                 bars.append((bar, bar.add_task(title)))
             for bar, task in bars:
-                bar.update(task, completed=done, total=total)
+                bar.update(task, completed=done, total=total, refresh=True)
 
         yield advance
