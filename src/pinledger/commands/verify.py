@@ -13,10 +13,10 @@ from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
 from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.ledger.paths import is_ledger
-from pinledger.live.http import KEY_VARIABLE, parse_url
+from pinledger.live.addresses import KEY_VARIABLE, parse_url
 from pinledger.live.instances import outermost
 from pinledger.live.record import plan_recording
-from pinledger.live.run import Options, Verification
+from pinledger.live.run import Verification, VerifyOptions
 from pinledger.live.servers import is_child
 from pinledger.live.targets import Target, Targets, find_targets, named
 from pinledger.output.live import folded, live_data, live_text
@@ -95,7 +95,7 @@ def _scope(context: Context) -> tuple[list[str], Targets, str | None]:
     return [path], found, None
 
 
-def _options(context: Context, targets: Sequence[Target], name: str | None) -> Options:
+def _options(context: Context, targets: Sequence[Target], name: str | None) -> VerifyOptions:
     arguments, key = context.arguments, os.environ.get(KEY_VARIABLE, "").strip()
     if not 0 < arguments.timeout <= _MOST_SECONDS:
         raise USAGE.error(None, "--timeout is out of range", f"give seconds above 0, and at most {_MOST_SECONDS}")
@@ -113,7 +113,7 @@ def _options(context: Context, targets: Sequence[Target], name: str | None) -> O
         raise USAGE.error(None, message, "name the server or its file, or run this in its folder")
     url = None if arguments.url is None else parse_url(arguments.url)
     must_run = len(targets) == 1 and (name not in (None, HOST) or url is not None)
-    return Options(seconds=arguments.timeout, url=url, context=arguments.context, key=key, must_run=must_run)
+    return VerifyOptions(seconds=arguments.timeout, url=url, context=arguments.context, key=key, must_run=must_run)
 
 
 def _place(target: Target) -> tuple[str, str]:

@@ -18,19 +18,16 @@ from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import value_or_unknown
 from pinledger.hardware.names import find_products, nearest_products
 from pinledger.hardware.products import Product
-from pinledger.init.hosts import Host
+from pinledger.init.hosts import FoundHost
 from pinledger.init.readme import Mention, readmes_above
 from pinledger.ledger.server_cards import cards_of
 from pinledger.ledger.servers import ServerEntry
 from pinledger.logs.capture import Line
+from pinledger.logs.gpu_report import MODEL, QUERIES, Cell
 from pinledger.logs.reports import cards_in
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import USAGE
 
-_REPORTS = (
-    ("nvidia", ("nvidia-smi", "--query-gpu=index,name,memory.total", "--format=csv")),
-    ("amd", ("amd-smi", "metric", "--mem-usage")),
-)
 _REPORT_SECONDS = 10
 _LEAST_MIB = 4096
 """Less than this is an integrated GPU's share of the RAM."""
@@ -64,12 +61,13 @@ def stated_cards(text: str) -> Cards:
     if products:
         remedy = f"write {joined_with_or([product.name for product in products])}"
         raise USAGE.error(None, f"--gpu {name} comes in several sizes", remedy)
-    near = joined_with_or([product.name for product in near]) if (near := nearest_products(name)) else ""
-    remedy = (f"did you mean {near}? If not, " if near else "") + "give one card's memory, as in `--gpu 24GiB`"
+    remedy = "give one card's memory, as in `--gpu 24GiB`"
+    if near := nearest_products(name):
+        remedy = f"did you mean {joined_with_or([product.name for product in near])}? If not, {remedy}"
     raise USAGE.error(None, f"--gpu {name} is not in the catalogue of cards", remedy)
 
 
-def cards_for(workspace: Workspace, host: Host, stated: Sequence[Cards], is_only_host: bool) -> list[Cards]:
+def cards_for(workspace: Workspace, host: FoundHost, stated: Sequence[Cards], is_only_host: bool) -> list[Cards]:
     """Return a host's cards from the first source that gives any. A host whose servers use no GPU has none."""
     servers = [found.server for found in host.gpu_servers]
     if not servers:
@@ -103,26 +101,28 @@ def _cards_used(servers: Sequence[Server]) -> int:
 
 def _on_this_machine(vendors: set[str]) -> list[Cards]:
     kinds: Counter[tuple[Product | None, str]] = Counter()
-    for command in (command for maker, command in _REPORTS if not vendors or maker in vendors):
+    for command in (query.split() for maker, query in QUERIES.items() if not vendors or maker in vendors):
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             report = subprocess.run(
                 command, capture_output=True, stdin=subprocess.DEVNULL, timeout=_REPORT_SECONDS, check=True
             )
             lines = [Line(*line) for line in enumerate(report.stdout.decode(errors="replace").splitlines())]
-            for card in cards_in(lines).values():
-                products = find_products(str(card["model"].value)) if "model" in card else []
-                total = card["total"].value if "total" in card else None
-                mib = int(total.low // 2**20) if isinstance(total, Quantity) else 0
-                if products:
-                    kinds[
-                        min(products, key=lambda product: abs(product.memory_mib - mib) if mib else -product.gb), ""
-                    ] += 1
-                elif mib >= _LEAST_MIB:
-                    kinds[None, f"{mib} MiB"] += 1
+            kinds.update(filter(None, map(_kind_of, cards_in(lines).values())))
     return [Cards(*kind, count, "the machine that ran init", is_guess=True) for kind, count in kinds.items()]
 
 
-def _in_readme(workspace: Workspace, host: Host, vendors: set[str], needed: int, is_only_host: bool) -> list[Cards]:
+def _kind_of(card: dict[str, Cell]) -> tuple[Product | None, str] | None:
+    """Return a reported card's product, or else its memory. An integrated GPU of no known product has neither."""
+    total = card["total"].value if "total" in card else None
+    mib = int(total.low // 2**20) if isinstance(total, Quantity) else 0
+    if MODEL in card and (products := find_products(str(card[MODEL].value))):
+        return min(products, key=lambda product: abs(product.memory_mib - mib) if mib else -product.gb), ""
+    return (None, f"{mib} MiB") if mib >= _LEAST_MIB else None
+
+
+def _in_readme(
+    workspace: Workspace, host: FoundHost, vendors: set[str], needed: int, is_only_host: bool
+) -> list[Cards]:
     """Return the card that the nearest README names most often, of those that the host's servers could use."""
     for mentions in readmes_above(workspace, host.folder):
         mentions = [one for one in mentions if not vendors or one.sizes[0].vendor.lower() in vendors]

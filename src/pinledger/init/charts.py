@@ -11,7 +11,7 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.kubernetes.helm.alternatives import Installs
 
 
-class Chart(NamedTuple):
+class ChartKeys(NamedTuple):
     """The `chart`, `values` and `release` of a source."""
 
     path: str
@@ -19,12 +19,12 @@ class Chart(NamedTuple):
     release: str = ""
 
 
-def chart_of(workspace: Workspace, path: str) -> tuple[Chart, list[Server]]:
+def chart_of(workspace: Workspace, path: str) -> tuple[ChartKeys, list[Server]]:
     """Return the source that comes nearest to how a file's servers are installed, and the servers that it renders."""
-    chart = Chart(path)
+    chart = ChartKeys(path)
     try:
         for install in (Installs.of(workspace).in_file(path) or [])[:1]:
-            chart = Chart(install.chart, tuple(values.node.span.path for values in install.values), install.release)
+            chart = ChartKeys(install.chart, tuple(values.node.span.path for values in install.values), install.release)
         return chart, ChartSource(workspace, *chart, workspace.file(path).start).rendered().defined.servers
     except InputError:
         return chart, []

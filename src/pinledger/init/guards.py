@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
 from pinledger.formulas.guards import Guard, judge
 from pinledger.formulas.parser import parse_formula
-from pinledger.init.names import unused
+from pinledger.init.names import unused, words_of
 from pinledger.ledger.clients import client_limits
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
@@ -31,7 +30,7 @@ def guards_for(ledger: Ledger) -> dict[str, str]:
     """Return the formula of each guard, by its id."""
     clients = [guard for entry in ledger.servers for guard in _on_clients(entry, ledger)]
     floors = [guard for entry in ledger.servers for guard in _on_floor(entry, ledger)]
-    tightest: Container[Proposal] = sorted(floors, key=lambda guard: guard.spare)[:_MOST_FLOORS]
+    tightest = sorted(floors, key=lambda guard: guard.spare)[:_MOST_FLOORS]
     guards: dict[str, str] = {}
     for guard in (*clients, *(guard for guard in floors if guard in tightest)):
         guards[unused(guard.id, guards)] = guard.that
@@ -67,7 +66,7 @@ def _on_floor(entry: ServerEntry, ledger: Ledger) -> Iterator[Proposal]:
 
 def _id(entry: ServerEntry, what: str) -> str:
     name = entry.server.name if entry.steps[1:] else entry.name
-    return "-".join([*re.findall(r"[a-z0-9]+", name.lower()), what]).removeprefix("pins-")
+    return "-".join([*words_of(name), what]).removeprefix("pins-")
 
 
 def _if_it_holds(id: str, need: str, limit: str, ledger: Ledger) -> Iterator[Proposal]:

@@ -18,7 +18,7 @@ _HOST_FOLDER = re.compile(
 )
 
 
-class Host(Struct):
+class FoundHost(Struct):
     """The servers and env files that go in one ledger."""
 
     name: str
@@ -45,9 +45,9 @@ class Host(Struct):
         return any(found.server.launch.runtime == "kubernetes" for found in self.servers)
 
 
-def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[Host]:
+def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[FoundHost]:
     """Return one host for all that is found, unless folders, inventories, overlays or selectors tell of more."""
-    hosts: dict[object, Host] = {}
+    hosts: dict[object, FoundHost] = {}
     for found in servers:
         (folder, named), launch = _host_folder(found.path), found.server.launch
         # Ansible names a server's hosts. Any other variant is a Kustomize overlay.
@@ -56,11 +56,11 @@ def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[H
         terms = [(one.label, value.value) for term in launch.node_terms for one in term for value in one.values]
         name = "-".join(dict.fromkeys(filter(None, [named, variant, _node_name(*terms[-1]) if terms else ""])))
         key = folder, variant, frozenset(terms), launch.runtime == "kubernetes"
-        hosts.setdefault(key, Host(name)).servers.append(found)
+        hosts.setdefault(key, FoundHost(name)).servers.append(found)
     for env in envs:
         folder, name = _host_folder(env.path)
         beside = (host for host in hosts.values() if any(_is_beside(env.path, found.path) for found in host.servers))
-        host = next(beside, None) or hosts.setdefault((folder, "", frozenset(), False), Host(name))
+        host = next(beside, None) or hosts.setdefault((folder, "", frozenset(), False), FoundHost(name))
         host.envs.append(env)
     return list(hosts.values())
 

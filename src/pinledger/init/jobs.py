@@ -27,7 +27,7 @@ _FORGES = (
 _FOR_SUBMODULES = "  # for submodules\n"
 
 
-class Job(Struct, frozen=True):
+class JobFile(Struct, frozen=True):
     """A file that runs pinledger: its whole text if it is new, and whether the repository has one already."""
 
     path: str
@@ -37,12 +37,12 @@ class Job(Struct, frozen=True):
     is_set_up: bool
 
 
-def jobs(tree: WorkTree, url: str, wants_nox: bool) -> Iterator[Job]:
+def jobs(tree: WorkTree, url: str, wants_nox: bool) -> Iterator[JobFile]:
     """Yield the nox session if it is wanted or nox is in use, then the forge's job. Both install from `url`."""
     if wants_nox or tree.is_file(_NOXFILE):
         session = template("nox", url)
         whole = f'"""Run with `nox -s ledger`."""\n\nimport nox\n\n\n{session}'
-        yield Job(_NOXFILE, whole, session, "--ledger" in _text(tree, _NOXFILE))
+        yield JobFile(_NOXFILE, whole, session, "--ledger" in _text(tree, _NOXFILE))
     host = remote_url(tree.root).partition("://")[2].partition("/")[0]
     by_file = (row for row in _FORGES if os.path.exists(os.path.join(tree.root, row[0])))
     *_, forge, path = next(by_file, None) or next(row for row in _FORGES if re.search(row[1], host))
@@ -50,7 +50,7 @@ def jobs(tree: WorkTree, url: str, wants_nox: bool) -> Iterator[Job]:
     folder = path.rpartition("/")[0]
     workflows = [file for file in tree.files() if file.startswith(f"{folder}/")] if folder else [path]
     running = next((file for file in workflows if _runs_pinledger(_text(tree, file))), None)
-    yield Job(running or path, job, job, running is not None)
+    yield JobFile(running or path, job, job, running is not None)
 
 
 def template(name: str, url: str, has_submodules: bool = False) -> str:

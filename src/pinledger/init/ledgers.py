@@ -13,8 +13,8 @@ from pinledger.engines.devices import asks_for_gpu
 from pinledger.formulas.parser import KEYWORDS
 from pinledger.formulas.tree import spell_path
 from pinledger.init.cards import Cards
-from pinledger.init.hosts import Host
-from pinledger.init.names import identifier, stem, unused
+from pinledger.init.hosts import FoundHost
+from pinledger.init.names import identifier, stem, unused, words_of
 from pinledger.init.schemas import is_numeric, key_types
 from pinledger.init.survey import FoundEnv, FoundServer
 from pinledger.ledger.ledger import HOST
@@ -37,7 +37,7 @@ class Draft:
     """
 
     def __init__(
-        self, path: str, host: Host, cards: Sequence[Cards], patterns: Sequence[str], schemas: Mapping[str, str]
+        self, path: str, host: FoundHost, cards: Sequence[Cards], patterns: Sequence[str], schemas: Mapping[str, str]
     ) -> None:
         self.path, self.cards, self.schemas = path, cards, schemas
         self._taken = {*KEYWORDS, HOST}
@@ -62,9 +62,9 @@ class Draft:
         named = {}
         for found in servers:
             name = found.server.name.partition("@")[0]
-            paths = [_words(other.path) for other in servers if other.server.name == found.server.name]
-            own = [word for word in _words(found.path) if not all(word in words for words in paths)]
-            named[self._name("_".join(dict.fromkeys([*_words(name), *own[-2:]])) if own else name)] = found
+            paths = [words_of(other.path) for other in servers if other.server.name == found.server.name]
+            own = [word for word in words_of(found.path) if not all(word in words for words in paths)]
+            named[self._name("_".join(dict.fromkeys([*words_of(name), *own[-2:]])) if own else name)] = found
         return named
 
     def _file(self, path: str) -> str:
@@ -130,10 +130,6 @@ class Draft:
             yield from (f"  {id}: {_formula(that)}" for id, that in guards.items())
         elif example := next(_examples(self.servers, self.envs), None):
             yield from (_EXAMPLE, "# guards:", f"#   {example}")
-
-
-def _words(path: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", path.lower())
 
 
 def _last_name(pattern: str) -> str:

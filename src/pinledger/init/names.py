@@ -5,12 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Container
-from itertools import count
+from itertools import chain, count
 
 
 def unused(wanted: str, taken: Container[str]) -> str:
     """Return `wanted`, with a number after it if that name is taken."""
-    return next(name for number in count(1) if (name := f"{wanted}_{number}" if number > 1 else wanted) not in taken)
+    numbered = (f"{wanted}_{number}" for number in count(2))
+    return next(name for name in chain([wanted], numbered) if name not in taken)
 
 
 def stem(path: str) -> str:
@@ -19,9 +20,14 @@ def stem(path: str) -> str:
     return name if name.startswith(".") else posixpath.splitext(name)[0]
 
 
+def words_of(text: str) -> list[str]:
+    """Return the runs of letters and digits in `text`, in lower case."""
+    return re.findall(r"[a-z0-9]+", text.lower())
+
+
 def identifier(text: str) -> str:
     """Return a name that a formula can use."""
-    name = "_".join(re.findall(r"[a-z0-9]+", text.lower())) or "source"
+    name = "_".join(words_of(text)) or "source"
     return f"_{name}" if name[0].isdigit() else name
 
 

@@ -16,8 +16,8 @@ from pinledger.check.report import Report, blocking
 from pinledger.check.run import check
 from pinledger.init.cards import Cards, cards_for
 from pinledger.init.guards import guards_for
-from pinledger.init.hosts import Host, hosts_of
-from pinledger.init.jobs import Job
+from pinledger.init.hosts import FoundHost, hosts_of
+from pinledger.init.jobs import JobFile
 from pinledger.init.ledgers import Draft
 from pinledger.init.names import slug, unused
 from pinledger.init.patterns import patterns_for
@@ -29,8 +29,8 @@ from pinledger.repo.globs import matching_files
 from pinledger.repo.private_files import git_ignored
 from pinledger.repo.tree import Overlay, WorkTree
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.kubernetes.file_names import KUSTOMIZATION_NAMES
 
-_KUSTOMIZATIONS = frozenset({"kustomization.yaml", "kustomization.yml", "Kustomization"})
 # Every YAML file in such a folder is taken for a workflow, a chart's template or a part of a playbook.
 _RESERVED_FOLDER = re.compile(
     r"(?:^|/)(?:workflows|templates|roles|tasks|playbooks|inventory|inventories|(?:host|group)_vars)(?:/|$)"
@@ -76,12 +76,15 @@ class InitPlan(Struct):
         else:
             self.writes[path] = text.encode()
 
-    def add_job(self, job: Job) -> None:
+    def add_job(self, job: JobFile) -> None:
         """Plan to write a job, or to show the lines that its file lacks."""
-        (self.kept if job.is_set_up else self.jobs).append(job.path)
-        if not job.is_set_up and self.exists(job.path):
+        if job.is_set_up:
+            self.kept.append(job.path)
+            return
+        self.jobs.append(job.path)
+        if self.exists(job.path):
             self.additions[job.path] = job.addition
-        elif not job.is_set_up:
+        else:
             self.add(job.path, job.whole)
 
     def workspace(self) -> Workspace:
@@ -135,9 +138,9 @@ def _schema_names(plan: InitPlan, found: Survey, is_ignored: Callable[[str], boo
     return names
 
 
-def _ledger_path(plan: InitPlan, host: Host, is_one_of_many: bool) -> str:
+def _ledger_path(plan: InitPlan, host: FoundHost, is_one_of_many: bool) -> str:
     """Place a ledger above its files, unless `kubectl apply -f`, Flux or the like would then try to deploy it."""
-    lists_its_files = any(plan.exists(posixpath.join(host.folder, file)) for file in _KUSTOMIZATIONS)
+    lists_its_files = any(plan.exists(posixpath.join(host.folder, file)) for file in KUSTOMIZATION_NAMES)
     if not (is_one_of_many or _RESERVED_FOLDER.search(host.folder) or (host.is_in_cluster and not lists_its_files)):
         return posixpath.join(host.folder, "ledger.yaml")
     taken = {path.removesuffix(".ledger.yaml") for path in (*plan.writes, *plan.tree.files())}
@@ -145,7 +148,7 @@ def _ledger_path(plan: InitPlan, host: Host, is_one_of_many: bool) -> str:
     return unused(f"ledgers/{slug(name)}", taken) + ".ledger.yaml"
 
 
-def _patterns(workspace: Workspace, host: Host, found: Survey) -> list[str]:
+def _patterns(workspace: Workspace, host: FoundHost, found: Survey) -> list[str]:
     """Return patterns that gather exactly the host's servers, or nothing if they are to be named one by one."""
     files = Counter(server.path for server in host.servers)
     is_whole = all(found.counts[path] == count for path, count in files.items())

@@ -18,7 +18,7 @@ from pinledger.discovery.servers import discover
 from pinledger.engines.server import Server
 from pinledger.formats.env import Dialect, EnvFile, read_env_as
 from pinledger.formats.registry import without_sample_suffix
-from pinledger.init.charts import Chart, chart_of
+from pinledger.init.charts import ChartKeys, chart_of
 from pinledger.init.dialects import dialect_of
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import is_ledger
@@ -51,7 +51,7 @@ class FoundServer(NamedTuple):
     server: Server
     env_files: tuple[str, ...] = ()
     """The env files that a script hands to Compose with it."""
-    chart: Chart | None = None
+    chart: ChartKeys | None = None
     """What renders it, if Helm does."""
 
 

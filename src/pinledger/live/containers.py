@@ -14,8 +14,8 @@ from msgspec import Struct, field
 from pinledger.clients.listeners import port_number
 from pinledger.engines.images import parse_image
 from pinledger.engines.live import UnreachedError
-from pinledger.live.http import on_this_host
-from pinledger.live.instances import Command, Instance, own_name
+from pinledger.live.addresses import on_this_host
+from pinledger.live.instances import CommandLine, Instance, own_name
 from pinledger.live.programs import Programs
 from pinledger.runtimes.launch import Launch
 
@@ -99,14 +99,13 @@ class Containers:
 
     def of(self, launch: Launch) -> list[Instance]:
         """Return the containers that run `launch`, or else its stopped ones. Raises UnreachedError."""
-        ranked = [((self._closeness(launch, one), one.state.status == "running"), tool, one) for tool, one in self._all]
-        ranked = [row for row in ranked if row[0][0]]
-        if not ranked and self._faults:
+        best = max((self._closeness(launch, one) for _, one in self._all), default=0)
+        if not best and self._faults:
             raise self._faults[0]
-        best = max((rank for rank, _, _ in ranked), default=None)
-        found = [(rank[0], tool, one) for rank, tool, one in ranked if rank == best]
-        self._projects |= {one.label("project") for _, _, one in found} - {""}
-        return [self._instance(launch, *row) for row in found]
+        closest = [(tool, one) for tool, one in self._all if best and self._closeness(launch, one) == best]
+        found = [(tool, one) for tool, one in closest if one.state.status == "running"] or closest
+        self._projects |= {one.label("project") for _, one in found} - {""}
+        return [self._instance(launch, best, tool, one) for tool, one in found]
 
     def neighbours(self) -> Iterator[int]:
         """Yield the process ids of the other services of each Compose project that was found, and of this checkout."""
@@ -169,8 +168,8 @@ class Containers:
         with contextlib.suppress(UnreachedError):  # an image can be removed while its container runs
             image = next(iter(self._programs.json(list[_Image], tool, "image", "inspect", container.image)), image)
         entrypoint = config.entrypoint.split() if isinstance(config.entrypoint, str) else config.entrypoint or []
-        whole = Command([*entrypoint, *(config.cmd or ())], {**_variables(config)})
-        commands = [whole, Command([*(config.cmd or ())], whole.variables, after_entrypoint=True)]
+        whole = CommandLine([*entrypoint, *(config.cmd or ())], {**_variables(config)})
+        commands = [whole, CommandLine([*(config.cmd or ())], whole.variables, after_entrypoint=True)]
         networks = (container.network_settings.networks or {}).values()
         return Instance(
             name=f"container {container.name.lstrip('/')}",

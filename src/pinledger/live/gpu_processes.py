@@ -26,6 +26,8 @@ _SMALL = 512 * _MIB
 
 
 class GpuProcess(NamedTuple):
+    """A process that computes on one card."""
+
     card: str
     pid: int
     size: int | None

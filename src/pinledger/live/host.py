@@ -17,18 +17,17 @@ from pinledger.formulas.values import show
 from pinledger.hardware.names import find_products
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.host import Card
-from pinledger.ledger.observations.cards import FULL_QUERY
-from pinledger.live.outcomes import Outcome
+from pinledger.live.outcomes import LiveOutcome
 from pinledger.live.programs import Programs
 from pinledger.logs import memory
-from pinledger.logs.gpu_report import MODEL, Cell
+from pinledger.logs.gpu_report import MODEL, QUERIES, Cell
 from pinledger.logs.reports import cards_in, read_output
 from pinledger.rules.builtin.checklist import Checklist
 from pinledger.rules.builtin.ttm import kernel_parameters
 
 ROOT = Path("/")
 """Where /proc and /sys are."""
-_CARD_QUERIES = (FULL_QUERY.split(), ["amd-smi", "metric", "--mem-usage", "--json"])
+_CARD_QUERIES = {query.split()[0]: query.split() for query in QUERIES.values()}
 _TOLERANCE = Fraction(1, 10)
 """Firmware, the kernel and ECC each keep a few hundredths of a nominal size."""
 _CORRECT_IT = "correct the ledger, or verify it on its own host"
@@ -43,7 +42,7 @@ def read_system_file(path: str) -> str:
         raise UnreachedError(f"{path} cannot be read: {str(error.strerror).lower()}", "run this on that host") from None
 
 
-def compare_ram(outcome: Outcome, ram: Input | None, is_shared_with_gpu: bool) -> None:
+def compare_ram(outcome: LiveOutcome, ram: Input | None, is_shared_with_gpu: bool) -> None:
     """Compare MemTotal with `host.ram`. Raises UnreachedError."""
     if ram is None and not (ROOT / "proc/meminfo").exists():
         return
@@ -68,12 +67,12 @@ def _size(subject: str, running: Quantity, declared: Input, is_certain: bool = T
 
 def gpu_tool(programs: Programs) -> str | None:
     """Return the program that reports this host's GPUs, if it has one."""
-    return next((query[0] for query in _CARD_QUERIES if programs.has(query[0])), None)
+    return next(filter(programs.has, _CARD_QUERIES), None)
 
 
-def read_cards(outcome: Outcome, programs: Programs, tool: str) -> list[dict[str, Cell]]:
+def read_cards(outcome: LiveOutcome, programs: Programs, tool: str) -> list[dict[str, Cell]]:
     """Return this host's cards. Raises UnreachedError."""
-    printed = programs.output(*next(query for query in _CARD_QUERIES if query[0] == tool))
+    printed = programs.output(*_CARD_QUERIES[tool])
     cards = cards_in(read_output(io.BytesIO(printed), (), ()).head)
     if not cards:
         raise UnreachedError(f"{tool} lists no card", "see whether its driver is loaded")

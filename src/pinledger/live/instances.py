@@ -10,13 +10,13 @@ from msgspec import Struct, field
 
 from pinledger.clients.listeners import listener_of, port_number
 from pinledger.engines.live import UnreachedError
-from pinledger.live.http import on_this_host
+from pinledger.live.addresses import on_this_host
 from pinledger.runtimes.launch import Launch
 
 _LAST_PORT = 65535
 
 
-class Command(NamedTuple):
+class CommandLine(NamedTuple):
     """A command line with its variables. A word or a value is None where the runtime does not show it."""
 
     argv: list[str | None]
@@ -34,7 +34,7 @@ class Instance(Struct, kw_only=True):
     """How many signs tie it to the server. Where several servers claim it, the closest has it."""
     state: str = ""
     """What it is doing if it is not running, such as `exited`."""
-    commands: list[Command] = field(default_factory=list)
+    commands: list[CommandLine] = field(default_factory=list)
     """The command lines among which the server's own is, the likeliest first."""
     has_more_variables: bool = False
     image_variables: dict[str, str] = field(default_factory=dict)

@@ -19,7 +19,7 @@ Status = Literal["matches", "differs", "unreached", "idle"]
 _LONGEST_VALUE = 200
 
 
-class Outcome(Struct, eq=False):
+class LiveOutcome(Struct, eq=False):
     """The comparisons of one server, or of the host."""
 
     name: str
@@ -59,7 +59,8 @@ class Outcome(Struct, eq=False):
 
     def miss(self, reason: str, remedy: str = "") -> None:
         finding = UNREACHED.at(self.span, f"{self.name} is not verified: {reason}", remedy)
-        self.others += [] if finding in self.others else [finding]
+        if finding not in self.others:
+            self.others.append(finding)
 
     @property
     def differences(self) -> int:

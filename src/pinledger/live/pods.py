@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from pinledger.engines.images import parse_image
 from pinledger.engines.live import NoSuchPathError, UnreachedError
-from pinledger.live.instances import Command, Instance, own_name
+from pinledger.live.instances import CommandLine, Instance, own_name
 from pinledger.live.programs import MOST_BYTES, Programs
 from pinledger.runtimes.launch import Launch
 
@@ -115,7 +115,7 @@ def _instance(programs: Programs, kubectl: tuple[str, ...], launch: Launch, pod:
         name=f"pod {namespace}/{name}" + (f"/{container.name}" if containers[1:] else ""),
         closeness=has_name,
         state="" if "running" in status.state else reason,
-        commands=[Command(argv, variables, after_entrypoint=not container.command)],
+        commands=[CommandLine(argv, variables, after_entrypoint=not container.command)],
         has_more_variables=bool(container.env_from),
         is_generated=not has_name or "app.kubernetes.io/managed-by" in pod.metadata.labels,
         image=container.image,

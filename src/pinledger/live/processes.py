@@ -9,7 +9,7 @@ from functools import partial
 import psutil
 
 from pinledger.engines.live import UnreachedError
-from pinledger.live.instances import Command, Instance, listening_port, own_name
+from pinledger.live.instances import CommandLine, Instance, listening_port, own_name
 from pinledger.live.programs import Programs
 from pinledger.runtimes.launch import Launch
 
@@ -75,4 +75,5 @@ def _read_processes(instance: Instance, processes: Sequence[psutil.Process]) -> 
             argv, variables = process.cmdline(), None
             with contextlib.suppress(psutil.AccessDenied):
                 variables = process.environ()
-            instance.commands += [Command([*argv], None if variables is None else {**variables})] if argv else []
+            if argv:
+                instance.commands.append(CommandLine([*argv], None if variables is None else {**variables}))

@@ -16,10 +16,10 @@ from pinledger.ledger.entries import Entry
 from pinledger.ledger.host import Host, kernel_shape
 from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.live import host
+from pinledger.live.addresses import BaseUrl
 from pinledger.live.containers import Containers
 from pinledger.live.gpu_processes import Declared, gpu_processes, undeclared
-from pinledger.live.http import Address
-from pinledger.live.outcomes import Outcome
+from pinledger.live.outcomes import LiveOutcome
 from pinledger.live.programs import Programs
 from pinledger.live.servers import ServerVisit
 from pinledger.live.sightings import Runtimes, Sighting, rivals_among
@@ -31,9 +31,11 @@ _NOT_FOUND = {"kubernetes": "the cluster has no pod of it", "shell": "nothing li
 _UNIT_FILES = (".service", ".container")
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class VerifyOptions(Struct, frozen=True, kw_only=True):
+    """What the command line says of how to reach the servers."""
+
     seconds: float
-    url: Address | None = None
+    url: BaseUrl | None = None
     context: str | None = None
     key: str = ""
     """The user's key for the one server that is verified."""
@@ -44,20 +46,20 @@ class Options(Struct, frozen=True, kw_only=True):
 class Verification:
     """One run of `verify`. `paths` are the files and folders that it covers."""
 
-    def __init__(self, workspace: Workspace, root: str, paths: Sequence[str], options: Options) -> None:
+    def __init__(self, workspace: Workspace, root: str, paths: Sequence[str], options: VerifyOptions) -> None:
         programs = Programs(options.seconds)
         self._workspace = workspace
         self._paths = paths
         self._options = options
         self._runtimes = Runtimes(workspace, programs, Containers(programs, root), options.context)
         self._sightings: list[Sighting] = []
-        self.servers: dict[Target, Outcome] = {}
-        self.hosts: dict[Ledger | None, Outcome] = {}
+        self.servers: dict[Target, LiveOutcome] = {}
+        self.hosts: dict[Ledger | None, LiveOutcome] = {}
 
     def verify_servers(self, targets: Sequence[Target]) -> None:
         """Verify each server. Where several could be the one that runs, the nearest is, and the others are not."""
         self._sightings = [self._runtimes.sight(target, self._options.url) for target in targets]
-        outcomes: dict[Sighting, Outcome] = {}
+        outcomes: dict[Sighting, LiveOutcome] = {}
         for rivals in rivals_among(self._sightings):
             closest = [one for one in rivals if one.closeness == max(each.closeness for each in rivals)]
             # Until it is known whose server that is, it is sent nobody's key.
@@ -68,20 +70,18 @@ class Verification:
                 outcomes[one], one.instances = self._absent(one, reason), []
         self.servers = {one.target: outcomes[one] for one in self._sightings}
 
-    def _visit(self, sighting: Sighting, may_send_key: bool) -> Outcome:
+    def _visit(self, sighting: Sighting, may_send_key: bool) -> LiveOutcome:
         options, server, fault = self._options, sighting.target.server, sighting.fault
-        outcome = Outcome(server.name, server.launch.span)
-        fault_or_absence = fault or UnreachedError(
-            _NOT_FOUND.get(sighting.launch.runtime, "it does not run on this host")
-        )
+        outcome = LiveOutcome(server.name, server.launch.span)
+        cause = fault or UnreachedError(_NOT_FOUND.get(sighting.launch.runtime, "it does not run on this host"))
         is_stopped = all(one.state for one in sighting.instances)
         if options.url is not None and not sighting.instances:
             if sighting.is_in_cluster and options.context is not None:
-                outcome.miss(str(fault_or_absence), fault_or_absence.remedy)
+                outcome.miss(str(cause), cause.remedy)
             else:
                 outcome.unasked.append("its runtime, for the image and the other flags")
         elif (is_stopped and not server.launch.active) or not (fault or sighting.instances):
-            return self._absent(sighting, str(fault_or_absence))
+            return self._absent(sighting, str(cause))
         elif fault is not None:
             outcome.miss(str(fault), fault.remedy)
             if not sighting.may_run_unseen:
@@ -94,10 +94,10 @@ class Verification:
             outcome.miss("nothing that it tells is settled by the repository", "run this on its host, without --url")
         return outcome
 
-    def _absent(self, sighting: Sighting, reason: str) -> Outcome:
+    def _absent(self, sighting: Sighting, reason: str) -> LiveOutcome:
         """Return the outcome of a server that was not found, which is as it should be for one that is switched off."""
         launch = sighting.target.server.launch
-        outcome = Outcome(launch.name, launch.span)
+        outcome = LiveOutcome(launch.name, launch.span)
         if self._options.must_run or (launch.active and not self._has_running_alternative(sighting)):
             outcome.miss(reason, "start it, or name only the servers or the folder of this host")
         else:
@@ -120,7 +120,7 @@ class Verification:
         own: list[Ledger | None] = [ledger for ledger in ledgers if is_named or ledger in with_servers]
         for ledger in own or ([None] if self._here or is_named else []):
             stated = Host() if ledger is None else ledger.host
-            outcome = Outcome(HOST, None if ledger is None else ledger.node(HOST).span)
+            outcome = LiveOutcome(HOST, None if ledger is None else ledger.node(HOST).span)
             with outcome.reaching():
                 host.compare_ram(outcome, stated.ram, any(card.unified for card in stated.cards))
             with outcome.reaching():
@@ -129,7 +129,7 @@ class Verification:
                 outcome.compare("sysfs", host.compare_ttm(self._kernel_files(ledger)))
             self.hosts[ledger] = outcome
 
-    def _verify_cards(self, outcome: Outcome, stated: Host, covers_host: bool) -> None:
+    def _verify_cards(self, outcome: LiveOutcome, stated: Host, covers_host: bool) -> None:
         programs = self._runtimes.programs
         # Neither program reports the size of unified memory, or of a slice.
         cards = [card for card in stated.cards if not card.unified and not any(p.is_slice for p in card.products)]
@@ -152,8 +152,10 @@ class Verification:
             is_complete=covers_host and not any(one.fault or one.is_in_cluster for one in self._sightings),
         )
         span = outcome.span or next((one.launch.span for one in self._here), None)
-        outcome.others += (found := list(undeclared(gpu_processes(programs, tool), declared, span)))
-        outcome.compare(tool, [] if found else [Comparison("other processes", "none", "none", True, None)])
+        if found := list(undeclared(gpu_processes(programs, tool), declared, span)):
+            outcome.others += found
+        else:
+            outcome.compare(tool, [Comparison("other processes", "none", "none", True, None)])
 
     def _kernel_files(self, ledger: Ledger | None) -> list[Entry]:
         """Return the files of `host.kernel`, or else the only one that sets TTM's. Several may be several hosts'."""

@@ -19,9 +19,10 @@ from pinledger.engines.settings import is_given, text_of
 from pinledger.ledger.observations.contradictions import CONTRADICTS
 from pinledger.ledger.observations.selection import select_records
 from pinledger.live import settings
-from pinledger.live.http import Address, Client
-from pinledger.live.instances import Command, Instance, listening_port, local_endpoint, outermost
-from pinledger.live.outcomes import Outcome
+from pinledger.live.addresses import BaseUrl
+from pinledger.live.http import HttpClient
+from pinledger.live.instances import CommandLine, Instance, listening_port, local_endpoint, outermost
+from pinledger.live.outcomes import LiveOutcome
 from pinledger.live.targets import Target
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.live import DIFFERS
@@ -45,10 +46,10 @@ class ServerVisit(Struct):
     """The verification of one server."""
 
     target: Target
-    outcome: Outcome
+    outcome: LiveOutcome
     workspace: Workspace
     seconds: float
-    url: Address | None
+    url: BaseUrl | None
     users_key: str
     key: str = ""
     """The key that the address now being asked may be sent."""
@@ -117,7 +118,7 @@ class ServerVisit(Struct):
     def _connection(self, instance: Instance | None) -> tuple[str, Callable[[str], bytes]]:
         """Return a name for the server's address, and a function that gets a path there."""
         if self.url is not None:
-            return str(self.url), Client(self.url, self.seconds, self.key).get
+            return str(self.url), HttpClient(self.url, self.seconds, self.key).get
         launch = outermost(self.target.server.launch)
         front = self._answering()
         scheme, prefix = "http", ""
@@ -125,8 +126,8 @@ class ServerVisit(Struct):
             scheme = "https" if is_given(front, api.certificate) else scheme
             prefix = text.value.rstrip("/") if (text := text_of(front, api.prefix)) and not text.unknown else ""
         if instance is None or (get := instance.get) is None:
-            address = Address(scheme, *local_endpoint(launch, instance), prefix)
-            return str(address), Client(address, self.seconds, self.key).get
+            address = BaseUrl(scheme, *local_endpoint(launch, instance), prefix)
+            return str(address), HttpClient(address, self.seconds, self.key).get
         if (port := listening_port(launch)) is None:
             raise UnreachedError("the repository does not settle its port", "forward its port, and add --url")
         return instance.name, lambda path: get(port, prefix + path)
@@ -143,7 +144,7 @@ class ServerVisit(Struct):
         elif child is None or not child.is_loaded:
             self.outcome.idle = "it is not loaded"
         if child is not None:
-            started = Instance(name=witness, commands=[Command([*child.argv], None)])
+            started = Instance(name=witness, commands=[CommandLine([*child.argv], None)])
             ignored = ("port",) if is_swapped else _SET_BY_A_ROUTER
             self.outcome.compare(witness, settings.of_command(server, started, self.workspace, ignored))
 

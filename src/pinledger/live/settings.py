@@ -24,7 +24,7 @@ from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown, show
 from pinledger.ledger.observations.conditions import is_known_knob
 from pinledger.ledger.servers import OTHER_ENGINE
-from pinledger.live.instances import Command, Instance, listening_port
+from pinledger.live.instances import CommandLine, Instance, listening_port
 from pinledger.live.processes import AS_ITS_USER
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.command import see_through
@@ -133,7 +133,7 @@ def _of_variables(server: Server, running: dict[str, Text], has_more: bool) -> I
             yield Comparison(f"variable {name}", shown, "set", agrees, place)
 
 
-def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tuple[Command, Server]:
+def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tuple[CommandLine, Server]:
     """Return the instance's command that starts the server's engine, as that engine reads it."""
     launches = [(command, _launch(server.launch, instance, command)) for command in instance.commands]
     if instance.image or not instance.pid:  # only its first command is known, which may be a shell or `docker run`
@@ -152,7 +152,7 @@ def _as_running(server: Server, instance: Instance, workspace: Workspace) -> tup
     raise UnreachedError(f"no command of {instance.name} is seen to start {server.engine.title}", "see what it runs")
 
 
-def _launch(declared: Launch, instance: Instance, command: Command) -> Launch:
+def _launch(declared: Launch, instance: Instance, command: CommandLine) -> Launch:
     """Return the repository's launch with the words and variables that really run."""
     env = declared.env
     if command.variables is not None:

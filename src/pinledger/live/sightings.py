@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from pinledger.engines.identify import identify
 from pinledger.engines.live import UnreachedError
 from pinledger.live import pods, processes
+from pinledger.live.addresses import BaseUrl, on_this_host
 from pinledger.live.containers import Containers
-from pinledger.live.http import Address, on_this_host
 from pinledger.live.instances import Instance, local_endpoint, outermost
 from pinledger.live.programs import Programs
 from pinledger.live.servers import is_child
@@ -71,7 +71,7 @@ class Runtimes(Struct):
     context: str | None
     """The kubectl context. Without one, kubectl is never run."""
 
-    def sight(self, target: Target, url: Address | None) -> Sighting:
+    def sight(self, target: Target, url: BaseUrl | None) -> Sighting:
         """Look for a server. Given a URL, this host's runtimes are asked only if that is the server's own port here."""
         sighting = Sighting(target)
         if sighting.launch.listen is None:
@@ -86,7 +86,7 @@ class Runtimes(Struct):
             sighting.instances = [one for one in sighting.instances if not one.state]
         return sighting
 
-    def _is_asked_beside(self, sighting: Sighting, url: Address) -> bool:
+    def _is_asked_beside(self, sighting: Sighting, url: BaseUrl) -> bool:
         if sighting.is_in_cluster:
             return self.context is not None
         endpoint = sighting.endpoint()

@@ -36,6 +36,8 @@ class Target(Struct, eq=False):
 
 
 class Targets(Struct):
+    """The servers that could be verified, and the ledgers that were read for them."""
+
     servers: list[Target] = field(default_factory=list)
     ledgers: list[Ledger] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

@@ -12,6 +12,11 @@ from pinledger.logs.capture import Line
 GPUS = "gpus"
 SIZES = ("total", "used", "free", "reserved")
 MODEL = "model"
+QUERIES = {
+    "nvidia": "nvidia-smi --query-gpu=index,name,memory.total,memory.used,memory.free --format=csv",
+    "amd": "amd-smi metric --mem-usage --json",
+}
+"""The command that reports each vendor's cards."""
 
 
 class Cell(Struct, frozen=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
 from pinledger.core.secrets import mask
-from pinledger.live.outcomes import Outcome
+from pinledger.live.outcomes import LiveOutcome
 from pinledger.output.json import place
 from pinledger.output.style import Style, counted, safe
 from pinledger.rules.live import UNREACHED
@@ -32,7 +32,7 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
     ]
 
 
-def live_text(servers: Sequence[Outcome], hosts: Sequence[Outcome], style: Style) -> str:
+def live_text(servers: Sequence[LiveOutcome], hosts: Sequence[LiveOutcome], style: Style) -> str:
     """Return the rows, and a last line that counts the servers."""
     width = max((len(outcome.name) for outcome in (*servers, *hosts)), default=0)
     rows = [row for outcome in (*servers, *hosts) for row in _rows(outcome, width, style)]
@@ -41,7 +41,7 @@ def live_text(servers: Sequence[Outcome], hosts: Sequence[Outcome], style: Style
     return "\n".join([*rows, *([f"{counted(len(servers), 'server')}: {', '.join(parts)}"] if servers else [])])
 
 
-def _rows(outcome: Outcome, width: int, style: Style) -> Iterator[str]:
+def _rows(outcome: LiveOutcome, width: int, style: Style) -> Iterator[str]:
     told = [one for _, one in outcome.comparisons]
     other = dict.fromkeys(one.subject for one in told if one.agrees is False)
     same = dict.fromkeys(one.subject for one in told if one.agrees and one.subject not in other)
@@ -61,7 +61,7 @@ def _few(subjects: Iterable[str]) -> str:
     return ", ".join(listed[:_MOST_SUBJECTS]) + (f" and {more} more" if more > 0 else "")
 
 
-def live_data(outcome: Outcome, style: Style, hidden: Callable[[str], bool]) -> dict[str, Any]:
+def live_data(outcome: LiveOutcome, style: Style, hidden: Callable[[str], bool]) -> dict[str, Any]:
     """Return an outcome for JSON. `hidden` tells whether git ignores a path, whose values are then left out."""
     compared = []
     for witness, one in outcome.comparisons:

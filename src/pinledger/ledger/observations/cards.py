@@ -12,10 +12,9 @@ from pinledger.formulas.values import Unknown
 from pinledger.ledger.entries import Entry, Group, Leaf, UnknownNameError
 from pinledger.ledger.observations.file import BROKEN_SEAL, Record
 from pinledger.logs.capture import Line
-from pinledger.logs.gpu_report import GPUS, MODEL, SIZES
+from pinledger.logs.gpu_report import GPUS, MODEL, QUERIES, SIZES
 from pinledger.logs.reports import cards_in
 
-FULL_QUERY = "nvidia-smi --query-gpu=index,name,memory.total,memory.used,memory.free --format=csv"
 _REMEDY = "run `{query} | pinledger observe host{ledger_option}`, or the same with `amd-smi metric --mem-usage`"
 _NUMBERED = re.compile(r"(?:card|gpu|cuda)?[-_]?([0-9]{1,2})", re.IGNORECASE)
 
@@ -26,7 +25,7 @@ class ObservedCards(Entry):
     def __init__(self, host: Entry, record: Record | None, ledger_option: str) -> None:
         super().__init__((*host.steps, "observed", GPUS), None)
         self._record = record
-        self._remedy = _REMEDY.format(query=FULL_QUERY, ledger_option=ledger_option)
+        self._remedy = _REMEDY.format(query=QUERIES["nvidia"], ledger_option=ledger_option)
         self._cards = cards_in([Line(*line) for line in enumerate(record.lines)]) if record else {}
         self._names = [str(name) for gpus in host.select([GPUS]) for name in gpus.keys()]  # noqa: SIM118
         self._below: dict[str | int, Entry] = {}

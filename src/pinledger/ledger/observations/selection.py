@@ -11,7 +11,6 @@ from msgspec import Struct, field
 from pinledger.core.findings import Finding, InputError, Rule
 from pinledger.formulas.values import show
 from pinledger.ledger.entries import Entry
-from pinledger.ledger.observations.cards import FULL_QUERY
 from pinledger.ledger.observations.contradictions import contradictions
 from pinledger.ledger.observations.engine_logs import (
     foreign_classes,
@@ -25,7 +24,7 @@ from pinledger.ledger.observations.writer import lines_of_capture, lines_of_card
 from pinledger.ledger.servers import ServerEntry
 from pinledger.logs.boots import Boot
 from pinledger.logs.capture import Capture
-from pinledger.logs.gpu_report import GPUS
+from pinledger.logs.gpu_report import GPUS, QUERIES
 from pinledger.logs.line_class import BOOT, BOOT_ERROR, LineClass
 from pinledger.logs.nvidia_smi import lacks_header
 from pinledger.logs.reports import CapturedOutput, cards_in, read_output
@@ -167,7 +166,7 @@ def _nothing(source: Entry, output: CapturedOutput, refusals: Sequence[str]) -> 
     if not output.head:
         message += ": the input is empty"
     return NOTHING_OBSERVED.error(
-        None, message, f"give it the output of `{FULL_QUERY}`" if source.name == "host" else ""
+        None, message, f"give it the output of `{QUERIES['nvidia']}`" if source.name == "host" else ""
     )
 
 
