@@ -55,6 +55,18 @@ def warnings(repo, files, *paths):
         ("compose.yaml", TGI, 2),
         ("compose.yaml", "services:\n  localai:\n    image: ${IMAGE}", 2),
         ("llm.service", "[Service]\nExecStart=/usr/bin/python3 -m llama_cpp.server --model a.gguf", 2),
+        ("app.py", 'import subprocess\ncmd = ["python", "-m", "llama_cpp.server", "--port", "1"]', 2),
+        ("app.py", 'import subprocess\ncmd = [\n    mlx_bin,\n    "--model", name,\n]  # mlx_lm', 3),
+        ("app.py", 'import subprocess\nsubprocess.Popen([str(self.llama_server), "-m", path])', 2),
+        ("app.py", "patch()\nfrom vllm.entrypoints.openai.api_server import run_server\nrun(run_server(args))", 2),
+        ("llm.nix", '{\n  systemd.services.a.script = "${pkgs.k}/bin/koboldcpp --host a";\n}', 2),
+        ("llm.nix", 'mkModule {\n  start = f "${pkgs.k}/bin/koboldcpp --port 1";\n}', 2),
+        ("llm.nix", "{\n  services.local-ai.enable = true;\n}", 2),
+        ("values.yaml", "image:\n  repository: ghcr.io/huggingface/text-generation-inference # TGI\nresources: {}", 2),
+        ("Chart.yaml", "name: app\ndependencies: [{name: vllm, repository: 'https://charts.example.com'}]", 2),
+        ("compose.yaml", "services:\n  a:\n    image: own\n    command: --port 1 --target=/m/a.gguf", 2),
+        ("job.sh", "{% block a %}\napptainer run {{ image }} --port $p --tensor-parallel-size {{ n }}", 2),
+        ("run.sh", "python3 - <<'E'\nimport subprocess\nsubprocess.run(['vllm', 'serve', m])\nE", 3),
         ("run.sh", "cd /srv\nlmdeploy serve api_server org/m", 2),
         ("main.tf", 'resource "a" "b" {\n  image = "nvcr.io/nvidia/tritonserver:25.01-py3"\n}', 2),
         ("run.sh", "docker run --rm busybox true\ntmux new -d 'vllm serve org/n'", 2),
@@ -108,6 +120,10 @@ def test_an_unread_server_is_a_warning_that_its_waiver_clears(repo, name, text, 
         ("compose.yaml", TGI.replace("--num-shard 2", "download-weights org/m")),
         ("compose.yaml", "services:\n  ui:\n    image: ui\n    environment: [URL=http://localai:8080]"),
         ("verify.sh", 'assert_flag vllm "--gpu-memory-utilization" "0.8"'),
+        ("bench.sh", "python3 - <<'E'\nvllm = [\n'--max-num-seqs 4']\nE"),
+        ("bench.py", 'import subprocess\nsubprocess.run([vllm_python, "-m", "pip"])'),
+        ("compose.yaml", "services:\n  a:\n    image: own\n    command: quantize /m/a.gguf"),
+        ("Chart.yaml", "name: vllm\ndependencies: [{name: vllm-router}, {name: vllm, repository: 'file://../a'}]"),
         ("wrap.sh", 'exec vllm serve "$@"'),
     ],
 )
@@ -180,6 +196,24 @@ def test_many_files_of_a_folder_that_are_unread_for_one_reason_are_one_warning(r
     (warning,) = repo.write(GOOD | {f"{n}.tf": TERRAFORM for n in range(9)}).findings()
     assert warning["details"] == ["also in 1.tf, 2.tf, 3.tf, 4.tf, 5.tf, 6.tf, and 2 more that `pinledger scan` lists"]
     assert len(repo.json("scan")["unresolved"]) == 9
+
+
+@pytest.mark.parametrize(("is_on", "count"), [("true", 1), ("false", 0)])
+def test_an_engine_among_a_charts_dependencies_is_reported_unless_it_is_off(repo, is_on, count):
+    chart = "name: app\ndependencies:\n  - {name: vllm, alias: llm, condition: llm.enabled}"
+    files = {"Chart.yaml": chart, "values.yaml": f"llm: {{enabled: {is_on}}}"}
+    assert warnings(repo, files) == [("server-unread", "Chart.yaml", 3)] * count
+
+
+def test_a_server_past_the_end_of_what_is_read_of_a_script_is_reported(repo):
+    script = "true\n" * 30_000
+    assert ("server-unread", "a.sh", 1) in warnings(repo, {"a.sh": f"llama-server -m /m.gguf\n{script}"})
+    assert "coverage: 1 of 2 servers read" in repo.run("check").out
+
+
+def test_another_engines_server_does_not_block_the_file_that_is_named(repo):
+    assert repo.write(GOOD | {"tgi.yaml": TGI}).run("check", "tgi.yaml", "ok").code == 0
+    assert repo.rules("tgi.yaml", "ok") == ["server-unread"]
 
 
 def test_declaring_an_override_reads_the_server(repo):

@@ -45,17 +45,20 @@ def coverage_of(report: Report, known: Mapping[ServerKey, Known], links: Iterabl
         for found in (*report.findings, *(waived.finding for waived in report.waived))
         if found.rule == SERVER_UNREAD.id and found.span is not None
     }
-    facts = [known[server] for server in report.servers if server in known]
+    # A server whose arguments are all unknown is listed, and yet is not read.
+    reported = {(found.span.path, found.server) for found in unread.values() if found.span}
+    read = [server for server in report.servers if server not in reported]
+    facts = [known[server] for server in read if server in known]
     called = {(offer.path, offer.name) for link in links for offer in link.servers}
     # Of commands that gain as much, the first is chosen.
     gains = Counter({_RENDER: sum("--render" in found.remedy for found in unread.values()), _LOCK: 0, _INIT: 0})
     gains.update(command for one in facts for command in one.commands)
     command, gain = gains.most_common(1)[0]
     return Coverage(
-        read=len(report.servers),
+        read=len(read),
         unread=len(unread),
         with_model=sum(one.has_model for one in facts),
         with_card=sum(one.has_card for one in facts),
-        with_clients=len(called.intersection(report.servers)),
+        with_clients=len(called.intersection(read)),
         command=(command if command == _OBSERVE else as_in_this_run(command)) if gain else None,
     )

@@ -97,7 +97,8 @@ def _shown(path: str) -> str:
 
 
 def _unread(workspace: Workspace, path: str, defined: FileServers, asked: str) -> list[Finding]:
-    return [server.finding for server in unread_servers(workspace, path, defined, [asked])]
+    """Return the warnings of a file's unread servers. Nothing could have another engine's read, so it is left out."""
+    return [one.finding for one in unread_servers(workspace, path, defined, [asked]) if not one.is_of_other_engine]
 
 
 def _faults(workspace: Workspace, path: str) -> Sequence[Finding]:

@@ -12,7 +12,7 @@ from pinledger.engines.identify import NOT_SERVING, SIDE_PROGRAM
 from pinledger.engines.images import parse_image
 from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
-from pinledger.runtimes.launch import Launch
+from pinledger.runtimes.launch import BREAKS_OFF, Launch
 
 _SIGNS = [engine.signs for engine in ENGINES]
 NAME = "|".join(signs.word for signs in _SIGNS)
@@ -38,11 +38,17 @@ SERVER_LINE = "|".join(
     )
 )
 """A pattern for a line that starts a server: by its command, one of its own flags, or its image."""
+_PROGRAM_IN_VARIABLE = (
+    r"""(?:\[|\A)\s*(?:str\()?[\w.]{0,40}(?i:llama|vllm|mlx)\w{0,20}(?i:bin|binary|exe|server|server_path)\)?,"""
+    r"""\s*["'](?:--model|--port|--host|-m|-hf)["']"""
+)
+"""A pattern for a list that begins with a variable named after an engine's program, and goes on with a flag."""
 COMMAND_IN_CODE = "|".join(
     (
         rf"""["'](?:[\w./-]*/)?(?:(?:{NAME})["'], *\[?["']serve|-m["'], *["']{_PROGRAM}"""
         rf"""|{_PROGRAM}["'], *\[?["']-[\w-]+)["']""",
         rf"""(?:["'`](?=\S)|^\s*)(?:\S+ -m )?(?:[\w./-]*/)?{_PROGRAM}(?: (?:\$?\{{|--?\w|\\|[\w.-]+/\w)| ?["'] ?\+)""",
+        _PROGRAM_IN_VARIABLE,
         rf"""(?:Popen|system|run|exec)\(f?["'](?:{NAME}) serve\b""",
         rf"""["'](?:{_ANY_FLAG})["'], *(?:str\(|f?["'][{{0-9])""",
     )
@@ -54,7 +60,10 @@ IMAGE_IN_QUOTES = rf"""["'](?:docker\.io/)?(?:{_OFFICIAL_IMAGE})(?:[:@][^\s"']*)
 """A pattern for a string that is the name of an engine's own image."""
 
 _NEXT_ITEM = r"""(?:["'],?\s+f?["']|</string>\s+<string>|["']?\s+- +["']?)"""
-_LISTED_COMMAND = rf"(?<![\w.-])(?:(?:{NAME}){_NEXT_ITEM}serve\b|-m{_NEXT_ITEM}{_PROGRAM}|{_PROGRAM}{_NEXT_ITEM}-)"
+_LISTED_COMMAND = (
+    rf"(?<![\w.-])(?:(?:{NAME}){_NEXT_ITEM}serve\b|-m{_NEXT_ITEM}{_PROGRAM}|{_PROGRAM}{_NEXT_ITEM}-)"
+    rf"|{_PROGRAM_IN_VARIABLE}"
+)
 """A pattern for a command in a list that has one word a line."""
 _ENGINE = re.compile(NAME, re.IGNORECASE)
 _COMMAND = re.compile(rf"{_PROGRAM}(?:\Z|\s)")
@@ -119,9 +128,8 @@ def why_launch_is_unread(launch: Launch) -> str:
 def has_only_unknown_arguments(server: Server) -> bool:
     """Return whether all of a server's flags are inside variables. A script that only passes on its own is exempt."""
     launch = server.launch
-    if launch.runtime == "shell" or any(
-        knob.typed is not None and not knob.typed.unknown for knob in server.knobs.values()
-    ):
+    is_passed_on = launch.runtime == "shell" and not (launch.argv and launch.argv[-1].unknown == BREAKS_OFF)
+    if is_passed_on or any(knob.typed is not None and not knob.typed.unknown for knob in server.knobs.values()):
         return False
     return any(map(may_hold_flags, launch.argv)) and not any(word.value.startswith("--") for word in launch.argv)
 

@@ -11,6 +11,7 @@ from pinledger.engines.identify import SIDE_PROGRAM
 from pinledger.engines.registry import ENGINES
 from pinledger.formats.shell.values import file_name
 from pinledger.runtimes.launch import Launch
+from pinledger.runtimes.other_engines import line_patterns
 
 _NAME = "|".join(engine.signs.word for engine in ENGINES)
 _PROGRAM = "|".join(re.escape(program) for engine in ENGINES for program in engine.signs.programs)
@@ -21,6 +22,7 @@ _STARTS = "|".join(
         rf"""(?i:{_NAME})[\w.'"-]{{0,40}}\}} +serve\b""",
         # The reader finds nixpkgs' own modules by their structure. Any other is declared elsewhere.
         rf"(?<!options\.)\bservices\.(?!ollama\b|llama-cpp\b)(?:{_NAME})(?:\.enable *= *true| *= *\{{)",
+        r"(?<!options\.)\bservices\.(?:local-ai|tabbyapi)(?:\.enable *= *true| *= *\{)",
         rf"(?![ \t\"']*-)(?:{SERVER_LINE})",
     )
 )
@@ -47,5 +49,6 @@ def unread_line(file: File, defined: FileServers) -> Span | None:
     rest = File(
         file.path, "".join(re.sub(r"[^\r\n]", " ", line) if at in read else line for at, line in enumerate(lines, 1))
     )
-    span = starting_line(rest, _STARTS, f"{_COMMENT}|{_DOCUMENTATION}|{_PACKAGING}|{_PARAMETER}")
+    starts = "|".join((_STARTS, *(pattern for _, pattern in line_patterns(file.text))))
+    span = starting_line(rest, starts, f"{_COMMENT}|{_DOCUMENTATION}|{_PACKAGING}|{_PARAMETER}")
     return Span(file, span.start, span.end) if span else None

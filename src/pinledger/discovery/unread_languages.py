@@ -34,10 +34,15 @@ class Language(NamedTuple):
 _BLOCK_COMMENT = r"(?ms)^[ \t]*(?:\{\{-? *)?/\*.*?(?:\*/|\Z)"
 _LONG_STRING = r"(?s)(?P<kept>(?i:cmd|command|script|run)\w{0,20} ?\+?=[\s(]{0,40}f?)?(\"{3}|'{3}).*?(?:\2|\Z)"
 _PRINTED_DOCUMENT = r"(?ms)\bcat +(?:>&2 +)?<<-? *['\"]?(\w+)['\"]?(?: +>&2)? *\r?$.*?(?:^\s*\1\r?$|\Z)"
+_PYTHON_DOCUMENT = (
+    r"\bpython[\d.]* [^\n<]{0,200}<<-? *['\"]?(?P<end>\w+)"
+    r".*?(?:(?P<kept>subprocess|os\.exec|os\.system)|^\s*(?P=end)\r?$|\Z)"
+)
+_TEXT_IN_SCRIPT = f"{_PRINTED_DOCUMENT}|{_PYTHON_DOCUMENT}"
 # Code that can start neither a process nor a machine only describes a server, as a parser or a table of engines does.
 _STARTS_PROCESSES = (
     r"subprocess|os\.(?:exec|system|spawn)|#SBATCH|containers\.run|exec\.Command|Command::new|spawn\(|child_process"
-    r"|import (?:modal|sky|runpod|sagemaker)\b|pulumi|aws[-_]cdk|cdk8s|FastAPI\(|\bray\b.{0,9}\bserve\b"
+    r"|import (?:modal|sky|runpod|sagemaker)\b|pulumi|aws[-_]cdk|cdk8s|FastAPI\(|run_server\(|\bray\b.{0,9}\bserve\b"
 )
 _SERVES_IN_PROCESS = (
     r"\bAsyncLLM(?:Engine)?\.from_(?:engine_args|vllm_config)\(|\bbuild_openai_app\("
@@ -51,9 +56,8 @@ _PROVISIONS = f"{SERVER_LINE}|{IMAGE_IN_QUOTES}|{_INSTALLS_SERVICE}|{_CHART}|{_I
 _SIZES_A_SERVER = r"\b(?:OLLAMA_(?:CONTEXT_LENGTH|NUM_PARALLEL|KV_CACHE_TYPE|MAX_LOADED_MODELS)|LLAMA_ARG_\w+)"
 _WRITES_A_UNIT = r"""^\s*Environment=["']?OLLAMA_(?!BASE|API|URL)"""
 _KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
-_OF_A_CLOUD_TASK = (
-    r"\s+(?:#.*\s+){0,9}(?:accelerators|cloud|infra|ports|cpus|gpu|any_of|ordered|use_spot|image_id|disk)"
-)
+_LISTS_RESOURCES = r"resources:\s*+(?:#.*+\s*+)*+[-\[]"
+"""A kustomization's `resources` is a list. That of a chart's values or a cloud's task is a mapping."""
 
 _WITH_NO_READER = (
     Language(
@@ -108,7 +112,7 @@ _LANGUAGES = (
         r"\.ya?ml\Z",
         "it is not Compose, or a Kubernetes kind or chart that is known here",
         PIPE,
-        unless=rf"(?m)^(?:services:|include:|resources:(?!{_OF_A_CLOUD_TASK})|[ \t]*- op:|kind: *(?:{_KNOWN_KINDS})\b)",
+        unless=rf"(?m)^(?:services:|include:|{_LISTS_RESOURCES}|[ \t]*- op:|kind: *(?:{_KNOWN_KINDS})\b)",
     ),
     Language(
         r"\.(?:[jt]sx|java|rb|c|cc|cpp|cs)\Z", "program code is not read", _RESTATE, _IN_CODE, "", _STARTS_PROCESSES
@@ -118,14 +122,14 @@ _LANGUAGES = (
         "its command cannot be followed",
         SPELL_OUT,
         f"{SERVER_LINE}|{_WRITES_A_UNIT}|{_INSTALLS_SERVICE}",
-        _PRINTED_DOCUMENT,
+        _TEXT_IN_SCRIPT,
     ),
     Language(
         r"\.(?:sh|bash|sbatch|slurm|slrm|sl|sb|batch|job|pbs|lsf|sub)\Z",
         "its command cannot be followed",
         SPELL_OUT,
         f"{SERVER_LINE}|{_WRITES_A_UNIT}",
-        _PRINTED_DOCUMENT,
+        _TEXT_IN_SCRIPT,
     ),
     Language(r"\.(?:service|container)\Z", "its command cannot be followed", SPELL_OUT),
     # An env file only holds values for a server that is defined elsewhere.

@@ -20,9 +20,10 @@ from pinledger.discovery import suspected_servers
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
-from pinledger.repo.workspace import Workspace, folders_above, under
+from pinledger.repo.workspace import Workspace, beside, folders_above, under
 from pinledger.runtimes import ansible, kubernetes
-from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.kubernetes.rendering import CHART_FILE
+from pinledger.runtimes.launch import BREAKS_OFF, Launch, Unresolved
 from pinledger.runtimes.other_engines import line_patterns, mentions_other_engine, other_engine_of
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts.reader import SUFFIXES, is_shell_script
@@ -41,6 +42,7 @@ _RENDER = "add `--render` to run `helm template`, or name the chart in a ledger:
 _LITERALS = "write it as a service or container with literals and `let` bindings; or"
 _DECLARE_OVERRIDE = "add this file to `overrides:` of the ledger source that names its base file; or"
 _GIVE_VALUES = "give the variable a value in the repository; or"
+_SHORTEN = "start it from a short script of its own, since this one cannot be read that far; or"
 _IS_NOT_KNOWN = "pinledger does not know the settings of {}"
 _GUARD_ITS_FLAGS = "declare it in a ledger to guard its flags: `sources: {NAME: {file: FILE, server: SERVER}}`; or"
 _GUARD_ITS_FILE = "start it from a unit or a Compose file, and declare that in a ledger to guard its flags; or"
@@ -72,6 +74,7 @@ class UnreadServer(Struct, frozen=True):
     reason: str
     remedy: str
     span: Span
+    is_of_other_engine: bool = False
 
     @property
     def unresolved(self) -> Unresolved:
@@ -115,7 +118,8 @@ def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked:
     has_others = not is_script and any(launch.runtime != "shell" for launch in defined.others)
     is_read = defined.servers or defined.is_rendered or has_others
     is_reported = any(finding.severity != "note" for finding in defined.findings)
-    found = found if found or is_read or is_reported else _in_text(workspace, path, defined)
+    if not (found or is_read or is_reported):
+        found = (_in_dependencies if posixpath.basename(path) == CHART_FILE else _in_text)(workspace, path, defined)
     if found and not defined.is_rendered and kubernetes.is_rendered_from(workspace, path):
         return [replace(one, reason="its chart is not rendered", remedy=_RENDER) for one in found]
     return found
@@ -175,13 +179,13 @@ def _in_nix(workspace: Workspace, path: str, defined: FileServers) -> list[Unrea
     from pinledger.discovery.unread_in_nix import may_hide_server, unread_line
 
     found = [UnreadServer(None, gap.why, _LITERALS, gap.span) for gap in defined.unresolved if gap.is_server]
-    found += [replace(each, remedy=_LITERALS) for each in _among_launches(defined)]
+    found += [each if each.is_of_other_engine else replace(each, remedy=_LITERALS) for each in _among_launches(defined)]
     hidden = (each for each in defined.others if may_hide_server(each) and each.span not in [one.span for one in found])
     found += [UnreadServer(each.name, "its command is not known here", _LITERALS, each.span) for each in hidden]
     if found or any(finding.severity != "note" for finding in defined.findings):
         return found
     with suppress(InputError):  # `broken_files` judges a file that cannot be opened
-        if mentions_engine((file := workspace.file(path)).text) and (span := unread_line(file, defined)):
+        if _mentions_any_engine(file := workspace.file(path)) and (span := unread_line(file, defined)):
             return [UnreadServer(None, "it is not a service or container that is spelled out", _LITERALS, span)]
     return []
 
@@ -192,16 +196,15 @@ def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
         if launch.command_span in setup and any(word.value.endswith(".sh") for word in launch.argv[:1]):
             continue  # It prepares for a server that was read, as a script that joins a Ray cluster does.
         if title := other_engine_of(launch):
-            yield UnreadServer(launch.name, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FLAGS, launch.span)
+            yield UnreadServer(launch.name, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FLAGS, launch.span, True)
         # A script's own line is found in its text, which gives a better place.
         elif launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
             yield UnreadServer(launch.name, reason, _remedy(launch), launch.span)
     for server in defined.servers:
         is_refused = any(finding.severity == "error" for finding in (*defined.findings, *server.launch.findings))
         if not is_refused and suspected_servers.has_only_unknown_arguments(server):
-            yield UnreadServer(
-                server.name, "its arguments are not known here", _remedy(server.launch), server.launch.span
-            )
+            remedy = _SHORTEN if server.launch.argv[-1].unknown == BREAKS_OFF else _remedy(server.launch)
+            yield UnreadServer(server.name, "its arguments are not known here", remedy, server.launch.span)
 
 
 def _remedy(launch: Launch) -> str:
@@ -217,7 +220,7 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
         file = workspace.file(path)
     except InputError:
         return []  # `broken_files` judges a file that cannot be opened
-    if not (mentions_engine(file.text) or mentions_other_engine(file.text)):
+    if not _mentions_any_engine(file):
         return []
     language = language_of(path)
     if not re.search(language.only_with, file.text):
@@ -226,11 +229,28 @@ def _in_text(workspace: Workspace, path: str, defined: FileServers) -> list[Unre
         return []
     for title, pattern in line_patterns(file.text):
         if span := suspected_servers.starting_line(file, pattern, language.prose):
-            return [UnreadServer(None, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FILE, span)]
+            return [UnreadServer(None, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FILE, span, True)]
     span = suspected_servers.starting_line(file, language.starts, language.prose, across_lines=True)
     if span is None or _is_part_of_a_server(workspace, path):
         return []
     return [UnreadServer(None, language.reason, language.remedy, span)]
+
+
+def _in_dependencies(workspace: Workspace, path: str, _: FileServers) -> list[UnreadServer]:
+    """Return the servers of a chart's dependencies, unless its values file gives or reports a server."""
+    from pinledger.discovery.unread_in_charts import serving_dependencies
+
+    spans = serving_dependencies(workspace, path)
+    values = beside(path, "values.yaml")
+    if spans and workspace.tree.is_file(values):
+        defined = discover(workspace, values)
+        if defined.servers or unread_servers(workspace, values, defined, [values]):
+            return []
+    return [UnreadServer(None, "its chart is not rendered", _RENDER, span) for span in spans]
+
+
+def _mentions_any_engine(file: File) -> bool:
+    return mentions_engine(file.text) or mentions_other_engine(file.text)
 
 
 def _sent_elsewhere(file: File) -> list[UnreadServer]:
@@ -242,8 +262,8 @@ def _sent_elsewhere(file: File) -> list[UnreadServer]:
 def _is_part_of_a_server(workspace: Workspace, path: str) -> bool:
     """Return whether a server beside or just above a file takes its command from it, as from a sourced script."""
     folders, name = list(folders_above(path))[:2], posixpath.basename(path)
-    beside = (posixpath.join(folder, other) for folder in folders for other in workspace.names_in(folder))
-    for other in filter(may_hold_launches, beside):
+    nearby = (posixpath.join(folder, other) for folder in folders for other in workspace.names_in(folder))
+    for other in filter(may_hold_launches, nearby):
         with suppress(InputError):  # it is reported where it is checked for its own sake
             text = workspace.file(other).text
             # Following a script is slow, and it can only use a file that it names.

@@ -44,6 +44,8 @@ class Startup(Struct, frozen=True, kw_only=True):
 
     seconds: int | None
     """About the least time that it needs beside reading its weights. None if it answers before it loads a model."""
+    usual_bytes: int = 8 * 10**9
+    """The size to assume of a model that is not locked, and whose name gives none."""
     accepts_while_loading: bool = False
     """Whether a TCP probe passes while the weights are read."""
     cache: Callable[[Settings], Text | None]

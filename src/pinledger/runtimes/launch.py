@@ -23,6 +23,8 @@ from pinledger.runtimes.probes import Probe
 Runtime = Literal["compose", "kubernetes", "docker", "apptainer", "systemd", "shell", "llama-swap", "launchd"]
 BUILT_IMAGE = "<build>"
 """Stands for the image of a service that only has a Dockerfile."""
+BREAKS_OFF = "the script cannot be read up to here"
+"""Why the arguments of a server in a broken or very long script are unresolved."""
 ANY_GPU = "gpu"
 """The `gpu_resource` of a container that asks for GPUs without naming their kind."""
 _STARTS_RAY = frozenset({"ray", "multi-node-serving.sh", "ray_init.sh"})

@@ -29,7 +29,7 @@ OTHER_ENGINES = (
     OtherEngine("llama-cpp-python", ("llama",), r"-m +llama_cpp\.server", "abetlen/llama-cpp-python"),
     OtherEngine("llamafile", ("llama",), r"llamafile +(?:\S+ +){0,9}?--server"),
     OtherEngine("RamaLama", ("llama",), "ramalama +serve"),
-    OtherEngine("KoboldCpp", ("koboldcpp",), r"koboldcpp[\w.-]* +--(?:model|config)", "koboldai/koboldcpp"),
+    OtherEngine("KoboldCpp", ("koboldcpp",), r"koboldcpp[\w.-]* +--(?:model|config|host|port)", "koboldai/koboldcpp"),
     OtherEngine("TabbyAPI", ("tabbyapi",), r"(?!)", "theroyallab/tabbyapi"),
     OtherEngine("Aphrodite", ("aphrodite",), "aphrodite +run", "aphrodite-openai"),
     OtherEngine("mistral.rs", ("mistralrs", "mistral.rs"), "mistralrs(?:-server +-| +serve)", r"buehler/mistral\.rs"),
@@ -41,26 +41,32 @@ OTHER_ENGINES = (
     OtherEngine("LM Studio", ("lms server",), "lms +server +start"),
     OtherEngine("OpenVINO Model Server", ("openvino/",), r"(?!)", "openvino/model_server"),
 )
-_WORDS = tuple(dict.fromkeys(word for engine in OTHER_ENGINES for word in engine.words))
+WORDS = tuple(dict.fromkeys(word for engine in OTHER_ENGINES for word in engine.words))
+_OF_ANY_ENGINE = (".gguf", "--tensor-parallel-size")
+"""A container that is given one of these and a port serves a model, whatever its image is called."""
+_BETWEEN_WORDS = r"""(?:["']?,? +["']?|["'],["'])"""
+"""The words of a command may be a list of strings."""
 _BEFORE_IMAGE = (
-    r"""(?:[Ii]mage["']? *[:=] *|["']|docker://|\b(?:docker|podman) run .{0,300} |^\s++)["']?[\w.:#/-]{0,100}?"""
+    r"""(?:(?:[Ii]mage|repository)["']? *[:=] *|["']|docker://|\b(?:docker|podman) run .{0,300} |^\s++)"""
+    r"""["']?[\w.:#/-]{0,100}?"""
 )
 _DOES_NOT_SERVE = re.compile(r" (?:-h|--help|--version|download[\w-]*|sleep|cp)(?: |\Z)|-sdk\b|benchmark|perf_analyzer")
 
 
 def mentions_other_engine(text: str) -> bool:
     lowered = text.lower()
-    return any(word in lowered for word in _WORDS)
+    return any(word in lowered for word in WORDS) or ("--port" in text and any(word in text for word in _OF_ANY_ENGINE))
 
 
 def line_patterns(text: str) -> list[tuple[str, str]]:
     """Return the title of each engine that `text` mentions, with a pattern for a line that starts it."""
     lowered = text.lower()
-    return [
-        (one.title, rf"(?<![\w.-])(?:{one.command})|{_BEFORE_IMAGE}(?:{one.image})(?=[:@\"']| +\\|\Z)")
-        for one in OTHER_ENGINES
-        if any(word in lowered for word in one.words)
-    ]
+    return [(one.title, _line_pattern(one)) for one in OTHER_ENGINES if any(word in lowered for word in one.words)]
+
+
+def _line_pattern(engine: OtherEngine) -> str:
+    command = engine.command.replace(" +", _BETWEEN_WORDS)
+    return rf"""(?<![\w.-])(?:{command})|{_BEFORE_IMAGE}(?:{engine.image})(?=[:@"']| +[\\#]|\Z)"""
 
 
 def other_engine_of(launch: Launch) -> str:
@@ -68,10 +74,15 @@ def other_engine_of(launch: Launch) -> str:
     image, command = launch.container.image, " ".join(word.value for word in launch.argv[:12])
     name = launch.name.lower() if image is not None and image.unknown else ""
     reference = "" if image is None else image.value
-    if not mentions_other_engine(f"{name} {reference} {command}") or _DOES_NOT_SERVE.search(f"{reference} {command}"):
+    if _DOES_NOT_SERVE.search(f"{reference} {command}"):
         return ""
-    for one in OTHER_ENGINES:
+    for one in OTHER_ENGINES if mentions_other_engine(f"{name} {reference} {command}") else ():
         is_its_image = name == one.title.lower() or re.search(rf"(?:{one.image})(?:[:@]|\Z)", reference)
         if is_its_image or re.search(rf"(?<![\w.-])(?:{one.command})", command):
             return one.title
-    return ""
+    return "its engine" if image is not None and not image.unknown and _is_given_a_model_and_port(launch) else ""
+
+
+def _is_given_a_model_and_port(launch: Launch) -> bool:
+    parts = [part for word in launch.argv if " " not in word.value for part in word.value.split("=")]
+    return "--port" in parts and any(part.endswith(_OF_ANY_ENGINE) for part in parts)

@@ -29,7 +29,7 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.apptainer import read_apptainer
 from pinledger.runtimes.docker.run import read_docker_run
 from pinledger.runtimes.host_paths import content_of
-from pinledger.runtimes.launch import Launch, Unresolved
+from pinledger.runtimes.launch import BREAKS_OFF, Launch, Unresolved
 from pinledger.runtimes.memlock import set_by_ulimit
 from pinledger.runtimes.scripts.clues import may_start_indirectly, may_start_server
 from pinledger.runtimes.scripts.exclusive_servers import rival_servers
@@ -272,5 +272,5 @@ def _unreadable(launch: Launch, script: Text) -> list[StartedProcess]:
     if not line:
         return [StartedProcess(launch)] if launch.runtime == "shell" else []
     words = [script[slice(*word.span())] for word in re.compile(r"\S+").finditer(script.value, *line.span(1))]
-    rest = Spread.of(words[-1].span, "the script cannot be read up to here", "<arguments>")
+    rest = Spread.of(words[-1].span, BREAKS_OFF, "<arguments>")
     return [StartedProcess(replace(launch, argv=[*words, rest]), may_serve=True)]

@@ -111,7 +111,7 @@ ENGINE = Engine(
     logs=None,
     listen=_listen,
     http_api=HttpApi(paths=(), live=_live),
-    startup=Startup(seconds=0, cache=_cache),
+    startup=Startup(seconds=0, usual_bytes=10**9, cache=_cache),
     model=ModelKnobs(source=("model_id",), served_name="served_model_name"),
     loads=_models,
     window=Window(knob="", limit=lambda settings, model: None, overrun=lambda settings: CAPPED),

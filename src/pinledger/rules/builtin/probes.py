@@ -26,7 +26,6 @@ TOO_SHORT = Rule(
 _DOWNLOADED_PER_SECOND, _READ_PER_SECOND = 10**8, 2 * 10**9
 """Bytes, over a gigabit line and from an NVMe disk."""
 _PARAMETERS = re.compile(r"(?<![a-z0-9.])([0-9]{1,4}(?:\.[0-9]{1,2})?)([bm])(?![a-z])")
-_USUAL_SIZE = 8 * 10**9
 
 
 def check_probes(checks: Checklist, entry: ServerEntry) -> None:
@@ -53,7 +52,7 @@ def _check_time(checks: Checklist, entry: ServerEntry, startup: Startup, probe: 
     # Even an emptyDir outlives a restart, so a download into any mount gets further each time.
     downloads = bool(downloaded_models(server)) and cache is not None and server.launch.mount_at(cache.value) is None
     locked = [one.download_bytes for _, one in entry.models.entries if isinstance(one, LockedModel)]
-    size = sum(locked) or _likely_size(str(model.value))
+    size = sum(locked) or _size_in_name(str(model.value)) or startup.usual_bytes
     needed = startup.seconds + (size / _DOWNLOADED_PER_SECOND if downloads else 0)
     needed += 0 if startup.accepts_while_loading and probe.scheme == "tcp" else size / _READ_PER_SECOND
     allowed = delay + period * failures
@@ -69,7 +68,7 @@ def _check_time(checks: Checklist, entry: ServerEntry, startup: Startup, probe: 
     checks.report(TOO_SHORT.at(probe.span, message, remedy, details=details), entry)
 
 
-def _likely_size(name: str) -> float:
+def _size_in_name(name: str) -> float | None:
     """Return the bytes of a model that is not locked, at one for each parameter in a name such as `Qwen3-8B`."""
     match = _PARAMETERS.search(posixpath.basename(name.rstrip("/")).lower())
-    return float(match[1]) * (10**9 if match[2] == "b" else 10**6) if match else _USUAL_SIZE
+    return float(match[1]) * (10**9 if match[2] == "b" else 10**6) if match else None

@@ -17,6 +17,7 @@ from pinledger.runtimes import compose, kubernetes, llama_swap, systemd
 from pinledger.runtimes.ansible.containers import read_container, unescape
 from pinledger.runtimes.ansible.host_files import HostWorkspace, as_json
 from pinledger.runtimes.ansible.tasks import FREE_FORM, Step
+from pinledger.runtimes.ansible.walk import SERVICE_MANAGERS
 from pinledger.runtimes.ansible.writes import DEFINITIONS, HostFiles
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.compose.layout import layout_of
@@ -63,6 +64,10 @@ def of_task(host: HostWorkspace, step: Step) -> FileLaunches:
         launch = read_container(step, host)
     elif module in ("command", "shell"):
         launch = _of_command(step)
+    elif module in SERVICE_MANAGERS:
+        # The package's own unit sets variables that are not known here.
+        argv = [Text.placed(word, place) for word in ("ollama", "serve")]
+        launch = Launch("ollama", place, "systemd", argv, env_is_partial=True)
     else:
         definition = step.argument("definition", "resource_definition")
         if definition is None or _is(step.argument("state"), "absent"):
@@ -76,14 +81,26 @@ def of_task(host: HostWorkspace, step: Step) -> FileLaunches:
     return _seen_through(FileLaunches([launch] if launch else []), host)
 
 
+def starts_packaged_ollama(step: Step) -> bool:
+    """Return whether a step starts or enables the service that Ollama's installer or package brings."""
+    if step.task.module not in SERVICE_MANAGERS:
+        return False
+    if not _is(step.settled("name", "service", "unit"), "ollama", "ollama.service"):
+        return False
+    state = step.settled("state")
+    if state is None and step.task.module != "homebrew_services":  # Homebrew starts it by default.
+        return str(step.settled("enabled")).lower() in ("true", "yes")
+    return not _is(state, "stopped", "absent", "reloaded")
+
+
 def _in_any_release(finding: Finding) -> Finding:
     """Lower a finding on a number where text belongs: before ansible-core 2.19, most expressions gave text."""
     is_about_type = re.search(r"number(?: in YAML)?, not", finding.message)
     return replace(finding, severity="warning") if is_about_type else finding
 
 
-def _is(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word
+def _is(value: Any, *words: str) -> bool:
+    return isinstance(value, str) and value in words
 
 
 def _of_command(step: Step) -> Launch | None:

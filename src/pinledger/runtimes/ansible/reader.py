@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from pinledger.formats.jinja.branches import Undecidable, outcomes
 from pinledger.repo.workspace import UNREADABLE, Workspace, folders_above
 from pinledger.runtimes import compose
 from pinledger.runtimes.ansible.host_files import HostWorkspace
-from pinledger.runtimes.ansible.launches import may_start_something, of_file, of_task
+from pinledger.runtimes.ansible.launches import may_start_something, of_file, of_task, starts_packaged_ollama
 from pinledger.runtimes.ansible.layout import SUFFIXES, is_list, is_role
 from pinledger.runtimes.ansible.places import RenderedFile, StandIns, Tracer, rests_on_unknown
 from pinledger.runtimes.ansible.plays import runs_of
@@ -38,6 +39,7 @@ PROJECT_STEPS = 2_000_000
 FILE_STEPS = 2_000_000
 """The most steps for one file, over all its hosts."""
 _READING_STEPS = 1_000
+_OLLAMA_UNIT = re.compile(r"ollama\.(?:service|container)")
 _MAY_SERVE = re.compile(r"serve|llm|llama|sglang|\brun\b|\A\s*\{\{[^}]*\}\}\s*\Z", re.IGNORECASE)
 
 
@@ -128,6 +130,10 @@ def _sources(run: Run) -> Iterator[tuple[str, _Source]]:
         is_chore = FREE_FORM in task.arguments and not _MAY_SERVE.search(string_at(task.arguments[FREE_FORM]))
         if task.module in STARTERS and not is_chore and not takes_template(step):
             yield task.span.path, _Source(run, files, step)
+    # Where the playbook writes the unit or a drop-in, that file gives the server.
+    if not any(_OLLAMA_UNIT.search(path) for path in files.writes):
+        for step in islice(filter(starts_packaged_ollama, run.steps), 1):
+            yield step.task.span.path, _Source(run, files, step)
 
 
 def _typed(write: Write) -> str:

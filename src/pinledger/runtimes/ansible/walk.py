@@ -25,6 +25,7 @@ from pinledger.runtimes.ansible.variables import CHECKOUT, Definition, Layer, Sc
 WRITERS = ("template", "copy")
 EDITORS = ("lineinfile", "blockinfile", "ini_file", "replace")
 STARTERS = ("docker_container", "podman_container", "docker_compose", "docker_compose_v2", "k8s", "command", "shell")
+SERVICE_MANAGERS = ("service", "systemd", "systemd_service", "homebrew_services")
 _FILE_STEPS = 40
 _INCLUDES = ("include_tasks", "import_tasks", "include", "include_role", "import_role")
 _KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *_INCLUDES, "set_fact", "include_vars", "block"))
@@ -187,7 +188,7 @@ class Walk:
                 continue
             self.work.spend(1, node.span)
             task = self.workspace.remember(("ansible task", node), partial(Task.of, node), repo_wide=True)
-            if task.module in _KEPT:
+            if task.module in _KEPT or task.module in SERVICE_MANAGERS:
                 environment = frame.environment + _environment(node)
                 self._step(Step(task, self._scope(frame, node), frame.conditions, environment), frame)
             elif task.module in ("assert", "fail"):

@@ -47,7 +47,8 @@ def is_rendered_from(workspace: Workspace, path: str) -> bool:
 
     installs = Installs.of(workspace)
     is_release = any(one.span.path == path for one in installs.released)
-    return is_release or path in installs.taken or chart_holding(workspace, path) is not None
+    is_values = path in installs.taken or path in installs.spares
+    return is_release or is_values or chart_holding(workspace, path) is not None
 
 
 def built_with(workspace: Workspace, files: Collection[str]) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ _OTHER_INSTALLER = re.compile(
 )
 _SAMPLE = re.compile(r"(?:^|[-_./])(?:ci|examples?|samples?|tests?|e2e|tutorials?|template|tmpl)[-_./]")
 _IS_SAMPLE = "these values seem to be a sample or a test's"
+_IS_SPARE = "nothing in the repository installs the chart with these values"
 
 
 class Installs:
@@ -68,6 +70,31 @@ class Installs:
         return {values.node.span.path for one in (*self.released, *self.commanded) for values in one.values}
 
     @remembered
+    def spares(self) -> dict[str, Install]:
+        """The installs of files such as `vllm-amd.yaml`, which are named after a `vllm.yaml` that is installed."""
+        found = {}
+        for install in (*self.released, *self.commanded):
+            for used in (values.node.span.path for values in install.values[-1:]):
+                for path in self._named_after(used, install.chart):
+                    values = Values.of_file(self.workspace, path)
+                    found[path] = Install(
+                        install.chart, values.node.span, [values], is_declared=False, caveat=_IS_SPARE
+                    )
+        return found
+
+    def _named_after(self, used: str, chart: str) -> Iterator[str]:
+        """Yield the values files for `chart` beside `used`, outside any chart, whose names add to its name."""
+        folder, name = posixpath.split(used)
+        stem, suffix = posixpath.splitext(name)
+        longer = re.compile(rf"{re.escape(stem)}[-_.].+{re.escape(suffix)}")
+        for path in (posixpath.join(folder, one) for one in self.workspace.names_in(folder) if longer.fullmatch(one)):
+            if path not in self.taken and not _NEVER_ALONE.search(path) and not chart_holding(self.workspace, path):
+                with suppress(InputError):
+                    keys = entries_at(values_in(self.workspace, path)).keys()
+                    known = entries_at(values_in(self.workspace, defaults_path(self.workspace, chart))).keys()
+                    yield from [path] if len(keys & known) > len(keys - known) else []
+
+    @remembered
     def _dependencies(self) -> set[str]:
         found: set[str] = set()
         for folder in chart_folders(self.workspace):
@@ -87,7 +114,7 @@ class Installs:
 
     def everywhere(self) -> list[Install]:
         """Return every install of the repository."""
-        installs = [*self.released, *self.commanded]
+        installs = [*self.released, *self.commanded, *self.spares.values()]
         for chart in chart_folders(self.workspace):
             for path in (defaults_path(self.workspace, chart), *self.alternatives(chart)):
                 with suppress(InputError):
@@ -100,6 +127,8 @@ class Installs:
             return None
         if own := [one for one in self.commanded if one.span.path == path]:
             return own
+        if path in self.spares:
+            return [self.spares[path]]
         if (chart := chart_holding(self.workspace, path)) is None:
             return [] if path in self.taken and not self._holds_resources(path) else None
         if path == defaults_path(self.workspace, chart):

@@ -15,11 +15,13 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Cutter, Piece, Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence, string_at
 from pinledger.formats.yaml import read_yaml
+from pinledger.runtimes import other_engines
 from pinledger.runtimes.kubernetes.helm.marks import Place, Scalars, Trace
 from pinledger.runtimes.kubernetes.workload import ENGINE_WORD
 
 MENTIONS_SERVER = re.compile(
-    rf"{ENGINE_WORD.pattern}|text-embeddings|mlx_lm|litellm|llm_configs|\.gguf|--model\b|:[0-9]+/v1\b|_base_url|_api_base",
+    rf"{ENGINE_WORD.pattern}|text-embeddings|mlx_lm|litellm|llm_configs|\.gguf|--model\b|:[0-9]+/v1\b|_base_url|_api_base"
+    rf"|{'|'.join(map(re.escape, other_engines.WORDS))}",
     re.IGNORECASE,
 )
 """The words of which a chart must have one to start or to call a server."""
