@@ -67,6 +67,11 @@ def warnings(repo, files, *paths):
         ("compose.yaml", "services:\n  a:\n    image: own\n    command: --port 1 --target=/m/a.gguf", 2),
         ("job.sh", "{% block a %}\napptainer run {{ image }} --port $p --tensor-parallel-size {{ n }}", 2),
         ("run.sh", "python3 - <<'E'\nimport subprocess\nsubprocess.run(['vllm', 'serve', m])\nE", 3),
+        ("job.sh", "set -e\nvllm serve {{ model }} --max-model-len {{ window }}", 2),
+        ("job.sh", "set -e\nllama-server -m /m.gguf -c {{ window | default(4096) }}", 2),
+        ("job.sh", "set -e\nRANKS={{ ranks }}\nvllm serve org/m -tp 1.5 -pp $RANKS", 2),
+        ("llm.service", "[Service]\nExecStart=/bin/llama-server -m {{ model }} -c {{ window }}", 2),
+        ("compose.yaml", "services:\n  a: {image: vllm/vllm-openai, command: 'org/m --port {{ port }}'}", 2),
         ("run.sh", "cd /srv\nlmdeploy serve api_server org/m", 2),
         ("main.tf", 'resource "a" "b" {\n  image = "nvcr.io/nvidia/tritonserver:25.01-py3"\n}', 2),
         ("run.sh", "docker run --rm busybox true\ntmux new -d 'vllm serve org/n'", 2),
@@ -214,6 +219,22 @@ def test_a_server_past_the_end_of_what_is_read_of_a_script_is_reported(repo):
 def test_another_engines_server_does_not_block_the_file_that_is_named(repo):
     assert repo.write(GOOD | {"tgi.yaml": TGI}).run("check", "tgi.yaml", "ok").code == 0
     assert repo.rules("tgi.yaml", "ok") == ["server-unread"]
+
+
+def test_a_block_tag_within_a_command_is_no_broken_continuation(repo):
+    script = "vllm serve org/m \\\n{% if eager %}\n  --enforce-eager \\\n{% endif %}\n  --port 80"
+    assert warnings(repo, {"job.sh": script}) == [("server-unread", "job.sh", 2)]
+
+
+@pytest.mark.parametrize(
+    "other", ["docker ps --format '{{ .Names }}'", "cat > chat.jinja <<E\n{% if a %}{{ a }}{% endif %}\nE"]
+)
+def test_braces_elsewhere_in_a_script_excuse_no_error(repo, other):
+    assert repo.write({"a.sh": f"{other}\nvllm serve org/m --port eighty"}).rules() == ["value-refused"]
+
+
+def test_a_field_of_a_format_string_is_unresolved(repo):
+    assert repo.write({"job.sbatch": "vllm serve org/m --port {port}"}).rules() == []
 
 
 def test_declaring_an_override_reads_the_server(repo):

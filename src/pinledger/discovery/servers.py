@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError
+from pinledger.core.source import Span
 from pinledger.engines.identify import identify
 from pinledger.engines.registry import mentions_engine
 from pinledger.engines.server import Server
@@ -61,7 +62,10 @@ def defined_by(found: FileLaunches, workspace: Workspace) -> FileServers:
             work.spend(len(launch.argv) + len(launch.env) + len(launch.findings), launch.span)
             launches.append(launch)
     for launch in launches:
-        if server := _server(launch, workspace):
+        server = _server(launch, workspace)
+        if server and not (found.is_rendered or launch.hosts) and (action := _template_action(server)):
+            defined.unresolved.append(Unresolved("a server", "it is in a template", action, is_server=True))
+        elif server:
             defined.servers.append(server)
             new_names = set(server.unknown_names) - unknown_names
             unknown_names |= new_names
@@ -84,6 +88,14 @@ def _server(launch: Launch, workspace: Workspace) -> Server | None:
         if opened := with_placeholders_open(launch, [*server.findings, *launch.findings]):
             return identify(opened, workspace)
     return server
+
+
+def _template_action(server: Server) -> Span | None:
+    if not (server.findings or server.launch.findings):
+        return None
+    from pinledger.runtimes.placeholders import template_action
+
+    return template_action(server.launch, [*server.findings, *server.launch.findings])
 
 
 def _launches_of(workspace: Workspace, path: str) -> FileLaunches:
