@@ -15,7 +15,7 @@ from pinledger.core.source import Span
 from pinledger.core.text import Text
 
 _URL = re.compile(
-    r"(https?)://(?:[^/?#\s]*@)?([\w.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(/[^?#\s]*)?(?:[?#].*)?", re.IGNORECASE
+    r"(?:(https?)://(?:[^/?#\s]*@)?)?([\w.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(/[^?#\s]*)?(?:[?#].*)?", re.IGNORECASE
 )
 _SERVICE = re.compile(r"([\w-]+)(?:\.([\w-]+)(\.svc(?:\.[\w.-]+)?)?)?")
 _SERVER_WORD = re.compile(r"vllm|sglang|llama|\Allm\b")
@@ -25,6 +25,7 @@ _CONTAINERS_HOST = frozenset({"host.docker.internal", "host.containers.internal"
 
 class Url(NamedTuple):
     scheme: str
+    """It is "" where the address is typed with a port and no scheme."""
     host: str
     port: int
     path: str
@@ -33,9 +34,9 @@ class Url(NamedTuple):
     @classmethod
     def parse(cls, text: Text | None) -> Url | None:
         """Return the parts of an address, or None if it is not a known HTTP URL."""
-        if text is None or text.unknown or not (match := _URL.fullmatch(text.value)):
+        if text is None or text.unknown or not (match := _URL.fullmatch(text.value)) or not (match[1] or match[3]):
             return None
-        scheme = match[1].lower()
+        scheme = (match[1] or "").lower()
         port = int(match[3] or (443 if scheme == "https" else 80))
         return cls(scheme, match[2].lower().rstrip("."), port, (match[4] or "").rstrip("/"))
 
@@ -45,7 +46,7 @@ class Url(NamedTuple):
 
     def __str__(self) -> str:
         """Return it without the credentials and the query, which may be secret."""
-        return f"{self.scheme}://{self.host}:{self.port}{self.path}"
+        return f"{self.scheme}://{self.host}:{self.port}{self.path}".removeprefix("://")
 
 
 class Miss(NamedTuple):
@@ -211,7 +212,7 @@ class AddressBook:
         named = self._by_service.near(name, call)
         here = self._by_service.near((name, namespace), call)
         # Without `.svc`, a name of two parts may as well be a host in someone's domain.
-        if not here and (is_qualified or not stated or (in_cluster and url.scheme == "http")):
+        if not here and (is_qualified or not stated or (in_cluster and url.scheme != "https")):
             here = [(one, service) for one, service in named if _may_equal(service.namespace, namespace)]
         found = []
         for one, service in _applied(here):

@@ -17,6 +17,7 @@ from pinledger.formats.document import Node, Scalar, node_at, string_at, text_at
 
 _PLACEHOLDER = re.compile(r"[$<*]|\{\{|\{(?:env|file):|os\.environ/")
 _COUNT = re.compile(r"[0-9](?:_?[0-9]){0,11}(?:\.[0-9]{1,12})?(?:[eE]\+?[0-9])?")
+_VERSION = re.compile(r"/v1/*\Z")
 _OTHER_ENDPOINT = re.compile(r"rerank|transcription|speech|whisper|/embeddings/?\Z", re.IGNORECASE)
 """In a model's kind, name or address, the sign that a chat request's path says nothing about it."""
 
@@ -46,6 +47,8 @@ class Tokens(Struct, frozen=True):
     key: str
     typed: Text | None = None
     """None for the client's default."""
+    is_enforced: bool = True
+    """False for a size that the client only advertises."""
 
 
 class Call(Struct, frozen=True, kw_only=True):
@@ -58,6 +61,10 @@ class Call(Struct, frozen=True, kw_only=True):
     span: Span
     address: Text | None
     """None for a gateway's model that has no address, such as a hosted one."""
+    address_variables: tuple[str, ...] = ()
+    """The variables of its process that give the address, if it has none."""
+    is_reference: bool = False
+    """True where a gateway names one of its own models, as the target of an alias, a fallback or a router."""
     appends: str | None = None
     model: Text | None = None
     offered_as: str = ""
@@ -78,6 +85,11 @@ class Call(Struct, frozen=True, kw_only=True):
     def model_name(self) -> str | None:
         """The name that it asks for, if that is known."""
         return self.model.value if self.model and is_settled(self.model) else None
+
+    @property
+    def needs_scheme(self) -> bool:
+        """Whether it is known to pass its address on as typed. Any other program may put `http://` before it."""
+        return self.ledger is None and bool(self.sign or self.appends)
 
     @property
     def can_set_window(self) -> bool:
@@ -112,12 +124,12 @@ class Entry(Struct, frozen=True):
         return None
 
     def _follow(self, key: str) -> Node | None:
-        if key == "@":
-            span = getattr(self.parent and self.parent.node, "key_spans", {}).get(self.key)
-            return Scalar.of_text(Text.aligned(self.key, span)) if span else None
         entry: Entry | None = self
         while entry and key.startswith("^."):
             entry, key = entry.parent, key[2:]
+        if entry and key == "@":
+            span = getattr(entry.parent and entry.parent.node, "key_spans", {}).get(entry.key)
+            return Scalar.of_text(Text.aligned(entry.key, span)) if span else None
         steps = (string_at(self.node, step[1:-1]) if step.startswith("{") else step for step in key.split("."))
         return node_at(entry.node, *steps) if entry else None
 
@@ -132,8 +144,7 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
     is_hosted = listed is None and offered is not None and model is not None
     if not (listed or is_hosted) or not all(map(entry.find, client.requires)):
         return
-    switch = client.unless.removeprefix("!")
-    if entry.find(switch) and entry.is_false(switch) == client.unless.startswith("!"):
+    if _is_switched_off(client, entry):
         return
     model = _as_sent(model, client)
     protocol = string_at(entry.find(client.protocol))
@@ -143,7 +154,10 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
             protocol, model = prefix, model[len(prefix) + 1 :]
             model = model[len("responses/") :] if model.value.startswith("responses/") else model
     addresses: list[Text | None] = [None] if is_hosted else list(_addresses(listed))
+    variables = "" if entry.find(client.address_elsewhere) else client.address_variables.get(protocol, "")
     for address in addresses:
+        if address and protocol in client.drops_version and (version := _VERSION.search(address.value)):
+            address = address[: version.start()]
         place = offered or model or address
         assert place is not None
         signs = (string_at(entry.find(client.kind)), model.value if model else "", address.value if address else "")
@@ -154,6 +168,7 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
             found_in=found_in,
             span=place.span,
             address=address,
+            address_variables=tuple(variables.split()) if is_hosted else (),
             appends=client.appends.get(protocol) if is_chat else None,
             model=model,
             offered_as=offered.value if offered else "",
@@ -162,7 +177,7 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
         )
         yield replace(
             call,
-            context=_tokens(client.context, entry),
+            context=_tokens(client.context, entry) or _advertised(client, entry),
             input=_tokens(client.input, entry),
             output=_tokens(client.output, entry),
             unread_limits=tuple(_unread_limits(client, entry)),
@@ -174,6 +189,15 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
         for name, other in {other.value: other for other in others if other}.items():
             if name != call.model_name:
                 yield replace(call, model=other, span=other.span, appends=None)
+
+
+def _is_switched_off(client: Client, entry: Entry) -> bool:
+    switch = client.unless.removeprefix("!")
+    if entry.find(switch) and entry.is_false(switch) == client.unless.startswith("!"):
+        return True
+    provider, only = string_at(entry.find(client.provider)), entry.find(client.on_list)
+    off, on = ([name.value for name in texts_at(names)] for names in (entry.find(client.off_list), only))
+    return provider in off or (only is not None and provider not in on)
 
 
 def _as_sent(model: Text | None, client: Client) -> Text | None:
@@ -207,6 +231,11 @@ def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
     if count == 0 and limit.default is not None:
         return Tokens(limit.default, key)
     return Tokens(min(count, limit.most or count), key, text_at(node)) if count else None
+
+
+def _advertised(client: Client, entry: Entry) -> Tokens | None:
+    size = None if client.input and entry.find(client.input.keys) else _tokens(client.advertised, entry)
+    return size and replace(size, is_enforced=False)
 
 
 def _unread_limits(client: Client, entry: Entry) -> Iterator[tuple[str, Span, bool]]:

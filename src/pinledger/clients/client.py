@@ -38,7 +38,19 @@ class Client(Struct, frozen=True, kw_only=True):
     """True where only the image tells."""
     unless: str = ""
     """A key that makes the client ignore the address: by being set and not false, or after `!` by being false."""
+    off_list: str = ""
+    """The key of a list of the providers that it ignores."""
+    on_list: str = ""
+    """The key of a list of the only providers that it uses."""
+    provider: str = ""
+    """The key of the name by which those lists know the entry."""
     address: str
+    address_variables: Mapping[str, str] = field(default_factory=dict)
+    """The variables that give the address of a model which states none, by protocol."""
+    address_elsewhere: str = ""
+    """A key that gives the address in another way, so that those variables do not."""
+    drops_version: tuple[str, ...] = ()
+    """The protocols for which it takes a final `/v1` off the address."""
     model: str = ""
     other_models: str = ""
     """Keys that each name one more model, for other tasks."""
@@ -59,6 +71,8 @@ class Client(Struct, frozen=True, kw_only=True):
     context: Limit | None = None
     """The prompt and the answer together."""
     input: Limit | None = None
+    advertised: Limit | None = None
+    """A size that it only tells its own clients. It counts as `context` where no other limit on the prompt is set."""
     output: Limit | None = None
     sends_output: bool = True
     """Whether every request asks for `output` tokens. Otherwise the number is only advertised."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from pinledger.clients.calls import Call, Entry, Site, read_calls
 from pinledger.clients.client import Client
+from pinledger.clients.gateway_names import gateway_names
 from pinledger.clients.registry import DOCUMENT_WORDS
 from pinledger.clients.variables import calls_in_variables
 from pinledger.core.findings import InputError
@@ -60,32 +61,19 @@ def calls_in_document(
                 calls, address = list(read_calls(client, entry, found_in, site)), entry.find(client.address)
                 if calls and (address is None or owners.setdefault(id(address), client.title) == client.title):
                     yield from calls
-            for alias, target in _further_names(entry).items():
-                yield Call(
-                    client="LiteLLM",
-                    sign="litellm",
-                    found_in=found_in,
-                    span=target.span,
-                    address=None,
-                    offered_as=alias,
-                    site=site,
-                )
+            yield from gateway_names(entry, found_in, site)
         elif isinstance(entry.node, Scalar) and not is_embedded and mentions_client(entry.node.raw):
-            try:
-                documents = read_loosely(entry.node.text)
-            except InputError:
-                continue  # a script, or prose
-            for document in documents:
-                yield from calls_in_document(
-                    document, found_in, site, [one for one in clients if one.title], is_embedded=True
-                )
+            yield from calls_in_text(entry.node.text, found_in, site, clients)
 
 
-def _further_names(entry: Entry) -> dict[str, Node]:
-    """Return the names that LiteLLM takes beside its listed models. With a database, it may take any."""
-    names = dict(entries_at(entry.node, "model_group_alias"))
-    stored = entries_at(entry.node).get("store_model_in_db")
-    return names | {"*": stored} if stored and string_at(stored).lower() == "true" else names
+def calls_in_text(text: Text, found_in: str, site: Site, clients: Sequence[Client]) -> Iterator[Call]:
+    """Yield the calls in the content of a file that stands within another, if it is YAML or JSON."""
+    try:
+        documents = read_loosely(text)
+    except InputError:
+        return  # a script, or prose
+    for document in documents:
+        yield from calls_in_document(document, found_in, site, [one for one in clients if one.title], is_embedded=True)
 
 
 def calls_in_listed_variables(node: Node, found_in: str, site: Site) -> Iterator[Call]:

@@ -19,7 +19,9 @@ from pinledger.core.source import Span
 from pinledger.repo.workspace import folders_above
 
 _VARIABLE = re.compile(r"os\.environ/(\w+)|\{env:(\w+)\}|\$\{(\w+)\}")
+_FILLED_IN = re.compile(r"[$<]|\{\{|os\.environ/")
 _MOST_GATEWAYS = 3
+_GATEWAY_PORT = 4000
 _UPSTREAM = "/upstream/"
 """Under this path, llama-swap picks the model by the next part of the path."""
 
@@ -107,13 +109,18 @@ class _Linker:
         self.models_of: dict[Listener | None, list[Call]] = defaultdict(list)
         """The models of each gateway. Under None are those of a file that no container mounts."""
         self.gateways = [listener for listener in listeners if listener.is_gateway]
-        self.calls = [placed for call in calls for placed in self._placed(call)]
+        self.gateway_at = {(one.site.project, one.site.name): one for one in self.gateways}
+        placed = [placed for call in calls for placed in self._placed(call)]
+        # A gateway's model says more than the variable alone that gives its address.
+        taken = {repr(call.address.span) for call in placed if call.address and call.offered_as}
+        self.calls = [one for one in placed if one.sign or not one.address or repr(one.address.span) not in taken]
 
     def links(self) -> Iterator[Link]:
         owners = {id(call): gateway for gateway in self.gateways for call in self._models(gateway)}
         seen = set()
         for call in self.calls:
-            if (url := Url.parse(call.address)) and (routes := self._routes(call, url, 0)):
+            url = Url.parse(call.address)
+            if url and (url.scheme or call.needs_scheme) and (routes := self._routes(call, url, 0)):
                 # Overlays and containers that share a file often make the very same call.
                 limits = [limit and limit.count for limit in (call.context, call.input, call.output)]
                 key = (
@@ -126,17 +133,29 @@ class _Linker:
                 if key not in seen:
                     seen.add(key)
                     yield Link(call, url, routes, owners.get(id(call)))
+        yield from self._broken_references()
+
+    def _broken_references(self) -> Iterator[Link]:
+        """Yield a link for each name by which a gateway refers to a model that it does not have."""
+        for gateway in self.gateways:
+            url = Url("http", gateway.site.name, gateway.port or _GATEWAY_PORT, "")
+            for call in (one for one in self._models(gateway) if one.is_reference and one.model_name):
+                routes = self._through_gateway(call, Route(first=gateway), 0)
+                if all(route.known_names is not None for route in routes):
+                    yield Link(call, url, routes, gateway)
 
     def _placed(self, call: Call) -> Iterator[Call]:
         """Yield the call as each container that mounts its file makes it, or else as it is."""
-        readers: Sequence[Listener | None] = [] if call.site.project else self._readers(call)
+        own = self.gateway_at.get((call.site.project, call.site.name))
+        readers: Sequence[Listener | None] = [own] if call.site.project else self._readers(call)
         for reader in readers or [None]:
             placed = call
             if reader is not None:
                 variable = _VARIABLE.fullmatch(call.address.value) if call.address else None
-                address = reader.site.urls.get(variable[variable.lastindex or 0]) if variable else None
+                names = [variable[variable.lastindex or 0]] if variable else call.address_variables
+                address = next(filter(None, map(reader.site.urls.get, names)), None)
                 placed = replace(call, site=reader.site, address=address or call.address)
-            if call.offered_as:
+            if call.offered_as or call.is_reference:
                 self.models_of[reader].append(placed)
             yield placed
 
@@ -193,12 +212,20 @@ class _Linker:
 
     def _through_gateway(self, call: Call, route: Route, depth: int) -> list[Route]:
         gateway, name = route.first, call.model_name or ""
-        models = self._models(gateway)
+        models = [one for one in self._models(gateway) if one.offered_as and one is not call]
         picked = [one for one in models if one.offered_as == name] or [
-            one for one in models if fnmatchcase(name, one.offered_as) or _is_served(name, [one.model_name or ""], None)
+            one
+            for one in models
+            if fnmatchcase(name, one.offered_as)
+            or (not one.is_reference and _is_served(name, [one.model_name or ""], None))
         ]
         routes = []
-        for model in picked:
+        for model in [one for one in picked if one.is_reference] or picked:
+            if model.is_reference and model.model_name and depth < _MOST_GATEWAYS:
+                # An alias whose target is missing has a finding of its own.
+                aliased = self._through_gateway(model, route, depth + 1)
+                routes += [one for one in aliased if one.known_names is None] or [replace(route, via=model)]
+                continue
             asked = replace(model, model=call.model) if "*" in model.offered_as else model
             url = Url.parse(model.address)
             onward = [one for one in self._routes(asked, url, depth + 1) if not one.miss] if url else []
@@ -212,7 +239,8 @@ class _Linker:
         # LiteLLM's operator can register each server of its namespace under the name of its Service.
         if gateway.site.runtime == "kubernetes" and (own := self.book.behind_service(name, gateway.site.namespace)):
             return [replace(route, offer=server.offer, is_certain=False) for server in own]
-        if not models or gateway.has_more_models:
+        is_listed = any(not one.is_reference for one in models)
+        if not is_listed or gateway.has_more_models or any(_FILLED_IN.search(one.offered_as) for one in models):
             return [route]
         return [replace(route, known_names=tuple(one.offered_as for one in models), is_certain=False)]
 

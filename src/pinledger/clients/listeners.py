@@ -95,7 +95,7 @@ def port_number(text: Text | None) -> Port:
 def site_of(launch: Launch, found_in: str) -> Site:
     """Return where `launch`, which was read from the file `found_in`, runs."""
     network = launch.network
-    urls = {name: text for name, text in launch.env.items() if text.value.startswith("http")}
+    urls = {name: text for name, text in launch.env.items() if text.value.startswith("http") or name.endswith("_BASE")}
     place = (network.mode, network.shared_with, frozenset(network.aliases), network.namespace)
     return Site(
         launch.runtime, found_in, launch.name, *place, launch.active and not launch.caveat, urls, network.extra_hosts

@@ -20,6 +20,7 @@ ADDRESS_VARIABLE = re.compile(
 """The name of a variable that says where a model server is. Its first group is shared with the model's variable."""
 _ASSIGNED_ENDING = re.compile(r"_(?:URLS?|BASE|HOST|ENDPOINT)\b")
 _NAME_BEFORE = re.compile(r"[A-Z0-9_]+\Z")
+_NEED_A_SCHEME = frozenset({*SDK_VARIABLES, *(name for client in IN_VARIABLES for name in client.address.split())})
 _PLAIN_MODEL_VARIABLES = "MODEL MODEL_NAME LLM_MODEL DEFAULT_MODEL"
 
 
@@ -31,7 +32,8 @@ def mentions_address_variable(text: str) -> bool:
 
 def address_variables(variables: dict[str, Text]) -> dict[str, str]:
     """Return the stem of each variable that holds a model server's URL, by the variable's name."""
-    named = (ADDRESS_VARIABLE.fullmatch(name) for name, text in variables.items() if "://" in text.value)
+    urls = (name for name, text in variables.items() if "://" in text.value or name in _NEED_A_SCHEME)
+    named = map(ADDRESS_VARIABLE.fullmatch, urls)
     return {match[0]: match[1] for match in named if match}
 
 

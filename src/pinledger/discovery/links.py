@@ -75,13 +75,18 @@ class Wiring(Struct):
 
 def has_local_call(parts: Iterable[Wiring]) -> bool:
     """Return whether any call may be to a server of the repository, and not to a hosted API."""
-    urls = (Url.parse(call.address) for part in parts for call in part.calls if call.address)
+    urls = (Url.parse(call.address) for part in parts for call in part.calls if call.address or call.address_variables)
     return any(url is None or url.port != 443 or "." not in url.host or ".svc" in url.host for url in urls)
 
 
 def now_needed(parts: Sequence[Wiring]) -> list[str]:
     """Return the files that were put off, and that some call of `parts` may reach."""
-    calls = [(call, Url.parse(call.address)) for part in parts for call in part.calls if call.address]
+    calls = [
+        (call, Url.parse(call.address))
+        for part in parts
+        for call in part.calls
+        if call.address or call.address_variables
+    ]
     used = {word for call, url in calls if url for word in (url.host, str(url.port), call.model_name)}
     is_open = any(url is None or "*" in call.offered_as for call, url in calls)
     put_off = (pair for part in parts for pair in part.put_off.items())

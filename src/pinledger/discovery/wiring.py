@@ -7,9 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from pinledger.clients.calls import Call, Site
-from pinledger.clients.documents import calls_in_document, calls_in_listed_variables, mentions_client, read_loosely
-from pinledger.clients.listeners import Listener, ServiceAddress, port_number, site_of
+from pinledger.clients.documents import (
+    calls_in_document,
+    calls_in_listed_variables,
+    calls_in_text,
+    mentions_client,
+    read_loosely,
+)
+from pinledger.clients.listeners import Listener, ServiceAddress, listener_of, port_number, site_of
 from pinledger.clients.registry import IN_DOCUMENTS, IN_RESOURCES
 from pinledger.clients.variables import address_variables, calls_in_variables, mentions_address_variable
 from pinledger.core.findings import Finding, InputError, Rule
@@ -20,12 +28,14 @@ from pinledger.formats.document import Node, node_at, string_at, text_at
 from pinledger.formats.json import read_json
 from pinledger.formats.yaml import read_yaml
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes import nix
 from pinledger.runtimes.kubernetes.rendering import may_be_rendered
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.registry import has_reader, may_hold_launches
 
 if TYPE_CHECKING:
     from pinledger.runtimes.kubernetes.resources import Resource
+    from pinledger.runtimes.nix.clients import NixClient
 
 CLIENT_UNREAD = Rule(
     "client-unread",
@@ -80,13 +90,21 @@ def calls_in(workspace: Workspace, path: str) -> list[Call]:
         text = workspace.file(path).text
     except InputError:
         return []  # It is reported where the file is read for its own sake.
-    calls = [call for launch in launches_in(workspace, path).others for call in _calls_of(launch, path)]
+    defined = launches_in(workspace, path)
+    calls = [call for launch in defined.others for call in _calls_of(launch, path)]
+    if defined.variable_files:  # A playbook's templates are read as each process gets them.
+        for launch in defined.others:
+            for content in launch.mounted_files().values():
+                if isinstance(content, Text) and mentions_client(content.value):
+                    calls += calls_in_text(content, path, site_of(launch, path), IN_DOCUMENTS)
+    for launch, settings in _nix_clients(workspace, path):
+        calls += [*_calls_of(launch, path), *calls_in_document(settings, path, site_of(launch, path), IN_DOCUMENTS)]
     if not _DOCUMENT.search(path):
         return calls
-    if may_be_rendered(path) and launches_in(workspace, path).is_rendered:
+    if may_be_rendered(path) and defined.is_rendered:
         from pinledger.runtimes.kubernetes.helm.reader import rendered_resources
 
-        return calls_in_rendering(launches_in(workspace, path), rendered_resources(workspace, path), path)
+        return calls_in_rendering(defined, rendered_resources(workspace, path), path)
     has_loose_variables = not calls and "://" in text and mentions_address_variable(text)
     if has_loose_variables or mentions_client(text):
         for node, site in _documents(workspace, path):
@@ -133,11 +151,25 @@ def _calls_of(launch: Launch, path: str) -> Iterable[Call]:
     if not address_variables(launch.env):
         return ()
     image = launch.container.image
-    return calls_in_variables(launch.env, image.value if image else "", path, site_of(launch, path))
+    return calls_in_variables(launch.env, image.value if image else launch.name, path, site_of(launch, path))
+
+
+def _nix_clients(workspace: Workspace, path: str) -> list[NixClient]:
+    with suppress(InputError):  # It is reported if the file also means to define a server.
+        if nix.may_hold(path) and re.search("open-webui|litellm|opencode", (file := workspace.file(path)).text):
+            from pinledger.runtimes.nix.clients import clients_in
+
+            return workspace.remember((_nix_clients, path), lambda: clients_in(file))
+    return []
 
 
 def gateways_in(workspace: Workspace, path: str) -> Iterator[Listener]:
-    """Yield the LiteLLM proxies that a file has an operator or LiteLLM's own chart run."""
+    """Yield the LiteLLM proxies that a file has an operator, LiteLLM's own chart or its NixOS module run."""
+    if nix.may_hold(path):
+        listeners = (listener_of(client.launch, path) for client in _nix_clients(workspace, path))
+        # Any other module may add to its list of models.
+        yield from (replace(one, has_more_models=True) for one in listeners if one.is_gateway)
+        return
     with suppress(InputError):
         text = workspace.file(path).text
         for node, site in _documents(workspace, path) if "LiteLLMProxy" in text or "litellm-helm" in text else ():

@@ -133,6 +133,10 @@ def _reaches(link: Link, route: Route) -> Finding | None:
 
 def _scheme(link: Link, route: Route) -> Finding | None:
     call, offer = link.call, route.offer
+    if not link.url.scheme:
+        message = f"{call.client} needs a whole URL, and this address has no scheme"
+        remedy = f"begin it with {(offer and route.is_direct and offer.scheme) or 'http'}://"
+        return ADDRESS.at(_address_span(call), message, remedy, severity=_severity(route.is_certain, call.is_exact))
     if offer is None or not route.is_direct or offer.scheme in ("", link.url.scheme):
         return None
     message = f"{call.client} calls {offer.name} over {link.url.scheme}, and it speaks {offer.scheme}"
@@ -177,9 +181,10 @@ def _name(link: Link, route: Route) -> Finding | None:
     call, offer, name = link.call, route.offer, link.call.model_name
     if route.known_names is None or call.model is None or name is None:
         return None
+    asks = "passes requests on to its own model" if call.is_reference else f"asks {route.first.site.name} for"
     return MODEL.at(
         call.model.span,
-        mask(f"{call.client} asks {route.first.site.name} for {name}, which it does not serve"),
+        mask(f"{call.client} {asks} {name}, which it does not serve"),
         mask(did_you_mean(name, set(route.known_names))),
         severity=_severity(route.is_certain, call.is_exact),
         related=_at(offer.names_span if offer else route.first.span, "served here"),
@@ -217,7 +222,7 @@ def _window(link: Link, route: Route) -> Finding | None:
         _described(limit) if is_above or output is None else f"{_described(limit)} in and {_described(output)} out"
     )
     # An answer may be shorter than its limit, so a sum that is too large is only likely to fail.
-    is_certain = is_above and limit.typed is not None and not offer.window_is_default
+    is_certain = is_above and limit.typed is not None and limit.is_enforced and not offer.window_is_default
     remedy = f"set {limit.key} to {window - reserved} or less" if reserved < window else "lower both limits"
     finding = (ABOVE_WINDOW if is_above else SUM).at(
         limit.typed.span if limit.typed else call.span,

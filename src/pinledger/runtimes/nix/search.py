@@ -33,8 +33,8 @@ class Modules(NamedTuple):
     """Those under any other name, such as `my.services`, which are most likely the repository's own options."""
 
 
-def modules_in(file: File, strings: Strings) -> Modules:
-    """Return the modules of a file. Raises InputError."""
+def modules_in(file: File, strings: Strings, namespaces: frozenset[str] = _NAMESPACES) -> Modules:
+    """Return the modules of a file that set something under one of `namespaces`. Raises InputError."""
     found = Modules([], [])
     pending = [("", Option([Definition(_under_its_path(read_nix(file, strings), file))], strings, file.start))]
     seen: dict[int, Value] = {}
@@ -43,13 +43,13 @@ def modules_in(file: File, strings: Strings) -> Modules:
         values = [each.value for each in option.definitions if id(each.value) not in seen]
         seen |= {id(value): value for value in values}
         names = dict.fromkeys(name for value in values if isinstance(value, Attributes) for name in value.entries)
-        if not _NAMESPACES.isdisjoint(names):
+        if not namespaces.isdisjoint(names):
             (found.plain if _MODULE_PATH.search(path) else found.wrapped).append(option)
         inner = [item for value in values if isinstance(value, Items) for item in value.items]
         for unread in (value.rest if isinstance(value, Attributes) else value for value in values):
             if isinstance(unread, Opaque):
                 inner += [each.get() for each in (*unread.arguments, unread.body) if each]
-        others = (name for name in names if name not in _NAMESPACES and name != "options")
+        others = (name for name in names if name not in namespaces and name != "options")
         within = [(f"{path[-_LONGEST_PATH:]}.{name}", option.child(name)) for name in others]
         within += [("", Option([Definition(value)], strings, value.span)) for value in inner]
         pending += reversed(within)
