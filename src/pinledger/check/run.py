@@ -22,7 +22,7 @@ from pinledger.discovery.duplicates import started_by_deployments
 from pinledger.discovery.links import Wiring, sorted_by_text
 from pinledger.discovery.unread_servers import SERVER_UNREAD, files_naming_engines, folded
 from pinledger.repo.workspace import Workspace
-from pinledger.rules.builtin.fit_gaps import with_one_note_a_gap
+from pinledger.rules.builtin.fit_gaps import with_left_out_servers, with_one_note_a_gap
 from pinledger.rules.builtin.models import with_one_unread_note
 from pinledger.rules.workflow import NOTHING_TO_CHECK, UNUSED_WAIVER
 from pinledger.runtimes import kubernetes
@@ -78,6 +78,8 @@ def report_of(
     is_checked = report.ledgers or report.servers or links or has_kernel_file
     if not (is_checked or any(finding.severity == "error" for finding in report.findings)):
         report.findings.append(_nothing_to_check(report, workspace, paths))
+    with_cards = {path: one.path for one in report.ledgers for (path, _), of in one.known.items() if of.has_card}
+    report.findings = with_left_out_servers(report.findings, with_cards)
     report.findings = folded(in_reading_order(with_one_note_a_gap(with_one_unread_note(report.findings))))
     return report
 

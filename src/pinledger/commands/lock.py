@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pinledger.commands.context import Answer, Context
+from pinledger.ledger.paths import is_ledger
 from pinledger.lock.records import lock_text
 from pinledger.lock.run import LockRun, lock
 from pinledger.models.lock_file import LOCK_PATH
@@ -11,6 +12,8 @@ from pinledger.output.progress import progress_bar
 from pinledger.repo.writes import in_style_of, write_all
 from pinledger.rules.workflow import NOTHING_TO_CHECK
 
+_NEXT = "\nNext, `pinledger init` prints any guards that these models allow, and `pinledger update` pins them."
+
 
 def run(context: Context) -> Answer:
     done = write_lock(context, context.paths(), context.arguments.origins)
@@ -18,7 +21,10 @@ def run(context: Context) -> Answer:
         done.findings.append(NOTHING_TO_CHECK.at(None, "found no model server"))
     written = [context.style.path(LOCK_PATH)] if done.is_written else []
     models = lock_data(done.outcomes, context.style)
-    return context.answer(done.findings, lock_summary(done.outcomes, written), models=models, written=written)
+    summary = lock_summary(done.outcomes, written)
+    if written and any(each.status == "added" for each in done.outcomes) and any(map(is_ledger, context.tree.files())):
+        summary += _NEXT
+    return context.answer(done.findings, summary, models=models, written=written)
 
 
 def write_lock(context: Context, paths: list[str], origins: list[str]) -> LockRun:

@@ -128,7 +128,9 @@ class KnobDirectory:
         found.sort(key=lambda knob: bool(knob.address.server))
         nearby = set(near)
         found = [knob for knob in found if knob.address in nearby] or found
-        choices = each_once(found)
+        # A full name as it is spelt comes before those that differ from it in case or in dashes.
+        exact = [knob for knob in found if "." in request.name and knob.address.qualified(knob.name) == request.name]
+        choices = each_once(exact or found)
         if not choices:
             raise self._unknown(request)
         if len(choices) > 1 and not _are_one_variable(request.name, choices):

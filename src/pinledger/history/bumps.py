@@ -19,6 +19,9 @@ from pinledger.formulas.explanation import shown
 from pinledger.history.incremental import BothStates, CheckedState
 from pinledger.rules.workflow import BUMP_UNCHECKED, DEFAULT_MOVED
 
+_NO_NEWS = ("unknown", "false", "0", "0 GiB", "0 MiB", "1")
+"""A new knob with such a default is switched off, as a count of one rank or node is, or else cannot be judged."""
+
 
 class _Release(NamedTuple):
     """What one server takes from its image."""
@@ -70,7 +73,7 @@ def _findings(then: _Release, now: _Release) -> Iterator[Finding]:
             moved = f"to {text}" if text != "unknown" else "to one that the files do not decide"
             message = f"the new image moves the default of {name} from {was} {moved}"
             yield DEFAULT_MOVED.at(now.span, message, f"set {name} to {was} to keep it, or accept the new default")
-        elif name not in then.knobs and text != "unknown" and not then.doubt:
+        elif name not in then.knobs and text not in _NO_NEWS and not then.doubt:
             yield DEFAULT_MOVED.at(now.span, f"the new image brings {name}, which is {text} by default")
     if now.doubt:
         yield BUMP_UNCHECKED.at(now.span, f"{now.doubt}, so a dropped flag or a moved default may go unseen")

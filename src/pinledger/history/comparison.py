@@ -214,6 +214,8 @@ def _difference(pair: _Pair, before: _Side, after: _Side, former: dict[str, str]
         if rule not in listed:
             what = "waiver covers more" if (rule, reason) in was_waived else "waiver added"
             diff.weakenings.append(Weakening(what, rule, None, f"because {reason}"))
+    if new.unread_sources:  # What they set is not known to have moved, nor are their faults known to be mended.
+        old, new, diff.mended = old.without(new.unread_sources), new.without(new.unread_sources), []
     diff.knobs = moves.moves(old, new, ["knob"])
     if pair.old is None:
         diff.status, diff.knobs = "new", _essential(diff.knobs, new)

@@ -32,9 +32,11 @@ def _one_for_each_server(by_server: dict[str, Move]) -> list[Move]:
 def _has_moved(old: SnapshotValue | None, new: SnapshotValue | None) -> bool:
     if old and new:
         return old.text != new.text
-    # An unknown that comes or goes is no news, and a default comes or goes with an engine's table.
+    # An unknown or an empty term that comes or goes is no news, and a default comes or goes with an engine's table.
     only = old or new
-    return only is not None and only.text != "unknown" and not only.is_default
+    if only is None or (only.kind == "value" and only.text == "0 GiB"):
+        return False
+    return only.text != "unknown" and not only.is_default
 
 
 def _shown(item: SnapshotValue | None) -> str | None:

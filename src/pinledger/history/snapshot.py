@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pinledger.check.deployments import KERNEL, Address, Deployment
 from pinledger.check.evaluation import Evaluation
@@ -21,6 +22,7 @@ from pinledger.formulas.guards import Outcome, deciding_comparison
 from pinledger.formulas.tree import Constant, Formula, Input, Named
 from pinledger.formulas.values import Unknown
 from pinledger.history.changes import OwedGuard
+from pinledger.ledger.entries import Broken
 from pinledger.ledger.observations.conditions import is_known_knob, pieces_of
 from pinledger.ledger.paths import side_file
 from pinledger.ledger.pins import Record
@@ -72,6 +74,13 @@ class Snapshot(Struct):
     files: list[str] = field(default_factory=list)
     faults: list[Finding] = field(default_factory=list)
     """The errors that kept it from being read at all."""
+    unread_sources: set[str] = field(default_factory=set)
+    """The sources that its ledger declares, and that could not be read."""
+
+    def without(self, sources: set[str]) -> Snapshot:
+        """Return a copy that lacks the values of these sources."""
+        kept = {name: value for name, value in self.values.items() if name.partition(".")[0] not in sources}
+        return replace(self, values=kept)
 
 
 class FindingsByDeployment:
@@ -185,6 +194,7 @@ def _snapshot_value(formula: Formula, deployment: Deployment) -> SnapshotValue:
 def _add_ledger(shot: Snapshot, evaluation: Evaluation, of_servers: set[str]) -> None:
     ledger = evaluation.ledger
     shot.record, shot.pin_file = ledger_report(evaluation).record, side_file(ledger.path, "pins")
+    shot.unread_sources = {name for name, one in ledger.sources.items() if isinstance(one.entry, Broken)}
     # How a server's window and floor follow from its flags is the engine's doing, not a check that someone changed.
     shot.record["formulas"] = {name: text for name, text in shot.record["formulas"].items() if name not in of_servers}
     # A fact is held as it is stated: one that only lapsed with a knob is stale, not changed.

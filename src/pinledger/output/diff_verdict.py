@@ -19,11 +19,13 @@ def verdict(diff: Diff) -> tuple[str, str]:
     errors, raised = blocking(diff.all_raised), diff.all_raised
     weakenings = sum(len(one.weakenings) for one in diff.deployments)
     owed = sum(len(one.owed) for one in diff.deployments)
+    brought = [(len(errors), "error"), (len(raised) - len(errors), "warning")]
+    brings = f"it brings {' and '.join(counted(count, noun) for count, noun in brought if count)}"
     reasons = [
         ("incomplete", diff.findings, "some of the change could not be compared"),
-        ("blocked", errors, f"it brings {counted(len(errors), 'error')}"),
+        ("blocked", errors, brings),
         ("needs a look", weakenings, f"it makes {counted(weakenings, 'change')} to the checks themselves"),
-        ("needs a look", len(raised) > len(errors), f"it brings {counted(len(raised) - len(errors), 'warning')}"),
+        ("needs a look", raised and not errors, brings),
         ("needs new pins", diff.has_outdated_pins and not errors, "`pinledger update` has yet to be run"),
         ("no new fault", diff.old_errors, f"it leaves {counted(diff.old_errors, 'error')} from before"),
         ("no new fault", diff.doubts, "what a new image changes is not known"),

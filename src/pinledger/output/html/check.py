@@ -12,14 +12,15 @@ from pinledger.output.html.budgets import FLOORS, guard_html
 from pinledger.output.html.markup import Html, finding_html, page, tag, words
 from pinledger.output.report_page import headline, remarks, sentence
 from pinledger.output.style import Style
-from pinledger.output.text import tally
+from pinledger.output.text import closing_lines
 
 _WORST_FIRST = ("fails", "unproven", "waived", "holds", "owed")
 
 
 def render(report: Report, style: Style) -> str:
     style = replace(style, colour=False)
-    return page(f"pinledger: {headline(report)}", sentence(tally(report, style)), _sections(report, style))
+    summary = " ".join(map(sentence, closing_lines(report, style)))
+    return page(f"pinledger: {headline(report)}", summary, _sections(report, style))
 
 
 def _sections(report: Report, style: Style) -> Iterator[Html]:

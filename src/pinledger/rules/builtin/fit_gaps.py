@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ FIT_UNCHECKED = Rule(
     "A server's weights or cache were not held against its card, since one of them is not known.",
     "write a guard on a measured figure, if it matters",
 )
+_NO_CARD = "GPU memory is not checked, as no card is known; name it under a ledger's `host.gpus`"
 
 
 def note_gap(checks: Checklist, entry: ServerEntry, cards: ServerCards | None) -> None:
@@ -29,9 +30,7 @@ def note_gap(checks: Checklist, entry: ServerEntry, cards: ServerCards | None) -
         return
     if cards is None:
         is_locked = has_lock and memory.floor is not None
-        message = (
-            "GPU memory is not checked, as no card is known; name it under a ledger's `host.gpus`" if is_locked else ""
-        )
+        message = _NO_CARD if is_locked else ""
     elif not has_lock:
         what = "the weights are not counted" if memory.size("gpu") else "GPU memory is not checked"
         message = f"{what}, as the models are not locked; run `{as_in_this_run('pinledger lock')}`"
@@ -43,6 +42,23 @@ def note_gap(checks: Checklist, entry: ServerEntry, cards: ServerCards | None) -
         message = f"only the weights are counted, as {gap}" if (gap := memory.gap("gpu_cache")) else ""
     if message:
         checks.report(FIT_UNCHECKED.at(entry.span, message), entry)
+
+
+def with_left_out_servers(findings: Sequence[Finding], ledgers: Mapping[str, str]) -> list[Finding]:
+    """Return `findings` with a warning on each server that lacks a card only because its file's ledger leaves it out.
+
+    `ledgers` gives, by file, a ledger that holds another server of that file against a card.
+    """
+
+    def weighed(finding: Finding) -> Finding:
+        is_lone = finding.message == _NO_CARD and finding.ledger is None
+        if not (is_lone and finding.span and finding.span.path in ledgers):
+            return finding
+        message = f"{finding.server} is not held against the card, as {ledgers[finding.span.path]} does not name it"
+        remedy = f"add it to that ledger's `sources:`; `{as_in_this_run('pinledger init')}` prints the lines"
+        return replace(finding, severity="warning", message=message, remedy=remedy)
+
+    return list(map(weighed, findings))
 
 
 def with_one_note_a_gap(findings: Sequence[Finding]) -> list[Finding]:

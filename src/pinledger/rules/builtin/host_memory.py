@@ -102,12 +102,14 @@ def _subject(terms: list[MemoryTerm], severity: Severity) -> str:
 
 def _note_gaps(checks: Checklist, entry: ServerEntry) -> None:
     has_ram = checks.ledger is not None and checks.ledger.host.ram is not None
-    has_bound = has_ram or entry.server.launch.container.memory_limit is not None
+    container = entry.server.launch.container
+    has_bound = has_ram or container.memory_limit is not None
     for term in entry.host_memory.terms.values():
         typed = term.knob.typed
+        is_held = has_bound or (term.is_certain and container.memory_request is not None)
         if has_bound and typed is not None and typed.unknown:
             checks.skip(entry, typed.span, f"{term.size} is not counted: {typed.unknown}")
-        elif checks.ledger is not None and not has_bound and typed is not None and checks.number(term.size):
+        elif checks.ledger is not None and not is_held and typed is not None and checks.number(term.size):
             checks.skip(entry, typed.span, f"{term.size} is held against no limit", "state `host: {ram: ...}`")
 
 
