@@ -8,6 +8,7 @@ FILE_BYTES = 8 * 2**20
 TOO_LARGE = f"it is larger than {FILE_BYTES // 2**20} MiB"
 FILE_LINES = 500_000
 NESTING = 100
+TOO_DEEP = f"nested more than {NESTING} levels deep"
 DOCUMENT_NODES = 500_000
 """The most nodes in one file, with every alias expanded. A rendered Deployment with its Service is about 350."""
 SETTINGS = 50_000

@@ -56,6 +56,11 @@ class File:
         return Span(self, 0, 0)
 
     @property
+    def whole(self) -> Span:
+        """The span of all its text."""
+        return Span(self, 0, len(self.text))
+
+    @property
     def line_starts(self) -> list[int]:
         if self._line_starts is None:
             self._line_starts = [0, *(match.end() for match in _LINE_END.finditer(self.text))]

@@ -62,7 +62,7 @@ class _Parser:
         opener = self.skip()
         here = Span(self.file, self.at, self.at)
         if depth > limits.NESTING:
-            raise limits.OVER_LIMIT.error(here, f"nested more than {limits.NESTING} levels deep")
+            raise limits.OVER_LIMIT.error(here, limits.TOO_DEEP)
         if opener == "{" and self.take("{"):
             return self.mapping(here, depth + 1)
         if opener == "[" and self.take("["):

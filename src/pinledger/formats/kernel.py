@@ -68,7 +68,7 @@ def read_kernel(file: File) -> Mapping:
 
 def _parameters(file: File) -> Iterator[tuple[Text | None, Text]]:
     """Yield each word, with the module that an `options` line gives it to."""
-    whole = Text.at(Span(file, 0, len(file.text)))
+    whole = Text.at(file.whole)
     if _GRUB.search(file.text):
         yield from ((None, word) for line in _grub_command_line(file) for word in _words(line))
     elif is_modprobe(file):

@@ -25,17 +25,16 @@ _DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}\.){{{limits.NESTING
 
 def read_toml(file: File) -> Node:
     """Read a TOML file into located nodes. Raises InputError."""
-    too_deep = f"nested more than {limits.NESTING} levels deep"
     if sum(map(file.text.count, ",=[.")) > limits.SETTINGS:
         raise limits.OVER_LIMIT.error(file.start, f"more than {limits.SETTINGS:,} values and parts of keys")
     if deep := _DEEP_KEY.search(file.text):
-        raise limits.OVER_LIMIT.error(Span(file, deep.start(), deep.start()), too_deep)
+        raise limits.OVER_LIMIT.error(Span(file, deep.start(), deep.start()), limits.TOO_DEEP)
     if stray := re.search("[\udc80-\udcff]", file.text):
         raise SYNTAX.error(Span(file, *stray.span()), "not valid TOML: a byte that is not UTF-8", "save it as UTF-8")
     try:
         data = tomllib.loads(file.text)
     except RecursionError:
-        raise limits.OVER_LIMIT.error(file.start, too_deep) from None
+        raise limits.OVER_LIMIT.error(file.start, limits.TOO_DEEP) from None
     except ValueError as error:
         place = _PLACE.search(str(error))
         line = file.line_span(int(place[1]) if place and place[1] else file.text.rstrip().count("\n") + 1)
@@ -86,7 +85,7 @@ class _Places:
     def value(self, node: tree_sitter.Node, path: Path) -> None:
         self.values[path] = self.span(node)
         if len(path) > limits.NESTING:
-            raise limits.OVER_LIMIT.error(self.values[path], f"nested more than {limits.NESTING} levels deep")
+            raise limits.OVER_LIMIT.error(self.values[path], limits.TOO_DEEP)
         if node.type == "inline_table":
             self.pairs(node, path)
         elif node.type == "array":

@@ -172,10 +172,9 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
         if self.nodes > limits.DOCUMENT_NODES or depth > limits.NESTING:
-            too_deep = f"nested more than {limits.NESTING} levels deep"
             too_large = f"more than {limits.DOCUMENT_NODES:,} values, with aliases expanded"
             where = self.span(event.start_mark.index, event.end_mark.index)
-            raise limits.OVER_LIMIT.error(where, too_deep if depth > limits.NESTING else too_large)
+            raise limits.OVER_LIMIT.error(where, limits.TOO_DEEP if depth > limits.NESTING else too_large)
 
     def anchored(self, event: Any, depth: int) -> Node:
         nodes_before, deepest_before, self.deepest = self.nodes, self.deepest, depth

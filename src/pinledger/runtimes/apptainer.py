@@ -13,13 +13,12 @@ from pinledger.formats.shell.values import Spread, file_name, masked
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
 from pinledger.repo.workspace import Workspace
+from pinledger.runtimes.docker.access import Options
 from pinledger.runtimes.docker.mounts import mount_by_keys, mount_volume
 from pinledger.runtimes.host_paths import read_env_file
 from pinledger.runtimes.launch import ANY_GPU, Launch, Unresolved
 from pinledger.runtimes.secrets import is_engine_setting
 from pinledger.runtimes.wrappers import APPTAINER_TOOLS, take_option
-
-Options = list[tuple[str, Text]]
 
 # The options of Apptainer 1.4 that take a value. Before the subcommand, -c is --config; after it, --contain.
 _VALUED = (

@@ -6,7 +6,7 @@ import re
 
 from msgspec.structs import replace
 
-from pinledger.core.source import File, Span
+from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.formats.document import SYNTAX
 from pinledger.runtimes.launch import FileLaunches, Launch
@@ -43,7 +43,7 @@ def read(file: File, routers: list[Launch]) -> FileLaunches:
         return FileLaunches()
     from pinledger.runtimes.presets import passed_on, read_presets
 
-    launches, findings = read_presets(Text.at(Span(file, 0, len(file.text))), routers[0] if len(routers) == 1 else None)
+    launches, findings = read_presets(Text.at(file.whole), routers[0] if len(routers) == 1 else None)
     if file.bom:
         findings.append(SYNTAX.at(file.start, "llama.cpp refuses a byte-order mark", "save it as UTF-8 without one"))
     if any(map(passed_on, routers)) and len(routers) > 1:

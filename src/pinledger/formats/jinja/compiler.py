@@ -13,7 +13,7 @@ from jinja2.parser import Parser
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-Options = tuple[tuple[str, Any], ...]
+LexerOptions = tuple[tuple[str, Any], ...]
 """Settings of Jinja's lexer, such as `lstrip_blocks`."""
 HOOK = "hook"
 
@@ -34,7 +34,7 @@ def _hook(context: Any, value: Any, method: str, /, *arguments: Any, **keywords:
 
 
 @lru_cache(maxsize=4096)
-def compiled(source: str, name: str, options: Options, is_inline: bool) -> CodeType:
+def compiled(source: str, name: str, options: LexerOptions, is_inline: bool) -> CodeType:
     """Return the code of a template. Raises TemplateSyntaxError, whose `lineno` is a line of `source`."""
     environment = HookedEnvironment(extensions=("jinja2.ext.do", "jinja2.ext.loopcontrols"), **dict(options))
     tokens = list(_tokens(environment, source, is_inline))

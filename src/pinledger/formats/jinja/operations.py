@@ -15,7 +15,7 @@ from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formats.jinja import filters
 from pinledger.formats.jinja.compiler import HookedEnvironment
-from pinledger.formats.jinja.tracing import through_text, traced
+from pinledger.formats.jinja.places import through_text, traced
 from pinledger.formats.jinja.values import String, Unknown, Words, leaves, string_of, text_of
 
 _CHARACTERS_PER_STEP = 64

@@ -17,7 +17,7 @@ from pinledger.core.source import Span
 from pinledger.core.text import Cutter, Text
 from pinledger.formats.document import SYNTAX
 from pinledger.formats.jinja.branches import Undecidable
-from pinledger.formats.jinja.compiler import Options, compiled
+from pinledger.formats.jinja.compiler import LexerOptions, compiled
 from pinledger.formats.jinja.operations import Operations
 from pinledger.formats.jinja.values import String, Unknown, located, string_of
 from pinledger.formats.shell.values import Masked
@@ -108,7 +108,7 @@ class Sandbox(Operations):
             options |= {key.strip(): ast.literal_eval(value.strip()) for key, _, value in pairs}
             source = source[header.end() :]
         self.sources[name] = Cutter(source)
-        lexing: Options = tuple((key, options[key]) for key in LEXER_OPTIONS if key in options)
+        lexing: LexerOptions = tuple((key, options[key]) for key in LEXER_OPTIONS if key in options)
         try:
             code = compiled(str.__str__(source.value), str.__str__(name), lexing, self.options is None)
         except TemplateSyntaxError as error:

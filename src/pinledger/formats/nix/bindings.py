@@ -16,8 +16,7 @@ from pinledger.formats.nix.library import applied, condition_of
 from pinledger.formats.nix.sets import combined, selected, updated
 from pinledger.formats.nix.strings import Strings
 from pinledger.formats.nix.syntax import Node, Syntax
-from pinledger.formats.nix.values import Atom, Attributes, Definitions, Items, Lazy, Opaque, Value, only_if
-from pinledger.formats.nix.values import Definition as Part
+from pinledger.formats.nix.values import Atom, Attributes, Definition, Definitions, Items, Lazy, Opaque, Value, only_if
 from pinledger.formats.shell.values import in_checkout
 from pinledger.repo.workspace import beside
 
@@ -52,7 +51,7 @@ class _Reader:
         span = self.syntax.span(node)
         self.strings.work.spend(1, span)
         if self.depth >= limits.NESTING:
-            raise limits.OVER_LIMIT.error(span, f"nested more than {limits.NESTING} levels deep")
+            raise limits.OVER_LIMIT.error(span, limits.TOO_DEEP)
         self.depth += 1
         try:
             read = _READERS.get(node.type.removesuffix("_expression"))
@@ -129,9 +128,7 @@ class _Reader:
         def bind(binding: Node) -> None:
             first, *steps = _child(binding, "attrpath").children_by_field_name("attr")
             if len(steps) > limits.NESTING:
-                raise limits.OVER_LIMIT.error(
-                    self.syntax.span(binding), f"nested more than {limits.NESTING} levels deep"
-                )
+                raise limits.OVER_LIMIT.error(self.syntax.span(binding), limits.TOO_DEEP)
             value = self.lazy(_child(binding, "expression"), scope)
             for step in reversed(steps):
                 value = Lazy(partial(self.single, step, scope, value), self.syntax.span(binding))
@@ -190,7 +187,7 @@ class _Reader:
         if isinstance(condition, bool):
             return self.value(_child(node, "consequence" if condition else "alternative"), scope)
         branches = {condition: _child(node, "consequence"), f"!({condition})": _child(node, "alternative")}
-        return Definitions([Part(only_if(text, self.value(each, scope))) for text, each in branches.items()], span)
+        return Definitions([Definition(only_if(text, self.value(one, scope))) for text, one in branches.items()], span)
 
     def unary(self, node: Node, scope: _Scope, span: Span) -> Value:
         value = self.value(_child(node, "argument"), scope)

@@ -31,7 +31,7 @@ _FOR_SHELL = {"'": "'\\''"}
 _FOR_SYSTEMD = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t", "%": "%%", "$": "$$"}
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     """A call that has all its arguments."""
 
     strings: Strings
@@ -52,7 +52,7 @@ def condition_of(value: Value, typed: Span) -> bool | str:
     return " ".join(typed.text.split())
 
 
-def _conditional(otherwise: Callable[[Span], Value], call: Call, in_list: bool = False) -> Value:
+def _conditional(otherwise: Callable[[Span], Value], call: FunctionCall, in_list: bool = False) -> Value:
     condition = condition_of(call.value(0), call.arguments[0].span)
     if condition is False:
         return otherwise(call.span)
@@ -60,36 +60,36 @@ def _conditional(otherwise: Callable[[Span], Value], call: Call, in_list: bool =
     return value if condition is True else only_if(condition, value)
 
 
-def _optional_string(call: Call) -> Value:
+def _optional_string(call: FunctionCall) -> Value:
     condition, nothing = condition_of(call.value(0), call.span), Text.placed("", call.span)
     if isinstance(condition, bool):
         return call.text() if condition else nothing
     return call.strings.either(call.text(), nothing)
 
 
-def _ranked(call: Call, **rank: int) -> Value:
+def _ranked(call: FunctionCall, **rank: int) -> Value:
     return Definitions([Definition(call.value(), **rank)], call.span)  # type: ignore[arg-type]
 
 
-def _ranked_by_argument(rank: str, call: Call) -> Value:
+def _ranked_by_argument(rank: str, call: FunctionCall) -> Value:
     number = call.value(0)
     if isinstance(number, Atom) and isinstance(number.value, int):
         return _ranked(call, **{rank: number.value})
     return Opaque(call.span)
 
 
-def _merged(call: Call) -> Value:
+def _merged(call: FunctionCall) -> Value:
     parts = call.value()
     if not isinstance(parts, Items):
         return Opaque(call.span, arguments=call.arguments)
     return Definitions([Definition(part) for part in parts.items], call.span)
 
 
-def _concatenated(call: Call) -> Value:
+def _concatenated(call: FunctionCall) -> Value:
     return call.strings.joined(call.strings.words(call.value()), call.span, call.text(0))
 
 
-def _quoted(quote: str, escapes: dict[str, str], call: Call, is_list: bool = True) -> Value:
+def _quoted(quote: str, escapes: dict[str, str], call: FunctionCall, is_list: bool = True) -> Value:
     special = re.compile("|".join(map(re.escape, escapes)))
 
     def quoted(word: Text) -> Text:
@@ -102,7 +102,7 @@ def _quoted(quote: str, escapes: dict[str, str], call: Call, is_list: bool = Tru
     return call.strings.joined(each, call.span, Text.placed(" ", call.span))
 
 
-def _program(call: Call) -> Value:
+def _program(call: FunctionCall) -> Value:
     """Return the path of `getExe PACKAGE`, where the package's name shows its program, or of `getExe' PACKAGE NAME`."""
     package = call.value(0)
     if len(call.arguments) == 2:
@@ -114,7 +114,7 @@ def _program(call: Call) -> Value:
     return Text.join([call.text(0), Text.placed("/bin/", call.span), name])
 
 
-def _stored(call: Call, kept: dict[str, Text], name: Text, content: Text) -> Value:
+def _stored(call: FunctionCall, kept: dict[str, Text], name: Text, content: Text) -> Value:
     word = f"<{name.value}>"
     if word in kept:
         word = f"<{name.value}-{len(kept)}>"
@@ -122,31 +122,31 @@ def _stored(call: Call, kept: dict[str, Text], name: Text, content: Text) -> Val
     return Text.unresolved(call.span, NOT_EVALUATED, word)
 
 
-def _script(call: Call) -> Value:
+def _script(call: FunctionCall) -> Value:
     return _stored(call, call.strings.store.scripts, call.text(0), call.text())
 
 
-def _text_file(call: Call) -> Value:
+def _text_file(call: FunctionCall) -> Value:
     return _stored(call, call.strings.store.texts, call.text(0), call.text())
 
 
-def _document(call: Call) -> Value:
+def _document(call: FunctionCall) -> Value:
     call.strings.store.documents.append(call.value())
     return Opaque(call.span, arguments=call.arguments)
 
 
-def _field(call: Call, name: str) -> Text | None:
+def _field(call: FunctionCall, name: str) -> Text | None:
     fields = call.value()
-    is_given = isinstance(fields, Attributes) and name in fields.entries
-    return call.strings.text(fields.entries[name].get()) if is_given and isinstance(fields, Attributes) else None
+    entry = fields.entries.get(name) if isinstance(fields, Attributes) else None
+    return call.strings.text(entry.get()) if entry else None
 
 
-def _application(call: Call) -> Value:
+def _application(call: FunctionCall) -> Value:
     name, text = _field(call, "name"), _field(call, "text")
     return _stored(call, call.strings.store.scripts, name, text) if name and text else Opaque(call.span)
 
 
-def _download(call: Call) -> Value:
+def _download(call: FunctionCall) -> Value:
     url = _field(call, "url")
     if url is None or url.unknown:
         return Opaque(call.span)
@@ -157,7 +157,7 @@ def _download(call: Call) -> Value:
     return Text.unresolved(call.span, "Nix downloads it into its store", word)
 
 
-FUNCTIONS: dict[str, tuple[int, Callable[[Call], Value]]] = {
+FUNCTIONS: dict[str, tuple[int, Callable[[FunctionCall], Value]]] = {
     "mkIf": (2, partial(_conditional, lambda span: Definitions([], span))),
     "optionalAttrs": (2, partial(_conditional, lambda span: Attributes({}, {}, span))),
     "optionals": (2, partial(_conditional, lambda span: Items([], span))),
@@ -170,7 +170,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[[Call], Value]]] = {
     "mkAfter": (1, partial(_ranked, order=1500)),
     "mkOverride": (2, partial(_ranked_by_argument, "priority")),
     "mkOrder": (2, partial(_ranked_by_argument, "order")),
-    "toString": (1, Call.text),
+    "toString": (1, FunctionCall.text),
     "concatStringsSep": (2, _concatenated),
     "escapeShellArgs": (1, partial(_quoted, "'", _FOR_SHELL)),
     "escapeShellArg": (1, partial(_quoted, "'", _FOR_SHELL, is_list=False)),
@@ -196,4 +196,4 @@ def applied(function: Value, argument: Lazy, span: Span, strings: Strings) -> Va
         return Opaque(span, arguments=(argument,))
     call = replace(function, span=span, arguments=(*function.arguments, argument))
     count, result = FUNCTIONS.get(function.name.rpartition(".")[2], (0, None))
-    return result(Call(strings, span, call.arguments)) if result and count == len(call.arguments) else call
+    return result(FunctionCall(strings, span, call.arguments)) if result and count == len(call.arguments) else call

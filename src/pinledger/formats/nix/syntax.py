@@ -85,10 +85,7 @@ def _unescaped(span: Span) -> Text:
 def _with_line_feeds(parts: list[Span | Text]) -> Iterator[Text]:
     """Yield the parts of a string in double quotes, where every kind of line end is a line feed."""
     for part in parts:
-        if isinstance(part, Text):
-            yield part
-        else:
-            yield Text.aligned(re.sub(r"\r\n?", "\n", part.text), part)
+        yield part if isinstance(part, Text) else Text.aligned(re.sub(r"\r\n?", "\n", part.text), part)
 
 
 def _without_indentation(parts: list[Span | Text]) -> Iterator[Text]:

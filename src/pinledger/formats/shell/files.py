@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule
-from pinledger.core.source import File, Span
+from pinledger.core.source import File
 from pinledger.core.text import Piece, Text
 from pinledger.formats.shell.parser import parse
 from pinledger.formats.shell.syntax import Script
@@ -42,7 +42,7 @@ Locate = Callable[[Text, Text | None], ScriptFile | None]
 
 def whole(file: File) -> Text:
     """Return all of a file as located text."""
-    return Text.at(Span(file, 0, len(file.text)))
+    return Text.at(file.whole)
 
 
 def parse_bounded(text: Text) -> Script:

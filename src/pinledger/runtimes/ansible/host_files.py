@@ -10,8 +10,8 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 from pinledger.formats.jinja.branches import Undecidable
 from pinledger.formats.jinja.filters import as_bool
+from pinledger.formats.jinja.places import through_text
 from pinledger.formats.jinja.sandbox import LEXER_OPTIONS
-from pinledger.formats.jinja.tracing import through_text
 from pinledger.formats.jinja.values import text_of
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible.edits import edited

@@ -6,7 +6,7 @@ import re
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.core.source import File, Span
+from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence
 from pinledger.formats.interpolation import Interpolator, Reference
@@ -26,7 +26,7 @@ def read_documents(file: File) -> list[Node]:
     if "!reset" not in file.text or "<<" not in file.text:
         return read_yaml(file, one_merge_key=True)
     read_yaml(file, one_merge_key=True)  # for its faults, with the keys as they are typed
-    return read_embedded_yaml(Text.placed(_END_OF_RESET_KEY.sub(_HIDDEN, file.text), Span(file, 0, len(file.text))))
+    return read_embedded_yaml(Text.placed(_END_OF_RESET_KEY.sub(_HIDDEN, file.text), file.whole))
 
 
 class Interpolated(Scalar):

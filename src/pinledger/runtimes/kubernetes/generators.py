@@ -7,7 +7,6 @@ import posixpath
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding, InputError
-from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at
 from pinledger.repo.workspace import Workspace, beside
@@ -74,7 +73,7 @@ def _entries(workspace: Workspace, layer: Layer, form: str, typed: Text, finding
     if form == "files":
         key, _, name = typed.value.rpartition("=")
         file = workspace.file(beside(layer.path, name), typed.span)
-        return {key or posixpath.basename(name): Text.at(Span(file, 0, len(file.text)))}
+        return {key or posixpath.basename(name): Text.at(file.whole)}
     from pinledger.formats.env import read_env
 
     env = read_env(workspace.file(beside(layer.path, typed.value), typed.span), "kustomize")

@@ -50,8 +50,10 @@ def read_container(name: str, container: Option, workspace: Workspace) -> Launch
         return None
     host = Launch(name, container.span, "systemd", [], env_is_partial=True)
     command = own["exec"] if is_quadlet else own["cmd"]
-    is_line = is_quadlet and not command.is_list
-    argv = [word for line in command.texts for word in split_words(line, unescape).words] if is_line else command.words
+    if is_quadlet and not command.is_list:
+        argv = [word for line in command.texts for word in split_words(line, unescape).words]
+    else:
+        argv = command.words
     argv = expanded(argv, host) if is_quadlet and argv else argv
     options = [("--name", Text.placed(name, container.span, "derived")), *_options(own)]
     if own["entrypoint"].is_list and (entrypoint := own["entrypoint"].words):

@@ -18,10 +18,10 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.llama_swap.process import is_llama_swap
 from pinledger.runtimes.nix.containers import image_of, read_container
+from pinledger.runtimes.nix.llama_swap import models_in_settings, models_in_written_files
 from pinledger.runtimes.nix.options import Option, more_arguments
 from pinledger.runtimes.nix.search import is_declared, modules_elsewhere, modules_in
 from pinledger.runtimes.nix.services import MODULES
-from pinledger.runtimes.nix.swapped import models_in_settings, models_in_written_files
 from pinledger.runtimes.nix.units import command_of, job_of, read_job, read_service, read_unit, with_stored_script
 from pinledger.runtimes.presets import read_presets
 from pinledger.runtimes.router import PRESET_SETTING

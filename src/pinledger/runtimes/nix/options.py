@@ -104,7 +104,9 @@ class Option:
     def text(self) -> Text | None:
         """The value as text, with a truth value as `true` or `false`."""
         value = self.value
-        return None if value is None else value.text if isinstance(value, Atom) else self.strings.text(value)
+        if value is None:
+            return None
+        return value.text if isinstance(value, Atom) else self.strings.text(value)
 
     def text_or(self, default: str) -> Text:
         """Return the value as text, or the module's default."""
@@ -133,7 +135,9 @@ class Option:
     @property
     def texts(self) -> list[Text]:
         """The value of an option that takes one text or a list of them."""
-        return self.words if self.is_list else [text] if (text := self.text) is not None else []
+        if self.is_list:
+            return self.words
+        return [] if (text := self.text) is None else [text]
 
     def variables(self) -> dict[str, Text]:
         """Return a set of texts, such as an environment."""
@@ -142,7 +146,7 @@ class Option:
     def document(self, depth: int = 0) -> Node:
         """Return it as the YAML or JSON that a module writes from it."""
         if depth > limits.NESTING:
-            raise limits.OVER_LIMIT.error(self.span, f"nested more than {limits.NESTING} levels deep")
+            raise limits.OVER_LIMIT.error(self.span, limits.TOO_DEEP)
         if any(isinstance(each.value, Attributes) for each in self.definitions):
             children = {name: option for name, option in self.children().items() if option}
             entries = {name: option.document(depth + 1) for name, option in children.items()}

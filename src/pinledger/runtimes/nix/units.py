@@ -89,7 +89,7 @@ def job_of(job: Option) -> Option:
     return job["serviceConfig.ProgramArguments"] or job["config.ProgramArguments"] or job["command"] or job["script"]
 
 
-def read_job(name: str, job: Option, workspace: Workspace) -> Launch | None:
+def read_job(name: str, job: Option, _: Workspace) -> Launch | None:
     """Return the launch of a launchd job."""
     command, properties = job_of(job), job["serviceConfig"] or job["config"]
     if properties["ProgramArguments"]:

@@ -13,7 +13,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Scalar
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.runtimes.kubernetes.helm.chart import chart_folders, defaults_path
-from pinledger.runtimes.kubernetes.helm.install import Install, Parameter, Values
+from pinledger.runtimes.kubernetes.helm.install import Install, SetOption, Values
 from pinledger.runtimes.launch import Unresolved
 
 _RUNS_COMMANDS = re.compile(r"(?:\.(?:sh|bash|mk|md|ya?ml)|Makefile|[Jj]ustfile)\Z")
@@ -70,12 +70,12 @@ def _options(words: list[Text]) -> tuple[list[Text], list[tuple[str, Text]]]:
     return plain, options
 
 
-def _parameters(flag: str, text: Text) -> Iterator[Parameter]:
+def _parameters(flag: str, text: Text) -> Iterator[SetOption]:
     for match in re.finditer(r"([^=,]+)=((?:\{[^}]*\}|\\,|[^,])*)", text.value):
         value = text[match.start(2) : match.end(2)].strip("\"'")
         if "$" in value.value:
             value = Text.unresolved(value.span, "the command takes it from a variable", "<variable>")
-        yield Parameter(match[1].strip("\"'"), Scalar.of_text(value), flag)
+        yield SetOption(match[1].strip("\"'"), Scalar.of_text(value), flag)
 
 
 def _places(path: str, word: Text) -> list[str]:

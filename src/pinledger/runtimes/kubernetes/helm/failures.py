@@ -17,7 +17,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Node, Scalar, node_at, string_at, walk
 from pinledger.runtimes.kubernetes.helm.chart import Chart
 from pinledger.runtimes.kubernetes.helm.install import Install
-from pinledger.runtimes.kubernetes.helm.program import Output
+from pinledger.runtimes.kubernetes.helm.program import HelmResult
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE, NOT_RENDERED
 
 _IN_TEMPLATE = re.compile(r"[^\s/(\"]+/((?:charts/\S+?/)?templates/[^\s:)\"]+)(?::([0-9]{1,7}))?")
@@ -76,7 +76,7 @@ def not_started(chart: Chart, error: OSError | ValueError) -> InputError:
     return NOT_RENDERED.error(chart.span, f"`helm` could not be started: {cause}", _INSTALL)
 
 
-def failure(chart: Chart, install: Install, values: list[Node], output: Output) -> InputError:
+def failure(chart: Chart, install: Install, values: list[Node], output: HelmResult) -> InputError:
     """Return the error for a run that gave no manifests."""
     if output.limit:
         remedy = "look for a loop or an expansion that runs away, or list the chart in .pinledgerignore"

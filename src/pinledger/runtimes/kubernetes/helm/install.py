@@ -26,7 +26,7 @@ class Values(NamedTuple):
         return cls(values_in(workspace, path, named_at), path)
 
 
-class Parameter(NamedTuple):
+class SetOption(NamedTuple):
     """One value, as `--set` or `--set-string` takes it."""
 
     name: str
@@ -43,7 +43,7 @@ class Install(Struct):
     """A place in the file that its servers belong to: the release's, or else the last values file."""
     values: list[Values] = field(default_factory=list)
     """The last one wins."""
-    parameters: list[Parameter] = field(default_factory=list)
+    parameters: list[SetOption] = field(default_factory=list)
     release: str = ""
     """The release's name. Where that is not known, the chart's name stands for it."""
     namespace: str = ""

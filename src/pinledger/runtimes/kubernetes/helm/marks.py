@@ -38,7 +38,7 @@ _FIRST_NUMBER = 211
 """Marks for numbers are small, since a template may loop that many times."""
 
 
-class Word(NamedTuple):
+class MarkedWord(NamedTuple):
     """A word of the values, which is all of a number or a truth value."""
 
     scalar: Scalar
@@ -62,14 +62,14 @@ class Trace(NamedTuple):
     text: Text
 
 
-def words_in(values: Iterable[Node], rendered: Scalars) -> list[Word]:
+def words_in(values: Iterable[Node], rendered: Scalars) -> list[MarkedWord]:
     """Return the words of `values` that are unknown or may have been printed, each with its mark."""
     output = "\n".join(dict.fromkeys(rendered.values()))
     if len(rendered) > _MOST_SCALARS or len(output) > _LONGEST_OUTPUT:
         output, rendered = "", {}
     letters, taken = _NOT_LETTERS.sub("", f"{output}{list(rendered)}").lower(), set(_MARK.findall(output))
     numbers = (mark for mark in map(str, count(_FIRST_NUMBER)) if mark not in taken)
-    words: list[Word] = []
+    words: list[MarkedWord] = []
     tried = count()
     for scalar, key in {scalar: key for node in values for scalar, key in _keyed(node, "")}.items():
         value = typed_value(scalar)
@@ -81,9 +81,8 @@ def words_in(values: Iterable[Node], rendered: Scalars) -> list[Word]:
             is_unknown = scalar.located is not None and scalar.located[start:end].unknown
             if is_unknown or (next(tried) < _MOST_WORDS and _occurs(spellings, output)):
                 is_number = is_unknown or re.fullmatch(r"[-+]?[0-9][0-9.e+]*", spellings[0])
-                words.append(
-                    Word(scalar, key, start, end, next(numbers) if is_number else f"zq{len(words)}x", spellings)
-                )
+                mark = next(numbers) if is_number else f"zq{len(words)}x"
+                words.append(MarkedWord(scalar, key, start, end, mark, spellings))
     return words
 
 
@@ -118,9 +117,9 @@ def _occurs(spellings: Iterable[str], text: str) -> bool:
     return False
 
 
-def with_marks(words: Iterable[Word]) -> Callable[[Scalar], object]:
+def with_marks(words: Iterable[MarkedWord]) -> Callable[[Scalar], object]:
     """Return a function that gives a scalar's value as Helm types it, with `words` marked."""
-    by_scalar: dict[Scalar, list[Word]] = defaultdict(list)
+    by_scalar: dict[Scalar, list[MarkedWord]] = defaultdict(list)
     for word in words:
         by_scalar[word.scalar].append(word)
 
@@ -137,7 +136,7 @@ def with_marks(words: Iterable[Word]) -> Callable[[Scalar], object]:
 
 
 def trace(
-    words: list[Word], rendered: Scalars, render: Callable[[list[Word]], Scalars | str]
+    words: list[MarkedWord], rendered: Scalars, render: Callable[[list[MarkedWord]], Scalars | str]
 ) -> dict[Place, list[Trace]]:
     """Return the parts of each scalar that came from `words`.
 
@@ -159,8 +158,8 @@ def trace(
         for place, plain in rendered.items():
             found = _unmarked(marked[place], plain, by_mark) if place in marked else None
             traces[place] += found or []
-            is_open = found is None and _is_setting(place) and not _is_reshaped(marked.get(place, ""), by_mark)
-            spoilt += [plain] if is_open else []
+            if found is None and _is_setting(place) and not _is_reshaped(marked.get(place, ""), by_mark):
+                spoilt.append(plain)
         text = "\n".join(spoilt)
         left = [word for word in group if _occurs(word.spellings, text)]
         groups += filter(None, [left] if len(left) < len(group) else _halves(left))
@@ -172,12 +171,12 @@ def _is_setting(place: Place) -> bool:
     return place[-1] != "name" and not _SETTINGS.isdisjoint(place)
 
 
-def _is_reshaped(marked: str, by_mark: dict[str, Word]) -> bool:
+def _is_reshaped(marked: str, by_mark: dict[str, MarkedWord]) -> bool:
     """Return whether a scalar is one word that the template made out of a mark, which no further run would trace."""
     return len(marked.split()) == 1 and any(mark in by_mark for mark in _MARK.findall(marked))
 
 
-def _halves(words: list[Word]) -> list[list[Word]]:
+def _halves(words: list[MarkedWord]) -> list[list[MarkedWord]]:
     """Split words in two. A template most often tests names and switches, so those are first parted from the rest."""
     tested = [word for word in words if _NAME.fullmatch(word.spellings[0])]
     if 0 < len(tested) < len(words):
@@ -185,7 +184,7 @@ def _halves(words: list[Word]) -> list[list[Word]]:
     return [words[: len(words) // 2], words[len(words) // 2 :]] if words[1:] else []
 
 
-def _unmarked(marked: str, plain: str, by_mark: dict[str, Word]) -> list[Trace] | None:
+def _unmarked(marked: str, plain: str, by_mark: dict[str, MarkedWord]) -> list[Trace] | None:
     """Return where each marked word is in `plain`, or None if the marks changed more than themselves."""
     found, position = [], 0
     for part in _MARK.split(marked):
@@ -200,7 +199,7 @@ def _unmarked(marked: str, plain: str, by_mark: dict[str, Word]) -> list[Trace] 
     return found if position == len(plain) else None
 
 
-def _traced(word: Word, printed: str, plain: str, start: int) -> Trace:
+def _traced(word: MarkedWord, printed: str, plain: str, start: int) -> Trace:
     typed, end = word.scalar.raw, start + len(printed)
     if is_secret(word.key) and isinstance(word.scalar.value, str) and not _NAMES_A_SECRET.search(word.key):
         # A template may put it where nothing else shows that it is one.
@@ -217,6 +216,5 @@ def _traced(word: Word, printed: str, plain: str, start: int) -> Trace:
 
 def _in_common(one: Iterable[str], other: Iterable[str]) -> int:
     """Return how many characters two texts start with alike, before either comes to a word."""
-    return len(
-        list(takewhile(lambda pair: pair[0] == pair[1] and not pair[0].isalnum(), zip(one, other, strict=False)))
-    )
+    is_shared = (ours == theirs and not ours.isalnum() for ours, theirs in zip(one, other, strict=False))
+    return sum(takewhile(bool, is_shared))

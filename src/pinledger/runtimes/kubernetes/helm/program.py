@@ -27,7 +27,7 @@ _COMMAND = ("helm", "template", "--skip-schema-validation", "--skip-tests", "--n
 _HOMES = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELM_PLUGINS")
 
 
-class Output(NamedTuple):
+class HelmResult(NamedTuple):
     """What one run gave: the manifests, or else Helm's complaint, or else the limit that stopped it."""
 
     manifests: str = ""
@@ -36,7 +36,7 @@ class Output(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def helm_template(files: tuple[tuple[str, bytes], ...], arguments: tuple[str, ...]) -> Output:
+def helm_template(files: tuple[tuple[str, bytes], ...], arguments: tuple[str, ...]) -> HelmResult:
     """Run Helm in a new folder that holds `files`. Raises OSError if it cannot be started."""
     with tempfile.TemporaryDirectory(prefix="pinledger-") as name:
         folder = Path(name)
@@ -57,23 +57,23 @@ def helm_template(files: tuple[tuple[str, bytes], ...], arguments: tuple[str, ..
                     check=False,
                 ).returncode
             except subprocess.TimeoutExpired:
-                return Output(limit=f"takes more than {WALL_SECONDS} seconds")
+                return HelmResult(limit=f"takes more than {WALL_SECONDS} seconds")
             out.seek(0)
             errors.seek(0)
             return _output(code, out.read(limits.FILE_BYTES), errors.read().decode(errors="replace"))
 
 
-def _output(code: int, manifests: bytes, said: str) -> Output:
+def _output(code: int, manifests: bytes, said: str) -> HelmResult:
     if len(manifests) >= limits.FILE_BYTES:
-        return Output(limit=f"gives more than {limits.FILE_BYTES // 2**20} MiB")
+        return HelmResult(limit=f"gives more than {limits.FILE_BYTES // 2**20} MiB")
     if code == 0:
-        return Output(manifests.decode(errors="replace"))
+        return HelmResult(manifests.decode(errors="replace"))
     if _HAS_LIMITS and code in (-signal.SIGKILL, -signal.SIGXCPU):
-        return Output(limit=f"takes more than {CPU_SECONDS} seconds of processor time")
+        return HelmResult(limit=f"takes more than {CPU_SECONDS} seconds of processor time")
     if code != 1 and any(words in said for words in ("memory", "stack overflow", "pthread_create")):
-        return Output(limit=f"needs more than {MEMORY_BYTES // 2**30} GiB of memory")
+        return HelmResult(limit=f"needs more than {MEMORY_BYTES // 2**30} GiB of memory")
     complaint = said.partition("Error: ")[2] or said
-    return Output(complaint=complaint.partition("\n\nUse --debug")[0].strip() or f"it ended with status {code}")
+    return HelmResult(complaint=complaint.partition("\n\nUse --debug")[0].strip() or f"it ended with status {code}")
 
 
 def _environment(folder: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Node, Scalar, items_at, node_at, string_at, text_at, texts_at
 from pinledger.repo.globs import is_glob, matching_files
 from pinledger.repo.workspace import Workspace, beside
-from pinledger.runtimes.kubernetes.helm.install import Install, Parameter, Values
+from pinledger.runtimes.kubernetes.helm.install import Install, SetOption, Values
 from pinledger.runtimes.kubernetes.nodes import truth_at
 from pinledger.runtimes.kubernetes.placement import Placement
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE
@@ -45,7 +45,7 @@ def _of_flux(placement: Placement) -> list[Install]:
         install.has_defaults = False
         _add_file(workspace, install, beside("", name.value), name, truth_at(source, "ignoreMissingValuesFiles"))
     install.values += map(Values, layers)
-    install.parameters = [Parameter(path, Scalar.of_text(text)) for path, text in targeted]
+    install.parameters = [SetOption(path, Scalar.of_text(text)) for path, text in targeted]
     return [install]
 
 
@@ -77,12 +77,12 @@ def _argo_paths(workspace: Workspace, chart: str, name: str) -> list[str]:
     return matching_files(workspace, start, name) if is_glob(name) else [beside(start, name)]
 
 
-def _argo_parameter(node: Node) -> Parameter:
+def _argo_parameter(node: Node) -> SetOption:
     value = text_at(node, "value") or Text.placed("", node.span)
     if "$ARGOCD_" in value.value.replace("{", ""):
         value = Text.unresolved(value.span, "Argo CD fills it in", value.value)
     flag = "--set-string" if truth_at(node, "forceString") else "--set"
-    return Parameter(string_at(node, "name"), Scalar.of_text(value), flag)
+    return SetOption(string_at(node, "name"), Scalar.of_text(value), flag)
 
 
 def _add_file(workspace: Workspace, install: Install, path: str, name: Text, is_optional: bool) -> None:

@@ -18,26 +18,16 @@ from pinledger.formats.document import Mapping, Node, Scalar, node_at, walk
 from pinledger.runtimes.kubernetes.helm import failures, marks
 from pinledger.runtimes.kubernetes.helm.chart import DEFAULTS, Chart
 from pinledger.runtimes.kubernetes.helm.install import Install
-from pinledger.runtimes.kubernetes.helm.marks import Place, Scalars, Trace, Word
+from pinledger.runtimes.kubernetes.helm.marks import MarkedWord, Place, Scalars, Trace
 from pinledger.runtimes.kubernetes.helm.output import Document, Relocation, documents_in, scalars_of, worth_tracing
-from pinledger.runtimes.kubernetes.helm.program import CHART, Output, helm_template
+from pinledger.runtimes.kubernetes.helm.program import CHART, HelmResult, helm_template
 from pinledger.runtimes.kubernetes.helm.template_lines import TemplateLines
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 
 _ANY_NAMESPACE = "default"
 _NAMED_VALUE = re.compile(r"\.Values((?:\.\w+)+)")
-_CHANGE_EACH_TIME = (
-    "randAlpha",
-    "randNumeric",
-    "randAscii",
-    "randInt",
-    "randBytes",
-    "uuidv4",
-    "shuffle",
-    " now",
-    "(now",
-    "{now",
-)
+_RANDOM = ("randAlpha", "randNumeric", "randAscii", "randInt", "randBytes", "uuidv4", "shuffle")
+_CHANGE_EACH_TIME = (*_RANDOM, " now", "(now", "{now")
 _TOKEN = re.compile(r"[^\s=]+")
 _VARIES = "the chart makes it from something that is not known here"
 
@@ -81,7 +71,7 @@ class Rendering:
         path = self.chart.templates.get(document.template)
         return self.chart.template_files[path].start if path else self.chart.span
 
-    def _run(self, words: list[Word]) -> Output:
+    def _run(self, words: list[MarkedWord]) -> HelmResult:
         """Run Helm with `words` marked. Without any, it is given each file as it is."""
         install, value_of = self.install, marks.with_marks(words)
         files = {
@@ -106,7 +96,7 @@ class Rendering:
         except (OSError, ValueError) as error:
             raise failures.not_started(self.chart, error) from None
 
-    def _scalars(self, words: list[Word]) -> Scalars | str:
+    def _scalars(self, words: list[MarkedWord]) -> Scalars | str:
         output = self._run(words)
         if output.limit:
             raise TimeoutError
@@ -126,10 +116,10 @@ class Rendering:
                 self._add_unknown(traces, rendered, unknown)
         return traces
 
-    def _add_unknown(self, traces: dict[Place, list[Trace]], rendered: Scalars, unknown: list[Word]) -> None:
+    def _add_unknown(self, traces: dict[Place, list[Trace]], rendered: Scalars, unknown: list[MarkedWord]) -> None:
         """Trace to an unknown text whatever differs when the `unknown` words do, or from one run to the next."""
         # A word that is in no values changes nothing, and keeps this run from being taken for the first.
-        nothing = Word(Scalar(None, "", self.chart.span), "", 0, 0, "", ())
+        nothing = MarkedWord(Scalar(None, "", self.chart.span), "", 0, 0, "", ())
         again = self._scalars(unknown or [nothing])
         if isinstance(again, str):
             return  # What was traced to an unknown word is unknown all the same.

@@ -11,6 +11,7 @@ from pinledger.core.source import File, Span
 from pinledger.core.text import Text
 
 _ACTION = re.compile(r"\{\{-?\s*/\*.*?(?:\*/\s*-?\}\}|\Z)|\{\{.*?(?:\}\}|\Z)", re.DOTALL)
+_MASKED = re.compile("\0+")
 _PRINTS_A_VALUE = re.compile(r"\{\{-?\s*(?!if\b|else\b|with\b|range\b|\$\w+\s*:?=)[^\s-](?<![/])")
 _WANTS_A_VALUE = re.compile(r"""(?:\A- |[=:]|--[\w-]+ |\bserve |: )["']?\Z""")
 _LINE = re.compile(r"[^\S\r\n]*+([^\r\n]+)")
@@ -51,11 +52,7 @@ class TemplateLines:
             masked = _ACTION.sub(lambda action: "\0" * len(action[0]), file.text)
             for line in _LINE.finditer(masked):
                 start, end = line.start(1), line.start(1) + len(line[1].rstrip())
-                edges = [
-                    start,
-                    *(at for run in re.compile("\0+").finditer(masked, start, end) for at in run.span()),
-                    end,
-                ]
+                edges = [start, *(at for run in _MASKED.finditer(masked, start, end) for at in run.span()), end]
                 parts = [Span(file, *pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
                 if any(part.text.strip() for part in parts):
                     self._by_start[parts[0].text[:_KEY_LENGTH]].append(_Line(parts, [part.text for part in parts]))
@@ -86,17 +83,11 @@ class TemplateLines:
         self._comparisons += len(lines)
 
         def distance(found: tuple[_Line, list[int]]) -> tuple[int, bool, bool, int]:
-            first = found[0].parts[0]
-            return (
-                -sum(map(len, found[0].literals)),
-                first.file is not cursor.file,
-                first.start < cursor.start,
-                first.start,
-            )
+            first, spelt = found[0].parts[0], sum(map(len, found[0].literals))
+            return -spelt, first.file is not cursor.file, first.start < cursor.start, first.start
 
-        return min(
-            ((line, starts) for line in lines if (starts := line.starts_in(rendered))), key=distance, default=None
-        )
+        fitting = ((line, starts) for line in lines if (starts := line.starts_in(rendered)))
+        return min(fitting, key=distance, default=None)
 
     def _pieces(self, rendered: str, offset: int, line: _Line, starts: list[int]) -> Iterator[Text]:
         yield Text.at(line.parts[0])
@@ -118,6 +109,5 @@ class TemplateLines:
         if value and (spelt := re.search(rf"""(?<=[\s"(]){re.escape(value)}(?=[\s")}}])""", action.text)):
             return Text.at(Span(action.file, action.start + spelt.start(), action.start + spelt.end()), "default")
         # A piece as long as its place would be cut character by character, so a computed value is given no width.
-        return Text.placed(
-            value, Span(action.file, action.start, action.start) if len(value) == len(action.text) else action
-        )
+        place = Span(action.file, action.start, action.start) if len(value) == len(action.text) else action
+        return Text.placed(value, place)
