@@ -20,7 +20,13 @@ _RUNS_COMMANDS = re.compile(r"(?:\.(?:sh|bash|mk|md|ya?ml)|Makefile|[Jj]ustfile)
 _COMMAND = re.compile(r"^[^#\n]{0,200}?\bhelm +(?:install|upgrade)\b((?:\\\r?\n|[^\n;|&#`])*)", re.MULTILINE)
 _WORD = re.compile(r"""(?:\$\{\{.*?\}\}|\$\([^)\n]*\)|"[^"\n]*"|'[^'\n]*'|[^\s\\]|\\\S)+""")
 _FOLDER_VARIABLE = re.compile(r"\A\$(?:\w+|\{\w+\}|\(\w+\))/")
-_SWITCHES = re.compile(r"-i|--(?:install|wait.*|atomic|debug|force.*|create-namespace|dry-run|dependency-update|re.*s)")
+_FLAG = re.compile(r"(-[flno]|-[^=]*)=?")
+_TAKES_A_VALUE = re.compile(
+    r"-[flno]|--(?:values|namespace|set(?:-\w+)?|version|timeout|description|history-max|labels|output|name-template"
+    r"|repo|username|password|keyring|(?:ca|cert|key)-file|post-renderer(?:-args)?|kubeconfig|kube-(?!insecure).+"
+    r"|burst-limit|qps|colou?r|\w+-(?:cache|config))"
+)
+_REUSES_VALUES = ("--reuse-values", "--reset-then-reuse-values")
 _SETTERS = ("--set", "--set-string")
 
 
@@ -49,7 +55,7 @@ def _install(workspace: Workspace, path: str, words: list[Text]) -> Iterator[Ins
         elif flag in ("-f", "--values") and (found := next(filter(workspace.tree.is_file, _places(path, value)), "")):
             install.values.append(Values.of_file(workspace, found))
             install.span = install.values[-1].node.span
-        elif flag in ("-f", "--values") or flag.startswith("--set-"):
+        elif flag in ("-f", "--values", *_REUSES_VALUES) or flag.startswith("--set-"):
             install.gaps.append(Unresolved(f"values from {flag}", "they are not known here", value.span))
     # A word that is left over is a variable which holds more options.
     install.gaps += [Unresolved("more options", "they are not known here", word.span) for word in plain[2:3]]
@@ -59,14 +65,15 @@ def _install(workspace: Workspace, path: str, words: list[Text]) -> Iterator[Ins
 
 
 def _options(words: list[Text]) -> tuple[list[Text], list[tuple[str, Text]]]:
-    """Return the words that are no options, and each option with its value."""
+    """Return the words that are no options, and each option with its value. A switch's value is itself."""
     plain, options, rest = [], [], iter(words)
     for word in rest:
-        flag, equals, _ = word.value.partition("=")
-        if not flag.startswith("-"):
+        if (flag := _FLAG.match(word.value)) is None:
             plain.append(word)
-        elif not _SWITCHES.fullmatch(flag) and (value := word[len(flag) + 1 :] if equals else next(rest, None)):
-            options.append((flag, value.strip("\"'")))
+        elif not _TAKES_A_VALUE.fullmatch(flag[1]):
+            options.append((flag[1], word))
+        elif value := next(rest, None) if word.value == flag[1] else word[flag.end() :]:
+            options.append((flag[1], value.strip("\"'")))
     return plain, options
 
 
