@@ -144,7 +144,9 @@ def _code(node: Any) -> Any:
         return [_code(item) for item in node if not _is_docstring(item)]
     if not isinstance(node, ast.AST):
         return repr(node)
-    return [type(node).__name__, {name: _code(part) for name, part in ast.iter_fields(node) if part not in (None, [])}]
+    # A field that a later Python adds is unset in code that does not use it. That of Python 3.15's imports is then 0.
+    fields = (field for field in ast.iter_fields(node) if field[1] not in (None, []) and field != ("is_lazy", 0))
+    return [type(node).__name__, {name: _code(part) for name, part in fields}]
 
 
 def _is_docstring(node: Any) -> bool:
