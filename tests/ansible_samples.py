@@ -8,7 +8,7 @@ from pinledger.core.text import Text
 from pinledger.formats.jinja.branches import outcomes
 from pinledger.formats.jinja.values import either, text_of
 from pinledger.formats.yaml import read_yaml
-from pinledger.runtimes.ansible.variables import Layer, Scope
+from pinledger.runtimes.ansible.variables import TaskScope, VariableLayer
 
 VARIABLES = """
 n: 4096
@@ -69,7 +69,7 @@ def rendered(template, variables=VARIABLES):
     """The text of a template file, with what differs between the outcomes of its conditions unknown."""
     file = File("t.j2", template)
     (document,) = read_yaml(File("vars.yml", variables))
-    scope = Scope(None, Work(50_000, "rendering"), (Layer(document.entries, span=file.start),))
+    scope = TaskScope(None, Work(50_000, "rendering"), (VariableLayer(document.entries, span=file.start),))
     source = Text.at(Span(file, 0, len(template)))
     return text_of(reduce(either, outcomes(lambda: scope.render(source, {}))), file.start)
 

@@ -97,6 +97,10 @@ class InputError(Exception):
         super().__init__(*findings)
         self.findings = findings
 
+    def is_of(self, rule: Rule) -> bool:
+        """Return whether `rule` is why reading stopped."""
+        return self.findings[0].rule == rule.id
+
     def __str__(self) -> str:
         return "; ".join(finding.message for finding in self.findings)
 

@@ -12,7 +12,7 @@ from pinledger.core.source import File, Span
 from pinledger.discovery.servers import FileServers, defined_in, discover
 from pinledger.discovery.suspected_servers import SERVER_LINE, names_engine, starting_line, why_launch_is_unread
 from pinledger.formats.document import Mapping, Node, Sequence, walk
-from pinledger.repo.workspace import Workspace, folders_above
+from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible import layout
 from pinledger.runtimes.ansible.tasks import Task
 from pinledger.runtimes.ansible.variable_files import document_of, files_below
@@ -88,7 +88,8 @@ def _is_used_by_a_server(workspace: Workspace, variable: str) -> bool:
     """Return whether a role or a playbook uses a variable, and has a server that is read or reported."""
 
     def search() -> set[str]:
-        homes = {_role_of(workspace, path) or path for path in workspace.tree.files() if _has_server(workspace, path)}
+        serving = (path for path in workspace.tree.files() if _has_server(workspace, path))
+        homes = {layout.role_holding(workspace, path) or path for path in serving}
         paths = (path for home in homes for path in files_below(workspace, home) or [home])
         return {name for path in paths for name in _used_names(workspace, path)}
 
@@ -112,13 +113,9 @@ def _has_server(workspace: Workspace, path: str) -> bool:
     return False
 
 
-def _role_of(workspace: Workspace, path: str) -> str | None:
-    return next((folder for folder in folders_above(path) if layout.is_role(workspace, folder)), None)
-
-
 def _is_part_of_a_server(workspace: Workspace, file: File, part: range) -> bool:
     """Return whether a server of the same role or playbook takes a word or a variable from a part of a file."""
-    home = _role_of(workspace, file.path)
+    home = layout.role_holding(workspace, file.path)
     assigned = set(re.findall(r"(?m)^\W*((?:LLAMA_ARG|OLLAMA)_\w+)=", file.text[part.start : part.stop]))
     folder = posixpath.dirname(file.path).removesuffix("templates").rstrip("/") if home is None else home
     for other in filter(layout.may_hold, files_below(workspace, folder)):

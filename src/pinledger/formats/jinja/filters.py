@@ -15,7 +15,7 @@ import yaml
 from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.tests import TESTS as JINJA_TESTS
 
-from pinledger.formats.jinja.values import Unknown
+from pinledger.formats.jinja.values import JinjaUnknown
 
 Function = Callable[..., Any]
 
@@ -64,7 +64,7 @@ def _combine(*terms: Any, recursive: bool = False) -> dict[Any, Any]:
     for term in _flatten(terms, 1):
         for key, value in term.items():
             old = result.get(key)
-            if recursive and isinstance(old, dict | Unknown) and isinstance(value, dict | Unknown):
+            if recursive and isinstance(old, dict | JinjaUnknown) and isinstance(value, dict | JinjaUnknown):
                 value = _combine(old, value, recursive=True)
             result[key] = value
     return result
@@ -80,18 +80,20 @@ def _unique(items: Any) -> list[Any]:
 
 
 def _ternary(value: Any, if_true: Any, if_false: Any, if_none: Any = None) -> Any:
-    return if_none if value is None and if_none is not None else if_true if value else if_false
+    if value is None and if_none is not None:
+        return if_none
+    return if_true if value else if_false
 
 
 def _default(value: Any, fallback: Any = "", boolean: bool = False) -> Any:
-    if isinstance(value, Unknown) and not isinstance(fallback, dict | list):
+    if isinstance(value, JinjaUnknown) and not isinstance(fallback, dict | list):
         return fallback if value.is_undefined else value
-    is_undefined = isinstance(value, Unknown) and value.is_undefined
+    is_undefined = isinstance(value, JinjaUnknown) and value.is_undefined
     return fallback if is_undefined or (boolean and not value) else value
 
 
 def _is_defined(value: Any) -> Any:
-    if isinstance(value, Unknown):
+    if isinstance(value, JinjaUnknown):
         return False if value.is_undefined else value.after("defined")
     return True
 

@@ -16,7 +16,7 @@ from pinledger.core.text import Text
 from pinledger.formats.jinja import filters
 from pinledger.formats.jinja.compiler import HookedEnvironment
 from pinledger.formats.jinja.places import through_text, traced
-from pinledger.formats.jinja.values import String, Unknown, Words, leaves, string_of, text_of
+from pinledger.formats.jinja.values import JinjaUnknown, OpenList, String, leaves, string_of, text_of
 
 _CHARACTERS_PER_STEP = 64
 _CALL_STEPS = 4
@@ -34,18 +34,18 @@ class Operations(HookedEnvironment):
         self.work, self.place = work, place
         self.globals = {"range": self._range, "dict": dict, "namespace": Namespace}
 
-    def unknown(self, name: str, why: str) -> Unknown:
-        return Unknown(Unknown.named(name, why, self.place).text, object())
+    def unknown(self, name: str, why: str) -> JinjaUnknown:
+        return JinjaUnknown(JinjaUnknown.named(name, why, self.place).text, object())
 
     def size(self, value: Any) -> int:
         """Return about how many characters `value` prints as, and count them as work. Raises InputError."""
         size = 0
         for leaf in leaves(value):
-            has_pieces = isinstance(leaf, String | Unknown)
-            length = len(leaf.text.value) if has_pieces else len(leaf) if isinstance(leaf, str) else 1
-            self.work.spend(
-                1 + length // _CHARACTERS_PER_STEP + (has_pieces and len(leaf.text.pieces) // 8), self.place
-            )
+            if isinstance(leaf, String | JinjaUnknown):
+                length, pieces = len(leaf.text.value), len(leaf.text.pieces)
+            else:
+                length, pieces = len(leaf) if isinstance(leaf, str) else 1, 0
+            self.work.spend(1 + length // _CHARACTERS_PER_STEP + pieces // 8, self.place)
             size += length
         return self._bounded(size)
 
@@ -62,7 +62,7 @@ class Operations(HookedEnvironment):
         """Return any value as it is printed."""
         if isinstance(self.weighed(None, value), dict | list | tuple):
             value = through_text(str, [value], self.place)
-        elif not isinstance(value, str | int | float | Unknown | None):
+        elif not isinstance(value, str | int | float | JinjaUnknown | None):
             value = self.unknown("value", "it is not text or a number")
         return text_of(value, self.place)
 
@@ -74,26 +74,33 @@ class Operations(HookedEnvironment):
         return self._member(obj, attribute, super().getattr)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        return argument.after("key") if isinstance(argument, Unknown) else self._member(obj, argument, super().getitem)
+        return (
+            argument.after("key")
+            if isinstance(argument, JinjaUnknown)
+            else self._member(obj, argument, super().getitem)
+        )
 
     def _member(self, owner: Any, key: Any, get: Any) -> Any:
-        if isinstance(owner, Unknown):
+        if isinstance(owner, JinjaUnknown):
             return owner if owner.is_undefined else owner.after(".", key)
         found = get(owner, key)
-        return Unknown.named(str(key)[:40], _NOT_THERE, is_undefined=True) if isinstance(found, Undefined) else found
+        return (
+            JinjaUnknown.named(str(key)[:40], _NOT_THERE, is_undefined=True) if isinstance(found, Undefined) else found
+        )
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         sizes = self.size(left), self.size(right)
-        if operator == "+" and all(isinstance(side, str | Unknown) for side in (left, right)):
+        if operator == "+" and all(isinstance(side, str | JinjaUnknown) for side in (left, right)):
             if isinstance(left, str) or isinstance(right, str):
                 return string_of(text_of(left, self.place) + text_of(right, self.place))
-        elif operator == "+" and any(isinstance(side, Words | Unknown) for side in (left, right)):
+        elif operator == "+" and any(isinstance(side, OpenList | JinjaUnknown) for side in (left, right)):
             if isinstance(left, list) or isinstance(right, list):
-                return Words(word for side in (left, right) for word in ([side] if isinstance(side, Unknown) else side))
+                before, after = ([side] if isinstance(side, JinjaUnknown) else side for side in (left, right))
+                return OpenList([*before, *after])
         elif operator == "%" and isinstance(left, str):
             return self._attempt("%", through_text, filters.percent_format, [right, left], self.place)
-        if isinstance(left, Unknown) or isinstance(right, Unknown):
-            return (left if isinstance(left, Unknown) else right).after(operator, left, right)
+        if isinstance(left, JinjaUnknown) or isinstance(right, JinjaUnknown):
+            return (left if isinstance(left, JinjaUnknown) else right).after(operator, left, right)
         bits = [side.bit_length() if isinstance(side, int) else 0 for side in (left, right)]
         if max(*bits, bits[0] * right if operator == "**" and bits[1] else 0) > limits.NUMBER_BITS:
             raise limits.OVER_LIMIT.error(self.place, f"a number grows past {limits.NUMBER_BITS:,} bits")
@@ -108,14 +115,14 @@ class Operations(HookedEnvironment):
                 result = list(result)
         except _FAILURES:
             return self.unknown(name, f"`{name}` cannot be worked out here")
-        return Unknown.named(name, _NOT_THERE, is_undefined=True) if isinstance(result, Undefined) else result
+        return JinjaUnknown.named(name, _NOT_THERE, is_undefined=True) if isinstance(result, Undefined) else result
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
         self.size([arguments, [value for name, value in named.items() if not name.endswith("_vars")]])
         self.work.spend(_CALL_STEPS, self.place)
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "call")
-        if isinstance(function, Unknown):
-            return Unknown(function.after("()").text, object())
+        if isinstance(function, JinjaUnknown):
+            return JinjaUnknown(function.after("()").text, object())
         if isinstance(function, Macro) or isinstance(owner, LoopContext):
             self.work.spend(_CHARACTERS_PER_STEP, self.place)
             return super().call(context, function, *arguments, **named)
@@ -140,7 +147,7 @@ class Operations(HookedEnvironment):
         name, arguments, named = name.removeprefix("ansible.builtin."), args or (), kwargs or {}
         if (function := filters.FILTERS.get(name)) is None:
             return self.unknown(name, f"the filter `{name}` is not worked out here")
-        value = Unknown.named(name, _NOT_THERE, is_undefined=True) if isinstance(value, Undefined) else value
+        value = JinjaUnknown.named(name, _NOT_THERE, is_undefined=True) if isinstance(value, Undefined) else value
         if passed := getattr(function, "jinja_pass_arg", None):
             wanted = {"context": context, "eval_context": context.eval_ctx, "environment": self}
             function = partial(function, wanted[passed.name])
@@ -148,9 +155,9 @@ class Operations(HookedEnvironment):
             return self.call_binop(context, "%", value, dict(named) or tuple(arguments))
         if name in filters.CHOOSING:
             return self._attempt(name, function, value, *arguments, **named)
-        if isinstance(value, Unknown) and (name == "join" or name not in filters.COPYING):
+        if isinstance(value, JinjaUnknown) and (name == "join" or name not in filters.COPYING):
             return value.after(name, *arguments, *named.values())
-        if isinstance(value, Words) and name not in ("join", "list", "map", "flatten"):
+        if isinstance(value, OpenList) and name not in ("join", "list", "map", "flatten"):
             return self.unknown(name, "it depends on a list that is only partly known")
         if name in filters.REARRANGING:
             self.size([value, arguments])
@@ -178,9 +185,11 @@ class Operations(HookedEnvironment):
 
     def _computed(self, name: str, function: filters.Function, value: Any, arguments: Any, named: Any) -> Any:
         self._bound_growth(value, [arguments, named])
-        is_about_type = name in ("mapping", "string", "iterable", "sequence", "none") and not isinstance(value, Unknown)
+        is_about_type = name in ("mapping", "string", "iterable", "sequence", "none") and not isinstance(
+            value, JinjaUnknown
+        )
         for leaf in () if is_about_type else leaves([value, arguments, named]):
-            if isinstance(leaf, Unknown):
+            if isinstance(leaf, JinjaUnknown):
                 return leaf.after(name, value, *arguments, *named.values())
         return traced(self._attempt(name, function, value, *arguments, **named), value, self.place)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pinledger.core.source import Span
 from pinledger.core.text import Cutter, Piece, Text
-from pinledger.formats.jinja.values import Float, Integer, String, Unknown, leaves, located, mapped, string_of
+from pinledger.formats.jinja.values import Float, Integer, JinjaUnknown, String, leaves, located, mapped, string_of
 
 _STAND_IN = re.compile(r"zq(\d+)qz")
 _WORD = re.compile(r"\S+")
@@ -25,7 +25,7 @@ def through_text(function: Callable[..., Any], arguments: list[Any], place: Span
         return f"zq{len(hidden) - 1}qz"
 
     def plain(value: Any) -> Any:
-        if isinstance(value, Unknown | String) and value.text.unknown:
+        if isinstance(value, JinjaUnknown | String) and value.text.unknown:
             return "".join(hide(piece) if piece.unknown else piece.text for piece in value.text.pieces)
         if isinstance(value, String):
             return str.__str__(value)
@@ -82,7 +82,7 @@ def _is_inside_word(text: str, at: int) -> bool:
 
 def _typed_texts(inputs: Any) -> Iterator[Text]:
     for leaf in leaves(inputs):
-        if isinstance(leaf, Unknown | String) and leaf.text.unknown:
+        if isinstance(leaf, JinjaUnknown | String) and leaf.text.unknown:
             yield from (Text((piece,)) for piece in leaf.text.pieces if piece.text.strip() and not piece.unknown)
         elif isinstance(leaf, String | Integer | Float) and leaf.text.value.strip():
             yield leaf.text

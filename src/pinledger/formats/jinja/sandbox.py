@@ -19,7 +19,7 @@ from pinledger.formats.document import SYNTAX
 from pinledger.formats.jinja.branches import Undecidable
 from pinledger.formats.jinja.compiler import LexerOptions, compiled
 from pinledger.formats.jinja.operations import Operations
-from pinledger.formats.jinja.values import String, Unknown, located, string_of
+from pinledger.formats.jinja.values import JinjaUnknown, String, located, string_of
 from pinledger.formats.shell.values import Masked
 
 Place = tuple[str, int, int]
@@ -131,10 +131,9 @@ class Sandbox(Operations):
         if value is None or isinstance(value, bool):
             return value
         typed = self._typed(place)
-        text = typed[1:-1] if isinstance(value, str) else number_text(value, typed)
-        return located(
-            value, text if text.value == value or not isinstance(value, str) else Text.placed(str(value), typed.span)
-        )
+        if not isinstance(value, str):
+            return located(value, number_text(value, typed))
+        return located(value, typed[1:-1] if typed.value[1:-1] == value else Text.placed(value, typed.span))
 
     def printed(self, _: Context, value: Any, place: Place) -> _Printed:
         self.move_to(place)
@@ -161,7 +160,7 @@ class Sandbox(Operations):
 
     def looped(self, _: Context, items: Any, width: int, size: int) -> Iterator[Any]:
         """Yield the items of a loop of `size` nodes. An unknown list is taken once as empty, and once with an item."""
-        if isinstance(items, Unknown):
+        if isinstance(items, JinjaUnknown):
             member = partial(items.after, "item")
             items = [tuple(map(member, range(width))) if width else member()] if items.after("any") else []
         for item in items:

@@ -43,7 +43,7 @@ def _stays_unknown(operation: str) -> Callable[..., Any]:
     return lambda self, *operands, **_: self.after(operation, *operands)
 
 
-class Unknown:
+class JinjaUnknown:
     """A value that only a run of the playbook could give. It may be a string of which a part is known.
 
     What is worked out from it is unknown too, and a condition on it is followed both ways.
@@ -57,15 +57,17 @@ class Unknown:
         """True where the repository does not define it, so that `default` and `is defined` are decided."""
 
     @classmethod
-    def named(cls, name: str, why: str, span: Span = NOWHERE, is_undefined: bool = False) -> Unknown:
+    def named(cls, name: str, why: str, span: Span = NOWHERE, is_undefined: bool = False) -> JinjaUnknown:
         """Return an unknown value that is shown as `{{name}}`."""
         return cls(Text.unresolved(span, why, f"{{{{{name}}}}}"), (name, span.path, span.start), is_undefined)
 
-    def after(self, operation: str, *operands: Any) -> Unknown:
+    def after(self, operation: str, *operands: Any) -> JinjaUnknown:
         """Return the result of an operation on this value."""
         piece = next(piece for piece in self.text.pieces if piece.unknown)
-        keys = (each.key if isinstance(each, Unknown) else each for each in operands)
-        return Unknown(Text((piece,)), (self.key, operation, *(k if isinstance(k, str | int) else id(k) for k in keys)))
+        keys = (each.key if isinstance(each, JinjaUnknown) else each for each in operands)
+        return JinjaUnknown(
+            Text((piece,)), (self.key, operation, *(k if isinstance(k, str | int) else id(k) for k in keys))
+        )
 
     def __bool__(self) -> bool:
         return bool(known(self.text)) or decide(self.key)
@@ -91,17 +93,17 @@ def located(value: Any, text: Text) -> Any:
     return result
 
 
-def string_of(text: Text) -> String | Unknown:
+def string_of(text: Text) -> String | JinjaUnknown:
     """Return `text` as a template's value."""
     if text.unknown:
-        return Unknown(text, tuple((piece.text, piece.span.path, piece.span.start) for piece in text.pieces))
+        return JinjaUnknown(text, tuple((piece.text, piece.span.path, piece.span.start) for piece in text.pieces))
     value: String = located(text.value, text)
     return value
 
 
 def text_of(value: Any, place: Span) -> Text:
     """Return a scalar as it is printed. What has no place of its own gets `place`."""
-    if not isinstance(value, String | Integer | Float | Unknown):
+    if not isinstance(value, String | Integer | Float | JinjaUnknown):
         return Text.placed("" if value is None else str(value), place)
     if any(piece.span.file is NOWHERE.file for piece in value.text.pieces):
         return Text(tuple(replace(p, span=place) if p.span.file is NOWHERE.file else p for p in value.text.pieces))
@@ -132,7 +134,7 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 def either(one: Any, other: Any) -> Any:
     """Return a value that is one of the two. What they share stays known."""
     if isinstance(one, dict) and isinstance(other, dict):
-        missing = Unknown.named("value", UNDECIDED)
+        missing = JinjaUnknown.named("value", UNDECIDED)
         return {key: either(one.get(key, missing), other.get(key, missing)) for key in one | other}
     if isinstance(one, list) and isinstance(other, list):
         if len(one) == len(other) and not any(isinstance(item, str) and item[:1] == "-" for item in one + other):
@@ -140,18 +142,18 @@ def either(one: Any, other: Any) -> Any:
         if not any(isinstance(item, dict | list | tuple) for item in one + other):
             words = either_words(*([text_of(item, NOWHERE) for item in side] for side in (one, other)))
             # As a list with unknown members, it would have a known length.
-            return Words(string_of(word) for word in words) if any(word.unknown for word in words) else one
-    elif isinstance(one, str | Unknown) and isinstance(other, str | Unknown):
+            return OpenList(string_of(word) for word in words) if any(word.unknown for word in words) else one
+    elif isinstance(one, str | JinjaUnknown) and isinstance(other, str | JinjaUnknown):
         if one is other or (isinstance(one, str) and isinstance(other, str) and one == other):
             return one
         text = either_string(text_of(one, NOWHERE), text_of(other, NOWHERE))
-        return Unknown(text, object())
-    elif not isinstance(one, Unknown) and not isinstance(other, Unknown) and one == other:
+        return JinjaUnknown(text, object())
+    elif not isinstance(one, JinjaUnknown) and not isinstance(other, JinjaUnknown) and one == other:
         return one
-    return Unknown(Text.unresolved(NOWHERE, UNDECIDED, "<one of several>"), object())
+    return JinjaUnknown(Text.unresolved(NOWHERE, UNDECIDED, "<one of several>"), object())
 
 
-class Words(list[Any]):
+class OpenList(list[Any]):
     """Arguments among which one unknown word stands for any number."""
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pinledger.core.text import Text
 from pinledger.formats.jinja.filters import as_bool
-from pinledger.formats.jinja.values import OMIT, Unknown, string_of, text_of
+from pinledger.formats.jinja.values import OMIT, JinjaUnknown, string_of, text_of
 from pinledger.formats.shell.values import Spread
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible.tasks import Step
@@ -49,24 +49,22 @@ _OPTIONS = {
 def read_container(step: Step, workspace: Workspace) -> Launch | None:
     """Return the container that a task starts, or None if it only removes or restarts one."""
     place, image, state = step.task.span, step.argument("image"), step.argument("state")
-    if not isinstance(image, str | Unknown) or (isinstance(state, str) and state == "absent"):
+    if not isinstance(image, str | JinjaUnknown) or (isinstance(state, str) and state == "absent"):
         return None
     name = text_of(step.argument("name"), place)
     host = Launch("container" if name.unknown else name.value, place, "docker", [])
     is_podman = step.task.module == "podman_container"
     options = [*_plain_options(step), *_variables(step), *_networks(step), *_health_check(step), *_gpus(step)]
     options += take_options(_words(step, step.argument("cmd_args"), splits_items=False)[::-1])
-    if (switch := step.argument("privileged")) is not None:
-        options += (
-            [("", text_of(switch, place))]
-            if isinstance(switch, Unknown)
-            else [("--privileged", name)] * as_bool(switch)
-        )
+    if isinstance(switch := step.argument("privileged"), JinjaUnknown):
+        options.append(("", text_of(switch, place)))
+    elif as_bool(switch):
+        options.append(("--privileged", name))
     # Unless told otherwise, community.docker before 3.0 also split the items of a list.
     splits_items = step.argument("command_handling") == "compatibility"
     command = _words(step, step.argument("command"), splits_items)
     entrypoint = step.argument("entrypoint")
-    if is_podman and isinstance(entrypoint, str | Unknown):
+    if is_podman and isinstance(entrypoint, str | JinjaUnknown):
         options.append(("--entrypoint", text_of(entrypoint, place)))
     launch = contained(host, text_of(image, place), options, command, workspace)
     if not is_podman and (program := _words(step, entrypoint, splits_items)):
@@ -108,18 +106,26 @@ def _plain_options(step: Step) -> Iterator[tuple[str, Text]]:
         for item in _items(value):
             if isinstance(item, dict):
                 pairs = [_pair(step, key.replace("_", "-"), "=", each) for key, each in item.items()]
-                pairs += [Text.placed("readonly", place)] * (item.get("read_only") is True)
+                pairs += [Text.placed("readonly", place)] if item.get("read_only") is True else []
                 yield option, Text.join(pair + Text.placed(",", place) for pair in pairs)
-            elif isinstance(value, Unknown) and option in ("--volume", "--mount", "--ulimit", "--device", "--publish"):
+            elif isinstance(value, JinjaUnknown) and option in (
+                "--volume",
+                "--mount",
+                "--ulimit",
+                "--device",
+                "--publish",
+            ):
                 yield "", text_of(value, place)
-            elif (text := text_of(item, place)).value:
-                yield option, text[:7] + Text.placed("=", place) + text[8:] if text.value[:8] == "memlock:" else text
+            elif (text := text_of(item, place)).value.startswith("memlock:"):  # `docker run` has `=` there
+                yield option, text[: len("memlock")] + Text.placed("=", place) + text[len("memlock:") :]
+            elif text.value:
+                yield option, text
 
 
 def _variables(step: Step) -> Options:
     variables = step.argument("env")
     if not isinstance(variables, dict):
-        return [("--env", text_of(variables, step.task.span))] if isinstance(variables, Unknown) else []
+        return [("--env", text_of(variables, step.task.span))] if isinstance(variables, JinjaUnknown) else []
     return [("--env", _pair(step, name, "=", value)) for name, value in variables.items() if _items(value)]
 
 
@@ -135,7 +141,7 @@ def _health_check(step: Step) -> Iterator[tuple[str, Text]]:
     settings = check if isinstance(check, dict) else {"test": check}
     words = [text_of(word, place) for word in _items(settings.get("test"))]
     if words and words[0].value != "NONE":
-        words = words[words[0].value in ("CMD", "CMD-SHELL") :] or words
+        words = words[1:] if words[1:] and words[0].value in ("CMD", "CMD-SHELL") else words
         yield "--health-cmd", Text.join(word + Text.placed(" ", place) for word in words)
     for key in ("start_period", "interval", "retries"):
         yield from ((f"--health-{key.replace('_', '-')}", text_of(value, place)) for value in _items(settings.get(key)))

@@ -9,13 +9,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pinledger.formats.jinja.values import Unknown
+from pinledger.formats.jinja.values import JinjaUnknown
 from pinledger.runtimes.ansible.tasks import FREE_FORM, Step, constant
 from pinledger.runtimes.ansible.variable_files import files_below, layer_of, missing_layer
-from pinledger.runtimes.ansible.variables import Definition, Layer
+from pinledger.runtimes.ansible.variables import Binding, VariableLayer
 
 
-def set_by(step: Step) -> dict[str, Definition]:
+def set_by(step: Step) -> dict[str, Binding]:
     """Return the variables of a `set_fact`."""
     return {name: cache(partial(_fact, step, name)) for name in step.task.arguments if name != "cacheable"}
 
@@ -32,9 +32,10 @@ def _fact(step: Step, name: str) -> Any:
     return step.scope.settled(name, after_every_turn)
 
 
-def included_by(step: Step) -> list[Layer]:
+def included_by(step: Step) -> list[VariableLayer]:
     """Return the variables of an `include_vars`, with the file that wins first."""
-    verdict, workspace = step.verdict() if step.loop is None else None, step.scope.workspace
+    workspace = step.scope.workspace
+    verdict = step.verdict() if step.loop is None else None
     if verdict is False:
         return []
     name = step.settled("file", FREE_FORM)
@@ -49,8 +50,8 @@ def included_by(step: Step) -> list[Layer]:
         layers = [layer_of(workspace, path) for path in paths if not path.endswith(("/main.yml", "/main.yaml"))]
         verdict = None
     if isinstance(under := step.settled("name"), str):
-        return [Layer({under: partial(Unknown.named, under, "include_vars gathers it from files")})]
+        return [VariableLayer({under: partial(JinjaUnknown.named, under, "include_vars gathers it from files")})]
     if verdict:
         return layers
     why = "include_vars may set it, depending on what is only known while the playbook runs"
-    return [Layer({key: partial(Unknown.named, key, why) for layer in layers for key in layer.values})]
+    return [VariableLayer({key: partial(JinjaUnknown.named, key, why) for layer in layers for key in layer.values})]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import json
+from functools import partial
 from typing import Any
 
 from pinledger.core.source import File, Span
@@ -17,7 +18,6 @@ from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible.edits import edited
 from pinledger.runtimes.ansible.places import RenderedFile
 from pinledger.runtimes.ansible.tasks import Step
-from pinledger.runtimes.ansible.variables import whole_text
 from pinledger.runtimes.ansible.writes import EDITS, HostFiles, Write
 
 
@@ -77,11 +77,8 @@ def _content(write: Write) -> Text:
     if write.source is None:
         if "content" not in step.task.arguments:
             raise Undecidable(f"the file that {step.task.span.path}:{step.task.span.line} takes is not known here")
-        content = step.argument("content")
-        return (
-            as_json(content, step.task.span) if isinstance(content, dict | list) else text_of(content, step.task.span)
-        )
-    text = whole_text(step.scope.workspace, write.source)
+        return file_text(step.argument("content"), step.task.span)
+    text = Text.at(step.scope.workspace.file(write.source).whole)
     if text.value.startswith("$ANSIBLE_VAULT"):
         return Text.unresolved(text[:0].span, "it is encrypted with Ansible Vault", "{{vault}}")
     if not write.is_template:
@@ -93,9 +90,11 @@ def _content(write: Write) -> Text:
     return text_of(step.scope.render(text, plain), step.task.span)
 
 
-def as_json(value: Any, place: Span) -> Text:
-    """Return a task's argument as the text of a file."""
-    return text_of(through_text(lambda plain: json.dumps(plain, indent=0, ensure_ascii=False), [value], place), place)
+def file_text(value: Any, place: Span) -> Text:
+    """Return a task's argument as the text of a file. A list or a mapping is written as JSON."""
+    if isinstance(value, dict | list):
+        value = through_text(partial(json.dumps, indent=0, ensure_ascii=False), [value], place)
+    return text_of(value, place)
 
 
 class _Listing:

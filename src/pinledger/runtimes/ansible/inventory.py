@@ -19,7 +19,7 @@ from pinledger.formats.document import Mapping, Node, Scalar, entries_at, string
 from pinledger.formats.yaml import read_embedded_yaml
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible.variable_files import document_of, layers_at
-from pinledger.runtimes.ansible.variables import Layer
+from pinledger.runtimes.ansible.variables import VariableLayer
 from pinledger.runtimes.words import split_words
 
 HOSTS = 2_000
@@ -50,6 +50,15 @@ class Inventory(Struct, eq=False):
             if len(self.hosts) > HOSTS:
                 raise limits.OVER_LIMIT.error(at, f"the inventory has more than {HOSTS:,} hosts")
 
+    def take_in(self, other: Inventory) -> None:
+        """Add the hosts and groups of an inventory that is loaded after this one."""
+        for ours, theirs in ((self.hosts, other.hosts), (self.groups, other.groups)):
+            for name, variables in theirs.items():
+                ours.setdefault(name, {}).update(variables)
+        for own, added in ((self.members, other.members), (self.parents, other.parents)):
+            for name, groups in added.items():
+                own.setdefault(name, set()).update(groups)
+
     def groups_of(self, host: str) -> list[str]:
         """Return a host's groups without `all`, the one that wins first: by depth, then priority, then name."""
         found, waiting = set(), list(self.members.get(host, ()))
@@ -72,27 +81,29 @@ class Inventory(Struct, eq=False):
 
         def selects(host: str) -> bool:
             names = (host, "all", *self.groups_of(host))
-            hits = [(term[0], any(fnmatchcase(name, term.lstrip("&!")) for name in names)) for term in terms]
-            is_named = any([hit for sign, hit in hits if sign not in "&!"] or [True])
-            return is_named and all(hit == (sign == "&") for sign, hit in hits if sign in "&!")
+            hits: dict[str, list[bool]] = {"": [], "&": [], "!": []}
+            for term in terms:
+                sign = term[0] if term[0] in hits else ""
+                hits[sign].append(any(fnmatchcase(name, term.lstrip("&!")) for name in names))
+            return (any(hits[""]) or not hits[""]) and all(hits["&"]) and not any(hits["!"])
 
         return list(filter(selects, self.hosts))
 
-    def layers(self, workspace: Workspace, host: str, playbook_folder: str) -> list[Layer]:
+    def layers(self, workspace: Workspace, host: str, playbook_folder: str) -> list[VariableLayer]:
         """Return a host's variables. A playbook's `host_vars` and `group_vars` win over the inventory's."""
         folders = dict.fromkeys((playbook_folder, posixpath.dirname(self.path)))
         groups = self.groups_of(host)
 
-        def files(kind: str, names: list[str]) -> list[Layer]:
+        def files(kind: str, names: list[str]) -> list[VariableLayer]:
             stems = (posixpath.join(folder, kind, name) for folder in folders for name in names)
             return [layer for stem in stems for layer in layers_at(workspace, stem)]
 
         return [
             *files("host_vars", [host]),
-            Layer(self.hosts.get(host, {})),
+            VariableLayer(self.hosts.get(host, {})),
             *files("group_vars", groups),
             *files("group_vars", ["all"]),
-            *(Layer(self.groups.get(group, {})) for group in (*groups, "all")),
+            *(VariableLayer(self.groups.get(group, {})) for group in (*groups, "all")),
         ]
 
 
@@ -109,7 +120,7 @@ def read_inventory(workspace: Workspace, path: str) -> Inventory | None:
         elif not file.text.startswith(("#!", "$ANSIBLE_VAULT")):
             _read_ini(inventory, file)
     except InputError as error:
-        if error.findings[0].rule == limits.OVER_LIMIT.id:
+        if error.is_of(limits.OVER_LIMIT):
             raise
     return inventory if inventory.hosts or any(inventory.groups.values()) else None
 

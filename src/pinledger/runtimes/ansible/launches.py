@@ -9,15 +9,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from pinledger.core.findings import Finding
-from pinledger.core.source import File, Span
+from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.formats.document import string_at, to_plain
 from pinledger.formats.jinja.values import text_of
 from pinledger.runtimes import compose, kubernetes, llama_swap, systemd
 from pinledger.runtimes.ansible.containers import read_container, unescape
-from pinledger.runtimes.ansible.host_files import HostWorkspace, as_json
-from pinledger.runtimes.ansible.tasks import FREE_FORM, Step
-from pinledger.runtimes.ansible.walk import SERVICE_MANAGERS
+from pinledger.runtimes.ansible.host_files import HostWorkspace, file_text
+from pinledger.runtimes.ansible.tasks import FREE_FORM, SERVICE_MANAGERS, Step
 from pinledger.runtimes.ansible.writes import DEFINITIONS, HostFiles
 from pinledger.runtimes.command import see_through
 from pinledger.runtimes.compose.layout import layout_of
@@ -72,8 +71,7 @@ def of_task(host: HostWorkspace, step: Step) -> FileLaunches:
         definition = step.argument("definition", "resource_definition")
         if definition is None or _is(step.argument("state"), "absent"):
             return FileLaunches()
-        text = as_json(definition, place) if isinstance(definition, dict | list) else text_of(definition, place)
-        file = host.add(_TASK_FILE, text, place)
+        file = host.add(_TASK_FILE, file_text(definition, place), place)
         found = _manifests(host, file) if module == "k8s" else _seen_through(_project(host, [file.path], step), host)
         for launch in found.launches:
             launch.findings = list(map(_in_any_release, launch.findings))
@@ -185,8 +183,9 @@ def _proxies(host: HostWorkspace, steps: list[Step]) -> list[Launch]:
     found = []
     for path, (*_, write) in host.files.writes.items():
         is_named = "swap" in f"{path} {write.origin}" or posixpath.dirname(path) == posixpath.dirname(host.chosen_path)
-        if is_named and (path.endswith((".service", ".container")) or "compose" in posixpath.basename(path)):
-            found += of_file(host, path, steps).launches if path != host.chosen_path else []
+        may_start = path.endswith((".service", ".container")) or "compose" in posixpath.basename(path)
+        if is_named and may_start and path != host.chosen_path:
+            found += of_file(host, path, steps).launches
     for step in steps:
         if step.task.module.endswith("_container") and "swap" in str(to_plain(step.task.node)):
             found += [launch for turn in step.turns() for launch in of_task(host, turn).launches]
@@ -218,8 +217,7 @@ def _with_files(launch: Launch, host: HostWorkspace) -> Launch:
         else:
             continue
         if host.tree.is_file(source := posixpath.normpath(source).lstrip("/")):
-            file = host.file(source)
-            files: dict[str, str | Text] = {path: Text.at(Span(file, 0, len(file.text)))}
+            files: dict[str, str | Text] = {path: Text.at(host.file(source).whole)}
             if mount is None:
                 mounts.append(Mount(path, "config", launch.span, files=files))
             else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from functools import partial
 
 from pinledger.core.findings import InputError
 from pinledger.core.source import File
@@ -58,7 +59,7 @@ def is_typed_for_it(workspace: Workspace, path: str) -> bool:
 def is_in_project(workspace: Workspace, path: str) -> bool:
     """Return whether a folder above `path` is a role, or holds a playbook."""
     return any(
-        workspace.remember(("ansible in", folder), lambda: _is_project(workspace, folder), repo_wide=True)  # noqa: B023
+        workspace.remember(("ansible in", folder), partial(_is_project, workspace, folder), repo_wide=True)
         for folder in folders_above(path)
     )
 
@@ -73,6 +74,11 @@ def _is_project(workspace: Workspace, folder: str) -> bool:
 def is_role(workspace: Workspace, folder: str) -> bool:
     """Return whether a folder has a role's tasks."""
     return not {"main.yml", "main.yaml"}.isdisjoint(workspace.names_in(posixpath.join(folder, "tasks")))
+
+
+def role_holding(workspace: Workspace, path: str) -> str | None:
+    """Return the folder of the role that a file belongs to."""
+    return next((folder for folder in folders_above(path) if is_role(workspace, folder)), None)
 
 
 def is_playbook(workspace: Workspace, path: str) -> bool:

@@ -66,10 +66,10 @@ class RenderedFile(File):
 
 def rests_on_unknown(finding: Finding) -> bool:
     """Return whether a finding is about a stand-in, and so says nothing about the file that a host gets."""
-    file, span = finding.span and finding.span.file, finding.span
-    if not isinstance(file, RenderedFile) or span is None:
+    span = finding.span
+    if span is None or not isinstance(span.file, RenderedFile):
         return StandIns.are_in(finding.message)
-    return StandIns.are_in(finding.message) or StandIns.are_in(span.text or file.line_span(span.line).text)
+    return StandIns.are_in(finding.message) or StandIns.are_in(span.text or span.file.line_span(span.line).text)
 
 
 class Tracer:

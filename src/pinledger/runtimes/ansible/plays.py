@@ -16,14 +16,15 @@ from pinledger.formats.document import Mapping, Node, Scalar, Sequence, entries_
 from pinledger.formats.jinja.values import OMIT
 from pinledger.repo.workspace import beside
 from pinledger.runtimes.ansible.inventory import Inventory
-from pinledger.runtimes.ansible.project import Project
+from pinledger.runtimes.ansible.project import AnsibleProject
+from pinledger.runtimes.ansible.runs import Run
 from pinledger.runtimes.ansible.tasks import constant
 from pinledger.runtimes.ansible.variable_files import document_of, refusals
-from pinledger.runtimes.ansible.variables import CHECKOUT, STEPS, Layer, Scope
-from pinledger.runtimes.ansible.walk import Run, Walk
+from pinledger.runtimes.ansible.variables import CHECKOUT, STEPS, TaskScope, VariableLayer
+from pinledger.runtimes.ansible.walk import Walk
 
 
-def runs_of(project: Project, work: limits.Work) -> list[Run]:
+def runs_of(project: AnsibleProject, work: limits.Work) -> list[Run]:
     """Return what each playbook does on each host. Raises InputError past a limit."""
     plays = {path: list(_plays(project, path, {}, (), work)) for path in project.playbooks}
     imported = {play.span.path for path, found in plays.items() for play, _ in found if play.span.path != path}
@@ -36,7 +37,7 @@ def runs_of(project: Project, work: limits.Work) -> list[Run]:
     return runs + [replace(run, faults=faults) for run in unused if run.playbook not in included]
 
 
-def _faults_of(project: Project, playbook: str) -> tuple[Finding, ...]:
+def _faults_of(project: AnsibleProject, playbook: str) -> tuple[Finding, ...]:
     try:
         document_of(project.workspace, playbook)
     except InputError as error:
@@ -45,7 +46,7 @@ def _faults_of(project: Project, playbook: str) -> tuple[Finding, ...]:
 
 
 def _plays(
-    project: Project, path: str, given: dict[str, Node], chain: tuple[str, ...], work: limits.Work
+    project: AnsibleProject, path: str, given: dict[str, Node], chain: tuple[str, ...], work: limits.Work
 ) -> Iterator[tuple[Mapping, dict[str, Node]]]:
     """Yield each play of a playbook and of those that it imports, with the variables that the imports give it."""
     document = None
@@ -62,7 +63,7 @@ def _plays(
             yield from _plays(project, inner, entries_at(play, "vars") | given, (*chain, path), work)
 
 
-def _runs_of_role(project: Project, role: str, work: limits.Work) -> list[Run]:
+def _runs_of_role(project: AnsibleProject, role: str, work: limits.Work) -> list[Run]:
     """Return the runs of a role that no playbook uses, as if one beside its `roles` folder gave it to all hosts."""
     home = posixpath.dirname(posixpath.dirname(role)) if "roles/" in role else role
     start = File(posixpath.join(home, "playbook.yml"), "").start
@@ -71,7 +72,7 @@ def _runs_of_role(project: Project, role: str, work: limits.Work) -> list[Run]:
 
 
 def _runs(
-    project: Project,
+    project: AnsibleProject,
     name: str,
     plays: list[tuple[Mapping, dict[str, Node]]],
     work: limits.Work,
@@ -88,22 +89,21 @@ def _runs(
                 Run(name, inventory.path, host, role is None, limits.Work(STEPS, "rendering this task's templates")),
             )
             layers = [*inventory.layers(project.workspace, host, folder), _magic(inventory, host, folder, is_real)]
-            walk = Walk(project, run, play, given, layers, work)
-            walk.follow(role)
+            Walk(project, run, play, given, layers, work).follow(role)
             run.settle(work, play.span)
     return list(runs.values())
 
 
-def _hosts(project: Project, play: Mapping, folder: str) -> list[tuple[Inventory, str, bool]]:
+def _hosts(project: AnsibleProject, play: Mapping, folder: str) -> list[tuple[Inventory, str, bool]]:
     """Return the hosts of a play, each with its inventory and whether that is in the repository."""
     node = play.entries["hosts"]
     work = limits.Work(STEPS, "rendering the play's hosts")
-    scope = Scope(project.workspace, work, (Layer(entries_at(node_at(play, "vars")), span=play.span),))
+    scope = TaskScope(project.workspace, work, (VariableLayer(entries_at(node_at(play, "vars")), span=play.span),))
     value = scope.settled("hosts", lambda: scope.value(node)) if isinstance(node, Scalar | Sequence) else None
     terms: list[Any] = value if isinstance(value, list) else [value]
     pattern = ",".join(terms) if all(isinstance(term, str) for term in terms) else "all"
     inventories = project.inventories(folder)
-    if found := [(one, host, True) for one in inventories for host in project.telling(one, pattern, folder)]:
+    if found := [(one, host, True) for one in inventories for host in project.distinct_hosts(one, pattern, folder)]:
         return found
     if pattern in ("localhost", "127.0.0.1") and inventories:
         return [(inventory, pattern, True) for inventory in inventories]
@@ -115,7 +115,7 @@ def _hosts(project: Project, play: Mapping, folder: str) -> list[tuple[Inventory
     return [(inventory, host, False) for inventory in presumed for host in inventory.hosts]
 
 
-def _magic(inventory: Inventory, host: str, folder: str, is_real: bool) -> Layer:
+def _magic(inventory: Inventory, host: str, folder: str, is_real: bool) -> VariableLayer:
     """Return the variables that Ansible sets itself, as far as they are known."""
     values: dict[str, object] = {
         "omit": OMIT,
@@ -130,4 +130,4 @@ def _magic(inventory: Inventory, host: str, folder: str, is_real: bool) -> Layer
             "inventory_dir": f"{CHECKOUT}/{posixpath.dirname(inventory.path)}".rstrip("/"),
             "group_names": sorted(inventory.groups_of(host)),
         }
-    return Layer({name: constant(value) for name, value in values.items()}, span=File(inventory.path, "").start)
+    return VariableLayer({name: constant(value) for name, value in values.items()}, span=File(inventory.path, "").start)

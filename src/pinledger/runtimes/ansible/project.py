@@ -23,7 +23,7 @@ _SAMPLE = re.compile(r"example|sample|\.dist|template")
 _TEST = re.compile(r"(?:^|/)(?:molecule|tests?|\.github)/")
 
 
-class Project:
+class AnsibleProject:
     """The Ansible content of a repository."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -64,16 +64,12 @@ class Project:
                 paths = [*configured, *(path for path in self._candidates if _is_in_reach(path, home))]
                 found = [one for path in dict.fromkeys(paths) if (one := read_inventory(self.workspace, path))]
                 found = [one for one in found if not _SAMPLE.search(one.path[len(home) :])] or found
-                if (
-                    found
-                    or self.has_variables(home)
-                    or self.workspace.tree.is_file(posixpath.join(home, "ansible.cfg"))
-                ):
+                if found or self._is_top(home):
                     break
             self._inventories[folder] = _merged(found, configured)
         return self._inventories[folder]
 
-    def telling(self, inventory: Inventory, pattern: str, folder: str) -> list[str]:
+    def distinct_hosts(self, inventory: Inventory, pattern: str, folder: str) -> list[str]:
         """Return the hosts that `pattern` selects. In a fleet, one stands for all that nothing tells apart."""
         hosts = inventory.matching(pattern)
         if len(inventory.hosts) <= _FLEET:
@@ -97,8 +93,10 @@ class Project:
                     words.update(re.findall(r"[\w.-]+", self.workspace.tree.read(path).decode(errors="replace")))
         return words
 
-    def has_variables(self, folder: str) -> bool:
-        return any(files_below(self.workspace, posixpath.join(folder, kind)) for kind in ("group_vars", "host_vars"))
+    def _is_top(self, folder: str) -> bool:
+        """Return whether a folder has variables or settings of its own, so that no inventory above it applies."""
+        variables = (files_below(self.workspace, posixpath.join(folder, kind)) for kind in ("group_vars", "host_vars"))
+        return any(variables) or self.workspace.tree.is_file(posixpath.join(folder, "ansible.cfg"))
 
     @cached_property
     def _candidates(self) -> list[str]:
@@ -134,9 +132,11 @@ class Project:
 
     def _presumed(self, home: str, folder: str, pattern: str) -> Inventory:
         def names(kind: str) -> list[str]:
-            prefixes = [posixpath.join(each, kind, "") for each in (home, folder)]
-            found = (p[len(x) :].partition("/")[0] for x in prefixes for p in files_below(self.workspace, x[:-1]))
-            return sorted({re.sub(r"\.(?:ya?ml|json)\Z", "", n) for n in found if not _SAMPLE.search(n)} - {"all"})
+            """Return the groups or hosts that have a file or a folder in `group_vars` or `host_vars`."""
+            parents = (posixpath.join(each, kind) for each in (home, folder))
+            below = (path[len(parent) + 1 :] for parent in parents for path in files_below(self.workspace, parent))
+            stems = {re.sub(r"\.(?:ya?ml|json)\Z", "", path.partition("/")[0]) for path in below}
+            return sorted(stem for stem in stems if stem != "all" and not _SAMPLE.search(stem))
 
         inventory = Inventory(posixpath.join(home, "inventory"))
         named = [term for term in re.findall(r"(?<![!&\w.-])[\w.-]+", pattern) if term != "all"]
@@ -166,10 +166,6 @@ def _merged(inventories: list[Inventory], together: list[str]) -> list[Inventory
     parts = [one for one in inventories if one.path in together]
     for part in parts[1:]:
         if posixpath.dirname(part.path) == posixpath.dirname(parts[0].path):
-            for name in ("hosts", "groups", "members", "parents"):
-                whole = getattr(parts[0], name)
-                whole |= {
-                    key: whole[key] | value if key in whole else value for key, value in getattr(part, name).items()
-                }
+            parts[0].take_in(part)
             inventories.remove(part)
     return inventories

@@ -21,15 +21,15 @@ from pinledger.repo.workspace import UNREADABLE, Workspace, folders_above
 from pinledger.runtimes import compose
 from pinledger.runtimes.ansible.host_files import HostWorkspace
 from pinledger.runtimes.ansible.launches import may_start_something, of_file, of_task, starts_packaged_ollama
-from pinledger.runtimes.ansible.layout import SUFFIXES, is_list, is_role
+from pinledger.runtimes.ansible.layout import SUFFIXES, is_list, is_role, role_holding
 from pinledger.runtimes.ansible.places import RenderedFile, StandIns, Tracer, rests_on_unknown
 from pinledger.runtimes.ansible.plays import runs_of
-from pinledger.runtimes.ansible.project import Project
-from pinledger.runtimes.ansible.tasks import FREE_FORM, Step
+from pinledger.runtimes.ansible.project import AnsibleProject
+from pinledger.runtimes.ansible.runs import Run
+from pinledger.runtimes.ansible.tasks import FREE_FORM, STARTERS, Step
 from pinledger.runtimes.ansible.variable_files import document_of, files_below
 from pinledger.runtimes.ansible.variables import STEPS
-from pinledger.runtimes.ansible.variants import MAY_NOT_RUN, Placed, across_hosts, distinct, in_every_outcome
-from pinledger.runtimes.ansible.walk import STARTERS, Run
+from pinledger.runtimes.ansible.variants import MAY_NOT_RUN, HostLaunch, across_hosts, distinct, in_every_outcome
 from pinledger.runtimes.ansible.writes import HostFiles, Write, takes_template
 from pinledger.runtimes.host_paths import MATCHED_BY_NAME
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
@@ -58,7 +58,7 @@ def read_file(workspace: Workspace, file: File) -> FileLaunches:
         found = _launches_from(workspace, file)
     except InputError as error:
         found = FileLaunches(findings=list(error.findings))
-    role = next((folder for folder in folders_above(file.path) if is_role(workspace, folder)), None)
+    role = role_holding(workspace, file.path)
     defaults = [] if role is None else files_below(workspace, posixpath.join(role, "defaults"))
     return replace(found, variable_files=(file.path, *defaults))
 
@@ -76,7 +76,7 @@ def _launches_from(workspace: Workspace, file: File) -> FileLaunches:
         source.run.work.left = STEPS
         for step in (source.step,) if source.write else source.step.turns():
             reading = _read(source._replace(step=step), file, work)
-            placed += [Placed(launch, source.run) for launch in reading.launches]
+            placed += [HostLaunch(launch, source.run) for launch in reading.launches]
             found.findings += reading.findings
             found.unresolved += reading.unresolved
         source.run.settle(work, file.start)
@@ -110,7 +110,7 @@ def _index(workspace: Workspace) -> dict[str, list[_Source]] | InputError:
     index: dict[str, list[_Source]] = {}
     try:
         work = limits.Work(PROJECT_STEPS, "following the playbooks")
-        for run in runs_of(Project(workspace), work):
+        for run in runs_of(AnsibleProject(workspace), work):
             for origin, source in _sources(run):
                 index.setdefault(origin, []).append(source)
             run.settle(work, File(run.playbook, "").start)
@@ -174,12 +174,12 @@ def _read_once(source: _Source, place: Span, work: limits.Work) -> FileLaunches:
     try:
         found = of_task(host, step) if write is None else of_file(host, write.path, run.steps)
     except InputError as error:
-        if error.findings[0].rule == UNREADABLE.id:
+        if error.is_of(UNREADABLE):
             raise Undecidable(f"it needs a file that the playbook does not write: {error}") from None
         is_of_rendered = any(isinstance(one.span and one.span.file, RenderedFile) for one in error.findings)
         if is_of_rendered and any(each.unknown_parts for each in host.open_files.values()):
             raise Undecidable("what it renders to cannot be read without the values that are not known") from None
-        if not is_of_rendered and error.findings[0].rule == limits.OVER_LIMIT.id:
+        if not is_of_rendered and error.is_of(limits.OVER_LIMIT):
             raise
         found, host.has_rendered = FileLaunches(findings=list(error.findings)), host.has_rendered or not is_of_rendered
     if write is not None and write.source and not host.has_rendered:

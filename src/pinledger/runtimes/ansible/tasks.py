@@ -17,11 +17,15 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, node_at, string_at, to_plain
 from pinledger.formats.jinja.branches import Undecidable, outcomes
 from pinledger.formats.jinja.filters import FILTERS
-from pinledger.formats.jinja.values import OMIT, Unknown, Words
-from pinledger.runtimes.ansible.variables import Scope
+from pinledger.formats.jinja.values import OMIT, JinjaUnknown, OpenList
+from pinledger.runtimes.ansible.variables import TaskScope
 
 FREE_FORM = "cmd"
 """The argument that stands for a string after the module's name."""
+WRITERS = ("template", "copy")
+EDITORS = ("lineinfile", "blockinfile", "ini_file", "replace")
+STARTERS = ("docker_container", "podman_container", "docker_compose", "docker_compose_v2", "k8s", "command", "shell")
+SERVICE_MANAGERS = ("service", "systemd", "systemd_service", "homebrew_services")
 _KEYWORD = re.compile(
     r"name|when|loop|loop_control|vars|args|register|tags|notify|listen|environment|become\w*|with_\w+|until|retries"
     r"|delay|async|poll|(?:changed|failed)_when|ignore_\w+|delegate_\w+|run_once|no_log|diff|check_mode|throttle"
@@ -62,7 +66,7 @@ def _free_form(module: str, text: Text) -> dict[str, Node]:
     return {FREE_FORM: Scalar.of_text(text)}
 
 
-Condition = Callable[[], bool]
+When = Callable[[], bool]
 """Returns whether a step runs. It is called within `outcomes`."""
 
 
@@ -70,8 +74,8 @@ class Step(Struct, frozen=True, eq=False):
     """A task on one host, under the conditions of its blocks, includes and role."""
 
     task: Task
-    scope: Scope
-    conditions: tuple[Condition, ...] = ()
+    scope: TaskScope
+    conditions: tuple[When, ...] = ()
     environment: tuple[Node, ...] = ()
     """The `environment` of its play, its blocks and itself."""
 
@@ -102,15 +106,16 @@ class Step(Struct, frozen=True, eq=False):
         except Undecidable:
             return None
         except InputError as error:
-            if error.findings[0].rule == OVER_LIMIT.id:
+            if error.is_of(OVER_LIMIT):
                 raise
             return None
         return answers.pop() if len(answers) == 1 else None
 
     @property
     def loop(self) -> tuple[str, Node] | None:
-        loops = ((key, node) for key, node in self.task.node.entries.items() if key == "loop" or key[:5] == "with_")
-        return next(loops, None)
+        """The keyword and the value of its loop, if it has one."""
+        entries = self.task.node.entries.items()
+        return next(((key, node) for key, node in entries if key == "loop" or key.startswith("with_")), None)
 
     def turns(self) -> Iterator[Step]:
         """Yield the step once for each item of its loop. A loop over what is not known has one, unknown, item."""
@@ -118,9 +123,9 @@ class Step(Struct, frozen=True, eq=False):
             yield self
             return
         items = self.scope.settled("item", partial(self._items, *self.loop))
-        if not isinstance(items, list) or isinstance(items, Words):
-            why = items.text.unknown if isinstance(items, Unknown) else "its loop cannot be worked out here"
-            items = [Unknown.named("item", why, self.loop[1].span)]
+        if not isinstance(items, list) or isinstance(items, OpenList):
+            why = items.text.unknown if isinstance(items, JinjaUnknown) else "its loop cannot be worked out here"
+            items = [JinjaUnknown.named("item", why, self.loop[1].span)]
         item_name = string_at(self.task.node, "loop_control", "loop_var") or "item"
         index_name = string_at(self.task.node, "loop_control", "index_var")
         for index, item in enumerate(items):
@@ -133,7 +138,7 @@ class Step(Struct, frozen=True, eq=False):
             return FILTERS["flatten"](value, 1)
         if keyword == "with_dict" and isinstance(value, dict):
             return FILTERS["dict2items"](value)
-        return value if keyword in ("loop", "with_list") or isinstance(value, Unknown) else None
+        return value if keyword in ("loop", "with_list") or isinstance(value, JinjaUnknown) else None
 
 
 def constant(value: Any) -> Callable[[], Any]:

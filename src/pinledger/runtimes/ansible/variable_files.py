@@ -10,10 +10,10 @@ from functools import partial
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
 from pinledger.formats.document import SYNTAX, Node, entries_at
-from pinledger.formats.jinja.values import Unknown
+from pinledger.formats.jinja.values import JinjaUnknown
 from pinledger.formats.yaml import read_yaml
 from pinledger.repo.workspace import MERGE_CONFLICT, Workspace
-from pinledger.runtimes.ansible.variables import Layer
+from pinledger.runtimes.ansible.variables import VariableLayer
 
 _ENDINGS = ("", ".yml", ".yaml", ".json")
 _FOR_SECRETS = re.compile(r"(?i)vault|secret|credential|password|crypt|sops")
@@ -40,19 +40,24 @@ def files_below(workspace: Workspace, folder: str) -> list[str]:
     return files[bisect_left(files, prefix) : bisect_left(files, f"{prefix}\U0010ffff")]
 
 
-def layers_at(workspace: Workspace, stem: str, is_defaults: bool = False) -> list[Layer]:
+def layers_at(workspace: Workspace, stem: str, is_defaults: bool = False) -> list[VariableLayer]:
     """Return the variables in the folder `stem`, or else in `stem.yml` or its like. The file that wins is first."""
 
-    def read() -> list[Layer]:
-        named = ((path, posixpath.basename(path)) for path in files_below(workspace, stem))
-        paths = [p for p, name in named if posixpath.splitext(name)[1] in _ENDINGS and name[0] != "." and p[-1] != "~"]
+    def read() -> list[VariableLayer]:
+        paths = list(filter(_is_loaded, files_below(workspace, stem)))
         paths = paths or [stem + ending for ending in _ENDINGS if workspace.tree.is_file(stem + ending)][:1]
         return [layer_of(workspace, path, is_defaults) for path in reversed(paths)]
 
     return workspace.remember(("ansible variables", stem), read, repo_wide=True)
 
 
-def layer_of(workspace: Workspace, path: str, is_defaults: bool = False) -> Layer:
+def _is_loaded(path: str) -> bool:
+    """Return whether Ansible loads a file in a folder of variables. It passes over hidden files and backups."""
+    name = posixpath.basename(path)
+    return posixpath.splitext(name)[1] in _ENDINGS and not name.startswith(".") and not name.endswith("~")
+
+
+def layer_of(workspace: Workspace, path: str, is_defaults: bool = False) -> VariableLayer:
     """Return the variables of a file. One that cannot be read makes unknown what it may set."""
     try:
         file = workspace.file(path)
@@ -61,11 +66,13 @@ def layer_of(workspace: Workspace, path: str, is_defaults: bool = False) -> Laye
         entries = entries_at(document_of(workspace, path))
     except InputError as error:
         why = f"{path} may set it, and cannot be read: {error}"
-        return Layer(hides=why, span=File(path, "").start, faults=refusals(error))
+        return VariableLayer(hides=why, span=File(path, "").start, faults=refusals(error))
     if "sops" in entries:
         why = f"it is encrypted in {path}"
-        return Layer({name: partial(Unknown.named, name, why, node.span) for name, node in entries.items()})
-    return Layer(entries, span=file.start, is_defaults=is_defaults)
+        return VariableLayer(
+            {name: partial(JinjaUnknown.named, name, why, node.span) for name, node in entries.items()}
+        )
+    return VariableLayer(entries, span=file.start, is_defaults=is_defaults)
 
 
 def refusals(error: InputError) -> tuple[Finding, ...]:
@@ -73,7 +80,7 @@ def refusals(error: InputError) -> tuple[Finding, ...]:
     return tuple(finding for finding in error.findings if finding.rule in (SYNTAX.id, MERGE_CONFLICT.id))
 
 
-def missing_layer(workspace: Workspace, name: str, folder: str, named_at: Span) -> Layer:
+def missing_layer(workspace: Workspace, name: str, folder: str, named_at: Span) -> VariableLayer:
     """Return the variables of a file that is named and is not in the repository. A sample beside it says which."""
     home, last = posixpath.split(posixpath.normpath(posixpath.join(folder, name)))
     stem = posixpath.splitext(last)[0]
@@ -81,11 +88,13 @@ def missing_layer(workspace: Workspace, name: str, folder: str, named_at: Span) 
         if stem in other and re.search("example|sample|dist|template", other.replace(stem, "")):
             why = f"it is set in {name}, which is not in the repository"
             keys = layer_of(workspace, posixpath.join(home, other)).values
-            return Layer({key: partial(Unknown.named, key, why) for key in keys}, holds_secrets=True, span=named_at)
+            return VariableLayer(
+                {key: partial(JinjaUnknown.named, key, why) for key in keys}, holds_secrets=True, span=named_at
+            )
     return _unread(name, "is not in the repository", named_at)
 
 
-def _unread(path: str, state: str, span: Span) -> Layer:
+def _unread(path: str, state: str, span: Span) -> VariableLayer:
     if _FOR_SECRETS.search("/".join(path.split("/")[-2:])):
-        return Layer(holds_secrets=True, span=span)
-    return Layer(hides=f"{path} may set it, and {state}", span=span)
+        return VariableLayer(holds_secrets=True, span=span)
+    return VariableLayer(hides=f"{path} may set it, and {state}", span=span)

@@ -20,10 +20,10 @@ from pinledger.formats import document
 from pinledger.formats.document import SYNTAX, Node, Scalar
 from pinledger.formats.jinja.branches import Undecidable, outcomes
 from pinledger.formats.jinja.sandbox import Sandbox, number_text
-from pinledger.formats.jinja.values import NOWHERE, Float, Integer, String, Unknown, either, located, string_of
+from pinledger.formats.jinja.values import NOWHERE, Float, Integer, JinjaUnknown, String, either, located, string_of
 from pinledger.repo.workspace import Workspace
 
-Definition = Node | Callable[[], Any]
+Binding = Node | Callable[[], Any]
 """A value as it is typed, or a function that returns one that is already worked out."""
 CHECKOUT = "/<repo>"
 """Stands for the repository's root in `playbook_dir` and `role_path`."""
@@ -39,10 +39,10 @@ _HOLDS_ARGUMENTS = re.compile(r"(?i)args|arguments|flags|opts|options|extra|para
 _RESOLVER, _CONSTRUCTOR = yaml.resolver.Resolver(), yaml.constructor.SafeConstructor()
 
 
-class Layer(Struct, frozen=True, eq=False):
+class VariableLayer(Struct, frozen=True, eq=False):
     """The variables of one file, play or task."""
 
-    values: Mapping[str, Definition] = field(default_factory=dict)
+    values: Mapping[str, Binding] = field(default_factory=dict)
     hides: str = ""
     """Why it may set any variable, as an encrypted file may."""
     holds_secrets: bool = False
@@ -53,12 +53,12 @@ class Layer(Struct, frozen=True, eq=False):
     """Why Ansible refuses its file."""
 
 
-class Scope(Struct, eq=False):
+class TaskScope(Struct, eq=False):
     """All the variables of one task on one host."""
 
     workspace: Workspace
     work: limits.Work
-    layers: tuple[Layer, ...]
+    layers: tuple[VariableLayer, ...]
     """The one that wins comes first."""
     folders: tuple[str, ...] = ()
     """Where a relative path is looked for, in order."""
@@ -66,14 +66,16 @@ class Scope(Struct, eq=False):
     """Returns whether an empty default stands for a value that the role's user has to give."""
     known: dict[str, Any] = field(default_factory=dict)
 
-    def under(self, values: Mapping[str, Definition]) -> Scope:
+    def under(self, values: Mapping[str, Binding]) -> TaskScope:
         """Return this scope with some variables on top."""
-        return Scope(self.workspace, self.work, (Layer(values), *self.layers), self.folders, self.to_be_given)
+        return TaskScope(
+            self.workspace, self.work, (VariableLayer(values), *self.layers), self.folders, self.to_be_given
+        )
 
     def variable(self, name: str) -> Any:
         """Return a variable's value. Raises InputError past a limit."""
         if name not in self.known:
-            self.known[name] = Unknown.named(name, f"{name} is defined in terms of itself")
+            self.known[name] = JinjaUnknown.named(name, f"{name} is defined in terms of itself")
             try:
                 self.known[name] = self.settled(name, lambda: self._look_up(name))
             except BaseException:
@@ -86,7 +88,7 @@ class Scope(Struct, eq=False):
         try:
             return reduce(either, outcomes(work))
         except Undecidable as error:
-            return Unknown.named(name, str(error))
+            return JinjaUnknown.named(name, str(error))
 
     def _copy(self, value: Any) -> Any:
         """Copy the lists and mappings of a value, since a template may change them."""
@@ -106,17 +108,17 @@ class Scope(Struct, eq=False):
                 if is_empty and layer.is_defaults and self.to_be_given(name) and not _HOLDS_ARGUMENTS.search(name):
                     # It is empty in a condition, and unknown where it is printed.
                     why = f"{name} is left for the role's user to give"
-                    return located("", Unknown.named(name, why, definition.span).text)
+                    return located("", JinjaUnknown.named(name, why, definition.span).text)
                 return self.value(definition, name)
             if layer.hides and name not in _LOOKUPS:
-                return Unknown.named(name, layer.hides)
+                return JinjaUnknown.named(name, layer.hides)
         if name in _LOOKUPS:
-            return Unknown.named(name, "lookups are not run")
+            return JinjaUnknown.named(name, "lookups are not run")
         if _FROM_THE_RUN.fullmatch(name):
-            return Unknown.named(name, f"{name} is only known while the playbook runs")
+            return JinjaUnknown.named(name, f"{name} is only known while the playbook runs")
         if ("vault" in name or is_secret(name)) and any(layer.holds_secrets for layer in self.layers):
-            return Unknown.named(name, f"{name} may be in a file of secrets")
-        return Unknown.named(name, f"nothing in the repository sets {name}", is_undefined=True)
+            return JinjaUnknown.named(name, f"{name} may be in a file of secrets")
+        return JinjaUnknown.named(name, f"nothing in the repository sets {name}", is_undefined=True)
 
     def value(self, node: Node, variable: str = "") -> Any:
         """Return a typed value with its templates rendered. `variable` is the name that it is the definition of."""
@@ -126,7 +128,7 @@ class Scope(Struct, eq=False):
         if isinstance(node, document.Mapping):
             return {key: self.value(item, variable) for key, item in node.entries.items()}
         if node.tag in ("!vault", "!vault-encrypted"):
-            return Unknown.named(variable or "vault", "it is encrypted with Ansible Vault", node.span)
+            return JinjaUnknown.named(variable or "vault", "it is encrypted with Ansible Vault", node.span)
         text = node.text.coming_from("variable") if variable else node.text
         if node.tag == "!unsafe" or not _TEMPLATE.search(node.raw):
             return _typed(text) if node.plain and node.tag is None else string_of(text)
@@ -135,9 +137,9 @@ class Scope(Struct, eq=False):
         try:
             return _as_variable(self.settled(variable, lambda: self.render(node.text)))
         except InputError as error:  # Ansible minds only if this part of the variable is used.
-            if error.findings[0].rule != SYNTAX.id:
+            if not error.is_of(SYNTAX):
                 raise
-            return Unknown.named(variable, str(error), node.span)
+            return JinjaUnknown.named(variable, str(error), node.span)
 
     def render(self, source: Text, options: dict[str, Any] | None = None) -> Any:
         """Return the value of a template. Raises InputError and Undecidable."""
@@ -147,16 +149,14 @@ class Scope(Struct, eq=False):
         """Return whether a `when` holds. An unknown one is decided by the present run of `outcomes`."""
         if isinstance(condition, document.Sequence):
             return all(map(self.holds, condition.items))
-        if not isinstance(condition, Scalar) or not isinstance(self._plain(condition), str):
-            return not isinstance(condition, Scalar) or self._plain(condition) is not False
+        if not isinstance(condition, Scalar):
+            return True
+        if condition.plain and not isinstance(value := _typed(condition.text), str):
+            return value is not False
         text = condition.text.strip()
         if not _TEMPLATE.search(text.value):
             text = Text.placed("{{ ", text[:0].span) + text + Text.placed(" }}", text[:0].span)
         return bool(self.render(text))
-
-    @staticmethod
-    def _plain(node: Scalar) -> Any:
-        return _typed(node.text) if node.plain else node.raw
 
     def places(self, kind: str, name: str) -> list[str]:
         """Return where the `src` of a task is looked for. `kind` is the folder of a role that it may be in."""
@@ -173,13 +173,7 @@ class Scope(Struct, eq=False):
     def _included(self, name: str) -> Text:
         if (path := self.find("templates", name)) is None:
             raise Undecidable(f"the template {name} is not in the repository")
-        return whole_text(self.workspace, path)
-
-
-def whole_text(workspace: Workspace, path: str) -> Text:
-    """Return all the text of a file. Raises InputError."""
-    file = workspace.file(path)
-    return Text.at(Span(file, 0, len(file.text)))
+        return Text.at(self.workspace.file(path).whole)
 
 
 def _as_variable(value: Any) -> Any:

@@ -17,7 +17,7 @@ from pinledger.formats.jinja.values import either_string
 from pinledger.formats.shell.values import UNDECIDED, either_words
 from pinledger.formulas.tree import Input
 from pinledger.formulas.values import Unknown
-from pinledger.runtimes.ansible.walk import Run
+from pinledger.runtimes.ansible.runs import Run
 from pinledger.runtimes.launch import FileLaunches, Launch
 from pinledger.runtimes.started import program_of
 
@@ -97,27 +97,27 @@ def _either(one: Launch, other: Launch) -> Launch:
     )
 
 
-class Placed(NamedTuple):
+class HostLaunch(NamedTuple):
     """A launch on the host of one run."""
 
     launch: Launch
     run: Run
 
 
-def across_hosts(placed: list[Placed]) -> list[Launch]:
+def across_hosts(placed: list[HostLaunch]) -> list[Launch]:
     """Return each different launch once. Those that share a name become `NAME@HOST`, after their first host.
 
     A launch that is skipped on one host is left out if another host runs it.
     """
     running = {launch.name for launch, _ in placed if launch.active}
-    alike: dict[Hashable, list[Placed]] = {}
+    alike: dict[Hashable, list[HostLaunch]] = {}
     for each in placed:
         if each.launch.active or each.launch.name not in running:
             alike.setdefault(likeness(each.launch), []).append(each)
-    by_name: dict[str, list[Placed]] = {}
+    by_name: dict[str, list[HostLaunch]] = {}
     for (launch, run), *others in alike.values():
         hosts = frozenset(f"{each.inventory} {each.host} {each.playbook}" for each in (run, *(o.run for o in others)))
-        by_name.setdefault(launch.name, []).append(Placed(replace(launch, hosts=hosts), run))
+        by_name.setdefault(launch.name, []).append(HostLaunch(replace(launch, hosts=hosts), run))
     launches = []
     for name, group in by_name.items():
         taken: Counter[str] = Counter()

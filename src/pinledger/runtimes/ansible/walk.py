@@ -4,70 +4,49 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pinledger.core import limits
-from pinledger.core.findings import Finding, InputError
-from pinledger.core.source import Span
+from pinledger.core.findings import InputError
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
-from pinledger.formats.jinja.values import Unknown
+from pinledger.formats.jinja.values import JinjaUnknown
 from pinledger.runtimes.ansible.facts import included_by, set_by
 from pinledger.runtimes.ansible.layout import SUFFIXES
-from pinledger.runtimes.ansible.project import Project
-from pinledger.runtimes.ansible.tasks import FREE_FORM, Condition, Step, Task, constant
+from pinledger.runtimes.ansible.project import AnsibleProject
+from pinledger.runtimes.ansible.runs import Run
+from pinledger.runtimes.ansible.tasks import (
+    EDITORS,
+    FREE_FORM,
+    SERVICE_MANAGERS,
+    STARTERS,
+    WRITERS,
+    Step,
+    Task,
+    When,
+    constant,
+)
 from pinledger.runtimes.ansible.variable_files import document_of, files_below, layer_of, layers_at, missing_layer
-from pinledger.runtimes.ansible.variables import CHECKOUT, Definition, Layer, Scope
+from pinledger.runtimes.ansible.variables import CHECKOUT, Binding, TaskScope, VariableLayer
 
-WRITERS = ("template", "copy")
-EDITORS = ("lineinfile", "blockinfile", "ini_file", "replace")
-STARTERS = ("docker_container", "podman_container", "docker_compose", "docker_compose_v2", "k8s", "command", "shell")
-SERVICE_MANAGERS = ("service", "systemd", "systemd_service", "homebrew_services")
 _FILE_STEPS = 40
 _INCLUDES = ("include_tasks", "import_tasks", "include", "include_role", "import_role")
-_KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *_INCLUDES, "set_fact", "include_vars", "block"))
+_KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *SERVICE_MANAGERS, *_INCLUDES, "set_fact", "include_vars", "block"))
 _KEYS_OF_A_ROLE = ("role", "name", "vars", "when", "tags", "become", "become_user", "environment", "delegate_to")
-
-
-class Run(Struct, eq=False, dict=True):
-    """What one playbook does on one host."""
-
-    playbook: str
-    """Its path, or the folder of a role that no playbook uses."""
-    inventory: str
-    host: str
-    has_play: bool
-    work: limits.Work
-    steps: list[Step] = field(default_factory=list)
-    roles: set[str] = field(default_factory=set)
-    facts: dict[str, Definition] = field(default_factory=dict)
-    included: tuple[Layer, ...] = ()
-    faults: tuple[Finding, ...] = ()
-    """For a role that no playbook uses: the faults of the playbooks that do not parse, and so may use it."""
-    asserted: set[str] = field(default_factory=set)
-    """The words in the conditions of its `assert` and `fail` tasks."""
-
-    def settle(self, total: limits.Work, at: Span) -> None:
-        """Count the steps of rendering so far against `total`, and start afresh. Raises InputError."""
-        spent, self.work.left = self.work.most - self.work.left, self.work.most
-        total.spend(spent, at)
-
-    def needs(self, name: str) -> bool:
-        """Return whether an empty default stands for a value that must be given."""
-        return name in self.asserted or not self.has_play
 
 
 class _Frame(Struct, frozen=True):
     """What a task inherits from the roles, includes and blocks around it. In each tuple the innermost is first."""
 
     roles: tuple[str, ...] = ()
-    entry_vars: tuple[Layer, ...] = ()
-    block_vars: tuple[Layer, ...] = ()
-    parameters: tuple[Layer, ...] = ()
-    conditions: tuple[Condition, ...] = ()
+    entry_vars: tuple[VariableLayer, ...] = ()
+    block_vars: tuple[VariableLayer, ...] = ()
+    parameters: tuple[VariableLayer, ...] = ()
+    conditions: tuple[When, ...] = ()
     environment: tuple[Node, ...] = ()
     files: tuple[str, ...] = ()
 
@@ -76,7 +55,13 @@ class Walk:
     """Adds the steps of one play to a run. Its methods raise InputError past a limit."""
 
     def __init__(
-        self, project: Project, run: Run, play: Mapping, given: dict[str, Node], hosts: list[Layer], work: limits.Work
+        self,
+        project: AnsibleProject,
+        run: Run,
+        play: Mapping,
+        given: dict[str, Node],
+        hosts: list[VariableLayer],
+        work: limits.Work,
     ) -> None:
         """`given` are the variables of the imports of its playbook, and `hosts` those of the inventory."""
         self.project, self.workspace, self.run, self.play, self.work = project, project.workspace, run, play, work
@@ -84,8 +69,8 @@ class Walk:
         self.public_roles: list[str] = []
         why = "the playbook asks for it"
         prompts = (string_at(prompt, "name") for prompt in items_at(play, "vars_prompt"))
-        asked = Layer({name: partial(Unknown.named, name, why) for name in prompts})
-        self.play_layers = [asked, Layer(entries_at(play, "vars") | given), *hosts]
+        asked = VariableLayer({name: partial(JinjaUnknown.named, name, why) for name in prompts})
+        self.play_layers = [asked, VariableLayer(entries_at(play, "vars") | given), *hosts]
 
     def follow(self, lone_role: str | None) -> None:
         frame = _Frame(environment=_environment(self.play))
@@ -101,28 +86,32 @@ class Walk:
         for section in ("tasks", "post_tasks", "handlers"):
             self._tasks(items_at(self.play, section), frame)
 
-    def _scope(self, frame: _Frame, own: Node | None = None) -> Scope:
+    def _scope(self, frame: _Frame, own: Node | None = None) -> TaskScope:
         roles = dict.fromkeys((*frame.roles, *self.public_roles))
         magic = {}
         if frame.roles:
             magic = {"role_path": f"{CHECKOUT}/{frame.roles[0]}", "role_name": posixpath.basename(frame.roles[0])}
         layers = (
-            Layer({name: constant(value) for name, value in magic.items()}),
+            VariableLayer({name: constant(value) for name, value in magic.items()}),
             *frame.parameters,
-            Layer(self.run.facts),
+            VariableLayer(self.run.facts),
             *self.run.included,
-            Layer(entries_at(own, "vars")),
+            VariableLayer(entries_at(own, "vars")),
             *frame.block_vars,
             *frame.entry_vars,
-            *(layer for role in roles for layer in layers_at(self.workspace, posixpath.join(role, "vars/main"))),
+            *self._of_roles(roles, "vars"),
             *self.play_layers,
-            *(x for role in roles for x in layers_at(self.workspace, posixpath.join(role, "defaults/main"), True)),
+            *self._of_roles(roles, "defaults"),
         )
         self.work.spend(1 + len(layers) // 4, self.play.span)
         folders = (*frame.roles, *map(posixpath.dirname, frame.files[:1]), self.folder)
-        return Scope(self.workspace, self.run.work, layers, folders, self.run.needs)
+        return TaskScope(self.workspace, self.run.work, layers, folders, self.run.needs)
 
-    def _vars_file(self, entry: Node, frame: _Frame) -> Layer:
+    def _of_roles(self, roles: Iterable[str], kind: str) -> Iterator[VariableLayer]:
+        for role in roles:
+            yield from layers_at(self.workspace, posixpath.join(role, kind, "main"), is_defaults=kind == "defaults")
+
+    def _vars_file(self, entry: Node, frame: _Frame) -> VariableLayer:
         scope = self._scope(frame)
         value = scope.settled("file", lambda: scope.value(entry))
         names = value if isinstance(value, list) else [value]
@@ -131,10 +120,10 @@ class Walk:
                 paths = files_below(self.workspace, posixpath.join(self.folder, "vars"))
                 keys = (key for path in paths for key in layer_of(self.workspace, path).values)
                 why = "a file in vars_files may set it, and which one is not known here"
-                return Layer({key: partial(Unknown.named, key, why) for key in keys}, holds_secrets=True)
+                return VariableLayer({key: partial(JinjaUnknown.named, key, why) for key in keys}, holds_secrets=True)
             if path := scope.find("vars", name):
                 return layer_of(self.workspace, path)
-        return missing_layer(self.workspace, names[0], self.folder, entry.span) if names else Layer()
+        return missing_layer(self.workspace, names[0], self.folder, entry.span) if names else VariableLayer()
 
     def _role_of(self, entry: Node, frame: _Frame) -> str | None:
         scope = self._scope(frame)
@@ -146,8 +135,8 @@ class Walk:
         parameters = {key: node for key, node in entries_at(entry).items() if key not in _KEYS_OF_A_ROLE}
         frame = replace(
             frame,
-            entry_vars=(Layer(entries_at(entry, "vars")), *frame.entry_vars),
-            parameters=(Layer(parameters), *frame.parameters),
+            entry_vars=(VariableLayer(entries_at(entry, "vars")), *frame.entry_vars),
+            parameters=(VariableLayer(parameters), *frame.parameters),
             environment=frame.environment + _environment(entry),
         )
         self._role(role, self._under_condition(frame, entry, self._scope(replace(frame, roles=(role, *frame.roles)))))
@@ -188,7 +177,7 @@ class Walk:
                 continue
             self.work.spend(1, node.span)
             task = self.workspace.remember(("ansible task", node), partial(Task.of, node), repo_wide=True)
-            if task.module in _KEPT or task.module in SERVICE_MANAGERS:
+            if task.module in _KEPT:
                 environment = frame.environment + _environment(node)
                 self._step(Step(task, self._scope(frame, node), frame.conditions, environment), frame)
             elif task.module in ("assert", "fail"):
@@ -196,17 +185,17 @@ class Walk:
                 texts = (x.raw for one in conditions if one for _, x in walk(one) if isinstance(x, Scalar))
                 self.run.asserted.update(word for text in texts for word in re.findall(r"\w+", text))
             if name := string_at(node, "register"):
-                result = partial(Unknown.named, name, f"{name} is the result of a task")
+                result = partial(JinjaUnknown.named, name, f"{name} is the result of a task")
                 self._set({name: result}, node)
 
-    def _set(self, values: dict[str, Definition], node: Node) -> None:
+    def _set(self, values: dict[str, Binding], node: Node) -> None:
         self.work.spend(len(self.run.facts) // 64, node.span)
         self.run.facts = self.run.facts | values  # a new mapping, since earlier steps keep theirs
 
     def _step(self, step: Step, frame: _Frame) -> None:
         node, module = step.task.node, step.task.module
         if module == "block":
-            inner = replace(frame, block_vars=(Layer(entries_at(node, "vars")), *frame.block_vars))
+            inner = replace(frame, block_vars=(VariableLayer(entries_at(node, "vars")), *frame.block_vars))
             inner = replace(self._under_condition(inner, node, step.scope), environment=step.environment)
             self._tasks(items_at(node, "block") + items_at(node, "always"), inner)
         elif module == "set_fact":
@@ -221,7 +210,8 @@ class Walk:
 
     def _include(self, step: Step, frame: _Frame) -> None:
         node, module = step.task.node, step.task.module
-        given = (Layer(entries_at(node, "vars")), *step.scope.layers[: step.loop is not None])
+        loop_variables = step.scope.layers[:1] if step.loop else ()
+        given = (VariableLayer(entries_at(node, "vars")), *loop_variables)
         inner = replace(self._under_condition(frame, node, step.scope), environment=step.environment)
         if module.startswith("import"):
             inner = replace(inner, block_vars=(*given, *frame.block_vars))
@@ -235,21 +225,19 @@ class Walk:
                     self.public_roles.insert(0, role)
                 self._role(role, inner, start)
             return
-        name = step.settled("file", FREE_FORM)
+        name, here = step.settled("file", FREE_FORM), posixpath.dirname(node.span.path)
         if isinstance(name, str):
-            here = posixpath.dirname(node.span.path)
             self._file(replace(step.scope, folders=(here, *step.scope.folders)).find("tasks", name), inner)
-        elif isinstance(name, Unknown):
+        elif isinstance(name, JinjaUnknown):
             # It is chosen by a fact, so each file that fits its name may be the one.
             pattern = "".join(".*" if piece.unknown else re.escape(piece.text) for piece in name.text.pieces[:4])
-            here = posixpath.dirname(node.span.path)
             for path in files_below(self.workspace, here) if frame.roles else ():
                 if path.endswith(SUFFIXES) and re.fullmatch(pattern, path[len(here) + 1 :]):
                     chosen = partial(bool, name.after("is", path))
                     self._file(path, replace(inner, conditions=(*inner.conditions, chosen)))
 
     @staticmethod
-    def _under_condition(frame: _Frame, node: Node, scope: Scope) -> _Frame:
+    def _under_condition(frame: _Frame, node: Node, scope: TaskScope) -> _Frame:
         condition = node_at(node, "when")
         return replace(frame, conditions=(*frame.conditions, partial(scope.holds, condition))) if condition else frame
 

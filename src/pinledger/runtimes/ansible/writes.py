@@ -11,11 +11,10 @@ from msgspec import Struct
 
 from pinledger.core.findings import InputError
 from pinledger.formats.document import SYNTAX, string_at
-from pinledger.formats.jinja.values import Unknown, text_of
+from pinledger.formats.jinja.values import JinjaUnknown, text_of
 from pinledger.runtimes.ansible.places import StandIns
-from pinledger.runtimes.ansible.tasks import Step
+from pinledger.runtimes.ansible.tasks import EDITORS, WRITERS, Step
 from pinledger.runtimes.ansible.variable_files import files_below
-from pinledger.runtimes.ansible.walk import EDITORS, WRITERS
 
 EDITS = "edits.conf"
 """The drop-in that stands for edits to a unit which an installer wrote."""
@@ -64,7 +63,7 @@ class HostFiles:
                     for write in self._writes(turn) if is_writer else self._definitions(turn):
                         self.writes.setdefault(write.path, []).append(write)
             except InputError as error:
-                if error.findings[0].rule != SYNTAX.id:
+                if not error.is_of(SYNTAX):
                     raise
 
     def path_of(self, value: Any, step: Step) -> str:
@@ -74,7 +73,7 @@ class HostFiles:
 
     def _writes(self, step: Step) -> Iterator[Write]:
         name, target = step.settled("src"), step.settled("dest", "path")
-        if not isinstance(target, str | Unknown):
+        if not isinstance(target, str | JinjaUnknown):
             return
         path, module = self.path_of(target, step), step.task.module
         is_remote = "remote_src" in step.task.arguments and step.settled("remote_src") is not False

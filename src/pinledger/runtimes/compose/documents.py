@@ -118,7 +118,7 @@ class Substituter:
             try:
                 text = self.interpolator.expand(node.text)
             except InputError as error:
-                if error.findings[0].rule == limits.OVER_LIMIT.id:
+                if error.is_of(limits.OVER_LIMIT):
                     raise
                 self.report("", error.findings[0])
                 text = Text.unresolved(node.span, str(error), "${...}")

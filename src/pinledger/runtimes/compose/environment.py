@@ -142,7 +142,7 @@ def _read_file(
     try:
         file = project.workspace.file(path, node.span)
     except InputError as error:
-        if project.caller_may_export and error.findings[0].rule == UNREADABLE.id:
+        if project.caller_may_export and error.is_of(UNREADABLE):
             # An encrypted file, or a link to one on the host, is readable where Compose runs.
             launch.env_is_partial = True
             launch.unresolved.append(Unresolved(f"the env file {path}", str(error), node.span))

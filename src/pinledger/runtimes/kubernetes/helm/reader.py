@@ -195,7 +195,7 @@ def _resources(chart: Chart, install: Install) -> list[Resource]:
     try:
         return Rendering(chart, install).resources()
     except InputError as error:
-        if error.findings[0].rule == limits.OVER_LIMIT.id and error.findings[0].span == chart.span:
+        if error.is_of(limits.OVER_LIMIT) and error.findings[0].span == chart.span:
             stopped[chart.folder] = error.findings
         raise
 
