@@ -60,7 +60,7 @@ class Condition(Struct, frozen=True):
         return _any_of([term(other), self])
 
     def __invert__(self) -> Condition:
-        return Condition(f"no {self.text}", lambda s: not self.holds(s))
+        return Condition(f"anything but {self.text}", lambda s: not self.holds(s))
 
     def unless(self, other: Term) -> Condition:
         """Return this condition, under its own name, for the servers of which `other` is not true."""

@@ -105,9 +105,8 @@ CONSTRAINTS = (
     excludes(_WEIGHT_VERSIONS, algorithm_other_than("EAGLE", "EAGLE3", "DFLASH"), _CACHE),
     needs(_NO_KV_CACHE, "is_embedding&chunked_prefill_size=-1&disable_radix_cache", _NO_KV),
     excludes(_NO_KV_CACHE, "attn_cp_size>1 enable_prefill_cp enable_prefill_context_parallel enable_hisparse", _NO_KV),
-    excludes(
-        _NO_KV_CACHE, "kv_cache_dtype=nvfp4|fp4_mx_block16|fp4_e4m3_block16|fp4_e2m1|mxfp8", _NO_KV, since=(0, 5, 13)
-    ),
+    excludes(_NO_KV_CACHE, "kv_cache_dtype=nvfp4|fp4_mx_block16|fp4_e4m3_block16|mxfp8", _NO_KV, since=(0, 5, 13)),
+    excludes(_NO_KV_CACHE, "kv_cache_dtype=fp4_e2m1", _NO_KV, before=(0, 5, 16)),
     excludes(_NO_KV_CACHE, for_phase("prefill", "!=fa3|fa4"), _NO_KV, since=(0, 5, 13)),
     needs("prefill_kv_cache_dequant_dtype!=auto", _NVFP4, _DEQUANT),
     excludes(_NVFP4, DETERMINISTIC, _DEQUANT, since=V1),

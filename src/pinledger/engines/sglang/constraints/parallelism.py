@@ -162,7 +162,7 @@ CONSTRAINTS = (
         _CONTEXT,
         since=(0, 5, 11),
     ),
-    excludes(DECODE_CP, PREFILL_CP, _DCP, since=(0, 5, 20)),
+    excludes(DECODE_CP, PREFILL_CP, _DCP, since=(0, 5, 22)),
     needs("dcp_comm_backend=a2a|fi_a2a dcp_replicate_q_proj", DECODE_CP, _DCP),
     excludes("dcp_replicate_q_proj", "dcp_comm_backend=ag_rs", _DCP),
     needs(_DWDP, Condition("an equal --tp-size", lambda s: count(s, "dwdp_size") == ranks(s)), _DWDP_AT),
