@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Unpack
 
-from pinledger.engines.conditions import Condition, count, family, term
+from pinledger.engines.conditions import Condition, count, family, holds, term
 from pinledger.engines.constraints import Constraint, Facts, divides
 from pinledger.engines.rows import Scope, bounded, excludes, needs, refuses
+from pinledger.engines.settings import since
 from pinledger.engines.sglang.constraints.features import (
     DECODE_ONLY,
     DETERMINISTIC,
@@ -24,6 +25,7 @@ from pinledger.engines.sglang.constraints.features import (
 )
 from pinledger.engines.sglang.constraints.model_kinds import (
     LATENT_ATTENTION,
+    LINEAR_ATTENTION,
     PLAIN_ATTENTION,
     SPARSE_ATTENTION,
     size,
@@ -39,6 +41,19 @@ _DEQUANT = "arg_groups/kv_cache_hook.py handle_nvfp4_prefill_kv_dequant_dtype"
 _KV4 = "arg_groups/kv_cache_hook.py handle_kv4_compatibility"
 _KV8 = "arg_groups/kv_cache_hook.py handle_mxfp8_kv_cache_compatibility, handle_int8_kv_cache_compatibility"
 
+
+def _model_replaces_page_size(s: Facts) -> bool:
+    """Return whether the model is known to set the page size, as one with a recurrent state did before 0.5.14."""
+    if s.model_config is None:
+        return False
+    keeps_pages = since(s.settings, 0, 5, 14) or holds(
+        s, "disable_radix_cache mamba_scheduler_strategy!=auto|no_buffer"
+    )
+    return SPARSE_ATTENTION(s) or (
+        not keeps_pages and (LINEAR_ATTENTION | family("FalconH1", "Lfm2", "GraniteMoeH"))(s)
+    )
+
+
 _NO_KV_CACHE, _WEIGHT_VERSIONS = term("prefill_only_disable_kv_cache"), term("enable_prefill_weight_versions")
 _NVFP4, _INT8 = term("kv_cache_dtype=nvfp4"), term("kv_cache_dtype=int8")
 _NATIVE_NVFP4 = _NVFP4 & SM100
@@ -46,6 +61,7 @@ _TLRU = term("radix_eviction_policy=tlru")
 # These back ends and modes replace the page size or the chunk size that is given.
 _SIZES_REPLACED = backend_other_than("triton", "flashinfer", "fa3", "torch_native") | "enable_mis dllm_algorithm"
 _SIZES_REPLACED |= "enable_kv_cache_sharding speculative_draft_attention_backend=trtllm_mha"
+_SIZES_REPLACED |= Condition("", _model_replaces_page_size)
 _BY_PHASE = term("prefill_attention_backend decode_attention_backend")
 _FA4_PREFILL = for_phase("prefill", "=fa4")
 _ODD_ROPE = Condition("rotary keys that are not 64 wide", lambda s: size(s, "qk_rope_head_dim") != 64)

@@ -60,6 +60,7 @@ _ONE_GROUP_A_RANK = Condition(
 _NEMOTRON_ON_CUTLASS = (family("NemotronHForCausalLM") & HOPPER & UNQUANTIZED).unless(
     "moe_runner_backend quantization" | ALL_TO_ALL
 )
+_NEMOTRON_ON_CUTLASS = _NEMOTRON_ON_CUTLASS.named("Nemotron-H's default MoE runner")
 _CUTEDSL, _ONE_SIDED = runner("flashinfer_cutedsl"), all_to_all("flashinfer_nvlink_one_sided")
 _MEGAMOE, _DEEPEP_V2 = all_to_all("flashinfer_megamoe"), all_to_all("deepep_v2")
 _W4A16 = switch("SGLANG_FLASHINFER_CUTEDSL_NVFP4_W4A16")
@@ -90,13 +91,8 @@ CONSTRAINTS = (
     excludes("quantization=nvfp4_online", f"moe_runner_backend!={_NVFP4_RUNNERS}", "arg_groups/overrides.py"),
     excludes(runner("flashinfer_cutlass"), _quantized_other_than(*_MODELOPT), _KERNELS, since=(0, 5, 13)),
     excludes(runner("flashinfer_cutlass"), _SOME_EXPERT_RANKS, _KERNELS),
-    excludes(
-        _SOME_EXPERT_RANKS,
-        _NEMOTRON_ON_CUTLASS.named("Nemotron-H's default MoE runner"),
-        _KERNELS,
-        since=(0, 5, 13),
-        before=(0, 5, 22),
-    ),
+    excludes(_SOME_EXPERT_RANKS, _NEMOTRON_ON_CUTLASS, _KERNELS, since=(0, 5, 13), before=(0, 5, 22)),
+    excludes(_SOME_EXPERT_RANKS, _NEMOTRON_ON_CUTLASS.unless("lora_backend=triton_v2"), _KERNELS, since=V1),
     excludes(_CUTEDSL, "quantization=fp8|awq|gptq|w8a8_int8", _KERNELS, since=(0, 5, 11), before=(0, 5, 14)),
     excludes(_CUTEDSL, _NO_FP4 | "quantization=awq|gptq|w8a8_int8", _KERNELS, since=(0, 5, 13)),
     excludes(

@@ -107,7 +107,9 @@ CONSTRAINTS = (
         _RADIX,
         since=V1,
     ),
-    excludes(_EXTRA_BUFFER.unless(_RADIX_OFF), PLAIN_ATTENTION, _RADIX, since=V1),
+    excludes(
+        _EXTRA_BUFFER.unless(_RADIX_OFF), PLAIN_ATTENTION | family("Deepseek", "GptOss", "Gemma"), _RADIX, since=V1
+    ),
     excludes(_NO_BUFFER, "page_size>1 attention_backend=trtllm_mha", _RADIX, since=(0, 5, 14)),
     needs(_NO_BUFFER, "disable_overlap_schedule", _RADIX, since=(0, 5, 14)),
     fails(
