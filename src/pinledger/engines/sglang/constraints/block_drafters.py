@@ -21,10 +21,11 @@ from pinledger.engines.sglang.constraints.features import (
     V1,
     algorithm,
     all_to_all,
+    backend,
     backend_other_than,
     switch,
 )
-from pinledger.engines.sglang.constraints.model_kinds import ERGO, INKLING2, V4, key
+from pinledger.engines.sglang.constraints.model_kinds import ERGO, INKLING2, PLAIN_ATTENTION, V4, key
 from pinledger.engines.sglang.constraints.platforms import BLACKWELL, NPU
 from pinledger.formats.document import entries_at
 
@@ -104,6 +105,7 @@ CONSTRAINTS = (
     excludes(_UNO, backend_other_than("fa3") | "speculative_use_rejection_sampling speculative_eagle_topk<1", _UNO_AT),
     excludes(_UNO, switch("SGLANG_SANITIZE_NAN_LOGITS"), _UNO_AT, since=V1),
     needs(_UNO_TREE, "speculative_num_steps?", _UNO_AT),
+    needs(_UNO_TREE & PLAIN_ATTENTION, backend("fa3"), _UNO_AT, since=V1),
     excludes(_UNO_TREE, THRESHOLDS | "enable_two_batch_overlap", _UNO_AT),
     refuses(
         _UNO_TREE,

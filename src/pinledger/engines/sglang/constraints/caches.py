@@ -27,8 +27,10 @@ from pinledger.engines.sglang.constraints.model_kinds import (
     LATENT_ATTENTION,
     LINEAR_ATTENTION,
     PLAIN_ATTENTION,
+    QWEN4,
     SPARSE_ATTENTION,
     size,
+    with_key,
     with_value,
 )
 from pinledger.engines.sglang.constraints.platforms import HOPPER, NOT_CUDA, NPU, SM100, SM120
@@ -93,7 +95,9 @@ def _fp4_backends(dtype: str, latent: str, **scope: Unpack[Scope]) -> Constraint
     unreadable = term("attention_backend=fa3").unless(_BY_PHASE) | NOT_CUDA
     unreadable |= cannot_read(latent, latent) & LATENT_ATTENTION
     unreadable |= cannot_read(f"{plain}|trtllm_mha", plain).unless(LATENT_ATTENTION)
-    by_default = (HOPPER & PLAIN_ATTENTION).unless(_BY_PHASE | SPECULATION | "attention_backend")
+    by_default = (HOPPER & (PLAIN_ATTENTION | family("Qwen3_5", "Qwen3Next", "DeepseekV3For"))).unless(
+        _BY_PHASE | SPECULATION | SPARSE_ATTENTION | "attention_backend"
+    )
     unreadable |= by_default.named("fa3, the default attention back end on Hopper")
     return excludes(f"kv_cache_dtype={dtype}", unreadable, _KV4, **scope)
 
@@ -151,7 +155,7 @@ CONSTRAINTS = (
     ),
     _fp4_backends("fp4_e2m1", "cutlass_mla|flashinfer|trtllm_mla|flashmla", since=(0, 5, 7), before=(0, 5, 16)),
     _fp4_backends("fp4_mx_block16", "flashinfer|trtllm_mla", since=V1),
-    needs("kv_cache_dtype=fp4_e4m3_block16", family("Qwen4"), _KV4, since=V1),
+    needs("kv_cache_dtype=fp4_e4m3_block16", QWEN4 & with_key("an indexer", "indexer_n_heads"), _KV4, since=V1),
     excludes("kv_cache_dtype=mxfp8", NOT_CUDA | (UNIFIED_MEMORY & (HOPPER | SM120)), _KV8, since=V1),
     needs(_INT8 & NPU, SPARSE_ATTENTION, _KV8, since=V1),
     excludes(

@@ -28,14 +28,18 @@ _MEGAMOE_LIMIT = "SGLANG_OPT_DEEPGEMM_MEGA_MOE_NUM_MAX_TOKENS_PER_RANK"
 _DEEPEP_V2_LIMIT = "SGLANG_DEEPEP_V2_NUM_MAX_DISPATCH_TOKENS_PER_RANK"
 _FLASHINFER_LIMIT = "SGLANG_FLASHINFER_NUM_MAX_DISPATCH_TOKENS_PER_RANK"
 _FLYDSL_LIMIT = "SGLANG_AMD_FLYDSL_MEGA_MOE_DECODE_MTPR"
-_DEFAULT_CHUNKS = ((160, 16384), (60, 8192), (0, 2048))
-"""By a card's GiB, the least that any release takes for --chunked-prefill-size."""
+_DEFAULTS = ((160, 16384, 512), (60, 8192, 256), (0, 2048, 8))
+"""By a card's GiB, the least that any release takes for the prefill chunk and for the largest graph for decode."""
+
+
+def _defaults(s: Facts) -> tuple[int, int]:
+    gib = min((product.memory_mib for product in s.products), default=0) / 1024
+    return next((chunk, batch) for least, chunk, batch in _DEFAULTS if gib >= least)
 
 
 def _chunk(s: Facts) -> int:
     """Return the prefill chunk, or the least that it can be by default."""
-    gib = min((product.memory_mib for product in s.products), default=0) / 1024
-    return count(s, "chunked_prefill_size", next(chunk for least, chunk in _DEFAULT_CHUNKS if gib >= least))
+    return count(s, "chunked_prefill_size", _defaults(s)[0])
 
 
 def _group_chunk(s: Facts) -> int:
@@ -51,9 +55,9 @@ def _running(s: Facts) -> int:
 
 
 def _decode_batch(s: Facts) -> int:
-    """Return the least that the largest graph for decode can hold, where a flag sets it."""
+    """Return the least that the largest graph for decode can hold."""
     if not holds(s, "max_running_requests?"):
-        return count(s, "cuda_graph_max_bs_decode")
+        return count(s, "cuda_graph_max_bs_decode", _defaults(s)[1])
     return min(_running(s), count(s, "cuda_graph_max_bs_decode", _running(s)))
 
 
@@ -120,7 +124,7 @@ CONSTRAINTS = (
         since=(0, 5, 17),
     ),
     _fits(_DEEPEP_V2.unless(_NO_PREFILL), _rank_chunk, _DEEPEP_V2_LIMIT, 128, _A2A, since=(0, 5, 19)),
-    _fits(_DEEPEP_V2.unless(_NO_GRAPH), _decode_batch, _DEEPEP_V2_LIMIT, 128, _A2A, since=(0, 5, 19)),
+    _fits(_DEEPEP_V2.unless(_NO_GRAPH), _decode_batch, _DEEPEP_V2_LIMIT, 128, _A2A, since=V1),
     _fits(
         (_ONE_SIDED & f"{_FLASHINFER_LIMIT}?").unless(_NO_PREFILL), _group_chunk, _FLASHINFER_LIMIT, 0, _A2A, since=V1
     ),
