@@ -65,7 +65,7 @@ UNASKED = (
 
 # SGLang's validation lets these pass, and the oracle stops before the model is built and its memory is sized.
 UNSEEN = (
-    *("ranks do not divide the model's", "KV heads can be neither split nor copied"),
+    *("ranks do not divide the model's", "KV heads can be neither split nor copied", "--decoupled-spec-role other"),
     *(f"--{flag} is " for flag in ("context-length", "mem-fraction-static", "cpu-offload-gb", "max-total-tokens")),
     *(f"{flag} is {count}," for flag in ("-size", "--tp", "--nnodes", "--max-running-requests") for count in (0, -1)),
 )
