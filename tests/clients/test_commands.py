@@ -189,3 +189,12 @@ def test_a_server_in_another_batch_is_found_by_its_name_or_its_model(repo):
 def test_a_secret_anywhere_in_an_address_is_hidden_in_the_quoted_line(repo, address):
     printed = repo.write({"compose.yaml": compose(llm=vllm(), ui=webui(address))}).run("check").out
     assert ("client-address" in printed, "hunter2pass" in printed) == (True, False)
+
+
+def test_a_formula_sees_the_clients_that_its_ledger_describes(repo):
+    ledger = OWN.replace("router.toml}", "router.toml, llm: {file: compose.yaml, server: llm}}") % "most"
+    ledger += "guards:\n  all: llm.largest_client <= 20000\n  one: llm.clients.mine.context <= 30000\n"
+    repo.write({"compose.yaml": compose(llm=vllm()), "ledger.yaml": ledger})
+    assert repo.write({"router.toml": '[[tiers]]\nurl = "http://localhost:18000/v1"\nmost = 20000\n'}).rules() == []
+    assert repo.edit("router.toml", "20000", "20001").rules() == ["all"]
+    assert sorted(repo.edit("router.toml", "20001", "30001").rules()) == ["all", "one"]

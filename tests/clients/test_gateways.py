@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from wired import GATEWAY, HOST, compose, faults, linked, litellm, opencode, vllm, webui
+from wired import GATEWAY, HOST, SERVER_POD, compose, faults, linked, litellm, opencode, pod, vllm, webui
 
 NAME, ABOVE, ADDRESS = "client-model-name", "client-above-window", "client-address"
 
@@ -118,3 +118,44 @@ def test_openclaw_sets_the_window_through_ollamas_own_api(repo, api, expected):
         {"compose.yaml": compose(llm=server), "openclaw.json": json.dumps({"models": {"providers": {"p": provider}}})}
     )
     assert (linked(repo), faults(repo)) == ([["llm"]], expected)
+
+
+@pytest.mark.parametrize(
+    ("command", "more", "expected"),
+    [
+        ("vllm serve org/m", {}, [f"warning {NAME}"]),
+        ("docker run -p ${PORT}:${PORT} vllm/vllm-openai:v0.22.0 org/m", {}, [f"warning {NAME}"]),
+        ("vllm serve org/m --served-model-name ${MODEL_ID}", {}, []),
+        ("vllm serve org/m --served-model-name ${env.NAME}", {}, []),
+        ("vllm serve org/m", {"useModelName": "org/m"}, []),
+        ("vllm serve org/m", {"aliases": ["org/m"]}, []),
+        ("vllm serve org/m --served-model-name chat", {"useModelName": "org/m"}, [f"warning {NAME}"]),
+        ("llama-server -m m.gguf", {}, []),
+    ],
+)
+def test_llama_swap_asks_its_server_for_a_name_that_is_served(repo, command, more, expected):
+    config = {"models": {"chat": {"cmd": command + " --port ${PORT}", **more}}}
+    assert faults(repo.write({"config.yaml": json.dumps(config)})) == expected
+
+
+@pytest.mark.parametrize(("variables", "is_refused"), [("[A=1]", False), ("{A: '1'}", True)])
+def test_llama_swap_takes_its_variables_as_a_list(repo, variables, is_refused):
+    repo.write({"config.yaml": f"models:\n  a:\n    cmd: llama-server -m m --port ${{PORT}}\n    env: {variables}\n"})
+    assert ("syntax" in [finding["rule"] for finding in repo.findings()]) == is_refused
+
+
+@pytest.mark.parametrize(("limit", "is_refused"), [({"context": 9, "output": 1}, False), ({"context": 9}, True)])
+def test_opencode_needs_both_limits_whoever_its_server_is(repo, limit, is_refused):
+    settings = opencode("http://elsewhere.example/v1", limit=limit)
+    repo.write({"compose.yaml": compose(llm=vllm()), "opencode.json": settings})
+    assert faults(repo) == ["warning client-unread"] * is_refused
+
+
+@pytest.mark.parametrize(("replicas", "expected"), [(1, []), (0, [f"warning {ADDRESS}"])])
+def test_librechat_calls_a_gateway_that_runs(repo, replicas, expected):
+    gateway = pod("gateway", {"image": GATEWAY["image"], "ports": [{"name": "http", "containerPort": 4000}]}, port=4000)
+    settings = "version: 1.1.5\nendpoints: {custom: [{name: a, baseURL: 'http://gateway:4000'}]}\n"
+    metadata = {"name": "librechat", "namespace": "ai"}
+    client = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"librechat.yaml": settings}}
+    repo.write({"gateway.yaml": gateway.replace('"template"', f'"replicas": {replicas}, "template"')})
+    assert faults(repo.write({"llm.yaml": SERVER_POD, "chat.yaml": json.dumps(client)})) == expected

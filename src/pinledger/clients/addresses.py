@@ -222,7 +222,11 @@ class AddressBook:
             )
             is_certain = namespace in _namespaces(service) or (not namespace and is_together)
             targets = [target for port, target in service.ports if _may_equal(port, url.port)]
-            if not targets and service.ports:
+            # A server is often parked for a while, and a gateway is not.
+            if is_certain and in_cluster and call.site.is_active and one.is_gateway and one.is_switched_off:
+                miss = Miss(f"the gateway behind {name} is switched off", "switch it on, or call a server", one.span)
+                found.append(Reach(one, False, miss))
+            elif not targets and service.ports:
                 ports = " or ".join(str(port) for port, _ in service.ports)
                 miss = Miss(f"Service {name} has only port {ports}", f"call port {ports}", service.span)
                 found.append(Reach(one, is_certain, miss))

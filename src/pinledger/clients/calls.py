@@ -13,7 +13,7 @@ from pinledger.core.secrets import mask
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.engines.http_api import OLLAMA_CHAT
-from pinledger.formats.document import Node, Scalar, node_at, string_at, text_at, texts_at
+from pinledger.formats.document import Mapping, Node, Scalar, node_at, string_at, text_at, texts_at
 
 _PLACEHOLDER = re.compile(r"[$<*]|\{\{|\{(?:env|file):|os\.environ/")
 _COUNT = re.compile(r"[0-9](?:_?[0-9]){0,11}(?:\.[0-9]{1,12})?(?:[eE]\+?[0-9])?")
@@ -73,6 +73,8 @@ class Call(Struct, frozen=True, kw_only=True):
     output: Tokens | None = None
     unread_limits: tuple[tuple[str, Span, bool], ...] = ()
     """The key and place of each limit that is no number, and whether something fills it in later."""
+    missing_key: str = ""
+    """A key without which the client refuses its whole file."""
     least_window: int = 0
     sends_output: bool = False
     sends_tools: bool = False
@@ -181,6 +183,7 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
             input=_tokens(client.input, entry),
             output=_tokens(client.output, entry),
             unread_limits=tuple(_unread_limits(client, entry)),
+            missing_key=_missing_key(client, entry),
             least_window=client.least_window,
             sends_output=client.sends_output,
             sends_tools=client.sends_tools and not entry.is_false(client.tools_switch),
@@ -231,6 +234,12 @@ def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
     if count == 0 and limit.default is not None:
         return Tokens(limit.default, key)
     return Tokens(min(count, limit.most or count), key, text_at(node)) if count else None
+
+
+def _missing_key(client: Client, entry: Entry) -> str:
+    section, *keys = client.whole_section or ("",)
+    missing = (f"{section}.{key}" for key in keys if not entry.find(f"{section}.{key}"))
+    return next(missing, "") if isinstance(entry.find(section), Mapping) else ""
 
 
 def _advertised(client: Client, entry: Entry) -> Tokens | None:

@@ -74,6 +74,8 @@ class Client(Struct, frozen=True, kw_only=True):
     advertised: Limit | None = None
     """A size that it only tells its own clients. It counts as `context` where no other limit on the prompt is set."""
     output: Limit | None = None
+    whole_section: tuple[str, ...] = ()
+    """A key, and those that it must hold if it is there, or the client refuses its whole file."""
     sends_output: bool = True
     """Whether every request asks for `output` tokens. Otherwise the number is only advertised."""
     sends_tools: bool = False

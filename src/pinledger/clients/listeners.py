@@ -76,6 +76,7 @@ class Listener(Struct, eq=False, kw_only=True):
     paths: tuple[str, ...] = ()
     """For llama-swap, the paths at which it takes a chat request and picks the model by name."""
     is_gateway: bool = False
+    is_switched_off: bool = False
     has_more_models: bool = False
     """True for a gateway or a router that may know models which the repository does not list."""
     front: Place | None = None
@@ -109,6 +110,7 @@ def listener_of(launch: Launch, found_in: str, server: Server | None = None) -> 
     listener = Listener(
         site=site_of(launch, found_in),
         span=launch.span,
+        is_switched_off=not launch.active,
         program=" ".join([image.value if image else "", *words]),
         offer=offer_of(server) if server else None,
     )

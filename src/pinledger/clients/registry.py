@@ -63,6 +63,7 @@ _OPENCODE = Client(
     appends={"": CHAT, "@ai-sdk/openai-compatible": CHAT, "@ai-sdk/openai": CHAT, "@ai-sdk/anthropic": "/messages"},
     context=Limit("limit.input limit.context"),
     output=Limit("limit.output", default=32_000, most=32_000),
+    whole_section=("limit", "context", "output"),  # config/provider.ts at 020ac73
     sends_tools=True,
     tools_switch="tool_call",
 )
@@ -150,6 +151,15 @@ _CLAUDE_CODE = Client(
     sends_tools=True,
     is_exact=False,  # Anthropic's SDKs read the same address.
 )
+_LIBRECHAT = Client(
+    title="LibreChat",
+    source="librechat.ai/docs/quick_start/custom_endpoints",
+    sign="librechat",
+    entries="endpoints.custom.*",
+    address="baseURL",
+    appends={},
+    is_exact=False,  # Its source was not read.
+)
 ANY_PROGRAM = Client(title="", source="the variables of OpenAI's and Anthropic's SDKs", address="", is_exact=False)
 _ANY_RESOURCE = replace(
     ANY_PROGRAM,
@@ -166,6 +176,7 @@ IN_DOCUMENTS = (
     _OPENCODE,
     _OPENCLAW,
     _PI,
+    _LIBRECHAT,
     _HERMES,
     replace(
         _HERMES_PROVIDER,

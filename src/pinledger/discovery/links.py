@@ -23,6 +23,7 @@ from pinledger.discovery.wiring import (
     may_be_service,
     may_hold_wiring,
     mentions_wiring,
+    refused_settings,
     unread_client,
 )
 from pinledger.engines.server import Server
@@ -50,6 +51,7 @@ class Wiring(Struct):
         for path in paths:
             try:
                 self.calls += (calls := calls_in(workspace, path))
+                self.unread += refused_settings(calls)
                 self.unread += emptied_in(workspace, path) if any(call.is_exact for call in calls) else []
             except InputError as error:
                 self.unread += unread_client(workspace, path, error)
@@ -137,16 +139,23 @@ def sorted_by_text(workspace: Workspace, paths: Iterable[str]) -> tuple[list[str
     return with_clients, others
 
 
-def links_of_files(workspace: Workspace) -> list[Link]:
-    """Return the links that the repository's files give with no ledger. They are worked out once, on first use."""
+def links_of_files(workspace: Workspace, described: Sequence[Call] = ()) -> list[Link]:
+    """Return the links of the repository's files, and of the calls that one ledger has `described`.
 
-    def search() -> list[Link]:
+    They are worked out once, on first use.
+    """
+
+    def search() -> Wiring:
         wiring, reader = Wiring(), Workspace(workspace.tree)
         with_clients, others = sorted_by_text(reader, reader.tree.files())
         wiring.add_calls(reader, with_clients)
-        for path in [*with_clients, *others] if has_local_call([wiring]) else ():
+        for path in [*with_clients, *others] if described or has_local_call([wiring]) else ():
             wiring.add_listeners(reader, [path], lambda server: server)
             reader.forget()
-        return linked(reader, [wiring])
+        return wiring
 
-    return workspace.remember(links_of_files, search, repo_wide=True)
+    def link() -> list[Link]:
+        wiring = workspace.remember((sorted_by_text, bool(described)), search, repo_wide=True)
+        return linked(Workspace(workspace.tree), [wiring, Wiring(list(described))])
+
+    return workspace.remember((links_of_files, *map(repr, described)), link, repo_wide=True)

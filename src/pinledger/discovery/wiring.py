@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -81,6 +82,15 @@ def unread_client(workspace: Workspace, path: str, error: InputError) -> list[Fi
     return [
         CLIENT_UNREAD.at(fault.span, f"this client is not checked: {fault.message}", fault.remedy)
         for fault in error.findings[:1]
+    ]
+
+
+def refused_settings(calls: Iterable[Call]) -> list[Finding]:
+    """Return a warning for the first of a file's calls that lacks a key. Another Nix module may supply it."""
+    lacking = (call for call in calls if call.missing_key and not nix.may_hold(call.found_in))
+    return [
+        CLIENT_UNREAD.at(call.span, f"{call.client} refuses its whole file without {call.missing_key} here", "add it")
+        for call in islice(lacking, 1)
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pinledger.core.findings import InputError
+from pinledger.discovery.links import links_of_files
 from pinledger.formulas.guards import Guard, judge
 from pinledger.formulas.parser import parse_formula
 from pinledger.init.names import unused, words_of
@@ -39,7 +40,7 @@ def guards_for(ledger: Ledger) -> dict[str, str]:
 
 def _on_clients(entry: ServerEntry, ledger: Ledger) -> list[Proposal]:
     """Return a guard that the window covers every client. If one is above it today, guard the largest of the rest."""
-    limits = client_limits(entry.steps, entry.server, ledger.workspace)
+    limits = client_limits(entry.steps, entry.server, links_of_files(ledger.workspace))
     if not limits or "window" not in entry.server.derived:
         return []
 

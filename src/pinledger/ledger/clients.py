@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pinledger.clients.calls import Call
 from pinledger.clients.links import Link
 from pinledger.core.quantities import Quantity
-from pinledger.discovery.links import links_of_files
 from pinledger.engines.server import Server
 from pinledger.formulas.tree import Formula, Input, KnobFormat, Named, Step, lift, maximum, spell_path
 from pinledger.ledger.entries import Entry, Group, Leaf
-from pinledger.repo.workspace import Workspace
 
 
-def clients_entry(steps: tuple[Step, ...], server: Server, workspace: Workspace) -> Entry:
+def clients_entry(steps: tuple[Step, ...], server: Server, links: Sequence[Link]) -> Entry:
     """Return the calls that reach `server`, each under the name `CLIENT/MODEL`."""
-    calls = _calls(server, workspace)
+    calls = _calls(server, links)
     return Group(steps, server.launch.span, {name: _call_entry((*steps, name), link.call) for name, link in calls})
 
 
-def client_limits(steps: tuple[Step, ...], server: Server, workspace: Workspace) -> list[Formula]:
+def client_limits(steps: tuple[Step, ...], server: Server, links: Sequence[Link]) -> list[Formula]:
     """Return the limit that each client states on one request, where only `server` can answer it.
 
     `steps` are the server's own. A client that can send its window with the request is left out.
     """
     limits = []
-    for name, link in _calls(server, workspace):
+    for name, link in _calls(server, links):
         call = link.call
         key, limit = ("context", call.context) if call.context else ("input", call.input)
         sets_window = any((route.via or call).can_set_window for route in link.routes)
@@ -36,15 +34,15 @@ def client_limits(steps: tuple[Step, ...], server: Server, workspace: Workspace)
     return limits
 
 
-def largest_client(steps: tuple[Step, ...], server: Server, workspace: Workspace) -> Entry:
+def largest_client(steps: tuple[Step, ...], server: Server, links: Sequence[Link]) -> Entry:
     """Return the largest of a server's `client_limits`, which is 0 if it has none."""
-    limits = client_limits(steps[:-1], server, workspace)
+    limits = client_limits(steps[:-1], server, links)
     return Leaf(steps, Named(spell_path(steps), maximum(*limits) if limits[1:] else limits[0] if limits else lift(0)))
 
 
-def _calls(server: Server, workspace: Workspace) -> Iterator[tuple[str, Link]]:
+def _calls(server: Server, links: Sequence[Link]) -> Iterator[tuple[str, Link]]:
     taken: Counter[str] = Counter()
-    for link in links_of_files(workspace):
+    for link in links:
         if any((offer.path, offer.name) == (server.path, server.name) for offer in link.servers):
             name = "/".join(filter(None, (link.call.client, link.call.offered_as or link.call.model_name)))
             taken[name] += 1

@@ -53,6 +53,11 @@ def empty_ledger(workspace: Workspace, root: Node) -> Ledger:
 def with_declarations(ledger: Ledger) -> Ledger:
     """Add to an empty ledger the sources, host, facts, values and guards that its file declares."""
     _open_sources(ledger)
+    for name in ledger.spec.clients:
+        with ledger.collecting():
+            calls = described_calls(ledger, name)
+            for server in ledger.servers:
+                server.described += calls
     _read_host(ledger)
     for name, fact in ledger.spec.facts.items():
         _define(ledger, "facts", name, lambda: _fact(ledger, name, fact, ledger.node("facts", name)))  # noqa: B023
@@ -61,9 +66,6 @@ def with_declarations(ledger: Ledger) -> Ledger:
     for name in ledger.spec.guards:
         with ledger.collecting():
             ledger.require(_guard(ledger, name))
-    for name in ledger.spec.clients:
-        with ledger.collecting():
-            described_calls(ledger, name)
     return ledger
 
 

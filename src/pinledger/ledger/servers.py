@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from pinledger.clients.calls import Call
+from pinledger.discovery.links import links_of_files
 from pinledger.engines.engine import Unsupported
 from pinledger.engines.host_memory import HostMemory, MemoryContext, host_memory, unknown_host_memory
 from pinledger.engines.server import Server
@@ -30,7 +32,7 @@ _FROM_CLIENTS = {"clients": clients_entry, "largest_client": largest_client}
 class ServerEntry(Entry):
     """A server as a ledger's formulas see it. One that no ledger names has no `steps`, and its knobs no prefix."""
 
-    __slots__ = ("host_memory", "memory", "model", "model_config", "models", "server", "workspace")
+    __slots__ = ("described", "host_memory", "memory", "model", "model_config", "models", "server", "workspace")
 
     def __init__(
         self,
@@ -44,6 +46,8 @@ class ServerEntry(Entry):
         prefix = f"{spell_path(steps)}." if steps else ""
         self.server = _under_name(server, prefix) if steps else server
         self.workspace = workspace
+        self.described: list[Call] = []
+        """The calls of the clients that its ledger describes."""
         self.models = ServerModels.of(server, workspace)
         if model_config is None and (locked := self.models.main) is not None:
             model_config = transformers_config(locked)
@@ -72,7 +76,7 @@ class ServerEntry(Entry):
         if key in _PARTS:
             return _PARTS[key](self, steps)
         if key in _FROM_CLIENTS and self.workspace is not None:
-            return _FROM_CLIENTS[key](steps, self.server, self.workspace)
+            return _FROM_CLIENTS[key](steps, self.server, links_of_files(self.workspace, self.described))
         knob = self.host_memory.knobs().get(key)
         return None if knob is None else Leaf(steps, knob)
 

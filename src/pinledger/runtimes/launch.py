@@ -151,6 +151,8 @@ class Launch(Struct):
     """The port of its own host that llama-swap sends its requests to."""
     aliases: tuple[str, ...] = ()
     """The further names by which llama-swap picks it. `*` says that llama-swap may know names that are not read."""
+    asked_as: tuple[Text, ...] = ()
+    """The names that llama-swap may put in the requests that it passes on to it."""
     surge: Span | None = None
     """The place of a rolling update that starts a new pod before it stops an old one."""
     command_span: Span | None = None

@@ -182,6 +182,25 @@ def test_a_rolling_update_needs_a_spare_card(repo, spec, cards, waits):
     assert found(repo, files) == ["warning rollout-waits-for-gpus"] * waits
 
 
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ({}, []),
+        ({"nvidia.com/gpu.count": "1"}, []),
+        ({"kubernetes.io/hostname": "a"}, ["note"]),
+        ({"kubernetes.io/hostname": "a", "nvidia.com/gpu.count": "1"}, ["warning"]),
+        ({"kubernetes.io/hostname": "a", "nvidia.com/gpu.count": "2"}, []),
+    ],
+)
+def test_a_rolling_update_on_one_node_needs_no_ledger(repo, selector, expected):
+    files = manifest(service(OLLAMA, "serve"), resources={"limits": {"nvidia.com/gpu": 1}})
+    files["llm.yaml"] = files["llm.yaml"].replace(
+        '"containers"', f'"nodeSelector": {json.dumps(selector)}, "containers"'
+    )
+    findings = repo.write(files).json("check")["findings"]
+    assert [one["severity"] for one in findings if one["rule"] == "rollout-waits-for-gpus"] == expected
+
+
 def flux(**post_build):
     spec = {"path": "./", "sourceRef": {"name": "flux-system"}, "postBuild": post_build}
     header = {"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "all"}}

@@ -25,6 +25,7 @@ from pinledger.rules.builtin.pool import check_pool
 from pinledger.rules.builtin.probes import check_probes
 from pinledger.rules.builtin.ranks import check_ranks
 from pinledger.rules.builtin.rollout import check_rollout
+from pinledger.rules.builtin.swapped_names import check_swapped_name
 from pinledger.rules.builtin.ttm import check_ttm
 from pinledger.rules.builtin.unlisted import check_unlisted
 from pinledger.rules.builtin.volumes import check_volumes
@@ -43,6 +44,7 @@ _FOR_EACH_SERVER = (
     check_image,
     check_model_cache,
     check_rollout,
+    check_swapped_name,
 )
 _FOR_SERVERS_TOGETHER = (check_cards, check_unlisted, check_fit, check_volumes, check_ram, check_ttm, check_listening)
 

@@ -44,6 +44,7 @@ def swapped_models(host: Launch, own_files: Collection[str]) -> list[Launch]:
             after_entrypoint=False,
             front=host,
             aliases=model.aliases,
+            asked_as=model.asked_as,
             proxied_port=model.proxied_port,
             env=host.env | model.env,
             swap_group=model.swap_group and f"{host.name}/{model.swap_group}",

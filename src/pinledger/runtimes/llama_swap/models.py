@@ -9,7 +9,7 @@ from functools import partial
 from pinledger.core import limits
 from pinledger.core.findings import Finding, Rule, did_you_mean
 from pinledger.core.text import Text
-from pinledger.formats.document import Mapping, Node, entries_at, items_at, node_at, text_at, texts_at
+from pinledger.formats.document import SYNTAX, Mapping, Node, entries_at, items_at, node_at, text_at, texts_at
 from pinledger.formats.shell.values import Masked
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.llama_swap.groups import swap_groups
@@ -64,8 +64,12 @@ def read_models(config: Node, wanted: Container[str] | None = None) -> FileLaunc
         unescape = _unescape_on_windows if _WINDOWS_PROGRAM.match(line.value) else _unescape
         launch.argv = split_words(expander.settled(line, macros, launch.findings), unescape).words
         launch.aliases = _aliases(config, model, partial(expander.expand, macros=macros))
+        launch.asked_as = _asked_as(model, macros["MODEL_ID"], launch.aliases, partial(expander.expand, macros=macros))
         proxy = text_at(model, "proxy") or Text.placed(_DEFAULT_PROXY, span)
         launch.proxied_port = _proxied_port(expander.expand(proxy, macros), macros, launch)
+        if isinstance(variables := node_at(model, "env"), Mapping):
+            message = "llama-swap refuses its whole file, since `env` must be a list"
+            launch.findings.append(SYNTAX.at(variables.span, message, "write each variable as `- NAME=value`"))
         for item in items_at(model, "env"):
             if (entry := text_at(item)) and "=" in entry.value:
                 entry = expander.settled(expander.expand(entry, macros), macros, [])
@@ -97,6 +101,13 @@ def _aliases(config: Node, model: Node, expand: Callable[[Text], Text]) -> tuple
     names = [expand(text) for text in (*texts_at(model, "aliases"), *by_id)]
     has_more = any(node_at(config, key) for key in _MORE_NAMES) or any("${" in one.value for one in names)
     return (*(name.value for name in names), *("*" if has_more else ()))
+
+
+def _asked_as(model: Node, name: Text, aliases: tuple[str, ...], expand: Callable[[Text], Text]) -> tuple[Text, ...]:
+    """Return a model's `useModelName`. Without one, a request keeps the name that picked the model."""
+    if (stated := text_at(model, "useModelName")) and stated.value:
+        return (expand(stated),)
+    return (name, *(Text.placed(alias, name.span) for alias in aliases))
 
 
 def _proxied_port(proxy: Text, macros: dict[str, Text], launch: Launch) -> Text | None:
