@@ -33,6 +33,8 @@ class Ranks(Struct, frozen=True, kw_only=True):
     """The knob that counts hosts, if there is one."""
     device_knobs: tuple[str, ...] = ()
     """Knobs that move the ranks off the first of the visible GPUs."""
+    gpu_share_variable: str = ""
+    """The variable that lets several ranks of a Ray cluster share one GPU, if there is one."""
     strict_kv_heads: tuple[str, ...] = ()
     """Model types, by their start, for which uneven KV heads are certainly refused."""
 

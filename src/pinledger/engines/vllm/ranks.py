@@ -58,5 +58,6 @@ RANKS = Ranks(
     placement=_placement,
     nodes="nnodes",
     device_knobs=("device_ids",),
+    gpu_share_variable="VLLM_RAY_PER_WORKER_GPUS",
     strict_kv_heads=SPLIT_KV_HEADS_EVENLY,
 )

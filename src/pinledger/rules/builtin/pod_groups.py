@@ -18,7 +18,6 @@ HOSTS_DIFFER = Rule(
     "make the two equal, or pass `$(LWS_GROUP_SIZE)`",
 )
 _GROUP_SIZE = "LWS_GROUP_SIZE"
-_REACH_PAST_THE_GROUP = frozenset({"RAY_ADDRESS", "VLLM_RAY_PER_WORKER_GPUS"})
 
 
 def check_pod_group(checks: Checklist, entry: ServerEntry) -> None:
@@ -35,7 +34,8 @@ def check_pod_group(checks: Checklist, entry: ServerEntry) -> None:
     is_spread = follows_group or launch.container.gpu_count is None or server.placement() == "elsewhere"
     if launch.group_gpus is not None and is_spread:
         message = "the server needs {left} GPUs, and all the pods that it may use have {right}"
-        severity: Severity = "error" if _REACH_PAST_THE_GROUP.isdisjoint(launch.env) else "warning"
+        may_have_more = "RAY_ADDRESS" in launch.env or declared.gpu_share_variable in launch.env
+        severity: Severity = "warning" if may_have_more else "error"
         checks.require(
             Check(ABOVE_GPUS, ranks <= launch.group_gpus, message, entry, severity=severity, is_about_ranks=True)
         )
