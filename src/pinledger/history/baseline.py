@@ -36,9 +36,8 @@ def with_old_as_notes(report: Report, before: Report, former: Mapping[str, str],
     """Return `report`, in which each finding that `before` had is a note, unless it is worse than `when`."""
     suspects = [finding for finding in report.findings if _may_be_old(finding)]
     judged = {}
-    for finding, earlier in zip(
-        suspects, match_findings(before.findings, suspects, former, report.servers).earlier, strict=True
-    ):
+    matches = match_findings(before.findings, suspects, former, report.servers)
+    for finding, earlier in zip(suspects, matches.earlier, strict=True):
         if earlier is not None and is_worse(finding, earlier):
             was = "" if earlier.severity == finding.severity else f"only a {earlier.severity}: "
             details = [*finding.details, f"worse than {when}: {was}{earlier.message}"]

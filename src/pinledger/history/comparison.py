@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -21,6 +20,7 @@ from pinledger.history.bumps import with_bump_findings
 from pinledger.history.changes import DeploymentDiff, Diff, GuardMove, Move, Weakening
 from pinledger.history.finding_matches import is_worse, match_findings
 from pinledger.history.incremental import CheckedState, check_both
+from pinledger.history.pairs import Pair, paired
 from pinledger.history.reach import paths_to_capture, snapshots
 from pinledger.history.renames import former_paths
 from pinledger.history.rollback import add_rollbacks
@@ -32,11 +32,6 @@ from pinledger.repo.workspace import Workspace
 from pinledger.rules.workflow import BUMP_UNCHECKED, NOTHING_TO_CHECK
 
 _NOTHING = Snapshot()
-
-
-class _Pair(NamedTuple):
-    old: Address | None
-    new: Address | None
 
 
 class _Side:
@@ -91,14 +86,11 @@ def compare(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[str],
     before, after = _Side(both.before, captured, options), _Side(both.after, captured, options)
     unchecked = unchecked_submodules(workspace.tree, paths) or unchecked_submodules(base, paths)
     if not (before.shots or after.shots or unchecked):
-        return Diff(
-            ref,
-            base.commit,
-            findings=[NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read")],
-        )
+        nothing = NOTHING_TO_CHECK.at(None, "found no ledger, and no model server that could be read")
+        return Diff(ref, base.commit, findings=[nothing])
     faults = [*unchecked, *(fault for shot in after.shots.values() for fault in shot.faults)]
     own_before, own_after = before.own_addresses(), after.own_addresses()
-    pairs = [one for one in _pairs(before.shots, after.shots, former) if one.old in own_before or one.new in own_after]
+    pairs = [one for one in paired(before.shots, after.shots, former) if one.old in own_before or one.new in own_after]
     reached = (pair for pair in pairs if any(address and address.path in captured for address in pair))
     diffs = {pair: _difference(pair, before, after, former) for pair in reached}
     touched = {pair: diff for pair, diff in diffs.items() if not diff.is_untouched}
@@ -160,37 +152,7 @@ def _add_clients(moved: Sequence[tuple[DeploymentDiff, Snapshot, Snapshot]], sta
         diff.clients = list({id(link): link for server in shot.servers for link in by_server[server]}.values())
 
 
-def _pairs(before: dict[Address, Snapshot], after: dict[Address, Snapshot], former: dict[str, str]) -> list[_Pair]:
-    """Pair each deployment with its earlier self.
-
-    What cannot be read now is left out, and so is a server that a ledger names on every side that has it.
-    """
-    broken = {former.get(address.path, address.path) for address, shot in after.items() if shot.faults}
-    old = [address for address, shot in before.items() if address.path not in broken and not shot.faults]
-    new = [address for address, shot in after.items() if not shot.faults]
-    pairs: list[_Pair] = []
-    keys: list[Callable[[Address, dict[str, str]], Hashable]] = [
-        lambda address, paths: (paths.get(address.path, address.path), address.server),
-        lambda address, paths: address.server or address,  # moved to another file
-        lambda address, paths: (paths.get(address.path, address.path), bool(address.server)),  # given another name
-    ]
-    for key in keys:
-        groups: defaultdict[Hashable, tuple[list[Address], list[Address]]] = defaultdict(lambda: ([], []))
-        for side, (addresses, paths) in enumerate(((old, {}), (new, former))):
-            for address in addresses:
-                groups[key(address, paths)][side].append(address)
-        pairs += [_Pair(olds[0], news[0]) for olds, news in groups.values() if len(olds) == len(news) == 1]
-        left = [group for group in groups.values() if not len(group[0]) == len(group[1]) == 1]
-        old, new = ([address for group in left for address in group[side]] for side in (0, 1))
-    pairs += [*(_Pair(address, None) for address in old), *(_Pair(None, address) for address in new)]
-    was_claimed, is_claimed = (
-        {None, *(server for address, shot in side.items() if not address.server for server in shot.servers)}
-        for side in (before, after)
-    )
-    return [pair for pair in pairs if not (pair.old in was_claimed and pair.new in is_claimed)]
-
-
-def _difference(pair: _Pair, before: _Side, after: _Side, former: dict[str, str]) -> DeploymentDiff:
+def _difference(pair: Pair, before: _Side, after: _Side, former: dict[str, str]) -> DeploymentDiff:
     old, new, address = before.shot(pair.old), after.shot(pair.new), pair.new or pair.old
     assert address is not None
     weakened = weakenings(old, new, before.workspace, after.workspace) if pair.old and pair.new else []

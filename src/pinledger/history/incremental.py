@@ -16,12 +16,13 @@ from pinledger.check.report import Report
 from pinledger.check.run import report_of, work_in
 from pinledger.check.scope import Scope, scope_of
 from pinledger.history.changed_files import changed_since
-from pinledger.history.tracing import Timeline, TracedWorkspace
+from pinledger.history.timeline import Timeline
+from pinledger.history.traced_workspace import TracedWorkspace
 from pinledger.repo.git_tree import GitTree
 from pinledger.repo.workspace import Workspace
 
 
-class Part(NamedTuple):
+class CheckedPart(NamedTuple):
     """The result of checking some neighbouring files."""
 
     paths: list[str]
@@ -35,28 +36,31 @@ def checked_parts(
     scope: Scope,
     asked: Sequence[str],
     options: Options,
-    kept: Iterable[Part] = (),
+    kept: Iterable[CheckedPart] = (),
     changing: Collection[str] = (),
-) -> list[Part]:
+) -> list[CheckedPart]:
     """Return the parts of `scope` in order, taking over those of `kept` whose files are still neighbours in it.
 
     Each folder in `changing` is a part by itself, so that a change there leaves the others standing.
     """
     work = work_in(scope)
     position = {path: index for index, path in enumerate(work)}
-    parts = [
-        one for one in kept if work[(start := position.get(one.paths[0], 0)) : start + len(one.paths)] == one.paths
-    ]
+
+    def is_intact(part: CheckedPart) -> bool:
+        start = position.get(part.paths[0], 0)
+        return work[start : start + len(part.paths)] == part.paths
+
+    parts = list(filter(is_intact, kept))
     done = {path for part in parts for path in part.paths}
 
     def run_of(numbered: tuple[int, str]) -> tuple[int, str | None]:
         index, path = numbered
         return position[path] - index, folder if (folder := posixpath.dirname(path)) in changing else None
 
-    def checked(paths: list[str]) -> Part:
-        return Part(paths, *workspace.traced(lambda: check_batch(workspace, paths, asked, options)))
+    def checked(paths: list[str]) -> CheckedPart:
+        return CheckedPart(paths, *workspace.traced(lambda: check_batch(workspace, paths, asked, options)))
 
-    def in_parts(batch: Sequence[str]) -> list[Part]:
+    def in_parts(batch: Sequence[str]) -> list[CheckedPart]:
         return [checked([path for _, path in run]) for _, run in groupby(enumerate(batch), run_of)]
 
     workspace.forget()
@@ -69,7 +73,7 @@ class CheckedState(NamedTuple):
 
     workspace: Workspace
     scope: Scope
-    parts: list[Part]
+    parts: list[CheckedPart]
     report: Report
 
 
@@ -90,7 +94,9 @@ def check_both(
     change = changed_since(base, workspace.tree)
     changing, timeline = set(map(posixpath.dirname, change.paths)), Timeline(base, [change])
 
-    def checked(state: TracedWorkspace, asked: Sequence[str], options: Options, kept: list[Part]) -> CheckedState:
+    def checked(
+        state: TracedWorkspace, asked: Sequence[str], options: Options, kept: list[CheckedPart]
+    ) -> CheckedState:
         scope = scope_of(state, asked)
         parts = checked_parts(state, scope, asked, options, kept, changing)
         return CheckedState(state, scope, parts, report_of(state, [one.found for one in parts], scope, asked, options))

@@ -18,10 +18,11 @@ from pinledger.check.report import Report, ServerKey, stops_the_run
 from pinledger.check.run import report_of
 from pinledger.check.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError
-from pinledger.discovery.unread_servers import SERVER_UNREAD
+from pinledger.discovery.unread_findings import SERVER_UNREAD
 from pinledger.history.changed_files import changed_by
-from pinledger.history.incremental import Part, checked_parts
-from pinledger.history.tracing import Timeline, TracedWorkspace
+from pinledger.history.incremental import CheckedPart, checked_parts
+from pinledger.history.timeline import Timeline
+from pinledger.history.traced_workspace import TracedWorkspace
 from pinledger.ledger.loader import load_ledger
 from pinledger.ledger.paths import side_file
 from pinledger.repo.git import Repository
@@ -67,7 +68,7 @@ class CommitChecker:
         self._has_checked_anything = False
         self._unchecked_submodules: list[Finding] = []
         """The findings of the first commit whose submodules could not all be read."""
-        self._parts: list[Part] = []
+        self._parts: list[CheckedPart] = []
         self._scope_until = self._report_until = -1
         """The first commits that could alter which files are checked, and what spans the parts."""
 
@@ -136,7 +137,7 @@ class CommitChecker:
         return [*self._unchecked_submodules, *self._late, *never, *([] if self._has_checked_anything else [nothing])]
 
 
-def _found_only_in(parts: Iterable[Part], others: Iterable[Part]) -> list[bytes]:
+def _found_only_in(parts: Iterable[CheckedPart], others: Iterable[CheckedPart]) -> list[bytes]:
     """Return what was found in those of `parts` that are not among `others`, in a form that can be compared."""
     shared = set(map(id, others))
     found = (replace(part.found, unmarked=[]) for part in parts if id(part) not in shared)

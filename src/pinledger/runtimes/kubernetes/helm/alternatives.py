@@ -22,7 +22,7 @@ from pinledger.runtimes.kubernetes.helm.chart import (
     values_in,
 )
 from pinledger.runtimes.kubernetes.helm.commands import commanded_installs
-from pinledger.runtimes.kubernetes.helm.install import Install, Values
+from pinledger.runtimes.kubernetes.helm.install import Install, ValueSet
 from pinledger.runtimes.kubernetes.index import Index
 from pinledger.runtimes.kubernetes.placement import place
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE, chart_holding
@@ -76,7 +76,7 @@ class Installs:
         for install in (*self.released, *self.commanded):
             for used in (values.node.span.path for values in install.values[-1:]):
                 for path in self._named_after(used, install.chart):
-                    values = Values.of_file(self.workspace, path)
+                    values = ValueSet.of_file(self.workspace, path)
                     found[path] = Install(
                         install.chart, values.node.span, [values], is_declared=False, caveat=_IS_SPARE
                     )
@@ -192,7 +192,7 @@ class Installs:
 
     def _of_alternative(self, chart: str, path: str) -> Install:
         shared = [one for one in self._values_files(chart) if one not in self.alternatives(chart)]
-        values = [Values.of_file(self.workspace, one) for one in (*shared, path)]
+        values = [ValueSet.of_file(self.workspace, one) for one in (*shared, path)]
         caveat = _IS_SAMPLE if _is_sample(chart, path) else ""
         return Install(chart, values[-1].node.span, values, is_declared=False, caveat=caveat)
 

@@ -13,7 +13,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Scalar
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.runtimes.kubernetes.helm.chart import chart_folders, defaults_path
-from pinledger.runtimes.kubernetes.helm.install import Install, SetOption, Values
+from pinledger.runtimes.kubernetes.helm.install import Install, SetOption, ValueSet
 from pinledger.runtimes.launch import Unresolved
 
 _RUNS_COMMANDS = re.compile(r"(?:\.(?:sh|bash|mk|md|ya?ml)|Makefile|[Jj]ustfile)\Z")
@@ -53,7 +53,7 @@ def _install(workspace: Workspace, path: str, words: list[Text]) -> Iterator[Ins
         elif flag in _SETTERS:
             install.parameters += _parameters(flag, value)
         elif flag in ("-f", "--values") and (found := next(filter(workspace.tree.is_file, _places(path, value)), "")):
-            install.values.append(Values.of_file(workspace, found))
+            install.values.append(ValueSet.of_file(workspace, found))
             install.span = install.values[-1].node.span
         elif flag in ("-f", "--values", *_REUSES_VALUES) or flag.startswith("--set-"):
             install.gaps.append(Unresolved(f"values from {flag}", "they are not known here", value.span))

@@ -13,7 +13,7 @@ from pinledger.runtimes.kubernetes.helm.chart import values_in
 from pinledger.runtimes.launch import Unresolved
 
 
-class Values(NamedTuple):
+class ValueSet(NamedTuple):
     """One set of values, as `--values` takes it."""
 
     node: Node
@@ -21,7 +21,7 @@ class Values(NamedTuple):
     """The file that holds just these values, if one does."""
 
     @classmethod
-    def of_file(cls, workspace: Workspace, path: str, named_at: Span | None = None) -> Values:
+    def of_file(cls, workspace: Workspace, path: str, named_at: Span | None = None) -> ValueSet:
         """Read a values file. Raises InputError."""
         return cls(values_in(workspace, path, named_at), path)
 
@@ -41,7 +41,7 @@ class Install(Struct):
     """The chart's folder."""
     span: Span
     """A place in the file that its servers belong to: the release's, or else the last values file."""
-    values: list[Values] = field(default_factory=list)
+    values: list[ValueSet] = field(default_factory=list)
     """The last one wins."""
     parameters: list[SetOption] = field(default_factory=list)
     release: str = ""

@@ -33,7 +33,7 @@ _MOST_RESOURCES, _MOST_BLANKS = 2_000, 200
 _BLANK = "the values leave it empty, so it must be given on installing"
 
 
-class Document(NamedTuple):
+class RenderedResource(NamedTuple):
     """One rendered resource."""
 
     node: Node
@@ -43,7 +43,7 @@ class Document(NamedTuple):
     span: Span
 
 
-def documents_in(manifests: str) -> list[Document]:
+def documents_in(manifests: str) -> list[RenderedResource]:
     """Return the resources that may bear on a server. Raises InputError past a limit."""
     file, sources = File("", manifests), list(_SOURCE.finditer(manifests))
     nodes, starts, seen = read_yaml(file, []), [source.start() for source in sources], Counter[Place]()
@@ -55,23 +55,23 @@ def documents_in(manifests: str) -> list[Document]:
         template = sources[bisect_right(starts, node.span.start) - 1][1] if sources else ""
         seen[key := (template, string_at(node, "kind"))] += 1
         if key[1] and not _NEVER_READ.match(string_at(node, "apiVersion")):
-            documents.append(Document(node, template, (*key, seen[key]), Span(file, node.span.start, end)))
+            documents.append(RenderedResource(node, template, (*key, seen[key]), Span(file, node.span.start, end)))
     return documents
 
 
-def worth_tracing(documents: list[Document]) -> list[Document]:
+def worth_tracing(documents: list[RenderedResource]) -> list[RenderedResource]:
     """Return the documents that speak of a server, with the ConfigMaps that they name and the Services and claims."""
     speaking = {one.place: one.span.text for one in documents if MENTIONS_SERVER.search(one.span.text)}
     names = {name for text in speaking.values() for name in re.findall(r"[\w.-]+", text)}
 
-    def is_used(one: Document) -> bool:
+    def is_used(one: RenderedResource) -> bool:
         kind, name = string_at(one.node, "kind"), string_at(one.node, "metadata", "name")
         return kind in ("Service", "PersistentVolumeClaim") or (kind == "ConfigMap" and name in names)
 
     return [one for one in documents if one.place in speaking or is_used(one)] if speaking else []
 
 
-def scalars_of(documents: list[Document]) -> Scalars:
+def scalars_of(documents: list[RenderedResource]) -> Scalars:
     """Return the scalars that are worth tracing, by their places. Those of a Secret never are."""
     wanted = (one for one in documents if string_at(one.node, "kind") != "Secret")
     return {place: raw for one in wanted for place, raw in _scalars(one.node, one.place)}
@@ -97,7 +97,11 @@ class Relocation:
     """Moves one document to where it was typed: `traces` where there are any, and elsewhere `in_templates`."""
 
     def __init__(
-        self, document: Document, in_templates: Text, traces: dict[Place, list[Trace]], blanks: list[tuple[int, Span]]
+        self,
+        document: RenderedResource,
+        in_templates: Text,
+        traces: dict[Place, list[Trace]],
+        blanks: list[tuple[int, Span]],
     ) -> None:
         self._offset, self._length, self._cutter = document.span.start, len(in_templates.value), Cutter(in_templates)
         self._traces, self._blanks = traces, blanks[:_MOST_BLANKS]

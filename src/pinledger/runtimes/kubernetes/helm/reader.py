@@ -22,7 +22,7 @@ from pinledger.runtimes.kubernetes.helm import releases
 from pinledger.runtimes.kubernetes.helm.alternatives import Installs
 from pinledger.runtimes.kubernetes.helm.chart import Chart, defaults_path, load_chart
 from pinledger.runtimes.kubernetes.helm.failures import ValuesWanted
-from pinledger.runtimes.kubernetes.helm.install import Install, Values
+from pinledger.runtimes.kubernetes.helm.install import Install, ValueSet
 from pinledger.runtimes.kubernetes.helm.output import MENTIONS_SERVER
 from pinledger.runtimes.kubernetes.helm.render import Rendering
 from pinledger.runtimes.kubernetes.index import Index
@@ -67,7 +67,7 @@ def read_chart(
 ) -> tuple[FileLaunches, list[Resource]]:
     """Return the launches and resources of the chart in `folder` with these values files. Raises InputError."""
     home = workspace.file(values[-1] if values else defaults_path(workspace, folder))
-    install = Install(folder, home.start, [Values.of_file(workspace, path) for path in values], release=release)
+    install = Install(folder, home.start, [ValueSet.of_file(workspace, path) for path in values], release=release)
     resources = _resources(load_chart(workspace, folder), install)
     make_unique(launches := _launches(workspace, install, resources))
     return FileLaunches(launches), resources

@@ -8,7 +8,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Node, Scalar, items_at, node_at, string_at, text_at, texts_at
 from pinledger.repo.globs import is_glob, matching_files
 from pinledger.repo.workspace import Workspace, beside
-from pinledger.runtimes.kubernetes.helm.install import Install, SetOption, Values
+from pinledger.runtimes.kubernetes.helm.install import Install, SetOption, ValueSet
 from pinledger.runtimes.kubernetes.nodes import truth_at
 from pinledger.runtimes.kubernetes.placement import Placement
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE
@@ -44,7 +44,7 @@ def _of_flux(placement: Placement) -> list[Install]:
     for name in texts_at(source, "valuesFiles"):
         install.has_defaults = False
         _add_file(workspace, install, beside("", name.value), name, truth_at(source, "ignoreMissingValuesFiles"))
-    install.values += map(Values, layers)
+    install.values += map(ValueSet, layers)
     install.parameters = [SetOption(path, Scalar.of_text(text)) for path, text in targeted]
     return [install]
 
@@ -61,7 +61,7 @@ def _of_argo(placement: Placement) -> list[Install]:
         for name in texts_at(helm, "valueFiles"):
             for path in _argo_paths(workspace, chart, name.value):
                 _add_file(workspace, install, path, name, truth_at(helm, "ignoreMissingValueFiles"))
-        install.values += [Values(inline)] if (inline := argo_values(helm)) else []
+        install.values += [ValueSet(inline)] if (inline := argo_values(helm)) else []
         install.parameters = [_argo_parameter(one) for one in items_at(helm, "parameters")]
         unread = items_at(helm, "fileParameters")[:1]
         install.gaps += [Unresolved("fileParameters", "they are not applied", one.span) for one in unread]
@@ -87,6 +87,6 @@ def _argo_parameter(node: Node) -> SetOption:
 
 def _add_file(workspace: Workspace, install: Install, path: str, name: Text, is_optional: bool) -> None:
     if workspace.tree.is_file(path):
-        install.values.append(Values.of_file(workspace, path, name.span))
+        install.values.append(ValueSet.of_file(workspace, path, name.span))
     elif not is_optional:
         install.gaps.append(Unresolved(f"values from {name.value}", "they are not in the repository", name.span))

@@ -19,7 +19,13 @@ from pinledger.runtimes.kubernetes.helm import failures, marks
 from pinledger.runtimes.kubernetes.helm.chart import DEFAULTS, Chart
 from pinledger.runtimes.kubernetes.helm.install import Install
 from pinledger.runtimes.kubernetes.helm.marks import MarkedWord, Place, Scalars, Trace
-from pinledger.runtimes.kubernetes.helm.output import Document, Relocation, documents_in, scalars_of, worth_tracing
+from pinledger.runtimes.kubernetes.helm.output import (
+    Relocation,
+    RenderedResource,
+    documents_in,
+    scalars_of,
+    worth_tracing,
+)
 from pinledger.runtimes.kubernetes.helm.program import CHART, HelmResult, helm_template
 from pinledger.runtimes.kubernetes.helm.template_lines import TemplateLines
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
@@ -66,7 +72,7 @@ class Rendering:
         is_own = resource.namespace in ("", self.install.namespace or _ANY_NAMESPACE)
         return replace(resource, namespace=self.install.namespace) if is_own else resource
 
-    def _template_of(self, document: Document) -> Span:
+    def _template_of(self, document: RenderedResource) -> Span:
         """Return the start of a document's template. One that is in an archive is given the chart's name."""
         path = self.chart.templates.get(document.template)
         return self.chart.template_files[path].start if path else self.chart.span
