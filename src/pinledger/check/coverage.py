@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from pinledger.check.report import Coverage, Known, Report, ServerKey
 from pinledger.clients.links import Link
-from pinledger.discovery.unread_servers import SERVER_UNREAD
+from pinledger.discovery.unread_findings import SERVER_UNREAD
 from pinledger.engines.devices import asks_for_gpu
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.server_cards import cards_of

@@ -16,7 +16,8 @@ from pinledger.core.findings import Finding, InputError
 from pinledger.core.limits import OVER_LIMIT
 from pinledger.core.source import File
 from pinledger.discovery.servers import FileServers, defined_in, discover, is_worth_parsing
-from pinledger.discovery.unread_servers import SERVER_UNREAD, is_in_unread_language, unread_servers
+from pinledger.discovery.unread_findings import SERVER_UNREAD
+from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
 from pinledger.formats.document import SYNTAX, Node, entries_at, node_at
 from pinledger.formats.document import Sequence as NodeSequence
 from pinledger.ledger.paths import is_ledger, owner_of

@@ -20,7 +20,8 @@ from pinledger.clients.links import Link
 from pinledger.core.findings import Finding
 from pinledger.discovery.duplicates import started_by_deployments
 from pinledger.discovery.links import Wiring, sorted_by_text
-from pinledger.discovery.unread_servers import SERVER_UNREAD, files_naming_engines, folded
+from pinledger.discovery.unread_findings import SERVER_UNREAD, folded
+from pinledger.discovery.unread_servers import files_naming_engines
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.fit_gaps import with_left_out_servers, with_one_note_a_gap
 from pinledger.rules.builtin.models import with_one_unread_note

@@ -9,7 +9,7 @@ from fractions import Fraction
 from pinledger.core.findings import PINS_PREFIX, Finding, InputError, Severity, nearest
 from pinledger.core.quantities import Number, Quantity, describe_dimension
 from pinledger.core.source import Span
-from pinledger.discovery.unread_servers import SERVER_UNREAD
+from pinledger.discovery.unread_findings import SERVER_UNREAD
 from pinledger.discovery.wiring import CLIENT_UNREAD
 from pinledger.formulas.arithmetic import negate
 from pinledger.formulas.guards import Outcome, unmet_parts

@@ -14,7 +14,7 @@ from pinledger.clients.listeners import Listener, address_words, listener_of
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File
 from pinledger.discovery.servers import is_worth_parsing
-from pinledger.discovery.unread_servers import is_set_aside
+from pinledger.discovery.undeployed import is_set_aside
 from pinledger.discovery.wiring import (
     calls_in,
     emptied_in,

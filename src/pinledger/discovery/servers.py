@@ -57,7 +57,7 @@ def defined_by(found: FileLaunches, workspace: Workspace) -> FileServers:
     # All are counted before any is read, so that too many words are refused at once.
     for outer in found.launches:
         if outer.runtime == "shell" and not mentions_engine(outer.span.file.text):
-            outer.edition = 2  # Release 0.1 passed over such a script.
+            outer.edition = 2  # Older pins have no server of such a script.
         for launch in see_through(outer, workspace, work):
             work.spend(len(launch.argv) + len(launch.env) + len(launch.findings), launch.span)
             launches.append(launch)

@@ -6,22 +6,21 @@ import re
 
 from pinledger.core.source import File, Span
 from pinledger.discovery.servers import FileServers
-from pinledger.discovery.suspected_servers import SERVER_LINE, starting_line
+from pinledger.discovery.suspected_servers import NAME, SERVER_LINE, starting_line
 from pinledger.engines.identify import SIDE_PROGRAM
 from pinledger.engines.registry import ENGINES
 from pinledger.formats.shell.values import file_name
 from pinledger.runtimes.launch import Launch
 from pinledger.runtimes.other_engines import line_patterns
 
-_NAME = "|".join(engine.signs.word for engine in ENGINES)
 _PROGRAM = "|".join(re.escape(program) for engine in ENGINES for program in engine.signs.programs)
 _STARTS = "|".join(
     (
         rf"/bin/(?:{_PROGRAM})(?![\w.-])",
         rf"""getExe' .{{1,200}} "(?:{_PROGRAM})\"""",
-        rf"""(?i:{_NAME})[\w.'"-]{{0,40}}\}} +serve\b""",
+        rf"""(?i:{NAME})[\w.'"-]{{0,40}}\}} +serve\b""",
         # The reader finds nixpkgs' own modules by their structure. Any other is declared elsewhere.
-        rf"(?<!options\.)\bservices\.(?!ollama\b|llama-cpp\b)(?:{_NAME})(?:\.enable *= *true| *= *\{{)",
+        rf"(?<!options\.)\bservices\.(?!ollama\b|llama-cpp\b)(?:{NAME})(?:\.enable *= *true| *= *\{{)",
         r"(?<!options\.)\bservices\.(?:local-ai|tabbyapi)(?:\.enable *= *true| *= *\{)",
         rf"(?![ \t\"']*-)(?:{SERVER_LINE})",
     )
@@ -36,7 +35,7 @@ def may_hide_server(launch: Launch) -> bool:
     """Return whether only Nix knows a launch's program, while its name or llama-swap says that it serves a model."""
     if launch.after_entrypoint or not launch.argv or file_name(launch.argv[0]):
         return False
-    return launch.front is not None or bool(re.search(_NAME, launch.name) and not SIDE_PROGRAM.search(launch.name))
+    return launch.front is not None or bool(re.search(NAME, launch.name) and not SIDE_PROGRAM.search(launch.name))
 
 
 def unread_line(file: File, defined: FileServers) -> Span | None:

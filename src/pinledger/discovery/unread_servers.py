@@ -14,13 +14,15 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
 from pinledger.discovery import suspected_servers
 from pinledger.discovery.servers import FileServers, discover
+from pinledger.discovery.undeployed import may_be_deployed
+from pinledger.discovery.unread_findings import SERVER_UNREAD
 from pinledger.discovery.unread_languages import HAS_NO_READER, PIPE, SPELL_OUT, language_of
 from pinledger.engines.registry import mentions_engine
-from pinledger.repo.workspace import Workspace, beside, folders_above, under
+from pinledger.repo.workspace import Workspace, beside, folders_above
 from pinledger.runtimes import ansible, kubernetes
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE
 from pinledger.runtimes.launch import BREAKS_OFF, Launch, Unresolved
@@ -28,15 +30,6 @@ from pinledger.runtimes.other_engines import line_patterns, mentions_other_engin
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts.reader import SUFFIXES, is_shell_script
 
-SERVER_UNREAD = Rule(
-    "server-unread",
-    "warning",
-    "A model server is seen, but its settings cannot be read, so nothing about it is checked.",
-    "write `# pinledger: waive server-unread because REASON` above this line",
-)
-
-_FEWEST_FOLDED = 4
-_MOST_NAMED = 6
 _RENDER = "add `--render` to run `helm template`, or name the chart in a ledger: `NAME: {chart: FOLDER}`; or"
 
 _LITERALS = "write it as a service or container with literals and `let` bindings; or"
@@ -55,20 +48,10 @@ _DECLARE = (
     "name the file that sets it in a ledger: `sources: {NAME: {file: FILE, server: SERVICE, env_files: ENV}}`; or"
 )
 
-_TEST = re.compile(
-    r"(?:^|/)(?:[_.]*(?:tests?|testdata|e2e|fixtures?|molecule)_*/|test[-_][^/]*\Z)|[-_.]test\.\w+\Z|(?:^|/)conftest\.py\Z"
-    r"|^\.(?:github|gitea|forgejo|buildkite|circleci)/|^\.gitlab-ci",
-    re.IGNORECASE,
-)
-_PROSE_OR_DATA = re.compile(
-    r"\.(?:md|mdx|markdown|rst|adoc|html?|log|json[l5c]|csv|ipynb|patch|diff)\Z|(?:^|/)README[^/]*\Z", re.IGNORECASE
-)
-_SET_ASIDE = re.compile(
-    r"(?:^|/)[_.]*(?:archived?s?|deprecated|attic|legacy|old|docs?|vendor|third[-_]party)/", re.IGNORECASE
-)
-
 
 class UnreadServer(Struct, frozen=True):
+    """A server that is seen and not read, with the reason and what its author can do."""
+
     name: str | None
     """Its service or container, where the file was read that far."""
     reason: str
@@ -92,20 +75,12 @@ def is_in_unread_language(path: str) -> bool:
     return HAS_NO_READER.search(path) is not None
 
 
-def is_set_aside(path: str) -> bool:
-    """Return whether a file is in a folder of archives or documents, and so is not deployed."""
-    return _SET_ASIDE.search(path) is not None
-
-
 def unread_servers(workspace: Workspace, path: str, defined: FileServers, asked: Sequence[str]) -> list[UnreadServer]:
     """Return the servers that are seen in a file, beyond those that `defined` holds in full.
 
     Tests, prose and data have none. Nor has a folder of archives or documents, unless an `asked` path leads into it.
     """
-    if _TEST.search(path) or _PROSE_OR_DATA.search(path):
-        return []
-    aside = list(_SET_ASIDE.finditer(path))
-    if aside and not any(under([path[: aside[-1].end() - 1]])(place) and under([place])(path) for place in asked):
+    if not may_be_deployed(path, asked):
         return []
     if path.endswith(".nix"):
         return _in_nix(workspace, path, defined)
@@ -136,42 +111,11 @@ def _in_ansible(workspace: Workspace, path: str, defined: FileServers) -> list[U
 def files_naming_engines(workspace: Workspace, paths: Sequence[str]) -> Iterator[str]:
     """Yield the files, other than prose and tests, that mention an engine. A server that was missed is in one."""
     for path in paths:
-        if not (_TEST.search(path) or _PROSE_OR_DATA.search(path) or is_set_aside(path)):
+        if may_be_deployed(path):
             with suppress(OSError):
                 text = workspace.tree.read(path).decode(errors="replace")
                 if "\0" not in text and re.search(suspected_servers.NAME, text, re.IGNORECASE):
                     yield path
-
-
-def folded(findings: Sequence[Finding]) -> list[Finding]:
-    """Return `findings` with one warning for a service that several files of a folder leave unread.
-
-    The same goes for many files of one folder that are unread for one reason. A warning that also blocks, since its
-    path was named, is left to that error.
-    """
-    blocking = {f.span for f in findings if f.rule == SERVER_UNREAD.id and f.severity == "error"}
-    groups: dict[object, list[Finding]] = {}
-    for index, finding in enumerate(findings):
-        is_unread = finding.rule == SERVER_UNREAD.id and finding.severity != "error"
-        if is_unread and finding.span in blocking:
-            continue
-        key = (posixpath.dirname(_path(finding)), finding.server or finding.message) if is_unread else index
-        groups.setdefault(key, []).append(finding)
-    kept = []
-    for group in groups.values():
-        if len(group) < (2 if group[0].server else _FEWEST_FOLDED):
-            kept += group
-            continue
-        # The shortest name is most likely the file that the others add to.
-        first = min(group, key=lambda finding: len(_path(finding)))
-        names = [posixpath.basename(_path(other)) for other in group if other is not first]
-        more = f", and {len(names) - _MOST_NAMED:,} more that `pinledger scan` lists" if names[_MOST_NAMED:] else ""
-        kept.append(replace(first, details=[f"also in {', '.join(names[:_MOST_NAMED])}{more}"]))
-    return kept
-
-
-def _path(finding: Finding) -> str:
-    return finding.span.path if finding.span else ""
 
 
 def _in_nix(workspace: Workspace, path: str, defined: FileServers) -> list[UnreadServer]:

@@ -10,7 +10,8 @@ from pinledger.check.scope import files_reached
 from pinledger.core.findings import Collecting, Finding, did_you_mean
 from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import FileServers, discover
-from pinledger.discovery.unread_servers import is_in_unread_language, is_set_aside, unread_servers
+from pinledger.discovery.undeployed import is_set_aside
+from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
 from pinledger.engines.server import Server
 from pinledger.ledger.ledger import HOST, Ledger
 from pinledger.ledger.loader import load_ledger

@@ -6,7 +6,7 @@ This module imports most of the package, so only `explain` and SARIF output load
 
 from pinledger.core import limits, numerals
 from pinledger.core.findings import Rule
-from pinledger.discovery import unread_servers, wiring
+from pinledger.discovery import unread_findings, wiring
 from pinledger.engines import builder as engines_builder
 from pinledger.engines import constraints
 from pinledger.engines.args import command_line, unknown_names
@@ -115,7 +115,7 @@ RULES_BY_PAGE: dict[str, tuple[Rule, ...]] = {
         git.GIT_UNAVAILABLE,
         submodules.SUBMODULE_UNCHECKED,
         limits.OVER_LIMIT,
-        unread_servers.SERVER_UNREAD,
+        unread_findings.SERVER_UNREAD,
         workflow.PATH_NOT_CHECKED,
     ),
     "host-memory.md": (
