@@ -126,7 +126,7 @@ def test_a_module_runs_once_for_all_its_ledgers(site):
     "code",
     [
         "from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\nclass Row:\n    size: int",
-        "size: int = 1\nassert __annotations__['size'] is int",
+        "class Row:\n    size: int\nassert Row.__annotations__['size'] is int",
     ],
 )
 def test_a_module_runs_as_if_it_were_imported(site, code):

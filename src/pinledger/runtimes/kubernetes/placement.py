@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -74,7 +75,7 @@ class Placement(Struct, dict=True):
     def find(self, kind: str, name: str) -> ResourceMatch | None:
         """Return the resource that a reference by name means, unless it is outside the repository or ambiguous."""
         if together := [resource for resource in self.applied_with(kind) if name in resource.names]:
-            nearest = max(together, key=lambda other: len(posixpath.commonprefix([other.route, self.source.route])))
+            nearest = max(together, key=lambda other: _steps_shared(other.route, self.source.route))
             return ResourceMatch(self.delivered(nearest), is_certain=True)
         candidates = [other for other in self._anywhere(kind, name) if other.may_share_namespace(self.source)]
         folder = posixpath.dirname(self.source.span.path)
@@ -128,6 +129,11 @@ class Placement(Struct, dict=True):
 
 def _content(resource: Resource) -> object:
     return {key: to_plain(child) for key, child in entries_at(resource.node).items() if key != "metadata"}
+
+
+def _steps_shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
+    """Return how many kustomizations two routes start with in common."""
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _quote_word(scalar: Scalar) -> Node:
