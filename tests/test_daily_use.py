@@ -1,6 +1,7 @@
 """Changes that a repository sees in the weeks after `init`."""
 
 import pytest
+import yaml
 from floor_samples import LLAMA_8B, lock, tensor
 
 SERVICE = (
@@ -92,3 +93,57 @@ def test_memory_that_is_held_against_a_request_is_not_said_to_be_unchecked(repo)
 
 def test_the_html_page_says_what_was_covered(adopted):
     assert "Coverage: 1 of 1 server read; model known for 1" in adopted.run("check", "--format", "html").out
+
+
+def follow_init(repo, path="ledger.yaml"):
+    """Add to a ledger what `init` prints for it, and return that."""
+    said = repo.json("init")
+    assert (said["written"], [one["path"] for one in said["to_add"]]) == ([], [path])
+    ledger, lines = yaml.safe_load(repo.read(path)), yaml.safe_load(said["to_add"][0]["text"])
+    repo.write({path: yaml.safe_dump(ledger | {key: ledger.get(key, {}) | lines[key] for key in lines})})
+    return lines
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"compose.yaml": COMPOSE + SERVICE.format("big", "big")},
+        {"compose.big.yaml": "services:\n" + SERVICE.format("llm", "big")},
+    ],
+)
+def test_init_prints_the_lines_that_hold_a_new_server_against_the_card(adopted, files):
+    assert adopted.write(files).run("check").code == 0
+    assert len(follow_init(adopted)["sources"].keys() - {"llm"}) == 1
+    assert "cannot-fit" in adopted.rules()
+    assert adopted.json("init")["to_add"] == []
+
+
+def test_a_new_server_joins_the_ledger_of_its_node(repo):
+    def pod(name, node):
+        return POD.replace("llm", name).replace("    spec:\n", f"    spec:\n      nodeSelector: {{box: {node}}}\n")
+
+    repo.write({"a/pod.yaml": pod("a", "left"), "b/pod.yaml": pod("b", "right")}).run("init")
+    repo.write({"c/pod.yaml": pod("c", "left")})
+    assert list(follow_init(repo, "ledgers/left.ledger.yaml")["sources"]) == ["c"]
+
+
+def test_a_lock_after_init_guards_the_card_and_init_prints_the_guard(repo):
+    repo.write({"compose.yaml": COMPOSE}).run("init", "--gpu", "RTX 4090")
+    assert repo.write(LOCK).run("update").code == 0
+    assert "cannot-fit" in repo.rules("--set", "window=131072")
+    assert list(follow_init(repo)["guards"]) == ["llm-fits-card"]
+    assert repo.json("init")["to_add"] == []
+
+
+def test_a_bump_past_a_guessed_card_is_shown_though_an_old_error_keeps_the_pins_away(repo):
+    broken = "  old:\n    image: vllm/vllm-openai:v0.22.0\n    command: --model org/m --no-such-flag\n"
+    repo.write({"compose.yaml": COMPOSE + broken, "README.md": "Runs on an RTX 4090.\n", **LOCK})
+    assert "ledger.pins.yaml" not in repo.json("init")["written"]
+    repo.commit()
+    repo.edit("compose.yaml", "8192", "131072")
+    assert "warning[cannot-fit]" in repo.run("check", "--base", "HEAD").out
+    assert repo.run("diff", "HEAD").out.startswith("Needs a look")
+
+
+def test_a_sample_env_file_beside_servers_is_not_reported(repo):
+    assert repo.write({"compose.yaml": COMPOSE, ".env.example": "PORT=1\n"}).json("init")["left_out"] == []

@@ -342,3 +342,12 @@ def test_another_revision_is_rendered_from_git(chart, arguments):
     assert chart.rules("--base", first, *arguments) == ["ranks-above-gpus"]
     replayed = chart.run("replay", "main", *arguments).out
     assert "ranks-above-gpus" in replayed and second[:7] in replayed
+
+
+def test_init_takes_in_a_chart_only_when_it_may_render_it(chart):
+    assert "pinledger init --render" in chart.run("init").out
+    assert chart.run("init", "--render").code == 0
+    (ledger,) = chart.json("check")["ledgers"]
+    assert "chart: " in chart.read(ledger["path"])
+    assert chart.run("check").code == 0
+    assert chart.edit(VALUES, "8192", "4096").run("check").code == 3

@@ -34,13 +34,20 @@ class Draft:
     """A ledger for `host`, to be written at `path`.
 
     With `patterns`, they gather its servers, and else each is named. `schemas` names each env file's schema.
+    No source gets a name that is `taken`.
     """
 
     def __init__(
-        self, path: str, host: FoundHost, cards: Sequence[Cards], patterns: Sequence[str], schemas: Mapping[str, str]
+        self,
+        path: str,
+        host: FoundHost,
+        cards: Sequence[Cards],
+        patterns: Sequence[str],
+        schemas: Mapping[str, str],
+        taken: Sequence[str] = (),
     ) -> None:
         self.path, self.cards, self.schemas = path, cards, schemas
-        self._taken = {*KEYWORDS, HOST}
+        self._taken = {*KEYWORDS, HOST, *taken}
         self.patterns = {self._name("servers" if len(patterns) == 1 else _last_name(one)): one for one in patterns}
         self.servers = {} if patterns else self._named(host.servers)
         self.envs = {self._name(stem(env.path), "_env"): env for env in host.envs}
@@ -49,7 +56,7 @@ class Draft:
     def text(self, guards: Mapping[str, str]) -> str:
         """Return the ledger's text, with these guards."""
         head = [_HEAD, "version: 1", *(["pins: short"] if self.servers or self.patterns else [])]
-        parts = (head, self._sources(), self._host(), self._scenarios(), self._guards(guards))
+        parts = (head, self.sources(), self._host(), self._scenarios(), self._guards(guards))
         return "\n\n".join(filter(None, map("\n".join, parts))) + "\n"
 
     def _name(self, text: str, if_taken: str = "") -> str:
@@ -78,7 +85,8 @@ class Draft:
         keys += [f"values: [{', '.join(map(self._file, values))}]"] if values else []
         return ", ".join([*keys, *([f"release: {_scalar(release)}"] if release else [])])
 
-    def _sources(self) -> Iterator[str]:
+    def sources(self) -> Iterator[str]:
+        """Yield the lines of `sources:`."""
         yield "sources:"
         for name, pattern in self.patterns.items():
             yield f'  {_scalar(name)}: {{file: {self._file(pattern)}, server: "*", on_host: true}}'
@@ -126,10 +134,14 @@ class Draft:
 
     def _guards(self, guards: Mapping[str, str]) -> Iterator[str]:
         if guards:
-            yield "guards:"
-            yield from (f"  {id}: {_formula(that)}" for id, that in guards.items())
+            yield from guard_lines(guards)
         elif example := next(_examples(self.servers, self.envs), None):
             yield from (_EXAMPLE, "# guards:", f"#   {example}")
+
+
+def guard_lines(guards: Mapping[str, str]) -> list[str]:
+    """Return the lines of `guards:`, or none if there is no guard."""
+    return ["guards:", *(f"  {id}: {_formula(that)}" for id, that in guards.items())] if guards else []
 
 
 def _last_name(pattern: str) -> str:

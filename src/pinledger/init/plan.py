@@ -14,6 +14,7 @@ from pinledger.check.options import Options
 from pinledger.check.pins import pins_text
 from pinledger.check.report import Report, blocking
 from pinledger.check.run import check
+from pinledger.init.additions import lines_to_add
 from pinledger.init.cards import Cards, cards_for
 from pinledger.init.guards import guards_for
 from pinledger.init.hosts import FoundHost, hosts_of
@@ -102,10 +103,15 @@ def plan_for(
     schemas = _schema_names(plan, found, is_ignored)
     hosts = hosts_of(found.servers, [env for env in found.envs if env.path in schemas])
     folders = Counter(host.folder for host in hosts)
+    unnamed = {path: list(found.unnamed.get(path, ())) for path in found.ledgers}
     for host in hosts:
         path = _ledger_path(plan, host, folders[host.folder] > 1 or (host.is_in_cluster and len(hosts) > 1))
         texts = {f"schemas/{schemas[env.path]}": inferred_schema(env) for env in host.envs}
         ignored = next(filter(is_ignored, [path, side_file(path, "pins")]), None)
+        own = next((one for one in (f"{_stem_in_ledgers(host)}.ledger.yaml", path) if one in unnamed), None)
+        if own and not host.envs:  # The host has a ledger already.
+            unnamed[own] += host.servers
+            continue
         if ignored or plan.exists(path):
             why = f"git would ignore {ignored}" if ignored else f"add it to {path}"
             plan.left_out.update(dict.fromkeys(host.paths, why))
@@ -122,6 +128,7 @@ def plan_for(
         guards = guards_for(load_ledger(drafted, draft.path))
         plan.add(draft.path, draft.text(guards))
         ledger.guards = list(guards)
+    plan.additions |= {path: text for path in unnamed if (text := lines_to_add(workspace, path, unnamed[path]))}
     _add_pins(plan, place)
     return plan
 
@@ -144,8 +151,11 @@ def _ledger_path(plan: InitPlan, host: FoundHost, is_one_of_many: bool) -> str:
     if not (is_one_of_many or _RESERVED_FOLDER.search(host.folder) or (host.is_in_cluster and not lists_its_files)):
         return posixpath.join(host.folder, "ledger.yaml")
     taken = {path.removesuffix(".ledger.yaml") for path in (*plan.writes, *plan.tree.files())}
-    name = host.name or ("cluster" if host.is_in_cluster else "main")
-    return unused(f"ledgers/{slug(name)}", taken) + ".ledger.yaml"
+    return unused(_stem_in_ledgers(host), taken) + ".ledger.yaml"
+
+
+def _stem_in_ledgers(host: FoundHost) -> str:
+    return "ledgers/" + slug(host.name or ("cluster" if host.is_in_cluster else "main"))
 
 
 def _patterns(workspace: Workspace, host: FoundHost, found: Survey) -> list[str]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from pinledger.check.report import ServerKey
 from pinledger.check.scan import server_report
 from pinledger.check.scope import files_under
 from pinledger.core.findings import InputError
@@ -71,6 +72,8 @@ class Survey(Struct):
     counts: Counter[str]
     """The number of servers in each file, whether or not they belong in a ledger."""
     servers: list[FoundServer] = field(default_factory=list)
+    unnamed: dict[str, list[FoundServer]] = field(default_factory=dict)
+    """By ledger, the servers that are in its files and in no ledger."""
     envs: list[FoundEnv] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each file that was left out."""
@@ -88,16 +91,23 @@ def survey(workspace: Workspace, place: str) -> Survey:
     Raises InputError if there is nothing at all.
     """
     checkout = cloned(workspace)
-    taken, paths = _in_ledgers(workspace, place), files_under(checkout, [place])
+    (taken, named), paths = _in_ledgers(workspace, place), files_under(checkout, [place])
     defined = {path: discover(checkout, path).servers for path in paths if has_reader(checkout, path)}
     found = Survey(sorted(set(taken.values())), Counter({path: len(servers) for path, servers in defined.items()}))
     found.has_unrendered_chart = not is_rendering() and any(posixpath.basename(path) == CHART_FILE for path in paths)
     repeated = started_by_deployments([ServerPlace.of(path, server) for path in defined for server in defined[path]])
     envs = [path for path in paths if _ENV_FILE.search(without_sample_suffix(path)) and not path.endswith(_NOT_ENV)]
-    for path in (path for path in paths if path not in taken):
+    for path in paths:
         is_env = path in envs
         servers = [server for server in defined.get(path, ()) if ServerPlace.of(path, server) not in repeated]
-        if (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
+        if path in taken:
+            servers = [one for one in servers if (one.path, one.name) not in named and not _is_bare_wrapper(one)]
+            if servers and not discover(checkout, path).is_rendered:
+                unnamed = (_with_env_files(checkout, FoundServer(path, server), envs) for server in servers)
+                found.unnamed.setdefault(taken[path], []).extend(unnamed)
+        elif is_env and not servers and any(defined.values()) and _NOT_DEPLOYED.search(path[len(place) :]):
+            continue  # Nobody expects a sample env file in a ledger, though it may stand in for a server's own.
+        elif (servers or is_env) and _NOT_DEPLOYED.search(path[len(place) :]):
             found.left_out[path] = "an example, a test or an archive; name it to include it"
         elif servers and discover(checkout, path).is_rendered:
             _add_rendered(found, checkout, path, servers)
@@ -115,15 +125,16 @@ def survey(workspace: Workspace, place: str) -> Survey:
     return found
 
 
-def _in_ledgers(workspace: Workspace, place: str) -> dict[str, str]:
-    """Return each file under `place` that is a ledger or a ledger's source, with that ledger."""
-    taken = {}
+def _in_ledgers(workspace: Workspace, place: str) -> tuple[dict[str, str], set[ServerKey]]:
+    """Return the ledger of each file under `place` that is a ledger or a source, and the servers that any names."""
+    taken, named = {}, set[ServerKey]()
     for ledger in filter(is_ledger, workspace.tree.files()):
         taken[ledger] = ledger
         with contextlib.suppress(InputError):
-            sources = load_ledger(workspace, ledger).sources.values()
-            taken.update({path: ledger for source in sources for path in source.paths})
-    return {path: taken[path] for path in files_under(workspace, [place]) if path in taken}
+            loaded = load_ledger(workspace, ledger)
+            taken.update({path: ledger for source in loaded.sources.values() for path in source.paths})
+            named.update((entry.server.path, entry.server.name) for entry in loaded.servers)
+    return {path: taken[path] for path in files_under(workspace, [place]) if path in taken}, named
 
 
 def _add_servers(found: Survey, path: str, in_ci: list[Server], here: list[Server]) -> None:

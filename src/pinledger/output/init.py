@@ -37,9 +37,11 @@ def init_text(plan: InitPlan, locked: LockRun | None, has_url: bool, style: Styl
         paths = [path for path, reason in plan.left_out.items() if reason == why]
         paragraphs.append("\n".join([f"In no ledger ({safe(why)}):", *some(" ", paths, _MOST_LEFT_OUT)]))
     for path, text in plan.additions.items():
-        paragraphs.append(f"{printable(style.path(path))} is there already. Add this to it:\n\n{indent(text, '    ')}")
+        advice = "Add this to it" if path in plan.jobs else "Merge this into its sections"
+        paragraphs.append(f"{printable(style.path(path))} is there already. {advice}:\n\n{indent(text, '    ')}")
+    is_to_do = written or plan.additions
     steps = [f"  {number}. {step}" for number, step in enumerate(_steps(plan, locked, has_url, style), 1)]
-    paragraphs.append("\n".join([style.paint("Next:", "strong"), *steps]) if written else "Nothing was written.")
+    paragraphs.append("\n".join([style.paint("Next:", "strong"), *steps]) if is_to_do else "Nothing was written.")
     return "\n\n".join(paragraph.rstrip() for paragraph in paragraphs if paragraph)
 
 
@@ -72,7 +74,7 @@ def _steps(plan: InitPlan, locked: LockRun | None, has_url: bool, style: Style) 
         yield "Run `pinledger init --render` to take in the servers of Helm charts."
     if errors := blocking(plan.report.findings):
         count = counted(len(errors), "error")
-        yield f"`pinledger check` finds {count}. CI fails only on new ones, but a ledger that has any gets no pins."
+        yield f"`pinledger check` finds {count}. CI fails only on new ones. A ledger gets its pins once it has none."
     yield "Run `pinledger update` if you changed anything, and commit these files."
 
 
