@@ -21,6 +21,7 @@ from pinledger.check.run import check
 from pinledger.check.scope import Scope, scope_of
 from pinledger.core.findings import Finding, InputError, nearest
 from pinledger.core.source import Span
+from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.edit.knob_names import NamedKnob, each_once, knobs_called, short_names
 from pinledger.edit.shadowed_edits import as_ledger_reads
 from pinledger.formulas.solver import suggestions
@@ -49,6 +50,7 @@ class _Seen(Struct, frozen=True):
     faults: list[Finding]
     reread: list[tuple[Address, str]]
     """The servers that a ledger gives env files, overrides or a model, each with its source."""
+    places: list[ServerPlace]
 
 
 class KnobDirectory:
@@ -80,6 +82,8 @@ class KnobDirectory:
         self._shown = shown
         self._seen = survey(workspace, everything, self._look, progress=progress)
         self.files = {address: seen.files for address, seen in self._seen.items()}
+        doubles = started_by_deployments([place for seen in self._seen.values() for place in seen.places])
+        self._doubles = {Address(place.found_in, place.name) for place in doubles}
         self._rereaders: dict[Address, list[tuple[Address, str]]] = {}
         for ledger, seen in self._seen.items():
             for server, source in seen.reread:
@@ -100,10 +104,12 @@ class KnobDirectory:
             for entry in one.servers
             if (spec := specs.get(entry.name)) and (spec.env_files or spec.overrides or spec.model)
         ]
-        return _Seen(one.files, knobs, [] if one.named else list(one.findings), reread)
+        places = [ServerPlace.of(entry.server.path, entry.server) for entry in one.servers]
+        return _Seen(one.files, knobs, [] if one.named else list(one.findings), reread, places)
 
     def _as_deployed(self, knobs: Sequence[NamedKnob]) -> list[NamedKnob]:
-        """Replace each lone server's knob with a ledger's reading of it, where there is one."""
+        """Replace each lone server's knob with a ledger's reading of it, and a script's with its deployment's."""
+        knobs = [knob for knob in knobs if knob.address not in self._doubles] or knobs
         found = [knob for knob in knobs if knob.address not in self._rereaders]
         for knob in knobs:
             for ledger, source in self._rereaders.get(knob.address, ()):
