@@ -147,3 +147,18 @@ def test_a_bump_past_a_guessed_card_is_shown_though_an_old_error_keeps_the_pins_
 
 def test_a_sample_env_file_beside_servers_is_not_reported(repo):
     assert repo.write({"compose.yaml": COMPOSE, ".env.example": "PORT=1\n"}).json("init")["left_out"] == []
+
+
+def test_lock_is_not_asked_for_again_once_it_has_found_no_model(repo):
+    repo.write({"compose.yaml": "services:\n  ollama: {image: 'ollama/ollama:0.12.0'}\n"})
+    assert repo.json("check")["coverage"]["command"] == "pinledger lock"
+    assert repo.json("lock")["written"] == ["models.lock.yaml"]
+    said = repo.json("check")
+    assert (said["findings"], said["coverage"]["command"]) == ([], None)
+
+
+def test_the_branch_point_is_named_in_words(adopted):
+    assert (
+        "changed since the branch point with HEAD"
+        in adopted.edit("compose.yaml", "8192", "4096").run("diff", "HEAD...").out
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pinledger.check.report import blocking
 from pinledger.commands.context import Answer, Context
 from pinledger.ledger.paths import is_ledger
 from pinledger.lock.records import lock_text
@@ -33,6 +34,8 @@ def write_lock(context: Context, paths: list[str], origins: list[str]) -> LockRu
     with progress_bar("locking") as progress:
         done = lock(context.workspace, tree.root, paths, origins, progress)
     content = in_style_of(tree, LOCK_PATH, lock_text(done.records))
-    if done.outcomes and not (tree.is_file(LOCK_PATH) and tree.read(LOCK_PATH) == content):
+    # An empty lock records that there was nothing to lock, so that `check` stops asking for one.
+    is_first = paths == [""] and done.server_count and not (blocking(done.findings) or tree.is_file(LOCK_PATH))
+    if (done.outcomes or is_first) and not (tree.is_file(LOCK_PATH) and tree.read(LOCK_PATH) == content):
         done.is_written = bool(write_all(tree, {LOCK_PATH: content}))
     return done

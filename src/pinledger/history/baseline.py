@@ -11,6 +11,7 @@ from pinledger.check.report import Report, stops_the_run
 from pinledger.check.scope import files_under
 from pinledger.core.findings import PINS_PREFIX, Finding
 from pinledger.history.bumps import with_bump_findings
+from pinledger.history.changes import in_words
 from pinledger.history.finding_matches import is_worse, match_findings, worse_parts
 from pinledger.history.incremental import check_both
 from pinledger.history.renames import former_paths
@@ -29,7 +30,9 @@ def check_since(workspace: Workspace, base: GitTree, ref: str, paths: Sequence[s
     if not unchecked_submodules(workspace.tree, paths):
         report = replace(report, findings=[*unchecked_submodules(base, paths), *report.findings])
     places = [finding.span.path for finding in filter(_may_be_old, report.findings) if finding.span]
-    return with_old_as_notes(report, before, former_paths(base, workspace.tree, places) if places else {}, f"at {ref}")
+    return with_old_as_notes(
+        report, before, former_paths(base, workspace.tree, places) if places else {}, f"at {in_words(ref)}"
+    )
 
 
 def with_old_as_notes(report: Report, before: Report, former: Mapping[str, str], when: str) -> Report:

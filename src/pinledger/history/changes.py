@@ -160,3 +160,8 @@ class Diff(Struct):
     def all_raised(self) -> list[Finding]:
         """Every new or worse finding, once, though it may bear on several deployments."""
         return in_reading_order([*self.raised, *(finding for one in self.deployments for finding in one.raised)])
+
+
+def in_words(ref: str) -> str:
+    """Return a revision as a sentence names it, where the dots of `main...` would read as an ellipsis."""
+    return f"the branch point with {ref.removesuffix('...')}" if ref.endswith("...") else ref

@@ -11,7 +11,7 @@ from pinledger.check.deployments import Address
 from pinledger.check.report import blocking
 from pinledger.core.quoting import path_argument, shell_command
 from pinledger.core.secrets import mask
-from pinledger.history.changes import DeploymentDiff, Diff, Rollback
+from pinledger.history.changes import DeploymentDiff, Diff, Rollback, in_words
 from pinledger.output.diff_blocks import (
     PageBlock,
     Section,
@@ -82,7 +82,7 @@ def _sections(diff: Diff, style: Style) -> Iterator[Section]:
 
 def summary(diff: Diff) -> str:
     """Return the page's one-line summary."""
-    since = f"since {diff.ref}"
+    since = f"since {in_words(diff.ref)}"
     if not (diff.deployments or diff.raised):
         return f"nothing moved {since} in {counted(diff.untouched, 'deployment')}"
     results = {

@@ -20,7 +20,9 @@ def lock_summary(outcomes: Sequence[ModelOutcome], written: Sequence[str]) -> st
     ]
     tally = ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in shown).items())
     action = f"wrote {printable(written[0])}" if written else "the lock is up to date"
-    return "\n".join([*lines, f"{counted(len(shown), 'model')} ({tally}); {action}" if shown else "no model to lock"])
+    if not shown:
+        return f"no model to lock; {action}" if written else "no model to lock"
+    return "\n".join([*lines, f"{counted(len(shown), 'model')} ({tally}); {action}"])
 
 
 def _details(outcome: ModelOutcome) -> str:
