@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from ansible_samples import PLACES, contested
 
 VLLM = "vllm/vllm-openai:v0.22.0"
@@ -278,3 +279,17 @@ def test_repository_without_ansible_does_not_import_jinja(repo):
     repo.write({"templates/compose.yaml": COMPOSE.replace("@", "1"), "list.yml": "- a: 1", "a.yaml.j2": "{{ a }}"})
     code = "import sys; from pinledger.commands.main import main; main(['check', 'templates']); main(['check']); sys.exit('jinja2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=repo.root, env=os.environ).returncode == 0
+
+
+def test_module_defaults_give_the_arguments_that_a_task_leaves_out(repo):
+    def defaults(window):
+        arguments = {"image": VLLM, "command": f"org/m --max-model-len {window}"}
+        return {"module_defaults": {"community.docker.docker_container": arguments}}
+
+    tasks = [
+        {"docker_container": {"name": "play"}},
+        {"block": [{"docker_container": {"name": "block"}}], **defaults(2048)},
+        {"docker_container": {"name": "own", "command": "org/m --max-model-len 4096"}},
+    ]
+    repo.write({"site.yml": yaml.safe_dump([{"hosts": "all", **defaults(1024), "tasks": tasks}], sort_keys=False)})
+    assert windows(repo) == {"play": 1024, "block": 2048, "own": 4096}

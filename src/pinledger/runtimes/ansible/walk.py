@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pinledger.core import limits
@@ -49,6 +49,7 @@ class _Frame(Struct, frozen=True):
     conditions: tuple[When, ...] = ()
     environment: tuple[Node, ...] = ()
     files: tuple[str, ...] = ()
+    module_defaults: dict[str, Node] = field(default_factory=dict)
 
 
 class Walk:
@@ -73,7 +74,7 @@ class Walk:
         self.play_layers = [asked, VariableLayer(entries_at(play, "vars") | given), *hosts]
 
     def follow(self, lone_role: str | None) -> None:
-        frame = _Frame(environment=_environment(self.play))
+        frame = _Frame(environment=_environment(self.play), module_defaults=_module_defaults(self.play))
         entries = [(role, entry) for entry in items_at(self.play, "roles") if (role := self._role_of(entry, frame))]
         self.public_roles = [role for role, _ in reversed(entries)]
         for entry in items_at(self.play, "vars_files"):
@@ -179,7 +180,9 @@ class Walk:
             task = self.workspace.remember(("ansible task", node), partial(Task.of, node), repo_wide=True)
             if task.module in _KEPT:
                 environment = frame.environment + _environment(node)
-                self._step(Step(task, self._scope(frame, node), frame.conditions, environment), frame)
+                inner = replace(frame, module_defaults=frame.module_defaults | _module_defaults(node))
+                task = replace(task, arguments=entries_at(inner.module_defaults.get(task.module)) | task.arguments)
+                self._step(Step(task, self._scope(frame, node), frame.conditions, environment), inner)
             elif task.module in ("assert", "fail"):
                 conditions = [task.arguments.get("that"), node_at(node, "when")]
                 texts = (x.raw for one in conditions if one for _, x in walk(one) if isinstance(x, Scalar))
@@ -240,6 +243,12 @@ class Walk:
     def _under_condition(frame: _Frame, node: Node, scope: TaskScope) -> _Frame:
         condition = node_at(node, "when")
         return replace(frame, conditions=(*frame.conditions, partial(scope.holds, condition))) if condition else frame
+
+
+def _module_defaults(node: Node) -> dict[str, Node]:
+    """Return the default arguments that a play, a block or a task gives, by the last part of each module's name."""
+    given = entries_at(node, "module_defaults")
+    return {name.rpartition(".")[2]: arguments for name, arguments in given.items()}
 
 
 def _environment(node: Node) -> tuple[Node, ...]:
