@@ -137,3 +137,10 @@ def test_locking_for_one_folder_brings_no_error_to_another(repo):
     write_files(repo.root / "m", checkpoint())
     files = {"a/run.sh": "vllm serve ../m --max-model-len 1024\n", "b/run.sh": "vllm serve /models/absent\n"}
     assert list(ledgers(repo, files, "a", "--lock")) == ["a/ledger.yaml"]
+
+
+def test_ansible_names_the_hosts_though_the_playbook_has_a_space_in_its_name(repo):
+    container = "{name: llm, image: 'vllm/vllm-openai:v0.22.0', command: 'org/m --max-model-len {{ ctx }}'}"
+    play = f"- hosts: all\n  tasks:\n    - docker_container: {container}\n"
+    files = {"my site.yml": play, "inventory.ini": "a ctx=4096\nb ctx=8192\n"}
+    assert sorted(ledgers(repo, files)) == ["ledgers/a.ledger.yaml", "ledgers/b.ledger.yaml"]

@@ -51,7 +51,7 @@ def hosts_of(servers: Iterable[FoundServer], envs: Iterable[FoundEnv]) -> list[F
     for found in servers:
         (folder, named), launch = _host_folder(found.path), found.server.launch
         # Ansible names a server's hosts. Any other variant is a Kustomize overlay.
-        variant = "-".join(sorted({run.split()[-2] for run in launch.hosts})) or found.server.name.partition("@")[2]
+        variant = "-".join(sorted({host for _, host, _ in launch.hosts})) or found.server.name.partition("@")[2]
         variant = variant or (stem(found.chart.values[-1]) if found.chart and found.chart.values else "")
         terms = [(one.label, value.value) for term in launch.node_terms for one in term for value in one.values]
         name = "-".join(dict.fromkeys(filter(None, [named, variant, _node_name(*terms[-1]) if terms else ""])))

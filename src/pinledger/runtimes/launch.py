@@ -186,8 +186,8 @@ class Launch(Struct):
     replicas: int = 1
     profiles: tuple[str, ...] = ()
     """It runs only when one of these is switched on."""
-    hosts: frozenset[str] = frozenset()
-    """The runs of a playbook on a host that start it. Launches that share none of them never run together."""
+    hosts: frozenset[tuple[str, str, str]] = frozenset()
+    """The inventory, host and playbook of each run that starts it. Launches that share none never run together."""
     swap_group: str | None = None
     """Launches in one file that share a group replace each other, and never run together."""
     defaulted: list[Reference] = field(default_factory=list)

@@ -115,8 +115,9 @@ def across_hosts(placed: list[HostLaunch]) -> list[Launch]:
         if each.launch.active or each.launch.name not in running:
             alike.setdefault(likeness(each.launch), []).append(each)
     by_name: dict[str, list[HostLaunch]] = {}
-    for (launch, run), *others in alike.values():
-        hosts = frozenset(f"{each.inventory} {each.host} {each.playbook}" for each in (run, *(o.run for o in others)))
+    for same in alike.values():
+        launch, run = same[0]
+        hosts = frozenset((each.inventory, each.host, each.playbook) for _, each in same)
         by_name.setdefault(launch.name, []).append(HostLaunch(replace(launch, hosts=hosts), run))
     launches = []
     for name, group in by_name.items():
