@@ -33,6 +33,7 @@ _BY_LEDGER_KEY = {
     "scenarios": _Wording("scenario removed", "scenario changed", "scenario added"),
     "clients": _Wording("client removed", "client changed"),
     "links": _Wording("link removed", "link changed"),
+    "pins": _Wording("", "", "pins cut back"),
     "rules": _Wording("parameter removed", "parameter changed", "parameter added"),
 }
 _HOST = _Wording("host changed", "host changed")
@@ -82,10 +83,10 @@ def _in_declarations(before: Snapshot, after: Snapshot) -> Iterator[Weakening]:
         key, _, name = path.partition(".")
         if _use_of(path) in old_uses ^ new_uses:
             continue  # the parameters come and go with their module
-        if name == _use_of(path):
+        if name and name == _use_of(path):
             yield from _worded(_Wording("", "rule module replaced"), name, was, now)
         elif key in _BY_LEDGER_KEY:
-            yield from _worded(_BY_LEDGER_KEY[key], name, was, now)
+            yield from _worded(_BY_LEDGER_KEY[key], name or key, was, now)
         else:
             yield from _worded(_HOST if key == "host" else _OTHER_KEY, path, was, now)
 
