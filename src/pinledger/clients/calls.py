@@ -110,12 +110,12 @@ def is_settled(text: Text) -> bool:
     return bool(text.value) and not text.unknown and not _PLACEHOLDER.search(text.value)
 
 
-class Entry(Struct, frozen=True):
+class SettingsNode(Struct, frozen=True):
     """A node of a client's settings, with the way to it."""
 
     node: Node
     key: str = ""
-    parent: Entry | None = None
+    parent: SettingsNode | None = None
 
     def find(self, keys: str) -> Node | None:
         """Return the node under the first of a row's `keys` that is set."""
@@ -126,7 +126,7 @@ class Entry(Struct, frozen=True):
         return None
 
     def _follow(self, key: str) -> Node | None:
-        entry: Entry | None = self
+        entry: SettingsNode | None = self
         while entry and key.startswith("^."):
             entry, key = entry.parent, key[2:]
         if entry and key == "@":
@@ -139,7 +139,7 @@ class Entry(Struct, frozen=True):
         return string_at(self.find(key)).lower() == "false"
 
 
-def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Iterator[Call]:
+def read_calls(client: Client, entry: SettingsNode, found_in: str, site: Site) -> Iterator[Call]:
     """Yield a call for each address that `entry` gives, if it has the shape of `client`'s settings."""
     listed, model = entry.find(client.address), text_at(entry.find(client.model))
     offered = text_at(entry.find(client.offered_as))
@@ -194,7 +194,7 @@ def read_calls(client: Client, entry: Entry, found_in: str, site: Site) -> Itera
                 yield replace(call, model=other, span=other.span, appends=None)
 
 
-def _is_switched_off(client: Client, entry: Entry) -> bool:
+def _is_switched_off(client: Client, entry: SettingsNode) -> bool:
     switch = client.unless.removeprefix("!")
     if entry.find(switch) and entry.is_false(switch) == client.unless.startswith("!"):
         return True
@@ -214,7 +214,7 @@ def _addresses(node: Node | None) -> Iterator[Text]:
         yield from (text[slice(*part.span())].strip() for part in re.finditer(r"[^;]+", text.value))
 
 
-def _setting(limit: Limit, entry: Entry) -> tuple[str, Node | None]:
+def _setting(limit: Limit, entry: SettingsNode) -> tuple[str, Node | None]:
     """Return the first of a limit's keys that is set, with its value."""
     keys = limit.keys.split()
     key = next((key for key in keys if entry.find(key)), keys[0])
@@ -226,7 +226,7 @@ def _count(node: Node) -> int | None:
     return int(float(typed.value)) if typed and not typed.unknown and _COUNT.fullmatch(typed.value) else None
 
 
-def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
+def _tokens(limit: Limit | None, entry: SettingsNode) -> Tokens | None:
     if limit is None:
         return None
     key, node = _setting(limit, entry)
@@ -236,18 +236,18 @@ def _tokens(limit: Limit | None, entry: Entry) -> Tokens | None:
     return Tokens(min(count, limit.most or count), key, text_at(node)) if count else None
 
 
-def _missing_key(client: Client, entry: Entry) -> str:
+def _missing_key(client: Client, entry: SettingsNode) -> str:
     section, *keys = client.whole_section or ("",)
     missing = (f"{section}.{key}" for key in keys if not entry.find(f"{section}.{key}"))
     return next(missing, "") if isinstance(entry.find(section), Mapping) else ""
 
 
-def _advertised(client: Client, entry: Entry) -> Tokens | None:
+def _advertised(client: Client, entry: SettingsNode) -> Tokens | None:
     size = None if client.input and entry.find(client.input.keys) else _tokens(client.advertised, entry)
     return size and replace(size, is_enforced=False)
 
 
-def _unread_limits(client: Client, entry: Entry) -> Iterator[tuple[str, Span, bool]]:
+def _unread_limits(client: Client, entry: SettingsNode) -> Iterator[tuple[str, Span, bool]]:
     for limit in filter(None, (client.context, client.input, client.output)):
         key, node = _setting(limit, entry)
         if node is not None and _count(node) is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from pinledger.clients.calls import Call, Entry, Site, read_calls
+from pinledger.clients.calls import Call, SettingsNode, Site, read_calls
 from pinledger.clients.client import Client
 from pinledger.clients.gateway_names import gateway_names
 from pinledger.clients.registry import DOCUMENT_WORDS
@@ -34,9 +34,9 @@ def read_loosely(text: Text) -> list[Node]:
     return read_embedded_yaml(text, [])
 
 
-def entries_in(node: Node) -> Iterator[Entry]:
+def entries_in(node: Node) -> Iterator[SettingsNode]:
     """Yield every mapping, list and long string under `node`. One that aliases repeat is given once."""
-    waiting, seen = [Entry(node, "document")], set()
+    waiting, seen = [SettingsNode(node, "document")], set()
     while waiting:
         entry = waiting.pop()
         if id(entry.node) not in seen:
@@ -44,7 +44,7 @@ def entries_in(node: Node) -> Iterator[Entry]:
             yield entry
             children = [*entries_at(entry.node).items(), *(("item", item) for item in items_at(entry.node))]
             waiting += (
-                Entry(child, key, entry)
+                SettingsNode(child, key, entry)
                 for key, child in reversed(children)
                 if key not in _NOT_SETTINGS and (not isinstance(child, Scalar) or "\n" in child.raw)
             )
@@ -88,7 +88,7 @@ def calls_in_listed_variables(node: Node, found_in: str, site: Site) -> Iterator
         yield from calls_in_variables(variables, f"{site.name} {found_in}", found_in, site)
 
 
-def _is_at(entry: Entry | None, path: str) -> bool:
+def _is_at(entry: SettingsNode | None, path: str) -> bool:
     for step in reversed(path.split(".")):
         if entry is None or step not in ("*", entry.key):
             return False

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pinledger.clients.calls import Call, Entry, Site
+from pinledger.clients.calls import Call, SettingsNode, Site
 from pinledger.formats.document import Node, entries_at, items_at, node_at, string_at, text_at
 
 _FALLBACKS = ("fallbacks", "default_fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
@@ -21,7 +21,7 @@ _ROUTERS_MODELS = (
 _SETTINGS = frozenset({"router_settings", "litellm_settings", "routerSettings", "litellmSettings"})
 
 
-def gateway_names(entry: Entry, found_in: str, site: Site) -> Iterator[Call]:
+def gateway_names(entry: SettingsNode, found_in: str, site: Site) -> Iterator[Call]:
     """Yield a call with no address for each further name that `entry` defines, and for each that it refers to."""
     settings = entries_at(entry.node)
 
@@ -50,7 +50,7 @@ def gateway_names(entry: Entry, found_in: str, site: Site) -> Iterator[Call]:
         yield from (reference("", target) for target in _targets(entry))
 
 
-def _targets(entry: Entry) -> Iterator[Node]:
+def _targets(entry: SettingsNode) -> Iterator[Node]:
     """Yield each name of a model that `entry` falls back to or routes to."""
     if entry.key in _SETTINGS:
         for item in (item for key in _FALLBACKS for item in items_at(entry.node, key)):

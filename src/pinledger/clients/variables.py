@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pinledger.clients.calls import Call, Entry, Site, read_calls
+from pinledger.clients.calls import Call, SettingsNode, Site, read_calls
 from pinledger.clients.registry import ANY_PROGRAM, IN_VARIABLES, SDK_VARIABLES
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Scalar
@@ -43,7 +43,7 @@ def calls_in_variables(variables: dict[str, Text], program: str, found_in: str, 
     if not stems:
         return
     span = variables[next(iter(stems))].span
-    entry = Entry(Mapping({name: Scalar.of_text(text) for name, text in variables.items()}, {}, span))
+    entry = SettingsNode(Mapping({name: Scalar.of_text(text) for name, text in variables.items()}, {}, span))
     left = dict(stems)
     for client in IN_VARIABLES:
         names = client.address.split()

@@ -22,7 +22,7 @@ from pinledger.clients.listeners import Listener, ServiceAddress, listener_of, p
 from pinledger.clients.registry import IN_DOCUMENTS, IN_RESOURCES
 from pinledger.clients.variables import address_variables, calls_in_variables, mentions_address_variable
 from pinledger.core.findings import Finding, InputError, Rule
-from pinledger.core.source import File, Span
+from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.discovery.servers import FileServers, defined_in, discover
 from pinledger.formats.document import Node, node_at, string_at, text_at
@@ -236,5 +236,5 @@ def _read(file: File) -> list[Node]:
         return [read_json(file)]
     except InputError:
         with suppress(InputError):
-            return read_loosely(Text.at(Span(file, 0, len(file.text))))
+            return read_loosely(Text.at(file.whole))
         raise

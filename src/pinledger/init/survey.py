@@ -16,6 +16,7 @@ from pinledger.check.scope import files_under
 from pinledger.core.findings import InputError
 from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import discover
+from pinledger.discovery.undeployed import ARCHIVES_AND_DOCS
 from pinledger.engines.server import Server
 from pinledger.formats.env import Dialect, EnvFile, read_env_as
 from pinledger.formats.registry import without_sample_suffix
@@ -34,7 +35,7 @@ from pinledger.runtimes.registry import has_reader
 _ENV_FILE = re.compile(r"(?:^|/)\.env(?:\.[^/]+)?$|\.env$")
 _NOT_ENV = (".json", ".yaml", ".yml", ".toml", ".md", ".py", ".js", ".ts")
 _NOT_DEPLOYED = re.compile(
-    r"(?:^|/)[_.]*(?:tests?|testdata|e2e|fixtures|archived?s?|deprecated|attic|legacy|old|docs?|examples?|samples?)/"
+    rf"(?:^|/)[_.]*(?:tests?|testdata|e2e|fixtures|{ARCHIVES_AND_DOCS}|examples?|samples?)/"
     r"|(?:^|[/._-])(?:example|sample)s?(?:[._-][^/]*)?\Z|\.(?:template|dist)\Z|(?:^|/)ci/[^/]*values[^/]*\Z",
     re.IGNORECASE,
 )

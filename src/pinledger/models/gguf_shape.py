@@ -13,7 +13,7 @@ from pinledger.models.gguf_architectures import ARCHITECTURES, Architecture, Sli
 from pinledger.models.lock_file import LONGEST_LIST, LockedModel
 
 
-class Layer(NamedTuple):
+class GgufLayer(NamedTuple):
     """The numbers that one layer keeps."""
 
     keys: int = 0
@@ -27,9 +27,9 @@ class Layer(NamedTuple):
 
 class GgufShape(Struct, frozen=True):
     architecture: Architecture
-    layers: tuple[Layer, ...]
+    layers: tuple[GgufLayer, ...]
     """Those of the model itself, which the next-token layers follow."""
-    next_token_layers: tuple[Layer, ...]
+    next_token_layers: tuple[GgufLayer, ...]
     sliding_window: int
     widest_values: int
     """The most values that any layer has for a token, whether it caches them or not."""
@@ -78,9 +78,9 @@ def _shape(metadata: GgufMetadata, row: Architecture, skips_next_token: bool) ->
     if depth > LONGEST_LIST or main < 0:
         raise _UnusableKeyError("block_count")
     if not row.has_cache:
-        return GgufShape(row, (Layer(),) * main, (), 0, 0)
+        return GgufShape(row, (GgufLayer(),) * main, (), 0, 0)
     if row.recurrent == "all":
-        return GgufShape(row, (Layer(state=_state_size(metadata)),) * main, (), 0, 0)
+        return GgufShape(row, (GgufLayer(state=_state_size(metadata)),) * main, (), 0, 0)
 
     heads = _each_layer(metadata, "attention.head_count", depth)
     kv_heads = _each_layer(metadata, "attention.head_count_kv", depth, heads)
@@ -91,7 +91,7 @@ def _shape(metadata: GgufMetadata, row: Architecture, skips_next_token: bool) ->
     if row.may_be_latent and metadata.count("attention.key_length_mla"):
         values = [0] * depth
     layers = tuple(
-        Layer(keys[at] * attends[at], values[at] * attends[at], sliding[at] and attends[at], state * recurrent[at])
+        GgufLayer(keys[at] * attends[at], values[at] * attends[at], sliding[at] and attends[at], state * recurrent[at])
         for at in range(depth)
     )
     return GgufShape(row, layers[:main], layers[main:], window, max(values))

@@ -13,14 +13,14 @@ from pinledger.core.quantities import UNITS, Quantity
 from pinledger.engines.floors import NOTHING, by_word, unknown
 from pinledger.formulas.tree import Formula, Input, Operand, computed, lift, total
 from pinledger.formulas.values import Value
-from pinledger.models.gguf_shape import Layer
+from pinledger.models.gguf_shape import GgufLayer
 from pinledger.models.lock_file import LockedModel
 
 BYTES_IN_32_VALUES = {"f32": 128, "f16": 64, "bf16": 64, "q8_0": 34, "f8_e4m3": 32, "q5_1": 24, "q5_0": 22}
 BYTES_IN_32_VALUES |= {"q4_1": 20, "q4_0": 18, "iq4_nl": 18}
 BYTES_PER_VALUE = {name: Quantity.of(Fraction(size, 32), UNITS["B"]) for name, size in BYTES_IN_32_VALUES.items()}
 
-_PARTS: dict[str, Callable[[Layer], int]] = {
+_PARTS: dict[str, Callable[[GgufLayer], int]] = {
     "full_keys": lambda layer: 0 if layer.is_sliding else layer.keys,
     "full_values": lambda layer: 0 if layer.is_sliding else layer.values,
     "sliding_keys": lambda layer: layer.keys if layer.is_sliding else 0,
@@ -51,7 +51,7 @@ def bytes_per_value(cache_type: Input | None, offered: Sequence[str] = ()) -> Fo
 
 
 def cache_size(
-    plan: CachePlan, layers: Sequence[Layer], model: LockedModel, prefix: str, first: Formula | None = None
+    plan: CachePlan, layers: Sequence[GgufLayer], model: LockedModel, prefix: str, first: Formula | None = None
 ) -> Formula:
     """Return the bytes that these layers cache, or only those from the layer `first` on.
 

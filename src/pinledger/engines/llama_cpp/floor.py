@@ -28,7 +28,7 @@ from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.explanation import value_or_unknown
 from pinledger.formulas.tree import Formula, lift, total
 from pinledger.formulas.values import Unknown
-from pinledger.models.gguf_shape import GgufMetadata, GgufShape, Layer, read_shape
+from pinledger.models.gguf_shape import GgufLayer, GgufMetadata, GgufShape, read_shape
 from pinledger.models.lock_file import LockedModel
 
 OVERHEAD = Quantity.of(434, UNITS["MiB"])
@@ -158,7 +158,7 @@ def _cache(
         terms.append(cache_size(plan, as_cached(settings, shape, shape.layers), model, prefix, first))
     if has_next_token and (is_draft or not context.drafts):
         plan = cache_plan(context, slots, shape, is_draft=True)
-        layers = [Layer()] * len(shape.layers) + list(shape.next_token_layers)
+        layers = [GgufLayer()] * len(shape.layers) + list(shape.next_token_layers)
         terms.append(cache_size(plan, layers, model, f"{prefix}next_token_", first))
     return _sum(terms)
 

@@ -14,7 +14,7 @@ from pinledger.engines.llama_cpp.cache import CachePlan, bytes_per_value
 from pinledger.engines.settings import Settings, figure, is_given, nonzero, setting, since
 from pinledger.formulas.tree import Formula, Input, floor, lift, minimum, round_up
 from pinledger.formulas.values import Unknown
-from pinledger.models.gguf_shape import GgufMetadata, GgufShape, Layer
+from pinledger.models.gguf_shape import GgufLayer, GgufMetadata, GgufShape
 
 VERIFIED = 9222
 """The build that the tests compare with. Where another is known to differ, the smaller figure is taken."""
@@ -113,7 +113,7 @@ def cache_plan(context: FloorContext, slots: Slots, shape: GgufShape, *, is_draf
     )
 
 
-def as_cached(settings: Settings, shape: GgufShape, layers: Sequence[Layer]) -> Sequence[Layer]:
+def as_cached(settings: Settings, shape: GgufShape, layers: Sequence[GgufLayer]) -> Sequence[GgufLayer]:
     """Return the layers as they are cached. Without flash attention, each has room for the widest layer's values."""
     if setting(settings, "flash_attn") is not False or not since(settings, _PADS_EACH_SLOT):
         return layers
