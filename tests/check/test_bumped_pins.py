@@ -105,6 +105,14 @@ def test_an_old_mistake_does_not_stop_a_bump_by_naming_the_release(repo):
         ("a/b:server-cuda" + DIGEST, "a/b:server-cuda@sha256:" + "cd" * 32, True),
         ("a/b:server-cuda-b7000", "a/b:server-vulkan-b7001", False),
         ("ollama/ollama:0.12.0", "ollama/ollama:0.12.0-rocm", False),
+        ("a/b:89-1.7", "a/b:89-1.8", True),
+        ("a/b:89-1.7", "a/b:86-1.7", False),
+        ("a/b:1.7", "a/b:turing-1.7", False),
+        ("a/b:v0.5.1-rocm700-mi30x", "a/b:v0.5.2-rocm700-mi35x", False),
+        ("a/b:server-cuda12-b7000", "a/b:server-cuda13-b7000", False),
+        ("a/b:latest", "a/b:latest" + DIGEST, True),
+        ("a/b:latest" + DIGEST, "a/b:latest", False),
+        ("ollama/ollama:0.12.0", "ollama/ollama:latest", False),
         ("localhost:5000/b:1", "localhost:5001/b:1", False),
     ],
 )
@@ -123,3 +131,28 @@ def test_a_bots_branches_merge_one_after_another_with_no_other_commit(repo):
         repo.git("merge", "-q", "bump")
         assert repo.run("check").code == 0
     assert repo.git("diff", "--name-only", "HEAD~2") == COMPOSE
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("engine:1.4.0", "engine:1.5.0", 0),
+        ("IMAGE_TAG=v2.0", "IMAGE_TAG=v2.1", 0),
+        ("org/engine:1.4.0", "other/engine:1.5.0", 3),
+        ("MODEL_TAG=v1.0", "MODEL_TAG=v1.1", 3),
+        ("1.4.0\nSEQS=4", "1.5.0\nSEQS=8", 3),
+    ],
+)
+def test_an_image_in_a_launchers_env_file_is_bumped_like_any_other(repo, old, new, code):
+    ledger = """
+        version: 1
+        sources: {svc: service.env}
+        guards:
+          pool: {that: svc.observed.kv_pool > 1, settle: after-boot}
+          named: svc.IMAGE != "none"
+    """
+    settings = "IMAGE=org/engine:1.4.0\nSEQS=4\nUI_IMAGE_TAG=v2.0\nMODEL_TAG=v1.0\n"
+    repo.write({"service.env": settings, "ledger.yaml": ledger}).run("observe", "svc", stdin=POOL)
+    assert repo.run("update").code == 0
+    assert repo.edit("service.env", old, new).run("check").code == code
+    assert repo.ledger()["guards"]["pool"]["verdict"] == "owed"

@@ -18,7 +18,11 @@ _RELEASE = re.compile(
     rf"(?:(?:server|full|{_PLATFORM})-)*(?:v?([0-9]{{1,4}}\.[0-9]{{1,4}}\.[0-9]{{1,4}})(?:\.[0-9]+|\.post[0-9]+)?|(b[0-9]{{3,6}}))"
     rf"(?:-(?:{_PLATFORM}))*"
 )
-_PROCESSOR = re.compile(r"cuda|rocm|vulkan|intel|musa|cpu|aarch64|arm64")
+_VARIANT = re.compile(
+    r"cuda[0-9]*|cu[0-9]+|rocm|vulkan|intel|musa|cpu|aarch64|arm64|turing|hopper|ipex|[xhn]pu|grpc|mi[0-9]+x|gfx[0-9]+"
+    r"|\A[0-9]{2,3}(?=-(?:[0-9]+\.|latest))"  # a compute capability, as in `89-1.8`
+)
+_NAMES_AN_IMAGE = re.compile(r"(?i)image(?:[._-]?(tag|version))?\Z")
 _FLOATING = re.compile(rf"(?:(?:latest|server|full|{_PLATFORM})(?:-|\Z))*")
 
 _MOVING = re.compile(r"(?<![a-z])(?:latest|nightly|dev|main|master|edge|stable)(?![a-z])")
@@ -64,10 +68,23 @@ def parse_image(reference: str) -> Image:
 
 
 def is_bump(old: str, new: str) -> bool:
-    """Return whether two references differ only in release or digest, and not in repository or kind of processor."""
+    """Return whether a reference has only gone to another fixed release or digest, for the same hardware."""
     before, after = parse_image(old), parse_image(new)
-    is_same_kind = _PROCESSOR.findall(before.tag) == _PROCESSOR.findall(after.tag)
-    return old != new and before.repository == after.repository and is_same_kind
+    is_same_kind = _VARIANT.findall(before.tag) == _VARIANT.findall(after.tag)
+    return old != new and before.repository == after.repository and is_same_kind and not is_moving(after)
+
+
+def names_image(name: str) -> bool:
+    """Return whether a setting's name is that of an image or its tag, as `VLLM_IMAGE` and `image.tag` are."""
+    return _NAMES_AN_IMAGE.search(name) is not None
+
+
+def is_bumped_setting(name: str, old: str, new: str) -> bool:
+    """Return whether the setting of that name holds an image or its tag, and has been bumped."""
+    if (match := _NAMES_AN_IMAGE.search(name)) is None:
+        return False
+    repository = "image:" if match[1] else ""
+    return is_bump(repository + old, repository + new)
 
 
 def is_moving(image: Image) -> bool:

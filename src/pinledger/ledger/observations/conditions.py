@@ -12,6 +12,7 @@ from pinledger.core.quantities import SIZE, Quantity, format_number, unit_of_nam
 from pinledger.core.secrets import is_secret, mask, mask_words
 from pinledger.core.text import Piece, Text
 from pinledger.engines.identify import as_other_engine
+from pinledger.engines.images import names_image
 from pinledger.engines.registry import ENGINES
 from pinledger.engines.server import Server
 from pinledger.formats.document import Scalar
@@ -174,7 +175,9 @@ def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
         if not (isinstance(item, DocumentEntry) and isinstance(item.node, Scalar)):
             yield from _of_document(item, depth)
         elif not item.is_hidden:
-            yield spell_path(item.steps[depth:]), _as_typed(item.formula, _kind_of_key(str(key)))
+            name = spell_path(item.steps[depth:])
+            # An image is recorded as typed, as a flag is, so that a bump can be told from any other change.
+            yield name, _as_typed(item.formula, "flag" if names_image(name) else _kind_of_key(str(key)))
 
 
 def _as_understood(knob: Input, kind: ConditionKind = "knob") -> Condition:

@@ -15,7 +15,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from pinledger.core.findings import InputError
 from pinledger.core.quantities import Quantity, parse_number
 from pinledger.core.secrets import is_secret, mask
-from pinledger.engines.images import is_bump
+from pinledger.engines.images import is_bumped_setting
 from pinledger.formats.env import read_env
 from pinledger.ledger.entries import Entry, Group
 from pinledger.ledger.newly_read import is_newly_read, was_other_engine
@@ -98,12 +98,16 @@ class RecordedSettings:
         return "; ".join(found[:_MOST_CHANGES]) + (f"; and {more} more" if more > 0 else "")
 
     def is_only_bumped(self, then: Mapping[str, str], names: Collection[str] | None) -> bool:
-        """Return whether all that differs from a record's `under` is the release or the digest of the image."""
-        if not ("image" in then and "image" in self._texts and is_bump(then["image"], self._texts["image"])):
+        """Return whether all that differs from a record's `under` is the release or the digest of an image."""
+        shared = then.keys() & self._texts.keys()
+        readable = (name for name in shared if not then[name].startswith(_DIGEST))
+        images = [name for name in readable if is_bumped_setting(name, then[name], self._texts[name])]
+        if not images:
             return False
         # An env file that holds the tag may be handed to the container too.
         places = {name: {piece.span for piece in pieces_of(one.knob)} for name, one in self.conditions.items()}
-        return all(places.get(name) and places[name] <= places["image"] for name, _ in self._changes(then, names))
+        bumped = {span for name in images for span in places[name]}
+        return all(places.get(name) and places[name] <= bumped for name, _ in self._changes(then, names))
 
     def moved_knobs(self, then: Mapping[str, str]) -> set[Hashable]:
         """Return the keys of the knobs that differ from a record's `under`."""
