@@ -12,19 +12,21 @@ from fnmatch import fnmatchcase
 from msgspec import Struct, field
 
 from pinledger.core import limits
-from pinledger.core.findings import InputError
+from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
-from pinledger.formats.document import Mapping, Node, Scalar, entries_at, string_at
+from pinledger.formats.document import SYNTAX, Mapping, Node, Scalar, entries_at, string_at
 from pinledger.formats.yaml import read_embedded_yaml
 from pinledger.repo.workspace import Workspace
-from pinledger.runtimes.ansible.variable_files import document_of, layers_at
+from pinledger.runtimes.ansible.variable_files import document_of, layers_at, refusals
 from pinledger.runtimes.ansible.variables import VariableLayer
 from pinledger.runtimes.words import split_words
 
 HOSTS = 2_000
 _SECTION = re.compile(r"\[([^:\]\s]+)(?::(vars|children))?\]\s*(?:[#;].*)?")
 _RANGE = re.compile(r"\[(\d{1,9}):(\d{1,9})(?::([1-9]\d{0,8}))?\]|\[([a-z]):([a-z])\]")
+_BEFORE_COMMENT = re.compile(r"""(?:\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|[^#])*+""")
+_LOOKS_LIKE_ONE = re.compile(r"^\[[\w.:-]+\]\s*$|^ +(?:hosts|children):", re.MULTILINE)
 _GROUP_KEYS = {"hosts", "children", "vars"}
 
 
@@ -41,6 +43,8 @@ class Inventory(Struct, eq=False):
     parents: dict[str, set[str]] = field(default_factory=dict)
     """The groups that name each group as a child."""
     work: limits.Work = field(default_factory=lambda: limits.Work(limits.SERVER_STEPS, "listing the hosts"))
+    faults: tuple[Finding, ...] = ()
+    """Why Ansible cannot read it. It then has no hosts."""
 
     def add_hosts(self, pattern: str, group: str, variables: dict[str, Node], at: Span) -> None:
         for name in _expanded(pattern):
@@ -122,7 +126,17 @@ def read_inventory(workspace: Workspace, path: str) -> Inventory | None:
     except InputError as error:
         if error.is_of(limits.OVER_LIMIT):
             raise
+        if (faults := refusals(error)) and _is_meant_as_one(workspace, path):
+            return Inventory(path, faults=faults)
+        return None
     return inventory if inventory.hosts or any(inventory.groups.values()) else None
+
+
+def _is_meant_as_one(workspace: Workspace, path: str) -> bool:
+    """Return whether a file that cannot be read has an inventory's groups, and is not a template of one."""
+    text = File.decode(path, workspace.tree.read(path)).text
+    is_template = re.search(r"^\s*(?:\{%|%\{|\$\{)", text, re.MULTILINE)
+    return not (is_template or path.endswith(".toml")) and _LOOKS_LIKE_ONE.search(text) is not None
 
 
 def _is_group(node: Node) -> bool:
@@ -148,10 +162,11 @@ def _read_ini(inventory: Inventory, file: File) -> None:
             inventory.groups.setdefault(group, {}).update(_assignments([line]))
         elif kind == "children":
             inventory.parents.setdefault(line.value.split()[0], set()).add(group)
-        elif words := split_words(line[: len(line.value.partition(" #")[0])], lambda *_: None).words:
+        elif words := split_words(line[: len(_BEFORE_COMMENT.findall(line.value)[0])], lambda *_: None).words:
             if "=" in words[0].value or not all("=" in word.value for word in words[1:]):
-                inventory.hosts.clear()
-                return  # Ansible refuses such a line, so this is some other file.
+                message = "Ansible cannot read this inventory: the line is not a host with `name=value` after it"
+                remedy = "put quotes around a value with spaces, and start a comment with `#`"
+                raise InputError(SYNTAX.at(line.span, message, remedy, severity="warning"))
             inventory.add_hosts(words[0].value, group, _assignments(words[1:]), line.span)
 
 

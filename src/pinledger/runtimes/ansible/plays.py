@@ -16,7 +16,7 @@ from pinledger.formats.document import Mapping, Node, Scalar, Sequence, entries_
 from pinledger.formats.jinja.values import OMIT
 from pinledger.repo.workspace import beside
 from pinledger.runtimes.ansible.inventory import Inventory
-from pinledger.runtimes.ansible.project import AnsibleProject
+from pinledger.runtimes.ansible.project import AnsibleProject, is_sample
 from pinledger.runtimes.ansible.runs import Run
 from pinledger.runtimes.ansible.tasks import constant
 from pinledger.runtimes.ansible.variable_files import document_of, refusals
@@ -89,9 +89,17 @@ def _runs(
                 Run(name, inventory.path, host, role is None, limits.Work(STEPS, "rendering this task's templates")),
             )
             layers = [*inventory.layers(project.workspace, host, folder), _magic(inventory, host, folder, is_real)]
+            layers[:0] = _of_broken_inventories(project.inventories(top), is_real)
             Walk(project, run, play, given, layers, work).follow(role)
             run.settle(work, play.span)
     return list(runs.values())
+
+
+def _of_broken_inventories(inventories: list[Inventory], is_real: bool) -> Iterator[VariableLayer]:
+    """Yield a layer for each inventory that cannot be read. It may set anything for a host that no other one has."""
+    for one in (one for one in inventories if one.faults and not is_sample(one.path)):
+        hides = "" if is_real else f"{one.path} may set it, and cannot be read"
+        yield VariableLayer(hides=hides, span=File(one.path, "").start, faults=one.faults)
 
 
 def _hosts(project: AnsibleProject, play: Mapping, folder: str) -> list[tuple[Inventory, str, bool]]:

@@ -66,7 +66,8 @@ class AnsibleProject:
                 found = [one for one in found if not _SAMPLE.search(one.path[len(home) :])] or found
                 if found or self._is_top(home):
                     break
-            self._inventories[folder] = _merged(found, configured)
+            broken = [one for one in found if one.faults]
+            self._inventories[folder] = _merged([one for one in found if not one.faults], configured) + broken
         return self._inventories[folder]
 
     def distinct_hosts(self, inventory: Inventory, pattern: str, folder: str) -> list[str]:
@@ -148,6 +149,11 @@ class AnsibleProject:
             if host not in real:
                 inventory.hosts[host], inventory.members[host] = {}, set(groups if len(groups) == 1 else ())
         return inventory
+
+
+def is_sample(path: str) -> bool:
+    """Return whether a file's name says that it is to be copied and filled in."""
+    return _SAMPLE.search(posixpath.basename(path)) is not None
 
 
 def _shared_depth(path: str, folder: str) -> int:

@@ -9,7 +9,7 @@ from functools import partial
 
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
-from pinledger.formats.document import SYNTAX, Node, entries_at
+from pinledger.formats.document import SYNTAX, Node, entries_at, items_at, string_at
 from pinledger.formats.jinja.values import JinjaUnknown
 from pinledger.formats.yaml import read_yaml
 from pinledger.repo.workspace import MERGE_CONFLICT, Workspace
@@ -63,7 +63,11 @@ def layer_of(workspace: Workspace, path: str, is_defaults: bool = False) -> Vari
         file = workspace.file(path)
         if file.text.startswith("$ANSIBLE_VAULT"):
             return _unread(path, "is encrypted", file.start)
-        entries = entries_at(document_of(workspace, path))
+        root = document_of(workspace, path)
+        if root is not None and (items_at(root) or string_at(root)):
+            message = "Ansible refuses a file of variables that is not a mapping"
+            raise SYNTAX.error(file.line_span(root.span.line), message, "write each variable as `name: value`")
+        entries = entries_at(root)
     except InputError as error:
         why = f"{path} may set it, and cannot be read: {error}"
         return VariableLayer(hides=why, span=File(path, "").start, faults=refusals(error))
