@@ -28,3 +28,11 @@ def test_a_chart_of_another_engine_is_reported(repo):
     _, warning = repo.write(files).findings("--render")
     assert (warning["rule"], warning["path"]) == ("server-unread", "a/values.yaml")
     assert "TGI" in warning["message"]
+
+
+def test_values_in_the_charts_folder_are_known_by_their_keys(repo):
+    folder = next(iter(CHART)).rpartition("/")[0]
+    files = {f"{folder}/prod.yaml": "context: 1024", f"{folder}/artifacthub-repo.yml": "owners: []"}
+    found = knobs(repo.write(CHART | files), "window", "--render")
+    assert (1024, f"{folder}/prod.yaml", 1) in found.values()
+    assert len(found) == 2

@@ -87,6 +87,9 @@ def _severity_by_name(workspace: Workspace, path: str) -> Severity | None:
 
 
 def is_template(path: str, text: str) -> bool:
+    """Return whether a file is filled in before it is used. In Nix, such marks belong to files that it writes."""
+    if path.endswith(".nix"):
+        return False
     return bool(_TEMPLATE_NAME.search(path.rpartition("/")[2]) or _TEMPLATE.search(text))
 
 

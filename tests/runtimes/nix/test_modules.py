@@ -266,3 +266,8 @@ def doubled(first, step):
 def test_growth_and_nesting_are_refused(repo, options, bindings):
     repo.write({"llm.nix": module(llama(options), bindings)})
     assert "input-over-limit" in repo.rules()
+
+
+def test_a_broken_module_is_reported_although_it_holds_a_template(repo):
+    repo.write({"llm.nix": '{ services.ollama.enable = true\n  prompt = "{{ .Prompt }}";'})
+    assert "syntax" in repo.rules()

@@ -71,23 +71,26 @@ class Installs:
 
     @remembered
     def spares(self) -> dict[str, Install]:
-        """The installs of files such as `vllm-amd.yaml`, which are named after a `vllm.yaml` that is installed."""
-        found = {}
+        """The installs of the files that only their keys show to be values.
+
+        Such are `prod.yaml` in a chart's folder, and `vllm-amd.yaml` beside a `vllm.yaml` that is installed.
+        """
+        places = [(chart, chart, r".+\.ya?ml") for chart in chart_folders(self.workspace)]
         for install in (*self.released, *self.commanded):
-            for used in (values.node.span.path for values in install.values[-1:]):
-                for path in self._named_after(used, install.chart):
-                    values = ValueSet.of_file(self.workspace, path)
-                    found[path] = Install(
-                        install.chart, values.node.span, [values], is_declared=False, caveat=_IS_SPARE
-                    )
+            for folder, name in (posixpath.split(values.node.span.path) for values in install.values[-1:]):
+                stem, suffix = posixpath.splitext(name)
+                places.append((install.chart, folder, rf"{re.escape(stem)}[-_.].+{re.escape(suffix)}"))
+        found = {}
+        for chart, folder, pattern in places:
+            for path in self._with_keys_of(chart, folder, pattern):
+                values = ValueSet.of_file(self.workspace, path)
+                found[path] = Install(chart, values.node.span, [values], is_declared=False, caveat=_IS_SPARE)
         return found
 
-    def _named_after(self, used: str, chart: str) -> Iterator[str]:
-        """Yield the values files for `chart` beside `used`, outside any chart, whose names add to its name."""
-        folder, name = posixpath.split(used)
-        stem, suffix = posixpath.splitext(name)
-        longer = re.compile(rf"{re.escape(stem)}[-_.].+{re.escape(suffix)}")
-        for path in (posixpath.join(folder, one) for one in self.workspace.names_in(folder) if longer.fullmatch(one)):
+    def _with_keys_of(self, chart: str, folder: str, pattern: str) -> Iterator[str]:
+        """Yield the unused files in `folder` that match `pattern`, and whose keys are mostly those of `chart`."""
+        names = (one for one in self.workspace.names_in(folder) if re.fullmatch(pattern, one))
+        for path in (posixpath.join(folder, name) for name in names):
             if path not in self.taken and not _NEVER_ALONE.search(path) and not chart_holding(self.workspace, path):
                 with suppress(InputError):
                     keys = entries_at(values_in(self.workspace, path)).keys()
