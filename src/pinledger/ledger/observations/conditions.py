@@ -42,7 +42,7 @@ ConditionKind = Literal["knob", "flag", "variable"]
 """A `knob` is known to be read by an engine. A `flag` or a `variable` is not, and so could hold anything."""
 
 
-class Condition(NamedTuple):
+class RecordedCondition(NamedTuple):
     """One setting that a reading may depend on."""
 
     knob: Input
@@ -51,7 +51,7 @@ class Condition(NamedTuple):
     kind: ConditionKind = "knob"
 
 
-def conditions_of(source: Entry) -> dict[str, Condition]:
+def conditions_of(source: Entry) -> dict[str, RecordedCondition]:
     """Return a source's conditions, by their names within it. The host has none."""
     return dict(_conditions(source)) if source.name != "host" else {}
 
@@ -84,7 +84,7 @@ def _matters(name: str) -> bool:
     return not (is_incidental or is_secret(name))
 
 
-def _conditions(entry: Entry) -> Iterator[tuple[str, Condition]]:
+def _conditions(entry: Entry) -> Iterator[tuple[str, RecordedCondition]]:
     if isinstance(entry, ServerEntry):
         yield from _of_server(_as_other_engine(entry) if was_other_engine(entry.server) else entry)
     elif isinstance(entry, DocumentEntry):
@@ -104,14 +104,14 @@ def _as_other_engine(entry: ServerEntry) -> ServerEntry:
     return ServerEntry(entry.steps, server)
 
 
-def _of_server(entry: ServerEntry) -> Iterator[tuple[str, Condition]]:
+def _of_server(entry: ServerEntry) -> Iterator[tuple[str, RecordedCondition]]:
     server, container = entry.server, entry.server.launch.container
     if container.image is not None:
         yield "image", _as_typed(entry.select(["image"])[0].formula)
     for name, knob in server.knobs.items():
         if _matters(name):
             kind: ConditionKind = "knob" if is_known_knob(server, name) else "flag"
-            yield name, Condition(knob, None) if knob.origin == "engine-default" else _as_understood(knob, kind)
+            yield name, RecordedCondition(knob, None) if knob.origin == "engine-default" else _as_understood(knob, kind)
     if server.engine.name == OTHER_ENGINE and (words := _words_beside_flags(entry)):
         yield "arguments", _as_understood(Input("arguments", " ".join(words)), "variable")
     read_as_knobs = {id(knob.typed) for knob in server.knobs.values()}
@@ -165,7 +165,7 @@ def _words_beside_flags(entry: ServerEntry) -> list[str]:
     ]
 
 
-def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
+def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, RecordedCondition]]:
     for item in entry.items():
         key = item.steps[-1]
         # A list item goes by its name, as in `name: HF_TOKEN` over `value: ...`.
@@ -180,19 +180,21 @@ def _of_document(entry: Entry, depth: int) -> Iterator[tuple[str, Condition]]:
             yield name, _as_typed(item.formula, "flag" if names_image(name) else _kind_of_key(str(key)))
 
 
-def _as_understood(knob: Input, kind: ConditionKind = "knob") -> Condition:
+def _as_understood(knob: Input, kind: ConditionKind = "knob") -> RecordedCondition:
     """Return a condition that is the same for two spellings of one value, such as 32K and 32768."""
     value = knob.value
     if isinstance(value, Quantity):
         number = format_number(Fraction(value.low) / value.unit.scale, 12, grouped=False)
-        return Condition(knob, f"{number} {value.unit.name}".rstrip(), kind)
-    return _as_typed(knob, kind) if isinstance(value, Unknown) else Condition(knob, _recordable(show(value)), kind)
+        return RecordedCondition(knob, f"{number} {value.unit.name}".rstrip(), kind)
+    return (
+        _as_typed(knob, kind) if isinstance(value, Unknown) else RecordedCondition(knob, _recordable(show(value)), kind)
+    )
 
 
-def _as_typed(knob: Formula, kind: ConditionKind = "knob") -> Condition:
+def _as_typed(knob: Formula, kind: ConditionKind = "knob") -> RecordedCondition:
     """Return a condition that keeps its spelling. To an unknown program, 1.10 may well differ from 1.1."""
     assert isinstance(knob, Input)
-    return Condition(knob, _recordable(show(knob.value) if knob.typed is None else knob.typed.value), kind)
+    return RecordedCondition(knob, _recordable(show(knob.value) if knob.typed is None else knob.typed.value), kind)
 
 
 def _recordable(text: str) -> str:

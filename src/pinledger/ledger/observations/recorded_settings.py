@@ -19,7 +19,7 @@ from pinledger.engines.images import is_bumped_setting
 from pinledger.formats.env import read_env
 from pinledger.ledger.entries import Entry, Group
 from pinledger.ledger.newly_read import is_newly_read, was_other_engine
-from pinledger.ledger.observations.conditions import Condition, conditions_of, pieces_of, typed_texts
+from pinledger.ledger.observations.conditions import RecordedCondition, conditions_of, pieces_of, typed_texts
 from pinledger.ledger.observations.file import Record
 from pinledger.ledger.pins import FIRST_EDITION
 from pinledger.ledger.servers import ServerEntry
@@ -141,7 +141,7 @@ class RecordedSettings:
             return "has changed"
         return f"was {_shown(then)} and is now {_shown(now)}"
 
-    def _is_public(self, condition: Condition) -> bool:
+    def _is_public(self, condition: RecordedCondition) -> bool:
         """Return whether a condition's value may be written and shown, even if no check uses it."""
         if self._ignored_file(condition):
             return condition.kind == "knob" and (
@@ -149,12 +149,12 @@ class RecordedSettings:
             )
         return condition.kind in ("knob", "flag")
 
-    def _pool_of(self, condition: Condition) -> str:
+    def _pool_of(self, condition: RecordedCondition) -> str:
         """Return the key of the one digest that stands for all unknown names of a git-ignored file, or ""."""
         file = self._ignored_file(condition) if condition.kind != "knob" else ""
         return file and _IGNORED + relative_to(self._path, file)
 
-    def _ignored_file(self, condition: Condition) -> str:
+    def _ignored_file(self, condition: RecordedCondition) -> str:
         """Return the git-ignored file that some of a condition's text comes from, or ""."""
         if pieces := pieces_of(condition.knob):
             return next(filter(self._is_ignored, (piece.span.path for piece in pieces)), "")
