@@ -72,6 +72,7 @@ def warnings(repo, files, *paths):
         ("job.sh", "set -e\nRANKS={{ ranks }}\nvllm serve org/m -tp 1.5 -pp $RANKS", 2),
         ("llm.service", "[Service]\nExecStart=/bin/llama-server -m {{ model }} -c {{ window }}", 2),
         ("compose.yaml", "services:\n  a: {image: vllm/vllm-openai, command: 'org/m --port {{ port }}'}", 2),
+        ("deploy.py", 'import pyinfra\nserver.shell(["curl -fsSL https://ollama.com/install.sh | sh"])', 2),
         ("run.sh", "cd /srv\nlmdeploy serve api_server org/m", 2),
         ("main.tf", 'resource "a" "b" {\n  image = "nvcr.io/nvidia/tritonserver:25.01-py3"\n}', 2),
         ("run.sh", "docker run --rm busybox true\ntmux new -d 'vllm serve org/n'", 2),

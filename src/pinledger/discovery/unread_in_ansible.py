@@ -11,6 +11,7 @@ from pinledger.core.findings import InputError
 from pinledger.core.source import File, Span
 from pinledger.discovery.servers import FileServers, defined_in, discover
 from pinledger.discovery.suspected_servers import SERVER_LINE, names_engine, starting_line, why_launch_is_unread
+from pinledger.discovery.unread_languages import INSTALLS_SERVICE
 from pinledger.formats.document import Mapping, Node, Sequence, walk
 from pinledger.repo.workspace import Workspace
 from pinledger.runtimes.ansible import layout
@@ -32,7 +33,7 @@ def unread_in(workspace: Workspace, file: File, defined: FileServers) -> Iterato
         file.path.endswith(layout.SUFFIXES) and layout.is_list(file.text)
     ):
         with suppress(InputError):  # `broken_files` judges a file that does not parse.
-            yield from _in_document(workspace, file, defined)
+            yield from list(_in_document(workspace, file, defined)) or _installed_service(workspace, file)
     elif not defined.servers and not any(map(why_launch_is_unread, defined.others)):
         span, why = starting_line(file, _IN_TEMPLATE, r"(?s)\{#.*?(?:#\}|\Z)"), _failure(workspace, file.path)
         is_blind = any(launch.argv and launch.argv[0].unknown for launch in defined.others)
@@ -40,6 +41,14 @@ def unread_in(workspace: Workspace, file: File, defined: FileServers) -> Iterato
             yield span or file.start, why or "its command is not known here"
         elif span and not _is_part_of_a_server(workspace, file, range(len(file.text))):
             yield span, _NOT_TAKEN
+
+
+def _installed_service(workspace: Workspace, file: File) -> list[tuple[Span, str]]:
+    """Return the task that runs Ollama's installer, which starts a service, where no file gives any server."""
+    span = starting_line(file, INSTALLS_SERVICE) if "install.sh" in file.text and layout.is_list(file.text) else None
+    if span is None or any(_has_server(workspace, path) for path in workspace.tree.files()):
+        return []
+    return [(span, "Ollama's installer starts it, with settings that are not in the repository")]
 
 
 def _failure(workspace: Workspace, path: str, within: range | None = None) -> str:

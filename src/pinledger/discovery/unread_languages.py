@@ -42,17 +42,19 @@ _TEXT_IN_SCRIPT = f"{_PRINTED_DOCUMENT}|{_PYTHON_DOCUMENT}"
 # Code that can start neither a process nor a machine only describes a server, as a parser or a table of engines does.
 _STARTS_PROCESSES = (
     r"subprocess|os\.(?:exec|system|spawn)|#SBATCH|containers\.run|exec\.Command|Command::new|spawn\(|child_process"
-    r"|import (?:modal|sky|runpod|sagemaker)\b|pulumi|aws[-_]cdk|cdk8s|FastAPI\(|run_server\(|\bray\b.{0,9}\bserve\b"
+    r"|import (?:modal|sky|runpod|sagemaker)\b|pyinfra|pulumi|aws[-_]cdk|cdk8s"
+    r"|FastAPI\(|run_server\(|\bray\b.{0,9}\bserve\b"
 )
 _SERVES_IN_PROCESS = (
     r"\bAsyncLLM(?:Engine)?\.from_(?:engine_args|vllm_config)\(|\bbuild_openai_app\("
     r"|^\s*(?:from|import) (?:vllm\.entrypoints\.openai\.api_server|sglang\.srt\.entrypoints\.http_server)\b"
 )
 _IN_CODE = f"{COMMAND_IN_CODE}|{IMAGE_IN_QUOTES}"
-_INSTALLS_SERVICE = r"\bollama\.(?:com|ai)/install\.sh"
+INSTALLS_SERVICE = r"\bollama\.(?:com|ai)/install\.sh"
+_RUNS_INSTALLER = rf"""["']curl [\w -]{{0,40}}https://{INSTALLS_SERVICE}"""
 _CHART = rf"""\bchart["']? *[:=] *["'](?:[\w.:-]*/){{0,6}}(?:{NAME})(?:-stack|-helm)?["']"""
 _IMAGE_VARIABLE = rf'^variable "(?:{NAME})_image"'
-_PROVISIONS = f"{SERVER_LINE}|{IMAGE_IN_QUOTES}|{_INSTALLS_SERVICE}|{_CHART}|{_IMAGE_VARIABLE}"
+_PROVISIONS = f"{SERVER_LINE}|{IMAGE_IN_QUOTES}|{INSTALLS_SERVICE}|{_CHART}|{_IMAGE_VARIABLE}"
 _SIZES_A_SERVER = r"\b(?:OLLAMA_(?:CONTEXT_LENGTH|NUM_PARALLEL|KV_CACHE_TYPE|MAX_LOADED_MODELS)|LLAMA_ARG_\w+)"
 _WRITES_A_UNIT = r"""^\s*Environment=["']?OLLAMA_(?!BASE|API|URL)"""
 _KNOWN_KINDS = "Kustomization|Component|ConfigMap|Secret|CustomResourceDefinition|Deployment|StatefulSet|DaemonSet|Pod"
@@ -65,7 +67,12 @@ _WITH_NO_READER = (
     ),
     Language(r"\.(?:bicep|jsonnet|cue|bu)\Z|(?:^|/)Vagrantfile\Z", "its language is not read", PIPE, _PROVISIONS),
     Language(
-        r"\.py\Z", "Python is not read", _RESTATE, f"{_IN_CODE}|{_SERVES_IN_PROCESS}", _LONG_STRING, _STARTS_PROCESSES
+        r"\.py\Z",
+        "Python is not read",
+        _RESTATE,
+        f"{_IN_CODE}|{_SERVES_IN_PROCESS}|{_RUNS_INSTALLER}",
+        _LONG_STRING,
+        _STARTS_PROCESSES,
     ),
     Language(
         r"\.(?:go|rs|[cm]?[jt]s)\Z", "program code is not read", _RESTATE, _IN_CODE, _BLOCK_COMMENT, _STARTS_PROCESSES
@@ -84,7 +91,7 @@ _WITH_NO_READER = (
         rf"(?:{'|'.join(map(re.escape, templates.SUFFIXES))})\Z",
         "it is in a template",
         PIPE,
-        f"{SERVER_LINE}|{_INSTALLS_SERVICE}",
+        f"{SERVER_LINE}|{INSTALLS_SERVICE}",
     ),
 )
 _LANGUAGES = (
@@ -121,7 +128,7 @@ _LANGUAGES = (
         r"(?:cloud[-_]?init|user[-_]?data|startup[-_]script|terraform/)[^.]*\.sh\Z",
         "its command cannot be followed",
         SPELL_OUT,
-        f"{SERVER_LINE}|{_WRITES_A_UNIT}|{_INSTALLS_SERVICE}",
+        f"{SERVER_LINE}|{_WRITES_A_UNIT}|{INSTALLS_SERVICE}",
         _TEXT_IN_SCRIPT,
     ),
     Language(

@@ -37,3 +37,9 @@ def test_other_service_tasks_start_no_server(repo, task):
 
 def test_a_drop_in_gives_the_server_in_place_of_the_task(repo):
     assert servers(repo, DROP_IN + "- systemd: {name: ollama, state: started}\n") == [("ollama", 1)]
+
+
+def test_the_installer_is_reported_unless_a_server_is_read(repo):
+    install = "- shell: curl -fsSL https://ollama.com/install.sh | sh\n"
+    assert repo.write({TASKS: install}).rules() == ["nothing-to-check", "server-unread"]
+    assert repo.write({TASKS: install + DROP_IN}).rules() == []
