@@ -20,7 +20,7 @@ from pinledger.repo.writes import spliced
 from pinledger.rules.workflow import NOT_SETTABLE
 
 _QUOTES = ('"', "'")
-_TYPED_FORMATS = (".json", ".jsonc", ".toml")
+_TYPED_FORMATS = (".json", ".jsonc", ".toml", ".nix")
 _NUMBER_OR_SWITCH = re.compile(
     r"[-+]?(?:[0-9][0-9,_]*(?:\.[0-9]*)?|\.[0-9]+)|true|false|yes|no|on|off|none|null", re.IGNORECASE
 )
@@ -77,7 +77,7 @@ def _ways(value: str, span: Span) -> Iterator[tuple[Span, str]]:
 
 
 def _would_become_text(value: str, span: Span) -> bool:
-    """Return whether quotes would make a string of `value`: JSON and TOML read `.5` and `False` only in quotes."""
+    """Return whether quotes would make a string of `value`: JSON reads `.5` and `False` only in quotes."""
     return span.path.endswith(_TYPED_FORMATS) and bool(_NUMBER_OR_SWITCH.fullmatch(value))
 
 
