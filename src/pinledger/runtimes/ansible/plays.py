@@ -80,6 +80,7 @@ def _runs(
 ) -> list[Run]:
     runs: dict[tuple[str, str], Run] = {}
     top = posixpath.dirname(name if role is None else plays[0][0].span.path)
+    merges = project.merges_mappings(top)
     for play, given in plays:
         folder = posixpath.dirname(play.span.path)
         for inventory, host, is_real in _hosts(project, play, top):
@@ -90,6 +91,7 @@ def _runs(
             )
             layers = [*inventory.layers(project.workspace, host, folder), _magic(inventory, host, folder, is_real)]
             layers[:0] = _of_broken_inventories(project.inventories(top), is_real)
+            layers += [VariableLayer(span=layers[-1].span, merges=True)] if merges else []
             Walk(project, run, play, given, layers, work).follow(role)
             run.settle(work, play.span)
     return list(runs.values())

@@ -114,6 +114,12 @@ class AnsibleProject:
         found = (each for name in named for each in files_below(self.workspace, name) or [name])
         return [each for each in found if not _NO_INVENTORY.search(each) and each in self.files]
 
+    def merges_mappings(self, folder: str) -> bool:
+        """Return whether the ansible.cfg that is nearest to `folder` sets `hash_behaviour = merge`."""
+        path = self.workspace.found_above(posixpath.join(folder, "_"), "ansible.cfg")
+        text = self.workspace.file(path).text if path else ""
+        return re.search(r"^hash_behaviour *[=:] *merge\b", text, re.MULTILINE) is not None
+
     def presumed_inventories(self, folder: str, pattern: str) -> list[Inventory]:
         """Return stand-ins for an inventory that is not in the repository, one for each folder of variables.
 

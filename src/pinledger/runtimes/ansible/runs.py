@@ -23,6 +23,8 @@ class Run(Struct, eq=False, dict=True):
     steps: list[Step] = field(default_factory=list)
     roles: set[str] = field(default_factory=set)
     facts: dict[str, Binding] = field(default_factory=dict)
+    grouped: dict[str, Binding] = field(default_factory=dict)
+    """The variables of the groups that `group_by` may put the host in, which are all unknown."""
     included: tuple[VariableLayer, ...] = ()
     faults: tuple[Finding, ...] = ()
     """For a role that no playbook uses: the faults of the playbooks that do not parse, and so may use it."""

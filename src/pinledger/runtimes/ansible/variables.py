@@ -51,6 +51,8 @@ class VariableLayer(Struct, frozen=True, eq=False):
     is_defaults: bool = False
     faults: tuple[Finding, ...] = ()
     """Why Ansible refuses its file."""
+    merges: bool = False
+    """True on one layer of a scope in which mappings of the same name are merged, under `hash_behaviour = merge`."""
 
 
 class TaskScope(Struct, eq=False):
@@ -99,8 +101,9 @@ class TaskScope(Struct, eq=False):
             return {key: self._copy(item) for key, item in value.items()}
         return type(value)(map(self._copy, value))
 
-    def _look_up(self, name: str) -> Any:
-        for layer in self.layers:
+    def _look_up(self, name: str, first: int = 0) -> Any:
+        """Return a variable's value, as the layers from number `first` on give it."""
+        for number, layer in enumerate(self.layers[first:], first):
             if (definition := layer.values.get(name)) is not None:
                 if callable(definition):
                     return definition()
@@ -109,7 +112,10 @@ class TaskScope(Struct, eq=False):
                     # It is empty in a condition, and unknown where it is printed.
                     why = f"{name} is left for the role's user to give"
                     return located("", JinjaUnknown.named(name, why, definition.span).text)
-                return self.value(definition, name)
+                value = self.value(definition, name)
+                if isinstance(value, dict) and any(one.merges for one in self.layers):
+                    return _merged(self._look_up(name, number + 1), value)
+                return value
             if layer.hides and name not in _LOOKUPS:
                 return JinjaUnknown.named(name, layer.hides)
         if name in _LOOKUPS:
@@ -174,6 +180,14 @@ class TaskScope(Struct, eq=False):
         if (path := self.find("templates", name)) is None:
             raise Undecidable(f"the template {name} is not in the repository")
         return Text.at(self.workspace.file(path).whole)
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    """Return `later`, with what its mappings leave out taken from `earlier`."""
+    if isinstance(later, dict) and isinstance(earlier, dict):
+        return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+    is_open = isinstance(later, dict) and isinstance(earlier, JinjaUnknown) and not earlier.is_undefined
+    return earlier if is_open else later
 
 
 def _as_variable(value: Any) -> Any:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
+from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
 from pinledger.formats.jinja.values import JinjaUnknown
 from pinledger.runtimes.ansible.facts import included_by, set_by
@@ -35,7 +36,8 @@ from pinledger.runtimes.ansible.variables import CHECKOUT, Binding, TaskScope, V
 
 _FILE_STEPS = 40
 _INCLUDES = ("include_tasks", "import_tasks", "include", "include_role", "import_role")
-_KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *SERVICE_MANAGERS, *_INCLUDES, "set_fact", "include_vars", "block"))
+_SETTERS = ("set_fact", "include_vars", "group_by")
+_KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *SERVICE_MANAGERS, *_INCLUDES, *_SETTERS, "block"))
 _KEYS_OF_A_ROLE = ("role", "name", "vars", "when", "tags", "become", "become_user", "environment", "delegate_to")
 
 
@@ -71,7 +73,7 @@ class Walk:
         why = "the playbook asks for it"
         prompts = (string_at(prompt, "name") for prompt in items_at(play, "vars_prompt"))
         asked = VariableLayer({name: partial(JinjaUnknown.named, name, why) for name in prompts})
-        self.play_layers = [asked, VariableLayer(entries_at(play, "vars") | given), *hosts]
+        self.play_layers = [asked, VariableLayer(entries_at(play, "vars") | given), VariableLayer(run.grouped), *hosts]
 
     def follow(self, lone_role: str | None) -> None:
         frame = _Frame(environment=_environment(self.play), module_defaults=_module_defaults(self.play))
@@ -205,11 +207,26 @@ class Walk:
             self._set(set_by(step), node)
         elif module == "include_vars":
             self.run.included = (*included_by(step), *self.run.included)
+        elif module == "group_by":
+            self._group_by(step)
         elif module in _INCLUDES:
             for turn in step.turns():
                 self._include(turn, frame)
         else:
             self.run.steps.append(step)
+
+    def _group_by(self, step: Step) -> None:
+        """Make unknown the variables of each group whose name fits the task's key."""
+        key = step.settled("key")
+        pieces = key.text.pieces[:4] if isinstance(key, JinjaUnknown) else Text.placed(str(key), step.task.span).pieces
+        group = "".join("[^/]*" if piece.unknown else re.sub(r"\W", ".", piece.text) for piece in pieces)
+        for home in {self.folder, posixpath.dirname(self.run.inventory)}:
+            for path in files_below(self.workspace, posixpath.join(home, "group_vars")):
+                self.work.spend(1, step.task.span)
+                if re.search(rf"group_vars/(?!all\b){group}(?:[./]|\Z)", path):
+                    why = f"`group_by` may give the host the variables of {path}"
+                    names = layer_of(self.workspace, path).values
+                    self.run.grouped |= {name: partial(JinjaUnknown.named, name, why) for name in names}
 
     def _include(self, step: Step, frame: _Frame) -> None:
         node, module = step.task.node, step.task.module
