@@ -238,6 +238,12 @@ def test_a_field_of_a_format_string_is_unresolved(repo):
     assert repo.write({"job.sbatch": "vllm serve org/m --port {port}"}).rules() == []
 
 
+def test_a_known_engine_behind_an_unknown_launcher_is_not_called_another_engine(repo):
+    compose = "services: {a: {image: own, command: launcher -n 2 -x y vllm serve m --port 1 --tensor-parallel-size 2}}"
+    (warning,) = repo.write(GOOD | {"compose.yaml": compose}).findings()
+    assert warning["message"].endswith("its command cannot be followed")
+
+
 def test_declaring_an_override_reads_the_server(repo):
     override = "services:\n  llm:\n    command: serve org/m --max-num-seqs 2\n    ipc: host"
     base = SERVICE.replace("command: org/m", "entrypoint: [vllm]\n    command: serve org/m")

@@ -26,7 +26,7 @@ from pinledger.repo.workspace import Workspace, beside, folders_above
 from pinledger.runtimes import ansible, kubernetes
 from pinledger.runtimes.kubernetes.rendering import CHART_FILE
 from pinledger.runtimes.launch import BREAKS_OFF, Launch, Unresolved
-from pinledger.runtimes.other_engines import line_patterns, mentions_other_engine, other_engine_of
+from pinledger.runtimes.other_engines import UNNAMED, line_patterns, mentions_other_engine, other_engine_of
 from pinledger.runtimes.registry import may_hold_launches
 from pinledger.runtimes.scripts.reader import SUFFIXES, is_shell_script
 
@@ -139,10 +139,11 @@ def _among_launches(defined: FileServers) -> Iterator[UnreadServer]:
     for launch in defined.others:
         if launch.command_span in setup and any(word.value.endswith(".sh") for word in launch.argv[:1]):
             continue  # It prepares for a server that was read, as a script that joins a Ray cluster does.
-        if title := other_engine_of(launch):
-            yield UnreadServer(launch.name, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FLAGS, launch.span, True)
         # A script's own line is found in its text, which gives a better place.
-        elif launch.runtime != "shell" and (reason := suspected_servers.why_launch_is_unread(launch)):
+        reason = "" if launch.runtime == "shell" else suspected_servers.why_launch_is_unread(launch)
+        if (title := other_engine_of(launch)) and not (title == UNNAMED and reason):
+            yield UnreadServer(launch.name, _IS_NOT_KNOWN.format(title), _GUARD_ITS_FLAGS, launch.span, True)
+        elif reason:
             yield UnreadServer(launch.name, reason, _remedy(launch), launch.span)
     for server in defined.servers:
         is_refused = any(finding.severity == "error" for finding in (*defined.findings, *server.launch.findings))

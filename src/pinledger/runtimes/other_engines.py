@@ -42,6 +42,8 @@ OTHER_ENGINES = (
     OtherEngine("OpenVINO Model Server", ("openvino/",), r"(?!)", "openvino/model_server"),
 )
 WORDS = tuple(dict.fromkeys(word for engine in OTHER_ENGINES for word in engine.words))
+UNNAMED = "its engine"
+"""The title of an engine that is not listed."""
 _OF_ANY_ENGINE = (".gguf", "--tensor-parallel-size")
 """A container that is given one of these and a port serves a model, whatever its image is called."""
 _BETWEEN_WORDS = r"""(?:["']?,? +["']?|["'],["'])"""
@@ -80,7 +82,7 @@ def other_engine_of(launch: Launch) -> str:
         is_its_image = name == one.title.lower() or re.search(rf"(?:{one.image})(?:[:@]|\Z)", reference)
         if is_its_image or re.search(rf"(?<![\w.-])(?:{one.command})", command):
             return one.title
-    return "its engine" if image is not None and not image.unknown and _is_given_a_model_and_port(launch) else ""
+    return UNNAMED if image is not None and not image.unknown and _is_given_a_model_and_port(launch) else ""
 
 
 def _is_given_a_model_and_port(launch: Launch) -> bool:
