@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING
@@ -46,6 +47,7 @@ SOURCE_NOT_FOUND = Rule(
     "run `pinledger scan` to see the servers' names",
 )
 EVERY_SERVER = "*"
+_PLAINLY_NAMED_TEMPLATE = re.compile(r"(?:^|/)templates/.*\.(?:service|container|sh|ya?ml)\Z")
 _AS_SCAN_SHOWS = "name the file that `pinledger scan` shows for it, which for an override or a patch is the base"
 
 
@@ -234,6 +236,8 @@ class _Opener:
         for candidates in (servers, [server for server in servers if not is_newly_read(server)]):
             if len(candidates) == 1:
                 return candidates[0]
+        if first := self.first_of_hosts(defined, path):
+            return first
         if any(finding.severity == "error" for finding in defined.findings):
             raise InputError
         names = [server.name for server in defined.servers] or [launch.name for launch in defined.others]
@@ -251,6 +255,17 @@ class _Opener:
         raise SOURCE_NOT_FOUND.error(
             self.place("file"), f"{path} defines no server, and its format is not clear", remedy
         )
+
+    def first_of_hosts(self, defined: FileServers, path: str) -> Server | None:
+        """Return the first host's server of an Ansible template that release 0.1 read as a plain file, and warn."""
+        by_host = [one for one in defined.servers if one.launch.hosts and "@" in one.name]
+        servers = [one for one in by_host if self.spec.server in (None, one.name.partition("@")[0])]
+        if len({one.name.partition("@")[0] for one in servers}) != 1 or not _PLAINLY_NAMED_TEMPLATE.search(path):
+            return None
+        message = f"{path} gives each host a server of its own, and only {servers[0].name} is guarded"
+        remedy = f"give each a source, with `server:` one of: {', '.join(one.name for one in servers)}"
+        self.source.faults.append(SOURCE_NOT_FOUND.at(self.place("file"), message, remedy, severity="warning"))
+        return servers[0]
 
     def server(self, steps: tuple[Step, ...], server: Server) -> ServerEntry:
         if self.spec.settings_in_secrets and server.launch.assumed_secrets:

@@ -35,7 +35,7 @@ _LEAST_DIGESTED = 16
 """Fewer characters than this could be guessed from their digest."""
 _LEAST_SCRUBBED = 4
 _MOST_CHANGES = 3
-_UNRESOLVED = re.compile(r"\Aunknown\Z|\$\{?\w")
+_UNRESOLVED = re.compile(r"\Aunknown\Z|\$\{?\w|\{[{%]")
 
 
 class RecordedSettings:

@@ -1,0 +1,1 @@
+embedder: org/e

@@ -1,0 +1,2 @@
+- template: {src: llm.service, dest: /etc/systemd/system/llm.service}
+- template: {src: compose.yml, dest: /opt/embed/compose.yml}
