@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pinledger.core.findings import InputError
 from pinledger.core.secrets import mask
 from pinledger.formats.document import to_plain
 from pinledger.formulas.tree import spell_path
@@ -19,6 +17,9 @@ from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.globs import is_glob
 from pinledger.repo.workspace import relative_to
+
+if TYPE_CHECKING:
+    from pinledger.ledger.schemas.loader import Schema
 
 _PINNED_ELSEWHERE = {"version", "facts", "values", "guards", "waivers"}
 _DIGEST_DIGITS = 12
@@ -114,22 +115,19 @@ def _flow(part: Any) -> str:
 def digest_lines(ledger: Ledger) -> dict[str, str]:
     """Return a digest of each file that decides a check: schemas, model configs and the repository's rule modules."""
     lines = {f"rules.{name}": _code_digest(file.text) for name, file in ledger.own_modules.items()}
-    for name, source in ledger.spec.sources.items():
-        if source.schema_file:
-            with contextlib.suppress(InputError):  # the source has reported it
-                lines[f"sources.{name}.schema"] = _schema_digest(ledger, source.schema_file)
-        entry = next(iter(ledger.sources[name].parts), None)
-        is_shared = source.model or not source.on_host  # Gathered servers each have their own model in the lock.
+    for name, source in ledger.sources.items():
+        if source.schema is not None:
+            lines[f"sources.{name}.schema"] = _schema_digest(ledger, source.schema)
+        entry = next(iter(source.parts), None)
+        spec = ledger.spec.sources[name]
+        is_shared = spec.model or not spec.on_host  # Gathered servers each have their own model in the lock.
         if isinstance(entry, ServerEntry) and entry.model_config is not None and is_shared:
             lines[f"sources.{name}.model"] = _digest(to_plain(entry.model_config))
     return lines
 
 
-def _schema_digest(ledger: Ledger, name: str) -> str:
-    """Return the digest of a schema, worked out once for all the ledgers that share it. Raises InputError."""
-    from pinledger.ledger.schemas.loader import load_schema
-
-    schema = load_schema(ledger.workspace, ledger.path, name, ledger.root.span)
+def _schema_digest(ledger: Ledger, schema: Schema) -> str:
+    """Return the digest of a schema, worked out once for all the ledgers that share it."""
     return ledger.workspace.remember(("digest", schema.path), lambda: _digest(schema.constraints), repo_wide=True)
 
 

@@ -28,13 +28,14 @@ class ServerMemory(Struct, frozen=True):
     @classmethod
     def of(cls, server: Server, prefix: str, models: ServerModels, config: ModelConfig | None) -> ServerMemory:
         """Work out a server's floor. Of models that take turns, the largest counts."""
-        drafts, projectors = models.locked("draft"), models.locked("projector")
-        context = FloorContext(
-            settings=server, prefix=prefix, model=models.main, config=config, drafts=drafts, projectors=projectors
-        )
+        context = FloorContext(settings=server, prefix=prefix, model=None, config=config)
         declared, locked = server.engine.floor, models.locked("model")
         if isinstance(declared, Unsupported):
             return cls._unknown(context, declared.reason)
+        if config is None and not locked:
+            return cls._unknown(context, "its model is not in the lock")
+        drafts, projectors = models.locked("draft"), models.locked("projector")
+        context = replace(context, model=models.main, drafts=drafts, projectors=projectors)
         contexts = [context] if models.main is not None or config is not None else []
         contexts = contexts or [
             replace(context, model=model, config=server.read_model(transformers_config(model), prefix))
@@ -44,7 +45,7 @@ class ServerMemory(Struct, frozen=True):
         found = [cls._named(context, floor) for floor in floors if isinstance(floor, Floor)]
         reasons = [floor.reason for floor in floors if isinstance(floor, Unknown)]
         if not found:
-            return cls._unknown(context, reasons[0] if reasons else "its model is not in the lock")
+            return cls._unknown(context, reasons[0])
         return max(found, key=lambda memory: (memory.size("gpu") or 0, memory.size("weights") or 0))
 
     @classmethod

@@ -61,6 +61,7 @@ class Source(Struct):
     faults: list[Finding] = field(default_factory=list)
     traps: list[Callable[[], Collection[Finding]]] = field(default_factory=list)
     """The checks to run last, since a trap in an env file matters only on a key that turned out to be in use."""
+    schema: Schema | None = None
     rendered: Rendered | None = None
     """All that its chart renders, if it names one."""
 
@@ -186,7 +187,9 @@ class _Opener:
             return None
         from pinledger.ledger.schemas.loader import load_schema
 
-        schema = load_schema(self.workspace, self.ledger, self.spec.schema_file, self.place("schema"))
+        schema = self.source.schema = load_schema(
+            self.workspace, self.ledger, self.spec.schema_file, self.place("schema")
+        )
         self.source.faults += [doubt for doubt in schema.doubts if doubt not in self.source.faults]
         return schema
 

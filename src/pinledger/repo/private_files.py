@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from pinledger.core.findings import InputError
-from pinledger.repo.git import Repository
-from pinledger.repo.git_tree import GitTree
 from pinledger.repo.ignore import Ignores
 from pinledger.repo.tree import Overlay, Tree, WorkTree
 from pinledger.repo.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pinledger.repo.git import Repository
 
 
 def git_ignored(workspace: Workspace) -> Callable[[str], bool]:
@@ -36,6 +38,9 @@ def _test_for(tree: Tree) -> Callable[[str], bool]:
 
 
 def _repository(tree: Tree) -> Repository | None:
+    from pinledger.repo.git import Repository
+    from pinledger.repo.git_tree import GitTree
+
     if isinstance(tree, Overlay):
         return _repository(tree.base)
     if isinstance(tree, GitTree):

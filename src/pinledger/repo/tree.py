@@ -13,7 +13,6 @@ from typing import Protocol
 
 from pinledger.core import limits
 from pinledger.core.findings import InputError
-from pinledger.repo.git import SUBMODULE_MODE, tracked_paths
 from pinledger.repo.ignore import Ignores
 from pinledger.repo.letter_case import composed, folded, names_on_disk, with_folders
 
@@ -84,6 +83,8 @@ class WorkTree:
         spellings: dict[str, set[str]] = {}
         if os.path.lexists(self._prefix + ".GIT"):
             with suppress(InputError):  # `files` reports it, if it needs git
+                from pinledger.repo.git import tracked_paths
+
                 for path in with_folders(tracked_paths(self.root)):
                     spellings.setdefault(folded(path), set()).add(path.rpartition("/")[2])
         return spellings
@@ -191,6 +192,8 @@ class WorkTree:
             found = set(self._walk("", by_git, by_us))
             has_submodules = self.is_file(".gitmodules")
             if by_git.has_matched or self._closed or has_submodules:
+                from pinledger.repo.git import SUBMODULE_MODE, tracked_paths
+
                 # .gitignore has no say over a file that is committed, and neither has a folder that cannot be listed.
                 closed = tuple(self._closed)
                 for path, mode in tracked_paths(self.root).items():

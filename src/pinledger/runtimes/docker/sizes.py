@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from pinledger.core.findings import Finding, Rule
 from pinledger.core.quantities import UNITS, Quantity, Unit, parse_number
@@ -23,6 +24,7 @@ _SIZE = re.compile(
 _KUBERNETES_SIZE = re.compile(r"([0-9.]+) ?([KMGTP])i", re.IGNORECASE)
 
 
+@lru_cache(maxsize=256)
 def parse_size(typed: str) -> tuple[int, Unit, str] | None:
     """Return the bytes, the unit and the suffix as typed, or None when Docker refuses the size."""
     match = _SIZE.fullmatch(typed)
