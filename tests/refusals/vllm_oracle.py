@@ -155,6 +155,7 @@ ORACLE = Oracle(
     files=lambda line: one_service("vllm/vllm-openai:v0.22.0", ["org/model", *line.words], MODELS[line.model]),
     unseen=(
         "of KV cache on each GPU",
+        "--kv-cache-memory-bytes is -",  # kv_cache_utils.py then finds no memory for the cache blocks
         "KV heads can be neither split nor copied",
         "interleave size that does not divide",
         "together with --data-parallel-start-rank",

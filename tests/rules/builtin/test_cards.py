@@ -96,7 +96,7 @@ def test_a_named_device_needs_no_ledger(repo, services, expected):
 
 @pytest.mark.parametrize(("swap", "expected"), [("true", []), ("false", LIKELY_OVER)])
 def test_llama_swap_groups(repo, swap, expected):
-    model = "{cmd: 'vllm serve org/m --port ${PORT} --gpu-memory-utilization 0.6', env: [CUDA_VISIBLE_DEVICES=0]}"
+    model = "{cmd: 'vllm serve org/m --port ${PORT} --gpu-memory-utilization 0.6', env: [CUDA_VISIBLE_DEVICES=0], useModelName: org/m}"
     config = f"models:\n  a: {model}\n  b: {model}\ngroups:\n  both: {{swap: {swap}, members: [a, b]}}\n"
     assert found(repo, {"llama-swap.yaml": config}) == expected
 
