@@ -222,6 +222,16 @@ def test_what_is_computed_from_a_secret_is_unknown(chart):
     assert places(chart, "--render") == []
 
 
+@pytest.mark.parametrize("stop", ['{{ repeat 2000000000 "x" }}', '{{ fail "too long" }}'], ids=["limit", "failure"])
+def test_nothing_is_taken_as_literal_if_an_unknown_value_cannot_be_traced(chart, stop):
+    chart.edit(TEMPLATE, "{{ .Values.context }}", "{{ int .Values.context | add 512 }}")
+    chart.write({"llm/templates/stop.yaml": "{{ if int .Values.context }}" + stop + "{{ end }}"})
+    chart.edit(VALUES, "context: 8192", "context: none")
+    chart.write({"hr.yaml": flux("valuesFrom: [{kind: Secret, name: s, targetPath: context}]")})
+    assert ("hr.yaml", "chat") not in window(chart)
+    assert ("warning", "server-unread", "hr.yaml") in [place[:3] for place in places(chart, "--render")]
+
+
 def test_an_argo_parameter_wins_over_values_and_files(chart):
     helm = "\n      valueFiles: [../envs/prod.yaml]\n      values: 'slots: 4'"
     helm += '\n      parameters: [{name: context, value: "2048"}]'

@@ -28,6 +28,7 @@ from pinledger.runtimes.kubernetes.helm.output import (
 )
 from pinledger.runtimes.kubernetes.helm.program import CHART, HelmResult, helm_template
 from pinledger.runtimes.kubernetes.helm.template_lines import TemplateLines
+from pinledger.runtimes.kubernetes.rendering import NOT_RENDERED
 from pinledger.runtimes.kubernetes.resources import Resource, resources_in
 
 _ANY_NAMESPACE = "default"
@@ -36,6 +37,7 @@ _RANDOM = ("randAlpha", "randNumeric", "randAscii", "randInt", "randBytes", "uui
 _CHANGE_EACH_TIME = (*_RANDOM, " now", "(now", "{now")
 _TOKEN = re.compile(r"[^\s=]+")
 _VARIES = "the chart makes it from something that is not known here"
+_UNTRACEABLE = "the chart uses a value that is not known here, and cannot be rendered with another in its place"
 
 
 class Rendering:
@@ -118,18 +120,21 @@ class Rendering:
                 traces[place] = [Trace(start, end, text.coming_from("variable")) for start, end, text in found]
         unknown = [word for word in words if word.text.unknown]
         if rendered and (unknown or self.chart.uses(*_CHANGE_EACH_TIME)):
-            with suppress(TimeoutError):
-                self._add_unknown(traces, rendered, unknown)
+            self._add_unknown(traces, rendered, unknown)
         return traces
 
     def _add_unknown(self, traces: dict[Place, list[Trace]], rendered: Scalars, unknown: list[MarkedWord]) -> None:
-        """Trace to an unknown text whatever differs when the `unknown` words do, or from one run to the next."""
+        """Trace to an unknown text whatever differs when the `unknown` words do, or from one run to the next.
+
+        Raises ValuesWanted if that run fails, since any part of the output may then rest on what is not known.
+        """
         # A word that is in no values changes nothing, and keeps this run from being taken for the first.
         nothing = MarkedWord(Scalar(None, "", self.chart.span), "", 0, 0, "", ())
-        again = self._scalars(unknown or [nothing])
-        if isinstance(again, str):
-            return  # What was traced to an unknown word is unknown all the same.
-        span = unknown[0].text.span if unknown else self.chart.span
+        span, again = unknown[0].text.span if unknown else self.chart.span, None
+        with suppress(TimeoutError):
+            again = self._scalars(unknown or [nothing])
+        if not isinstance(again, dict):
+            raise failures.ValuesWanted(NOT_RENDERED.at(span, _UNTRACEABLE))
         for place, plain in rendered.items():
             for start, end in _differences(plain, again.get(place)):
                 others = traces.setdefault(place, [])
