@@ -74,6 +74,34 @@ def rendered(template, variables=VARIABLES):
     return text_of(reduce(either, outcomes(lambda: scope.render(source, {}))), file.start)
 
 
+TAGGED = {
+    "tasks: [{@}]": True,
+    "tasks: [{@, tags: never}]": False,
+    "tasks: [{@, tags: 'llm,never'}]": False,
+    "tasks: [{@, tags: [never, always]}]": True,
+    "tags: [never, llm], tasks: [{@}]": False,
+    "tasks: [{block: [{@}], tags: [never]}]": False,
+    "tasks: [{block: [{@, tags: always}], tags: [never]}]": True,
+    "roles: [{role: llm, tags: never}]": False,
+    "roles: [{role: always, tags: never}]": True,
+    "tasks: [{import_role: {name: llm}, tags: never}]": False,
+    "tasks: [{import_role: {name: always}, tags: never}]": True,
+    "tasks: [{include_role: {name: always}, tags: never}]": False,
+    "tasks: [{include_role: {name: llm, apply: {tags: never}}}]": False,
+    "tasks: [{include_role: {name: llm, apply: {tags: never}}, tags: always}]": False,
+}
+"""Whether a play with these keywords runs the task `@` when no tags are asked for."""
+
+
+def tagged(keywords, destination="/etc/systemd/system"):
+    """A project whose one play has `keywords`, and only the role that they name."""
+    unit = r"[Service]\nExecStart=/bin/llama-server -m /m.gguf -c {{ 512 }}"
+    task = f'copy: {{dest: {destination}/llm.service, content: "{unit}"}}'
+    roles = {"llm": f"- {{{task}}}", "always": f"- {{{task}, tags: always}}"}
+    files = {f"roles/{name}/tasks/main.yml": text for name, text in roles.items() if f"e: {name}" in keywords}
+    return files | {"site.yml": f"- hosts: localhost\n  <<: {{gather_facts: false, {keywords.replace('@', task)}}}"}
+
+
 PLACES = [
     "role defaults",
     "inventory all",

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from ansible_samples import PLACES, RENDERED, VARIABLES, contested, rendered
+from ansible_samples import PLACES, RENDERED, TAGGED, VARIABLES, contested, rendered, tagged
 
 pytestmark = pytest.mark.real
 
@@ -26,6 +26,12 @@ def test_templates_render_as_in_ansible(repo, tmp_path):
     play(repo.write({"vars.yml": VARIABLES, "site.yml": json.dumps(playbook)}), "site.yml")
     real = {template: (tmp_path / str(n)).read_text() for n, template in enumerate(RENDERED)}
     assert {template: rendered(template).value for template in RENDERED} == real
+
+
+@pytest.mark.parametrize(("keywords", "runs"), TAGGED.items())
+def test_the_same_tags_keep_a_task_from_running_as_in_ansible(repo, tmp_path, keywords, runs):
+    play(repo.write(tagged(keywords, tmp_path)), "site.yml")
+    assert (tmp_path / "llm.service").exists() is runs
 
 
 @pytest.mark.parametrize("count", range(1, len(PLACES) + 1), ids=PLACES)

@@ -60,7 +60,16 @@ def _plays(
         elif (inner := beside(path, name)) in project.playbooks and inner not in (*chain, path):
             if len(chain) > limits.INCLUDE_DEPTH:
                 raise limits.OVER_LIMIT.error(play.span, f"imports go more than {limits.INCLUDE_DEPTH} deep")
-            yield from _plays(project, inner, entries_at(play, "vars") | given, (*chain, path), work)
+            for imported, variables in _plays(project, inner, entries_at(play, "vars") | given, (*chain, path), work):
+                yield _with_tags(imported, node_at(play, "tags")), variables
+
+
+def _with_tags(play: Mapping, tags: Node | None) -> Mapping:
+    """Return a play with the tags of its import as well as its own."""
+    if tags is None:
+        return play
+    both = Sequence([one for one in (tags, node_at(play, "tags")) if one is not None], tags.span)
+    return Mapping(play.entries | {"tags": both}, play.key_spans, play.span)
 
 
 def _runs_of_role(project: AnsibleProject, role: str, work: limits.Work) -> list[Run]:

@@ -160,8 +160,14 @@ def _read(source: _Source, file: File, work: limits.Work) -> FileLaunches:
         launch.findings += [*source.run.faults, *(fault for layer in step.scope.layers for fault in layer.faults)]
         if verdict is False:
             launch.active, launch.caveat = False, "its task is skipped with the variables as they are"
+        elif step.is_on_request:
+            launch.active, launch.caveat = False, "its task is tagged `never`, and runs only on request"
         launch.swap_group = launch.swap_group or (MAY_NOT_RUN if verdict is None else None)
         launch.unresolved += [gap for gap in assumed if gap.span.path]
+    if step.is_on_request:
+        found.findings = [
+            replace(one, severity="warning") if one.severity == "error" else one for one in found.findings
+        ]
     # What is wrong with a file that no host gets is no fault.
     return found if verdict is not False else replace(found, findings=[])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ from pinledger.formats.document import Mapping, Node, Scalar, entries_at, node_a
 from pinledger.formats.jinja.branches import Undecidable, outcomes
 from pinledger.formats.jinja.filters import FILTERS
 from pinledger.formats.jinja.values import OMIT, JinjaUnknown, OpenList
+from pinledger.runtimes.ansible.keywords import ModuleDefaults, OnRequest
 from pinledger.runtimes.ansible.variables import TaskScope
 
 FREE_FORM = "cmd"
@@ -78,12 +80,31 @@ class Step(Struct, frozen=True, eq=False):
     conditions: tuple[When, ...] = ()
     environment: tuple[Node, ...] = ()
     """The `environment` of its play, its blocks and itself."""
+    defaults: tuple[ModuleDefaults, ...] = ()
+    """The `module_defaults` that are not among the task's arguments, since they must be worked out first."""
+
+    def with_defaults(self, defaults: list[ModuleDefaults]) -> Step:
+        """Return the step with `defaults` for the arguments that it leaves out. The first of them wins."""
+        typed = list(takewhile(lambda one: one.is_certain and isinstance(one.arguments, Mapping), defaults))
+        arguments = {name: node for one in reversed(typed) for name, node in entries_at(one.arguments).items()}
+        task = replace(self.task, arguments=arguments | self.task.arguments)
+        return replace(self, task=task, defaults=tuple(defaults[len(typed) :]))
 
     def argument(self, *names: str) -> Any:
         """Return the value of the first of `names` that is given, or None. It is called within `outcomes`."""
         node = next((self.task.arguments[name] for name in names if name in self.task.arguments), None)
-        value = None if node is None else self.scope.value(node)
+        value = self._default(names) if node is None else self.scope.value(node)
         return None if isinstance(value, str) and value == OMIT else value
+
+    def _default(self, names: tuple[str, ...]) -> Any:
+        for node, is_certain in self.defaults:
+            given = self.scope.value(node)
+            stated = [given[name] for name in names if name in given] if isinstance(given, dict) else []
+            if stated and is_certain:
+                return stated[0]
+            if stated or isinstance(given, JinjaUnknown):
+                return JinjaUnknown.named(names[0], "module_defaults may set it", node.span)
+        return None
 
     def settled(self, *names: str) -> Any:
         """Return an argument's value, with what depends on an unknown condition unknown."""
@@ -110,6 +131,11 @@ class Step(Struct, frozen=True, eq=False):
                 raise
             return None
         return answers.pop() if len(answers) == 1 else None
+
+    @property
+    def is_on_request(self) -> bool:
+        """Whether it runs only when `--tags` asks for it."""
+        return any(isinstance(condition, OnRequest) for condition in self.conditions)
 
     @property
     def loop(self) -> tuple[str, Node] | None:

@@ -17,6 +17,7 @@ from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, entries_at, items_at, node_at, string_at, walk
 from pinledger.formats.jinja.values import JinjaUnknown
 from pinledger.runtimes.ansible.facts import included_by, set_by
+from pinledger.runtimes.ansible.keywords import conditions_of, defaults_for, module_defaults_of, tags_of
 from pinledger.runtimes.ansible.layout import SUFFIXES
 from pinledger.runtimes.ansible.project import AnsibleProject
 from pinledger.runtimes.ansible.runs import Run
@@ -35,7 +36,8 @@ from pinledger.runtimes.ansible.variable_files import document_of, files_below, 
 from pinledger.runtimes.ansible.variables import CHECKOUT, Binding, TaskScope, VariableLayer
 
 _FILE_STEPS = 40
-_INCLUDES = ("include_tasks", "import_tasks", "include", "include_role", "import_role")
+_DYNAMIC_INCLUDES = ("include_tasks", "include_role")
+_INCLUDES = (*_DYNAMIC_INCLUDES, "import_tasks", "include", "import_role")
 _SETTERS = ("set_fact", "include_vars", "group_by")
 _KEPT = frozenset((*WRITERS, *EDITORS, *STARTERS, *SERVICE_MANAGERS, *_INCLUDES, *_SETTERS, "block"))
 _KEYS_OF_A_ROLE = ("role", "name", "vars", "when", "tags", "become", "become_user", "environment", "delegate_to")
@@ -52,6 +54,13 @@ class _Frame(Struct, frozen=True):
     environment: tuple[Node, ...] = ()
     files: tuple[str, ...] = ()
     module_defaults: dict[str, Node] = field(default_factory=dict)
+    tags: frozenset[str] = frozenset()
+
+    def inside(self, node: Node | None) -> _Frame:
+        """Return the frame with the tags and the module defaults that `node` hands down."""
+        return replace(
+            self, module_defaults=self.module_defaults | module_defaults_of(node), tags=self.tags | tags_of(node)
+        )
 
 
 class Walk:
@@ -76,7 +85,7 @@ class Walk:
         self.play_layers = [asked, VariableLayer(entries_at(play, "vars") | given), VariableLayer(run.grouped), *hosts]
 
     def follow(self, lone_role: str | None) -> None:
-        frame = _Frame(environment=_environment(self.play), module_defaults=_module_defaults(self.play))
+        frame = _Frame(environment=_environment(self.play)).inside(self.play)
         entries = [(role, entry) for entry in items_at(self.play, "roles") if (role := self._role_of(entry, frame))]
         self.public_roles = [role for role, _ in reversed(entries)]
         for entry in items_at(self.play, "vars_files"):
@@ -137,7 +146,7 @@ class Walk:
         """Follow an entry of a play's `roles`, or of a role's `dependencies`."""
         parameters = {key: node for key, node in entries_at(entry).items() if key not in _KEYS_OF_A_ROLE}
         frame = replace(
-            frame,
+            frame.inside(entry),
             entry_vars=(VariableLayer(entries_at(entry, "vars")), *frame.entry_vars),
             parameters=(VariableLayer(parameters), *frame.parameters),
             environment=frame.environment + _environment(entry),
@@ -182,9 +191,13 @@ class Walk:
             task = self.workspace.remember(("ansible task", node), partial(Task.of, node), repo_wide=True)
             if task.module in _KEPT:
                 environment = frame.environment + _environment(node)
-                inner = replace(frame, module_defaults=frame.module_defaults | _module_defaults(node))
-                task = replace(task, arguments=entries_at(inner.module_defaults.get(task.module)) | task.arguments)
-                self._step(Step(task, self._scope(frame, node), frame.conditions, environment), inner)
+                inner = frame.inside(node)
+                step = Step(task, self._scope(frame, node), frame.conditions + conditions_of(inner.tags), environment)
+                if task.module in _DYNAMIC_INCLUDES:  # Its tags decide whether it runs, and are not handed down.
+                    inner = replace(inner, conditions=step.conditions, tags=frame.tags).inside(
+                        task.arguments.get("apply")
+                    )
+                self._step(step.with_defaults(defaults_for(task.module, inner.module_defaults)), inner)
             elif task.module in ("assert", "fail"):
                 conditions = [task.arguments.get("that"), node_at(node, "when")]
                 texts = (x.raw for one in conditions if one for _, x in walk(one) if isinstance(x, Scalar))
@@ -260,12 +273,6 @@ class Walk:
     def _under_condition(frame: _Frame, node: Node, scope: TaskScope) -> _Frame:
         condition = node_at(node, "when")
         return replace(frame, conditions=(*frame.conditions, partial(scope.holds, condition))) if condition else frame
-
-
-def _module_defaults(node: Node) -> dict[str, Node]:
-    """Return the default arguments that a play, a block or a task gives, by the last part of each module's name."""
-    given = entries_at(node, "module_defaults")
-    return {name.rpartition(".")[2]: arguments for name, arguments in given.items()}
 
 
 def _environment(node: Node) -> tuple[Node, ...]:
