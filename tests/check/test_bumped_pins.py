@@ -84,6 +84,12 @@ def test_a_moved_default_is_said_and_outdates_the_pins_that_hold_it(repo, files,
     assert "gpu_memory_utilization from 0.9 to 0.92" in repo.run("diff", "HEAD", "--format", "markdown").out
 
 
+def test_a_dropped_flag_is_said_behind_one_that_neither_release_has(repo):
+    server = SERVER.replace(" --swap-space 4", " --use-v2-block-manager --swap-space 4")
+    repo.write({"compose.yaml": server, ".env": "TAG=v0.17.0\n"}).commit()
+    assert ("flag-not-in-version", "warning") in said(repo.edit(".env", "v0.17.0", "v0.99.0"), "--base", "HEAD")
+
+
 @pytest.mark.parametrize(("tag", "severity"), [("v0.18.0", "error"), ("v0.99.0", "warning")])
 def test_a_dropped_flag_is_said(repo, tag, severity):
     repo.write({"compose.yaml": SERVER, ".env": "TAG=v0.17.0\n"}).commit()

@@ -15,6 +15,8 @@ Severity = Literal["error", "warning", "note"]
 
 PINS_PREFIX = "pins-"
 """Starts the id of each rule that `update` mends."""
+NUMBER_FOR_TEXT = "a number where text belongs"
+"""In `Finding.about`, marks a value that is refused only for being a number."""
 
 
 class Label(NamedTuple):
@@ -53,6 +55,8 @@ class Finding(Struct, frozen=True):
     """How far an arithmetic check is from holding, for waivers and so that two runs can tell which is worse."""
     part_shortfalls: Sequence[tuple[str, float]] = ()
     """The same for each failing part of a guard `a and b`, since `shortfall` is only that of the first."""
+    about: Sequence[str] = ()
+    """Names for what it concerns, such as a flag. Code tells a rule's findings apart by these, never by the message."""
 
     @property
     def labels(self) -> list[Label]:
@@ -80,10 +84,11 @@ class Rule(Struct, frozen=True):
         related: Sequence[Label] = (),
         details: Sequence[str] = (),
         fixes: Sequence[Fix] = (),
+        about: Sequence[str] = (),
     ) -> Finding:
         """Return a finding of this rule. It has the rule's severity and remedy unless others are given."""
-        severity = severity or self.severity
-        return Finding(self.id, severity, message, span, remedy or self.remedy, label, related, details, fixes)
+        severity, remedy = severity or self.severity, remedy or self.remedy
+        return Finding(self.id, severity, message, span, remedy, label, related, details, fixes, about=about)
 
     def error(self, span: Span | None, message: str, remedy: str = "") -> InputError:
         """Return an InputError to raise where reading cannot go on."""

@@ -58,8 +58,10 @@ def with_bump_findings(both: BothStates) -> Report:
 
     def weighed(finding: Finding) -> Finding:
         is_note = finding.rule == FLAG_NOT_IN_VERSION.id and finding.severity == "note"
-        is_dropped = is_note and any(of == finding.server and name in finding.message for of, name in dropped)
-        return replace(finding, severity="warning") if is_dropped else finding
+        names = [name for name in finding.about if (finding.server, name) in dropped] if is_note else []
+        if names and names[0] != finding.about[0]:  # One note stands for several flags, and names only the first.
+            finding = replace(finding, message=f"the new release seems to lack {', '.join(names)}, which the old had")
+        return replace(finding, severity="warning") if names else finding
 
     if not (found or dropped):
         return report

@@ -210,6 +210,19 @@ def test_fault_of_a_skipped_task_is_only_a_warning(repo):
     assert [finding["severity"] for finding in repo.findings()] == ["warning"]
 
 
+@pytest.mark.parametrize(
+    "definition",
+    [
+        f"k8s: {{definition: {POD.replace(' | string', '')}}}",
+        f"docker_compose_v2: {{definition: {{services: {{llm: {{image: '{VLLM}', command: [m, --seed, '{{{{ ctx }}}}']}}}}}}}}",
+    ],
+)
+@pytest.mark.parametrize(("value", "severity"), [("8192", "warning"), ("[1]", "error")])
+def test_a_number_for_text_only_warns_since_older_releases_gave_text(repo, definition, value, severity):
+    found = repo.write({DEFAULTS: f"ctx: {value}", TASKS: f"- {definition}"}).findings()
+    assert [f["severity"] for f in found if f["rule"] in ("k8s-not-a-string", "compose-refused")] == [severity]
+
+
 def test_bad_template_is_an_error_on_its_line(repo):
     found = repo.write(unit(SERVE + "{% if %}")).findings()
     assert ("syntax", UNIT, 2) in [(f["rule"], f["path"], f["line"]) for f in found]

@@ -128,6 +128,17 @@ def test_window_is_read_and_set_at_its_binding(repo, name):
     assert repo.read("llm.nix").encode() == module(WAYS_TO_RUN[name], "size = 8192;")
 
 
+def test_the_remedy_for_a_macro_out_of_order_is_to_rename_it(repo):
+    (finding,) = repo.write({"llm.nix": module(FAULTS["llama-swap-macro"])}).findings()
+    assert "Nix sorts macros by name" in finding["remedy"]
+
+
+@pytest.mark.parametrize(("rest", "is_reported"), [("-c 512", True), ("${cfg.flags}", False)])
+def test_unknown_words_may_hold_the_port_of_a_model(repo, rest, is_reported):
+    repo.write({"llm.nix": module(swap(f'{{ models.a.cmd = "{SERVER} -m /m.gguf {rest}"; }}'))})
+    assert ("llama-swap-macro" in repo.rules()) is is_reported
+
+
 @pytest.mark.parametrize("name", WINDOW_NOT_KNOWN)
 def test_what_only_nix_knows_gives_no_value_and_no_error(repo, name):
     (server,) = servers(repo, WINDOW_NOT_KNOWN[name])

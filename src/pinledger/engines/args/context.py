@@ -65,6 +65,7 @@ class LaunchContext:
         related: Sequence[Label] = (),
         *,
         unless_replaced: str = "",
+        about: Sequence[str] = (),
     ) -> None:
         """Record a finding, unless the file's own reader has already reported an error at that place.
 
@@ -74,7 +75,7 @@ class LaunchContext:
             return
         # Output masks whatever follows a secret's flag, unless the flag is set off.
         message = _FLAG.sub(lambda flag: f"`{flag[0]}`" if is_secret(flag[0]) else flag[0], message)
-        self.settings.findings.append(rule.at(span, message, remedy, severity=severity, related=related))
+        self.settings.findings.append(rule.at(span, message, remedy, severity=severity, related=related, about=about))
         if unless_replaced:
             self.about_last_value.setdefault(unless_replaced, []).append(self.settings.findings[-1])
 

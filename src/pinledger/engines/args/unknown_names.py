@@ -78,13 +78,15 @@ def find_flag(builder: ServerBuilder, spelling: str, word: Text) -> Flag | None:
         is_likely = (
             builder.version is not None and was_removed and not builder.is_stock and not builder.build.is_official
         )
-        _report_missing(builder, flag, word, builder.settings.by_version("warning") if is_likely else severity)
+        _report_missing(
+            builder, flag, spelling, word, builder.settings.by_version("warning") if is_likely else severity
+        )
     else:
         _report_unknown(builder, spelling, word)
     return flag
 
 
-def _report_missing(builder: ServerBuilder, flag: Flag, word: Text, severity: Severity) -> None:
+def _report_missing(builder: ServerBuilder, flag: Flag, typed: str, word: Text, severity: Severity) -> None:
     """Report a flag that only other releases have. Where that is in doubt, a server gets one finding for all."""
     if builder.version is None and builder.build.is_frozen:
         return
@@ -92,10 +94,12 @@ def _report_missing(builder: ServerBuilder, flag: Flag, word: Text, severity: Se
     if builder.version is None or severity == "note":
         for at, first in enumerate(findings):
             if first.rule == FLAG_NOT_IN_VERSION.id and first.severity == severity:
-                findings[at] = replace(first, related=[*first.related, Label(word.span, f"nor this: {why}")])
+                related = [*first.related, Label(word.span, f"nor this: {why}")]
+                findings[at] = replace(first, related=related, about=[*first.about, typed])
                 return
     release = builder.title if builder.version else f"the newest {builder.title}"
-    builder.report(FLAG_NOT_IN_VERSION, word.span, f"{release} has no {flag.spelling}: {why}", "", severity)
+    message = f"{release} has no {flag.spelling}: {why}"
+    builder.report(FLAG_NOT_IN_VERSION, word.span, message, "", severity, about=[typed])
 
 
 def _is_spent(builder: ServerBuilder, name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pinledger.core.findings import Finding
+from pinledger.core.findings import NUMBER_FOR_TEXT, Finding
 from pinledger.core.source import File
 from pinledger.core.text import Text
 from pinledger.formats.document import string_at, to_plain
@@ -93,8 +93,7 @@ def starts_packaged_ollama(step: Step) -> bool:
 
 def _in_any_release(finding: Finding) -> Finding:
     """Lower a finding on a number where text belongs: before ansible-core 2.19, most expressions gave text."""
-    is_about_type = re.search(r"number(?: in YAML)?, not", finding.message)
-    return replace(finding, severity="warning") if is_about_type else finding
+    return replace(finding, severity="warning") if NUMBER_FOR_TEXT in finding.about else finding
 
 
 def _is(value: Any, *words: str) -> bool:

@@ -7,7 +7,7 @@ import re
 
 from msgspec import Struct
 
-from pinledger.core.findings import Finding, nearest
+from pinledger.core.findings import NUMBER_FOR_TEXT, Finding, nearest
 from pinledger.core.source import Span
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence, text_at
@@ -135,7 +135,9 @@ def _check(node: Node, shape: KeyShape, name: str, named_at: Span, found: list[F
         if shape.text and "l" in shape.kinds:
             remedy = f"make it {shape.text[1]}"
         where = node.span if kind not in "0lm" else named_at
-        found.append(REFUSED.at(where, f"Compose refuses this: {name} is {_KIND_NAMES[kind]}, not {wanted}", remedy))
+        message = f"Compose refuses this: {name} is {_KIND_NAMES[kind]}, not {wanted}"
+        about = (NUMBER_FOR_TEXT,) if kind in "ifn" and "s" in shape.kinds else ()
+        found.append(REFUSED.at(where, message, remedy, about=about))
     elif type(node) is Mapping:
         _check_mapping(node, shape, name, found)
     elif type(node) is Sequence:

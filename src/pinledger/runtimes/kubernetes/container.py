@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct, field
 
-from pinledger.core.findings import Label, Rule, did_you_mean
+from pinledger.core.findings import NUMBER_FOR_TEXT, Label, Rule, did_you_mean
 from pinledger.core.secrets import is_secret
 from pinledger.core.text import Text
 from pinledger.formats.document import Node, Scalar, entries_at, string_at, text_at
@@ -54,7 +54,8 @@ class ContainerReader(Struct):
         if not isinstance(value, str):
             message = f"{what} is a {'boolean' if isinstance(value, bool) else 'number'} in YAML, not a string"
             remedy = "" if holds_secret else f'write "{node.raw}", with the quotes'
-            self.launch.findings.append(NOT_A_STRING.at(node.span, message, remedy))
+            about = () if isinstance(value, bool) else (NUMBER_FOR_TEXT,)
+            self.launch.findings.append(NOT_A_STRING.at(node.span, message, remedy, about=about))
         return node.text
 
     def config_map(self, reference: Node) -> tuple[ResourceMatch | None, dict[str, Text]]:

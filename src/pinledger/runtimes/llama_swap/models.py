@@ -15,6 +15,8 @@ from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
 from pinledger.runtimes.llama_swap.groups import swap_groups
 from pinledger.runtimes.words import split_words
 
+MACRO_ORDER, PROXY_PORT = "the order of macros", "the proxy's port"
+"""What a finding on a macro may be about, other than a name that nothing defines."""
 UNKNOWN_MACRO = Rule(
     "llama-swap-macro",
     "error",
@@ -114,9 +116,8 @@ def _proxied_port(proxy: Text, macros: dict[str, Text], launch: Launch) -> Text 
     """Return the port of a `proxy` on llama-swap's own host, and report one that the command cannot be given."""
     if "${PORT}" in proxy.value and "PORT" not in macros and not launch.findings:
         message = "`proxy` uses ${PORT}, as it does by default, and `cmd` does not"
-        launch.findings.append(
-            UNKNOWN_MACRO.at(proxy.span, message, "pass --port ${PORT}, or state the port in `proxy`")
-        )
+        remedy = "pass --port ${PORT}, or state the port in `proxy`"
+        launch.findings.append(UNKNOWN_MACRO.at(proxy.span, message, remedy, about=[PROXY_PORT]))
     match = _LOCAL_PROXY.match(proxy.value)
     return proxy[slice(*match.span(1))] if match else None
 
@@ -150,7 +151,8 @@ class _Expander:
         def unknown_macro(typed: Text) -> Text:
             name = typed.value[2:-1]
             if name in macros:
-                findings.append(UNKNOWN_MACRO.at(typed.span, f"the macro {name} is used above its definition"))
+                message = f"the macro {name} is used above its definition"
+                findings.append(UNKNOWN_MACRO.at(typed.span, message, about=[MACRO_ORDER]))
             else:
                 findings.append(UNKNOWN_MACRO.at(typed.span, f"there is no macro {name}", did_you_mean(name, macros)))
             return Text.unresolved(typed.span, "there is no such macro", typed.value)

@@ -14,7 +14,7 @@ from pinledger.formats.nix.values import Definition
 from pinledger.formats.shell.values import Spread, masked
 from pinledger.formats.yaml import read_embedded_yaml
 from pinledger.runtimes.launch import FileLaunches, Launch, Unresolved
-from pinledger.runtimes.llama_swap.models import UNKNOWN_MACRO, read_models
+from pinledger.runtimes.llama_swap.models import MACRO_ORDER, PROXY_PORT, UNKNOWN_MACRO, read_models
 from pinledger.runtimes.nix.options import CONDITIONAL, Option
 
 _SORTED_MACROS = "Nix sorts macros by name, so give it a name that comes before each macro that uses it"
@@ -44,8 +44,7 @@ def models_in_settings(settings: Option, front: Launch, is_whole: bool) -> FileL
         launch.env_is_partial |= bool(model.unread) or any(isinstance(word, Spread) for word in model["env"].words)
         launch.aliases += ("*",) if unread else ()
         launch.findings = [
-            replace(each, remedy=_SORTED_MACROS) if "above its definition" in each.message else each
-            for each in launch.findings
+            replace(each, remedy=_SORTED_MACROS) if MACRO_ORDER in each.about else each for each in launch.findings
         ]
     return found
 
@@ -87,5 +86,5 @@ def _put_behind(front: Launch, launch: Launch, has_all_macros: bool) -> None:
     launch.findings = [
         each
         for each in launch.findings
-        if each.rule != UNKNOWN_MACRO.id or (has_all_macros and not (may_hide_port and "`proxy`" in each.message))
+        if each.rule != UNKNOWN_MACRO.id or (has_all_macros and not (may_hide_port and PROXY_PORT in each.about))
     ]
