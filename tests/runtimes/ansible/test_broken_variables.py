@@ -29,6 +29,12 @@ def test_it_is_reported_and_what_it_may_set_is_unknown(repo, path, text, rule, l
     assert repo.ledger()["guards"]["wide"]["verdict"] == "unproven"
 
 
+@pytest.mark.parametrize("ours", ["", "---\n- {hosts: gpu, roles: [llm]}\n"])
+def test_a_playbook_may_begin_with_an_unfinished_merge(repo, ours):
+    playbook = f"<<<<<<< HEAD\n{ours}=======\n- hosts: all\n  roles: [llm]\n>>>>>>> other\n"
+    assert ("merge-conflict", "site.yml", 1) in said(repo.write(PROJECT | {"site.yml": playbook}))
+
+
 @pytest.mark.parametrize(
     "files",
     [

@@ -16,7 +16,8 @@ TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2")
 PLAY = re.compile(
     rb"""^ {0,4}(?:- +)?(?:hosts|(?:ansible\.builtin\.)?import_playbook): *[^\s#]|^(?:-| ) hosts:""", re.M
 )
-_LIST_OF_MAPPINGS = re.compile(r"(?:[ \t]*+(?:#[^\r\n]*+|---[^\r\n]*+)?[\r\n])*+ *-\s+(?!op:)[{\w]")
+_LIST_OF_MAPPINGS = re.compile(r"(?:[ \t]*+(?:(?:#|---|[<|=>]{7})[^\r\n]*+)?[\r\n])*+ *-\s+(?!op:)[{\w]")
+"""Comments and the markers of an unfinished merge may come before the first item."""
 _VARIABLES = re.compile(r"(?:^|/)(?:(?:(?:group_|host_)?vars|defaults|inventor(?:y|ies))/|inventory\.ya?ml\Z)")
 _DEPLOYED = re.compile(r"(?:^|/)(?:templates|files)/|\.(?:j2|jinja2?)\Z")
 
