@@ -199,7 +199,10 @@ class Text:
     def editable(self) -> Span | None:
         """The characters that spell this value, or None when it is put together from several places."""
         span = self.span
-        return span if span.text == self.value and not self.unknown else None
+        typed = span.text
+        # Helm prints 0.90 as 0.9, and the zeros that it drops are part of the spelling.
+        is_spelt = typed == self.value or ("." in typed and typed.rstrip("0") == self.value)
+        return span if is_spelt and not self.unknown else None
 
     def _leading(self) -> Piece:
         for piece in self.pieces:

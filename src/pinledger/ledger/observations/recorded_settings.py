@@ -75,14 +75,21 @@ class RecordedSettings:
 
     def as_recorded(self, record: Record) -> Mapping[str, str]:
         """Return a record's `under`. In one of release 0.1, what it could not read of a server counts as unchanged."""
-        if record.seal_state not in ("absent", "late") or not (prefixes := tuple(_newly_read(self._source))):
+        if record.seal_state not in ("absent", "late"):
             return record.under
+        prefixes = tuple(_newly_read(self._source))
         read_then = {
-            name: text
+            name: self._texts[name] if self._is_as_typed(name, text) else text
             for name, text in record.under.items()
             if not name.startswith(prefixes) or self._has_moved(name, text)
         }
         return {name: text for name, text in self._texts.items() if name.startswith(prefixes)} | read_then
+
+    def _is_as_typed(self, name: str, recorded: str) -> bool:
+        """Return whether a condition was recorded with the zeros that Helm drops, as 0.90 for 0.9."""
+        typed = self.conditions[name].knob.typed if name in self._texts else None
+        span = typed and typed.editable
+        return bool(typed and span and span.text != typed.value and _stands_for(recorded, name, span.text))
 
     def _has_moved(self, name: str, recorded: str) -> bool:
         """Return whether a condition that was known then, and is one still, is now typed otherwise."""

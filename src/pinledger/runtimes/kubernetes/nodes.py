@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from pinledger.core import limits
 from pinledger.core.quantities import parse_number
@@ -21,7 +22,13 @@ BOOLEAN_WORDS = {
 }
 SUBSTITUTIONS = 2_000
 """In one value."""
-_LEADING_ZERO = re.compile(r"[-+]?0[0-9]{1,18}")
+_GO_NUMBERS: dict[str, Callable[[str], float]] = {
+    r"[-+]?0[0-7]{1,18}": partial(int, base=8),
+    r"[-+]?[0-9]{1,19}": int,
+    r"(?i)[-+]?0(?:b[01]{1,63}|o[0-7]{1,21}|x[0-9a-f]{1,16})": partial(int, base=0),
+    r"[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?": float,
+}
+"""How Go's YAML reads a number, once its underscores are dropped. The first pattern that fits decides."""
 
 
 def build(value: object, span: Span) -> Node:
@@ -76,8 +83,9 @@ def typed_value(node: Node | None) -> str | float | bool | None:
     """Return a scalar as kubectl and Helm type it."""
     if not isinstance(node, Scalar):
         return None
-    if node.plain and _LEADING_ZERO.fullmatch(node.raw):
-        return int(node.raw, 10 if "8" in node.raw or "9" in node.raw else 8)
+    if node.plain and isinstance(node.value, str) and node.raw.startswith(tuple("+-.0123456789")):
+        digits = node.raw.replace("_", "")
+        return next((read(digits) for form, read in _GO_NUMBERS.items() if re.fullmatch(form, digits)), node.value)
     return BOOLEAN_WORDS.get(node.raw, node.value) if node.plain else node.value
 
 

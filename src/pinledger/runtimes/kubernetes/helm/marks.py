@@ -205,9 +205,7 @@ def _traced(word: MarkedWord, printed: str, plain: str, start: int) -> Trace:
         # A template may put it where nothing else shows that it is one.
         return Trace(start, end, Text.unresolved(word.scalar.span, "it is a secret", MASK))
     if printed != typed[word.start : word.end]:
-        # 0.90 and 0.9 are the same number, and only what was typed can be edited. In a tag they are not the same.
-        is_same = "." in printed and printed == typed.rstrip("0") and plain[start - 1 : start] != ":"
-        return Trace(start, end, word.text if is_same else Text.placed(printed, word.scalar.span))
+        return Trace(start, end, Text.placed(printed, word.scalar.span))
     # The quotes and spaces between a string's words came with them.
     before = _in_common(reversed(typed[: word.start][-_GAP:]), reversed(plain[:start][-_GAP:]))
     after = _in_common(typed[word.end : word.end + _GAP], plain[end : end + _GAP])

@@ -52,9 +52,7 @@ class Release(Struct):
             remedy = f'write "{node.raw}", with the quotes'
             self.findings.append(NUMBER_REWRITTEN.at(node.span, message, remedy, severity=severity))
             return Text.unresolved(node.span, f"Helm rewrites it as {shown}", shown)
-        # 0.90 and 0.9 are the same number, and only what was typed can be edited.
-        is_same = shown == node.raw or ("." in shown and shown == node.raw.rstrip("0") and name != "tag")
-        return node.text if is_same else Text.placed(shown, node.span)
+        return node.text if shown == node.raw else Text.placed(shown, node.span)
 
     def take_findings(self) -> list[Finding]:
         findings, self.findings = self.findings, []
