@@ -29,13 +29,14 @@ from pinledger.discovery.links import Wiring
 from pinledger.discovery.servers import FileServers, discover, launches_to_discover
 from pinledger.discovery.suspected_servers import has_only_unknown_arguments
 from pinledger.discovery.unread_servers import unread_servers
+from pinledger.formats.kernel import may_hold_kernel_parameters
 from pinledger.ledger.ledger import Ledger
 from pinledger.ledger.loader import empty_ledger, ledger_document, with_declarations
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace, beside
 from pinledger.rules.builtin import check_servers
-from pinledger.rules.builtin.ttm import check_kernel_file, sets_ttm
+from pinledger.rules.builtin.ttm import check_kernel_file
 from pinledger.rules.loader import blaming_modules
 from pinledger.runtimes import compose
 from pinledger.runtimes.other_engines import other_engine_of
@@ -191,10 +192,13 @@ def _check_file(
             report.floors = floor_reports(entries, None) if options.budgets else {}
             report.known = {(path, entry.server.name): known_of(entry, None) for entry in entries}
             comments.look_in(workspace, [path])
-        elif not report.servers and sets_ttm(workspace, path):
-            report.sets_ttm = True
-            report.findings += check_kernel_file(workspace.file(path))
-            comments.look_in(workspace, [path])
+        elif not report.servers and may_hold_kernel_parameters(path):
+            from pinledger.discovery.kernel_files import parameters_in, sets_ttm
+
+            if sets_ttm(workspace, path):
+                report.sets_ttm = True
+                report.findings += check_kernel_file(parameters_in(workspace, path))
+                comments.look_in(workspace, [path])
     report.findings += [server.finding for server in unread_servers(workspace, path, defined, asked)]
     report.findings = comments.apply(report.findings, report.waived)
     return report

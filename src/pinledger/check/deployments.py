@@ -15,10 +15,10 @@ from pinledger.check.scope import Scope
 from pinledger.core.findings import Finding, InputError
 from pinledger.core.source import File, Span
 from pinledger.core.text import Text
+from pinledger.discovery.kernel_files import parameters_in, sets_ttm
 from pinledger.discovery.servers import FileServers, discover
 from pinledger.engines.server import Server
 from pinledger.formats.document import Scalar
-from pinledger.formats.registry import read_document
 from pinledger.formulas.evaluator import Evaluator
 from pinledger.formulas.tree import Formula, Input
 from pinledger.ledger.documents import DocumentEntry, text_knob
@@ -27,7 +27,6 @@ from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.paths import is_ledger
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import Workspace
-from pinledger.rules.builtin.ttm import sets_ttm
 from pinledger.rules.loader import blaming_modules
 from pinledger.runtimes.registry import has_reader
 
@@ -133,7 +132,7 @@ def _deployments_in(workspace: Workspace, path: str, work_tree: Workspace | None
                 return [Deployment(Address(path), ledger.servers, evaluation, evaluation.findings, ledger.host.kernel)]
             defined = discover(workspace, path) if has_reader(workspace, path) else FileServers()
             if not defined.servers and sets_ttm(workspace, path):
-                parameters = DocumentEntry((), read_document(workspace.file(path), "kernel"), kernel_shape())
+                parameters = DocumentEntry((), parameters_in(workspace, path), kernel_shape())
                 return [Deployment(Address(path, KERNEL), kernel=[parameters])]
     except InputError as error:
         return [Deployment(Address(path), findings=error.findings)]

@@ -20,9 +20,9 @@ from pinledger.discovery.unread_findings import SERVER_UNREAD
 from pinledger.discovery.unread_servers import is_in_unread_language, unread_servers
 from pinledger.formats.document import SYNTAX, Node, entries_at, node_at
 from pinledger.formats.document import Sequence as NodeSequence
+from pinledger.formats.kernel import may_hold_kernel_parameters
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.workspace import Workspace, under
-from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PATH_NOT_CHECKED, STRAY_FILE
 from pinledger.runtimes.registry import has_reader, may_hold_launches
 

@@ -13,12 +13,12 @@ from pinledger.core.source import File
 from pinledger.discovery.unread_servers import is_in_unread_language
 from pinledger.discovery.wiring import may_hold_wiring
 from pinledger.formats.document import Scalar, walk
+from pinledger.formats.kernel import may_hold_kernel_parameters
 from pinledger.formats.registry import read_document
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.repo.globs import is_glob, matching_files
 from pinledger.repo.submodules import unchecked_submodules
 from pinledger.repo.workspace import Workspace, beside, under
-from pinledger.rules.builtin.ttm import may_hold_kernel_parameters
 from pinledger.rules.workflow import PINS_ORPHANED, STRAY_FILE
 from pinledger.runtimes import ansible, kubernetes
 from pinledger.runtimes.registry import has_reader

@@ -19,6 +19,12 @@ _TTM = {"pages_limit": "pages", "page_pool_size": "pages", "dma32_pages_limit": 
 PARAMETER_UNITS = {"ttm": _TTM, "amdttm": _TTM, "amdgpu": {"gttsize": "MiB"}}
 KERNEL_WORDS = 10_000
 
+_KERNEL_FILE = re.compile(
+    r"(?:^|[/._-])(?:grub|cmdline)(?:[._-](?:txt|default|example))?$|\.conf$|(?:grub\.d/[^/]+|grub)\.cfg$|modprobe\.d/"
+)
+_MENTION = re.compile(
+    r"#.*|^[ \t]*options\b.*|\b(ttm|amdttm|amdgpu)[. \t](pages_limit|page_pool_size|gttsize)(?==)", re.MULTILINE
+)
 _GRUB_VARIABLES = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
 _GRUB = re.compile(r"^[ \t]*(?:export[ \t]+)?GRUB_\w+[ \t]*\+?=", re.MULTILINE | re.IGNORECASE)
 _OPTIONS = re.compile(r"^[ \t]*options[ \t]+([^\s\\]+)((?:\\\r?\n|[^\n])*+)", re.MULTILINE)
@@ -32,6 +38,11 @@ _SYSFS_WRITES = [
 _COMMENT = re.compile(r"^[ \t]*[#;].*", re.MULTILINE)
 _LONE_RETURN = re.compile(r"\r[^\r\n]")
 _NOT_DECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}")
+
+
+def may_hold_kernel_parameters(path: str) -> bool:
+    """Return whether a file's name is one that GRUB's defaults, a command line or modprobe's options may have."""
+    return _KERNEL_FILE.search(path) is not None
 
 
 def is_modprobe(file: File) -> bool:
@@ -51,6 +62,16 @@ def is_boot_config(file: File) -> bool:
     """Return whether the file is GRUB's defaults, a modprobe.d file or one line, so that all of it is understood."""
     lines = _COMMENT.sub("", file.text).strip().splitlines()
     return bool(_GRUB.search(file.text)) or is_modprobe(file) or (len(lines) == 1 and "/sys/" not in lines[0])
+
+
+def precedence(file: File) -> int:
+    """Rank a file: the command line's options follow those of modprobe's files, and a write to sysfs comes last."""
+    return 0 if is_modprobe(file) else 2 if sysfs_writes(file) else 1
+
+
+def mentions(file: File) -> dict[tuple[str, str], Span]:
+    """Return where a file spells out a TTM or GTT parameter, by module and name, whether or not it passes it on."""
+    return {(match[1], match[2]): Span(file, *match.span()) for match in _MENTION.finditer(file.text) if match[1]}
 
 
 def read_kernel(file: File) -> Mapping:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from pinledger.check.scope import files_under
+from pinledger.discovery.kernel_files import parameters_in, sets_ttm
 from pinledger.engines.live import Comparison, UnreachedError
 from pinledger.engines.settings import figure
-from pinledger.formats.kernel import read_kernel
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Entry
 from pinledger.ledger.host import Host, kernel_shape
@@ -25,7 +25,6 @@ from pinledger.live.servers import ServerVisit
 from pinledger.live.sightings import Runtimes, Sighting, rivals_among
 from pinledger.live.targets import Target
 from pinledger.repo.workspace import Workspace
-from pinledger.rules.builtin.ttm import sets_ttm
 
 _NOT_FOUND = {"kubernetes": "the cluster has no pod of it", "shell": "nothing listens on its port"}
 _UNIT_FILES = (".service", ".container")
@@ -162,5 +161,4 @@ class Verification:
         if ledger is not None:
             return [part for one in ledger.sources.values() if one.entry in ledger.host.kernel for part in one.parts]
         paths = [path for path in files_under(self._workspace, self._paths) if sets_ttm(self._workspace, path)]
-        files = map(self._workspace.file, paths if len(paths) == 1 else [])
-        return [DocumentEntry((), read_kernel(file), kernel_shape()) for file in files]
+        return [DocumentEntry((), parameters_in(self._workspace, paths[0]), kernel_shape())] if len(paths) == 1 else []

@@ -1,9 +1,9 @@
 import pytest
 from check_samples import deployment, fixes, found, notes, vllm
 
+from pinledger.discovery.kernel_files import sets_ttm
 from pinledger.repo.tree import WorkTree
 from pinledger.repo.workspace import Workspace
-from pinledger.rules.builtin.ttm import sets_ttm
 
 IGNORED, LIKELY_IGNORED = ["error ttm-not-applied"], ["warning ttm-not-applied"]
 UNITS, ABOVE, PINNED = ["warning ttm-units"], ["warning ttm-above-limit"], ["warning ttm-below-pinned"]

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from pinledger.core.findings import Finding, Fix, Rule, nearest
 from pinledger.core.quantities import UNITS, Number, Quantity
-from pinledger.core.source import Span
 from pinledger.formats.document import Mapping, Scalar, entries_at
-from pinledger.formats.kernel import PARAMETER_UNITS, is_modprobe
+from pinledger.formats.kernel import PARAMETER_UNITS, is_modprobe, mentions
 from pinledger.formulas.tree import Input
 
 NOT_APPLIED = Rule(
@@ -29,9 +28,6 @@ _MODULE_OF = {"pages_limit": "ttm", "page_pool_size": "ttm", "gttsize": "amdgpu"
 _LIKE_GTTSIZE = re.compile(r"g+t+_?(?:size|siz|mem|limit|max)\w*|gtt", re.IGNORECASE)
 _WHOLE = re.compile(r"\+?[0-9]{1,19}|-1|0[xX][0-9a-fA-F]{1,16}")
 _SUFFIXED = re.compile(r"([0-9]{1,12})([KMGT])(?:i?B)?", re.IGNORECASE)
-_MENTION = re.compile(
-    r"#.*|^[ \t]*options\b.*|\b(ttm|amdttm|amdgpu)[. \t](pages_limit|page_pool_size|gttsize)(?==)", re.MULTILINE
-)
 _PLAUSIBLE = {"pages": (_GIB + 1, 4096 * _GIB), "MiB": (256 * 2**20, 4096 * _GIB)}
 
 
@@ -66,8 +62,7 @@ def _meant(module: str, key: str) -> str | None:
 def _lost(root: Mapping) -> Iterator[Finding]:
     """Parameters that the file spells out, and does not pass on."""
     file = root.span.file
-    mentions = {(match[1], match[2]): Span(file, *match.span()) for match in _MENTION.finditer(file.text) if match[1]}
-    for (module, key), span in mentions.items():
+    for (module, key), span in mentions(file).items():
         if key in entries_at(root, module):
             continue
         if is_modprobe(file):

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
-from pinledger.core.findings import Finding, InputError, Rule
+from pinledger.core.findings import Finding, Rule
 from pinledger.core.quantities import UNITS, Quantity
-from pinledger.core.source import File
 from pinledger.engines.devices import vendor
 from pinledger.engines.host_memory import MemoryTerm
 from pinledger.engines.settings import figure
 from pinledger.formats.document import Mapping, Scalar, entries_at
-from pinledger.formats.kernel import PARAMETER_UNITS, is_boot_config, is_modprobe, read_kernel, sysfs_writes
+from pinledger.formats.kernel import PARAMETER_UNITS, is_boot_config, precedence
 from pinledger.formulas.tree import Formula, Input, Named, minimum
 from pinledger.ledger.documents import DocumentEntry
 from pinledger.ledger.entries import Broken, Entry
 from pinledger.ledger.host import kernel_shape
 from pinledger.ledger.servers import ServerEntry
-from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin.checklist import Check, Checklist
 from pinledger.rules.builtin.colocation import at_once, mildest, server_groups
 from pinledger.rules.builtin.host_memory import taken_by
@@ -48,33 +45,12 @@ _NAME_A_READABLE_FILE = (
 )
 _GIB = UNITS["GiB"]
 _ROOM_SHARE, _MOST_ROOM = 16, Quantity.of(8, _GIB)
-_KERNEL_FILE = re.compile(
-    r"(?:^|[/._-])(?:grub|cmdline)(?:[._-](?:txt|default|example))?$|\.conf$|(?:grub\.d/[^/]+|grub)\.cfg$|modprobe\.d/"
-)
-_SETS_TTM = re.compile(r"^[^#\n]*?(?:ttm\b|amdgpu[. \t]+gt|pages?_limit|gttsize)", re.MULTILINE | re.IGNORECASE)
-_IS_KERNEL_TEXT = re.compile(r"^[ \t]*(?:GRUB_CMDLINE_LINUX|options[ \t]+[\w-]+[ \t]+[\w.-]+=)", re.MULTILINE)
 
 
-def may_hold_kernel_parameters(path: str) -> bool:
-    return _KERNEL_FILE.search(path) is not None
-
-
-def sets_ttm(workspace: Workspace, path: str) -> bool:
-    """Return whether a file that no ledger names is one of kernel parameters, and sets TTM's."""
-    if not may_hold_kernel_parameters(path):
-        return False
-    try:
-        file = workspace.file(path)
-    except InputError:
-        return False
-    is_named_so = "cmdline" in file.path or "modprobe.d/" in file.path
-    return bool((is_named_so or _IS_KERNEL_TEXT.search(file.text)) and _SETS_TTM.search(file.text))
-
-
-def check_kernel_file(file: File) -> Iterator[Finding]:
-    """Run the checks that need no fact of the host. Raises InputError."""
+def check_kernel_file(parameters: Mapping) -> Iterator[Finding]:
+    """Run the checks on one file's parameters that need no fact of the host."""
     checks = Checklist(None)
-    _check(checks, [DocumentEntry((), read_kernel(file), kernel_shape())], None)
+    _check(checks, [DocumentEntry((), parameters, kernel_shape())], None)
     return checks.findings()
 
 
@@ -123,7 +99,7 @@ def kernel_parameters(checks: Checklist, sources: Sequence[Entry], ram: Input | 
     found: dict[str, Input | None] = {}
     size = ram.value if ram is not None and isinstance(ram.value, Quantity) else None
     documents = [source for source in sources if isinstance(source, DocumentEntry)]
-    for source in sorted(documents, key=lambda source: _precedence(source.node.span.file)):
+    for source in sorted(documents, key=lambda source: precedence(source.node.span.file)):
         for finding in misplaced(source.node) if isinstance(source.node, Mapping) else ():
             checks.report(finding)
         for module, units in PARAMETER_UNITS.items():
@@ -134,11 +110,6 @@ def kernel_parameters(checks: Checklist, sources: Sequence[Entry], ram: Input | 
                         checks.report(fault)
                     found[f"{module}.{key}"] = None if fault or figure(knob) is None else knob
     return {name: knob for name, knob in found.items() if knob is None or (figure(knob) or 0) > 0}
-
-
-def _precedence(file: File) -> int:
-    """Rank a source: the command line's options follow those of modprobe's files, and a write to sysfs comes last."""
-    return 0 if is_modprobe(file) else 2 if sysfs_writes(file) else 1
 
 
 def _check(checks: Checklist, sources: Sequence[Entry], ram: Input | None, has_default: bool = True) -> Formula | None:
