@@ -16,7 +16,7 @@ _BOUND = re.compile(r"(above|below|at least|at most) (-?[0-9]+)")
 _COMPARISONS = {"above": operator.gt, "below": operator.lt, "at least": operator.ge, "at most": operator.le}
 
 
-class Scope(TypedDict):
+class RowScope(TypedDict):
     """When a row holds. With neither version, it holds in every release that has its flags."""
 
     since: NotRequired[Version]
@@ -26,7 +26,7 @@ class Scope(TypedDict):
     effect: NotRequired[Literal["refused", "likely-refused", "harmful"]]
 
 
-def fails(this: Term, message: Message, fix: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+def fails(this: Term, message: Message, fix: str, upstream: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return a row that reports `message` when `this` holds, and so does the scope's `when`."""
     condition, when = term(this), scope.get("when")
     is_bounded = "since" in scope or "before" in scope
@@ -43,12 +43,12 @@ def fails(this: Term, message: Message, fix: str, upstream: str, **scope: Unpack
     )
 
 
-def refuses(this: Term, what: str, fix: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+def refuses(this: Term, what: str, fix: str, upstream: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return a row like `fails`, whose message says that the engine refuses `what`."""
     return fails(this, f"{{engine}} refuses {what}", fix, upstream, **scope)
 
 
-def needs(this: Term, other: Term, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+def needs(this: Term, other: Term, upstream: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return a row by which the engine refuses `this` without `other`."""
     first, second = term(this), term(other)
     return fails(
@@ -60,7 +60,7 @@ def needs(this: Term, other: Term, upstream: str, **scope: Unpack[Scope]) -> Con
     )
 
 
-def excludes(this: Term, other: Term, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+def excludes(this: Term, other: Term, upstream: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return a row by which the engine refuses `this` together with `other`."""
     first, second = term(this), term(other)
     return fails(
@@ -72,7 +72,7 @@ def excludes(this: Term, other: Term, upstream: str, **scope: Unpack[Scope]) -> 
     )
 
 
-def bounded(path: str, bounds: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+def bounded(path: str, bounds: str, upstream: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return a row by which each number at `path` is within `bounds`, such as "at least 0 and below 1"."""
     given, when = term(f"{path}?"), scope.get("when")
     limits = [(_COMPARISONS[word], int(limit)) for word, limit in _BOUND.findall(bounds)]
@@ -84,7 +84,7 @@ def bounded(path: str, bounds: str, upstream: str, **scope: Unpack[Scope]) -> Co
     return refuses(given, f"{given.text} unless it is {bounds}", VALUE_REFUSED.remedy, upstream, **scope)
 
 
-def at_most(knob: str, limit: str, upstream: str, **scope: Unpack[Scope]) -> Constraint:
+def at_most(knob: str, limit: str, upstream: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return a row by which one knob is no more than another, or than a derived value such as `window`."""
     return Constraint(
         knobs=(knob,),

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from pinledger.engines.conditions import Condition, count, family, holds, term
 from pinledger.engines.constraints import Constraint, Facts, divides
-from pinledger.engines.rows import Scope, bounded, excludes, needs, refuses
+from pinledger.engines.rows import RowScope, bounded, excludes, needs, refuses
 from pinledger.engines.settings import since
 from pinledger.engines.sglang.constraints.features import (
     DECODE_ONLY,
@@ -83,7 +83,7 @@ def _has_idle_threshold(s: Facts) -> bool:
     return not 0 <= estimate < threshold
 
 
-def _fp4_backends(dtype: str, latent: str, **scope: Unpack[Scope]) -> Constraint:
+def _fp4_backends(dtype: str, latent: str, **scope: Unpack[RowScope]) -> Constraint:
     """Return the row for a four-bit cache. `latent` lists the back ends that read it for latent attention."""
     plain = "triton|torch_native|flex_attention"
 

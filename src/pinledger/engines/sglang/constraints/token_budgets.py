@@ -7,7 +7,7 @@ from typing import Unpack
 
 from pinledger.engines.conditions import Condition, Term, count, family, holds, term
 from pinledger.engines.constraints import Constraint, Facts
-from pinledger.engines.rows import Scope, excludes, fails, needs
+from pinledger.engines.rows import RowScope, excludes, fails, needs
 from pinledger.engines.sglang.constraints.features import (
     ATTENTION_CP,
     DECODE_ONLY,
@@ -62,7 +62,7 @@ def _decode_batch(s: Facts) -> int:
 
 
 def _fits(
-    this: Term, tokens: Callable[[Facts], int], name: str, default: int, upstream: str, **scope: Unpack[Scope]
+    this: Term, tokens: Callable[[Facts], int], name: str, default: int, upstream: str, **scope: Unpack[RowScope]
 ) -> Constraint:
     """Return the row by which `tokens` are no more than the variable `name`."""
     condition = term(this)

@@ -17,7 +17,7 @@ _FLASHINFER = "attention_backend=FLASHINFER attention_config.backend=FLASHINFER"
 _MODELS, _ENGRAM = "model_executor/models/config.py", "config/engram.py verify_model_config"
 
 
-class Unsupported(NamedTuple):
+class RefusedSettings(NamedTuple):
     """Settings that each stop the architectures whose names start with `prefix`."""
 
     prefix: str
@@ -34,17 +34,17 @@ class Unsupported(NamedTuple):
 
 
 _UNSUPPORTED = (
-    Unsupported("AliceAIForCausalLM", f"{_PIPELINE} speculative_config.method=eagle3", (0, 33)),
-    Unsupported("DiffusionGemmaForBlockDiffusion", _FLASHINFER, (0, 24), (0, 35)),
-    Unsupported(
+    RefusedSettings("AliceAIForCausalLM", f"{_PIPELINE} speculative_config.method=eagle3", (0, 33)),
+    RefusedSettings("DiffusionGemmaForBlockDiffusion", _FLASHINFER, (0, 24), (0, 35)),
+    RefusedSettings(
         "DiffusionGemmaForBlockDiffusion",
         "!attention_config.use_trtllm_attention kv_cache_dtype=nvfp4 decode_context_parallel_size>1",
         (0, 35),
         given=_FLASHINFER,
     ),
-    Unsupported("Qwen4ExpFor", "speculative_config.method=suffix|eagle|eagle3|medusa", (0, 29)),
-    Unsupported("Qwen4ExpFor", MICROBATCHING, (0, 29), config_key="ple_layer_ids"),
-    Unsupported(
+    RefusedSettings("Qwen4ExpFor", "speculative_config.method=suffix|eagle|eagle3|medusa", (0, 29)),
+    RefusedSettings("Qwen4ExpFor", MICROBATCHING, (0, 29), config_key="ple_layer_ids"),
+    RefusedSettings(
         "Qwen4ExpFor",
         "load_format=ipc_cache|sharded_state weight_transfer_config engram_config.peer_group_fetch=async "
         "engram_config.disk_offload engram_config.embedding_across_dp",
@@ -53,45 +53,45 @@ _UNSUPPORTED = (
         upstream=_ENGRAM,
     ),
     *(
-        Unsupported(prefix, MICROBATCHING, (0, 35), config_key="engram_layer_ids", upstream="config/vllm.py")
+        RefusedSettings(prefix, MICROBATCHING, (0, 35), config_key="engram_layer_ids", upstream="config/vllm.py")
         for prefix in ("DeepseekV41ForCausalLM", "HYV4Flash")
     ),
-    Unsupported("DeepseekV41ForCausalLM", "engram_config.disk_offload", (0, 34), upstream=_ENGRAM),
-    Unsupported(
+    RefusedSettings("DeepseekV41ForCausalLM", "engram_config.disk_offload", (0, 34), upstream=_ENGRAM),
+    RefusedSettings(
         "HYV4Flash",
         "engram_config.dp_shared_memory engram_config.embedding_across_dp engram_config.disk_offload",
         (0, 35),
         upstream=_ENGRAM,
     ),
-    Unsupported(
+    RefusedSettings(
         "UnlimitedOCRForCausalLM",
         f"{_PIPELINE} {_CONTEXT} enable_dbo enable_lora speculative_config quantization kv_transfer_config "
         "kv_cache_dtype=fp8|fp8_e4m3|fp8_e5m2",
         (0, 34),
         config_key="unlimited_ocr2",
     ),
-    Unsupported(
+    RefusedSettings(
         "Qwen3_5ForSlotDecision",
         f"kv_transfer_config kv_offloading_size? speculative_config {_CONTEXT} {MICROBATCHING}",
         (0, 35),
     ),
-    Unsupported("Qwen3_5ForSlotDecision", "attention_backend=FLASH_ATTN|FLASHINFER|FLEX_ATTENTION", (0, 35)),
-    Unsupported("UnlimitedOCRForCausalLM", "attention_backend=FLASHINFER", (0, 25), (0, 34)),
-    Unsupported(
+    RefusedSettings("Qwen3_5ForSlotDecision", "attention_backend=FLASH_ATTN|FLASHINFER|FLEX_ATTENTION", (0, 35)),
+    RefusedSettings("UnlimitedOCRForCausalLM", "attention_backend=FLASHINFER", (0, 25), (0, 34)),
+    RefusedSettings(
         "UnlimitedOCRForCausalLM", "attention_backend=TRITON_ATTN|FLEX_ATTENTION", (0, 35), config_key="unlimited_ocr2"
     ),
-    Unsupported("NemotronLabsDiffusionForCausalLM", "diffusion_config", (0, 35)),
-    Unsupported(
+    RefusedSettings("NemotronLabsDiffusionForCausalLM", "diffusion_config", (0, 35)),
+    RefusedSettings(
         "NemotronLabsDiffusionModel", f"{_PIPELINE} attention_backend=FLASHINFER", (0, 35), unless_key="ar_mode"
     ),
-    Unsupported(
+    RefusedSettings(
         "NemotronLabsDiffusionModel",
         "attention_config.flash_attn_version=2|3",
         (0, 35),
         unless_key="ar_mode",
         given="attention_backend=FLASH_ATTN",
     ),
-    Unsupported("WhisperForConditionalGeneration", "enable_prompt_embeds", (0, 29), upstream="config/model.py"),
+    RefusedSettings("WhisperForConditionalGeneration", "enable_prompt_embeds", (0, 29), upstream="config/model.py"),
 )
 
 
@@ -100,7 +100,7 @@ def _sets(s: Facts, key: str) -> bool:
     return bool(items_at(node)) or string_at(node).lower() not in ("", "false")
 
 
-def _row(entry: Unsupported, setting: str) -> Constraint:
+def _row(entry: RefusedSettings, setting: str) -> Constraint:
     def applies(s: Facts) -> bool:
         has_key = (not entry.config_key or _sets(s, entry.config_key)) and not _sets(s, entry.unless_key)
         is_given = not entry.given or holds(s, *entry.given.split())
