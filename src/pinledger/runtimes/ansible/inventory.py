@@ -72,7 +72,10 @@ class Inventory(Struct, eq=False):
                 waiting += self.parents.get(group, ())
         depths = dict.fromkeys(found, 1)
         for _ in range(min(len(found), limits.INCLUDE_DEPTH)):
-            depths = {g: 1 + max((depths.get(p, 0) for p in self.parents.get(g, ())), default=0) for g in found}
+            deeper = {g: 1 + max((depths.get(p, 0) for p in self.parents.get(g, ())), default=0) for g in found}
+            if deeper == depths:
+                break
+            depths = deeper
         return sorted(found, key=lambda group: (depths[group], self._priority(group), group), reverse=True)
 
     def _priority(self, group: str) -> int:
