@@ -54,7 +54,7 @@ def test_the_knobs_of_a_source_that_is_lost_are_not_listed_as_moved(adopted, com
 
 def test_the_verdict_counts_errors_and_warnings_together(adopted):
     adopted.write({"compose.yaml": COMPOSE.replace("8192", "131072") + SERVICE.format("big", "big")})
-    assert adopted.run("diff", "HEAD").out.startswith("Blocked: it brings 2 errors and 1 warning.")
+    assert adopted.run("diff", "HEAD").out.startswith("Blocked: it brings 1 error and 1 warning.")
 
 
 def test_a_new_servers_empty_terms_are_not_listed(adopted):
@@ -141,7 +141,7 @@ def test_a_bump_past_a_guessed_card_is_shown_though_an_old_error_keeps_the_pins_
     assert "ledger.pins.yaml" not in repo.json("init")["written"]
     repo.commit()
     repo.edit("compose.yaml", "8192", "131072")
-    assert "warning[cannot-fit]" in repo.run("check", "--base", "HEAD").out
+    assert "warning[llm-fits-card]" in repo.run("check", "--base", "HEAD").out
     assert repo.run("diff", "HEAD").out.startswith("Needs a look")
 
 

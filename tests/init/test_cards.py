@@ -48,7 +48,7 @@ def test_a_readme_gives_a_guess_that_never_errs(repo):
 def test_a_bump_past_a_guessed_card_warns_and_outdates_the_pins(repo):
     cards(repo, SERVER | lock() | {"README.md": "RTX 4090"})
     result = repo.edit("run.sh", "8192", "131072").run("check")
-    assert (result.code, "warning[cannot-fit]" in result.out) == (3, True)
+    assert (result.code, "warning[run-fits-card]" in result.out) == (3, True)
 
 
 def test_a_guess_has_the_make_and_the_number_that_the_servers_need(repo):

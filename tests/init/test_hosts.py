@@ -115,6 +115,14 @@ def test_a_client_that_is_too_large_today_gets_no_guard(repo):
 def test_a_window_past_the_card_is_stopped(repo):
     (ledger,) = ledgers(repo, {"compose.yaml": compose("llm"), **lock()}, "--gpu", "RTX 4090").values()
     assert ledger["guards"] == {"llm-fits-card": "llm.memory.gpu <= llm.gpu_fraction * host.gpus.card0.memory"}
+    assert errors(repo.edit("compose.yaml", "8192", "131072")) == ["llm-fits-card"]
+    assert "weights and cache need at least" in repo.run("check").out
+
+
+@pytest.mark.parametrize("limit", ["10 GiB", "100 * host.gpus.card0.memory and llm.window <= 8192"])
+def test_an_overflow_is_said_beside_a_guard_that_fails_for_another_reason(repo, limit):
+    ledgers(repo, {"compose.yaml": compose("llm"), **lock()}, "--gpu", "RTX 4090")
+    repo.edit("ledger.yaml", "llm.gpu_fraction * host.gpus.card0.memory", limit)
     assert errors(repo.edit("compose.yaml", "8192", "131072")) == ["cannot-fit", "llm-fits-card"]
 
 

@@ -13,7 +13,7 @@ from pinledger.check.waivers import LedgerWaivers
 from pinledger.core import limits
 from pinledger.core.findings import Finding, InputError, Severity
 from pinledger.formulas.diagnosis import doubt, failure
-from pinledger.formulas.guards import Guard, Outcome, judge, shortfalls_by_part
+from pinledger.formulas.guards import Guard, Outcome, deciding_comparison, judge, shortfalls_by_part
 from pinledger.formulas.tree import Input, Named
 from pinledger.ledger.entries import ALREADY_REPORTED, Broken
 from pinledger.ledger.ledger import Ledger
@@ -24,6 +24,7 @@ from pinledger.ledger.pins import DEFAULT_MARK, parse_pins
 from pinledger.ledger.sources import SOURCE_NOT_FOUND
 from pinledger.repo.workspace import Workspace
 from pinledger.rules.builtin import check_servers
+from pinledger.rules.builtin.fit import CANNOT_FIT
 from pinledger.rules.builtin.guessed_cards import mild_if_guessed, with_mild_guesses
 from pinledger.rules.loader import apply_rules
 from pinledger.rules.workflow import NOTHING_TO_CHECK
@@ -157,8 +158,35 @@ def _gather_findings(evaluation: Evaluation) -> None:
         else:
             evaluation.findings.append(finding)
     evaluation.findings += evaluation.waivers.faults(evaluation.findings)
+    _fold_overflows(evaluation)
     evaluation.findings += _left_unchecked(evaluation)
     evaluation.findings = [replace(finding, ledger=ledger.path) for finding in evaluation.findings]
+
+
+def _fold_overflows(evaluation: Evaluation) -> None:
+    """Fold each finding that a server overflows its card into that of a guard which fails on the same comparison."""
+    findings = evaluation.findings
+    for overflow in [finding for finding in findings if finding.rule == CANNOT_FIT.id and finding.about]:
+        for index, guarded in enumerate(findings):
+            is_as_firm = guarded.severity in ("error", overflow.severity)
+            # One that a comment waives must stay, or that waiver would be reported as unused.
+            if is_as_firm and _is_on_card(guarded, overflow, evaluation) and CommentWaivers().apply([overflow], []):
+                details = [overflow.message, *guarded.details]
+                remedy, fixes = guarded.remedy or overflow.remedy, overflow.fixes
+                findings[index] = replace(guarded, details=details, remedy=remedy, fixes=fixes)
+                findings.remove(overflow)
+                break
+
+
+def _is_on_card(guarded: Finding, overflow: Finding, evaluation: Evaluation) -> bool:
+    """Return whether a finding is of a guard that fails on holding the floor in `overflow` against a card."""
+    ledger = evaluation.ledger
+    if guarded.guard is None or guarded.shortfall is None:
+        return False
+    comparison = deciding_comparison(ledger.guards[guarded.guard].that, ledger.evaluator)
+    parts = ledger.evaluator.parts(comparison) if comparison is not None else ()
+    names = {part.name for part in parts if isinstance(part, Named | Input)}
+    return names.issuperset(overflow.about) and any(card.memory.name in names for card in ledger.host.cards)
 
 
 def _left_unchecked(evaluation: Evaluation) -> list[Finding]:

@@ -55,6 +55,8 @@ class Check(Struct, frozen=True):
     """Checks of several rules that share this count as one rule's, so that the mildest need not be said as well."""
     ceilings: Mapping[Hashable, Number] = {}
     """By a knob's key, the highest setting that a fix may suggest."""
+    about: Sequence[str] = ()
+    """The finding's `about`."""
 
 
 class Checklist:
@@ -136,6 +138,7 @@ class Checklist:
             found,
             severity=check.severity or check.rule.severity,
             server=check.entry.server.name if check.entry else None,
+            about=check.about,
             fixes=[] if outcomes is None else list(self._fixes(check, outcome.guard, outcomes)),
         )
 

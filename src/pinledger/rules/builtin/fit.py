@@ -98,6 +98,7 @@ def _check_alone(checks: Checklist, entry: ServerEntry, floor: Floor, cards: Ser
                 _culprit(checks, entry, room),
                 family=CANNOT_FIT.id,
                 ceilings=ceilings,
+                about=[entry.memory.figures["gpu"].name],
             )
         )
     if floor.window_cache is not None:
