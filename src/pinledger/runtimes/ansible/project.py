@@ -8,9 +8,11 @@ from contextlib import suppress
 from functools import cached_property
 
 from pinledger.repo.workspace import Workspace, beside, folders_above
+from pinledger.runtimes.ansible.extra_variables import PlaybookCommand, commands_in, layers_of
 from pinledger.runtimes.ansible.inventory import Inventory, read_inventory
 from pinledger.runtimes.ansible.layout import SUFFIXES, TEMPLATE_SUFFIXES, is_list, is_playbook, is_role
 from pinledger.runtimes.ansible.variable_files import files_below, layers_at
+from pinledger.runtimes.ansible.variables import VariableLayer
 
 _INVENTORY = re.compile(
     r"(?:^|/)(?:(?:[\w.-]*[-_.])?(?:inventory|hosts)(?:[-_.][\w.-]*)?|production|staging|inventor(?:y|ies)/.*)\Z"
@@ -37,6 +39,17 @@ class AnsibleProject:
         folders = (posixpath.dirname(posixpath.dirname(path)) for path in mains)
         self.roles = [folder for folder in dict.fromkeys(folders) if is_role(workspace, folder)]
         self._inventories: dict[str, list[Inventory]] = {}
+        self._extra_variables: dict[str, list[VariableLayer]] = {}
+
+    def extra_variables(self, playbook: str) -> list[VariableLayer]:
+        """Return what the repository's own commands give a playbook with `--extra-vars`."""
+        if playbook not in self._extra_variables:
+            self._extra_variables[playbook] = layers_of(playbook, self._commands)
+        return self._extra_variables[playbook]
+
+    @cached_property
+    def _commands(self) -> list[PlaybookCommand]:
+        return list(commands_in(self.workspace, self.playbooks))
 
     def role_named(self, name: str, folder: str) -> str | None:
         """Return the folder of the role that a playbook in `folder` calls `name`. The nearest of its name wins."""

@@ -104,6 +104,7 @@ class Walk:
         if frame.roles:
             magic = {"role_path": f"{CHECKOUT}/{frame.roles[0]}", "role_name": posixpath.basename(frame.roles[0])}
         layers = (
+            *self.project.extra_variables(self.run.playbook),
             VariableLayer({name: constant(value) for name, value in magic.items()}),
             *frame.parameters,
             VariableLayer(self.run.facts),
