@@ -19,6 +19,7 @@ from pinledger.check.doc_figures.markers import unmarked
 from pinledger.check.evaluation import judged, with_rules, with_values
 from pinledger.check.floors import floor_reports
 from pinledger.check.ledger_report import ledger_report
+from pinledger.check.left_out import LeftOut, left_out_of
 from pinledger.check.options import Options
 from pinledger.check.pins import pin_finding
 from pinledger.check.report import GuardReport, Known, LedgerReport, ServerKey, Waived
@@ -71,6 +72,7 @@ class BatchReport(Struct):
     """The files that a ledger's `host.kernel` names."""
     chart_files: set[str] = field(default_factory=set)
     """The files of the charts whose every server a ledger names."""
+    left_out: LeftOut = field(default_factory=dict)
     declared: set[tuple[str, str | None]] = field(default_factory=set)
     """The servers whose settings a ledger could read, under their own file and under each of its overrides."""
     unmarked: list[str] = field(default_factory=list)
@@ -155,6 +157,8 @@ def _claim_sources(ledger: Ledger, batch: BatchReport) -> None:
         if source.rendered and named.issuperset((one.path, one.name) for one in source.rendered.defined.servers):
             batch.declared.add((source.paths[0], None))
             batch.chart_files.update(source.paths[source.rendered.is_release :])
+        elif source.rendered:
+            batch.left_out |= left_out_of(source.rendered.defined.servers, named)
 
 
 def _declared_servers(ledger: Ledger) -> Iterator[ServerKey]:

@@ -10,6 +10,7 @@ from pinledger.check.batches import in_batches
 from pinledger.check.comment_waivers import CommentWaivers
 from pinledger.check.coverage import coverage_of
 from pinledger.check.doc_figures.staleness import prose_findings
+from pinledger.check.left_out import point_at_left_out
 from pinledger.check.link_waivers import LinkWaivers
 from pinledger.check.named_paths import unchecked_paths
 from pinledger.check.options import Options
@@ -63,6 +64,8 @@ def report_of(
     report = _gathered(batches)
     report.findings += scope.findings
     comments = CommentWaivers()
+    if left_out := {line: servers for batch in batches for line, servers in batch.left_out.items()}:
+        point_at_left_out(report, left_out, comments)
     links = _check_clients(workspace, batches, scope, report, comments)
     waiver_faults = CommentWaivers.faults([comments, *(batch.comments for batch in batches)], paths, report.waived)
     report.findings += [fault for fault in waiver_faults if not _is_rendered_waiver(workspace, fault)]

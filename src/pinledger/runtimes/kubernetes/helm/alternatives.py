@@ -60,8 +60,8 @@ class Installs:
 
     @remembered
     def commanded(self) -> list[Install]:
-        """The installs of `helm` commands."""
-        installs = commanded_installs(self.workspace)
+        """The installs of `helm` commands, but for those that only repeat a release."""
+        installs = (one for one in commanded_installs(self.workspace) if not any(map(one.repeats, self.released)))
         return [replace(one, caveat=_IS_SAMPLE) if _is_sample(one.chart, one.span.path) else one for one in installs]
 
     @remembered

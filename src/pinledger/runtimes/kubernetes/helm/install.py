@@ -55,3 +55,12 @@ class Install(Struct):
     """Why its servers may never run as they are rendered, as `Launch.caveat` has it."""
     gaps: list[Unresolved] = field(default_factory=list)
     """The values that it is given and that cannot be read."""
+
+    def repeats(self, other: Install) -> bool:
+        """Return whether this gives the same chart the same values as `other`, and names no other release."""
+        is_same_release = self.release in ("", other.release) and self.namespace in ("", other.namespace)
+        return is_same_release and not (self.gaps or other.gaps) and self._inputs() == other._inputs()
+
+    def _inputs(self) -> tuple[object, ...]:
+        values = [one.path or one.node.span for one in self.values]
+        return self.chart, self.has_defaults, values, [(one.flag, one.name, one.value.raw) for one in self.parameters]
