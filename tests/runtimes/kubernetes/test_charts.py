@@ -182,3 +182,22 @@ def test_another_charts_container_is_read_but_left_open(launch):
 def test_another_charts_image_alone_is_listed(found):
     result = found({"values.yaml": {"image": IMAGE, "maxLen": 4}})
     assert (result.launches, [gap.span.line for gap in result.unresolved]) == ([], [2])
+
+
+def test_a_value_loses_the_zeros_that_helm_drops_but_an_observation_of_release_0_1_holds(repo):
+    text = dump(release(app({"args": ["org/m"], "env": {"VLLM_X": "NUMBER"}}))).replace("NUMBER", "1.10")
+    ledger = "version: 1\nsources: {llm: {file: llm.yaml, server: llm}}\nguards: {fits: llm.observed.kv_pool > 1}"
+    observed = """
+        version: 1
+        sources:
+          llm:
+            boot:
+              lines: ['INFO GPU KV cache size: 100,000 tokens']
+              under: {image: 'vllm/vllm-openai:v1', model: org/m, env.VLLM_X: '1.10'}
+              at: work tree
+    """
+    repo.write({"llm.yaml": text.replace('"1.10"', "1.10"), "ledger.yaml": ledger, "ledger.observed.yaml": observed})
+    repo.edit("ledger.yaml", "guards", "values: {x: llm.env.VLLM_X}\nguards")
+    assert repo.ledger()["values"]["x"]["text"] == "1.1"
+    assert repo.ledger()["guards"]["fits"]["verdict"] == "holds"
+    assert repo.edit("llm.yaml", "1.10", "1.20").ledger()["guards"]["fits"]["verdict"] != "holds"
