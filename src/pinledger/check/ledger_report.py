@@ -37,6 +37,7 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     gathered = (part for source in ledger.sources.values() for part in source.parts if isinstance(part, ServerEntry))
     report.newly_read = tuple(f"{entry.name}." for entry in gathered if is_newly_read(entry.server))
     report.withheld = (private_images(ledger) - evaluation.pinned.keys()) | _resting_on(report.newly_read, evaluation)
+    report.withheld |= _masked_for_variables(report, evaluation)
     _pin(report, "waivers", evaluation.waivers.record(), FIRST_EDITION)
     _pin(report, "waivers", comment_waiver_lines(evaluation.findings, ledger.path), 2)
     _pin(report, "ledger", declaration_lines(ledger), 2)
@@ -46,6 +47,13 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     if ledger.spec.pins == "short":
         shorten(report, ledger)
     return report
+
+
+def _masked_for_variables(report: LedgerReport, evaluation: Evaluation) -> set[str]:
+    """Return the values that are masked for the variable that they came from. The first edition spelt them out."""
+    masked = (name for name, value in report.values.items() if value.text == MASK)
+    inputs = evaluation.ledger.evaluator.inputs
+    return {name for name in masked if any(leaf.is_from_secret for leaf in inputs(evaluation.pinned[name][0]))}
 
 
 def _resting_on_assumptions(evaluation: Evaluation) -> set[str]:

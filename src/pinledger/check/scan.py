@@ -135,7 +135,7 @@ def server_report(entry: ServerEntry) -> ServerReport:
         image.value if image else None,
         launch.span,
         launch.active,
-        mask_words(word.value for word in launch.argv),
+        mask_words(word.public for word in launch.argv),
         {name: _knob(formula, evaluator, launch.span) for name, formula in server.derived.items()},
         {name: _knob(knob, evaluator, launch.span) for name, knob in server.knobs.items()},
         {key: _size(entry.memory, key, evaluator) for key in ("weights", "cache")},

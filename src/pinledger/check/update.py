@@ -21,7 +21,8 @@ def pending_writes(report: Report, workspace: Workspace) -> dict[str, bytes | No
     for ledger in report.ledgers:
         path = side_file(ledger.path, "pins")
         is_outdated = any(finding.rule in (PINS_MISSING.id, PINS_OUTDATED.id) for finding in ledger.findings)
-        if is_outdated or (ledger.newly_read and read_pins(workspace.file(path)).edition == FIRST_EDITION):
+        has_new_lines = ledger.newly_read or ledger.withheld
+        if is_outdated or (has_new_lines and read_pins(workspace.file(path)).edition == FIRST_EDITION):
             writes[path] = in_style_of(workspace.tree, path, pins_text(ledger))
     writes.update({f.span.path: None for f in report.findings if f.rule == PINS_ORPHANED.id and f.span})
     return writes

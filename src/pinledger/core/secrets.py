@@ -41,6 +41,9 @@ _SELF_EVIDENT = re.compile(
     r"|://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
     r"|\b((?:hf|ghp|gho|ghs|github_pat)_[A-Za-z0-9_]{16,}|(?:sk|nvapi|glpat)-[\w-]{12,}))"
 )
+_VALUE_GOES_ON = re.compile(_NAME + r"""(?=["']?[ \t]*(?:=[ \t]*|:[-=]|:[ \t]+)(?:"[^"]*|'[^']*|[^\s"',;{}]*)\Z)""")
+_NAMES_A_SECRET = re.compile(r"(?i)(?:name|ref|path|file|dir)\Z|existing")
+_LONGEST_DEFINITION = 200
 PRIVATE_KEY_START = r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(PRIVATE_KEY_START + r"(.+?)(?=-----END |\Z)", re.DOTALL)
 
@@ -58,6 +61,17 @@ def is_secret(name: str) -> bool:
         or (words[-1] in _SECRET_LAST_WORDS and before not in _HARMLESS_BEFORE and words != ["key"])
         or before in _SECRET_PLURAL_AFTER.get(words[-1], ())
     )
+
+
+def holds_secret(variable: str) -> bool:
+    """Return whether a variable holds a secret itself, and not its name or its place, as `secret_file` does."""
+    return is_secret(variable) and not _NAMES_A_SECRET.search(variable)
+
+
+def is_in_secret_variable(text: str, offset: int) -> bool:
+    """Return whether `offset` is in the value that its line of `text` gives to a variable which holds a secret."""
+    before = text[max(0, offset - _LONGEST_DEFINITION) : offset].rpartition("\n")[2]
+    return _HINT.search(before.lower()) is not None and any(map(holds_secret, _VALUE_GOES_ON.findall(before)))
 
 
 def secret_ranges(text: str) -> list[tuple[int, int]]:

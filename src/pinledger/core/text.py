@@ -15,6 +15,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pinledger.core.secrets import MASK, is_in_secret_variable
 from pinledger.core.source import Span
 
 Origin = Literal[
@@ -203,6 +204,17 @@ class Text:
         # Helm prints 0.90 as 0.9, and the zeros that it drops are part of the spelling.
         is_spelt = typed == self.value or ("." in typed and typed.rstrip("0") == self.value)
         return span if is_spelt and not self.unknown else None
+
+    @property
+    def is_from_secret(self) -> bool:
+        """Whether a part of it is the value of a variable with a secret's name."""
+        passed = (piece.span for piece in self.pieces if piece.origin != "literal" and piece.text and not piece.unknown)
+        return any(is_in_secret_variable(span.file.text, span.start) for span in passed)
+
+    @property
+    def public(self) -> str:
+        """The value, without the parts that came from a variable with a secret's name."""
+        return "".join(MASK if Text((piece,)).is_from_secret else piece.text for piece in self.pieces)
 
     def _leading(self) -> Piece:
         for piece in self.pieces:

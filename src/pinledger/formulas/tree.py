@@ -190,7 +190,12 @@ class Input(Formula, Struct, eq=False):
 
     @property
     def is_secret(self) -> bool:
-        return self.is_hidden or is_secret(self.name)
+        return self.is_hidden or is_secret(self.name) or self.is_from_secret
+
+    @property
+    def is_from_secret(self) -> bool:
+        """Whether it takes text from a variable with a secret's name."""
+        return self.typed is not None and self.typed.is_from_secret
 
     @property
     def is_composed(self) -> bool:

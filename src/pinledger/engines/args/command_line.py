@@ -105,7 +105,7 @@ def settle_loose(builder: ServerBuilder, arguments: Arguments, severity: Severit
         return
     message, remedy = _cause(word) or ("{} belongs to no flag", "remove it, or quote the value that it is part of")
     # It may be the rest of a secret that has a space in it.
-    shown = "a word" if any(is_secret(use.flag.knob) for use in arguments.uses) else quoted(word.value)
+    shown = "a word" if any(is_secret(use.flag.knob) for use in arguments.uses) else quoted(word.public)
     builder.report(STRAY, word.span, message.format(shown), remedy, severity)
 
 

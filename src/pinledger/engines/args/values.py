@@ -90,7 +90,7 @@ def _after_fault(context: LaunchContext, flag: Flag, typed: Text, parsed: Parsed
         depends_on_version = depends_on_version or is_evidence
     is_open_choice = flag.kind == "text" and bool(flag.choices) and context.version is None
     severity = context.settings.by_version() if depends_on_version or is_open_choice else "error"
-    shown = flag.spelling if is_secret(flag.knob) else f"{flag.spelling} {quoted(typed.value)}"
+    shown = flag.spelling if is_secret(flag.knob) else f"{flag.spelling} {quoted(typed.public)}"
     if parsed.is_refused:
         message = f"{context.title} refuses {shown}: {parsed.fault}"
         knob = flag.knob if flag.knob in context.grammar.parsed_later else ""

@@ -55,7 +55,8 @@ class RecordedSettings:
         pools: dict[str, dict[str, str]] = {}
         for name, text in self._texts.items():
             condition = self.conditions[name]
-            if name in used or condition.knob.name in used or self._is_public(condition):
+            is_used = name in used or condition.knob.name in used
+            if (is_used and not condition.knob.is_from_secret) or self._is_public(condition):
                 under[name] = text
             elif pool := self._pool_of(condition):
                 pools.setdefault(pool, {})[name] = text
@@ -144,12 +145,15 @@ class RecordedSettings:
             is_hidden = then.startswith(_DIGEST) or name.startswith("env.")
             return "is no longer set" if is_hidden else f"was {_shown(then)} and is now not set"
         condition = self.conditions[name]
-        if then.startswith(_DIGEST) or (self._ignored_file(condition) and not self._is_public(condition)):
+        is_private = self._ignored_file(condition) or condition.knob.is_from_secret
+        if then.startswith(_DIGEST) or (is_private and not self._is_public(condition)):
             return "has changed"
         return f"was {_shown(then)} and is now {_shown(now)}"
 
     def _is_public(self, condition: RecordedCondition) -> bool:
         """Return whether a condition's value may be written and shown, even if no check uses it."""
+        if condition.knob.is_from_secret:
+            return False
         if self._ignored_file(condition):
             return condition.kind == "knob" and (
                 isinstance(condition.knob.value, Quantity | bool) or parse_number(condition.text or "") is not None

@@ -101,7 +101,7 @@ def _shown(service: Service) -> dict[str, object]:
 
 
 def _known(text: Text | None) -> str | None:
-    return None if text is None or text.unknown else text.value
+    return None if text is None or text.unknown else text.public
 
 
 def _bytes(knob: Input | None) -> int | None:

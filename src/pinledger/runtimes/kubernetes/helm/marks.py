@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from pinledger.core.secrets import MASK, is_secret
+from pinledger.core.secrets import MASK, holds_secret
 from pinledger.core.text import Text
 from pinledger.formats.document import Mapping, Node, Scalar, Sequence
 from pinledger.runtimes.kubernetes.nodes import typed_value
@@ -28,7 +28,6 @@ _MOST_SCALARS, _LONGEST_OUTPUT = 20_000, 2**18
 _WORD = re.compile(r"""\{\{.*?\}\}|((?:(?!\{\{)[^\s"',\[\]])+)""", re.DOTALL)
 _MARK = re.compile(r"(zq[0-9]+x|(?<![0-9])[0-9]{3,5}(?![0-9]))")
 _NAME = re.compile(r"[A-Za-z][\w-]*|[01]")
-_NAMES_A_SECRET = re.compile(r"(?i)(?:name|ref|path|file|dir)\Z|existing")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _SETTINGS = frozenset(
     {"args", "command", "env", "data", "image", "resources", "replicas", "size", "sizeLimit", "port", "serveConfigV2"}
@@ -201,7 +200,7 @@ def _unmarked(marked: str, plain: str, by_mark: dict[str, MarkedWord]) -> list[T
 
 def _traced(word: MarkedWord, printed: str, plain: str, start: int) -> Trace:
     typed, end = word.scalar.raw, start + len(printed)
-    if is_secret(word.key) and isinstance(word.scalar.value, str) and not _NAMES_A_SECRET.search(word.key):
+    if holds_secret(word.key) and isinstance(word.scalar.value, str):
         # A template may put it where nothing else shows that it is one.
         return Trace(start, end, Text.unresolved(word.scalar.span, "it is a secret", MASK))
     if printed != typed[word.start : word.end]:
