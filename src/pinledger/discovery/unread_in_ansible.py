@@ -96,13 +96,23 @@ def _parts(root: Node) -> Iterator[tuple[int, str, Task | None]]:
 def _is_used_by_a_server(workspace: Workspace, variable: str) -> bool:
     """Return whether a role or a playbook uses a variable, and has a server that is read or reported."""
 
-    def search() -> set[str]:
-        serving = (path for path in workspace.tree.files() if _has_server(workspace, path))
-        homes = {layout.role_holding(workspace, path) or path for path in serving}
-        paths = (path for home in homes for path in files_below(workspace, home) or [home])
-        return {name for path in paths for name in _used_names(workspace, path)}
+    def search() -> bool:
+        # The text is searched first, since telling whether there is a server renders templates.
+        homes = workspace.remember(_names_by_home, lambda: _names_by_home(workspace), repo_wide=True)
+        using = (home for home, names in homes.items() if variable in names)
+        paths = (path for home in using for path in files_below(workspace, home) or [home])
+        return any(_has_server(workspace, path) for path in paths)
 
-    return variable in workspace.remember("ansible variables of servers", search, repo_wide=True)
+    return workspace.remember(("ansible variable of a server", variable), search, repo_wide=True)
+
+
+def _names_by_home(workspace: Workspace) -> dict[str, set[str]]:
+    """Return the names in the expressions of each role, and of each file outside a role that may be Ansible's."""
+    homes = {layout.role_holding(workspace, path) or path for path in workspace.tree.files() if layout.may_hold(path)}
+    return {
+        home: {name for path in files_below(workspace, home) or [home] for name in _used_names(workspace, path)}
+        for home in sorted(homes)
+    }
 
 
 def _used_names(workspace: Workspace, path: str) -> list[str]:

@@ -6,6 +6,8 @@ import pytest
 import yaml
 from ansible_samples import PLACES, contested
 
+from pinledger.discovery import unread_in_ansible
+
 VLLM = "vllm/vllm-openai:v0.22.0"
 DEFAULTS, TASKS = "roles/llm/defaults/main.yml", "roles/llm/tasks/main.yml"
 UNIT = "roles/llm/templates/llm.service.j2"
@@ -221,6 +223,19 @@ def test_fault_of_a_skipped_task_is_only_a_warning(repo):
 def test_a_number_for_text_only_warns_since_older_releases_gave_text(repo, definition, value, severity):
     found = repo.write({DEFAULTS: f"ctx: {value}", TASKS: f"- {definition}"}).findings()
     assert [f["severity"] for f in found if f["rule"] in ("k8s-not-a-string", "compose-refused")] == [severity]
+
+
+def test_only_the_roles_that_use_a_variable_are_searched_for_its_server(repo, monkeypatch):
+    searched, has_server = [], unread_in_ansible._has_server
+    monkeypatch.setattr(
+        unread_in_ansible, "_has_server", lambda *given: searched.append(given[1]) or has_server(*given)
+    )
+    repo.write(unit("{{ command }}", defaults="{}") | SITE | {"roles/db/tasks/main.yml": "- debug: {msg: '{{ db }}'}"})
+    assert repo.write({"group_vars/gpu.yml": f"command: vllm serve org/m\nimage: {VLLM}"}).rules() == ["server-unread"]
+    repo.edit(UNIT, "[Service]", "# {{ image }}\n[Service]")
+    assert repo.rules() == []
+    assert searched
+    assert all(path.startswith("roles/llm/") for path in searched)
 
 
 def test_bad_template_is_an_error_on_its_line(repo):
