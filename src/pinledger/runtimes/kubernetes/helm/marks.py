@@ -157,7 +157,7 @@ def trace(
         for place, plain in rendered.items():
             found = _unmarked(marked[place], plain, by_mark) if place in marked else None
             traces[place] += found or []
-            if found is None and _is_setting(place) and not _is_reshaped(marked.get(place, ""), by_mark):
+            if found is None and _is_setting(place, rendered) and not _is_reshaped(marked.get(place, ""), by_mark):
                 spoilt.append(plain)
         text = "\n".join(spoilt)
         left = [word for word in group if _occurs(word.spellings, text)]
@@ -165,8 +165,11 @@ def trace(
     return traces
 
 
-def _is_setting(place: Place) -> bool:
+def _is_setting(place: Place, rendered: Scalars) -> bool:
     """Return whether a scalar is worth further runs. Names are not, and templates shorten and test those most."""
+    # Of init containers only a sidecar can serve, and the others' scripts often reshape a model's name.
+    if "initContainers" in place and (*place[: place.index("initContainers") + 2], "restartPolicy") not in rendered:
+        return False
     return place[-1] != "name" and not _SETTINGS.isdisjoint(place)
 
 
