@@ -91,7 +91,8 @@ class Installs:
         """Yield the unused files in `folder` that match `pattern`, and whose keys are mostly those of `chart`."""
         names = (one for one in self.workspace.names_in(folder) if re.fullmatch(pattern, one))
         for path in (posixpath.join(folder, name) for name in names):
-            if path not in self.taken and not _NEVER_ALONE.search(path) and not chart_holding(self.workspace, path):
+            is_unused = path not in self.taken and chart_holding(self.workspace, path) is None
+            if is_unused and not _NEVER_ALONE.search(path):
                 with suppress(InputError):
                     keys = entries_at(values_in(self.workspace, path)).keys()
                     known = entries_at(values_in(self.workspace, defaults_path(self.workspace, chart))).keys()
