@@ -297,3 +297,14 @@ def test_wrong_names_and_empty_repositories_are_no_pass(repo, server):
     assert "did you mean llm?" in repo.run("verify", "lllm").out
     assert "--url is for one server, and there are 2" in verified(repo, "--url", server.url)[1][0]
     assert verified(repo, "compose.yaml", "--url", server.url) == (0, [])
+
+
+def test_the_json_keeps_the_keys_of_release_0_2(repo, machine, server):
+    repo.write({"compose.yaml": compose(server.port)})
+    machine.docker(
+        container(server.port, "--max_model_len=32K --model org/model", "docker.io/vllm/vllm-openai:v0.22.0")
+    )
+    answer = repo.json("verify")
+    assert {"version", "findings", "servers", "hosts"} <= answer.keys()
+    assert {"name", "path", "line", "status", "not_asked", "compared"} <= answer["servers"][0].keys()
+    assert {"subject", "running", "declared", "agrees", "from"} <= answer["servers"][0]["compared"][0].keys()

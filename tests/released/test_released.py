@@ -33,6 +33,12 @@ def assert_kept(then, now, where="$"):
         assert now == then, where
 
 
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "no-cache"))
+
+
 def released(repo, folder):
     shutil.copytree(folder / "repo", repo.root, dirs_exist_ok=True)
     repo.commit("Release")
@@ -61,6 +67,12 @@ def test_released_pins_are_current_and_open_whole(repo, folder):
     for path in repo.root.rglob("*.pins.yaml"):
         pinned = sum(map(len, parse_pins(File(path.name, path.read_text())).values()))
         assert pinned == sum(line.startswith("  ") for line in path.read_text().splitlines()) > 0
+
+
+@pytest.mark.real
+def test_the_released_pins_of_a_rendered_chart_are_current(repo):
+    assert released(repo, Path(__file__).parent / "0.2-chart").run("check").code == 0
+    assert repo.edit("prod.yaml", "16384", "32768").run("check").code == 3
 
 
 def test_the_comparison_notices_a_lost_key_and_a_changed_value():

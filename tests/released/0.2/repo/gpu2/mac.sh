@@ -1,0 +1,1 @@
+mlx_lm.server --model example/chat --port 8081

@@ -1,0 +1,1 @@
+ollama_context: 8192

@@ -1,0 +1,7 @@
+{
+  services.llama-cpp = {
+    enable = true;
+    model = "/models/small.gguf";
+    extraFlags = [ "-c" "4096" ];
+  };
+}
