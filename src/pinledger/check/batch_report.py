@@ -104,7 +104,7 @@ def check_batch(workspace: Workspace, paths: Sequence[str], asked: Sequence[str]
 def _work_ahead(step: Callable[[str], object], paths: Sequence[str]) -> None:
     """Run a step whose results the workspace remembers. Its faults are reported by the later step that needs it."""
     for path in paths:
-        with suppress(InputError), blaming_modules(None):
+        with suppress(Exception):
             step(path)
 
 

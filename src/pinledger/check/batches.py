@@ -18,6 +18,8 @@ _FILES_PER_BATCH = 12
 """The smallest batch."""
 _LARGEST_MULTIPLE = 12
 """How many times as large an early batch may be: large ones run faster, and small ones share better."""
+_LEAST_SHARES = 4
+"""No batch takes more of the files that are left than one such share."""
 _WORTH_FORKING = 3
 """The number of batches below which starting workers costs more than they save."""
 _MOST_WORKERS = 8
@@ -64,7 +66,7 @@ def _batches(paths: Sequence[str], least: int) -> Iterator[Sequence[str]]:
     """Split `paths`, keeping a folder together where possible so that a ledger and its files are parsed once."""
     start = 0
     while start < len(paths):
-        end = start + max(least, min(_LARGEST_MULTIPLE * least, (len(paths) - start) // _MOST_WORKERS))
+        end = start + max(least, min(_LARGEST_MULTIPLE * least, (len(paths) - start) // _LEAST_SHARES))
         latest = min(end + 7 * least, len(paths))
         while end < latest and posixpath.dirname(paths[end]) == posixpath.dirname(paths[end - 1]):
             end += 1

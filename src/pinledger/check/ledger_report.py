@@ -27,12 +27,13 @@ def ledger_report(evaluation: Evaluation, with_budgets: bool = False) -> LedgerR
     """Return the ledger's values, verdicts and findings, and the lines of its pin file."""
     ledger = evaluation.ledger
     report = LedgerReport(ledger.path, findings=list(evaluation.findings), waived=list(evaluation.waived))
-    report.servers = [(entry.server.path, entry.server.name) for entry in ledger.servers]
+    servers = ledger.servers
+    report.servers = [(entry.server.path, entry.server.name) for entry in servers]
     report.record = {section: {} for section in SECTIONS}
     _add_values(report, evaluation)
     _add_guards(report, evaluation, with_budgets)
-    report.floors = floor_reports(ledger.servers, ledger) if with_budgets else {}
-    report.known = {key: known_of(entry, ledger) for key, entry in zip(report.servers, ledger.servers, strict=True)}
+    report.floors = floor_reports(servers, ledger) if with_budgets else {}
+    report.known = {key: known_of(entry, ledger) for key, entry in zip(report.servers, servers, strict=True)}
     report.assumed = _resting_on_assumptions(evaluation)
     gathered = (part for source in ledger.sources.values() for part in source.parts if isinstance(part, ServerEntry))
     report.newly_read = tuple(f"{entry.name}." for entry in gathered if is_newly_read(entry.server))

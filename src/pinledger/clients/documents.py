@@ -22,7 +22,7 @@ _NOT_SETTINGS = frozenset({"openAPIV3Schema", "annotations", "status"})
 
 def mentions_client(text: str) -> bool:
     """Return whether `text` may hold the settings of a client that is configured by a document."""
-    return any(word in text for word in DOCUMENT_WORDS)
+    return any(map(text.__contains__, DOCUMENT_WORDS))
 
 
 def read_loosely(text: Text) -> list[Node]:

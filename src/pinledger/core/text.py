@@ -184,7 +184,7 @@ class Text:
 
     @property
     def origin(self) -> Origin:
-        return self._leading().origin
+        return self.pieces[0].origin if len(self.pieces) == 1 else self._leading().origin
 
     @property
     def span(self) -> Span:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,4 +104,9 @@ class Grammar(Struct, eq=False):
 
     @property
     def history(self) -> History:
-        return load_history(self.table) if isinstance(self.table, Path) else self.table
+        return _history_of(self)
+
+
+@cache
+def _history_of(grammar: Grammar) -> History:
+    return load_history(grammar.table) if isinstance(grammar.table, Path) else grammar.table

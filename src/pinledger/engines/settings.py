@@ -71,7 +71,7 @@ def given(settings: Settings, name: str) -> Input | None:
 
 def is_given(settings: Settings, *names: str) -> bool:
     """Return whether the deployment sets any of these knobs."""
-    return any(given(settings, name) is not None for name in names)
+    return any(given(settings, name) is not None for name in settings.knobs.keys() & names)
 
 
 def setting(settings: Settings, name: str) -> Value | None:

@@ -37,8 +37,7 @@ class Scalar(Struct, eq=False, gc=False):
     @classmethod
     def of_text(cls, text: Text) -> Scalar:
         """Return a scalar for a string that a reader put together, which may be unknown."""
-        pieces = text.pieces
-        return cls(text.value, text.value, pieces[0].span if len(pieces) == 1 else text.span, False, None, text)
+        return cls(text.value, text.value, text.span, False, None, text)
 
     @property
     def text(self) -> Text:
@@ -65,6 +64,15 @@ class Mapping(Struct, eq=False):
     key_spans: dict[str, Span]
     span: Span
     tag: str | None = None
+
+    @classmethod
+    def of_texts(cls, texts: dict[str, Text], key_spans: dict[str, Span], span: Span) -> Mapping:
+        """Return a mapping of strings that a reader put together, such as the variables of an env file."""
+        entries: dict[str, Node] = {}
+        for key, text in texts.items():
+            place = text.pieces[0].span if len(text.pieces) == 1 else text.span
+            entries[key] = Scalar(text.value, text.value, place, False, None, text)
+        return cls(entries, key_spans, span)
 
 
 Node = Scalar | Sequence | Mapping

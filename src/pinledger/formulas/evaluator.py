@@ -140,7 +140,7 @@ class Evaluator:
 
     def spread(self, operation: Operation) -> Operation:
         """Return `operation` with each `[*]` selection replaced by its items."""
-        if not any(type(operand) is Name and operand.is_list for operand in operation.operands):
+        if not [operand for operand in operation.operands if type(operand) is Name and operand.is_list]:
             return operation
         operands: list[Formula] = []
         for operand in map(self.target, operation.operands):

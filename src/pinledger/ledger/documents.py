@@ -140,7 +140,8 @@ class DocumentEntry(Entry):
         return self._input
 
     def _knob(self, scalar: Scalar) -> Input:
-        key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
+        keys = [step for step in self.path if isinstance(step, str)]
+        key = keys[-1] if keys else ""
         called = key if len(self.path) == 1 and key.isupper() else self.name
         knob = text_knob(self.name, scalar.text, called, key, self.shape)
         knob.is_hidden = self.is_hidden

@@ -30,6 +30,11 @@ Format = Literal[
 ]
 
 
+def _no_items() -> list[Any]:
+    """Return an empty list. Given `list` itself, pydantic is slow to work out its signature."""
+    return []
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -65,16 +70,18 @@ class SourceSpec(Abbreviable):
     server: str | None = Field(None, description='A server as `scan` names it, or "*" for all in the files.')
     model: str | None = Field(None, description="The served model's Hugging Face config.json.")
     overrides: OneOrMore = Field(
-        default_factory=list, description="More Compose files, as further -f flags would give them."
+        default_factory=_no_items, description="More Compose files, as further -f flags would give them."
     )
-    env_files: OneOrMore = Field(default_factory=list, description="Compose's --env-file.")
+    env_files: OneOrMore = Field(default_factory=_no_items, description="Compose's --env-file.")
     settings_in_secrets: bool = Field(
         False, description="True if a Secret outside the repository may hold engine settings."
     )
     chart: Prose | None = Field(
         None, description="In place of `file`, what Helm renders: a chart's folder, or a Flux or Argo CD release."
     )
-    values: OneOrMore = Field(default_factory=list, description="The values files of the chart's folder, in order.")
+    values: OneOrMore = Field(
+        default_factory=_no_items, description="The values files of the chart's folder, in order."
+    )
     release: str = Field("", description="The name that it is installed under. By default, the chart's.")
 
     @model_validator(mode="before")
@@ -103,7 +110,7 @@ class CardSpec(Strict):
     memory: FactSpec | None = Field(None, description="Of one card. By default, the product's.")
     count: Count | None = Field(None, description="How many such cards the host has. By default, 1.")
     reserve: FactSpec | None = Field(None, description="Taken by the desktop and by tenants that are not listed.")
-    runs: OneOrMore = Field(default_factory=list, description="The server sources that use this card.")
+    runs: OneOrMore = Field(default_factory=_no_items, description="The server sources that use this card.")
     unified: bool | None = Field(None, description="The card's memory is the host's RAM. By default, the product's.")
     guess: Prose | None = Field(None, description="Where a guess came from. What rests on such a card only warns.")
 
@@ -111,7 +118,7 @@ class CardSpec(Strict):
 class HostSpec(Strict):
     ram: FactSpec | None = None
     kernel: OneOrMore = Field(
-        default_factory=list, description="The sources that hold the kernel command line and modprobe.d options."
+        default_factory=_no_items, description="The sources that hold the kernel command line and modprobe.d options."
     )
     gpus: dict[str, CardSpec] = Field(default_factory=dict)
 
@@ -128,7 +135,7 @@ class GuardSpec(Abbreviable):
     settle: Literal["after-boot"] | None = Field(None, description="Lets it be owed until the server is observed.")
     message: str = Field("", description="What a failure says. {by} is the shortfall.")
     remedy: str = ""
-    keeping: OneOrMore = Field(default_factory=list, description="The knobs that no fix for this guard may move.")
+    keeping: OneOrMore = Field(default_factory=_no_items, description="The knobs that no fix for this guard may move.")
 
 
 class LinkSpec(Strict):
@@ -186,6 +193,6 @@ class LedgerSpec(Strict):
     clients: dict[str, ClientSpec] = Field(
         default_factory=dict, description="Clients that are not known by themselves."
     )
-    rules: list[RuleSpec] = Field(default_factory=list)
-    waivers: list[WaiverSpec] = Field(default_factory=list)
+    rules: list[RuleSpec] = Field(default_factory=_no_items)
+    waivers: list[WaiverSpec] = Field(default_factory=_no_items)
     pins: Literal["full", "short"] = Field("full", description="With `short`, each server is pinned in one line.")

@@ -88,9 +88,9 @@ class LaunchContext:
 
 
 def _loads_plugin(grammar: Grammar, launch: Launch) -> bool:
-    flags = (word.value.partition("=")[0].replace("_", "-") for word in launch.argv)
-    variables = (name for name in grammar.plugins if name in launch.env and launch.env[name].value)
-    return bool(grammar.plugins) and (any(variables) or any(flag in grammar.plugins for flag in flags))
+    flags = {word.value.partition("=")[0].replace("_", "-") for word in launch.argv}
+    variables = launch.env.keys() & grammar.plugins
+    return not flags.isdisjoint(grammar.plugins) or any(launch.env[name].value for name in variables)
 
 
 def _touches(one: Span | None, other: Span) -> bool:

@@ -10,7 +10,6 @@ from pinledger.engines.engine import Engine
 from pinledger.engines.flags import Version
 from pinledger.engines.grammar import FROM_THE_MODEL
 from pinledger.engines.server import Server
-from pinledger.engines.settings import given
 from pinledger.formulas.tree import Formula, Input
 from pinledger.ledger.servers import ServerEntry
 from pinledger.rules.builtin.card_room import known_products, newest_capability
@@ -25,7 +24,7 @@ def check_constraints(checks: Checklist, entry: ServerEntry) -> None:
     facts = Facts(server, checks.evaluator, entry.model, host.ram if host else None, cards, [])
     facts.newest_capability, facts.products = newest_capability(products), [product for product, _ in products]
     facts.has_unseen_arguments = bool(server.unresolved) or _has_unseen_entrypoint(server)
-    set_knobs = frozenset(name for name in server.knobs if given(server, name) is not None)
+    set_knobs = frozenset([name for name, knob in server.knobs.items() if knob.origin != "engine-default"])
     for constraint in _applicable(server.engine, server.version, set_knobs):
         facts.consulted = [server.knobs[name] for name in constraint.knobs if name in set_knobs]
         try:
