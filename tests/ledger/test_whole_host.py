@@ -60,10 +60,10 @@ def test_short_pins_have_one_line_a_server(host):
 def test_what_rests_on_a_guess_only_warns(host):
     guard = "    guards: {fits: models.a.memory.gpu <= host.gpus.card0.memory}\n"
     host.write({"ledger.yaml": GUESSED + guard}).edit("models/a.yaml", "8192", "131072")
-    assert sorted(severities(host)) == [("warning", "cannot-fit"), ("warning", "fits")]
+    assert severities(host) == [("warning", "fits")]
     assert "note[card-guessed]: ledger.yaml:8: card0 is a guess from README.md" in host.run("check").out
     host.edit("ledger.yaml", ", guess: README.md", "")
-    assert sorted(severities(host)) == [("error", "cannot-fit"), ("error", "fits")]
+    assert severities(host) == [("error", "fits")]
 
 
 def test_a_guess_softens_no_other_error(host):
