@@ -66,3 +66,9 @@ def test_a_server_in_a_new_file_beside_the_ledger_is_counted_or_noted(repo, file
     findings = repo.write(own | files).json("check")["findings"]
     said = [f["severity"] for f in findings if "no card" in f["message"]]
     assert said == ([severity] if severity else [])
+
+
+def test_a_comment_in_the_ledger_hides_no_file_beside_it(repo):
+    ledger = card_ledger("compose.yaml", "a") + "# extra.yaml is new\n"
+    repo.write({"compose.yaml": gpu_service("a"), "extra.yaml": gpu_service("b"), "ledger.yaml": ledger})
+    assert [f["severity"] for f in repo.json("check")["findings"] if "no card" in f["message"]] == ["warning"]

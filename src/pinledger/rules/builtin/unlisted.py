@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
-import re
 from collections.abc import Sequence
 
 from pinledger.core.findings import InputError
@@ -12,6 +11,7 @@ from pinledger.discovery.duplicates import ServerPlace, started_by_deployments
 from pinledger.discovery.servers import discover
 from pinledger.engines.devices import asks_for_gpu, device_selector
 from pinledger.ledger.ledger import Ledger
+from pinledger.ledger.loader import source_files
 from pinledger.ledger.paths import is_ledger, owner_of
 from pinledger.ledger.servers import ServerEntry
 from pinledger.repo.workspace import beside
@@ -20,7 +20,6 @@ from pinledger.rules.builtin.checklist import Checklist
 from pinledger.rules.builtin.colocation import name_of, published_port
 from pinledger.runtimes.registry import may_hold_launches
 
-_FILE_NAME = re.compile(r"[\w.@+-]+")
 _LIST_IT = "name it in the ledger's `sources:`, and list it in the `runs:` of its card"
 
 
@@ -73,12 +72,12 @@ def _unlisted_servers(servers: Sequence[ServerEntry], ledger: Ledger) -> list[Se
 
 
 def _files_beside(ledger: Ledger) -> list[str]:
-    """Return the files in the ledger's folder that may define a server, and that no ledger of that folder mentions."""
+    """Return the files in the ledger's folder that may define a server, and that no ledger of that folder reads."""
     workspace = ledger.workspace
     names = workspace.names_in(posixpath.dirname(ledger.path))
-    mentioned = set()
+    mentioned: set[str] = set()
     for name in filter(is_ledger, names):
         with contextlib.suppress(InputError):  # its own check reports it
-            mentioned.update(_FILE_NAME.findall(workspace.file(beside(ledger.path, name)).text))
+            mentioned.update(map(posixpath.basename, source_files(workspace, beside(ledger.path, name))))
     unnamed = (name for name in names if name not in mentioned and not (is_ledger(name) or owner_of(name)))
     return [path for name in unnamed if may_hold_launches(path := beside(ledger.path, name))]
